@@ -1,0 +1,137 @@
+//! The one stream that the terminal, `--json` and the history all read. Its text is already masked.
+
+use std::ops::Range;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use pipewright_source::Location;
+use serde::{Deserialize, Serialize};
+
+use crate::{Coverage, Outcome, Revision, RunResult, TestReport};
+
+/// Counts all runs under one state folder.
+pub type RunId = i64;
+
+/// Counts the nodes of one run from zero, in the order in which they start.
+pub type NodeId = u32;
+
+/// Milliseconds since 1970, the unit of every time in an event.
+pub fn now_millis() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub id: RunId,
+    /// Counts the runs of this pipeline from one.
+    pub number: i64,
+    /// The project's root folder.
+    pub project: String,
+    /// The pipeline's path in the project.
+    pub file: String,
+    pub revision: Revision,
+    pub started: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeKind {
+    /// A group of jobs.
+    Stage,
+    /// What has a line of its own in the summary: an Azure job or leg, a Jenkins stage or branch. Jobs may nest.
+    Job,
+    Step,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeInfo {
+    pub kind: NodeKind,
+    /// What selects it on the command line: `Linux.mpi` for a job, its id or else its name for a step.
+    pub key: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+    /// The keys of the jobs or stages that it waited for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+}
+
+impl NodeInfo {
+    pub fn new(kind: NodeKind, key: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { kind, key: key.into(), name: name.into(), location: None, depends_on: Vec::new() }
+    }
+
+    pub fn at(self, location: Location) -> Self {
+        Self { location: Some(location), ..self }
+    }
+
+    pub fn after(self, depends_on: Vec<String>) -> Self {
+        Self { depends_on, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    /// An error that the pipeline logged. It changes no result.
+    Error,
+    Warning,
+    /// Something about running here that the user should know.
+    Notice,
+    /// Something that pipewright lacks. It is shown even if the pipeline caught the error.
+    Gap,
+    /// A published artifact's name.
+    Artifact,
+    Tag,
+    /// The run's new display name or build number.
+    RunName,
+    Description,
+    /// The back end that a job was given. Until then it is waiting.
+    Machine,
+    /// Why a job is waiting.
+    Waiting,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        node: NodeId,
+        parent: Option<NodeId>,
+        info: NodeInfo,
+        at: i64,
+    },
+    /// These bytes of the node's log file have been written. A reader that lags gets ranges joined.
+    Output {
+        node: NodeId,
+        bytes: Range<u64>,
+    },
+    /// With no node, it is about the whole run.
+    Noted {
+        node: Option<NodeId>,
+        note: Note,
+    },
+    Tested {
+        node: NodeId,
+        report: TestReport,
+    },
+    Covered {
+        node: NodeId,
+        coverage: Coverage,
+    },
+    Finished {
+        node: NodeId,
+        outcome: Outcome,
+        reason: Option<String>,
+        at: i64,
+    },
+    RunFinished {
+        result: RunResult,
+        at: i64,
+    },
+}

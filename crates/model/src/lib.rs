@@ -1,0 +1,17 @@
+//! The words that the engine, the dialects and everything that shows a run have in common.
+
+mod event;
+mod machine;
+mod outcome;
+mod plan;
+mod report;
+mod revision;
+mod tree;
+
+pub use event::{Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, RunId, RunInfo, now_millis};
+pub use machine::{Backend, ContainerEngine, ContainerSpec, Demand, Needs, Os, ParseBackendError, Placement};
+pub use outcome::{Outcome, RunResult};
+pub use plan::{Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
+pub use report::{Coverage, FailedTest, TestReport};
+pub use revision::Revision;
+pub use tree::{Node, RunTree};

@@ -1,0 +1,102 @@
+//! What would run, and where, in terms that fit either dialect.
+
+use indexmap::IndexMap;
+use pipewright_source::{Location, Span};
+use serde::{Serialize, Serializer};
+
+use crate::Placement;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Plan {
+    /// Whether the course of the run depends on a command's output, so that there may be more to it.
+    pub partial: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial_reason: Option<String>,
+    /// Whether the push or pull request that was described would start the pipeline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<TriggerVerdict>,
+    /// One for each leg.
+    pub jobs: Vec<PlanJob>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct TriggerVerdict {
+    pub triggers: bool,
+    /// The filter that decided.
+    pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+/// Whether a job or step would run, if all before it succeed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "would", content = "reason", rename_all = "snake_case")]
+pub enum Verdict {
+    Run,
+    /// Its condition does not hold.
+    Skip(String),
+    /// The user left it out.
+    Omit(String),
+    /// Only the run can tell.
+    Depend(String),
+}
+
+impl Verdict {
+    pub fn may_run(&self) -> bool {
+        matches!(self, Self::Run | Self::Depend(_))
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PlanJob {
+    pub id: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// The ids of the jobs that it waits for.
+    pub depends_on: Vec<String>,
+    /// The pool, image or label as the pipeline writes it, and as `--pool` takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    pub placement: Placement,
+    /// The image that its steps run in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    /// The values that make this leg differ from the others.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub matrix: IndexMap<String, String>,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(rename = "location", serialize_with = "as_location")]
+    pub span: Option<Span>,
+    pub steps: Vec<PlanStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Support {
+    Native,
+    /// The task's real package runs.
+    Package,
+    Recorded,
+    Missing,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PlanStep {
+    pub name: String,
+    /// The task with its major version, or the Jenkins step.
+    pub uses: String,
+    pub support: Support,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(rename = "location", serialize_with = "as_location")]
+    pub span: Option<Span>,
+    /// Its script or other inputs, with what is known before the run filled in, and never a secret.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub inputs: IndexMap<String, String>,
+}
+
+fn as_location<S: Serializer>(span: &Option<Span>, serializer: S) -> Result<S::Ok, S::Error> {
+    span.as_ref().map(Span::location).serialize(serializer)
+}

@@ -1,0 +1,28 @@
+//! Test and coverage results, whichever tool wrote them.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestReport {
+    pub title: String,
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    /// May hold fewer than `failed`.
+    pub failures: Vec<FailedTest>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FailedTest {
+    pub name: String,
+    pub message: String,
+    pub details: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub lines_covered: u64,
+    pub lines: u64,
+    pub branches_covered: u64,
+    pub branches: u64,
+}

@@ -1,0 +1,105 @@
+//! A run as a tree: what its events add up to, live or read back from the history.
+
+use crate::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, RunInfo, RunResult, TestReport};
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub id: NodeId,
+    pub parent: Option<NodeId>,
+    pub children: Vec<NodeId>,
+    pub info: NodeInfo,
+    pub started: i64,
+    pub finished: Option<i64>,
+    pub outcome: Option<Outcome>,
+    pub reason: Option<String>,
+    pub notes: Vec<Note>,
+    pub tests: Vec<TestReport>,
+    pub coverage: Option<Coverage>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunTree {
+    pub info: RunInfo,
+    pub result: Option<RunResult>,
+    pub finished: Option<i64>,
+    /// The notes that belong to no node.
+    pub notes: Vec<Note>,
+    nodes: Vec<Node>,
+}
+
+impl RunTree {
+    pub fn new(info: RunInfo) -> Self {
+        Self { info, result: None, finished: None, notes: Vec::new(), nodes: Vec::new() }
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Started { node, parent, info, at } => self.add(*node, *parent, info, *at),
+            Event::Output { .. } => {}
+            Event::Noted { node: None, note } => self.notes.push(note.clone()),
+            Event::Noted { node: Some(id), note } => self.change(*id, |node| node.notes.push(note.clone())),
+            Event::Tested { node, report } => self.change(*node, |node| node.tests.push(report.clone())),
+            Event::Covered { node, coverage } => self.change(*node, |node| node.coverage = Some(*coverage)),
+            Event::Finished { node, outcome, reason, at } => self.change(*node, |node| {
+                (node.outcome, node.reason, node.finished) = (Some(*outcome), reason.clone(), Some(*at));
+            }),
+            Event::RunFinished { result, at } => (self.result, self.finished) = (Some(*result), Some(*at)),
+        }
+    }
+
+    fn add(&mut self, id: NodeId, parent: Option<NodeId>, info: &NodeInfo, started: i64) {
+        if let Some(parent) = parent {
+            self.change(parent, |parent| parent.children.push(id));
+        }
+        self.nodes.push(Node {
+            id,
+            // A parent always starts first. Holding to that keeps a damaged history free of cycles.
+            parent: parent.filter(|parent| (*parent as usize) < self.nodes.len()),
+            children: Vec::new(),
+            info: info.clone(),
+            started,
+            finished: None,
+            outcome: None,
+            reason: None,
+            notes: Vec::new(),
+            tests: Vec::new(),
+            coverage: None,
+        });
+    }
+
+    fn change(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
+        if let Some(node) = self.nodes.get_mut(id as usize) {
+            change(node);
+        }
+    }
+
+    /// In the order in which they started.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn node(&self, id: NodeId) -> Option<&Node> {
+        self.nodes.get(id as usize)
+    }
+
+    pub fn of_kind(&self, kind: NodeKind) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(move |node| node.info.kind == kind)
+    }
+
+    /// The node itself, then its parent, and so on up.
+    pub fn lineage(&self, id: NodeId) -> impl Iterator<Item = &Node> {
+        std::iter::successors(self.node(id), |node| self.node(node.parent?))
+    }
+
+    /// The innermost job that the node is or belongs to.
+    pub fn job_of(&self, id: NodeId) -> Option<&Node> {
+        self.lineage(id).find(|node| node.info.kind == NodeKind::Job)
+    }
+
+    /// Every note of one kind, with the node that it is about.
+    pub fn notes_of(&self, kind: NoteKind) -> impl Iterator<Item = (Option<&Node>, &str)> {
+        let of_nodes = self.nodes.iter().flat_map(|node| node.notes.iter().map(move |note| (Some(node), note)));
+        let all = self.notes.iter().map(|note| (None, note)).chain(of_nodes);
+        all.filter(move |(_, note)| note.kind == kind).map(|(node, note)| (node, note.text.as_str()))
+    }
+}

@@ -1,0 +1,152 @@
+//! Findings as data. Rendering is someone else's job.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::{Span, closest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// A related place, such as the call that brought a template in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub span: Span,
+    pub text: String,
+}
+
+/// Something that a pipeline needs and this site has not supplied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Lack {
+    Parameter(String),
+    Secret(String),
+    Group(String),
+    Repository(String),
+    Library(String),
+    /// A container's alias.
+    Container(String),
+    /// An Azure task.
+    Task(String),
+    /// A Jenkins step.
+    Step(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// A warning's stable id, by which it is documented and silenced.
+    pub id: Option<&'static str>,
+    pub message: String,
+    pub span: Option<Span>,
+    /// Innermost first.
+    pub related: Vec<Label>,
+    /// The fix.
+    pub help: Option<String>,
+    /// Set where the fix is a setting, so that one can be drafted.
+    pub lack: Option<Lack>,
+}
+
+impl Diagnostic {
+    pub fn error(message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Error,
+            id: None,
+            message: message.into(),
+            span: None,
+            related: vec![],
+            help: None,
+            lack: None,
+        }
+    }
+
+    pub fn warning(id: &'static str, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, id: Some(id), ..Self::error(message) }
+    }
+
+    pub fn at(mut self, span: &Span) -> Self {
+        self.span = Some(span.clone());
+        self
+    }
+
+    pub fn related(mut self, span: &Span, text: impl Into<String>) -> Self {
+        self.related.push(Label { span: span.clone(), text: text.into() });
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    pub fn lacking(mut self, lack: Lack) -> Self {
+        self.lack = Some(lack);
+        self
+    }
+
+    /// Replaces the help with "did you mean" when one of `candidates` is close to `wrong`.
+    pub fn suggest<'a>(self, wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match closest(wrong, candidates) {
+            Some(name) => self.help(format!("did you mean `{name}`?")),
+            None => self,
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+/// Findings in the order met. One that repeats at the same place, as in a template used twice, is kept once.
+#[derive(Clone, Debug, Default)]
+pub struct Diagnostics {
+    found: Vec<Diagnostic>,
+    seen: HashSet<(String, Option<Place>)>,
+}
+
+type Place = (String, Range<usize>);
+
+impl Diagnostics {
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        let place = diagnostic.span.as_ref().map(|span| (span.file().name().to_string(), span.range()));
+        if self.seen.insert((diagnostic.message.clone(), place)) {
+            self.found.push(diagnostic);
+        }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.found.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&Diagnostic) -> bool) {
+        self.found.retain(keep);
+    }
+}
+
+impl std::ops::Deref for Diagnostics {
+    type Target = [Diagnostic];
+
+    fn deref(&self) -> &[Diagnostic] {
+        &self.found
+    }
+}
+
+impl Extend<Diagnostic> for Diagnostics {
+    fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
+        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+    }
+}
+
+impl IntoIterator for Diagnostics {
+    type Item = Diagnostic;
+    type IntoIter = std::vec::IntoIter<Diagnostic>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.found.into_iter()
+    }
+}

@@ -1,0 +1,12 @@
+//! Source text, positions in it, and what is said about them. Nothing here does I/O.
+
+mod diagnostic;
+mod file;
+mod loader;
+mod render;
+mod text;
+
+pub use diagnostic::{Diagnostic, Diagnostics, Label, Lack, Severity};
+pub use file::{Location, SourceFile, Span};
+pub use loader::{LoadError, Loader, MemoryLoader, Repository, RepositoryKind, normalize_path};
+pub use text::{MAX_FILE_BYTES, NotText, closest, decode, printable};

@@ -1,0 +1,100 @@
+//! The one way in which a front end reads files.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::{NotText, SourceFile};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RepositoryKind {
+    /// Mapped by `--repo`.
+    Resource,
+    /// Mapped by `--library`.
+    Library,
+}
+
+/// A repository other than the project's own, as a pipeline names it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Repository {
+    pub kind: RepositoryKind,
+    pub alias: String,
+    /// Where to clone it from, if the pipeline says.
+    pub url: Option<String>,
+    /// A branch, tag or commit; the default branch when absent.
+    pub reference: Option<String>,
+}
+
+impl Repository {
+    /// The flag that makes a local folder stand in for this repository.
+    pub fn flag(&self) -> String {
+        match self.kind {
+            RepositoryKind::Resource => format!("--repo {}=DIR", self.alias),
+            RepositoryKind::Library => format!("--library {}=DIR", self.alias),
+        }
+    }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum LoadError {
+    #[error("`{path}` does not exist")]
+    NotFound { path: String },
+    #[error("`{path}` lies outside its repository")]
+    Outside { path: String },
+    #[error("cannot read `{path}`: {cause}")]
+    NotText { path: String, cause: NotText },
+    #[error("cannot read `{path}`: {cause}")]
+    Unreadable { path: String, cause: String },
+    #[error("`{alias}` is not on this machine: {cause}")]
+    NoRepository { alias: String, cause: String, fix: String },
+}
+
+/// Paths are relative to a repository's root, with `/`. No repository means the project's own.
+///
+/// A file of the project is named by its path, any other `path@alias`.
+pub trait Loader: Send + Sync {
+    fn read(&self, repository: Option<&Repository>, path: &str) -> Result<Arc<SourceFile>, LoadError>;
+
+    /// The paths of the files at any depth below `folder`, sorted. A missing folder holds none.
+    fn list(&self, repository: Option<&Repository>, folder: &str) -> Result<Vec<String>, LoadError>;
+}
+
+/// Resolves `.` and `..`, and takes `\` for `/`. Gives nothing for a path that climbs above the root.
+pub fn normalize_path(path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in path.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// Files held in memory, under the names that [`Loader`] gives them.
+#[derive(Default)]
+pub struct MemoryLoader {
+    files: BTreeMap<String, Arc<SourceFile>>,
+}
+
+impl MemoryLoader {
+    pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        Self { files: files.into_iter().map(|(name, text)| (name.to_string(), SourceFile::new(name, text))).collect() }
+    }
+}
+
+impl Loader for MemoryLoader {
+    fn read(&self, repository: Option<&Repository>, path: &str) -> Result<Arc<SourceFile>, LoadError> {
+        let name = repository.map_or_else(|| path.to_string(), |repository| format!("{path}@{}", repository.alias));
+        self.files.get(&name).cloned().ok_or(LoadError::NotFound { path: name })
+    }
+
+    fn list(&self, repository: Option<&Repository>, folder: &str) -> Result<Vec<String>, LoadError> {
+        let alias = repository.map(|repository| repository.alias.as_str());
+        let paths = self.files.keys().filter_map(|name| {
+            let (path, owner) = name.split_once('@').map_or((name.as_str(), None), |(path, at)| (path, Some(at)));
+            (owner == alias && std::path::Path::new(path).starts_with(folder)).then(|| path.to_string())
+        });
+        Ok(paths.collect())
+    }
+}

@@ -1,0 +1,72 @@
+//! A diagnostic as text, in the manner of rustc.
+
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::{Diagnostic, Severity, Span, printable};
+
+/// A longer chain of calls is shown by its two ends.
+const MAX_RELATED_SHOWN: usize = 12;
+
+impl Diagnostic {
+    pub fn render(&self, color: bool) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut title = level.primary_title(printable(&self.message));
+        if let Some(id) = self.id {
+            title = title.id(id);
+        }
+        let mut group = Group::with_title(title);
+        if let Some(span) = &self.span {
+            group = group.element(excerpt(span, AnnotationKind::Primary, None));
+        }
+        let hidden = MAX_RELATED_SHOWN / 2..self.related.len().saturating_sub(MAX_RELATED_SHOWN / 2);
+        for (_, label) in self.related.iter().enumerate().filter(|(index, _)| !hidden.contains(index)) {
+            group = group.element(excerpt(&label.span, AnnotationKind::Context, Some(&label.text)));
+        }
+        if !hidden.is_empty() {
+            group = group.element(Level::NOTE.message(format!("{} more places are left out", hidden.len())));
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(help.lines().map(printable).collect::<Vec<_>>().join("\n")));
+        }
+        if color { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+}
+
+/// The first line of `span`: a whole job underlined would bury the message.
+fn excerpt<'a>(span: &'a Span, kind: AnnotationKind, label: Option<&'a str>) -> Snippet<'a, Annotation<'a>> {
+    let (file, range) = (span.file(), span.range());
+    let (line, line_start) = file.line_at(range.start);
+    let text = file.text()[line_start..].lines().next().unwrap_or_default();
+    let within = |offset: usize| (offset - line_start).min(text.len());
+    Snippet::source(text)
+        .line_start(line + 1)
+        .path(printable(file.name()))
+        .annotation(kind.span(within(range.start)..within(range.end)).label(label.map(printable)))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Diagnostic, SourceFile, Span};
+
+    #[test]
+    fn the_line_the_call_and_the_fix_are_shown() {
+        let (inner, outer) = (SourceFile::new("t.yml", "a: 1\r\nstpes: 2\r\n"), SourceFile::new("p.yml", "- t.yml"));
+        let text = Diagnostic::error("unknown key")
+            .at(&Span::new(&inner, 6..11))
+            .related(&Span::new(&outer, 2..7), "used here")
+            .suggest("stpes", ["steps"])
+            .render(false);
+        for part in ["t.yml:2:1", "2 | stpes: 2", "p.yml:1:3", "used here", "did you mean `steps`?"] {
+            assert!(text.contains(part), "{part} is not in\n{text}");
+        }
+    }
+
+    #[test]
+    fn a_span_at_the_very_end_renders() {
+        let file = SourceFile::new("f", "a\n");
+        assert!(Diagnostic::error("ends early").at(&Span::new(&file, 2..2)).render(false).contains("f:2"));
+    }
+}

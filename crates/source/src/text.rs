@@ -1,0 +1,81 @@
+//! Bytes to text, and text that is fit to show.
+
+use std::borrow::Cow;
+
+/// The largest pipeline, template, library or settings file that is read.
+pub const MAX_FILE_BYTES: usize = 8 << 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NotText {
+    #[error("line {line} is not valid UTF-8; save the file as UTF-8, or as UTF-16 with a byte order mark")]
+    Encoding { line: usize },
+    #[error("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+}
+
+/// Decodes UTF-8, or whatever a byte order mark announces.
+pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(NotText::TooLarge);
+    }
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, _, true) => {
+            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            Err(NotText::Encoding { line: before.matches('\n').count() + 1 })
+        }
+    }
+}
+
+/// The candidate that `wrong` most likely meant, if one is close enough to suggest.
+pub fn closest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let lower = wrong.to_lowercase();
+    let allowed = (lower.len() / 3).clamp(1, 4);
+    candidates
+        .into_iter()
+        .filter(|candidate| *candidate != wrong && candidate.len().abs_diff(lower.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// One line of somebody's text with its control characters spelt out, so that it cannot drive a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return Cow::Borrowed(text);
+    }
+    let spell = |c: char| match c {
+        '\t' | '\n' | '\r' => " ".to_string(),
+        c if c.is_control() => c.escape_default().to_string(),
+        c => c.to_string(),
+    };
+    Cow::Owned(text.chars().map(spell).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_order_mark_picks_the_encoding() {
+        assert_eq!(decode(b"\xEF\xBB\xBFa").unwrap(), "a");
+        assert_eq!(decode(b"\xFF\xFEa\0").unwrap(), "a");
+    }
+
+    #[test]
+    fn a_bad_byte_is_reported_with_its_line() {
+        assert_eq!(decode(b"a\nb\xE9\n"), Err(NotText::Encoding { line: 2 }));
+    }
+
+    #[test]
+    fn only_near_names_are_suggested() {
+        assert_eq!(closest("dependson", ["steps", "dependsOn"]), Some("dependsOn"));
+        assert_eq!(closest("pool", ["steps", "dependsOn"]), None);
+    }
+
+    #[test]
+    fn an_escape_sequence_becomes_text() {
+        assert_eq!(printable("a\x1b[2J\nb"), "a\\u{1b}[2J b");
+    }
+}
