@@ -1,0 +1,187 @@
+//! The engine's end of the connection.
+
+mod process;
+mod transfer;
+
+use std::io::{self, Read};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, bounded};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+use crate::frame::Kind;
+use crate::mux::{Channel, Mux};
+use crate::protocol::{Reply, Request, VERSION};
+use crate::{Cancel, CopyOptions, Entry, Facts, WalkOptions};
+pub use process::{Exit, Running};
+pub use transfer::{Download, Upload};
+
+/// How long a worker gets to end its processes once its stream has closed.
+const CLOSE_WAIT: Duration = Duration::from_secs(20);
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkerError {
+    /// The request failed, and the machine is fine.
+    #[error("{0}")]
+    Refused(String),
+    /// The file or the program does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    #[error("lost the job's machine: {0}")]
+    Lost(String),
+    #[error("canceled")]
+    Canceled,
+}
+
+/// A running worker. Dropping it ends every process of its job.
+pub struct Worker {
+    link: Link,
+    facts: Facts,
+}
+
+struct Link {
+    mux: Arc<Mux>,
+    child: Mutex<Child>,
+    next_channel: AtomicU32,
+    why_ended: Arc<OnceLock<String>>,
+    /// Delivers the end of the starter's stderr when that closes, which is where bwrap or ssh explain themselves.
+    last_words: Receiver<String>,
+    complaint: OnceLock<String>,
+}
+
+impl Worker {
+    /// Runs `command`, which must lead to [`crate::serve`], and waits for the worker's greeting.
+    ///
+    /// With a `heartbeat`, each end gives the other up after six of them in silence.
+    pub fn start(mut command: Command, heartbeat: Option<Duration>, cancel: &Cancel) -> Result<Self, WorkerError> {
+        crate::os::leave_the_terminal(&mut command);
+        let link = Link::open(&mut command).map_err(|error| {
+            let message = format!("cannot start `{}`: {error}", command.get_program().to_string_lossy());
+            if error.kind() == io::ErrorKind::NotFound {
+                WorkerError::NotFound(message)
+            } else {
+                WorkerError::Lost(message)
+            }
+        })?;
+        let heartbeat_millis = heartbeat.map(|interval| interval.as_millis() as u64);
+        let hello = link.request(&Request::Hello { version: VERSION, heartbeat_millis })?;
+        let Ok(answer) = cancel.recv(&hello.incoming, None) else {
+            let _ = link.child.lock().kill();
+            return Err(WorkerError::Canceled);
+        };
+        let facts = link.decode(answer.map(|frame| frame.payload))?;
+        if let Some(interval) = heartbeat {
+            let (mux, why_ended) = (Arc::clone(&link.mux), Arc::clone(&link.why_ended));
+            link.mux.keep_alive(interval, move || {
+                let _ = why_ended.set("it stopped answering".into());
+                mux.abandon();
+            });
+        }
+        Ok(Self { link, facts })
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// The full path of a program in `path`, or else in the worker's own `PATH`.
+    pub fn which(&self, program: &str, path: Option<&str>) -> Result<Option<String>, WorkerError> {
+        self.link.call(&Request::Which { program: program.into(), path: path.map(Into::into) })
+    }
+
+    pub fn stat(&self, path: &str, follow_links: bool) -> Result<Option<Entry>, WorkerError> {
+        self.link.call(&Request::Stat { path: path.into(), follow_links })
+    }
+
+    /// Everything below `root`, sorted by path.
+    pub fn walk(&self, root: &str, options: WalkOptions) -> Result<Vec<Entry>, WorkerError> {
+        self.link.call(&Request::Walk { root: root.into(), options })
+    }
+
+    pub fn create_folders(&self, paths: Vec<String>) -> Result<(), WorkerError> {
+        self.link.call(&Request::CreateFolders { paths })
+    }
+
+    /// Removes files, links and whole folders. A path that is not there is no error.
+    pub fn remove(&self, paths: Vec<String>) -> Result<(), WorkerError> {
+        self.link.call(&Request::Remove { paths })
+    }
+
+    /// Copies each file to its partner, making folders as needed, and says how many were copied.
+    pub fn copy(&self, pairs: Vec<(String, String)>, options: CopyOptions) -> Result<u64, WorkerError> {
+        self.link.call(&Request::Copy { pairs, options })
+    }
+}
+
+impl Link {
+    fn open(command: &mut Command) -> io::Result<Self> {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let (mux, why_ended) = (Mux::new(stdin), Arc::new(OnceLock::new()));
+        let (reader, why) = (Arc::clone(&mux), Arc::clone(&why_ended));
+        std::thread::Builder::new().spawn(move || why.set(reader.dispatch(stdout, |_, _| {}).to_string()))?;
+        let (sender, last_words) = bounded(1);
+        std::thread::Builder::new().spawn(move || sender.send(tail(stderr)))?;
+        Ok(Self { mux, child: child.into(), next_channel: 1.into(), why_ended, last_words, complaint: OnceLock::new() })
+    }
+
+    fn request(&self, request: &Request) -> Result<Channel, WorkerError> {
+        let channel = self.mux.open(self.next_channel.fetch_add(1, Relaxed));
+        match channel.send_message(Kind::Request, request) {
+            Ok(()) => Ok(channel),
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Err(WorkerError::Refused(error.to_string())),
+            Err(_) => Err(self.lost()),
+        }
+    }
+
+    fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T, WorkerError> {
+        self.decode(self.request(request)?.next().map(|frame| frame.payload))
+    }
+
+    fn decode<T: DeserializeOwned>(&self, reply: Option<Vec<u8>>) -> Result<T, WorkerError> {
+        match serde_json::from_slice::<Reply<T>>(&reply.ok_or_else(|| self.lost())?) {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err(failure)) if failure.not_found => Err(WorkerError::NotFound(failure.message)),
+            Ok(Err(failure)) => Err(WorkerError::Refused(failure.message)),
+            Err(error) => Err(WorkerError::Lost(format!("its answer makes no sense: {error}"))),
+        }
+    }
+
+    fn lost(&self) -> WorkerError {
+        let said =
+            self.complaint.get_or_init(|| self.last_words.recv_timeout(Duration::from_secs(1)).unwrap_or_default());
+        let why = if said.is_empty() { self.why_ended.get().map_or("the worker ended", String::as_str) } else { said };
+        WorkerError::Lost(why.into())
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        let mut child = self.child.lock();
+        if self.why_ended.get().is_some() {
+            // Closing needs the stream, and a heartbeat may be stuck in it.
+            let _ = child.kill();
+        }
+        self.mux.hang_up();
+        if self.last_words.recv_deadline(Instant::now() + CLOSE_WAIT).is_err_and(|error| error.is_timeout()) {
+            let _ = child.kill();
+        }
+        let _ = child.wait();
+    }
+}
+
+fn tail(mut stream: impl Read) -> String {
+    let (mut kept, mut buffer) = (Vec::new(), [0; 1024]);
+    while let Ok(count @ 1..) = stream.read(&mut buffer) {
+        kept.drain(..kept.len().saturating_sub(buffer.len()));
+        kept.extend(&buffer[..count]);
+    }
+    String::from_utf8_lossy(&kept).trim().to_string()
+}

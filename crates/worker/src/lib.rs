@@ -1,0 +1,20 @@
+//! The worker does everything that happens on a job's machine. The engine starts one for each lease and talks to it
+//! over its standard input and output, so that a back end is only a way to start it.
+
+mod cancel;
+mod client;
+mod frame;
+mod mux;
+mod os;
+mod protocol;
+mod server;
+pub mod tree;
+
+pub use cancel::{Cancel, Cause};
+pub use client::{Download, Exit, Running, Upload, Worker, WorkerError};
+pub use frame::{Frame, FrameError};
+pub use protocol::{CopyOptions, Entry, EntryKind, Facts, Process, ScriptFile, Signal, Stream, WalkOptions};
+pub use server::serve;
+
+/// The subcommand under which the `pipewright` binary calls [`serve`].
+pub const SUBCOMMAND: &str = "worker";

@@ -1,0 +1,169 @@
+//! Linux and macOS.
+
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, WaitId, WaitIdOptions, WaitOptions};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+use crate::Signal;
+
+pub fn mode(metadata: &Metadata) -> u32 {
+    metadata.permissions().mode() & 0o7777
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub fn is_program(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && mode(&metadata) & 0o111 != 0)
+}
+
+pub fn has_mount_beneath(path: &Path) -> bool {
+    let (Ok(mounts), Ok(path)) = (fs::read("/proc/self/mounts"), path.canonicalize()) else { return false };
+    let escapes = [("\\", "\\134"), (" ", "\\040"), ("\t", "\\011"), ("\n", "\\012")];
+    let prefix = escapes.iter().fold(format!("{}/", path.display()), |text, (from, to)| text.replace(from, to));
+    String::from_utf8_lossy(&mounts)
+        .lines()
+        .any(|line| line.split(' ').nth(1).is_some_and(|at| at.starts_with(&prefix)))
+}
+
+/// The host's name, and the user's and group's ids.
+pub fn identity() -> (String, u32, u32) {
+    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    (name, process::geteuid().as_raw(), process::getegid().as_raw())
+}
+
+/// Standard input and output without std's line buffering.
+pub fn standard_streams() -> io::Result<(File, File)> {
+    Ok((io::stdin().as_fd().try_clone_to_owned()?.into(), io::stdout().as_fd().try_clone_to_owned()?.into()))
+}
+
+/// Gives the command a session of its own. Ctrl-C then reaches it only through the engine, and it cannot prompt.
+#[allow(unsafe_code)]
+pub fn leave_the_terminal(command: &mut Command) {
+    // SAFETY: setsid is one system call, which neither allocates nor takes a lock.
+    unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
+}
+
+/// Makes this process the one that answers for a job, and calls `on_stop` if it is told to end.
+pub fn take_charge(on_stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    // A handler also undoes an inherited "ignore", which steps would otherwise keep.
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?;
+    std::thread::spawn(move || {
+        signals.forever().next();
+        on_stop();
+    });
+    Ok(())
+}
+
+type OnExit = Box<dyn FnOnce(i32) + Send>;
+
+/// Waits for all children, adopted orphans too, so that none stays a zombie.
+#[derive(Default)]
+pub struct Children {
+    state: Mutex<State>,
+    spawned: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: HashMap<Pid, OnExit>,
+    groups: Vec<Pid>,
+}
+
+impl Children {
+    pub fn new() -> Arc<Self> {
+        let children = Arc::new(Self::default());
+        let reaper = Arc::clone(&children);
+        std::thread::spawn(move || reaper.reap());
+        children
+    }
+
+    /// Starts a process in a group of its own. `on_exit` gets its exit code, or 128 plus the signal that ended it.
+    pub fn spawn(&self, command: &mut Command, on_exit: impl FnOnce(i32) + Send + 'static) -> io::Result<u32> {
+        // Held throughout: std waits by itself for a child that fails to start, and must find it.
+        let mut state = self.state.lock();
+        let child = command.process_group(0).spawn()?;
+        state.waiting.insert(Pid::from_child(&child), Box::new(on_exit));
+        if cfg!(not(target_os = "linux")) {
+            state.groups.push(Pid::from_child(&child));
+        }
+        self.spawned.notify_one();
+        Ok(child.id())
+    }
+
+    fn reap(&self) -> ! {
+        loop {
+            let _ = process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            let mut state = self.state.lock();
+            match process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    let on_exit = state.waiting.remove(&pid);
+                    drop(state);
+                    let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                    on_exit.into_iter().for_each(|on_exit| on_exit(code.unwrap_or(-1)));
+                }
+                Err(Errno::CHILD) => self.spawned.wait(&mut state),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn signal(&self, leader: u32, signal: Signal) {
+        let signal = match signal {
+            Signal::Interrupt => process::Signal::INT,
+            Signal::Terminate => process::Signal::TERM,
+            Signal::Kill => process::Signal::KILL,
+        };
+        // The group may have ended by itself.
+        let _ = Pid::from_raw(leader as i32).map(|leader| process::kill_process_group(leader, signal));
+    }
+
+    /// Kills every descendant, and then ends this process.
+    pub fn end_all_and_exit(&self) -> ! {
+        // Never released, so that nothing new starts and no id is freed behind our back.
+        let state = self.state.lock();
+        for group in &state.groups {
+            let _ = process::kill_process_group(*group, process::Signal::KILL);
+        }
+        // Each child that dies hands its own children to us.
+        while !matches!(process::wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
+            let mut killed = own_children();
+            killed.retain(|child| {
+                let _ = process::kill_process_group(*child, process::Signal::KILL);
+                process::kill_process(*child, process::Signal::KILL).is_ok()
+            });
+            // What is left, such as a process under sudo, is not ours to kill.
+            if killed.is_empty() {
+                break;
+            }
+            killed.into_iter().for_each(|child| _ = process::waitpid(Some(child), WaitOptions::empty()));
+        }
+        std::process::exit(0)
+    }
+}
+
+fn own_children() -> Vec<Pid> {
+    let me = std::process::id().to_string();
+    let child = |entry: fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name in parentheses may hold anything; the state and the parent follow it.
+        let stat = String::from_utf8_lossy(&stat);
+        (stat.rsplit_once(')')?.1.split_whitespace().nth(1)? == me).then_some(pid)
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+}

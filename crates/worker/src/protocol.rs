@@ -1,0 +1,133 @@
+//! What the engine may ask and what the worker answers, as JSON. Paths are absolute, on the worker's machine.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use pipewright_model::Os;
+use serde::{Deserialize, Serialize};
+
+/// Both ends must speak exactly this version.
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    Hello { version: u32, heartbeat_millis: Option<u64> },
+    Spawn(Process),
+    Signal { channel: u32, signal: Signal },
+    Which { program: String, path: Option<String> },
+    Stat { path: String, follow_links: bool },
+    Walk { root: String, options: WalkOptions },
+    CreateFolders { paths: Vec<String> },
+    Remove { paths: Vec<String> },
+    Copy { pairs: Vec<(String, String)>, options: CopyOptions },
+    Read { path: String },
+    Write { path: String, mode: Option<u32> },
+    Pack { root: String, paths: Option<Vec<String>> },
+    Unpack { root: String },
+}
+
+pub(crate) type Reply<T> = Result<T, Failure>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub message: String,
+    pub not_found: bool,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self { message: error.to_string(), not_found: error.kind() == io::ErrorKind::NotFound }
+    }
+}
+
+/// What a worker tells of its machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Facts {
+    pub os: Os,
+    /// As Rust names it: `x86_64`, `aarch64`.
+    pub architecture: String,
+    pub host_name: String,
+    pub user_id: u32,
+    pub group_id: u32,
+    /// The variables that every process inherits, less those that are not text.
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Process {
+    /// The program, which is looked up in the process's own `PATH`, and its arguments.
+    pub argv: Vec<String>,
+    pub folder: String,
+    /// Changes to the worker's environment, in order. No value removes the name.
+    pub env: Vec<(String, Option<String>)>,
+    /// Written first, which saves a round trip for each step.
+    pub files: Vec<ScriptFile>,
+    /// Whether stderr is a stream of its own. If not, both arrive as stdout, in the order written.
+    pub split_stderr: bool,
+    /// What it reads on stdin before the end-of-file.
+    pub input: Option<String>,
+}
+
+impl Process {
+    pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>, folder: impl Into<String>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), folder: folder.into(), ..Self::default() }
+    }
+
+    pub fn set_env(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.env.push((name.into(), Some(value.into())));
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptFile {
+    pub path: String,
+    pub text: String,
+    pub mode: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Signal {
+    Interrupt,
+    Terminate,
+    Kill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EntryKind {
+    File,
+    Folder,
+    Link,
+    /// A socket, pipe or device.
+    Special,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// In a walk, relative to its root and with `/`.
+    pub path: String,
+    pub kind: EntryKind,
+    pub size: u64,
+    pub mode: u32,
+    /// Milliseconds since 1970.
+    pub modified: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct WalkOptions {
+    /// A link that is broken or leads into a loop is still listed as a link.
+    pub follow_links: bool,
+    pub max_depth: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct CopyOptions {
+    /// If not, a file that is already there is kept.
+    pub overwrite: bool,
+    pub keep_times: bool,
+}

@@ -1,0 +1,128 @@
+//! Starting processes and carrying their output.
+
+use std::collections::HashMap;
+use std::io::{self, PipeReader, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{files, reply};
+use crate::frame::{Kind, MAX_DATA_BYTES};
+use crate::mux::Channel;
+use crate::{Process, Signal, os};
+
+pub struct Processes {
+    children: Arc<os::Children>,
+    by_channel: Mutex<HashMap<u32, u32>>,
+}
+
+impl Processes {
+    pub fn new() -> Self {
+        Self { children: os::Children::new(), by_channel: Mutex::default() }
+    }
+
+    /// Sends the output and its end, and the exit code as the reply. The two come in either order: a background
+    /// child can hold the pipes long after the process itself has gone.
+    pub fn run(&self, channel: Channel, process: Process) {
+        let channel = Arc::new(channel);
+        match self.start(&channel, process) {
+            Ok((stdout, stderr)) => {
+                std::thread::scope(|scope| {
+                    if let Some(stderr) = stderr {
+                        scope.spawn(|| forward(stderr, Kind::ErrorData, &channel));
+                    }
+                    forward(stdout, Kind::Data, &channel);
+                });
+                let _ = channel.send_end();
+                // It can still be signalled, for as long as the engine takes an interest.
+                while channel.next().is_some() {}
+                self.by_channel.lock().remove(&channel.id);
+            }
+            Err(error) => reply::<i32>(&channel, Err(error)),
+        }
+    }
+
+    fn start(&self, channel: &Arc<Channel>, process: Process) -> io::Result<(PipeReader, Option<PipeReader>)> {
+        let mut command = command_for(&process)?;
+        let (stdout, writer) = io::pipe()?;
+        let mut stderr = None;
+        if process.split_stderr {
+            let (reader, writer) = io::pipe()?;
+            stderr = Some(reader);
+            command.stderr(writer);
+        } else {
+            command.stderr(writer.try_clone()?);
+        }
+        command.stdout(writer).stdin(Stdio::null());
+        if let Some(input) = process.input {
+            let (reader, mut writer) = io::pipe()?;
+            command.stdin(reader);
+            std::thread::spawn(move || writer.write_all(input.as_bytes()));
+        }
+        // A script that another thread's child holds open for writing cannot be executed, so one start at a time.
+        let mut by_channel = self.by_channel.lock();
+        for file in &process.files {
+            files::write(&file.path, Some(file.mode), file.text.as_bytes())?;
+        }
+        let exited = Arc::clone(channel);
+        let pid = self.children.spawn(&mut command, move |code| reply(&exited, Ok(code))).map_err(|error| {
+            io::Error::other(format!("cannot start `{}`: {error}", command.get_program().to_string_lossy()))
+        })?;
+        by_channel.insert(channel.id, pid);
+        Ok((stdout, stderr))
+    }
+
+    pub fn signal(&self, channel: u32, signal: Signal) {
+        if let Some(pid) = self.by_channel.lock().get(&channel) {
+            self.children.signal(*pid, signal);
+        }
+    }
+
+    pub fn end_all_and_exit(&self) -> ! {
+        self.children.end_all_and_exit()
+    }
+}
+
+fn command_for(process: &Process) -> io::Result<Command> {
+    let (name, arguments) = process.argv.split_first().ok_or_else(|| io::Error::other("there is no program to run"))?;
+    let folder = Path::new(&process.folder);
+    if !folder.is_dir() {
+        return Err(io::Error::other(format!("the working folder {} does not exist", process.folder)));
+    }
+    let path = process.env.iter().rev().find(|(name, _)| name == "PATH").and_then(|(_, value)| value.clone());
+    let program = which(name, path, folder)
+        .ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, format!("`{name}` is not on the PATH")))?;
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(folder);
+    for (name, value) in &process.env {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    Ok(command)
+}
+
+/// Finds a program in `path`, or in the worker's own. A name with a folder in it is taken as it is.
+pub fn which(program: &str, path: Option<String>, folder: &Path) -> Option<String> {
+    if program.contains(std::path::is_separator) {
+        return folder.join(program).into_os_string().into_string().ok();
+    }
+    let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"))?;
+    let found = std::env::split_paths(&path).map(|at| folder.join(at).join(program)).find(|at| os::is_program(at))?;
+    found.into_os_string().into_string().ok()
+}
+
+/// Reads on after the engine has lost interest: a background child must neither block nor get SIGPIPE.
+fn forward(mut pipe: PipeReader, kind: Kind, channel: &Channel) {
+    let mut buffer = vec![0; MAX_DATA_BYTES];
+    loop {
+        match pipe.read(&mut buffer) {
+            Ok(count @ 1..) => drop(channel.send_data(kind, &buffer[..count])),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => return,
+        }
+    }
+}
