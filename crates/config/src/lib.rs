@@ -1,0 +1,134 @@
+//! All that differs at this site, so that no pipeline has to be edited. Flags and `pipewright.toml` both end up in
+//! one [`Settings`].
+
+mod azure;
+mod files;
+mod jenkins;
+mod machines;
+mod paths;
+mod selection;
+mod trust;
+mod values;
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use pipewright_model::Revision;
+use pipewright_source::Loader;
+use serde::Deserialize;
+
+pub use azure::*;
+pub use files::{FILE_NAME, load, read_text};
+pub use jenkins::*;
+pub use machines::*;
+pub use paths::{SettingPath, state_folder, user_file};
+pub use selection::Selection;
+pub use trust::Trust;
+pub use values::{Secret, Text, looks_like_credential};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    pub params: IndexMap<String, Text>,
+    pub vars: IndexMap<String, Text>,
+    pub env: IndexMap<String, Text>,
+    pub secrets: IndexMap<String, Secret>,
+    pub var_files: Vec<SettingPath>,
+    pub env_files: Vec<SettingPath>,
+    pub secret_files: Vec<SettingPath>,
+    /// Variable groups by name.
+    pub groups: IndexMap<String, Group>,
+
+    pub branch: Option<String>,
+    pub reason: Option<String>,
+    pub commit: Option<String>,
+
+    /// Local working trees that stand in for other repositories, by alias.
+    pub repos: IndexMap<String, SettingPath>,
+    pub libraries: IndexMap<String, SettingPath>,
+    /// From the start of a git address to what replaces it.
+    pub url_rewrites: IndexMap<String, String>,
+    /// Whether `check` and `plan` may clone.
+    pub fetch: bool,
+
+    pub select: Selection,
+    /// What takes the place of a task, by the task's name.
+    pub tasks: IndexMap<String, Replacement>,
+    /// What takes the place of a step: in Azure by its display name or id, in Jenkins by the step's name.
+    pub steps: IndexMap<String, Replacement>,
+
+    pub machines: MachineSettings,
+    pub azure: AzureSettings,
+    pub jenkins: JenkinsSettings,
+
+    /// Where a run's artifacts are copied.
+    pub artifacts: Option<SettingPath>,
+    pub strict: bool,
+    /// The ids of warnings to silence.
+    pub allow: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Group {
+    pub vars: IndexMap<String, Text>,
+    pub secrets: IndexMap<String, Secret>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub enum Replacement {
+    Skip,
+    /// Write it down with its arguments, and do nothing.
+    Record,
+    /// Run a Jenkins step's body as if the step were not there.
+    PassThrough,
+    /// Run this with bash. The arguments are in the environment as `INPUT_NAME`.
+    Script(String),
+    /// Run the real Azure task in this folder or `.vsix` file.
+    Package(SettingPath),
+}
+
+/// What a front end is given, whether to check, plan or run.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The pipeline's path from the project's root.
+    pub file: &'a str,
+    pub loader: &'a dyn Loader,
+    pub settings: &'a Settings,
+    pub revision: &'a Revision,
+}
+
+impl Settings {
+    /// The folder that stands in for a repository. Azure's aliases ignore case.
+    pub fn repo(&self, alias: &str) -> Option<PathBuf> {
+        self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(alias)).map(|(_, path)| path.to_path_buf())
+    }
+
+    pub fn group(&self, name: &str) -> Option<&Group> {
+        self.groups.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, group)| group)
+    }
+
+    /// What replaces the task written as `uses`, such as `publisher.extension.Task@3`.
+    pub fn task_replacement(&self, uses: &str) -> Option<&Replacement> {
+        self.tasks.iter().find(|(name, _)| selection::names_task(name, uses)).map(|(_, replacement)| replacement)
+    }
+
+    /// What replaces the step that goes by any of `names`.
+    pub fn step_replacement(&self, names: &[&str]) -> Option<&Replacement> {
+        let named = |known: &str| names.iter().any(|name| name.eq_ignore_ascii_case(known));
+        self.steps.iter().find(|(known, _)| named(known)).map(|(_, replacement)| replacement)
+    }
+
+    /// `url` after the longest rewrite that fits it.
+    pub fn rewrite_url(&self, url: &str) -> String {
+        let fitting = self.url_rewrites.iter().filter(|(from, _)| url.starts_with(from.as_str()));
+        fitting.max_by_key(|(from, _)| from.len()).map_or_else(|| url.into(), |(from, to)| url.replacen(from, to, 1))
+    }
+
+    /// Every secret that has a value, which is all that must be masked from the start.
+    pub fn secret_values(&self) -> impl Iterator<Item = &str> {
+        let in_groups = self.groups.values().flat_map(|group| group.secrets.values());
+        self.secrets.values().chain(in_groups).filter_map(Secret::value)
+    }
+}

@@ -1,0 +1,102 @@
+//! Named folders of files that outlive the job that made them. They keep modes and links, and follow no link.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use pipewright_worker::tree::{self, Unpacked};
+use pipewright_worker::{Cancel, Entry, WalkOptions, Worker, WorkerError};
+
+const MAX_NAME_BYTES: usize = 255;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ArtifactError {
+    #[error("`{0}` cannot name an artifact: use up to {MAX_NAME_BYTES} bytes, with no `/`, `\\` or control character")]
+    BadName(String),
+    #[error("there is no artifact `{0}`")]
+    Missing(String),
+    #[error(transparent)]
+    Transfer(#[from] WorkerError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The artifacts of a run, or any other set of named trees, such as stashes. Names ignore case.
+#[derive(Clone, Debug)]
+pub struct Artifacts {
+    folder: PathBuf,
+}
+
+impl Artifacts {
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    /// Sorted.
+    pub fn names(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.sort();
+        names
+    }
+
+    /// The name as it was first published.
+    pub fn find(&self, name: &str) -> Option<String> {
+        let names = self.names();
+        let exact = names.iter().find(|known| *known == name);
+        exact.or_else(|| names.iter().find(|known| known.eq_ignore_ascii_case(name))).cloned()
+    }
+
+    /// Where an artifact lies on this machine.
+    pub fn path(&self, name: &str) -> Result<PathBuf, ArtifactError> {
+        Ok(self.folder.join(self.find(name).ok_or_else(|| ArtifactError::Missing(name.into()))?))
+    }
+
+    /// Adds `paths` below `from` on the worker's machine, or all of it, to the artifact, which need not exist yet.
+    pub fn publish(
+        &self,
+        name: &str,
+        worker: &Worker,
+        from: &str,
+        paths: Option<Vec<String>>,
+        cancel: &Cancel,
+    ) -> Result<Unpacked, ArtifactError> {
+        let unfit = |c: char| c == '/' || c == '\\' || c.is_control();
+        if matches!(name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(unfit) {
+            return Err(ArtifactError::BadName(name.into()));
+        }
+        Ok(worker.fetch_tree(from, paths, &self.path(name).unwrap_or_else(|_| self.folder.join(name)), cancel)?)
+    }
+
+    pub fn entries(&self, name: &str) -> Result<Vec<Entry>, ArtifactError> {
+        Ok(tree::walk(&self.path(name)?, WalkOptions::default())?)
+    }
+
+    /// Puts `paths` of the artifact, which come from [`Self::entries`], or all of it, into `to` on the worker's machine.
+    pub fn fetch(
+        &self,
+        name: &str,
+        paths: Option<&[String]>,
+        worker: &Worker,
+        to: &str,
+        cancel: &Cancel,
+    ) -> Result<Unpacked, ArtifactError> {
+        Ok(worker.send_tree(&self.path(name)?, paths, to, cancel)?)
+    }
+
+    pub fn remove(&self, name: &str) -> Result<(), ArtifactError> {
+        Ok(tree::remove(&self.path(name)?)?)
+    }
+
+    /// Copies each artifact to a folder of its name under `to`.
+    pub fn export(&self, to: &Path) -> Result<(), ArtifactError> {
+        for name in self.names() {
+            let (mut reader, writer) = io::pipe()?;
+            let (from, to) = (self.folder.join(&name), to.join(&name));
+            let packer = std::thread::spawn(move || tree::pack(&from, None, writer));
+            tree::unpack(&mut reader, &to)?;
+            io::copy(&mut reader, &mut io::sink())?;
+            packer.join().map_err(|_| io::Error::other("packing an artifact failed"))??;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! A machine in a job's hands.
+
+use pipewright_backend::{JobRequest, Machine, MachineError, Progress, Target};
+use pipewright_model::{Needs, NoteKind};
+use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
+
+use crate::Node;
+
+/// The most output that [`Lease::capture`] keeps.
+const MAX_CAPTURED_BYTES: usize = 64 << 20;
+
+pub struct Lease {
+    machine: Machine,
+    holder: Node,
+}
+
+pub struct Captured {
+    pub exit: Exit,
+    /// Not masked.
+    pub stdout: String,
+}
+
+impl Node {
+    /// Waits for a machine that meets `needs`. `nested` says that the caller already holds one.
+    pub fn lease(&self, needs: &Needs, nested: bool, cancel: &Cancel) -> Result<Lease, MachineError> {
+        let mut log = self.log();
+        let job = JobRequest { key: self.key(), needs, nested };
+        let machine = self.run().0.machines.start(&job, cancel, &mut |progress| match progress {
+            Progress::Waiting(reason) => self.note(NoteKind::Waiting, reason),
+            Progress::Output(bytes) => log.push(bytes),
+            Progress::Notice(text) => self.run().note(NoteKind::Notice, text),
+        })?;
+        self.note(NoteKind::Machine, &machine.backend().to_string());
+        Ok(Lease { machine, holder: self.clone() })
+    }
+}
+
+impl Lease {
+    /// Runs a process with all its output going to the log of `step`.
+    pub fn run_logged(
+        &self,
+        process: Process,
+        target: Target,
+        step: &Node,
+        cancel: &Cancel,
+    ) -> Result<Exit, WorkerError> {
+        let mut log = step.log();
+        self.run(Process { split_stderr: false, ..process }, target, cancel, &mut |_, bytes| log.push(bytes))
+    }
+
+    /// Runs a process and keeps its stdout. Its stderr goes to the log of `step`.
+    pub fn capture(
+        &self,
+        process: Process,
+        target: Target,
+        step: &Node,
+        cancel: &Cancel,
+    ) -> Result<Captured, WorkerError> {
+        let (mut log, mut stdout, own) = (step.log(), Vec::new(), cancel.child(None));
+        let mut take = |stream, bytes: &[u8]| match stream {
+            Stream::Stdout if stdout.len() > MAX_CAPTURED_BYTES => own.cancel(),
+            Stream::Stdout => stdout.extend_from_slice(bytes),
+            Stream::Stderr => log.push(bytes),
+        };
+        let exit = self.run(Process { split_stderr: true, ..process }, target, &own, &mut take)?;
+        if stdout.len() > MAX_CAPTURED_BYTES {
+            return Err(WorkerError::Refused(format!(
+                "captured output is limited to {} MiB",
+                MAX_CAPTURED_BYTES >> 20
+            )));
+        }
+        Ok(Captured { exit, stdout: String::from_utf8_lossy(&stdout).into_owned() })
+    }
+
+    /// Ends the job's processes and frees its slot. With `keep`, its folder stays for the user to look at.
+    pub fn release(self, keep: bool) {
+        if let Err(error) = self.machine.release(keep) {
+            self.holder.note(NoteKind::Notice, &error.to_string());
+        }
+    }
+}
+
+impl std::ops::Deref for Lease {
+    type Target = Machine;
+
+    fn deref(&self) -> &Machine {
+        &self.machine
+    }
+}

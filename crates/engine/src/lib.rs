@@ -1,0 +1,22 @@
+//! The engine knows no dialect. It offers: lease a machine, run a process there, move files, publish and fetch
+//! artifacts, report a result. All calls block; a dialect gives each job or branch a thread.
+
+mod artifacts;
+mod dialect;
+mod events;
+mod lease;
+mod mask;
+mod node;
+mod run;
+
+pub use artifacts::{ArtifactError, Artifacts};
+pub use dialect::{Dialect, Pipeline};
+pub use events::Subscription;
+pub use lease::{Captured, Lease};
+pub use mask::{MaskedStream, Masker};
+pub use node::{Log, Node};
+pub use pipewright_backend::{JobRequest, Machine, MachineError, Target};
+pub use pipewright_worker::{
+    Cancel, Cause, CopyOptions, Entry, EntryKind, Exit, Process, ScriptFile, Stream, WalkOptions, Worker, WorkerError,
+};
+pub use run::{Run, RunSetup};

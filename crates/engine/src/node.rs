@@ -1,0 +1,164 @@
+//! Stages, jobs and steps, as a dialect reports them. Everything passes the masker on its way to the stream.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use pipewright_model::{Coverage, Event, NodeId, NodeInfo, Note, NoteKind, Outcome, TestReport, now_millis};
+
+use crate::{MaskedStream, Run};
+
+/// A step that logs an error for each line of its output still has them all in its log.
+const MAX_NOTES: u32 = 1000;
+
+/// A handle, cheap to clone and to send. A node that is dropped unfinished ends as canceled.
+#[derive(Clone)]
+pub struct Node(Arc<Shared>);
+
+struct Shared {
+    run: Run,
+    id: NodeId,
+    key: String,
+    /// Keeps a parent from ending before its children do.
+    _parent: Option<Node>,
+    log: Mutex<LogFile>,
+    notes: AtomicU32,
+    finished: AtomicBool,
+}
+
+#[derive(Default)]
+struct LogFile {
+    file: Option<File>,
+    length: u64,
+    mid_line: bool,
+}
+
+impl Node {
+    pub(crate) fn start(run: &Run, parent: Option<&Node>, info: NodeInfo) -> Self {
+        let depends_on = info.depends_on.iter().map(|key| run.fit(key)).collect();
+        let info = NodeInfo { key: run.fit(&info.key), name: run.fit(&info.name), depends_on, ..info };
+        let key = info.key.clone();
+        let started = |node| Event::Started { node, parent: parent.map(Node::id), info, at: now_millis() };
+        let id = run.0.events.start_node(started);
+        let (run, _parent) = (run.clone(), parent.cloned());
+        Self(Arc::new(Shared { run, id, key, _parent, log: Mutex::default(), notes: 0.into(), finished: false.into() }))
+    }
+
+    pub fn id(&self) -> NodeId {
+        self.0.id
+    }
+
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.0.run
+    }
+
+    /// Starts a node inside this one.
+    pub fn begin(&self, info: NodeInfo) -> Node {
+        Self::start(self.run(), Some(self), info)
+    }
+
+    /// A way into this node's log for one stream of bytes.
+    pub fn log(&self) -> Log {
+        Log { node: self.clone(), stream: MaskedStream::default() }
+    }
+
+    /// Adds a line of its own to the log.
+    pub fn line(&self, text: &str) {
+        let start = if self.0.log.lock().mid_line { "\n" } else { "" };
+        self.append(format!("{start}{}\n", self.run().masker().mask(text)).as_bytes());
+    }
+
+    pub fn note(&self, kind: NoteKind, text: &str) {
+        if self.0.notes.fetch_add(1, Relaxed) < MAX_NOTES {
+            self.emit(Event::Noted { node: Some(self.id()), note: Note { kind, text: self.run().fit(text) } });
+        }
+    }
+
+    pub fn report_tests(&self, mut report: TestReport) {
+        let failures = report.failures.iter_mut().flat_map(|it| [&mut it.name, &mut it.message, &mut it.details]);
+        failures.chain([&mut report.title]).for_each(|text| *text = self.run().fit(text));
+        self.emit(Event::Tested { node: self.id(), report });
+    }
+
+    pub fn report_coverage(&self, coverage: Coverage) {
+        self.emit(Event::Covered { node: self.id(), coverage });
+    }
+
+    /// Ends the node; a second call does nothing. Anything but a success should come with its reason.
+    pub fn finish(&self, outcome: Outcome, reason: Option<&str>) {
+        self.0.finish(outcome, reason);
+    }
+
+    fn emit(&self, event: Event) {
+        self.run().0.events.emit(&event);
+    }
+
+    fn append(&self, masked: &[u8]) {
+        let Some(last) = masked.last() else { return };
+        let mut log = self.0.log.lock();
+        let path = || self.run().folder().log(self.id());
+        let written = match &mut log.file {
+            Some(file) => file.write_all(masked),
+            closed => {
+                File::options().create(true).append(true).open(path()).and_then(|f| closed.insert(f).write_all(masked))
+            }
+        };
+        if let Err(error) = written {
+            return self.run().fail(format!("cannot write {}: {error}", path().display()));
+        }
+        let bytes = log.length..log.length + masked.len() as u64;
+        (log.length, log.mid_line) = (bytes.end, *last != b'\n');
+        self.emit(Event::Output { node: self.id(), bytes });
+    }
+}
+
+impl Shared {
+    fn finish(&self, outcome: Outcome, reason: Option<&str>) {
+        if !self.finished.swap(true, Relaxed) {
+            self.log.lock().file = None;
+            let reason = reason.map(|reason| self.run.fit(reason));
+            self.run.0.events.emit(&Event::Finished { node: self.id, outcome, reason, at: now_millis() });
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.finish(Outcome::Canceled, None);
+    }
+}
+
+/// Masks one stream into a node's log. Drop it before the node finishes: that writes what was held back.
+pub struct Log {
+    node: Node,
+    stream: MaskedStream,
+}
+
+impl Log {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.stream.push(self.node.run().masker(), bytes, &mut |masked| self.node.append(masked));
+    }
+}
+
+impl Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.push(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.stream.finish(self.node.run().masker(), &mut |masked| self.node.append(masked));
+    }
+}

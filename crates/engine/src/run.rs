@@ -1,0 +1,189 @@
+//! One run, from its entry in the history to its result.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use pipewright_backend::{Machines, Site};
+use pipewright_config::Settings;
+use pipewright_model::{Event, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
+use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
+use pipewright_worker::Cancel;
+
+use crate::events::Events;
+use crate::{Artifacts, Masker, Node, Subscription};
+
+/// The history is written in batches, this far apart at the least.
+const HISTORY_INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct RunSetup<'a> {
+    pub store: Store,
+    pub settings: &'a Settings,
+    pub project: PathBuf,
+    pub file: &'a str,
+    pub revision: &'a Revision,
+    /// Folders that jobs must be able to read.
+    pub shared: Vec<PathBuf>,
+    /// The `pipewright` binary.
+    pub program: PathBuf,
+    /// What the dialect writes in a secret's place.
+    pub stars: &'static str,
+    pub cancel: Cancel,
+}
+
+/// A handle, cheap to clone and to send.
+#[derive(Clone)]
+pub struct Run(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    info: RunInfo,
+    settings: Settings,
+    home: Home,
+    store: Mutex<Store>,
+    cancel: Cancel,
+    masker: Masker,
+    pub events: Events,
+    pub machines: Machines,
+    said: Mutex<HashSet<String>>,
+    /// The first failure to keep a log or the history.
+    fault: OnceLock<String>,
+    historian: Mutex<Option<(JoinHandle<()>, Cancel)>>,
+    _claim: File,
+}
+
+impl Run {
+    pub fn start(mut setup: RunSetup<'_>) -> Result<Self, StoreError> {
+        let masker = Masker::new(setup.stars);
+        setup.settings.secret_values().for_each(|secret| masker.add(secret));
+        let pipeline = PipelineKey { project: &setup.project.to_string_lossy(), file: setup.file };
+        let (info, claim) = setup.store.begin_run(pipeline, setup.revision)?;
+        let home = setup.store.home().clone();
+        let RunSetup { project, shared, program, .. } = setup;
+        let site = Site { home: home.path().into(), project, shared, run: info.id, program };
+        let run = Self(Arc::new(Shared {
+            info,
+            settings: setup.settings.clone(),
+            home,
+            store: Mutex::new(setup.store),
+            cancel: setup.cancel,
+            masker,
+            events: Events::default(),
+            machines: Machines::new(setup.settings, site),
+            said: Mutex::default(),
+            fault: OnceLock::new(),
+            historian: Mutex::default(),
+            _claim: claim,
+        }));
+        let (writer, events, finishing) = (run.clone(), run.subscribe(), Cancel::default());
+        let signal = finishing.clone();
+        *run.0.historian.lock() = Some((std::thread::spawn(move || writer.write_history(&events, &signal)), finishing));
+        Ok(run)
+    }
+
+    fn write_history(&self, events: &Subscription, finishing: &Cancel) {
+        let mut unwritten = Vec::new();
+        loop {
+            let last = finishing.sleep(HISTORY_INTERVAL).is_err();
+            unwritten.extend(events.take(Duration::ZERO).into_iter().filter(|e| !matches!(e, Event::Output { .. })));
+            if !unwritten.is_empty() {
+                // What could not be written is tried again, since a gap would leave the tree in pieces.
+                let written = self.store().append(self.info().id, &unwritten);
+                match written {
+                    Ok(()) => unwritten.clear(),
+                    Err(error) => self.fail(error.to_string()),
+                }
+            }
+            if last {
+                return;
+            }
+        }
+    }
+
+    /// Stops a run whose record cannot be kept, as on a full disk.
+    pub(crate) fn fail(&self, fault: String) {
+        let _ = self.0.fault.set(fault);
+        self.cancel().cancel();
+    }
+
+    /// Announces the result and completes the history. An error says what could not be kept.
+    pub fn finish(&self, result: RunResult) -> Result<(), &str> {
+        let result = if self.0.fault.get().is_some() { RunResult::Failed } else { result };
+        self.0.events.emit(&Event::RunFinished { result, at: now_millis() });
+        if let Some((historian, finishing)) = self.0.historian.lock().take() {
+            finishing.cancel();
+            let _ = historian.join();
+        }
+        // It stays if a job's folder was kept.
+        let _ = std::fs::remove_dir(self.home().path().join("work").join(self.info().id.to_string()));
+        self.0.fault.get().map_or(Ok(()), |fault| Err(fault))
+    }
+
+    pub fn info(&self) -> &RunInfo {
+        &self.0.info
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.0.home
+    }
+
+    pub fn folder(&self) -> RunFolder {
+        self.home().run(self.info().id)
+    }
+
+    /// The history, for looking up earlier runs. Hold it briefly.
+    pub fn store(&self) -> MutexGuard<'_, Store> {
+        self.0.store.lock()
+    }
+
+    /// Canceled when the user stops the run.
+    pub fn cancel(&self) -> &Cancel {
+        &self.0.cancel
+    }
+
+    pub fn masker(&self) -> &Masker {
+        &self.0.masker
+    }
+
+    pub fn subscribe(&self) -> Subscription {
+        self.0.events.subscribe()
+    }
+
+    pub fn artifacts(&self) -> Artifacts {
+        Artifacts::at(self.folder().artifacts())
+    }
+
+    /// Starts a node at the top of the tree.
+    pub fn begin(&self, info: NodeInfo) -> Node {
+        Node::start(self, None, info)
+    }
+
+    /// Says something about the whole run. The same text is said only once, except for a change of name.
+    pub fn note(&self, kind: NoteKind, text: &str) {
+        if matches!(kind, NoteKind::RunName | NoteKind::Description) || self.0.said.lock().insert(text.into()) {
+            self.0.events.emit(&Event::Noted { node: None, note: Note { kind, text: self.fit(text) } });
+        }
+    }
+
+    /// The next value of one of this pipeline's counters: `seed`, and then one more each time.
+    pub fn count(&self, name: &str, seed: i64) -> Result<i64, StoreError> {
+        self.store().count(self.info().into(), &format!("counter:{name}"), seed)
+    }
+
+    /// Text for an event: masked, and then cut to a length that suits a row of the history.
+    pub(crate) fn fit(&self, text: &str) -> String {
+        const MAX_BYTES: usize = 16 << 10;
+        let mut text = self.masker().mask(text);
+        if let Some(end) = (MAX_BYTES..text.len()).find(|&at| text.is_char_boundary(at)) {
+            text.replace_range(end.., "…");
+        }
+        text
+    }
+}

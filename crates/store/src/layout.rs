@@ -1,0 +1,68 @@
+//! What lies where under the state folder.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use pipewright_model::{NodeId, RunId};
+
+use crate::StoreError;
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// Makes the folder if need be, for this user alone: workspaces hold scripts with secrets in them.
+    pub fn create(folder: &Path) -> Result<Self, StoreError> {
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        let made = builder.recursive(true).create(folder).and_then(|()| folder.canonicalize());
+        made.map(Self).map_err(StoreError::folder(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(crate) fn database(&self) -> PathBuf {
+        self.0.join("history.sqlite")
+    }
+
+    pub fn run(&self, id: RunId) -> RunFolder {
+        RunFolder(self.0.join("runs").join(id.to_string()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RunFolder(PathBuf);
+
+impl RunFolder {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A node's output, masked, and otherwise byte for byte. There is no file for a node that printed nothing.
+    pub fn log(&self, node: NodeId) -> PathBuf {
+        self.0.join(format!("{node}.log"))
+    }
+
+    /// Holds a folder for each artifact.
+    pub fn artifacts(&self) -> PathBuf {
+        self.0.join("artifacts")
+    }
+
+    /// Makes the folder, and marks the run as in progress for as long as the file stays open.
+    pub fn claim(&self) -> Result<File, StoreError> {
+        let claim = || {
+            fs::create_dir_all(&self.0)?;
+            let lock = File::create(self.0.join("lock"))?;
+            lock.lock().map(|()| lock)
+        };
+        claim().map_err(StoreError::folder(&self.0))
+    }
+
+    /// The system releases the lock however its holder ends, so this is true only of a live run.
+    pub fn is_in_progress(&self) -> bool {
+        File::open(self.0.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+}

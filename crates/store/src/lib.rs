@@ -1,0 +1,47 @@
+//! The history of runs. Facts are in SQLite; logs and artifacts are files beside it.
+
+mod layout;
+mod runs;
+mod schema;
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+
+pub use layout::{Home, RunFolder};
+pub use runs::{PipelineKey, RunRow};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot write to {}: {cause}; PIPEWRIGHT_HOME can name another folder", path.display())]
+    Folder { path: PathBuf, cause: std::io::Error },
+    #[error("cannot use the run history: {0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("the run history is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error("the run history has format {found}, and this pipewright knows formats up to {known}; upgrade it")]
+    TooNew { found: usize, known: usize },
+}
+
+impl StoreError {
+    pub fn folder(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Folder { path: path.to_owned(), cause }
+    }
+}
+
+/// One connection. Any number of processes may have one at a time.
+pub struct Store {
+    connection: Connection,
+    home: Home,
+}
+
+impl Store {
+    pub fn open(folder: &Path) -> Result<Self, StoreError> {
+        let home = Home::create(folder)?;
+        Ok(Self { connection: schema::open(&home)?, home })
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+}
