@@ -44,7 +44,7 @@ impl Cancel {
     fn with(deadline: Option<Instant>, parent: Option<Cancel>, hurry: Option<Cancel>) -> Self {
         let (open, closed) = bounded(0);
         let state = Mutex::new(State { open: Some(open), cause: None, children: Vec::new() });
-        Self(Arc::new(Token { deadline, closed, state, parent: parent, hurry }))
+        Self(Arc::new(Token { deadline, closed, state, parent, hurry }))
     }
 
     /// A token that is canceled with this one, and also once `limit` has passed.
