@@ -1,6 +1,7 @@
 //! Back ends: each is a way to start the same worker.
 
 mod environment;
+pub mod guard;
 mod machine;
 mod slots;
 
