@@ -2,6 +2,7 @@
 //! artifacts, report a result. All calls block; a dialect gives each job or branch a thread.
 
 mod artifacts;
+mod checkout;
 mod dialect;
 mod events;
 mod lease;
@@ -10,6 +11,7 @@ mod node;
 mod run;
 
 pub use artifacts::{ArtifactError, Artifacts};
+pub use checkout::{Checkout, CheckoutError, Submodules};
 pub use dialect::{Dialect, Pipeline};
 pub use events::Subscription;
 pub use lease::{Captured, Lease};
@@ -19,4 +21,4 @@ pub use pipewright_backend::{JobRequest, Machine, MachineError, Target};
 pub use pipewright_worker::{
     Cancel, Cause, CopyOptions, Entry, EntryKind, Exit, Process, ScriptFile, Stream, WalkOptions, Worker, WorkerError,
 };
-pub use run::{Run, RunSetup};
+pub use run::{Asker, Run, RunSetup};

@@ -10,7 +10,9 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use pipewright_backend::{Machines, Site};
 use pipewright_config::Settings;
+use pipewright_git::Sources;
 use pipewright_model::{Event, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
+use pipewright_source::Loader;
 use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
@@ -20,14 +22,19 @@ use crate::{Artifacts, Masker, Node, Subscription};
 /// The history is written in batches, this far apart at the least.
 const HISTORY_INTERVAL: Duration = Duration::from_millis(50);
 
+/// Somebody who can be asked, such as the user at a terminal.
+pub trait Asker: Send + Sync {
+    /// One line of answer, or nothing if `cancel` or the end of input comes first.
+    fn ask(&self, question: &str, cancel: &Cancel) -> Option<String>;
+}
+
 pub struct RunSetup<'a> {
     pub store: Store,
     pub settings: &'a Settings,
-    pub project: PathBuf,
+    pub sources: Arc<Sources>,
     pub file: &'a str,
     pub revision: &'a Revision,
-    /// Folders that jobs must be able to read.
-    pub shared: Vec<PathBuf>,
+    pub asker: Option<Arc<dyn Asker>>,
     /// The `pipewright` binary.
     pub program: PathBuf,
     /// What the dialect writes in a secret's place.
@@ -42,6 +49,8 @@ pub struct Run(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     info: RunInfo,
     settings: Settings,
+    sources: Arc<Sources>,
+    asker: Option<Arc<dyn Asker>>,
     home: Home,
     store: Mutex<Store>,
     cancel: Cancel,
@@ -59,14 +68,17 @@ impl Run {
     pub fn start(mut setup: RunSetup<'_>) -> Result<Self, StoreError> {
         let masker = Masker::new(setup.stars);
         setup.settings.secret_values().for_each(|secret| masker.add(secret));
-        let pipeline = PipelineKey { project: &setup.project.to_string_lossy(), file: setup.file };
+        let project = setup.sources.project().root().to_owned();
+        let pipeline = PipelineKey { project: &project.to_string_lossy(), file: setup.file };
         let (info, claim) = setup.store.begin_run(pipeline, setup.revision)?;
         let home = setup.store.home().clone();
-        let RunSetup { project, shared, program, .. } = setup;
+        let (shared, program) = (setup.sources.shared_folders(), setup.program);
         let site = Site { home: home.path().into(), project, shared, run: info.id, program };
         let run = Self(Arc::new(Shared {
             info,
             settings: setup.settings.clone(),
+            sources: setup.sources,
+            asker: setup.asker,
             home,
             store: Mutex::new(setup.store),
             cancel: setup.cancel,
@@ -128,6 +140,25 @@ impl Run {
 
     pub fn settings(&self) -> &Settings {
         &self.0.settings
+    }
+
+    pub(crate) fn sources(&self) -> &Sources {
+        &self.0.sources
+    }
+
+    /// The same loader as the request's, for code that reads files while it runs.
+    pub fn loader(&self) -> Arc<dyn Loader> {
+        self.0.sources.clone()
+    }
+
+    /// Whether there is anybody for [`Self::ask`] to ask.
+    pub fn can_ask(&self) -> bool {
+        self.0.asker.is_some()
+    }
+
+    /// One line of answer. Nothing if nobody is there, or if `cancel` comes first.
+    pub fn ask(&self, question: &str, cancel: &Cancel) -> Option<String> {
+        self.0.asker.as_ref()?.ask(&self.fit(question), cancel)
     }
 
     pub fn home(&self) -> &Home {

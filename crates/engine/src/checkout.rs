@@ -1,0 +1,131 @@
+//! Putting a snapshot on a job's machine as a git repository of its own.
+
+use pipewright_backend::Target;
+use pipewright_git::{GitError, SeedOptions, Snapshot};
+use pipewright_model::{NoteKind, Revision};
+use pipewright_source::{LoadError, Repository};
+use pipewright_worker::{Cancel, Exit, Process, WorkerError};
+
+use crate::{Lease, Node};
+
+/// All of an earlier checkout but its index, which lets git leave unchanged files and their times alone.
+const REPLACED: [&str; 6] = ["objects", "refs", "packed-refs", "shallow", "logs", "info/sparse-checkout"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Submodules {
+    #[default]
+    None,
+    TopLevel,
+    Recursive,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Checkout<'a> {
+    /// The project's own, if absent.
+    pub repository: Option<&'a Repository>,
+    /// An absolute path on the job's machine.
+    pub folder: String,
+    /// How many commits of history; zero for all.
+    pub depth: u32,
+    pub without_tags: bool,
+    pub lfs: bool,
+    pub submodules: Submodules,
+    /// Whether to remove files that git does not track. Uncommitted edits are part of the snapshot, and stay.
+    pub clean: bool,
+    /// If any, only these folders and the files at the top are checked out.
+    pub sparse_folders: Vec<String>,
+    /// If any, only what these gitignore-style patterns match is checked out.
+    pub sparse_patterns: Vec<String>,
+    /// A local branch to be on, in place of a detached `HEAD`.
+    pub local_branch: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CheckoutError {
+    #[error("{0}{fix}", fix = match .0 { LoadError::NoRepository { fix, .. } => format!("; {fix}"), _ => String::new() })]
+    Source(#[from] LoadError),
+    #[error(transparent)]
+    Seed(#[from] GitError),
+    #[error(transparent)]
+    Machine(#[from] WorkerError),
+    #[error("git {verb} exited with code {code}")]
+    Git { verb: String, code: i32 },
+}
+
+impl Lease {
+    /// Checks a snapshot out, with git's output going to the log of `step`, and says which revision that was.
+    pub fn checkout(&self, checkout: &Checkout<'_>, step: &Node, cancel: &Cancel) -> Result<Revision, CheckoutError> {
+        let sources = step.run().sources();
+        let snapshot = sources.snapshot(checkout.repository)?;
+        sources.take_notices().iter().for_each(|notice| step.run().note(NoteKind::Notice, notice));
+        Placing { lease: self, step, cancel }.place(&snapshot, checkout)?;
+        let Revision { repository, commit, edited, .. } = &snapshot.revision;
+        let edits = if *edited { ", with uncommitted edits" } else { "" };
+        step.line(&format!("Checked out {repository} at {commit:.10}{edits}"));
+        Ok(snapshot.revision.clone())
+    }
+}
+
+struct Placing<'a> {
+    lease: &'a Lease,
+    step: &'a Node,
+    cancel: &'a Cancel,
+}
+
+impl Placing<'_> {
+    fn place(&self, snapshot: &Snapshot, checkout: &Checkout<'_>) -> Result<(), CheckoutError> {
+        let Checkout { folder, depth, without_tags, lfs: large_files, .. } = checkout.clone();
+        let seed = self.step.run().sources().seed(snapshot, SeedOptions { depth, without_tags, large_files })?;
+        let (worker, git) = (self.lease.worker(), |arguments: &[&str]| self.git(&folder, arguments));
+        worker.remove(REPLACED.map(|part| format!("{folder}/.git/{part}")).into())?;
+        worker.send_tree(&seed.folder, None, &format!("{folder}/.git"), self.cancel)?;
+        for (mode, wanted) in [("--cone", &checkout.sparse_folders), ("--no-cone", &checkout.sparse_patterns)] {
+            if !wanted.is_empty() {
+                git(&["sparse-checkout", "set", mode, "--"]
+                    .into_iter()
+                    .chain(wanted.iter().map(String::as_str))
+                    .collect::<Vec<_>>())?;
+            }
+        }
+        git(&["read-tree", "--reset", "-u", "HEAD"])?;
+        if checkout.clean {
+            git(&["clean", "-ffdxq"])?;
+        }
+        if let Some(branch) = &checkout.local_branch {
+            git(&["checkout", "--quiet", "-B", branch])?;
+        }
+        if seed.large_files {
+            git(&["lfs", "install", "--local", "--skip-repo"])?;
+            git(&["lfs", "pull"])?;
+        }
+        if checkout.submodules != Submodules::None && worker.stat(&format!("{folder}/.gitmodules"), false)?.is_some() {
+            let recursive = checkout.submodules == Submodules::Recursive;
+            for (path, inner) in &snapshot.submodules {
+                let submodules = if recursive { Submodules::Recursive } else { Submodules::None };
+                let (folder, lfs, clean) = (format!("{folder}/{path}"), large_files, checkout.clean);
+                self.place(inner, &Checkout { folder, depth, lfs, clean, submodules, ..Checkout::default() })?;
+            }
+            // Registers those, and clones the ones that the user has not checked out.
+            git(&[&["submodule", "--quiet", "update", "--init"], recursive.then_some("--recursive").as_slice()]
+                .concat())?;
+        }
+        Ok(())
+    }
+
+    fn git(&self, folder: &str, arguments: &[&str]) -> Result<(), CheckoutError> {
+        let own = ["core.hooksPath=/dev/null", "core.autocrlf=false", "core.fsmonitor=false", "checkout.workers=0"];
+        let rewrites =
+            self.step.run().settings().url_rewrites.iter().map(|(from, to)| format!("url.{to}.insteadOf={from}"));
+        let settings = own.map(String::from).into_iter().chain(rewrites).flat_map(|setting| ["-c".into(), setting]);
+        let argv = ["git".to_string()].into_iter().chain(settings).chain(arguments.iter().map(|word| word.to_string()));
+        let mut process = Process::new(argv, folder);
+        process.set_env("GIT_TERMINAL_PROMPT", "0");
+        // Large files come only when asked for, and then all at once.
+        process.set_env("GIT_LFS_SKIP_SMUDGE", "1");
+        match self.lease.run_logged(process, Target::Machine, self.step, self.cancel)? {
+            Exit::Code(0) => Ok(()),
+            Exit::Code(code) => Err(CheckoutError::Git { verb: arguments[0].into(), code }),
+            Exit::Stopped(_) => Err(WorkerError::Canceled.into()),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Other people's repositories, cloned once and brought up to date for each run.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use pipewright_model::Revision;
+use sha2::{Digest, Sha256};
+
+use crate::command::Git;
+use crate::snapshot::list_references;
+use crate::work_tree::{describe, set_url};
+use crate::{GitError, Snapshot, full_reference};
+
+pub(crate) struct CachedClone<'a> {
+    folder: PathBuf,
+    url: &'a str,
+    reference: &'a str,
+}
+
+fn digest(text: &str) -> String {
+    Sha256::digest(text)[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl<'a> CachedClone<'a> {
+    pub fn new(home: &Path, url: &'a str, reference: Option<&'a str>) -> Self {
+        Self { folder: home.join("clones").join(digest(url)), url, reference: reference.unwrap_or("HEAD") }
+    }
+
+    /// Where what the remote last said for the reference is kept.
+    fn marker(&self) -> String {
+        format!("refs/pipewright/{}", digest(self.reference))
+    }
+
+    fn git(&self) -> Git {
+        Git::bare(&self.folder)
+    }
+
+    /// A full commit id never moves, so there is no need to ask again.
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.reference.len(), 40 | 64) && self.reference.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    pub fn fetch(&self) -> Result<(), GitError> {
+        fs::create_dir_all(&self.folder)?;
+        let turn = File::create(self.folder.join("pipewright.lock"))?;
+        turn.lock()?;
+        if !self.folder.join("HEAD").exists() {
+            self.git().bytes(&["init", "--quiet", "--bare", "--template="])?;
+        }
+        let fetch =
+            |what: &[&str]| self.git().bytes(&[&["fetch", "--quiet", "--force", "--", self.url], what].concat());
+        let Err(error) = fetch(&[&format!("+{}:{}", self.reference, self.marker())]) else { return Ok(()) };
+        if !self.reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(error);
+        }
+        // A short id, or a server that hands out only what a branch or tag names.
+        fetch(&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
+        self.git().bytes(&["update-ref", &self.marker(), &self.git().commit(self.reference)?]).map(drop)
+    }
+
+    /// Nothing if the reference was never fetched.
+    pub fn snapshot(&self, alias: &str) -> Option<Snapshot> {
+        let reference = full_reference(if self.reference == "HEAD" { "main" } else { self.reference });
+        let mut revision = Revision { repository: alias.into(), reference, ..Revision::default() };
+        describe(self.git(), &self.marker(), &mut revision).ok()?;
+        set_url(&mut revision, self.url);
+        revision.url.get_or_insert_with(|| self.url.into());
+        let mut references = list_references(self.git()).ok()?;
+        if revision.branch().is_some() && !self.is_pinned() {
+            references.insert(revision.reference.clone(), (revision.commit.clone(), revision.commit.clone()));
+        }
+        let repository = self.folder.clone();
+        Some(Snapshot {
+            revision,
+            submodules: vec![],
+            repository,
+            references,
+            large_files: vec![],
+            partial: false,
+            borrowed: None,
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! A run's sources. Everything here reads the user's repository and writes only under the state folder.
+
+mod clones;
+mod command;
+mod scratch;
+mod seed;
+mod snapshot;
+mod sources;
+mod work_tree;
+
+pub use command::GitError;
+pub use seed::{Seed, SeedOptions};
+pub use snapshot::Snapshot;
+pub use sources::Sources;
+pub use work_tree::{WorkTree, full_reference};

@@ -1,0 +1,125 @@
+//! The `.git` folder that a job's checkout starts from. It borrows nothing and links to nothing, so it works on any
+//! machine, and no job can harm the user's repository through it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::command::Git;
+use crate::snapshot::create_bare;
+use crate::{GitError, Snapshot};
+
+/// A job's `git push` would act on the real remote with the user's own credentials.
+const NO_PUSH: &str = "pipewright-jobs-do-not-push://origin";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SeedOptions {
+    /// How many commits of history; zero for all.
+    pub depth: u32,
+    pub without_tags: bool,
+    pub large_files: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Seed {
+    pub folder: PathBuf,
+    /// Whether the commit has Git LFS files that were asked for.
+    pub large_files: bool,
+}
+
+impl Snapshot {
+    pub(crate) fn make_seed(&self, folder: PathBuf, options: SeedOptions) -> Result<Seed, GitError> {
+        let commit = &self.revision.commit;
+        create_bare(&folder, if commit.len() == 64 { "sha256" } else { "sha1" }, "bare = false")?;
+        fs::write(folder.join("HEAD"), format!("{commit}\n"))?;
+
+        let mut boundary: Vec<String> =
+            fs::read_to_string(self.repository.join("shallow")).unwrap_or_default().lines().map(Into::into).collect();
+        let mut references: Vec<_> = self.references.iter().collect();
+        references.retain(|(name, _)| !(options.without_tags && name.starts_with("refs/tags/")));
+        if options.depth > 0 {
+            let kept;
+            (kept, boundary) = self.latest_commits(options.depth, &boundary)?;
+            references.retain(|(_, (_, at))| kept.contains(at));
+        }
+        if !boundary.is_empty() {
+            fs::write(folder.join("shallow"), boundary.join("\n") + "\n")?;
+        }
+        let as_fetched = |name: &str| name.replacen("refs/heads/", "refs/remotes/origin/", 1);
+        let lines: String = references.iter().map(|(name, (id, _))| format!("{id} {}\n", as_fetched(name))).collect();
+        fs::write(folder.join("packed-refs"), lines)?;
+
+        let wanted = references.iter().map(|(_, (object, _))| object).chain([commit]).map(|id| format!("{id}\n"));
+        self.pack(&folder, boundary.iter().map(|id| format!("--shallow {id}\n")).chain(wanted).collect())?;
+        self.add_remote(&folder)?;
+        let large_files = options.large_files && self.add_large_files(&folder)?;
+        Ok(Seed { folder, large_files })
+    }
+
+    /// The commits within `depth` of the tip, and those of them whose parents are cut off.
+    fn latest_commits(&self, depth: u32, cut_off: &[String]) -> Result<(HashSet<String>, Vec<String>), GitError> {
+        let tip = self.revision.commit.as_str();
+        let limit = if depth == 1 { "--max-count=1" } else { "--max-count=-1" };
+        let history = Git::bare(&self.repository).text(&["rev-list", "--parents", limit, tip, "--"])?;
+        let parents: HashMap<&str, &str> = history.lines().filter_map(|line| line.split_once(' ')).collect();
+        let parents_of = |commit: &str| parents.get(commit).into_iter().flat_map(|all| all.split(' '));
+        let (mut kept, mut level) = (HashSet::from([tip]), vec![tip]);
+        for _ in 1..depth {
+            level = level.into_iter().flat_map(parents_of).filter(|parent| kept.insert(parent)).collect();
+            if level.is_empty() {
+                break;
+            }
+        }
+        level.retain(|commit| parents_of(commit).any(|parent| !kept.contains(parent)));
+        level.extend(cut_off.iter().map(String::as_str).filter(|commit| kept.contains(commit)));
+        Ok((kept.into_iter().map(Into::into).collect(), level.into_iter().map(Into::into).collect()))
+    }
+
+    fn pack(&self, folder: &Path, wanted: String) -> Result<(), GitError> {
+        let base = folder.join("objects/pack/pack");
+        let missing = if self.partial { "--missing=allow-any" } else { "--missing=error" };
+        // No window: deltas that exist are reused, and none is searched for.
+        let options =
+            ["pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", "--compression=1", missing];
+        let names =
+            Git::bare(&self.repository).input(wanted).text(&[&options[..], &[&*base.to_string_lossy()]].concat())?;
+        for name in names.lines().filter(|_| self.partial) {
+            fs::write(folder.join(format!("objects/pack/pack-{name}.promisor")), "")?;
+        }
+        Ok(())
+    }
+
+    fn add_remote(&self, folder: &Path) -> Result<(), GitError> {
+        // With no remote of its own, the snapshot stands in, so that `git fetch` works.
+        let url = self.revision.url.clone().unwrap_or_else(|| self.repository.display().to_string());
+        let url = url.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let promisor = if self.partial { "\tpromisor = true\n\tpartialclonefilter = blob:none\n" } else { "" };
+        let remote = format!(
+            "[remote \"origin\"]\n\turl = \"{url}\"\n\tpushurl = {NO_PUSH}\n\
+             \tfetch = +refs/heads/*:refs/remotes/origin/*\n{promisor}[gc]\n\tauto = 0\n"
+        );
+        let config = folder.join("config");
+        Ok(fs::write(&config, fs::read_to_string(&config)? + &remote)?)
+    }
+
+    /// Adds the LFS content that is on this machine, and says whether the commit uses any.
+    fn add_large_files(&self, folder: &Path) -> Result<bool, GitError> {
+        let (git, commit) = (|| Git::bare(&self.repository), self.revision.commit.as_str());
+        if git().bytes(&["grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes"]).is_err() {
+            return Ok(false);
+        }
+        for line in git().text(&["lfs", "ls-files", "--long", commit])?.lines() {
+            let Some(id) = line.get(..64).filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())) else {
+                continue;
+            };
+            let place = format!("objects/{}/{}", &id[..2], &id[2..4]);
+            if let Some(found) = self.large_files.iter().map(|store| store.join(&place).join(id)).find(|it| it.exists())
+            {
+                let target = folder.join("lfs").join(&place);
+                fs::create_dir_all(&target)?;
+                fs::copy(found, target.join(id))?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,218 @@
+//! The project and the other repositories that its pipeline names: as files to read, and as snapshots to check out.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use pipewright_config::{Settings, read_text};
+use pipewright_model::Revision;
+use pipewright_source::{LoadError, Loader, Repository, RepositoryKind, SourceFile, decode, normalize_path};
+
+use crate::clones::CachedClone;
+use crate::command::{Git, records};
+use crate::scratch::Scratch;
+use crate::work_tree::files_below;
+use crate::{GitError, Seed, SeedOptions, Snapshot, WorkTree, full_reference};
+
+pub struct Sources {
+    project: WorkTree,
+    revision: Revision,
+    settings: Settings,
+    home: PathBuf,
+    scratch: OnceLock<Scratch>,
+    snapshots: Mutex<HashMap<Origin, Result<Arc<Snapshot>, LoadError>>>,
+    seeds: Mutex<HashMap<(PathBuf, String, SeedOptions), Seed>>,
+    notices: Mutex<Vec<String>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Origin {
+    Project,
+    Folder(PathBuf),
+    Remote { url: String, reference: Option<String> },
+}
+
+/// Where files are read.
+enum Place {
+    Folder(PathBuf),
+    Commit(Arc<Snapshot>),
+}
+
+impl Sources {
+    /// Nothing is cloned unless the settings say `fetch`, and nothing is written until a snapshot is asked for.
+    pub fn open(project: WorkTree, settings: &Settings, home: &Path) -> Result<Self, GitError> {
+        let mut revision = project.revision(settings.commit.as_deref())?;
+        if let Some(branch) = &settings.branch {
+            revision.reference = full_reference(branch);
+        }
+        revision.reason = settings.reason.clone().unwrap_or_else(|| "Manual".into());
+        let (settings, home, scratch) = (settings.clone(), home.into(), OnceLock::new());
+        let (snapshots, seeds, notices) = Default::default();
+        Ok(Self { project, revision, settings, home, scratch, snapshots, seeds, notices })
+    }
+
+    pub fn project(&self) -> &WorkTree {
+        &self.project
+    }
+
+    /// Without uncommitted edits, which only a snapshot has.
+    pub fn revision(&self) -> &Revision {
+        &self.revision
+    }
+
+    /// What the user should be told, such as that an old clone had to do.
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut self.notices.lock())
+    }
+
+    /// The folders that a checkout's `origin` may lead to.
+    pub fn shared_folders(&self) -> Vec<PathBuf> {
+        let snapshots = self.snapshots.lock();
+        let borrowed = snapshots.values().flatten().filter_map(|snapshot| snapshot.borrowed.clone());
+        borrowed.chain(self.scratch.get().map(|scratch| scratch.path().into())).collect()
+    }
+
+    /// Taken when first asked for, and the same from then on. No repository means the project.
+    pub fn snapshot(&self, repository: Option<&Repository>) -> Result<Arc<Snapshot>, LoadError> {
+        let origin = self.origin(repository)?;
+        let mut snapshots = self.snapshots.lock();
+        snapshots.entry(origin).or_insert_with_key(|origin| self.take(origin, repository).map(Arc::new)).clone()
+    }
+
+    pub fn seed(&self, snapshot: &Snapshot, options: SeedOptions) -> Result<Seed, GitError> {
+        let key = (snapshot.repository.clone(), snapshot.revision.commit.clone(), options);
+        let mut seeds = self.seeds.lock();
+        if !seeds.contains_key(&key) {
+            seeds.insert(key.clone(), snapshot.make_seed(self.scratch()?.fresh(), options)?);
+        }
+        Ok(seeds[&key].clone())
+    }
+
+    fn scratch(&self) -> io::Result<&Scratch> {
+        match self.scratch.get() {
+            Some(scratch) => Ok(scratch),
+            None => Scratch::new(&self.home).map(|made| self.scratch.get_or_init(|| made)),
+        }
+    }
+
+    fn origin(&self, repository: Option<&Repository>) -> Result<Origin, LoadError> {
+        let Some(repository) = repository else { return Ok(Origin::Project) };
+        let mapped = match repository.kind {
+            RepositoryKind::Resource => self.settings.repo(&repository.alias),
+            RepositoryKind::Library => self.settings.libraries.get(&repository.alias).map(|path| path.to_path_buf()),
+        };
+        match (mapped, &repository.url) {
+            (Some(folder), _) => match folder.canonicalize() {
+                Ok(folder) if folder.is_dir() => Ok(Origin::Folder(folder)),
+                _ => Err(absent(Some(repository), format!("{} is not a folder", folder.display()), "")),
+            },
+            (None, Some(url)) => {
+                Ok(Origin::Remote { url: self.settings.rewrite_url(url), reference: repository.reference.clone() })
+            }
+            (None, None) => Err(absent(Some(repository), "nothing says where it is".into(), "")),
+        }
+    }
+
+    fn take(&self, origin: &Origin, repository: Option<&Repository>) -> Result<Snapshot, LoadError> {
+        let of_folder =
+            |tree: &WorkTree, revision, frozen| Snapshot::take(tree, revision, frozen, self.scratch()?, &self.home);
+        let taken = match origin {
+            Origin::Project => of_folder(&self.project, self.revision.clone(), self.settings.commit.is_some()),
+            Origin::Folder(folder) => {
+                let tree = WorkTree::at(folder);
+                tree.revision(None).and_then(|revision| of_folder(&tree, revision, false))
+            }
+            Origin::Remote { url, reference } => {
+                return self.clone_of(&CachedClone::new(&self.home, url, reference.as_deref()), repository);
+            }
+        };
+        taken.map_err(|error| {
+            let path = repository.map_or_else(|| self.project.root().display().to_string(), |it| it.alias.clone());
+            LoadError::Unreadable { path, cause: error.to_string() }
+        })
+    }
+
+    fn clone_of(&self, clone: &CachedClone<'_>, repository: Option<&Repository>) -> Result<Snapshot, LoadError> {
+        let alias = repository.map_or("", |repository| &repository.alias);
+        match clone.snapshot(alias) {
+            Some(cached) if clone.is_pinned() || !self.settings.fetch => Ok(cached),
+            None if !self.settings.fetch => Err(absent(repository, "it was never cloned".into(), "add --fetch, or ")),
+            cached => match (clone.fetch(), cached) {
+                (Ok(()), _) => {
+                    clone.snapshot(alias).ok_or_else(|| absent(repository, "its ref is no commit".into(), ""))
+                }
+                (Err(error), Some(cached)) => {
+                    self.notices.lock().push(format!("using an earlier clone of `{alias}`, since {error}"));
+                    Ok(cached)
+                }
+                (Err(error), None) => Err(absent(repository, error.to_string(), "")),
+            },
+        }
+    }
+
+    fn place(&self, repository: Option<&Repository>) -> Result<Place, LoadError> {
+        Ok(match self.origin(repository)? {
+            Origin::Project if self.settings.commit.is_none() => Place::Folder(self.project.root().into()),
+            Origin::Folder(folder) => Place::Folder(folder),
+            _ => Place::Commit(self.snapshot(repository)?),
+        })
+    }
+}
+
+fn absent(repository: Option<&Repository>, cause: String, other_fix: &str) -> LoadError {
+    let (alias, flag) = repository.map(|it| (it.alias.clone(), it.flag())).unwrap_or_default();
+    LoadError::NoRepository { alias, cause, fix: format!("{other_fix}name a local copy with {flag}") }
+}
+
+impl Loader for Sources {
+    fn read(&self, repository: Option<&Repository>, path: &str) -> Result<Arc<SourceFile>, LoadError> {
+        let inside = normalize_path(path).ok_or_else(|| LoadError::Outside { path: path.into() })?;
+        let name = repository.map_or_else(|| inside.clone(), |repository| format!("{inside}@{}", repository.alias));
+        let text = match self.place(repository)? {
+            Place::Folder(root) => read_from_folder(&root, &inside, &name),
+            Place::Commit(snapshot) => read_from_commit(&snapshot, &inside, &name),
+        }?;
+        Ok(SourceFile::new(name, text))
+    }
+
+    fn list(&self, repository: Option<&Repository>, folder: &str) -> Result<Vec<String>, LoadError> {
+        let folder = normalize_path(folder).ok_or_else(|| LoadError::Outside { path: folder.into() })?;
+        let mut files = match self.place(repository)? {
+            Place::Folder(root) => files_below(&root, &folder),
+            Place::Commit(snapshot) => {
+                let git = Git::bare(&snapshot.repository).env("GIT_LITERAL_PATHSPECS", "1");
+                let folder = if folder.is_empty() { ".".into() } else { folder + "/" };
+                let listing = git.bytes(&["ls-tree", "-rz", "--name-only", &snapshot.revision.commit, "--", &folder]);
+                let listing =
+                    listing.map_err(|error| LoadError::Unreadable { path: folder, cause: error.to_string() })?;
+                records(&listing).map(|path| String::from_utf8_lossy(path).into_owned()).collect()
+            }
+        };
+        files.sort();
+        Ok(files)
+    }
+}
+
+fn read_from_folder(root: &Path, path: &str, name: &str) -> Result<String, LoadError> {
+    match root.join(path).canonicalize() {
+        // A link must not bring the user's other files into a pipeline.
+        Ok(real) if !real.starts_with(root) => Err(LoadError::Outside { path: name.into() }),
+        Ok(real) if real.is_file() => {
+            read_text(&real).map_err(|error| LoadError::Unreadable { path: name.into(), cause: error.to_string() })
+        }
+        _ => Err(LoadError::NotFound { path: name.into() }),
+    }
+}
+
+fn read_from_commit(snapshot: &Snapshot, path: &str, name: &str) -> Result<String, LoadError> {
+    let git =
+        Git::bare(&snapshot.repository).input(format!("{}:{}\n", snapshot.revision.commit, path.replace('\n', " ")));
+    let answer = git.bytes(&["cat-file", "--batch=%(objecttype)", "--follow-symlinks"]);
+    let answer = answer.map_err(|error| LoadError::Unreadable { path: name.into(), cause: error.to_string() })?;
+    match answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")) {
+        Some(bytes) => decode(bytes).map_err(|cause| LoadError::NotText { path: name.into(), cause }),
+        None => Err(LoadError::NotFound { path: name.into() }),
+    }
+}

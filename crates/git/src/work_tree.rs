@@ -1,0 +1,151 @@
+//! The user's folder, and what git knows of it.
+
+use std::path::{Path, PathBuf};
+
+use pipewright_model::Revision;
+
+use crate::GitError;
+use crate::command::{Git, records};
+
+/// For a folder that is on no branch.
+const DEFAULT_BRANCH: &str = "refs/heads/main";
+
+/// A folder of sources, which need not be under git.
+#[derive(Clone, Debug)]
+pub struct WorkTree {
+    root: PathBuf,
+    under_git: bool,
+}
+
+/// A bare name means a branch.
+pub fn full_reference(name: &str) -> String {
+    if name.starts_with("refs/") { name.into() } else { format!("refs/heads/{name}") }
+}
+
+impl WorkTree {
+    /// The working tree that `folder` lies in, if there is one.
+    pub fn around(folder: &Path) -> Option<Self> {
+        folder.ancestors().map(Self::at).find(|tree| tree.under_git)
+    }
+
+    pub fn at(root: &Path) -> Self {
+        let git = root.join(".git");
+        Self { root: root.into(), under_git: git.is_file() || git.join("HEAD").is_file() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(crate) fn is_under_git(&self) -> bool {
+        self.under_git
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        Git::at(&self.root)
+    }
+
+    /// The revision at `commit`, or else at `HEAD`. What git cannot tell is left empty.
+    pub fn revision(&self, commit: Option<&str>) -> Result<Revision, GitError> {
+        let name = self.root.file_name().map_or_else(|| "project".into(), |name| name.to_string_lossy().into_owned());
+        let mut revision = Revision { repository: name, reference: DEFAULT_BRANCH.into(), ..Revision::default() };
+        let commit = commit.map(|name| self.git().commit(name)).transpose()?;
+        if !self.under_git {
+            return Ok(revision);
+        }
+        let (url, branch, described) = std::thread::scope(|scope| {
+            let url = scope.spawn(|| self.git().text(&["config", "--get", "remote.origin.url"]).ok());
+            let branch = scope.spawn(|| self.git().text(&["symbolic-ref", "--quiet", "HEAD"]).ok());
+            let described = describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision);
+            (url.join().ok().flatten(), branch.join().ok().flatten(), described)
+        });
+        if let Some(reference) = branch.or_else(|| described.ok().and_then(|()| self.name_of(&revision.commit))) {
+            revision.reference = reference;
+        }
+        if let Some(url) = url {
+            set_url(&mut revision, &url);
+        }
+        Ok(revision)
+    }
+
+    /// A tag or branch at a detached commit.
+    fn name_of(&self, commit: &str) -> Option<String> {
+        let query = ["for-each-ref", "--format=%(refname)", "--points-at", commit, "refs/heads", "refs/tags"];
+        self.git().text(&query).ok()?.lines().last().map(Into::into)
+    }
+
+    /// The files below `folder` that git does not ignore, from the root.
+    pub fn files(&self, folder: &str) -> Vec<String> {
+        let folder = if folder.is_empty() { "." } else { folder };
+        let query = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder];
+        let listed = self.under_git.then(|| self.git().env("GIT_LITERAL_PATHSPECS", "1").bytes(&query).ok()).flatten();
+        let mut files: Vec<String> = match listed {
+            Some(output) => records(&output).map(|path| String::from_utf8_lossy(path).into_owned()).collect(),
+            None => files_below(&self.root, folder),
+        };
+        files.retain(|path| self.root.join(path).is_file());
+        files.sort();
+        files.dedup();
+        files
+    }
+}
+
+pub(crate) fn files_below(root: &Path, folder: &str) -> Vec<String> {
+    let found = walkdir::WalkDir::new(root.join(folder)).into_iter().filter_entry(|entry| entry.file_name() != ".git");
+    let relative = |entry: walkdir::DirEntry| {
+        let path = entry.path().strip_prefix(root).ok()?.to_str()?;
+        pipewright_source::normalize_path(path).filter(|_| entry.path().is_file())
+    };
+    found.flatten().filter_map(relative).collect()
+}
+
+/// Fills in the commit, its message and its author.
+pub(crate) fn describe(git: Git, commit: &str, revision: &mut Revision) -> Result<(), GitError> {
+    let text = git.text(&["log", "-1", "--encoding=UTF-8", "--format=%H%n%an%n%ae%n%B", commit, "--"])?;
+    let fields = [&mut revision.commit, &mut revision.author, &mut revision.email, &mut revision.message];
+    fields.into_iter().zip(text.lines()).for_each(|(field, line)| *field = line.into());
+    Ok(())
+}
+
+/// Takes the address without its credentials, and the repository's name from it.
+pub(crate) fn set_url(revision: &mut Revision, url: &str) {
+    let (url, path) = match url.split_once("://") {
+        Some((scheme @ ("http" | "https"), rest)) => {
+            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+            (format!("{scheme}://{}/{path}", authority.rsplit('@').next().unwrap_or(authority)), Some(path))
+        }
+        Some(("file", _)) => (url.into(), None),
+        Some((_, rest)) => (url.into(), rest.split_once('/').map(|(_, path)| path)),
+        None => {
+            (url.into(), url.split_once(':').filter(|(host, _)| host.len() > 1 && !host.contains('/')).map(|it| it.1))
+        }
+    };
+    // A remote that is a local folder is no address for a job, which must not reach the user's repositories.
+    let Some(path) = path else { return };
+    let parts: Vec<&str> = path.trim_end_matches('/').trim_end_matches(".git").split('/').collect();
+    let on_azure = parts.contains(&"_git") || parts.first() == Some(&"v3");
+    let name = parts[parts.len().saturating_sub(if on_azure { 1 } else { 2 })..].join("/");
+    if !name.is_empty() {
+        revision.repository = name;
+    }
+    revision.url = Some(url);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remote_gives_a_name_and_loses_its_credentials() {
+        for (url, name, kept) in [
+            ("https://me:pw@example.test/org/app.git", "org/app", Some("https://example.test/org/app.git")),
+            ("git@example.test:org/app.git", "org/app", Some("git@example.test:org/app.git")),
+            ("https://example.test/org/team/_git/app", "app", Some("https://example.test/org/team/_git/app")),
+            ("/srv/a:b/app.git", "", None),
+        ] {
+            let mut revision = Revision::default();
+            set_url(&mut revision, url);
+            assert_eq!((revision.repository.as_str(), revision.url.as_deref()), (name, kept));
+        }
+    }
+}
