@@ -1,0 +1,256 @@
+//! The built-in functions.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use super::convert::folded;
+use super::evaluate::members;
+use super::{Context, EvaluationError, Expression, format_date};
+use crate::{Node, Value, limits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Always,
+    Canceled,
+    Failed,
+    Succeeded,
+    SucceededOrFailed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    And,
+    Coalesce,
+    Contains,
+    ContainsValue,
+    ConvertToJson,
+    Counter,
+    EndsWith,
+    Eq,
+    Format,
+    Ge,
+    Gt,
+    Iif,
+    In,
+    Join,
+    Le,
+    Length,
+    Lower,
+    Lt,
+    Ne,
+    Not,
+    NotIn,
+    Or,
+    Replace,
+    Split,
+    StartsWith,
+    Status(Status),
+    Trim,
+    Upper,
+    Xor,
+}
+
+const ANY: usize = usize::MAX;
+
+static FUNCTIONS: [(&str, Function, RangeInclusive<usize>); 33] = [
+    ("always", Function::Status(Status::Always), 0..=0),
+    ("and", Function::And, 2..=ANY),
+    ("canceled", Function::Status(Status::Canceled), 0..=0),
+    ("coalesce", Function::Coalesce, 2..=ANY),
+    ("contains", Function::Contains, 2..=2),
+    ("containsValue", Function::ContainsValue, 2..=2),
+    ("convertToJson", Function::ConvertToJson, 1..=1),
+    ("counter", Function::Counter, 0..=2),
+    ("endsWith", Function::EndsWith, 2..=2),
+    ("eq", Function::Eq, 2..=2),
+    ("failed", Function::Status(Status::Failed), 0..=ANY),
+    ("format", Function::Format, 1..=ANY),
+    ("ge", Function::Ge, 2..=2),
+    ("gt", Function::Gt, 2..=2),
+    ("iif", Function::Iif, 3..=3),
+    ("in", Function::In, 2..=ANY),
+    ("join", Function::Join, 2..=2),
+    ("le", Function::Le, 2..=2),
+    ("length", Function::Length, 1..=1),
+    ("lower", Function::Lower, 1..=1),
+    ("lt", Function::Lt, 2..=2),
+    ("ne", Function::Ne, 2..=2),
+    ("not", Function::Not, 1..=1),
+    ("notIn", Function::NotIn, 2..=ANY),
+    ("or", Function::Or, 2..=ANY),
+    ("replace", Function::Replace, 3..=3),
+    ("split", Function::Split, 2..=2),
+    ("startsWith", Function::StartsWith, 2..=2),
+    ("succeeded", Function::Status(Status::Succeeded), 0..=ANY),
+    ("succeededOrFailed", Function::Status(Status::SucceededOrFailed), 0..=ANY),
+    ("trim", Function::Trim, 1..=1),
+    ("upper", Function::Upper, 1..=1),
+    ("xor", Function::Xor, 2..=2),
+];
+
+type Evaluated = Result<Value, EvaluationError>;
+
+impl Function {
+    pub(super) fn named(name: &str) -> Option<(Self, RangeInclusive<usize>)> {
+        let (_, function, arity) = FUNCTIONS.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name))?;
+        Some((*function, arity.clone()))
+    }
+
+    pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+        FUNCTIONS.iter().map(|(name, ..)| *name)
+    }
+
+    pub fn name(self) -> &'static str {
+        FUNCTIONS.iter().find(|(_, function, _)| *function == self).map_or("", |(name, ..)| name)
+    }
+
+    pub fn is_status(self) -> bool {
+        matches!(self, Self::Status(_))
+    }
+
+    pub(super) fn call(self, arguments: &[Expression], context: &dyn Context) -> Evaluated {
+        let mut values = arguments.iter().map(|argument| argument.evaluate(context));
+        match self {
+            Self::And | Self::Or => {
+                let decisive = self == Self::Or;
+                let mut otherwise = Value::Boolean(!decisive);
+                for value in values {
+                    match value?.truth() {
+                        Some(truth) if truth == decisive => return Ok(Value::Boolean(decisive)),
+                        Some(_) => {}
+                        None => otherwise = Value::Unknown,
+                    }
+                }
+                Ok(otherwise)
+            }
+            Self::Coalesce => {
+                values.find(|value| !value.as_ref().is_ok_and(Value::is_blank)).unwrap_or(Ok(Value::Null))
+            }
+            _ => {
+                let values = values.collect::<Result<Vec<_>, _>>()?;
+                if values.iter().any(Value::is_unknown) {
+                    return Ok(Value::Unknown);
+                }
+                let walks_collections = matches!(self, Self::ContainsValue | Self::ConvertToJson | Self::Join);
+                let walked = values.iter().filter(|value| walks_collections || value.depth() == 0);
+                context.spend(walked.map(|value| value.weight() - limits::VALUE_BYTES).sum())?;
+                let result = self.apply(&values, context)?;
+                context.spend(result.weight() - limits::VALUE_BYTES)?;
+                Ok(result)
+            }
+        }
+    }
+
+    fn apply(self, values: &[Value], context: &dyn Context) -> Evaluated {
+        let at = |index: usize| values.get(index).unwrap_or(&Value::Null);
+        let (first, second) = (at(0), at(1));
+        let truth = |value: &Value| value.truth() == Some(true);
+        let order = |holds: fn(Ordering) -> bool| {
+            let incomparable = || EvaluationError::Incomparable(first.describe(), second.describe());
+            first.compare(second).map(holds).map(Value::Boolean).ok_or_else(incomparable)
+        };
+        let search = |holds: fn(&str, &str) -> bool| {
+            let fold = |value| text(value).map(|text| folded(&text).collect::<String>());
+            Ok(Value::Boolean(holds(&fold(first)?, &fold(second)?)))
+        };
+        Ok(match self {
+            Self::Not => Value::Boolean(!truth(first)),
+            Self::Xor => Value::Boolean(truth(first) != truth(second)),
+            Self::Iif => at(if truth(first) { 1 } else { 2 }).clone(),
+            Self::Eq | Self::In => Value::Boolean(values.iter().skip(1).any(|value| first.equals(value))),
+            Self::Ne | Self::NotIn => Value::Boolean(!values.iter().skip(1).any(|value| first.equals(value))),
+            Self::Lt => order(Ordering::is_lt)?,
+            Self::Le => order(Ordering::is_le)?,
+            Self::Gt => order(Ordering::is_gt)?,
+            Self::Ge => order(Ordering::is_ge)?,
+            Self::Contains => search(|whole, part| whole.contains(part))?,
+            Self::StartsWith => search(|whole, part| whole.starts_with(part))?,
+            Self::EndsWith => search(|whole, part| whole.ends_with(part))?,
+            Self::ContainsValue => Value::Boolean(members(first).any(|member| second.equals(member))),
+            Self::ConvertToJson => concatenate([format!("{:#}", first.to_json())])?,
+            Self::Format => format(&text(first)?, &values[1..])?,
+            Self::Join => join(&text(first)?, second)?,
+            Self::Split => split(&text(first)?, &text(second)?)?,
+            Self::Replace => replace(&text(first)?, &text(second)?, &text(at(2))?)?,
+            Self::Lower => text(first)?.to_lowercase().into(),
+            Self::Upper => folded(&text(first)?).collect::<String>().into(),
+            Self::Trim => text(first)?.trim().into(),
+            Self::Length => {
+                let length = first.text().map_or_else(|| members(first).count(), |text| text.encode_utf16().count());
+                Value::Number(length as f64)
+            }
+            Self::Counter => {
+                let seed = second.number().filter(|seed| seed.fract() == 0.0);
+                context
+                    .counter(&text(first)?, seed.ok_or_else(|| EvaluationError::NotWhole(second.describe()))? as i64)?
+            }
+            Self::Status(status) => {
+                let names = values.iter().map(|name| text(name).map(Cow::into_owned));
+                context.status(status, &names.collect::<Result<Vec<_>, _>>()?)?
+            }
+            Self::And | Self::Or | Self::Coalesce => return Err(EvaluationError::Misplaced(self.name())),
+        })
+    }
+}
+
+fn text(value: &Value) -> Result<Cow<'_, str>, EvaluationError> {
+    value.text().ok_or_else(|| EvaluationError::NotText(value.describe()))
+}
+
+fn append(whole: &mut String, part: &str) -> Result<(), EvaluationError> {
+    if whole.len() + part.len() > limits::TEXT_BYTES {
+        return Err(EvaluationError::TooLong);
+    }
+    whole.push_str(part);
+    Ok(())
+}
+
+fn concatenate<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> Evaluated {
+    let mut whole = String::new();
+    parts.into_iter().try_for_each(|part| append(&mut whole, part.as_ref()))?;
+    Ok(whole.into())
+}
+
+fn join(separator: &str, list: &Value) -> Evaluated {
+    let Some(items) = list.items() else { return Ok(list.text().unwrap_or_default().as_ref().into()) };
+    concatenate(items.iter().flat_map(|item| [separator.into(), item.text().unwrap_or_default()]).skip(1))
+}
+
+fn replace(whole: &str, old: &str, new: &str) -> Evaluated {
+    if old.is_empty() { Ok(whole.into()) } else { concatenate(whole.split(old).flat_map(|part| [new, part]).skip(1)) }
+}
+
+fn split(whole: &str, separator: &str) -> Evaluated {
+    if separator.is_empty() {
+        return Ok(Value::array(vec![Node::unplaced(whole.into())]));
+    }
+    if whole.matches(separator).count() > limits::EXPANDED_BYTES / limits::VALUE_BYTES {
+        return Err(EvaluationError::TooLarge);
+    }
+    Ok(Value::array(whole.split(separator).map(|part| Node::unplaced(part.into())).collect()))
+}
+
+fn format(pattern: &str, arguments: &[Value]) -> Evaluated {
+    let bad = || EvaluationError::BadFormat(pattern.chars().take(60).collect());
+    let (mut out, mut rest) = (String::new(), pattern);
+    while let Some(at) = rest.find(['{', '}']) {
+        let (brace, after) = (&rest[at..=at], &rest[at + 1..]);
+        append(&mut out, &rest[..at])?;
+        if let Some(after) = after.strip_prefix(brace) {
+            out.push_str(brace);
+            rest = after;
+            continue;
+        }
+        let (field, after) = after.split_once('}').filter(|_| brace == "{").ok_or_else(bad)?;
+        let (position, style) = field.split_once(':').unwrap_or((field, ""));
+        let argument = text(position.parse().ok().and_then(|at: usize| arguments.get(at)).ok_or_else(bad)?)?;
+        match style {
+            "" => append(&mut out, &argument)?,
+            style => append(&mut out, &format_date(argument.parse().map_err(|_| bad())?, style))?,
+        }
+        rest = after;
+    }
+    append(&mut out, rest)?;
+    Ok(out.into())
+}

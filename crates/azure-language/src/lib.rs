@@ -1,0 +1,58 @@
+//! From YAML files to a typed pipeline: `yaml` reads a tree, `template` expands it, `schema` gives it types.
+//! Files are read only through a [`Loader`].
+
+pub mod expression;
+pub mod limits;
+mod model;
+mod origin;
+mod schema;
+mod shortcuts;
+mod template;
+pub mod triggers;
+mod value;
+pub mod yaml;
+
+use pipewright_source::{Diagnostic, Diagnostics, Loader};
+
+pub use model::*;
+pub use origin::{Origin, narrow};
+pub use value::{Node, Value};
+
+/// Why a file is being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// It must be a whole pipeline, with a value for every parameter.
+    Run,
+    /// It may be a template, and what only its caller could supply is left unknown.
+    Check,
+}
+
+pub struct Input<'a> {
+    /// The path from the project's root.
+    pub file: &'a str,
+    pub loader: &'a dyn Loader,
+    pub purpose: Purpose,
+    /// Queue-time values of the pipeline's parameters.
+    pub parameters: Vec<(String, String)>,
+    /// The variables that template expressions see before the pipeline defines any.
+    pub variables: Vec<(String, String)>,
+}
+
+/// Expands and types a pipeline, finding every mistake in one pass. What comes with errors is only fit for linting.
+pub fn compile(input: &Input<'_>) -> (Option<Pipeline>, Diagnostics) {
+    let work = || {
+        let mut diagnostics = Diagnostics::default();
+        let expanded = template::expand(input, &mut diagnostics);
+        (expanded.map(|expanded| schema::read(expanded, &mut diagnostics)), diagnostics)
+    };
+    // The limits on nesting are measured against this stack, whatever thread the caller is on.
+    let compiled = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(limits::STACK_BYTES).spawn_scoped(scope, work);
+        thread.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    compiled.unwrap_or_else(|error| {
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.push(Diagnostic::error(format!("cannot start a thread to read `{}`: {error}", input.file)));
+        (None, diagnostics)
+    })
+}

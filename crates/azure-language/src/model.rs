@@ -1,0 +1,294 @@
+//! A pipeline after expansion. The legacy forms and the implicit stage and job are all spelt out.
+
+use std::sync::Arc;
+
+use pipewright_source::Span;
+
+use crate::expression::Expression;
+use crate::triggers::Triggers;
+use crate::{Node, Origin};
+
+/// A scalar, with its macros still in it.
+#[derive(Clone, Debug)]
+pub struct Text {
+    pub value: Arc<str>,
+    pub span: Span,
+}
+
+impl std::ops::Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.value
+    }
+}
+
+/// A value that may be a whole `$[ ]`, which is evaluated when its stage or job is dispatched.
+#[derive(Clone, Debug)]
+pub struct Dynamic {
+    pub text: Text,
+    pub expression: Option<Arc<Expression>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub text: Text,
+    pub expression: Expression,
+}
+
+#[derive(Debug)]
+pub struct Pipeline {
+    /// The format of the build number.
+    pub name: Option<Text>,
+    pub triggers: Triggers,
+    pub resources: Resources,
+    pub variables: Vec<Variable>,
+    pub stages: Vec<Stage>,
+    /// Whether the stages are written, rather than the one that Azure implies.
+    pub has_stages: bool,
+    /// Whether this is a lone template under check, whose caller could supply what it lacks.
+    pub is_template: bool,
+    /// The expanded YAML.
+    pub document: Node,
+}
+
+#[derive(Debug, Default)]
+pub struct Resources {
+    pub repositories: Vec<RepositoryResource>,
+    pub containers: Vec<Container>,
+    /// The aliases of other pipelines.
+    pub pipelines: Vec<Text>,
+    /// The inputs of `checkout: self` where no step says otherwise.
+    pub checkout_defaults: Vec<(Text, Text)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RepositoryResource {
+    pub alias: Text,
+    /// `git`, `github` or `bitbucket`, in any case.
+    pub kind: String,
+    pub name: String,
+    pub reference: Option<String>,
+}
+
+impl RepositoryResource {
+    /// Where to clone from. Azure Repos has no address here, since the pipeline does not name its organisation.
+    pub fn url(kind: &str, name: &str) -> Option<String> {
+        match kind.to_lowercase().as_str() {
+            "github" => Some(format!("https://github.com/{name}")),
+            "bitbucket" => Some(format!("https://bitbucket.org/{name}")),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Container {
+    /// Empty where a job describes its container in place.
+    pub alias: String,
+    /// In a job this may also be the alias of a resource.
+    pub image: Dynamic,
+    pub options: Option<Text>,
+    pub env: Vec<(Text, Text)>,
+    pub ports: Vec<Text>,
+    pub volumes: Vec<Text>,
+    pub map_docker_socket: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Variable {
+    Value { name: Text, value: Dynamic, read_only: bool },
+    Group(Text),
+}
+
+/// What stages and jobs have in common.
+#[derive(Debug)]
+pub struct Unit {
+    pub name: String,
+    pub display_name: Option<Text>,
+    /// Positions among its siblings. There is no cycle.
+    pub depends_on: Vec<usize>,
+    pub condition: Option<Condition>,
+    pub variables: Vec<Variable>,
+    pub origin: Origin,
+}
+
+#[derive(Debug)]
+pub struct Stage {
+    pub unit: Unit,
+    /// Whether it waits for somebody to start it.
+    pub is_manual: bool,
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Debug)]
+pub struct Job {
+    pub unit: Unit,
+    /// Its own, or else that of its stage or pipeline.
+    pub pool: Pool,
+    pub legs: Legs,
+    pub max_parallel: Option<Dynamic>,
+    pub container: Option<Container>,
+    /// By host name.
+    pub services: Vec<(Text, Container)>,
+    pub timeout_minutes: Option<Dynamic>,
+    pub cancel_timeout_minutes: Option<Dynamic>,
+    pub continue_on_error: Option<Dynamic>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pool {
+    pub name: Option<Dynamic>,
+    pub image: Option<Dynamic>,
+    pub os: Option<Text>,
+    pub demands: Vec<Text>,
+}
+
+impl Pool {
+    pub fn is_server(&self) -> bool {
+        self.name.as_ref().is_some_and(|name| name.text.eq_ignore_ascii_case("server"))
+    }
+}
+
+#[derive(Debug)]
+pub enum Legs {
+    One,
+    /// Each leg's name and variables.
+    Matrix(Vec<(Text, Vec<(Text, Dynamic)>)>),
+    /// JSON that is known only at run time.
+    ComputedMatrix(Dynamic),
+    Slices(Dynamic),
+}
+
+#[derive(Debug)]
+pub enum Body {
+    Steps(Vec<Step>),
+    Deployment(Deployment),
+}
+
+#[derive(Debug)]
+pub struct Deployment {
+    pub environment: String,
+    pub resource: Option<String>,
+    pub strategy: Strategy,
+    /// In the order in which they run.
+    pub hooks: Vec<Hook>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Strategy {
+    RunOnce,
+    Rolling,
+    Canary { increments: Vec<String> },
+}
+
+#[derive(Debug)]
+pub struct Hook {
+    pub kind: HookKind,
+    pub pool: Option<Pool>,
+    pub steps: Vec<Step>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookKind {
+    PreDeploy,
+    Deploy,
+    RouteTraffic,
+    PostRouteTraffic,
+    Success,
+    Failure,
+}
+
+impl HookKind {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::PreDeploy => "preDeploy",
+            Self::Deploy => "deploy",
+            Self::RouteTraffic => "routeTraffic",
+            Self::PostRouteTraffic => "postRouteTraffic",
+            Self::Success => "success",
+            Self::Failure => "failure",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub action: Action,
+    pub inputs: Vec<(Text, Text)>,
+    pub name: Option<Text>,
+    pub display_name: Option<Text>,
+    pub condition: Option<Condition>,
+    pub enabled: bool,
+    pub continue_on_error: bool,
+    pub env: Vec<(Text, Text)>,
+    /// Zero is no limit.
+    pub timeout_minutes: u32,
+    pub retries: u32,
+    pub target: StepTarget,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// As written, such as `Bash@3`. Shortcuts such as `script:` are tasks too.
+    Task(Text),
+    /// Its inputs are the keys of the step, and `repository`.
+    Checkout,
+    /// `download: none`, which only stops a deployment from downloading.
+    NoDownload,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StepTarget {
+    /// `host`, or a container's alias.
+    pub container: Option<Text>,
+    pub restricts_commands: bool,
+    /// The only variables that it may set, if it is limited.
+    pub settable_variables: Option<Vec<Text>>,
+}
+
+impl Job {
+    /// Every step, in whichever hook.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        let (steps, hooks): (&[Step], &[Hook]) = match &self.body {
+            Body::Steps(steps) => (steps, &[]),
+            Body::Deployment(deployment) => (&[], &deployment.hooks),
+        };
+        steps.iter().chain(hooks.iter().flat_map(|hook| &hook.steps))
+    }
+}
+
+impl Step {
+    pub fn new(action: Action, inputs: Vec<(Text, Text)>, origin: Origin) -> Self {
+        Self {
+            action,
+            inputs,
+            name: None,
+            display_name: None,
+            condition: None,
+            enabled: true,
+            continue_on_error: false,
+            env: Vec::new(),
+            timeout_minutes: 0,
+            retries: 0,
+            target: StepTarget::default(),
+            origin,
+        }
+    }
+
+    pub fn input(&self, name: &str) -> Option<&Text> {
+        self.inputs.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+}
+
+/// A boolean as the schema spells it.
+pub fn parse_flag(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "true" | "y" | "yes" | "on" => Some(true),
+        "false" | "n" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,138 @@
+//! Steps. Each comes out as a task or a checkout, whichever way it was written.
+
+use std::collections::HashMap;
+
+use pipewright_source::Diagnostic;
+
+use super::{Reader, field};
+use crate::shortcuts::{CHECKOUT_TASK, DOWNLOAD_TASK, as_task, shortcut_of};
+use crate::{Action, Node, Step, StepTarget, Text};
+
+const KINDS: &[&str] = &[
+    "script",
+    "bash",
+    "pwsh",
+    "powershell",
+    "task",
+    "checkout",
+    "download",
+    "publish",
+    "downloadBuild",
+    "getPackage",
+    "reviewApp",
+];
+const COMMON_KEYS: &[&str] = &[
+    "displayName",
+    "name",
+    "condition",
+    "continueOnError",
+    "enabled",
+    "env",
+    "timeoutInMinutes",
+    "retryCountOnTaskFailure",
+    "target",
+];
+const MAX_RETRIES: u32 = 10;
+
+impl Reader<'_> {
+    pub(super) fn steps(&mut self, owner: &Node) -> Vec<Step> {
+        let nodes = self.list(field(owner, "steps"));
+        let steps: Vec<_> = nodes.iter().filter_map(|node| self.within(node, |this| this.step(node))).collect();
+        let mut named = HashMap::new();
+        for (step, name) in steps.iter().filter_map(|step| Some((step, step.name.as_ref()?))) {
+            if let Some(first) = named.insert(name.to_lowercase(), name) {
+                let error =
+                    Diagnostic::error(format!("this job already has a step named `{}`", &**name)).at(&name.span);
+                let error = error.related(&first.span, "the other is here").help("give each a name of its own");
+                self.diagnostics.push(step.origin.explain(error));
+            }
+        }
+        steps
+    }
+
+    fn step(&mut self, node: &Node) -> Option<Step> {
+        let kind = self.kind(node, "a step", KINDS)?;
+        let own = shortcut_of(node).map_or(&["inputs"][..], |shortcut| shortcut.keys);
+        self.keys(node, &format!("a `{kind}` step"), &[&[kind], own, COMMON_KEYS]);
+        let normal = as_task(node);
+        let mut inputs = self.pairs(field(&normal, "inputs"));
+        let task = normal.get("task")?;
+        let task = self.text(&if task.is_unknown() { task.with("Unknown@0".into()) } else { task.clone() })?;
+        let action = match &*task {
+            CHECKOUT_TASK => self.checkout(&inputs),
+            DOWNLOAD_TASK => download(task, &mut inputs),
+            _ => self.task(task),
+        };
+        Some(Step {
+            name: self.identifier(node, "name", "step"),
+            display_name: self.text_field(node, "displayName"),
+            condition: self.condition(node, true),
+            enabled: self.flag(node, "enabled").unwrap_or(true),
+            continue_on_error: self.flag(node, "continueOnError").unwrap_or(false),
+            env: self.pairs(field(node, "env")),
+            timeout_minutes: self.count(node, "timeoutInMinutes").unwrap_or(0),
+            retries: self.count(node, "retryCountOnTaskFailure").unwrap_or(0).min(MAX_RETRIES),
+            target: field(node, "target").map(|target| self.target(target)).unwrap_or_default(),
+            ..Step::new(action, inputs, self.origin(node))
+        })
+    }
+
+    fn task(&mut self, task: Text) -> Action {
+        let version = task.rsplit_once('@').filter(|(name, _)| !name.is_empty()).map(|(_, version)| version);
+        if !version.is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit())) {
+            let error = Diagnostic::error(format!("`{}` does not name a task and its version", &*task)).at(&task.span);
+            self.report(error.help("write it like `CopyFiles@2`"));
+        }
+        Action::Task(task)
+    }
+
+    fn checkout(&mut self, inputs: &[(Text, Text)]) -> Action {
+        if let (Some(alias), Some(known)) = (find(inputs, "repository"), &self.repositories) {
+            let known = || known.iter().map(|alias| &**alias).chain(["self", "none"]);
+            if !alias.contains("://") && !known().any(|known| known.eq_ignore_ascii_case(alias)) {
+                let error = Diagnostic::error(format!("there is no repository `{}`", &**alias)).at(&alias.span);
+                let error = error.help("declare it under `resources.repositories`").suggest(alias, known());
+                self.report(error);
+            }
+        }
+        Action::Checkout
+    }
+
+    fn target(&mut self, node: &Node) -> StepTarget {
+        if node.entries().is_none() {
+            return StepTarget { container: self.text(node), ..StepTarget::default() };
+        }
+        self.keys(node, "a target", &[&["container", "commands", "settableVariables"]]);
+        let settable = field(node, "settableVariables");
+        StepTarget {
+            container: self.text_field(node, "container"),
+            restricts_commands: self.choice(node, "commands", &["any", "restricted"]) == Some("restricted"),
+            settable_variables: settable
+                .map(|it| self.texts(Some(it).filter(|it| !it.key().eq_ignore_ascii_case("none")))),
+        }
+    }
+}
+
+fn find<'a>(inputs: &'a [(Text, Text)], name: &str) -> Option<&'a Text> {
+    inputs.iter().find(|(known, _)| &**known == name).map(|(_, value)| value)
+}
+
+/// `download:` is DownloadPipelineArtifact, into a folder for the source and one for the artifact.
+fn download(task: Text, inputs: &mut Vec<(Text, Text)>) -> Action {
+    let text = |value: &str| Text { value: value.into(), span: task.span.clone() };
+    let alias = find(inputs, "alias").map_or("current", |alias| alias).to_string();
+    if alias.eq_ignore_ascii_case("none") {
+        return Action::NoDownload;
+    }
+    inputs.retain(|(name, _)| &**name != "alias");
+    let mut path = "$(Pipeline.Workspace)".to_string();
+    if !alias.eq_ignore_ascii_case("current") {
+        path.extend(["/", &alias]);
+        inputs.extend([(text("source"), text("specific")), (text("pipeline"), text(&alias))]);
+    }
+    if let Some(artifact) = find(inputs, "artifact").filter(|artifact| !artifact.is_empty()) {
+        path.extend(["/", artifact]);
+    }
+    inputs.push((text("path"), text(&path)));
+    Action::Task(text("DownloadPipelineArtifact@2"))
+}
