@@ -1,0 +1,109 @@
+//! `pipewright init`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use indexmap::{IndexMap, IndexSet};
+use pipewright_config::FILE_NAME;
+use pipewright_model::{Placement, Support};
+use pipewright_source::{Lack, printable};
+
+use crate::failure::{Failure, Status};
+use crate::flags::Flags;
+use crate::output::terminal;
+use crate::project::Project;
+
+const INTRODUCTION: &str = "\
+# Settings for running this project's pipelines with pipewright.
+# Each commented line below supplies something that the pipeline lacks here: fill it in and take away its `#`.
+";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The pipeline [default: the one with a usual name in the repository's root]
+    file: Option<PathBuf>,
+    /// Print the draft, and write no file
+    #[arg(long)]
+    stdout: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// One setting to fill in: its table with a word on it, and its line.
+type Draft = ((String, &'static str), String);
+
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
+    let (project, file) = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
+    let (pipeline, mut diagnostics) = project.dialect(&file)?.prepare(project.request(&file));
+    let mut drafts: Vec<Draft> = diagnostics.iter().filter_map(|it| it.lack.as_ref()).map(draft).collect();
+    for job in pipeline.iter().flat_map(|pipeline| pipeline.plan(None).jobs) {
+        if let (Placement::Unavailable { .. }, Some(pool)) = (&job.placement, &job.pool) {
+            let table = ("machines.pools".into(), "Where to run the jobs that this machine cannot.");
+            drafts.push((table, format!("{} = {{ backend = \"ssh:HOST\" }}", key(pool))));
+        }
+        // Azure's tasks, which have versions, were among the diagnostics.
+        let missing = job.steps.iter().filter(|step| step.support == Support::Missing && !step.uses.contains('@'));
+        drafts.extend(missing.map(|step| draft(&Lack::Step(step.uses.clone()))));
+    }
+    diagnostics.retain(|diagnostic| diagnostic.is_error() && diagnostic.lack.is_none());
+    if drafts.is_empty() {
+        project.report(diagnostics)?;
+    }
+
+    let text = render(drafts);
+    if arguments.stdout {
+        terminal::print(&text);
+        return Ok(Status::Success);
+    }
+    let path = project.root().join(FILE_NAME);
+    std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
+        |error| match error.kind() {
+            std::io::ErrorKind::AlreadyExists => {
+                Failure::invalid(format!("{FILE_NAME} exists; --stdout shows what it lacks"))
+            }
+            _ => Failure::trouble(format!("cannot write {}: {error}", path.display())),
+        },
+    )?;
+    terminal::print(&format!("Wrote {}\n", printable(&path.to_string_lossy())));
+    Ok(Status::Success)
+}
+
+fn key(name: &str) -> String {
+    let bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    if bare { name.into() } else { serde_json::Value::from(name).to_string() }
+}
+
+fn draft(lack: &Lack) -> Draft {
+    const STAND_IN: &str = "\"skip\", \"record\", or { script = \"…\" } to run in its place.";
+    let (table, about, name, value) = match lack {
+        Lack::Parameter(name) => ("params", "Parameters that have no default.", name, "\"\""),
+        Lack::Secret(name) => {
+            ("secrets", "Secrets, from your environment. Needs `pipewright trust`.", name, "{ env = \"NAME\" }")
+        }
+        Lack::Group(name) => ("groups", "Variable groups.", name, "{ vars = { NAME = \"\" }, secrets = {} }"),
+        Lack::Repository(name) => {
+            ("repos", "Local copies of repositories. Needs `pipewright trust`.", name, "\"../DIR\"")
+        }
+        Lack::Library(name) => {
+            ("libraries", "Local copies of libraries. Needs `pipewright trust`.", name, "\"../DIR\"")
+        }
+        Lack::Container(name) => ("machines.containers", "An image, or \"none\" to do without.", name, "\"IMAGE\""),
+        Lack::Task(name) => ("tasks", STAND_IN, name, "\"record\""),
+        Lack::Step(name) => ("steps", STAND_IN, name, "\"record\""),
+    };
+    ((table.into(), about), format!("{} = {value}", key(name)))
+}
+
+fn render(drafts: Vec<Draft>) -> String {
+    let mut tables: IndexMap<_, IndexSet<String>> = IndexMap::new();
+    drafts.into_iter().for_each(|(table, line)| _ = tables.entry(table).or_default().insert(line));
+    let mut text = INTRODUCTION.to_string();
+    if tables.is_empty() {
+        text += "# It lacks nothing now.\n\n[vars]\n# NAME = \"VALUE\"\n";
+    }
+    for ((table, about), lines) in tables {
+        text += &format!("\n# {about}\n[{table}]\n");
+        text.extend(lines.iter().map(|line| format!("# {line}\n")));
+    }
+    text
+}

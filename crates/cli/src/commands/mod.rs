@@ -1,0 +1,37 @@
+//! One file a subcommand.
+
+mod check;
+mod init;
+mod plan;
+mod run;
+mod trust;
+
+use clap::Subcommand;
+
+use crate::failure::{Failure, Status};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a pipeline
+    Run(run::Arguments),
+    /// Show what would run, and where
+    Plan(plan::Arguments),
+    /// Find mistakes, and run nothing
+    Check(check::Arguments),
+    /// Draft a pipewright.toml from what the pipeline lacks here
+    Init(init::Arguments),
+    /// Let this project's pipewright.toml, as it is now, set anything
+    Trust,
+}
+
+impl Command {
+    pub fn execute(self) -> Result<Status, Failure> {
+        match self {
+            Self::Run(arguments) => run::execute(arguments),
+            Self::Plan(arguments) => plan::execute(arguments),
+            Self::Check(arguments) => check::execute(arguments),
+            Self::Init(arguments) => init::execute(arguments),
+            Self::Trust => trust::execute(),
+        }
+    }
+}

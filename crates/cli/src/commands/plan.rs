@@ -1,0 +1,91 @@
+//! `pipewright plan`
+
+use std::path::PathBuf;
+
+use pipewright_config::Settings;
+use pipewright_engine::Pipeline;
+use pipewright_model::Plan;
+use pipewright_source::{LoadError, Loader, normalize_path};
+
+use crate::failure::{Failure, Status};
+use crate::flags::Flags;
+use crate::output::{plan_text, terminal};
+use crate::preflight;
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The pipeline [default: the one with a usual name in the repository's root]
+    file: Option<PathBuf>,
+    #[arg(long, value_enum, default_value = "tree")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// The paths that the push or pull request changes, from the repository's root
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    changed: Option<Vec<String>>,
+    /// Show how the plan differs from that of this commit
+    #[arg(long, value_name = "REV", conflicts_with_all = ["format", "json"])]
+    diff: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// Stages, jobs and steps, with where each would run and whether it would
+    Tree,
+    Json,
+    /// The pipeline with every template expanded
+    Yaml,
+    /// The graph of jobs
+    Mermaid,
+}
+
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
+    let (project, file) = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
+    let (pipeline, mut warned) = project.prepare(&file)?;
+    let changed: Option<Vec<String>> =
+        arguments.changed.map(|paths| paths.iter().filter_map(|path| normalize_path(path)).collect());
+    let plan = pipeline.plan(changed.as_deref());
+    warned |= project.report(preflight::inspect(&plan, &project))?;
+    let text = match (&arguments.diff, if arguments.json { Format::Json } else { arguments.format }) {
+        (Some(commit), _) => project.mask(&difference(&project, &file, commit, &in_full(&*pipeline, &plan))?),
+        (_, Format::Tree) => project.mask(&plan_text::tree(&plan)),
+        (_, Format::Mermaid) => project.mask(&plan_text::mermaid(&plan)),
+        (_, Format::Yaml) => {
+            let yaml = pipeline.expanded().ok_or_else(|| Failure::invalid("--format yaml is for Azure pipelines"))?;
+            project.mask(&yaml)
+        }
+        (_, Format::Json) => {
+            let mut document = serde_json::to_value(&plan).map_err(Failure::trouble)?;
+            project.mask_json(&mut document);
+            format!("{document}\n")
+        }
+    };
+    terminal::print(&text);
+    Ok(if warned && project.settings.strict { Status::Failed } else { Status::Success })
+}
+
+/// All that an edit can change, as lines.
+fn in_full(pipeline: &dyn Pipeline, plan: &Plan) -> String {
+    pipeline.expanded().unwrap_or_else(|| plan_text::detailed(plan))
+}
+
+fn difference(project: &Project, file: &str, commit: &str, now: &str) -> Result<String, Failure> {
+    let settings = Settings { commit: Some(commit.into()), ..project.settings.clone() };
+    let mut earlier = Project::with_settings(project.sources.project().clone(), settings, project.home.clone())?;
+    // Only the files are to differ.
+    earlier.revision = project.revision.clone();
+    let before = if let Err(LoadError::NotFound { .. }) = earlier.sources.read(None, file) {
+        String::new()
+    } else {
+        let (pipeline, mut diagnostics) = earlier.dialect(file)?.prepare(earlier.request(file));
+        diagnostics.retain(|diagnostic| diagnostic.is_error());
+        let _ = earlier.report(diagnostics);
+        let pipeline = pipeline.ok_or_else(|| Failure::invalid(format!("the pipeline at {commit} is invalid")))?;
+        in_full(&*pipeline, &pipeline.plan(None))
+    };
+    Ok(plan_text::difference(&before, now, commit))
+}

@@ -1,0 +1,20 @@
+//! `pipewright trust`
+
+use pipewright_config::{FILE_NAME, Trust, read_text};
+use pipewright_source::printable;
+
+use crate::failure::{Failure, Status};
+use crate::output::terminal;
+use crate::project::{locate, state_folder};
+
+pub fn execute() -> Result<Status, Failure> {
+    let file = locate(None)?.0.root().join(FILE_NAME);
+    let text =
+        read_text(&file).map_err(|error| Failure::invalid(format!("cannot read {}: {error}", file.display())))?;
+    let home = pipewright_store::Home::create(&state_folder()?)?;
+    Trust::new(home.path())
+        .grant(&file, &text)
+        .map_err(|error| Failure::trouble(format!("cannot note the trust: {error}")))?;
+    terminal::print(&format!("Trusted {} until it changes.\n", printable(&file.to_string_lossy())));
+    Ok(Status::Success)
+}

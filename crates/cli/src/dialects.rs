@@ -1,0 +1,13 @@
+//! The pipeline languages.
+
+use pipewright_engine::Dialect;
+
+use crate::discover::Language;
+use crate::failure::Failure;
+
+const DIALECTS: &[(Language, &dyn Dialect)] = &[];
+
+pub fn of(language: Language) -> Result<&'static dyn Dialect, Failure> {
+    let found = DIALECTS.iter().find(|(known, _)| *known == language).map(|(_, dialect)| *dialect);
+    found.ok_or_else(|| Failure::invalid(format!("{language:?} pipelines are not supported")))
+}

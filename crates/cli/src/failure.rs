@@ -1,0 +1,64 @@
+//! Exit codes, and errors that end a command.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use pipewright_source::Diagnostic;
+
+use crate::output::terminal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Success = 0,
+    Failed = 1,
+    /// The pipeline, the settings or the command line.
+    Invalid = 2,
+    /// Nothing failed, but a chosen job was unavailable.
+    Incomplete = 3,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+pub struct Failure {
+    status: Status,
+    /// Nothing if the user has been told already.
+    diagnostic: Option<Diagnostic>,
+}
+
+impl Failure {
+    pub fn invalid(message: impl Display) -> Self {
+        Diagnostic::error(message.to_string()).into()
+    }
+
+    /// Something is wrong with this machine, not with what was asked.
+    pub fn trouble(message: impl Display) -> Self {
+        Self { status: Status::Failed, diagnostic: Some(Diagnostic::error(message.to_string())) }
+    }
+
+    pub fn already_shown(status: Status) -> Self {
+        Self { status, diagnostic: None }
+    }
+
+    pub fn report(self) -> Status {
+        if let Some(diagnostic) = self.diagnostic {
+            terminal::say(&diagnostic.render(true));
+        }
+        self.status
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { status: Status::Invalid, diagnostic: Some(diagnostic) }
+    }
+}
+
+impl From<pipewright_store::StoreError> for Failure {
+    fn from(error: pipewright_store::StoreError) -> Self {
+        Self::trouble(error)
+    }
+}

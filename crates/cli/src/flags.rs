@@ -1,0 +1,211 @@
+//! The flags that `run`, `plan` and `check` share. Each overrides its key in `pipewright.toml`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indexmap::IndexMap;
+use pipewright_config::{Pool, Secret, SettingPath, Settings, Text};
+use pipewright_model::Backend;
+use pipewright_source::Diagnostic;
+
+use crate::pairs;
+
+const REASONS: [&str; 7] =
+    ["Manual", "IndividualCI", "BatchedCI", "PullRequest", "Schedule", "BuildCompletion", "ResourceTrigger"];
+
+#[derive(Args, Clone, Default)]
+pub struct Flags {
+    /// Set a parameter
+    #[arg(long = "param", value_name = "K=V", value_parser = pair, help_heading = "Values")]
+    params: Vec<(String, String)>,
+    /// Set a queue-time variable, or a predefined one
+    #[arg(long = "var", value_name = "K=V", value_parser = pair, help_heading = "Values")]
+    vars: Vec<(String, String)>,
+    /// Add to the machine's environment; K alone passes on your own
+    #[arg(long = "env", value_name = "K[=V]", help_heading = "Values")]
+    env: Vec<String>,
+    /// Set a secret or a Jenkins credential; K alone reads your environment
+    #[arg(short, long = "secret", value_name = "K[=V]", help_heading = "Values")]
+    secrets: Vec<String>,
+    /// Read variables from K=V lines
+    #[arg(long = "var-file", value_name = "FILE", value_parser = path, help_heading = "Values")]
+    var_files: Vec<SettingPath>,
+    /// Read the machine's environment from K=V lines
+    #[arg(long = "env-file", value_name = "FILE", value_parser = path, help_heading = "Values")]
+    env_files: Vec<SettingPath>,
+    /// Read secrets from K=V lines
+    #[arg(long = "secret-file", value_name = "FILE", value_parser = path, help_heading = "Values")]
+    secret_files: Vec<SettingPath>,
+
+    /// Pretend to be on this branch, refs/tags/… or refs/pull/…
+    #[arg(long, value_name = "REF", help_heading = "Sources")]
+    branch: Option<String>,
+    /// Pretend that the run started for this reason [default: Manual]
+    #[arg(long, ignore_case = true, value_parser = reason(), help_heading = "Sources")]
+    reason: Option<String>,
+    /// Use this commit, not the working tree
+    #[arg(long, value_name = "REV", help_heading = "Sources")]
+    commit: Option<String>,
+    /// Let a local folder stand in for a repository
+    #[arg(long = "repo", value_name = "ALIAS=DIR", value_parser = named_path, help_heading = "Sources")]
+    repos: Vec<(String, SettingPath)>,
+    /// Let a local folder stand in for a Jenkins library
+    #[arg(long = "library", value_name = "NAME=DIR", value_parser = named_path, help_heading = "Sources")]
+    libraries: Vec<(String, SettingPath)>,
+    /// Clone the template and library repositories that are needed; `run` always does
+    #[arg(long, help_heading = "Sources")]
+    fetch: bool,
+
+    /// Only these jobs, and what they depend on
+    #[arg(short, long = "job", value_name = "GLOB", help_heading = "Choosing")]
+    jobs: Vec<String>,
+    /// Only these stages, and what they depend on
+    #[arg(long = "stage", value_name = "GLOB", help_heading = "Choosing")]
+    stages: Vec<String>,
+    /// Only these steps
+    #[arg(long = "step", value_name = "GLOB", help_heading = "Choosing")]
+    steps: Vec<String>,
+    /// Only the matrix legs with this value
+    #[arg(long, value_name = "K:V", value_parser = matrix_value, help_heading = "Choosing")]
+    matrix: Vec<String>,
+    /// Leave out what the chosen parts depend on
+    #[arg(long, help_heading = "Choosing")]
+    no_deps: bool,
+    /// Skip a step, by display name or id
+    #[arg(long = "skip-step", value_name = "NAME", help_heading = "Choosing")]
+    skip_steps: Vec<String>,
+    /// Skip a task, named with or without publisher and version
+    #[arg(long = "skip-task", value_name = "NAME", help_heading = "Choosing")]
+    skip_tasks: Vec<String>,
+
+    /// auto, sandbox, host, docker:IMAGE, podman:IMAGE, ssh:HOST, slurm[:PARTITION] or kubernetes:IMAGE
+    #[arg(long, env = "PIPEWRIGHT_BACKEND", help_heading = "Machines")]
+    backend: Option<Backend>,
+    /// Run a pool, image or label on a back end
+    #[arg(short = 'P', long = "pool", value_name = "NAME=BACKEND", value_parser = pool, help_heading = "Machines")]
+    pools: Vec<(String, Backend)>,
+    /// Supply or replace a container's image; `none` does without the container
+    #[arg(long = "container", value_name = "ALIAS=IMAGE", value_parser = pair, help_heading = "Machines")]
+    containers: Vec<(String, String)>,
+    /// How many jobs run at once [default: one a processor, and at least 4]
+    #[arg(long, value_name = "N", help_heading = "Machines")]
+    parallel: Option<NonZeroUsize>,
+    /// Give steps no network but loopback
+    #[arg(long, help_heading = "Machines")]
+    offline: bool,
+
+    /// Exit with 1 on a warning, a partial result or a step that was only recorded
+    #[arg(long)]
+    strict: bool,
+    /// Silence the warning with this id
+    #[arg(long, value_name = "ID")]
+    allow: Vec<String>,
+}
+
+impl Flags {
+    /// Lays the flags over `settings`, and reads the files of values that either names.
+    pub fn apply(self, settings: &mut Settings) -> Result<(), Diagnostic> {
+        let from_files = |of_settings: &[SettingPath], of_flags: &[SettingPath]| {
+            let read: Result<Vec<_>, _> = of_settings.iter().chain(of_flags).map(|file| pairs::read(file)).collect();
+            read.map(|files| files.into_iter().flatten())
+        };
+        let text = |(name, value)| (name, Text(value));
+        settings.params.extend(self.params.into_iter().map(text));
+        settings.vars.extend(from_files(&settings.var_files, &self.var_files)?.chain(self.vars).map(text));
+        let env = from_files(&settings.env_files, &self.env_files)?.chain(or_inherited("--env", self.env)?);
+        settings.env.extend(env.map(text));
+        let secrets =
+            from_files(&settings.secret_files, &self.secret_files)?.chain(or_inherited("--secret", self.secrets)?);
+        settings.secrets.extend(secrets.map(|(name, value)| (name, Secret::new(value))));
+
+        settings.branch = self.branch.or(settings.branch.take());
+        settings.reason = self.reason.or(settings.reason.take());
+        settings.commit = self.commit.or(settings.commit.take());
+        put_first(&mut settings.repos, self.repos);
+        settings.libraries.extend(self.libraries);
+        settings.fetch |= self.fetch;
+
+        let select = &mut settings.select;
+        for (chosen, by_flag) in [
+            (&mut select.jobs, self.jobs),
+            (&mut select.stages, self.stages),
+            (&mut select.steps, self.steps),
+            (&mut select.matrix, self.matrix),
+        ] {
+            if !by_flag.is_empty() {
+                *chosen = by_flag;
+            }
+        }
+        select.no_deps |= self.no_deps;
+        select.skip_steps.extend(self.skip_steps);
+        select.skip_tasks.extend(self.skip_tasks);
+
+        let machines = &mut settings.machines;
+        machines.backend = self.backend.unwrap_or(std::mem::take(&mut machines.backend));
+        let with_backend = |(name, backend): (String, Backend)| {
+            let mut pool: Pool = machines.pools.get(&name).cloned().unwrap_or_default();
+            pool.backend = Some(backend);
+            (name, pool)
+        };
+        let pools = self.pools.into_iter().map(with_backend).collect();
+        put_first(&mut machines.pools, pools);
+        put_first(&mut machines.containers, self.containers);
+        machines.parallel = self.parallel.or(machines.parallel);
+        machines.offline |= self.offline;
+
+        settings.strict |= self.strict;
+        settings.allow.extend(self.allow);
+        Ok(())
+    }
+}
+
+/// In these tables the first name that fits wins.
+fn put_first<T>(table: &mut IndexMap<String, T>, entries: Vec<(String, T)>) {
+    entries.into_iter().for_each(|(name, value)| drop(table.shift_insert(0, name, value)));
+}
+
+fn or_inherited(flag: &str, given: Vec<String>) -> Result<Vec<(String, String)>, Diagnostic> {
+    let complete = |text: String| match text.split_once('=') {
+        Some(("", _)) => Err(Diagnostic::error(format!("{flag} needs a name before the `=`"))),
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => std::env::var(&text).map(|value| (text.clone(), value)).map_err(|_| {
+            Diagnostic::error(format!("`{text}` is not set in your environment"))
+                .help(format!("set it, or write {flag} {text}=VALUE"))
+        }),
+    };
+    given.into_iter().map(complete).collect()
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.into(), value.into())).ok_or_else(|| "write it as NAME=VALUE".into())
+}
+
+pub fn path(text: &str) -> Result<SettingPath, String> {
+    // A shell leaves the `~` in `NAME=~/dir` alone.
+    let path = match (text.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(text),
+    };
+    std::path::absolute(path).map(SettingPath).map_err(|error| error.to_string())
+}
+
+fn named_path(text: &str) -> Result<(String, SettingPath), String> {
+    pair(text).and_then(|(name, folder)| Ok((name, path(&folder)?)))
+}
+
+fn pool(text: &str) -> Result<(String, Backend), String> {
+    pair(text).and_then(|(name, backend)| Ok((name, backend.parse::<Backend>().map_err(|error| error.to_string())?)))
+}
+
+fn matrix_value(text: &str) -> Result<String, String> {
+    if text.contains(':') { Ok(text.into()) } else { Err("write it as KEY:VALUE".into()) }
+}
+
+fn reason() -> impl TypedValueParser<Value = String> {
+    let as_azure_spells_it =
+        |given: String| REASONS.iter().find(|it| it.eq_ignore_ascii_case(&given)).map(|it| it.to_string());
+    PossibleValuesParser::new(REASONS).map(move |given| as_azure_spells_it(given).unwrap_or_default())
+}

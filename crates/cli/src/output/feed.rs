@@ -1,0 +1,120 @@
+//! Turns a run's events and log files into lines for a renderer, in bounded memory however long a line is.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::time::Duration;
+
+use pipewright_engine::{Run, Subscription};
+use pipewright_model::{Event, NodeId, RunTree};
+use pipewright_store::RunFolder;
+
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// How often a renderer gets to move its clocks on when nothing happens.
+const TICK: Duration = Duration::from_millis(100);
+
+pub trait Sink: Send {
+    /// The tree has the event in it already.
+    fn event(&mut self, tree: &RunTree, event: &Event) -> io::Result<()>;
+
+    /// Says whose lines come next.
+    fn select(&mut self, tree: &RunTree, node: NodeId);
+
+    /// A line comes without its ending, in one piece unless it is long. Pieces never split a character.
+    fn piece(&mut self, bytes: &[u8], first: bool, last: bool) -> io::Result<()>;
+
+    fn flush(&mut self, tree: &RunTree) -> io::Result<()>;
+}
+
+/// Shows the run until it ends. If that becomes impossible, as after `| head`, the run is canceled.
+pub fn follow(run: &Run, events: &Subscription, sink: Box<dyn Sink>) -> RunTree {
+    let mut feed = Feed::new(RunTree::new(run.info().clone()), run.folder(), sink);
+    let mut showing = true;
+    while feed.tree.result.is_none() {
+        for event in events.take(TICK) {
+            feed.tree.apply(&event);
+            showing = showing && feed.show(&event).is_ok();
+        }
+        showing = showing && feed.sink.flush(&feed.tree).is_ok();
+        if !showing {
+            run.cancel().cancel();
+        }
+    }
+    feed.tree
+}
+
+struct Feed {
+    tree: RunTree,
+    folder: RunFolder,
+    sink: Box<dyn Sink>,
+    /// For each node, the bytes of a line that has no end yet. They wait on disk.
+    unended: HashMap<NodeId, Range<u64>>,
+    chunk: Vec<u8>,
+}
+
+impl Feed {
+    fn new(tree: RunTree, folder: RunFolder, sink: Box<dyn Sink>) -> Self {
+        Self { tree, folder, sink, unended: HashMap::new(), chunk: Vec::new() }
+    }
+
+    fn show(&mut self, event: &Event) -> io::Result<()> {
+        match event {
+            Event::Output { node, bytes } => return self.lines(*node, bytes.clone()),
+            Event::Finished { node, .. } => {
+                if let Some(rest) = self.unended.remove(node) {
+                    self.sink.select(&self.tree, *node);
+                    line_from_disk(&File::open(self.folder.log(*node))?, rest, &mut *self.sink)?;
+                }
+            }
+            _ => {}
+        }
+        self.sink.event(&self.tree, event)
+    }
+
+    fn lines(&mut self, node: NodeId, bytes: Range<u64>) -> io::Result<()> {
+        let file = File::open(self.folder.log(node))?;
+        let mut line_start = self.unended.remove(&node).map_or(bytes.start, |unended| unended.start);
+        self.sink.select(&self.tree, node);
+        for offset in bytes.clone().step_by(CHUNK_BYTES) {
+            read(&file, offset..bytes.end, &mut self.chunk)?;
+            for end in memchr::memchr_iter(b'\n', &self.chunk) {
+                match line_start.checked_sub(offset) {
+                    Some(start) => self.sink.piece(without_return(&self.chunk[start as usize..end]), true, true)?,
+                    None => line_from_disk(&file, line_start..offset + end as u64, &mut *self.sink)?,
+                }
+                line_start = offset + end as u64 + 1;
+            }
+        }
+        if line_start < bytes.end {
+            self.unended.insert(node, line_start..bytes.end);
+        }
+        Ok(())
+    }
+}
+
+/// Reads the start of `bytes`, one chunk at the most.
+fn read(mut file: &File, bytes: Range<u64>, into: &mut Vec<u8>) -> io::Result<()> {
+    into.resize((bytes.end - bytes.start).min(CHUNK_BYTES as u64) as usize, 0);
+    file.seek(SeekFrom::Start(bytes.start))?;
+    file.read_exact(into)
+}
+
+fn without_return(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+fn line_from_disk(file: &File, line: Range<u64>, sink: &mut dyn Sink) -> io::Result<()> {
+    let (mut offset, mut chunk) = (line.start, Vec::new());
+    loop {
+        read(file, offset..line.end, &mut chunk)?;
+        if offset + chunk.len() as u64 == line.end {
+            return sink.piece(without_return(&chunk), offset == line.start, true);
+        }
+        // The last character may be incomplete, so it goes with the next piece.
+        let end = (chunk.len() - 4..chunk.len()).rev().find(|&at| chunk[at] & 0xc0 != 0x80).unwrap_or(chunk.len());
+        sink.piece(&chunk[..end], offset == line.start, false)?;
+        offset += end as u64;
+    }
+}

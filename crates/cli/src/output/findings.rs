@@ -1,0 +1,67 @@
+//! Diagnostics for other programs.
+
+use pipewright_source::{Diagnostic, Location, Span};
+use serde_json::{Value, json};
+
+/// The rule of every error: Azure or Jenkins would refuse the pipeline.
+const INVALID: &str = "invalid-pipeline";
+
+fn end_of(span: &Span) -> Location {
+    Span::new(span.file(), span.range().end..span.range().end).location()
+}
+
+fn place(span: &Span) -> Value {
+    let (start, end) = (span.location(), end_of(span));
+    json!({"file": start.file, "line": start.line, "column": start.column, "end_line": end.line, "end_column": end.column})
+}
+
+pub fn json(diagnostics: &[Diagnostic]) -> Value {
+    let finding = |it: &Diagnostic| {
+        let related = it.related.iter().map(|label| json!({"message": label.text, "location": place(&label.span)}));
+        json!({
+            "severity": it.severity, "id": it.id, "message": it.message, "location": it.span.as_ref().map(place),
+            "help": it.help, "related": related.collect::<Vec<_>>(),
+        })
+    };
+    json!({"diagnostics": diagnostics.iter().map(finding).collect::<Vec<_>>()})
+}
+
+/// SARIF 2.1.0.
+pub fn sarif(diagnostics: &[Diagnostic]) -> Value {
+    let result = |it: &Diagnostic| {
+        let text = it.help.as_ref().map_or_else(|| it.message.clone(), |help| format!("{}\n{help}", it.message));
+        let related = (1..).zip(&it.related).map(|(id, label)| {
+            json!({"id": id, "physicalLocation": physical_location(&label.span), "message": message(&label.text)})
+        });
+        let locations = it.span.iter().map(|span| json!({"physicalLocation": physical_location(span)}));
+        json!({
+            "ruleId": it.id.unwrap_or(INVALID), "level": it.severity, "message": message(&text),
+            "locations": locations.collect::<Vec<_>>(), "relatedLocations": related.collect::<Vec<_>>(),
+        })
+    };
+    let rules: indexmap::IndexSet<_> = diagnostics.iter().map(|it| it.id.unwrap_or(INVALID)).collect();
+    let rules: Vec<_> = rules.into_iter().map(|id| json!({"id": id})).collect();
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "pipewright", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "columnKind": "unicodeCodePoints",
+            "results": diagnostics.iter().map(result).collect::<Vec<_>>(),
+        }],
+    })
+}
+
+fn message(text: &str) -> Value {
+    json!({"text": text})
+}
+
+fn physical_location(span: &Span) -> Value {
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let (start, end) = (span.location(), end_of(span));
+    json!({
+        "artifactLocation": {"uri": percent_encoding::utf8_percent_encode(&start.file, RESERVED).to_string()},
+        "region": {"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column},
+    })
+}

@@ -1,0 +1,97 @@
+//! `--json`: one object a line.
+
+use std::io::{self, BufWriter, Stdout, Write};
+
+use pipewright_model::{Event, Node, NodeId, NodeKind, RunInfo, RunTree};
+use serde_json::{Value, json};
+
+use super::feed::Sink;
+
+pub struct JsonLines {
+    stdout: BufWriter<Stdout>,
+    /// A log object up to the text of its line.
+    opening: String,
+    escaped: Vec<u8>,
+}
+
+impl JsonLines {
+    pub fn new(run: &RunInfo) -> Self {
+        let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout());
+        let started =
+            json!({"type": "run_started", "run": run.id, "number": run.number, "file": run.file, "at": run.started});
+        // Into the buffer, so it cannot fail yet.
+        let _ = writeln!(stdout, "{started}");
+        Self { stdout, opening: String::new(), escaped: Vec::new() }
+    }
+}
+
+/// An object of this type that says which stage, job or step it is about.
+fn about(kind: &str, tree: &RunTree, node: Option<NodeId>, fields: Value) -> Value {
+    let mut object = json!({"type": kind});
+    if let Some(node) = node.and_then(|id| tree.node(id)) {
+        if node.info.kind == NodeKind::Stage {
+            object["stage"] = node.info.key.as_str().into();
+        } else {
+            object["job"] = tree.job_of(node.id).map_or("", |job| &job.info.key).into();
+        }
+        if node.info.kind == NodeKind::Step || kind == "log" {
+            object["step"] = if node.info.kind == NodeKind::Step { node.info.name.as_str() } else { "" }.into();
+        }
+    }
+    fields.as_object().into_iter().flatten().for_each(|(name, value)| object[name] = value.clone());
+    object
+}
+
+fn word(node: &Node) -> &'static str {
+    match node.info.kind {
+        NodeKind::Stage => "stage",
+        NodeKind::Job => "job",
+        NodeKind::Step => "step",
+    }
+}
+
+fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
+    Some(match event {
+        Event::Started { node, info, at, .. } => {
+            let fields = json!({"name": info.name, "location": info.location, "at": at});
+            about(&format!("{}_started", word(tree.node(*node)?)), tree, Some(*node), fields)
+        }
+        Event::Finished { node, outcome, reason, at } => {
+            let node = tree.node(*node)?;
+            let fields = json!({
+                "result": outcome.result_word(), "outcome": outcome, "reason": reason, "at": at, "millis": at - node.started,
+            });
+            about(&format!("{}_finished", word(node)), tree, Some(node.id), fields)
+        }
+        Event::Noted { node, note } => about("note", tree, *node, json!(note)),
+        Event::Tested { node, report } => about("tests", tree, Some(*node), json!(report)),
+        Event::Covered { node, coverage } => about("coverage", tree, Some(*node), json!(coverage)),
+        Event::RunFinished { result, at } => {
+            json!({"type": "run_finished", "run": tree.info.id, "result": result, "at": at})
+        }
+        _ => return None,
+    })
+}
+
+impl Sink for JsonLines {
+    fn event(&mut self, tree: &RunTree, event: &Event) -> io::Result<()> {
+        object_for(tree, event).map_or(Ok(()), |object| writeln!(self.stdout, "{object}"))
+    }
+
+    fn select(&mut self, tree: &RunTree, node: NodeId) {
+        self.opening = about("log", tree, Some(node), json!({"line": ""})).to_string();
+        self.opening.truncate(self.opening.len() - "\"}".len());
+    }
+
+    fn piece(&mut self, bytes: &[u8], first: bool, last: bool) -> io::Result<()> {
+        self.escaped.clear();
+        serde_json::to_writer(&mut self.escaped, &String::from_utf8_lossy(bytes))?;
+        self.stdout.write_all(if first { self.opening.as_bytes() } else { b"" })?;
+        self.stdout.write_all(&self.escaped[1..self.escaped.len() - 1])?;
+        self.stdout.write_all(if last { b"\"}\n" } else { b"" })
+    }
+
+    fn flush(&mut self, _: &RunTree) -> io::Result<()> {
+        self.stdout.flush()
+    }
+}

@@ -1,0 +1,152 @@
+//! A plan for people.
+
+use std::collections::HashMap;
+
+use pipewright_model::{Placement, Plan, PlanJob, PlanStep, Support, Verdict};
+use pipewright_source::printable;
+use similar::ChangeTag;
+
+use super::counted;
+use super::style::{BOLD, CYAN, DIM, GREEN, MAGENTA, RED, YELLOW, paint};
+
+pub fn tree(plan: &Plan) -> String {
+    let mut lines = Vec::new();
+    if let Some(trigger) = &plan.trigger {
+        let (color, verdict) = if trigger.triggers { (GREEN, "Triggers") } else { (YELLOW, "Does not trigger") };
+        let place = trigger.location.as_ref().map(|location| format!(" ({location})")).unwrap_or_default();
+        lines.extend([
+            format!("{}: {}", paint(color, verdict), printable(&(trigger.reason.clone() + &place))),
+            String::new(),
+        ]);
+    }
+    for stage in plan.jobs.chunk_by(|a, b| a.stage == b.stage) {
+        lines.extend(stage[0].stage.as_deref().map(|name| paint(BOLD, format!("stage {}", printable(name)))));
+        for (job, branch, trunk) in branches(stage) {
+            let (branch, trunk) = if job.stage.is_some() { (branch, trunk) } else { ("", "") };
+            lines.push(format!("{branch}{}", job_line(job)));
+            if job.verdict.may_run() {
+                lines.extend(branches(&job.steps).map(|(step, twig, _)| format!("{trunk}{twig}{}", step_line(step))));
+            }
+        }
+    }
+    lines.extend([String::new(), totals(plan)]);
+    if plan.partial {
+        let reason = plan.partial_reason.as_deref().unwrap_or("its course depends on what commands print");
+        lines.push(paint(YELLOW, format!("This plan is partial: {}", printable(reason))));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn branches<T>(items: &[T]) -> impl Iterator<Item = (&T, &'static str, &'static str)> {
+    (1..)
+        .zip(items)
+        .map(|(number, item)| if number == items.len() { (item, "└─ ", "   ") } else { (item, "├─ ", "│  ") })
+}
+
+fn verdict(verdict: &Verdict) -> String {
+    match verdict {
+        Verdict::Run => String::new(),
+        Verdict::Skip(why) => paint(DIM, format!("  skipped: {}", printable(why))),
+        Verdict::Omit(why) => paint(DIM, format!("  skipped on request: {}", printable(why))),
+        Verdict::Depend(why) => paint(YELLOW, format!("  depends: {}", printable(why))),
+    }
+}
+
+fn job_line(job: &PlanJob) -> String {
+    let mut line = paint(BOLD, printable(&job.id));
+    line += &match &job.placement {
+        Placement::Backend { backend, .. } => paint(CYAN, printable(&format!("  on {backend}"))),
+        Placement::Agentless => paint(CYAN, "  with no machine"),
+        Placement::Unavailable { reason } => paint(MAGENTA, format!("  cannot run here: {}", printable(reason))),
+    };
+    line.extend(job.container.as_deref().map(|image| paint(CYAN, format!(", in {}", printable(image)))));
+    let after = (!job.depends_on.is_empty()).then(|| format!("  after {}", job.depends_on.join(", ")));
+    line.extend(after.map(|after| paint(DIM, printable(&after))));
+    line + &verdict(&job.verdict)
+}
+
+fn step_line(step: &PlanStep) -> String {
+    let support = match step.support {
+        Support::Native => String::new(),
+        Support::Package => paint(CYAN, "  from its package"),
+        Support::Recorded => paint(CYAN, "  only recorded"),
+        Support::Missing => paint(RED, "  not supported"),
+    };
+    let uses = if step.uses == step.name { String::new() } else { paint(DIM, format!("  {}", printable(&step.uses))) };
+    format!("{}{uses}{support}{}", printable(&step.name), verdict(&step.verdict))
+}
+
+fn totals(plan: &Plan) -> String {
+    let chosen = plan.jobs.iter().filter(|job| job.verdict.may_run());
+    let (elsewhere, here): (Vec<_>, Vec<_>) =
+        chosen.partition(|job| matches!(job.placement, Placement::Unavailable { .. }));
+    let steps = || here.iter().flat_map(|job| &job.steps).filter(|step| step.verdict.may_run());
+    let with = |support| steps().filter(|step| step.support == support).count();
+    let mut text = format!("{} with {} would run", counted(here.len(), "job"), counted(steps().count(), "step"));
+    for (count, noun, what) in [
+        (elsewhere.len(), "job", "cannot run here"),
+        (with(Support::Recorded), "step", "only recorded"),
+        (with(Support::Missing), "step", "not supported"),
+    ] {
+        text.extend((count > 0).then(|| format!("; {} {what}", counted(count, noun))));
+    }
+    text
+}
+
+/// Plain lines with every input, for comparing.
+pub fn detailed(plan: &Plan) -> String {
+    let mut text = String::new();
+    for job in &plan.jobs {
+        text += &format!("{}\n", job_line(job));
+        for step in &job.steps {
+            text += &format!("  {}\n", step_line(step));
+            let inputs = step.inputs.iter().flat_map(|(name, value)| value.lines().map(move |line| (name, line)));
+            text.extend(inputs.map(|(name, line)| format!("    {name}: {line}\n")));
+        }
+    }
+    anstream::adapter::strip_str(&text).to_string()
+}
+
+pub fn difference(before: &str, now: &str, commit: &str) -> String {
+    if before == now {
+        return format!("The plan is the same as at {}.\n", printable(commit));
+    }
+    let compared = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(5)).diff_lines(before, now);
+    let mut lines = vec![paint(BOLD, format!("--- {}", printable(commit))), paint(BOLD, "+++ now")];
+    for hunk in compared.unified_diff().context_radius(4).iter_hunks() {
+        lines.push(paint(CYAN, hunk.header()));
+        lines.extend(hunk.iter_changes().map(|change| {
+            let line = format!("{}{}", change.tag(), printable(change.value().trim_end_matches('\n')));
+            match change.tag() {
+                ChangeTag::Delete => paint(RED, line),
+                ChangeTag::Insert => paint(GREEN, line),
+                ChangeTag::Equal => line,
+            }
+        }));
+    }
+    lines.join("\n") + "\n"
+}
+
+pub fn mermaid(plan: &Plan) -> String {
+    // Mermaid reads quotes, markup and its own syntax in a label, so all but the plainest characters become entities.
+    let label = |text: &str| -> String {
+        let plain = |c: char| c.is_alphanumeric() || " ._-".contains(c);
+        text.chars().map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
+    };
+    let numbers: HashMap<&str, usize> = plan.jobs.iter().map(|job| job.id.as_str()).zip(0..).collect();
+    let (mut lines, mut next) = (vec!["flowchart LR".to_string()], 0..);
+    for (number, stage) in plan.jobs.chunk_by(|a, b| a.stage == b.stage).enumerate() {
+        lines.extend(stage[0].stage.as_deref().map(|name| format!("  subgraph stage{number}[\"{}\"]", label(name))));
+        for (job, number) in stage.iter().zip(&mut next) {
+            let runs = job.verdict.may_run() && !matches!(job.placement, Placement::Unavailable { .. });
+            lines.push(format!("  job{number}[\"{}\"]{}", label(&job.id), if runs { "" } else { ":::idle" }));
+        }
+        lines.extend(stage[0].stage.as_ref().map(|_| "  end".to_string()));
+    }
+    for (number, job) in plan.jobs.iter().enumerate() {
+        let earlier = job.depends_on.iter().filter_map(|id| numbers.get(id.as_str()));
+        lines.extend(earlier.map(|earlier| format!("  job{earlier} --> job{number}")));
+    }
+    lines.push("  classDef idle stroke-dasharray: 4 4,opacity:0.6".into());
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,41 @@
+//! Colours, marks and times.
+
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+use pipewright_model::Outcome;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+pub const BLUE: Style = AnsiColor::Blue.on_default();
+pub const MAGENTA: Style = AnsiColor::Magenta.on_default();
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn of_outcome(outcome: Outcome) -> (&'static str, Style) {
+    match outcome {
+        Outcome::Succeeded => ("✓", GREEN),
+        Outcome::Partial => ("!", YELLOW),
+        Outcome::Failed => ("✗", RED),
+        Outcome::Canceled => ("✗", YELLOW),
+        Outcome::Skipped | Outcome::Omitted => ("-", DIM),
+        Outcome::Recorded => ("○", CYAN),
+        Outcome::Unavailable => ("?", MAGENTA),
+    }
+}
+
+pub fn duration(millis: i64) -> String {
+    let seconds = millis / 1000;
+    match millis {
+        ..1000 => format!("{}ms", millis.max(0)),
+        1000..60_000 => format!("{seconds}.{}s", millis % 1000 / 100),
+        60_000..3_600_000 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        _ => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}

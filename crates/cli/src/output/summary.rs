@@ -1,0 +1,177 @@
+//! The closing summary: what ran, what went wrong, and all that was not done.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use indexmap::IndexMap;
+use pipewright_model::{Node, NodeKind, NoteKind, Outcome, RunResult, RunTree};
+use pipewright_source::printable;
+use pipewright_store::RunFolder;
+
+use super::counted;
+use super::style::{self, BOLD, CYAN, DIM, GREEN, MAGENTA, RED, YELLOW, paint};
+
+const TAIL_LINES: usize = 12;
+const TAIL_BYTES: u64 = 4096;
+const MAX_FAILURES_WITH_OUTPUT: usize = 5;
+/// Of warnings and of failed tests. What was not done is listed whole.
+const MAX_LISTED: usize = 20;
+
+pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
+    let mut lines = vec![String::new()];
+    lines.extend(jobs(tree));
+    lines.extend(failures(tree, folder));
+    for (title, outcome) in [
+        ("Steps skipped", Outcome::Skipped),
+        ("Steps skipped on request", Outcome::Omitted),
+        ("Only recorded, not done", Outcome::Recorded),
+        ("Steps that could not run here", Outcome::Unavailable),
+    ] {
+        let steps = tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(outcome));
+        let items = steps.map(|step| (Some(step), format!("{}{}", printable(&step.info.name), because(step))));
+        lines.extend(section(title, style::of_outcome(outcome).1, by_text(tree, items), usize::MAX));
+    }
+    for (title, kind, color) in [
+        ("Not supported by pipewright", NoteKind::Gap, MAGENTA),
+        ("Errors logged", NoteKind::Error, RED),
+        ("Warnings", NoteKind::Warning, YELLOW),
+        ("Notes", NoteKind::Notice, CYAN),
+    ] {
+        let items = tree.notes_of(kind).map(|(node, text)| (node, printable(text).into_owned()));
+        lines.extend(section(title, color, by_text(tree, items), MAX_LISTED));
+    }
+    lines.extend(section("Tests", BOLD, tests(tree), MAX_LISTED));
+    lines.extend(section("Coverage", BOLD, coverage(tree), usize::MAX));
+    let artifacts = pipewright_engine::Artifacts::at(folder.artifacts()).names();
+    let title = format!("Artifacts, in {}", printable(&folder.artifacts().to_string_lossy()));
+    lines.extend(section(
+        &title,
+        BOLD,
+        artifacts.iter().map(|name| printable(name).into_owned()).collect(),
+        usize::MAX,
+    ));
+    lines.extend([String::new(), verdict(tree), String::new()]);
+    lines.join("\n")
+}
+
+fn because(node: &Node) -> String {
+    node.reason.as_deref().map(|reason| format!(": {}", printable(reason))).unwrap_or_default()
+}
+
+fn jobs(tree: &RunTree) -> Vec<String> {
+    let width = tree.of_kind(NodeKind::Job).map(|job| job.info.key.chars().count()).max().unwrap_or(0).min(60);
+    let line = |job: &Node| {
+        let name = printable(&job.info.key);
+        let Some(outcome) = job.outcome else { return format!("  {name:width$}  unfinished") };
+        let (mark, color) = style::of_outcome(outcome);
+        let detail = match job.finished.filter(|_| outcome.ran()) {
+            Some(finished) => format!("{outcome:9}  {}", style::duration(finished - job.started)),
+            None => format!("{outcome}{}", because(job)),
+        };
+        format!("{} {name:width$}  {}", paint(color, mark), paint(color, detail))
+    };
+    tree.of_kind(NodeKind::Job).map(line).collect()
+}
+
+/// The innermost nodes that went wrong, with where they are written and what they printed last.
+fn failures(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
+    let went_wrong = |node: &Node| match node.outcome {
+        Some(Outcome::Failed) => true,
+        Some(Outcome::Partial | Outcome::Canceled) => node.reason.is_some() && node.info.kind == NodeKind::Step,
+        _ => false,
+    };
+    let explained = |node: &Node| {
+        let mut children = node.children.iter().filter_map(|id| tree.node(*id));
+        children.any(|child| child.outcome == Some(Outcome::Failed))
+    };
+    let mut lines = Vec::new();
+    for (count, node) in tree.nodes().iter().filter(|node| went_wrong(node) && !explained(node)).enumerate() {
+        let (mark, color) = style::of_outcome(node.outcome.unwrap_or(Outcome::Failed));
+        let job = tree.job_of(node.id).filter(|job| job.id != node.id).map(|job| format!("{} > ", job.info.key));
+        let place = node.info.location.as_ref().map(|location| format!(" ({location})")).unwrap_or_default();
+        let title = format!("{mark} {}{}{place}", job.unwrap_or_default(), node.info.name);
+        lines.extend([String::new(), paint(color.bold(), printable(&title))]);
+        lines.extend(node.reason.iter().flat_map(|reason| reason.lines()).map(|line| format!("  {}", printable(line))));
+        if count < MAX_FAILURES_WITH_OUTPUT {
+            lines.extend(tail(&folder.log(node.id)).iter().map(|line| format!("  {} {line}\x1b[0m", paint(DIM, "│"))));
+        }
+    }
+    lines
+}
+
+fn tail(log: &Path) -> Vec<String> {
+    let mut bytes = Vec::new();
+    let _ = std::fs::File::open(log).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+        file.read_to_end(&mut bytes)
+    });
+    let text = String::from_utf8_lossy(&bytes);
+    let lines: Vec<&str> = text.lines().map(|line| line.trim_end().rsplit('\r').next().unwrap_or(line)).collect();
+    lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(|line| line.to_string()).collect()
+}
+
+/// One line for each text, however many jobs it came up in.
+fn by_text<'a>(tree: &'a RunTree, items: impl Iterator<Item = (Option<&'a Node>, String)>) -> Vec<String> {
+    let mut jobs_by_text: IndexMap<String, indexmap::IndexSet<&str>> = IndexMap::new();
+    for (node, text) in items {
+        jobs_by_text
+            .entry(text)
+            .or_default()
+            .extend(node.and_then(|node| tree.job_of(node.id)).map(|job| &*job.info.key));
+    }
+    let line = |(text, jobs): (String, indexmap::IndexSet<&str>)| match jobs.len() {
+        0 => text,
+        1 => format!("{} {text}", paint(DIM, format!("[{}]", printable(jobs[0])))),
+        count => format!("{} {text}", paint(DIM, format!("[{count} jobs]"))),
+    };
+    jobs_by_text.into_iter().map(line).collect()
+}
+
+fn section(title: &str, color: anstyle::Style, items: Vec<String>, limit: usize) -> Vec<String> {
+    if items.is_empty() {
+        return vec![];
+    }
+    let more = (items.len() > limit).then(|| format!("and {} more", items.len() - limit));
+    let items = items.into_iter().take(limit).chain(more).map(|item| format!("  {item}"));
+    [String::new(), paint(color.bold(), title)].into_iter().chain(items).collect()
+}
+
+fn tests(tree: &RunTree) -> Vec<String> {
+    let reports: Vec<_> = tree.nodes().iter().flat_map(|node| &node.tests).collect();
+    let sum = |count: fn(&&pipewright_model::TestReport) -> u64| reports.iter().map(count).sum::<u64>();
+    let totals =
+        format!("{} passed, {} failed, {} skipped", sum(|it| it.passed), sum(|it| it.failed), sum(|it| it.skipped));
+    let failed = reports.iter().flat_map(|report| &report.failures).map(|test| {
+        let message: String = test.message.lines().next().unwrap_or_default().chars().take(200).collect();
+        format!("{} {}  {}", paint(RED, "✗"), printable(&test.name), paint(DIM, printable(&message)))
+    });
+    (!reports.is_empty()).then_some(totals).into_iter().chain(failed).collect()
+}
+
+fn coverage(tree: &RunTree) -> Vec<String> {
+    let share = |covered: u64, all: u64, noun: &str| {
+        (all > 0).then(|| format!("{:.1}% of {noun} ({covered}/{all})", covered as f64 * 100.0 / all as f64))
+    };
+    let items = tree.nodes().iter().filter_map(|node| {
+        let it = node.coverage?;
+        let shares = [share(it.lines_covered, it.lines, "lines"), share(it.branches_covered, it.branches, "branches")];
+        Some((Some(node), shares.into_iter().flatten().collect::<Vec<_>>().join(", ")))
+    });
+    by_text(tree, items)
+}
+
+fn verdict(tree: &RunTree) -> String {
+    let color = match tree.result {
+        Some(RunResult::Succeeded) => GREEN,
+        Some(RunResult::Failed) => RED,
+        Some(RunResult::Incomplete) => MAGENTA,
+        _ => YELLOW,
+    };
+    let unavailable = tree.of_kind(NodeKind::Job).filter(|job| job.outcome == Some(Outcome::Unavailable)).count();
+    let recorded = tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Recorded)).count();
+    let mut text = format!("Run {}: {}", tree.info.id, tree.result.map_or("unfinished", RunResult::word));
+    text.extend(tree.finished.map(|finished| format!(", after {}", style::duration(finished - tree.info.started))));
+    text.extend((unavailable > 0).then(|| format!("; {} could not run here", counted(unavailable, "job"))));
+    text.extend((recorded > 0).then(|| format!("; {} only recorded", counted(recorded, "step"))));
+    paint(color.bold(), text)
+}

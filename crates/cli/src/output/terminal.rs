@@ -1,0 +1,105 @@
+//! The user's terminal, which the live status, messages and questions have to share.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
+
+use anstream::{AutoStream, ColorChoice};
+use crossbeam_channel::{Receiver, Sender, bounded};
+use parking_lot::Mutex;
+use pipewright_engine::{Asker, Cancel};
+
+use super::escapes::append_harmless;
+
+/// How many lines of live status stand below the output. Whoever holds this has the terminal.
+static STATUS_LINES: Mutex<usize> = Mutex::new(0);
+
+/// Whether there is somebody to answer a question.
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Follows `NO_COLOR` and `CLICOLOR_FORCE`.
+pub fn stdout_has_color() -> bool {
+    AutoStream::choice(&io::stdout()) != ColorChoice::Never
+}
+
+pub fn stdout_is_live() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb")
+}
+
+fn harmless(text: &str, color: bool) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let start = bytes.len();
+        append_harmless(line.trim_end_matches('\n').as_bytes(), color, start, &mut bytes);
+        bytes.extend(line.ends_with('\n').then_some(b'\n'));
+    }
+    bytes
+}
+
+/// Writes styled text to stdout. A reader that has gone, as after `| head`, is no error.
+pub fn print(text: &str) {
+    let _ = redraw(&harmless(text, stdout_has_color()), &[]);
+}
+
+/// Writes a line of styled text to stderr.
+pub fn say(text: &str) {
+    write_error(&format!("{text}\n"));
+}
+
+fn write_error(text: &str) {
+    let _ = io::stderr().write_all(&harmless(text, AutoStream::choice(&io::stderr()) != ColorChoice::Never));
+}
+
+/// Takes the live status away, writes `output` as it is, and puts `status` below it.
+pub fn redraw(output: &[u8], status: &[String]) -> io::Result<()> {
+    let mut shown = STATUS_LINES.lock();
+    let mut stdout = io::stdout().lock();
+    erase(&mut shown, &mut stdout)?;
+    stdout.write_all(output)?;
+    if !status.is_empty() {
+        // With wrapping off, each line is one row however narrow the terminal.
+        let lines = harmless(&(status.join("\n") + "\n"), stdout_has_color());
+        stdout.write_all(&[b"\x1b[?7l", &lines[..], b"\x1b[?7h"].concat())?;
+        *shown = status.len();
+    }
+    stdout.flush()
+}
+
+fn erase(shown: &mut usize, stdout: &mut impl Write) -> io::Result<()> {
+    match std::mem::take(shown) {
+        0 => Ok(()),
+        lines => write!(stdout, "\r\x1b[{lines}A\x1b[J"),
+    }
+}
+
+/// Output waits, on disk, until the question is answered.
+pub fn ask(question: &str, cancel: &Cancel) -> Option<String> {
+    /// A read cannot be interrupted, so a thread does it, one line for each request.
+    static KEYBOARD: LazyLock<(Sender<()>, Receiver<Option<String>>)> = LazyLock::new(|| {
+        let ((request, requests), (answer, answers)) = (bounded(1), bounded(1));
+        std::thread::spawn(move || {
+            requests.iter().try_for_each(|()| answer.send(io::stdin().lines().next().and_then(Result::ok)))
+        });
+        (request, answers)
+    });
+    let mut shown = STATUS_LINES.lock();
+    let _ = erase(&mut shown, &mut io::stdout()).and_then(|()| io::stdout().flush());
+    // What was typed for a question that was withdrawn does not answer this one.
+    KEYBOARD.1.try_iter().for_each(drop);
+    write_error(question);
+    let _ = KEYBOARD.0.try_send(());
+    let answer = cancel.recv(&KEYBOARD.1, None).ok().flatten().flatten();
+    if answer.is_none() {
+        say("");
+    }
+    answer
+}
+
+pub struct User;
+
+impl Asker for User {
+    fn ask(&self, question: &str, cancel: &Cancel) -> Option<String> {
+        ask(&format!("{} ", question.trim_end()), cancel)
+    }
+}

@@ -1,0 +1,170 @@
+//! The project that a command is about: its root, its settings and its sources.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pipewright_config::{Request, Settings, Trust};
+use pipewright_engine::{Cancel, Dialect, Masker, Pipeline};
+use pipewright_git::{Sources, WorkTree};
+use pipewright_model::Revision;
+use pipewright_source::{Diagnostic, Diagnostics, Loader, normalize_path, printable};
+
+use crate::failure::{Failure, Status};
+use crate::flags::Flags;
+use crate::output::terminal;
+use crate::{dialects, discover};
+
+pub struct Project {
+    /// The state folder, which may not exist yet.
+    pub home: PathBuf,
+    pub settings: Settings,
+    pub sources: Arc<Sources>,
+    pub revision: Revision,
+    /// For what is said outside a run.
+    masker: Masker,
+}
+
+pub fn state_folder() -> Result<PathBuf, Failure> {
+    let folder = pipewright_config::state_folder()
+        .ok_or_else(|| Failure::trouble("there is no home folder; set PIPEWRIGHT_HOME"))?;
+    Ok(folder.canonicalize().unwrap_or(folder))
+}
+
+/// The working tree that `path` lies in, or else the current folder's, and the path from its root.
+pub fn locate(path: Option<&Path>) -> Result<(WorkTree, Option<String>), Failure> {
+    let here = std::env::current_dir()
+        .map_err(|error| Failure::trouble(format!("cannot tell the current folder: {error}")))?;
+    let Some(given) = path else { return Ok((WorkTree::around(&here).unwrap_or_else(|| WorkTree::at(&here)), None)) };
+    // The file itself may exist only in the commit that was asked for.
+    let path = here.join(given);
+    let (folder, name) = match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) if !path.is_dir() => (parent, Some(name)),
+        _ => (path.as_path(), None),
+    };
+    let folder =
+        folder.canonicalize().map_err(|_| Failure::invalid(format!("`{}` does not exist", given.display())))?;
+    let tree = WorkTree::around(&folder)
+        .unwrap_or_else(|| WorkTree::at(if folder.starts_with(&here) { &here } else { &folder }));
+    let inside = folder.strip_prefix(tree.root()).map(|inside| inside.join(name.unwrap_or_default())).ok();
+    let inside = inside.and_then(|inside| normalize_path(inside.to_str()?));
+    Ok((tree, Some(inside.ok_or_else(|| Failure::invalid(format!("the name of `{}` is not UTF-8", given.display())))?)))
+}
+
+impl Project {
+    /// The project with its pipeline: `file`, or else the one that has a usual name.
+    pub fn with_pipeline(
+        file: Option<&Path>,
+        flags: Flags,
+        adjust: impl FnOnce(&mut Settings),
+    ) -> Result<(Self, String), Failure> {
+        let (tree, file) = locate(file)?;
+        let file = match file {
+            Some(file) if !tree.root().join(&file).is_dir() => file,
+            folder => choose_pipeline(&tree, &folder.unwrap_or_default())?,
+        };
+        Ok((Self::open(tree, flags, adjust)?, file))
+    }
+
+    pub fn open(tree: WorkTree, flags: Flags, adjust: impl FnOnce(&mut Settings)) -> Result<Self, Failure> {
+        let home = state_folder()?;
+        let mut settings =
+            pipewright_config::load(tree.root(), pipewright_config::user_file().as_deref(), &Trust::new(&home))?;
+        flags.apply(&mut settings)?;
+        adjust(&mut settings);
+        Self::with_settings(tree, settings, home)
+    }
+
+    pub fn with_settings(tree: WorkTree, settings: Settings, home: PathBuf) -> Result<Self, Failure> {
+        let sources = Arc::new(Sources::open(tree, &settings, &home).map_err(Failure::invalid)?);
+        let masker = Masker::new("***");
+        settings.secret_values().for_each(|secret| masker.add(secret));
+        Ok(Self { home, revision: sources.revision().clone(), settings, sources, masker })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.sources.project().root()
+    }
+
+    pub fn request<'a>(&'a self, file: &'a str) -> Request<'a> {
+        Request { file, loader: &*self.sources, settings: &self.settings, revision: &self.revision }
+    }
+
+    pub fn dialect(&self, file: &str) -> Result<&'static dyn Dialect, Failure> {
+        let source = self.sources.read(None, file).map_err(|error| {
+            let others = discover::pipeline_files(self.sources.project(), "");
+            Diagnostic::error(error.to_string()).suggest(file, others.iter().map(String::as_str))
+        })?;
+        dialects::of(discover::language_of(file, source.text()))
+    }
+
+    /// Reads the pipeline and shows what is wrong with it. Also says whether there was a warning.
+    pub fn prepare<'a>(&'a self, file: &'a str) -> Result<(Box<dyn Pipeline + 'a>, bool), Failure> {
+        let (pipeline, diagnostics) = self.dialect(file)?.prepare(self.request(file));
+        let warned = self.report(diagnostics)?;
+        Ok((pipeline.ok_or(Failure::already_shown(Status::Invalid))?, warned))
+    }
+
+    /// Takes out the warnings that the user has silenced.
+    pub fn sift(&self, mut diagnostics: Diagnostics) -> Diagnostics {
+        diagnostics.retain(|it| {
+            it.is_error() || !it.id.is_some_and(|id| self.settings.allow.iter().any(|allowed| allowed == id))
+        });
+        diagnostics
+    }
+
+    /// Shows diagnostics on stderr. Fails if one is an error, and otherwise says whether there were any.
+    pub fn report(&self, diagnostics: Diagnostics) -> Result<bool, Failure> {
+        for notice in self.sources.take_notices() {
+            terminal::say(&format!("note: {}", printable(&self.mask(&notice))));
+        }
+        let diagnostics = self.sift(diagnostics);
+        diagnostics.iter().for_each(|diagnostic| terminal::say(&(self.mask(&diagnostic.render(true)) + "\n")));
+        if diagnostics.has_errors() {
+            Err(Failure::already_shown(Status::Invalid))
+        } else {
+            Ok(!diagnostics.is_empty())
+        }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        self.masker.mask(text)
+    }
+
+    /// Masks the strings alone, so that the result is still JSON.
+    pub fn mask_json(&self, value: &mut serde_json::Value) {
+        match value {
+            serde_json::Value::String(text) => *text = self.mask(text),
+            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            serde_json::Value::Object(fields) => fields.values_mut().for_each(|item| self.mask_json(item)),
+            _ => {}
+        }
+    }
+}
+
+fn choose_pipeline(tree: &WorkTree, folder: &str) -> Result<String, Failure> {
+    let usual = discover::usual_pipelines(&WorkTree::at(&tree.root().join(folder)));
+    let mut choices: Vec<String> =
+        usual.iter().filter_map(|name| normalize_path(&format!("{folder}/{name}"))).collect();
+    if choices.len() == 1 {
+        return Ok(choices.remove(0));
+    } else if choices.is_empty() {
+        choices = discover::pipeline_files(tree, folder);
+    }
+    let place = tree.root().join(folder);
+    if choices.is_empty() {
+        let message = format!("there is no pipeline in {}", place.display());
+        return Err(Diagnostic::error(message).help("name its file, which may have any name").into());
+    }
+    if terminal::is_attended() {
+        let list: String =
+            (1..).zip(&choices).map(|(number, file)| format!("{number:3}  {}\n", printable(file))).collect();
+        let answer = terminal::ask(&format!("{list}Which pipeline? "), &Cancel::default());
+        if let Some(chosen) =
+            answer.and_then(|answer| choices.get(answer.trim().parse::<usize>().ok()?.checked_sub(1)?))
+        {
+            return Ok(chosen.clone());
+        }
+    }
+    let message = format!("cannot tell which pipeline in {} you mean", place.display());
+    Err(Diagnostic::error(message).help(format!("name one of these:\n{}", choices.join("\n"))).into())
+}
