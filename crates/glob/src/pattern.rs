@@ -1,0 +1,159 @@
+//! The pattern for a whole path.
+
+use crate::name::{self, MAX_GROUP_DEPTH, Token};
+
+const MAX_PATTERN_BYTES: usize = 8192;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PatternError {
+    #[error("a pattern is limited to {MAX_PATTERN_BYTES} bytes")]
+    TooLong,
+    #[error("a pattern's groups may nest only {MAX_GROUP_DEPTH} deep")]
+    TooDeep,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Syntax {
+    /// Whether `[a-c]`, `+(a|b)` and its kin, and `\` mean anything. Braces never do.
+    pub extended: bool,
+    /// Whether a wildcard matches a name that starts with a dot.
+    pub dot_names: bool,
+    pub ignore_case: bool,
+}
+
+impl Syntax {
+    /// minimatch, with the options that Azure's tasks give it.
+    pub const AZURE: Self = Self { extended: true, dot_names: true, ignore_case: false };
+    pub const ANT: Self = Self { extended: false, dot_names: true, ignore_case: false };
+}
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    parts: Vec<Part>,
+    syntax: Syntax,
+}
+
+#[derive(Clone, Debug)]
+enum Part {
+    /// `**`
+    AnyFolders,
+    Name(Vec<Token>),
+}
+
+impl Pattern {
+    pub fn new(text: &str, syntax: Syntax) -> Result<Self, PatternError> {
+        if text.len() > MAX_PATTERN_BYTES {
+            return Err(PatternError::TooLong);
+        }
+        let text = if syntax.ignore_case { text.to_lowercase() } else { text.into() };
+        let part = |name: &str| match name {
+            "**" => Ok(Part::AnyFolders),
+            _ => name::parse(&Vec::from_iter(name.chars()), syntax.extended, 0).map(Part::Name),
+        };
+        let mut parts: Vec<Part> = names(&text).map(part).collect::<Result<_, _>>()?;
+        // To minimatch `a/**` is what lies in `a`; to Ant it is `a` too.
+        if syntax.extended && matches!(parts.last(), Some(Part::AnyFolders)) {
+            parts.push(Part::Name(vec![Token::Star]));
+        }
+        Ok(Self { parts, syntax })
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        let lower = self.syntax.ignore_case.then(|| path.to_lowercase());
+        let names: Vec<&str> = names(lower.as_deref().unwrap_or(path)).collect();
+        let hidden = |name: &str| !self.syntax.dot_names && name.starts_with('.');
+        // reached[n]: the parts so far can match the first n names.
+        let mut reached = vec![false; names.len() + 1];
+        reached[0] = true;
+        for part in &self.parts {
+            match part {
+                Part::AnyFolders => {
+                    (0..names.len()).for_each(|at| reached[at + 1] |= reached[at] && !hidden(names[at]))
+                }
+                Part::Name(tokens) => {
+                    for (at, name) in names.iter().enumerate().rev() {
+                        let visible = !hidden(name) || tokens.first() == Some(&Token::Char('.'));
+                        reached[at + 1] = reached[at] && visible && name::matches(tokens, name);
+                    }
+                    reached[0] = false;
+                }
+            }
+        }
+        reached[names.len()]
+    }
+
+    /// How many names a matching path has, unless that is open.
+    pub fn depth(&self) -> Option<usize> {
+        self.parts.iter().all(|part| matches!(part, Part::Name(_))).then_some(self.parts.len())
+    }
+}
+
+fn names(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|name| !matches!(*name, "" | "."))
+}
+
+/// Splits an Azure pattern into the folder that a search can start from and the rest, which is empty if the pattern
+/// has no wildcard.
+pub fn split_literal_folder(pattern: &str) -> (&str, &str) {
+    let opens_group = |(at, _): &(usize, &str)| pattern[..*at].ends_with(['+', '@', '!']);
+    let group = pattern.match_indices('(').find(opens_group).map(|(at, _)| at);
+    match [pattern.find(['*', '?', '[']), group].into_iter().flatten().min() {
+        Some(wildcard) => pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1)),
+        None => (pattern, ""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn azure_patterns_read_as_in_minimatch() {
+        for (pattern, path, expected) in [
+            ("**/*.c", "a.c", true),
+            ("**/*.c", "x/.y/a.c", true),
+            ("*.c", "x/a.c", false),
+            ("x/**", "x", false),
+            ("x/**/y", "x/y", true),
+            ("**.c", "x/a.c", false),
+            ("*.{c,h}", "a.c", false),
+            ("*.+(c|h)", "a.hch", true),
+            ("lib?(64)/[a-c].so", "lib/b.so", true),
+            ("!(*.log)", "a.log", false),
+            ("[[]x", "[x", true),
+            ("A", "a", false),
+        ] {
+            assert_eq!(Pattern::new(pattern, Syntax::AZURE).unwrap().matches(path), expected, "{pattern} on {path}");
+        }
+    }
+
+    #[test]
+    fn without_dot_names_only_a_written_dot_matches_one() {
+        let matches =
+            |pattern, path| Pattern::new(pattern, Syntax { dot_names: false, ..Syntax::AZURE }).unwrap().matches(path);
+        assert_eq!([matches("*", ".a"), matches("**/b", ".a/b"), matches(".*", ".a")], [false, false, true]);
+    }
+
+    #[test]
+    fn a_search_starts_at_the_last_plain_folder() {
+        assert_eq!(split_literal_folder("/a/b (1)/c*/d"), ("/a/b (1)/", "c*/d"));
+        assert_eq!(split_literal_folder("a/+(b|c)"), ("a/", "+(b|c)"));
+        assert_eq!(split_literal_folder("a/b"), ("a/b", ""));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_folders_in_front_only_widen_a_pattern(pattern in r"[a/*?\[\]()|!+@\\-]{1,12}", path in "[a/]{0,8}") {
+            if Pattern::new(&pattern, Syntax::AZURE).is_ok_and(|it| it.matches(&path)) {
+                let wider = Pattern::new(&format!("**/{pattern}"), Syntax::AZURE).unwrap();
+                let deeper = format!("x/y/{path}");
+                prop_assert!(wider.matches(&deeper));
+            }
+        }
+    }
+}
