@@ -1,8 +1,12 @@
 //! What local steps inherit from whoever started the run.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use pipewright_config::looks_like_credential;
+use pipewright_worker::os;
+
+pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 
 /// These would point a step's git at the user's own repository, as when a run starts from a git hook.
 const GIT_LOCATIONS: [&str; 7] = [
@@ -22,4 +26,31 @@ pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
         let of_the_caller = matches!(&*name, "PWD" | "OLDPWD") || GIT_LOCATIONS.contains(&&*name);
         !of_the_caller && !looks_like_credential(&name, &value.to_string_lossy())
     })
+}
+
+/// What [`inherited`] leaves out for looking like a credential. A registry's credential helper may need it.
+pub fn withheld() -> impl Iterator<Item = (String, Option<String>)> {
+    let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
+    let withheld = std::env::vars_os().filter_map(text).filter(|(name, value)| looks_like_credential(name, value));
+    withheld.map(|(name, value)| (name, Some(value)))
+}
+
+/// A program on the caller's own `PATH`. Settings have no say in it, since what is found runs outside the sandbox.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    folders.map(|folder| folder.join(name)).find(|file| os::is_program(file))
+}
+
+/// The socket that the `docker` command talks to, if it is on this machine.
+pub fn docker_socket() -> Option<PathBuf> {
+    let candidates = match std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty()) {
+        Some(host) => vec![host.strip_prefix("unix://")?.into()],
+        None => {
+            let rootless = dirs::runtime_dir().map(|folder| folder.join("docker.sock"));
+            let desktop = dirs::home_dir().map(|home| home.join(".docker/desktop/docker.sock"));
+            [Some(DOCKER_SOCKET.into()), rootless, desktop].into_iter().flatten().collect()
+        }
+    };
+    candidates.iter().filter_map(|path: &PathBuf| path.canonicalize().ok()).find(|path| os::is_socket(path))
 }

@@ -1,20 +1,24 @@
 //! Back ends: each is a way to start the same worker.
 
+mod containers;
 mod environment;
+mod folders;
 pub mod guard;
+mod host;
+mod locks;
 mod machine;
+mod machines;
 mod slots;
 
 use std::path::PathBuf;
-use std::process::Command;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use pipewright_config::Settings;
-use pipewright_model::{Backend, Needs, Placement, RunId};
-use pipewright_worker::{Cancel, SUBCOMMAND, Worker, WorkerError};
+use pipewright_model::{Needs, RunId};
+use pipewright_worker::WorkerError;
 
+pub use containers::{Container, ContainerId, Port, Purpose};
 pub use machine::{Machine, Target};
-use slots::Slots;
+pub use machines::Machines;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MachineError {
@@ -26,6 +30,22 @@ pub enum MachineError {
     Failed(String),
     #[error("canceled")]
     Canceled,
+}
+
+impl MachineError {
+    fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Self::Unavailable(why) => Self::Unavailable(reword(why)),
+            Self::Failed(why) => Self::Failed(reword(why)),
+            Self::Canceled => Self::Canceled,
+        }
+    }
+}
+
+impl From<std::io::Error> for MachineError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
 }
 
 impl From<WorkerError> for MachineError {
@@ -68,48 +88,8 @@ pub enum Progress<'a> {
     Notice(&'a str),
 }
 
-pub struct Machines {
+/// What every job of a run refers to.
+struct Common {
     settings: Settings,
     site: Site,
-    slots: Slots,
-    started: AtomicU32,
-}
-
-impl Machines {
-    pub fn new(settings: &Settings, site: Site) -> Self {
-        Self { slots: Slots::new(settings.machines.parallel()), settings: settings.clone(), site, started: 0.into() }
-    }
-
-    /// Waits for a free slot and starts a worker there, with the job's container and services.
-    pub fn start(
-        &self,
-        job: &JobRequest<'_>,
-        cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress<'_>),
-    ) -> Result<Machine, MachineError> {
-        let backend = match self.settings.machines.place(job.needs) {
-            Placement::Backend { backend, .. } => backend,
-            Placement::Agentless => Backend::Host,
-            Placement::Unavailable { reason } => return Err(MachineError::Unavailable(reason)),
-        };
-        if !matches!(backend, Backend::Auto | Backend::Host) {
-            return Err(MachineError::Unavailable(format!("the back end `{backend}` is not supported")));
-        }
-        if let Some(container) = job.needs.container.iter().chain(&job.needs.services).next() {
-            let alias = &container.alias;
-            return Err(MachineError::Unavailable(format!(
-                "containers are not supported; add --container {alias}=none"
-            )));
-        }
-        let waiting = || progress(Progress::Waiting("for a free slot; --parallel sets how many there are"));
-        let slot = if job.nested { None } else { Some(self.slots.take(cancel, waiting)?) };
-
-        let number = self.started.fetch_add(1, Relaxed) + 1;
-        let root = self.site.home.join("work").join(self.site.run.to_string()).join(number.to_string());
-        let mut command = Command::new(&self.site.program);
-        command.arg(SUBCOMMAND).current_dir("/").env_clear().envs(environment::inherited());
-        let worker = Worker::start(command, None, cancel)?;
-        let env = self.settings.env.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
-        Machine::new(Backend::Host, worker, root, self.site.home.join("tools"), env, slot)
-    }
 }

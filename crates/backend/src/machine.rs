@@ -1,53 +1,40 @@
 //! A job's machine, for as long as the job holds it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
-use pipewright_model::Backend;
-use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError, tree};
+use pipewright_model::{Backend, ContainerSpec};
+use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::MachineError;
+use crate::containers::{Container, ContainerId, Containers, Purpose};
+use crate::folders::Folders;
 use crate::slots::Slot;
 
 /// Where a process runs.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Target {
     /// In the job's container if it has one, else on the machine.
     #[default]
     Job,
     Machine,
+    Container(ContainerId),
 }
 
+/// The fields are dropped in this order, so that all has ended before another job gets the folder or the slot.
 pub struct Machine {
-    backend: Backend,
-    worker: Worker,
-    root: String,
-    tools: String,
+    pub(crate) backend: Backend,
+    pub(crate) worker: Worker,
+    pub(crate) containers: Containers,
+    pub(crate) job_container: Option<ContainerId>,
     /// What the user's settings add to the worker's environment.
-    added_env: Vec<(String, String)>,
-    env: BTreeMap<String, String>,
-    slot: Option<Slot>,
+    pub(crate) added_env: Vec<(String, String)>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) folders: Folders,
+    pub(crate) slot: Slot,
 }
 
 impl Machine {
-    pub(crate) fn new(
-        backend: Backend,
-        worker: Worker,
-        root: PathBuf,
-        tools: PathBuf,
-        added_env: Vec<(String, String)>,
-        slot: Option<Slot>,
-    ) -> Result<Self, MachineError> {
-        let text = |path: PathBuf| {
-            let unusable = |path| MachineError::Failed(format!("{path:?} is not UTF-8; set PIPEWRIGHT_HOME elsewhere"));
-            path.into_os_string().into_string().map_err(unusable)
-        };
-        let (root, tools) = (text(root)?, text(tools)?);
-        worker.create_folders(vec![root.clone(), tools.clone()])?;
-        let env = worker.facts().env.clone().into_iter().chain(added_env.iter().cloned()).collect();
-        Ok(Self { backend, worker, root, tools, added_env, env, slot })
-    }
-
     /// The back end that was chosen, which is never `auto`.
     pub fn backend(&self) -> &Backend {
         &self.backend
@@ -60,42 +47,100 @@ impl Machine {
 
     /// The folder that belongs to this job alone. Its containers see it at the same path.
     pub fn root(&self) -> &str {
-        &self.root
+        &self.folders.root
+    }
+
+    /// Whether the job's folder is as an earlier run left it, which only a pool that keeps workspaces allows.
+    pub fn is_reused(&self) -> bool {
+        self.folders.reused
     }
 
     /// The folder for installed tools, which outlives the job.
     pub fn tools(&self) -> &str {
-        &self.tools
+        &self.folders.tools
     }
 
-    /// From zero, and different for the jobs that run at one time.
+    /// Where the sandbox keeps what steps wrote outside the job's folder. It goes or stays with that folder.
+    pub fn layer(&self) -> &Path {
+        &self.folders.layer
+    }
+
+    /// From zero, and different for the jobs that run at one time in a pool that has slots, or else in the run.
     pub fn slot(&self) -> usize {
-        self.slot.as_ref().map_or(0, |slot| slot.number)
+        self.slot.number()
     }
 
     /// The environment that a process starts from.
-    pub fn env(&self, _target: Target) -> &BTreeMap<String, String> {
-        &self.env
+    pub fn env(&self, target: Target) -> &BTreeMap<String, String> {
+        self.container_of(target).and_then(|id| self.container(id)).map_or(&self.env, |container| &container.env)
+    }
+
+    /// The container that `target` leads into, if any.
+    pub fn container_of(&self, target: Target) -> Option<ContainerId> {
+        match target {
+            Target::Job => self.job_container,
+            Target::Machine => None,
+            Target::Container(id) => Some(id),
+        }
+    }
+
+    /// The running container or service with this alias.
+    pub fn find_container(&self, alias: &str) -> Option<ContainerId> {
+        self.containers.find(alias)
+    }
+
+    /// Its id in the engine and its published ports.
+    pub fn container(&self, id: ContainerId) -> Option<&Container> {
+        self.containers.get(id)
+    }
+
+    /// The network that the job's containers share, if it has services.
+    pub fn network(&self) -> Option<&str> {
+        self.containers.network()
+    }
+
+    /// Starts a container beside the job, pulling its image if need be. It ends with the job at the latest.
+    ///
+    /// The caller has already applied `--container` to `spec`. With no engine here, the error is `Unavailable`.
+    pub fn start_container(
+        &self,
+        spec: &ContainerSpec,
+        purpose: Purpose<'_>,
+        cancel: &Cancel,
+        output: &mut dyn FnMut(&[u8]),
+    ) -> Result<ContainerId, MachineError> {
+        self.containers.start(spec, purpose, cancel, output)
+    }
+
+    /// Ends and removes it, even after a cancel.
+    pub fn stop_container(&self, id: ContainerId) -> Result<(), MachineError> {
+        self.containers.stop(id)
     }
 
     /// Runs a process to its end. A cancel signals its whole group: INT, then TERM, then KILL.
     pub fn run(
         &self,
         mut process: Process,
-        _target: Target,
+        target: Target,
         cancel: &Cancel,
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, WorkerError> {
+        if let Some(id) = self.container_of(target) {
+            // The job's own worker writes them, since a link in the folder must not lead out of the sandbox.
+            for file in std::mem::take(&mut process.files) {
+                self.worker.write_file(&file.path, file.text.as_bytes(), Some(file.mode))?;
+            }
+            return self.containers.run(id, process, cancel, output);
+        }
         process.env.splice(..0, self.added_env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
         self.worker.run(process, cancel, output)
     }
 
-    /// Ends the job's processes, and removes its folder unless told to `keep` it. Dropping a machine keeps it.
-    pub fn release(self, keep: bool) -> Result<(), MachineError> {
+    /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. Dropping a machine
+    /// keeps it.
+    pub fn release(mut self, keep: bool) -> Result<(), MachineError> {
         drop(self.worker);
-        if keep {
-            return Ok(());
-        }
-        tree::remove(self.root.as_ref()).map_err(|error| MachineError::Failed(format!("cannot remove {error}")))
+        let containers = self.containers.remove_all();
+        containers.and(if keep { Ok(()) } else { self.folders.remove() })
     }
 }

@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 
 use indexmap::IndexMap;
-use pipewright_model::{Backend, ContainerSpec, Needs, Os, Placement};
+use pipewright_model::{Backend, ContainerEngine, ContainerSpec, Needs, Os, Placement};
 use serde::Deserialize;
 
-use crate::{Selection, Text};
+use crate::{Selection, SettingPath, Text};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -18,6 +18,43 @@ pub struct MachineSettings {
     pub containers: IndexMap<String, String>,
     pub parallel: Option<NonZeroUsize>,
     pub offline: bool,
+    /// What runs a pipeline's containers. If absent, the first of Docker and Podman that answers.
+    pub engine: Option<ContainerEngine>,
+    /// Whether steps may reach the container engine, and through it this whole machine. They may, if absent.
+    pub docker_socket: Option<bool>,
+    pub sandbox: SandboxSettings,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    /// Folders in which a step's changes last, such as a compiler's cache.
+    pub writable: Vec<SettingPath>,
+    /// What steps may read though it is hidden by default.
+    pub readable: Vec<SettingPath>,
+    pub hidden: Vec<SettingPath>,
+    pub devices: Vec<SettingPath>,
+}
+
+/// One value for all of a pool's slots, or a list with one for each.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum SlotValues {
+    Same(Text),
+    Each(Vec<Text>),
+}
+
+impl TryFrom<toml::Value> for SlotValues {
+    type Error = String;
+
+    fn try_from(written: toml::Value) -> Result<Self, String> {
+        let values = match written.as_array() {
+            Some(list) if list.is_empty() => return Err("expected a value for each slot, and the list is empty".into()),
+            Some(_) => written.try_into().map(Self::Each),
+            None => written.try_into().map(Self::Same),
+        };
+        values.map_err(|error| error.message().into())
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -28,9 +65,30 @@ pub struct Pool {
     /// With these or `labels`, the pool takes only the jobs whose demands it meets.
     pub capabilities: IndexMap<String, Text>,
     pub labels: Vec<String>,
+    /// How many jobs it runs at once, over all runs.
+    pub capacity: Option<NonZeroUsize>,
+    pub env: IndexMap<String, SlotValues>,
+    /// Whether a job finds its folder as its last run left it.
+    pub keep_workspaces: bool,
 }
 
 impl Pool {
+    /// How many slots it has, if that is limited: by `capacity`, and by the shortest list in `env`.
+    pub fn slots(&self) -> Option<usize> {
+        let lists = self.env.values().filter_map(|values| match values {
+            SlotValues::Same(_) => None,
+            SlotValues::Each(list) => Some(list.len()),
+        });
+        lists.chain(self.capacity.map(usize::from)).min()
+    }
+
+    pub fn env_of(&self, slot: usize) -> impl Iterator<Item = (&String, &Text)> {
+        self.env.iter().filter_map(move |(name, values)| match values {
+            SlotValues::Same(value) => Some((name, value)),
+            SlotValues::Each(list) => Some((name, list.get(slot)?)),
+        })
+    }
+
     fn capability(&self, name: &str) -> Option<&str> {
         let valued = self.capabilities.iter().map(|(name, value)| (name, &**value));
         let mut all = valued.chain(self.labels.iter().map(|label| (label, "")));
@@ -79,6 +137,10 @@ impl MachineSettings {
             Some((_, image)) => Some(ContainerSpec { image: image.clone(), ..written }),
             None => Some(written),
         }
+    }
+
+    pub fn shares_docker_socket(&self) -> bool {
+        self.docker_socket.unwrap_or(true)
     }
 
     /// How many jobs run at once. Jobs often wait, so even a small machine gets several.

@@ -5,7 +5,7 @@ mod cancel;
 mod client;
 mod frame;
 mod mux;
-mod os;
+pub mod os;
 mod protocol;
 mod server;
 pub mod tree;

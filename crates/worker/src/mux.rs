@@ -84,6 +84,13 @@ impl Mux {
         stream.write_all(buffer)
     }
 
+    /// Ends a channel that is not open here, unless the stream is stuck: whoever leaves must not wait for ever.
+    pub fn try_send_end(self: &Arc<Self>, channel: u32, patience: Duration) {
+        let (mux, (done, sent)) = (Arc::clone(self), unbounded());
+        let _ = std::thread::Builder::new().spawn(move || done.send(mux.send(Kind::End, channel, &[])));
+        let _ = sent.recv_timeout(patience);
+    }
+
     /// Hands frames to their channels until the connection ends, and says why it did.
     pub fn dispatch(self: &Arc<Self>, input: impl Read, mut on_request: impl FnMut(Channel, Vec<u8>)) -> FrameError {
         let mut input = BufReader::new(input);

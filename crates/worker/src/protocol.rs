@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// Both ends must speak exactly this version.
 pub(crate) const VERSION: u32 = 1;
 
+/// The channel on which a worker says, as its last act, that every process of its job has ended.
+pub(crate) const FAREWELL: u32 = 0;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Hello { version: u32, heartbeat_millis: Option<u64> },

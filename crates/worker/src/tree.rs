@@ -159,7 +159,8 @@ pub fn unpack(from: impl Read, root: &Path) -> io::Result<Unpacked> {
     Ok(unpacked)
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::os::unix::fs::symlink;
 

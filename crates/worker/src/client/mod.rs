@@ -7,16 +7,17 @@ use std::io::{self, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, bounded};
 use parking_lot::Mutex;
+use pipewright_model::now_millis;
 use serde::de::DeserializeOwned;
 
 use crate::frame::Kind;
 use crate::mux::{Channel, Mux};
-use crate::protocol::{Reply, Request, VERSION};
-use crate::{Cancel, CopyOptions, Entry, Facts, WalkOptions};
+use crate::protocol::{FAREWELL, Reply, Request, VERSION};
+use crate::{Cancel, CopyOptions, Entry, Facts, WalkOptions, os};
 pub use process::{Exit, Running};
 pub use transfer::{Download, Upload};
 
@@ -45,7 +46,11 @@ pub struct Worker {
 
 struct Link {
     mux: Arc<Mux>,
-    child: Mutex<Child>,
+    /// Only dropping takes it away.
+    child: Mutex<Option<Child>>,
+    /// The value of [`os::MARK`] in the environment of all that descends from the child.
+    mark: String,
+    farewell: Channel,
     next_channel: AtomicU32,
     why_ended: Arc<OnceLock<String>>,
     /// Delivers the end of the starter's stderr when that closes, which is where bwrap or ssh explain themselves.
@@ -58,7 +63,7 @@ impl Worker {
     ///
     /// With a `heartbeat`, each end gives the other up after six of them in silence.
     pub fn start(mut command: Command, heartbeat: Option<Duration>, cancel: &Cancel) -> Result<Self, WorkerError> {
-        crate::os::leave_the_terminal(&mut command);
+        os::leave_the_terminal(&mut command);
         let link = Link::open(&mut command).map_err(|error| {
             let message = format!("cannot start `{}`: {error}", command.get_program().to_string_lossy());
             if error.kind() == io::ErrorKind::NotFound {
@@ -70,7 +75,7 @@ impl Worker {
         let heartbeat_millis = heartbeat.map(|interval| interval.as_millis() as u64);
         let hello = link.request(&Request::Hello { version: VERSION, heartbeat_millis })?;
         let Ok(answer) = cancel.recv(&hello.incoming, None) else {
-            let _ = link.child.lock().kill();
+            let _ = link.child.lock().as_mut().map(Child::kill);
             return Err(WorkerError::Canceled);
         };
         let facts = link.decode(answer.map(|frame| frame.payload))?;
@@ -119,17 +124,22 @@ impl Worker {
 
 impl Link {
     fn open(command: &mut Command) -> io::Result<Self> {
+        static STARTED: AtomicU32 = AtomicU32::new(0);
+        let mark = format!("{}-{}-{}", std::process::id(), now_millis(), STARTED.fetch_add(1, Relaxed));
+        command.env(os::MARK, &mark);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         let (mux, why_ended) = (Mux::new(stdin), Arc::new(OnceLock::new()));
+        let farewell = mux.open(FAREWELL);
         let (reader, why) = (Arc::clone(&mux), Arc::clone(&why_ended));
         std::thread::Builder::new().spawn(move || why.set(reader.dispatch(stdout, |_, _| {}).to_string()))?;
         let (sender, last_words) = bounded(1);
         std::thread::Builder::new().spawn(move || sender.send(tail(stderr)))?;
-        Ok(Self { mux, child: child.into(), next_channel: 1.into(), why_ended, last_words, complaint: OnceLock::new() })
+        let (child, next_channel) = (Some(child).into(), (FAREWELL + 1).into());
+        Ok(Self { mux, child, mark, farewell, next_channel, why_ended, last_words, complaint: OnceLock::new() })
     }
 
     fn request(&self, request: &Request) -> Result<Channel, WorkerError> {
@@ -164,16 +174,18 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        let mut child = self.child.lock();
+        let Some(mut child) = self.child.get_mut().take() else { return };
         if self.why_ended.get().is_some() {
             // Closing needs the stream, and a heartbeat may be stuck in it.
             let _ = child.kill();
         }
         self.mux.hang_up();
-        if self.last_words.recv_deadline(Instant::now() + CLOSE_WAIT).is_err_and(|error| error.is_timeout()) {
+        if self.farewell.incoming.recv_timeout(CLOSE_WAIT).is_err() {
             let _ = child.kill();
+            os::end_strays(&child, &self.mark);
         }
-        let _ = child.wait();
+        // A sandbox takes long to go, since unmounting an overlay flushes the whole disk beneath it.
+        let _ = std::thread::Builder::new().spawn(move || child.wait());
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -15,6 +15,7 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, WaitId, WaitIdOptions, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
+use super::table::own_children;
 use crate::Signal;
 
 pub fn mode(metadata: &Metadata) -> u32 {
@@ -29,19 +30,25 @@ pub fn is_program(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && mode(&metadata) & 0o111 != 0)
 }
 
-pub fn has_mount_beneath(path: &Path) -> bool {
-    let (Ok(mounts), Ok(path)) = (fs::read("/proc/self/mounts"), path.canonicalize()) else { return false };
-    let escapes = [("\\", "\\134"), (" ", "\\040"), ("\t", "\\011"), ("\n", "\\012")];
-    let prefix = escapes.iter().fold(format!("{}/", path.display()), |text, (from, to)| text.replace(from, to));
-    String::from_utf8_lossy(&mounts)
-        .lines()
-        .any(|line| line.split(' ').nth(1).is_some_and(|at| at.starts_with(&prefix)))
-}
-
 /// The host's name, and the user's and group's ids.
 pub fn identity() -> (String, u32, u32) {
     let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
     (name, process::geteuid().as_raw(), process::getegid().as_raw())
+}
+
+/// The ids of a file's user and group.
+pub fn owner(metadata: &Metadata) -> (u32, u32) {
+    (metadata.uid(), metadata.gid())
+}
+
+pub fn is_socket(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.file_type().is_socket())
+}
+
+/// Gives `to` the mode of `from`, and its owner too if this user may.
+pub fn copy_access(from: &Metadata, to: &Path) -> io::Result<()> {
+    let _ = std::os::unix::fs::chown(to, Some(from.uid()), Some(from.gid()));
+    set_mode(to, mode(from))
 }
 
 /// Standard input and output without std's line buffering.
@@ -133,7 +140,7 @@ impl Children {
     }
 
     /// Kills every descendant, and then ends this process.
-    pub fn end_all_and_exit(&self) -> ! {
+    pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
         // Never released, so that nothing new starts and no id is freed behind our back.
         let state = self.state.lock();
         for group in &state.groups {
@@ -152,18 +159,7 @@ impl Children {
             }
             killed.into_iter().for_each(|child| _ = process::waitpid(Some(child), WaitOptions::empty()));
         }
+        last_act();
         std::process::exit(0)
     }
-}
-
-fn own_children() -> Vec<Pid> {
-    let me = std::process::id().to_string();
-    let child = |entry: fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name in parentheses may hold anything; the state and the parent follow it.
-        let stat = String::from_utf8_lossy(&stat);
-        (stat.rsplit_once(')')?.1.split_whitespace().nth(1)? == me).then_some(pid)
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::frame::Kind;
 use crate::mux::{Channel, DataReader, Mux};
-use crate::protocol::{Facts, Failure, Request, VERSION};
+use crate::protocol::{FAREWELL, Facts, Failure, Request, VERSION};
 use crate::{os, tree};
 use processes::Processes;
 
@@ -27,7 +27,7 @@ pub fn serve() -> io::Result<std::convert::Infallible> {
         // If no thread can be had, the channel is dropped, and the engine sees it close.
         let _ = std::thread::Builder::new().spawn(move || server.answer(channel, &request));
     });
-    server.processes.end_all_and_exit()
+    server.stop()
 }
 
 struct Server {
@@ -38,7 +38,11 @@ struct Server {
 impl Server {
     fn stopper(self: &Arc<Self>) -> impl FnOnce() + Send + 'static {
         let server = Arc::clone(self);
-        move || server.processes.end_all_and_exit()
+        move || server.stop()
+    }
+
+    fn stop(&self) -> ! {
+        self.processes.end_all_and_exit(|| self.mux.try_send_end(FAREWELL, Duration::from_secs(1)))
     }
 
     fn answer(self: &Arc<Self>, channel: Channel, request: &[u8]) {

@@ -45,6 +45,11 @@ impl Processes {
     }
 
     fn start(&self, channel: &Arc<Channel>, process: Process) -> io::Result<(PipeReader, Option<PipeReader>)> {
+        // A script that another thread's child holds open for writing cannot be executed, so one start at a time.
+        let mut by_channel = self.by_channel.lock();
+        for file in &process.files {
+            files::write(&file.path, Some(file.mode), file.text.as_bytes())?;
+        }
         let mut command = command_for(&process)?;
         let (stdout, writer) = io::pipe()?;
         let mut stderr = None;
@@ -61,11 +66,6 @@ impl Processes {
             command.stdin(reader);
             std::thread::spawn(move || writer.write_all(input.as_bytes()));
         }
-        // A script that another thread's child holds open for writing cannot be executed, so one start at a time.
-        let mut by_channel = self.by_channel.lock();
-        for file in &process.files {
-            files::write(&file.path, Some(file.mode), file.text.as_bytes())?;
-        }
         let exited = Arc::clone(channel);
         let pid = self.children.spawn(&mut command, move |code| reply(&exited, Ok(code))).map_err(|error| {
             io::Error::other(format!("cannot start `{}`: {error}", command.get_program().to_string_lossy()))
@@ -80,8 +80,8 @@ impl Processes {
         }
     }
 
-    pub fn end_all_and_exit(&self) -> ! {
-        self.children.end_all_and_exit()
+    pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
+        self.children.end_all_and_exit(last_act)
     }
 }
 

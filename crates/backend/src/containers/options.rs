@@ -1,0 +1,163 @@
+//! What a pipeline asks of `docker run`, checked against what the user allows.
+
+use indexmap::IndexMap;
+use pipewright_config::MachineSettings;
+use pipewright_model::ContainerSpec;
+use pipewright_worker::Process;
+
+use crate::MachineError;
+
+/// Options that reach nothing outside the container. Each takes a value, except for [`HARMLESS_SWITCHES`].
+const HARMLESS: &str = "--cpus --memory -m --shm-size --hostname -h --user -u --ulimit --entrypoint --name --workdir -w \
+    --tmpfs --publish -p --add-host --platform --health-cmd --health-interval --health-retries --health-timeout \
+    --health-start-period --env -e";
+const HARMLESS_SWITCHES: [&str; 5] = ["--init", "--rm", "--read-only", "--no-healthcheck", "--tty"];
+
+/// How the names begin that would steer the engine's client, which runs outside the sandbox.
+const STEERING: [&str; 14] = [
+    "LD_",
+    "DYLD_",
+    "GCONV_",
+    "GLIBC_",
+    "DOCKER_",
+    "CONTAINER",
+    "PODMAN_",
+    "BASH",
+    "ENV",
+    "PS4",
+    "PATH",
+    "HOME",
+    "XDG_",
+    "SHELLOPTS",
+];
+
+/// The longest line that both engines read from a file of variables.
+const MAX_LINE_BYTES: usize = 60_000;
+
+pub struct Options {
+    arguments: Vec<String>,
+    env: IndexMap<String, String>,
+}
+
+/// An option's name, and its value if that is in the same word.
+fn split(word: &str) -> (&str, Option<&str>) {
+    match word.split_at_checked(2) {
+        Some(("--", _)) => word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value))),
+        Some((name, value)) if name.starts_with('-') && !value.is_empty() => {
+            (name, Some(value.trim_start_matches('=')))
+        }
+        _ => (word, None),
+    }
+}
+
+impl Options {
+    pub fn of(spec: &ContainerSpec, settings: &MachineSettings) -> Result<Self, MachineError> {
+        let refuse = |why: String| Err(MachineError::Failed(format!("the container `{}` {why}", spec.alias)));
+        if spec.image.is_empty() || spec.image.starts_with('-') {
+            return refuse(format!("has no usable image; add --container {}=IMAGE", spec.alias));
+        }
+        let mut options = Self { arguments: Vec::new(), env: IndexMap::new() };
+        let mut words = spec.options.iter().peekable();
+        // Variables leave the command line, since they may be secrets.
+        while let Some(word) = words.next() {
+            let (name, attached) = split(word);
+            let pair = attached.or(words.peek().map(|next| next.as_str())).and_then(|pair| pair.split_once('='));
+            match pair.filter(|_| matches!(name, "-e" | "--env")) {
+                Some((key, value)) => {
+                    options.env.insert(key.into(), value.into());
+                    words.next_if(|_| attached.is_none());
+                }
+                None => options.arguments.push(word.clone()),
+            }
+        }
+        options.env.extend(spec.env.clone());
+        options.arguments.extend(spec.ports.iter().map(|port| format!("--publish={port}")));
+        options.arguments.extend(spec.volumes.iter().map(|volume| format!("--volume={volume}")));
+
+        if settings.offline && options.has(&["--network", "--net"]) {
+            return refuse("chooses its own network, which --offline cannot allow".into());
+        }
+        match options.first_reaching_out().filter(|_| !settings.shares_docker_socket()) {
+            Some(option) => refuse(format!("uses `{option}`, which `docker-socket = false` does not allow")),
+            None => Ok(options),
+        }
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.arguments.iter().any(|word| names.contains(&split(word).0))
+    }
+
+    /// Whether a volume is mounted at `target`. The engine refuses two at one place.
+    pub fn mounts_at(&self, target: &str) -> bool {
+        self.arguments.iter().any(|word| word.split(':').nth(1).is_some_and(|at| at.trim_end_matches('/') == target))
+    }
+
+    fn first_reaching_out(&self) -> Option<&str> {
+        let mut words = self.arguments.iter();
+        while let Some(word) = words.next() {
+            let (name, attached) = split(word);
+            if HARMLESS_SWITCHES.contains(&name) {
+                continue;
+            }
+            let value = attached.or_else(|| words.next().map(String::as_str)).unwrap_or("");
+            let inner_volume = matches!(name, "-v" | "--volume") && !value.contains(':');
+            if !inner_volume && !HARMLESS.split_whitespace().any(|known| known == name) {
+                return Some(name);
+            }
+        }
+        None
+    }
+
+    /// Adds the options to a `run` command. The variables go through its stdin, or its environment if they span lines.
+    pub fn add_to(self, run: &mut Process) -> Result<(), MachineError> {
+        let mut lines = String::new();
+        for (name, value) in self.env {
+            if name.is_empty() || name.contains(|c: char| !c.is_ascii_alphanumeric() && !"_.-:".contains(c)) {
+                return Err(MachineError::Failed(format!("`{name}` cannot be the name of a container's variable")));
+            } else if !value.contains(['\n', '\r']) && name.len() + value.len() < MAX_LINE_BYTES {
+                lines += &format!("{name}={value}\n");
+            } else if STEERING.iter().any(|start| name.starts_with(start) && (*start != "ENV" || name == "ENV")) {
+                return Err(MachineError::Failed(format!("a container's `{name}` must be one short line")));
+            } else {
+                run.argv.push(format!("--env={name}"));
+                run.set_env(name, value);
+            }
+        }
+        if !lines.is_empty() {
+            run.argv.push("--env-file=/dev/stdin".into());
+            run.input = Some(lines);
+        }
+        run.argv.extend(self.arguments);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn command(options: &str, settings: &MachineSettings) -> Result<Process, MachineError> {
+        let options = shlex::split(options).unwrap();
+        let spec = ContainerSpec { image: "image".into(), options, ..ContainerSpec::default() };
+        let mut run = Process::default();
+        Options::of(&spec, settings)?.add_to(&mut run).map(|()| run)
+    }
+
+    #[test]
+    fn no_variable_has_its_value_in_the_command_line() {
+        let run = command("-e A=1 -eB=2 --env=C=3=4 --cpus 2 --env 'D=5\n6' -e E", &Default::default()).unwrap();
+        assert_eq!(run.argv, ["--env=D", "--env-file=/dev/stdin", "--cpus", "2", "-e", "E"]);
+        assert_eq!(run.input.unwrap(), "A=1\nB=2\nC=3=4\n");
+        assert!(command("-e 'LD_PRELOAD=a\nb'", &Default::default()).is_err());
+    }
+
+    #[test]
+    fn without_the_socket_no_option_reaches_the_machine() {
+        let closed = MachineSettings { docker_socket: Some(false), ..Default::default() };
+        assert!(command("--init --cpus 2 -v /data --health-cmd 'a b' -u0", &closed).is_ok());
+        for options in ["--privileged", "-v /:/host", "-v/:/host", "--init --pid=host", "--mount type=bind", "-tv /:/h"]
+        {
+            assert!(command(options, &closed).is_err(), "{options}");
+        }
+    }
+}

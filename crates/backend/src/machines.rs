@@ -1,0 +1,125 @@
+//! From what a job needs to a machine that is ready for its first step.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use pipewright_config::{Pool, Settings};
+use pipewright_model::{Backend, ContainerSpec, Needs, Placement};
+use pipewright_worker::Cancel;
+
+use crate::containers::{self, Containers, Purpose};
+use crate::folders::Folders;
+use crate::slots::Slots;
+use crate::{Common, JobRequest, Machine, MachineError, Progress, Site, host};
+
+pub struct Machines {
+    common: Arc<Common>,
+    slots: Slots,
+    started: AtomicU32,
+    /// What went wrong in clearing up after killed runs, until it has been told.
+    unswept: Mutex<Vec<MachineError>>,
+}
+
+impl Machines {
+    /// This also removes the containers that killed runs have left.
+    pub fn new(settings: &Settings, site: Site) -> Self {
+        Self {
+            slots: Slots::new(settings.machines.parallel(), &site.home),
+            unswept: containers::sweep(&site).into(),
+            common: Arc::new(Common { settings: settings.clone(), site }),
+            started: 0.into(),
+        }
+    }
+
+    /// Waits for a free slot and starts a worker there, with the job's container and services.
+    pub fn start(
+        &self,
+        job: &JobRequest<'_>,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Machine, MachineError> {
+        for error in self.unswept.lock().drain(..) {
+            progress(Progress::Notice(&format!("an earlier run's containers may still be there: {error}")));
+        }
+        let settings = &self.common.settings.machines;
+        let (backend, pool) = match settings.place(job.needs) {
+            Placement::Backend { backend, pool } => (backend, pool),
+            Placement::Agentless => (Backend::Auto, None),
+            Placement::Unavailable { reason } => return Err(MachineError::Unavailable(reason)),
+        };
+        if backend.is_remote() || backend == Backend::Sandbox {
+            return Err(MachineError::Unavailable(format!("the back end `{backend}` is not supported yet")));
+        }
+        let pool = pool.as_deref().and_then(|name| Some((name, settings.pools.get(name)?)));
+        let mut machine = self.start_local(backend, pool, job, cancel, progress)?;
+        match self.start_containers(&mut machine, job.needs, cancel, &mut |bytes| progress(Progress::Output(bytes))) {
+            Ok(()) => Ok(machine),
+            Err(error) => {
+                let _ = machine.release(false);
+                Err(error)
+            }
+        }
+    }
+
+    fn start_local(
+        &self,
+        backend: Backend,
+        pool: Option<(&str, &Pool)>,
+        job: &JobRequest<'_>,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Machine, MachineError> {
+        let Common { settings, site } = &*self.common;
+        let limit = pool.and_then(|(name, pool)| Some((name, pool.slots()?)));
+        let slot = self.slots.take(limit, job.nested, cancel, progress)?;
+        let keep_as = pool.filter(|(_, pool)| pool.keep_workspaces).map(|(name, _)| [name, job.key]);
+        let folders = Folders::create(site, self.started.fetch_add(1, Relaxed) + 1, keep_as)?;
+        let worker = host::start(&site.program, cancel).inspect_err(|_| drop(folders.remove()))?;
+
+        let of_the_pool = pool.into_iter().flat_map(|(_, pool)| pool.env_of(slot.number()));
+        let added_env: Vec<_> =
+            settings.env.iter().chain(of_the_pool).map(|(name, value)| (name.clone(), value.to_string())).collect();
+        let env = worker.facts().env.clone().into_iter().chain(added_env.iter().cloned()).collect();
+        let engine = if let Backend::Container(engine, _) = backend { Some(engine) } else { None };
+        let containers = Containers::new(&self.common, engine, &folders, &added_env);
+        let backend = if backend == Backend::Auto { Backend::Host } else { backend };
+        Ok(Machine { backend, worker, containers, job_container: None, added_env, env, folders, slot })
+    }
+
+    fn start_containers(
+        &self,
+        machine: &mut Machine,
+        needs: &Needs,
+        cancel: &Cancel,
+        output: &mut dyn FnMut(&[u8]),
+    ) -> Result<(), MachineError> {
+        let own = needs.container.clone().or_else(|| container_for(&machine.backend));
+        if self.common.settings.machines.offline && own.is_none() && !needs.services.is_empty() {
+            let why = "under --offline a service can be reached only from a container; add --backend docker:IMAGE";
+            return Err(MachineError::Failed(why.into()));
+        }
+        let offer_none = |error| match (error, needs.container.iter().chain(&needs.services).next()) {
+            (MachineError::Unavailable(why), Some(ContainerSpec { alias, .. })) => {
+                MachineError::Unavailable(format!("{why}; to do without, add --container {alias}=none"))
+            }
+            (error, _) => error,
+        };
+        machine.containers.start_services(&needs.services, cancel, output).map_err(offer_none)?;
+        let start = |spec| machine.start_container(&spec, Purpose::Steps, cancel, output);
+        machine.job_container = own.map(start).transpose().map_err(offer_none)?;
+        Ok(())
+    }
+}
+
+/// The container that stands for the machine under `docker:IMAGE`.
+fn container_for(backend: &Backend) -> Option<ContainerSpec> {
+    let Backend::Container(engine, image) = backend else { return None };
+    Some(ContainerSpec {
+        alias: engine.program().into(),
+        image: image.clone(),
+        options: vec!["--entrypoint=".into()],
+        map_docker_socket: true,
+        ..ContainerSpec::default()
+    })
+}
