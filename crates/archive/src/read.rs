@@ -1,0 +1,94 @@
+//! From an archive to a tar stream.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+
+use tar::{EntryType, Header};
+
+use crate::Format;
+
+const MAX_EXTRACTED_BYTES: u64 = 64 << 30;
+const MAX_LINK_BYTES: u64 = 4096;
+
+pub fn as_tar(format: Format, file: File, protected: &HashSet<String>, to: impl Write) -> io::Result<()> {
+    let (file, mut to) = (BufReader::new(file), BufWriter::with_capacity(64 << 10, Limited { inner: to, written: 0 }));
+    let mut tar: Box<dyn Read> = match format {
+        Format::Zip => return zip_as_tar(file, protected, to),
+        Format::Tar => Box::new(file),
+        Format::TarGz => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        Format::TarBz2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+        Format::TarXz => Box::new(lzma_rust2::XzReader::new(file, true)),
+        Format::TarZstd => Box::new(ruzstd::decoding::StreamingDecoder::new(file).map_err(io::Error::other)?),
+    };
+    io::copy(&mut tar, &mut to)?;
+    to.flush()
+}
+
+fn zip_as_tar(file: BufReader<File>, protected: &HashSet<String>, to: impl Write) -> io::Result<()> {
+    let (mut zip, mut tar) = (zip::ZipArchive::new(file)?, tar::Builder::new(to));
+    for index in 0..zip.len() {
+        let mut entry = zip.by_index(index)?;
+        let name = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");
+        if name.starts_with('/') || name.split('/').any(|part| part == "..") {
+            return Err(io::Error::other(format!("`{name}` would land outside the target")));
+        }
+        if protected.contains(&name) {
+            return Err(io::Error::new(io::ErrorKind::AlreadyExists, format!("`{name}` exists already")));
+        }
+        let (mut header, is_folder) = (Header::new_gnu(), name.ends_with('/'));
+        header.set_mode(
+            entry.unix_mode().filter(|mode| mode & 0o777 != 0).unwrap_or(if is_folder { 0o755 } else { 0o644 }) & 0o777,
+        );
+        header.set_mtime(entry.last_modified().and_then(seconds).unwrap_or(0));
+        header.set_size(0);
+        if entry.is_symlink() {
+            let mut target = String::new();
+            (&mut entry).take(MAX_LINK_BYTES).read_to_string(&mut target)?;
+            header.set_entry_type(EntryType::Symlink);
+            tar.append_link(&mut header, &name, target)?;
+        } else if is_folder {
+            header.set_entry_type(EntryType::Directory);
+            tar.append_data(&mut header, &name, io::empty())?;
+        } else {
+            let size = entry.size();
+            header.set_size(size);
+            tar.append_data(&mut header, &name, (&mut entry).take(size))?;
+            // The checksum is tested at the end of the data.
+            if entry.read(&mut [0])? > 0 {
+                return Err(io::Error::other(format!("`{name}` is longer than the archive says")));
+            }
+        }
+    }
+    tar.into_inner()?.flush()
+}
+
+/// Zip times have no zone. They are read and written as UTC.
+fn seconds(time: zip::DateTime) -> Option<u64> {
+    let date = jiff::civil::Date::new(time.year() as i16, time.month() as i8, time.day() as i8).ok()?;
+    let days = date.duration_since(jiff::civil::date(1970, 1, 1)).as_secs();
+    Some(
+        u64::try_from(days).ok()?
+            + u64::from(time.hour()) * 3600
+            + u64::from(time.minute()) * 60
+            + u64::from(time.second()),
+    )
+}
+
+struct Limited<W> {
+    inner: W,
+    written: u64,
+}
+
+impl<W: Write> Write for Limited<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.written > MAX_EXTRACTED_BYTES {
+            return Err(io::Error::other(format!("an archive may hold at most {} GiB", MAX_EXTRACTED_BYTES >> 30)));
+        }
+        self.inner.write(bytes).inspect(|count| self.written += *count as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}

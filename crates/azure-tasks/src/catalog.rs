@@ -1,0 +1,91 @@
+//! The tasks that pipewright knows.
+
+use pipewright_config::Settings;
+
+use crate::error::TaskResult;
+use crate::inputs::{Input, Inputs};
+use crate::step::Step;
+use crate::tasks;
+
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub name: &'static str,
+    /// The major versions that this entry stands for; any, if empty.
+    pub majors: &'static [u32],
+    /// What it does here, for the manual.
+    pub summary: &'static str,
+    /// Separated by `;` or lines. Each is `name|alias=default`, where all but the name is optional.
+    pub(crate) inputs: &'static [&'static str],
+    pub(crate) action: Action,
+    /// Why a call with these inputs is only recorded, if it is.
+    pub(crate) recorded: fn(&Inputs, &Settings) -> Option<String>,
+    pub(crate) post_job: fn(&mut Step<'_>, &serde_json::Value) -> TaskResult,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Action {
+    Run(fn(&mut Step<'_>) -> TaskResult),
+    /// The job's runner carries it out, with no machine.
+    Agentless,
+}
+
+impl Task {
+    /// Takes any input, and does nothing.
+    pub(crate) const UNKNOWN: Self = Self::new("", &[], |_| Ok(()));
+
+    pub(crate) const fn new(name: &'static str, majors: &'static [u32], run: fn(&mut Step<'_>) -> TaskResult) -> Self {
+        Self {
+            name,
+            majors,
+            summary: "",
+            inputs: &[],
+            action: Action::Run(run),
+            recorded: |_, _| None,
+            post_job: |_, _| Ok(()),
+        }
+    }
+
+    pub(crate) const fn taking(self, inputs: &'static [&'static str]) -> Self {
+        Self { inputs, ..self }
+    }
+
+    pub(crate) const fn described(self, summary: &'static str) -> Self {
+        Self { summary, ..self }
+    }
+
+    pub(crate) const fn recorded_when(self, recorded: fn(&Inputs, &Settings) -> Option<String>) -> Self {
+        Self { recorded, ..self }
+    }
+
+    pub(crate) fn declared_inputs(&self) -> impl Iterator<Item = Input> + use<> {
+        let declarations = self.inputs.iter().flat_map(|list| list.split([';', '\n'])).map(str::trim);
+        declarations.filter(|declaration| !declaration.is_empty()).map(Input::parse)
+    }
+
+    /// Every name and alias. Nothing for a task whose inputs pipewright does not know, such as one it only records.
+    pub fn input_names(&self) -> Option<Vec<&'static str>> {
+        (!self.inputs.is_empty()).then(|| self.declared_inputs().flat_map(|input| input.names()).collect())
+    }
+
+    pub fn is_agentless(&self) -> bool {
+        matches!(self.action, Action::Agentless)
+    }
+}
+
+pub fn known_tasks() -> impl Iterator<Item = &'static Task> {
+    tasks::ALL.iter().copied().flatten()
+}
+
+/// The task written as `uses`, with or without its publisher, and with a major or a full version.
+pub fn find(uses: &str) -> Option<&'static Task> {
+    let (name, major) = (uses.split('@').next()?.trim(), major_version(uses));
+    let short = name.rsplit('.').next()?;
+    let versioned = |task: &&Task| task.majors.is_empty() || major.is_some_and(|major| task.majors.contains(&major));
+    let named = |name: &str| known_tasks().filter(versioned).find(|task| task.name.eq_ignore_ascii_case(name));
+    // A stranger's `Npm` is not Microsoft's, so a publisher is passed over only for tasks that come from extensions.
+    named(name).or_else(|| named(short).filter(|task| task.majors.is_empty()))
+}
+
+pub(crate) fn major_version(uses: &str) -> Option<u32> {
+    uses.split_once('@')?.1.trim().split('.').next()?.parse().ok()
+}

@@ -1,0 +1,84 @@
+//! A call's inputs, found by any of their names and filled in with their defaults.
+
+use indexmap::IndexMap;
+
+use crate::Task;
+use crate::error::{TaskError, TaskResult};
+
+/// An input as its task declares it.
+#[derive(Clone, Copy)]
+pub struct Input {
+    names: &'static str,
+    pub default: &'static str,
+}
+
+impl Input {
+    pub fn parse(declaration: &'static str) -> Self {
+        let (names, default) = declaration.split_once('=').unwrap_or((declaration, ""));
+        Self { names, default }
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        self.names.split('|')
+    }
+
+    fn is_called(self, name: &str) -> bool {
+        self.names().any(|known| known.eq_ignore_ascii_case(name))
+    }
+}
+
+pub struct Inputs {
+    /// As the pipeline wrote them.
+    pub given: IndexMap<String, String>,
+    declared: Vec<(Input, String)>,
+}
+
+impl Inputs {
+    pub fn new(task: &Task, given: &IndexMap<String, String>) -> Self {
+        let with_value = |input: Input| {
+            let written = given.iter().rfind(|(name, _)| input.is_called(name));
+            (input, written.map_or(input.default, |(_, value)| value.trim()).to_string())
+        };
+        Self { given: given.clone(), declared: task.declared_inputs().map(with_value).collect() }
+    }
+
+    /// What was given has been expanded already, and must not be a second time.
+    pub fn expand_defaults(&mut self, expand: impl Fn(&str) -> String) {
+        for (input, value) in &mut self.declared {
+            if input.default.contains("$(") && !self.given.keys().any(|name| input.is_called(name)) {
+                *value = expand(input.default);
+            }
+        }
+    }
+
+    /// Empty if this version of the task has no such input.
+    pub fn text(&self, name: &str) -> &str {
+        self.declared.iter().find(|(input, _)| input.is_called(name)).map_or("", |(_, value)| value)
+    }
+
+    pub fn optional(&self, name: &str) -> Option<&str> {
+        Some(self.text(name)).filter(|value| !value.is_empty())
+    }
+
+    pub fn required(&self, name: &str) -> TaskResult<&str> {
+        self.optional(name).ok_or_else(|| TaskError::Required(name.into()))
+    }
+
+    /// As in Azure, only `true` is true: `yes` is not.
+    pub fn flag(&self, name: &str) -> bool {
+        self.is(name, "true")
+    }
+
+    pub fn is(&self, name: &str, value: &str) -> bool {
+        self.text(name).eq_ignore_ascii_case(value)
+    }
+
+    /// The one of `choices` that the input is, ignoring case.
+    pub fn choice(&self, name: &str, choices: &[&'static str]) -> TaskResult<&'static str> {
+        choices.iter().copied().find(|choice| self.is(name, choice)).ok_or_else(|| TaskError::BadChoice {
+            input: name.into(),
+            value: self.text(name).into(),
+            choices: choices.join(", "),
+        })
+    }
+}

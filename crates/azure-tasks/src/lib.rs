@@ -1,0 +1,94 @@
+//! Azure's tasks. Each reaches the job's machine only through its worker, and so works on every back end.
+
+mod arguments;
+mod catalog;
+mod error;
+mod inputs;
+mod job;
+mod paths;
+mod search;
+mod step;
+mod tasks;
+
+use indexmap::IndexMap;
+use pipewright_config::{Replacement, Settings};
+use pipewright_model::{Outcome, Support};
+
+pub use catalog::{Task, find, known_tasks};
+pub use job::{Finished, Job, Variable};
+
+use catalog::Action;
+use error::TaskError;
+use inputs::Inputs;
+use step::Step;
+
+/// One use of a task.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// As the pipeline writes it: `CopyFiles@2`, `publisher.extension.Task@1.2.0`.
+    pub uses: &'a str,
+    /// Under the names that the pipeline uses, trimmed. For a run, macros are expanded.
+    pub inputs: &'a IndexMap<String, String>,
+    /// What the user has put in its place, by the step's name or the task's.
+    pub replacement: Option<&'a Replacement>,
+}
+
+pub struct Ended {
+    /// Before `continueOnError`. A task that was stopped ends as canceled, whatever the cause.
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    /// To pass to [`run_post_job`] once the job's own steps are over, latest first.
+    pub post_job: Option<PostJob>,
+}
+
+/// The part of a task that runs at the job's end.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct PostJob {
+    /// If not, it runs only in a job that has succeeded.
+    pub always: bool,
+    uses: String,
+    inputs: IndexMap<String, String>,
+    /// What the main part left for it.
+    state: serde_json::Value,
+}
+
+/// What becomes of a call here. Agentless tasks count as native: the caller carries them out.
+pub fn support(call: &Call<'_>, settings: &Settings) -> Support {
+    match (call.replacement, find(call.uses)) {
+        (Some(Replacement::Record), _) => Support::Recorded,
+        (Some(Replacement::Package(_)), _) => Support::Package,
+        (Some(_), _) => Support::Native,
+        (None, Some(task)) if (task.recorded)(&Inputs::new(task, call.inputs), settings).is_some() => Support::Recorded,
+        (None, Some(_)) => Support::Native,
+        (None, None) => Support::Missing,
+    }
+}
+
+/// Carries a call out, or what replaces it. A missing task fails, and says how to go on.
+pub fn run(call: &Call<'_>, job: &mut dyn Job) -> Ended {
+    let task = find(call.uses);
+    let mut step = Step::new(job, call.uses, Inputs::new(task.unwrap_or(&Task::UNKNOWN), call.inputs));
+    let done = match (call.replacement, task) {
+        (Some(Replacement::Skip), _) => Err(TaskError::Omitted),
+        (Some(Replacement::Record), _) => step.record("pipewright.toml says so"),
+        (Some(Replacement::Script(script)), _) => tasks::scripts::replacement(&mut step, script),
+        (Some(Replacement::PassThrough), _) => Err(TaskError::failed("`pass-through` is for Jenkins steps")),
+        (Some(Replacement::Package(_)), _) => Err(TaskError::failed("task packages are not supported")),
+        (None, Some(task)) => match ((task.recorded)(&step.inputs, step.settings()), task.action) {
+            (Some(why), _) => step.record(&why),
+            (None, Action::Run(run)) => run(&mut step),
+            (None, Action::Agentless) => {
+                Err(TaskError::failed(format!("{} needs a job with `pool: server`", task.name)))
+            }
+        },
+        (None, None) => Err(TaskError::Missing(call.uses.into())),
+    };
+    step.end(done)
+}
+
+pub fn run_post_job(post_job: &PostJob, job: &mut dyn Job) -> Ended {
+    let task = find(&post_job.uses).unwrap_or(&Task::UNKNOWN);
+    let mut step = Step::new(job, &post_job.uses, Inputs::new(task, &post_job.inputs));
+    let done = (task.post_job)(&mut step, &post_job.state);
+    step.end(done)
+}

@@ -1,0 +1,79 @@
+//! Finding files on the job's machine by a task's patterns.
+
+use std::collections::BTreeMap;
+
+use pipewright_engine::{Entry, EntryKind, WalkOptions, WorkerError};
+use pipewright_glob::{OrderedSet, Pattern, Syntax, split_literal_folder};
+
+use crate::error::TaskResult;
+use crate::paths;
+use crate::step::Step;
+
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    /// Where relative patterns start.
+    pub root: &'a str,
+    /// One a line.
+    pub patterns: &'a str,
+    pub syntax: Syntax,
+    pub follow_links: bool,
+}
+
+/// A pattern as the folder that it starts from and, unless it is a plain path, the rest.
+struct Rule {
+    adds: bool,
+    start: String,
+    rest: Option<Pattern>,
+}
+
+impl Rule {
+    fn matches(&self, path: &str) -> bool {
+        match &self.rest {
+            Some(pattern) => paths::below(&self.start, path).is_some_and(|rest| pattern.matches(rest)),
+            None => self.start == path,
+        }
+    }
+}
+
+impl Step<'_> {
+    /// The files that the patterns choose, following links, as sorted absolute paths.
+    pub fn find_files(&self, root: &str, patterns: &str) -> TaskResult<Vec<String>> {
+        let found = self.search(Search { root, patterns, syntax: Syntax::AZURE, follow_links: true })?;
+        Ok(found.into_iter().filter(|entry| entry.kind == EntryKind::File).map(|entry| entry.path).collect())
+    }
+
+    /// Everything that the patterns choose, with absolute paths, sorted.
+    pub fn search(&self, search: Search<'_>) -> TaskResult<Vec<Entry>> {
+        let (worker, job_folder) = (self.worker()?, self.lease()?.root());
+        let rule = |(adds, pattern): (bool, &str)| -> TaskResult<Rule> {
+            // The job's own folder is no pattern, whatever brackets its path may hold.
+            let (root, pattern) =
+                paths::below(job_folder, pattern).map_or((search.root, pattern), |it| (job_folder, it));
+            let (start, rest) = split_literal_folder(pattern);
+            let rest = (!rest.is_empty()).then(|| Pattern::new(rest, search.syntax)).transpose()?;
+            Ok(Rule { adds, start: paths::resolve(root, start), rest })
+        };
+        let rules: Vec<Rule> = OrderedSet::lines(search.patterns).map(rule).collect::<TaskResult<_>>()?;
+
+        let (mut found, mut depths) = (BTreeMap::new(), BTreeMap::<&str, usize>::new());
+        for rule in rules.iter().filter(|rule| rule.adds) {
+            match &rule.rest {
+                Some(pattern) => {
+                    let depth = depths.entry(&rule.start).or_default();
+                    *depth = pattern.depth().unwrap_or(usize::MAX).max(*depth);
+                }
+                None => found.extend(worker.stat(&rule.start, search.follow_links)?.map(|it| (rule.start.clone(), it))),
+            }
+        }
+        for (start, depth) in depths {
+            let entries =
+                match worker.walk(start, WalkOptions { follow_links: search.follow_links, max_depth: Some(depth) }) {
+                    Err(WorkerError::NotFound(_)) => continue,
+                    entries => entries?,
+                };
+            found.extend(entries.into_iter().map(|entry| (paths::resolve(start, &entry.path), entry)));
+        }
+        let chosen = |path: &str| rules.iter().rfind(|rule| rule.matches(path)).is_some_and(|rule| rule.adds);
+        Ok(found.into_iter().filter(|(path, _)| chosen(path)).map(|(path, entry)| Entry { path, ..entry }).collect())
+    }
+}

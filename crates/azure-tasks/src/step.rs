@@ -1,0 +1,200 @@
+//! A task at work: its inputs, its job, and what all tasks do with them.
+
+use pipewright_config::Settings;
+use pipewright_engine::{EntryKind, Exit, Lease, Process, Run, ScriptFile, WalkOptions, Worker, WorkerError};
+use pipewright_model::{NoteKind, Outcome};
+
+use crate::error::{TaskError, TaskResult};
+use crate::inputs::Inputs;
+use crate::{Ended, Job, PostJob, Variable, catalog, paths};
+
+/// Azure's task library takes these out of the environment before a task starts anything.
+const HIDDEN_PREFIXES: [&str; 4] = ["INPUT_", "SECRET_", "ENDPOINT_AUTH_", "SECUREFILE_TICKET_"];
+
+pub struct Step<'a> {
+    pub job: &'a mut dyn Job,
+    pub inputs: Inputs,
+    pub major: u32,
+    uses: &'a str,
+    recorded: Option<String>,
+    post_job: Option<PostJob>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(job: &'a mut dyn Job, uses: &'a str, mut inputs: Inputs) -> Self {
+        inputs.expand_defaults(|default| job.expand(default));
+        Self { job, inputs, major: catalog::major_version(uses).unwrap_or(0), uses, recorded: None, post_job: None }
+    }
+
+    pub fn end(self, done: TaskResult) -> Ended {
+        let (outcome, reason) = match (done, self.recorded) {
+            (Ok(()), None) => (Outcome::Succeeded, None),
+            (Ok(()), recorded) => (Outcome::Recorded, recorded),
+            (Err(_), _) if self.job.cancel().is_canceled() => (Outcome::Canceled, None),
+            (Err(error), _) => {
+                if let TaskError::Missing(uses) = &error {
+                    self.job.step().note(NoteKind::Gap, &format!("the task {uses}"));
+                }
+                (error.outcome(), Some(error.to_string()))
+            }
+        };
+        Ended { outcome, reason, post_job: self.post_job }
+    }
+
+    /// Writes the call down in place of doing it, or the part of it that would send something.
+    pub fn record(&mut self, why: &str) -> TaskResult {
+        self.say(&format!("Recorded, not done: {why}"));
+        self.inputs.given.iter().for_each(|(name, value)| self.say(&format!("  {name}: {value}")));
+        self.recorded = Some(format!("{}: {why}", self.uses));
+        Ok(())
+    }
+
+    pub fn run(&self) -> &Run {
+        self.job.step().run()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.run().settings()
+    }
+
+    pub fn lease(&self) -> TaskResult<&Lease> {
+        self.job
+            .lease()
+            .ok_or_else(|| TaskError::failed(format!("{} cannot run in a job with `pool: server`", self.uses)))
+    }
+
+    pub fn worker(&self) -> TaskResult<&Worker> {
+        Ok(self.lease()?.worker())
+    }
+
+    pub fn say(&self, line: &str) {
+        self.job.step().line(line);
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.say(&format!("##[warning]{text}"));
+        self.job.step().note(NoteKind::Warning, text);
+    }
+
+    pub fn variable(&self, name: &str) -> String {
+        self.job.variable(name).unwrap_or_default()
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.job.set_variable(Variable { name: name.into(), value: value.into(), secret: false }, false);
+    }
+
+    pub fn default_folder(&self) -> String {
+        self.variable("System.DefaultWorkingDirectory")
+    }
+
+    /// An input as an absolute path. An empty one is the default working folder.
+    pub fn path(&self, input: &str) -> String {
+        paths::resolve(&self.default_folder(), self.inputs.text(input))
+    }
+
+    pub fn required_path(&self, input: &str) -> TaskResult<String> {
+        self.inputs.required(input).map(|_| self.path(input))
+    }
+
+    /// A path in the job's temporary folder that no other step uses.
+    pub fn temporary(&self, ending: &str) -> String {
+        format!("{}/step-{}{ending}", self.variable("Agent.TempDirectory"), self.job.step().id())
+    }
+
+    pub fn script_file(&self, ending: &str, text: String) -> ScriptFile {
+        ScriptFile { path: self.temporary(ending), text, mode: 0o644 }
+    }
+
+    /// What is at `path`, following links.
+    pub fn kind_of(&self, path: &str) -> TaskResult<Option<EntryKind>> {
+        Ok(self.worker()?.stat(path, true)?.map(|entry| entry.kind))
+    }
+
+    /// Removes what is in a folder, or the path itself if it is no folder.
+    pub fn empty(&self, folder: &str) -> TaskResult {
+        let worker = self.worker()?;
+        let doomed = match self.kind_of(folder)? {
+            Some(EntryKind::Folder) => {
+                let inside = worker.walk(folder, WalkOptions { follow_links: false, max_depth: Some(1) })?;
+                inside.iter().map(|entry| format!("{folder}/{}", entry.path)).collect()
+            }
+            _ => vec![folder.into()],
+        };
+        Ok(worker.remove(doomed)?)
+    }
+
+    /// A process with the step's environment.
+    pub fn process<S: Into<String>>(&self, argv: impl IntoIterator<Item = S>, folder: &str) -> TaskResult<Process> {
+        let mut env = self.job.environment();
+        let inherited = self.lease()?.env(self.job.target()).keys();
+        let names = inherited.chain(env.iter().map(|(name, _)| name));
+        let hidden = names.filter(|name| HIDDEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
+        env.extend(hidden.map(|name| (name.clone(), None)).collect::<Vec<_>>());
+        Ok(Process { env, ..Process::new(argv, folder) })
+    }
+
+    /// A variable of the environment that the step's processes get.
+    pub fn env(&self, name: &str) -> Option<String> {
+        match self.job.environment().into_iter().rfind(|(known, _)| known == name) {
+            Some((_, value)) => value,
+            None => self.job.lease()?.env(self.job.target()).get(name).cloned(),
+        }
+    }
+
+    pub fn which(&self, program: &str) -> TaskResult<Option<String>> {
+        Ok(self.worker()?.which(program, self.env("PATH").as_deref())?)
+    }
+
+    /// Runs a process, which must exit with zero and, with `split_stderr`, write nothing to stderr.
+    pub fn execute(&mut self, process: Process) -> TaskResult {
+        let program = paths::name(process.argv.first().map_or("", String::as_str)).to_string();
+        let finished = self.job.execute(process).map_err(|error| match error {
+            WorkerError::NotFound(_) => TaskError::NoProgram { fix: how_to_get(&program), program: program.clone() },
+            other => other.into(),
+        })?;
+        match finished.exit {
+            Exit::Stopped(_) => Err(TaskError::Stopped),
+            Exit::Code(0) if finished.wrote_to_stderr => Err(TaskError::failed(format!("{program} wrote to stderr"))),
+            Exit::Code(0) => Ok(()),
+            Exit::Code(code) => Err(TaskError::Exited { program, code }),
+        }
+    }
+
+    /// Shows a command and runs it.
+    pub fn tool(&mut self, argv: Vec<String>, folder: &str) -> TaskResult {
+        self.show(&argv);
+        self.execute(self.process(argv, folder)?)
+    }
+
+    pub fn show(&self, argv: &[String]) {
+        self.say(&format!("##[command]{}", argv.join(" ")));
+    }
+}
+
+fn how_to_get(program: &str) -> &'static str {
+    match program {
+        "pwsh" => "install PowerShell, for example conda-forge's `powershell`",
+        "conda" => "install conda, mamba or micromamba",
+        _ => "install it, or run the job in an image that has it with -P POOL=docker:IMAGE",
+    }
+}
+
+/// Builds a list of arguments from words and from lists of them, which follow `..`.
+macro_rules! argv {
+    (@add $list:ident) => {};
+    (@add $list:ident ..$words:expr $(, $($rest:tt)*)?) => {
+        $list.extend($words.into_iter().map(|word| word.to_string()));
+        $crate::step::argv!(@add $list $($($rest)*)?);
+    };
+    (@add $list:ident $word:expr $(, $($rest:tt)*)?) => {
+        $list.extend([$word.to_string()]);
+        $crate::step::argv!(@add $list $($($rest)*)?);
+    };
+    ($($items:tt)*) => {{
+        let mut list: Vec<String> = Vec::new();
+        $crate::step::argv!(@add list $($items)*);
+        list
+    }};
+}
+pub(crate) use argv;

@@ -1,0 +1,15 @@
+//! The tasks of `pool: server` jobs.
+
+use crate::Task;
+use crate::catalog::Action;
+
+const fn agentless(name: &'static str, majors: &'static [u32]) -> Task {
+    Task { name, majors, action: Action::Agentless, ..Task::UNKNOWN }
+}
+
+pub const TASKS: &[Task] = &[
+    agentless("Delay", &[1]).described("Waits.").taking(&["delayForMinutes=0"]),
+    agentless("ManualValidation", &[0, 1])
+        .described("Asks on the terminal.")
+        .taking(&["notifyUsers; approvers; allowApproversToApproveTheirOwnRuns=true; instructions; onTimeout=reject"]),
+];

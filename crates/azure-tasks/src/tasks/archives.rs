@@ -1,0 +1,85 @@
+//! Making and extracting archives.
+
+use std::collections::HashSet;
+
+use pipewright_archive::{Format, NewArchive};
+use pipewright_engine::EntryKind;
+
+use crate::error::{TaskError, TaskResult};
+use crate::step::Step;
+use crate::{Task, paths};
+
+pub const TASKS: &[Task] = &[
+    Task::new("ArchiveFiles", &[2], archive).described("Makes a zip or tar archive; 7z and wim are refused.").taking(
+        &["
+        rootFolderOrFile=$(Build.BinariesDirectory); includeRootFolder=true; archiveType=zip; sevenZipCompression
+        tarCompression=gz; archiveFile=$(Build.ArtifactStagingDirectory)/$(Build.BuildId).zip
+        replaceExistingArchive=true; verbose; quiet"],
+    ),
+    Task::new("ExtractFiles", &[1], extract)
+        .described("Extracts zip and tar archives; 7z, rar and wim are refused.")
+        .taking(&["
+        archiveFilePatterns=**/*.zip; destinationFolder; cleanDestinationFolder=true; overwriteExistingFiles
+        pathToSevenZipTool"]),
+];
+
+fn archive(step: &mut Step<'_>) -> TaskResult {
+    let (root, file) = (step.path("rootFolderOrFile"), step.required_path("archiveFile")?);
+    let format = match step.inputs.choice("archiveType", &["zip", "default", "tar", "7z", "wim"])? {
+        "zip" | "default" => Format::Zip,
+        "tar" => match step.inputs.choice("tarCompression", &["gz", "bz2", "xz", "none"])? {
+            "gz" => Format::TarGz,
+            "bz2" => Format::TarBz2,
+            "xz" => Format::TarXz,
+            _ => Format::Tar,
+        },
+        other => return Err(TaskError::failed(format!("`archiveType: {other}` is not supported; zip and tar are"))),
+    };
+    let kind = step.kind_of(&root)?.ok_or_else(|| TaskError::failed(format!("{root} does not exist")))?;
+    let prefix =
+        if kind == EntryKind::Folder && step.inputs.flag("includeRootFolder") { paths::name(&root) } else { "" };
+    let add = !step.inputs.flag("replaceExistingArchive");
+    if !add && step.kind_of(&file)? == Some(EntryKind::File) {
+        step.worker()?.remove(vec![file.clone()])?;
+    }
+    let archive = NewArchive { format, file: &file, root: &root, paths: None, prefix, add };
+    pipewright_archive::create(step.worker()?, archive, step.job.cancel())?;
+    step.say(&format!("Made {file}"));
+    Ok(())
+}
+
+fn extract(step: &mut Step<'_>) -> TaskResult {
+    let (root, destination) = (step.default_folder(), step.path("destinationFolder"));
+    // Here a pattern with no folder in it matches at any depth.
+    let anywhere = |(adds, pattern): (bool, &str)| {
+        format!("{}{}{pattern}\n", if adds { "" } else { "!" }, if pattern.contains('/') { "" } else { "**/" })
+    };
+    let patterns: String =
+        pipewright_glob::OrderedSet::lines(step.inputs.required("archiveFilePatterns")?).map(anywhere).collect();
+    let archives = step.find_files(&root, &patterns)?;
+    if archives.is_empty() {
+        step.warn("no archive matches `archiveFilePatterns`");
+    }
+    if step.inputs.flag("cleanDestinationFolder") {
+        if let Some(archive) = archives.iter().find(|archive| paths::below(&destination, archive).is_some()) {
+            return Err(TaskError::failed(format!(
+                "cleaning the destination would remove {archive}; set cleanDestinationFolder: false"
+            )));
+        }
+        step.empty(&destination)?;
+    }
+    step.worker()?.create_folders(vec![destination.clone()])?;
+    for archive in archives {
+        let mut protected = HashSet::new();
+        if !step.inputs.flag("overwriteExistingFiles") {
+            let present = step.worker()?.walk(&destination, Default::default())?;
+            protected
+                .extend(present.into_iter().filter(|entry| entry.kind != EntryKind::Folder).map(|entry| entry.path));
+        }
+        let extracted =
+            pipewright_archive::extract(step.worker()?, &archive, &destination, &protected, step.job.cancel());
+        let extracted = extracted.map_err(|error| TaskError::failed(format!("cannot extract {archive}: {error}")))?;
+        step.say(&format!("Extracted {} files from {archive}", extracted.files));
+    }
+    Ok(())
+}

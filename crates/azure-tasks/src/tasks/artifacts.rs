@@ -1,0 +1,208 @@
+//! Publishing and downloading artifacts.
+
+use ignore::gitignore::GitignoreBuilder;
+use pipewright_archive::{Format, NewArchive};
+use pipewright_engine::{ArtifactError, Artifacts, EntryKind};
+use pipewright_glob::{OrderedSet, Syntax};
+use pipewright_model::NoteKind;
+use pipewright_source::{Diagnostic, MAX_FILE_BYTES, decode};
+
+use crate::error::{TaskError, TaskResult};
+use crate::step::Step;
+use crate::{Task, paths};
+
+const EXECUTE_BITS: &str = "artifacts keep their execute bits here, but Azure drops them: a job there must chmod \
+    what it downloads, or be sent a tar archive";
+
+const BUILD_ARTIFACT: &str = "
+    PathtoPublish=$(Build.ArtifactStagingDirectory); ArtifactName=drop; ArtifactType|publishLocation=Container
+    MaxArtifactSize; TargetPath; Parallel; ParallelCount; StoreAsTar";
+
+const PIPELINE_ARTIFACT: &str = "
+    path|targetPath=$(Pipeline.Workspace); artifactName|artifact; artifactType|publishLocation=pipeline
+    fileSharePath; parallel; parallelCount; properties";
+
+const OF_A_BUILD: &str = "
+    source|buildType=current; project; pipeline|definition; preferTriggeringPipeline|specificBuildWithTriggering
+    runVersion|buildVersionToDownload=latest; runBranch|branchName=refs/heads/master; runId|pipelineId|buildId; tags
+    allowPartiallySucceededBuilds; allowFailedBuilds; artifact|artifactName; patterns|itemPattern=**";
+
+pub const TASKS: &[Task] = &[
+    Task::new("PublishBuildArtifacts", &[1], publish_build_artifact)
+        .described("Adds a file or a folder's contents to an artifact. A file share's copy becomes one too.")
+        .taking(&[BUILD_ARTIFACT]),
+    Task::new("1ES.PublishBuildArtifacts", &[1], publish_build_artifact)
+        .described("As PublishBuildArtifacts, without Microsoft's scans.")
+        .taking(&[BUILD_ARTIFACT, "sbomEnabled; isProduction"]),
+    Task::new("PublishPipelineArtifact", &[1], publish_pipeline_artifact)
+        .described("The `publish` step. Obeys `.artifactignore`.")
+        .taking(&[PIPELINE_ARTIFACT]),
+    Task::new("PublishPipelineArtifact", &[0], publish_pipeline_artifact)
+        .described("As version 1.")
+        .taking(&["artifactName=drop; path|targetPath; properties"]),
+    Task::new("1ES.PublishPipelineArtifact", &[1], publish_pipeline_artifact)
+        .described("As PublishPipelineArtifact, without Microsoft's scans.")
+        .taking(&[PIPELINE_ARTIFACT, "sbomEnabled; isProduction"]),
+    Task::new("DownloadBuildArtifacts", &[0, 1], download_build_artifacts)
+        .described("Puts each artifact in a folder of its name.")
+        .taking(&[
+            OF_A_BUILD,
+            "
+            downloadType=single; downloadPath=$(System.ArtifactsDirectory); cleanDestinationFolder; extractTars
+            parallelizationLimit; checkDownloadedFiles; retryDownloadCount; retryRedirectDownloadCount",
+        ]),
+    Task::new("DownloadPipelineArtifact", &[2], download_pipeline_artifacts)
+        .described("The `download` step.")
+        .taking(&[OF_A_BUILD, "path|targetPath|downloadPath=$(Pipeline.Workspace)"]),
+    Task::new("DownloadPipelineArtifact", &[1], download_pipeline_artifacts)
+        .described("As version 2.")
+        .taking(&[OF_A_BUILD, "path|targetPath|downloadPath=$(System.ArtifactsDirectory)"]),
+    Task::new("DownloadPipelineArtifact", &[0], download_pipeline_artifacts)
+        .described("As version 2.")
+        .taking(&["runId|pipelineId; artifact|artifactName=drop; path|targetPath"]),
+];
+
+/// Adds a file, or what a folder holds, to one of this run's artifacts.
+pub fn publish(step: &Step<'_>, name: &str, path: &str, only: Option<Vec<String>>) -> TaskResult {
+    let published = step.run().artifacts().publish(name, step.worker()?, path, only, step.job.cancel())?;
+    if published.executables > 0 {
+        step.run().note(NoteKind::Notice, EXECUTE_BITS);
+    }
+    step.job.step().note(NoteKind::Artifact, name);
+    step.say(&format!("Published {} files, {} bytes, as `{name}`", published.files, published.bytes));
+    Ok(())
+}
+
+fn kind_to_publish(step: &Step<'_>, path: &str) -> TaskResult<EntryKind> {
+    step.kind_of(path)?.ok_or_else(|| TaskError::failed(format!("there is nothing to publish at {path}")))
+}
+
+fn publish_build_artifact(step: &mut Step<'_>) -> TaskResult {
+    let (mut path, name) = (step.path("PathtoPublish"), step.inputs.required("ArtifactName")?);
+    if kind_to_publish(step, &path)? == EntryKind::Folder {
+        let inside = step.worker()?.walk(&path, Default::default())?;
+        if inside.iter().all(|entry| entry.kind == EntryKind::Folder) {
+            step.warn(&format!("{path} is empty, so nothing was added to the artifact `{name}`"));
+            return Ok(());
+        }
+    }
+    if step.inputs.flag("StoreAsTar") {
+        let file = step.temporary(&format!("/{}.tar", paths::name(name)));
+        let archive = NewArchive { format: Format::Tar, file: &file, root: &path, paths: None, prefix: "", add: false };
+        pipewright_archive::create(step.worker()?, archive, step.job.cancel())?;
+        path = file;
+    }
+    publish(step, name, &path, None)
+}
+
+fn publish_pipeline_artifact(step: &mut Step<'_>) -> TaskResult {
+    let path = step.path("path");
+    let name = step.inputs.optional("artifactName").map_or_else(|| default_name(step), Into::into);
+    if name.contains(['"', ':', '<', '>', '|', '*', '?']) {
+        return Err(TaskError::failed(format!("`{name}` cannot name an artifact: Azure refuses \" : < > | * and ?")));
+    }
+    if step.run().artifacts().find(&name).is_some() {
+        return Err(TaskError::failed(format!("the artifact `{name}` exists already, and cannot be published twice")));
+    }
+    let only = if kind_to_publish(step, &path)? == EntryKind::Folder { not_ignored(step, &path)? } else { None };
+    publish(step, &name, &path, only)
+}
+
+/// The job's identifier without its implicit parts, in letters, digits and dots.
+fn default_name(step: &Step<'_>) -> String {
+    let parts = ["System.StageName", "System.PhaseName", "System.JobName"].map(|name| step.variable(name));
+    let named: Vec<_> = parts.into_iter().filter(|part| !part.is_empty() && part != "__default").collect();
+    named.join(".").chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | ' ')).collect()
+}
+
+/// What `.artifactignore` leaves, or without one, all but `.git`. Nothing if that is everything.
+fn not_ignored(step: &Step<'_>, folder: &str) -> TaskResult<Option<Vec<String>>> {
+    let (worker, file) = (step.worker()?, format!("{folder}/.artifactignore"));
+    let rules = match step.kind_of(&file)? {
+        Some(_) => decode(&worker.read_file(&file, MAX_FILE_BYTES)?)
+            .map_err(|error| TaskError::failed(format!("{file}: {error}")))?,
+        None => ".git".into(),
+    };
+    let mut builder = GitignoreBuilder::new("");
+    let built =
+        rules.lines().try_for_each(|line| builder.add_line(None, line).map(drop)).and_then(|()| builder.build());
+    let ignored = built.map_err(|error| TaskError::failed(format!("{file}: {error}")))?;
+    let entries = worker.walk(folder, Default::default())?;
+    let is_kept = |entry: &&pipewright_engine::Entry| {
+        !ignored.matched_path_or_any_parents(&entry.path, entry.kind == EntryKind::Folder).is_ignore()
+    };
+    let kept: Vec<String> = entries.iter().filter(is_kept).map(|entry| entry.path.clone()).collect();
+    Ok((kept.len() < entries.len()).then_some(kept))
+}
+
+fn source_of(step: &Step<'_>) -> TaskResult<Artifacts> {
+    let own_run = step.inputs.optional("runId").is_none_or(|id| id == step.run().info().id.to_string());
+    if step.inputs.is("source", "specific") || step.major == 0 && step.inputs.optional("source").is_none() && !own_run {
+        return Err(TaskError::failed("downloads from another run are not supported"));
+    }
+    Ok(step.run().artifacts())
+}
+
+/// Downloads the files of one artifact that match. `named_paths` says that patterns start with the artifact's name.
+fn download(step: &Step<'_>, from: &Artifacts, name: &str, named_paths: bool, to: &str) -> TaskResult<Vec<String>> {
+    let Some(name) = from.find(name) else {
+        let names = from.names();
+        let hint =
+            Diagnostic::error("").suggest(name, names.iter().map(String::as_str)).help.map(|help| format!("; {help}"));
+        return Err(TaskError::failed(format!("{}{}", ArtifactError::Missing(name.into()), hint.unwrap_or_default())));
+    };
+    let patterns = OrderedSet::new(step.inputs.optional("patterns").unwrap_or("**"), Syntax::AZURE)?;
+    let prefix = if named_paths { format!("{name}/") } else { String::new() };
+    let mut entries = from.entries(&name)?;
+    let all = entries.len();
+    entries.retain(|entry| patterns.matches(&format!("{prefix}{}", entry.path)));
+    let chosen: Vec<String> = entries.into_iter().map(|entry| entry.path).collect();
+    if !chosen.is_empty() || all == 0 {
+        let fetched =
+            from.fetch(&name, (chosen.len() < all).then_some(&chosen), step.worker()?, to, step.job.cancel())?;
+        step.say(&format!("Downloaded {} files of `{name}` to {to}", fetched.files));
+    }
+    Ok(chosen)
+}
+
+fn download_build_artifacts(step: &mut Step<'_>) -> TaskResult {
+    let (from, folder) = (source_of(step)?, step.path("downloadPath"));
+    let names = match step.inputs.choice("downloadType", &["single", "specific"])? {
+        "single" => vec![step.inputs.required("artifactName")?.to_string()],
+        _ => from.names(),
+    };
+    if step.inputs.flag("cleanDestinationFolder") {
+        step.empty(&folder)?;
+    }
+    for name in names {
+        let to = format!("{folder}/{}", from.find(&name).unwrap_or_default());
+        let files = download(step, &from, &name, true, &to)?;
+        for tar in files.iter().filter(|file| step.inputs.flag("extractTars") && file.ends_with(".tar")) {
+            let (tar, worker) = (format!("{to}/{tar}"), step.worker()?);
+            let into = paths::resolve(
+                &format!("{folder}/extracted_tars"),
+                paths::below(&folder, &paths::parent(&tar)).unwrap_or(""),
+            );
+            pipewright_archive::extract(worker, &tar, &into, &Default::default(), step.job.cancel())?;
+            worker.remove(vec![tar])?;
+        }
+    }
+    Ok(())
+}
+
+fn download_pipeline_artifacts(step: &mut Step<'_>) -> TaskResult {
+    let from = source_of(step)?;
+    let folder = if step.major == 2 {
+        paths::resolve(&step.variable("Pipeline.Workspace"), step.inputs.text("path"))
+    } else {
+        step.path("path")
+    };
+    step.worker()?.create_folders(vec![folder.clone()])?;
+    match step.inputs.optional("artifact") {
+        Some(name) => download(step, &from, name, false, &folder).map(drop),
+        None => from
+            .names()
+            .iter()
+            .try_for_each(|name| download(step, &from, name, true, &format!("{folder}/{name}")).map(drop)),
+    }
+}

@@ -1,0 +1,50 @@
+//! Conda environments.
+
+use crate::arguments::split;
+use crate::error::TaskResult;
+use crate::step::{Step, argv};
+use crate::{Task, paths};
+
+const SUMMARY: &str =
+    "Makes an environment that is private to the job. The user's own conda is never updated or added to.";
+
+pub const TASKS: &[Task] = &[Task::new("CondaEnvironment", &[0, 1], environment).described(SUMMARY).taking(&["
+    createCustomEnvironment; environmentName; packageSpecs=python=3; updateConda=true; installOptions; createOptions
+    cleanEnvironment"])];
+
+fn environment(step: &mut Step<'_>) -> TaskResult {
+    let custom = step.major == 0 || step.inputs.flag("createCustomEnvironment");
+    let name = if custom { step.inputs.required("environmentName")? } else { "base" }.to_string();
+    let environments = format!("{}/conda-envs", step.variable("Agent.TempDirectory"));
+    let prefix = format!("{environments}/{}", paths::name(&name).replace("..", "_"));
+    if step.inputs.flag("updateConda") {
+        step.say("Leaving conda itself as it is: it belongs to this machine, not to the job");
+    }
+    let exists = step.kind_of(&prefix)?.is_some();
+    if !exists || step.inputs.flag("cleanEnvironment") || !custom {
+        if step.inputs.flag("cleanEnvironment") {
+            step.worker()?.remove(vec![prefix.clone()])?;
+        }
+        let verb = if exists && !step.inputs.flag("cleanEnvironment") { "install" } else { "create" };
+        let options = split(step.inputs.text(if custom { "createOptions" } else { "installOptions" }));
+        let packages = split(step.inputs.text("packageSpecs"));
+        let argv = argv![conda(step)?, verb, "--quiet", "--prefix", prefix, "--yes", ..packages, ..options];
+        step.tool(argv, &step.default_folder())?;
+    }
+    step.job.prepend_path(&format!("{prefix}/bin"));
+    step.set_variable("CONDA_DEFAULT_ENV", &name);
+    step.set_variable("CONDA_PREFIX", &prefix);
+    // So that later steps find it by name.
+    step.set_variable("CONDA_ENVS_PATH", &environments);
+    Ok(())
+}
+
+fn conda(step: &Step<'_>) -> TaskResult<String> {
+    let by_variable = step.env("CONDA").map(|root| format!("{root}/bin/conda"));
+    Ok(step
+        .which("conda")?
+        .or(by_variable)
+        .or(step.which("mamba")?)
+        .or(step.which("micromamba")?)
+        .unwrap_or("conda".into()))
+}
