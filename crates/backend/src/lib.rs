@@ -8,7 +8,9 @@ mod host;
 mod locks;
 mod machine;
 mod machines;
+mod sandbox;
 mod slots;
+pub mod survey;
 
 use std::path::PathBuf;
 

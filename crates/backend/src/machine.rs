@@ -9,6 +9,7 @@ use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 use crate::MachineError;
 use crate::containers::{Container, ContainerId, Containers, Purpose};
 use crate::folders::Folders;
+use crate::sandbox::{Advice, Tail};
 use crate::slots::Slot;
 
 /// Where a process runs.
@@ -25,6 +26,8 @@ pub enum Target {
 pub struct Machine {
     pub(crate) backend: Backend,
     pub(crate) worker: Worker,
+    /// Present if the worker is in a sandbox.
+    pub(crate) advice: Option<Advice>,
     pub(crate) containers: Containers,
     pub(crate) job_container: Option<ContainerId>,
     /// What the user's settings add to the worker's environment.
@@ -133,7 +136,21 @@ impl Machine {
             return self.containers.run(id, process, cancel, output);
         }
         process.env.splice(..0, self.added_env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
-        self.worker.run(process, cancel, output)
+        let Some(advice) = &self.advice else { return self.worker.run(process, cancel, output) };
+        let (mut tail, complaints) =
+            (Tail::default(), if process.split_stderr { Stream::Stderr } else { Stream::Stdout });
+        let exit = self.worker.run(process, cancel, &mut |stream, bytes| {
+            if stream == complaints {
+                tail.push(bytes);
+            }
+            output(stream, bytes);
+        })?;
+        if let Exit::Code(1..) = exit
+            && let Some(lines) = advice.after(&tail)
+        {
+            output(complaints, lines.as_bytes());
+        }
+        Ok(exit)
     }
 
     /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. Dropping a machine

@@ -6,16 +6,18 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use parking_lot::Mutex;
 use pipewright_config::{Pool, Settings};
 use pipewright_model::{Backend, ContainerSpec, Needs, Placement};
-use pipewright_worker::Cancel;
+use pipewright_worker::{Cancel, Worker};
 
 use crate::containers::{self, Containers, Purpose};
 use crate::folders::Folders;
+use crate::sandbox::{self, Advice, Sandboxes};
 use crate::slots::Slots;
 use crate::{Common, JobRequest, Machine, MachineError, Progress, Site, host};
 
 pub struct Machines {
     common: Arc<Common>,
     slots: Slots,
+    sandboxes: Sandboxes,
     started: AtomicU32,
     /// What went wrong in clearing up after killed runs, until it has been told.
     unswept: Mutex<Vec<MachineError>>,
@@ -28,6 +30,7 @@ impl Machines {
             slots: Slots::new(settings.machines.parallel(), &site.home),
             unswept: containers::sweep(&site).into(),
             common: Arc::new(Common { settings: settings.clone(), site }),
+            sandboxes: Sandboxes::default(),
             started: 0.into(),
         }
     }
@@ -48,7 +51,7 @@ impl Machines {
             Placement::Agentless => (Backend::Auto, None),
             Placement::Unavailable { reason } => return Err(MachineError::Unavailable(reason)),
         };
-        if backend.is_remote() || backend == Backend::Sandbox {
+        if backend.is_remote() {
             return Err(MachineError::Unavailable(format!("the back end `{backend}` is not supported yet")));
         }
         let pool = pool.as_deref().and_then(|name| Some((name, settings.pools.get(name)?)));
@@ -75,7 +78,8 @@ impl Machines {
         let slot = self.slots.take(limit, job.nested, cancel, progress)?;
         let keep_as = pool.filter(|(_, pool)| pool.keep_workspaces).map(|(name, _)| [name, job.key]);
         let folders = Folders::create(site, self.started.fetch_add(1, Relaxed) + 1, keep_as)?;
-        let worker = host::start(&site.program, cancel).inspect_err(|_| drop(folders.remove()))?;
+        let started = self.start_worker(&backend, &folders, job.needs, cancel, progress);
+        let (worker, advice) = started.inspect_err(|_| drop(folders.remove()))?;
 
         let of_the_pool = pool.into_iter().flat_map(|(_, pool)| pool.env_of(slot.number()));
         let added_env: Vec<_> =
@@ -83,8 +87,47 @@ impl Machines {
         let env = worker.facts().env.clone().into_iter().chain(added_env.iter().cloned()).collect();
         let engine = if let Backend::Container(engine, _) = backend { Some(engine) } else { None };
         let containers = Containers::new(&self.common, engine, &folders, &added_env);
-        let backend = if backend == Backend::Auto { Backend::Host } else { backend };
-        Ok(Machine { backend, worker, containers, job_container: None, added_env, env, folders, slot })
+        let backend = match backend {
+            Backend::Auto if advice.is_some() => Backend::Sandbox,
+            Backend::Auto => Backend::Host,
+            chosen => chosen,
+        };
+        Ok(Machine { backend, worker, advice, containers, job_container: None, added_env, env, folders, slot })
+    }
+
+    /// Under `docker:IMAGE` the worker serves checkouts and files, and is placed as under `auto`.
+    fn start_worker(
+        &self,
+        backend: &Backend,
+        folders: &Folders,
+        needs: &Needs,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<(Worker, Option<Advice>), MachineError> {
+        let (settings, pool) = (&self.common.settings.machines, needs.pools.first().map(String::as_str));
+        if *backend != Backend::Host {
+            match self.sandboxes.start(&self.common, folders, pool, cancel, progress) {
+                Ok((worker, advice)) => return Ok((worker, Some(advice))),
+                // A sandbox that could work and did not is never a reason to go without.
+                Err(MachineError::Unavailable(_)) if *backend != Backend::Sandbox => {}
+                Err(error) => return Err(error),
+            }
+        }
+        if *backend == Backend::Auto
+            && let Err(why) = sandbox::available()
+        {
+            progress(Progress::Notice(&why.notice()));
+        }
+        if matches!(backend, Backend::Auto | Backend::Host) {
+            if settings.offline {
+                let why = "the back end `host` cannot honour --offline; use the sandbox or --backend docker:IMAGE";
+                return Err(MachineError::Failed(why.into()));
+            }
+            if !settings.shares_docker_socket() {
+                progress(Progress::Notice("the back end `host` cannot keep the Docker socket from steps"));
+            }
+        }
+        Ok((host::start(&self.common.site.program, cancel)?, None))
     }
 
     fn start_containers(

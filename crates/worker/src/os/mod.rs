@@ -10,9 +10,9 @@ pub use mounts::{Mount, bound_sockets, has_mount_beneath, mounts};
 #[cfg(unix)]
 pub(crate) use table::end_strays;
 #[cfg(unix)]
-pub(crate) use unix::{Children, leave_the_terminal, mode, set_mode, standard_streams, take_charge};
+pub(crate) use unix::{Children, leave_the_terminal, standard_streams, take_charge};
 #[cfg(unix)]
-pub use unix::{copy_access, identity, is_program, is_socket, owner};
+pub use unix::{copy_access, identity, is_program, is_socket, mode, owner, set_mode};
 
 /// The variable by which a job's processes are found if their worker is killed.
 pub(crate) const MARK: &str = "PIPEWRIGHT_WORKER";

@@ -1,0 +1,22 @@
+//! What this machine can run, for `doctor` and for the checks before a run.
+
+use std::path::{Path, PathBuf};
+
+use pipewright_model::ContainerEngine;
+use pipewright_worker::Cancel;
+
+use crate::containers::Client;
+pub use crate::environment::find_program;
+pub use crate::sandbox::{Cover, NoSandbox, available as sandbox, best_cover, is_root};
+use crate::{MachineError, locks};
+
+/// The version of an engine that answers. `worker` is the `pipewright` binary.
+pub fn engine(engine: ContainerEngine, worker: &Path) -> Result<String, MachineError> {
+    let cancel = Cancel::default();
+    Client::connect(Some(engine), worker, &cancel)?.ask(&["--version"], &cancel)
+}
+
+/// The file that exists once the user has agreed to run this project's steps with no sandbox.
+pub fn consent_file(state_folder: &Path, project: &Path) -> PathBuf {
+    state_folder.join("unsandboxed").join(locks::name_for(&[&project.to_string_lossy()]))
+}
