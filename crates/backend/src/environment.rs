@@ -7,6 +7,7 @@ use pipewright_config::looks_like_credential;
 use pipewright_worker::os;
 
 pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
+pub const PODMAN_SOCKET_NAME: &str = "podman.sock";
 
 /// These would point a step's git at the user's own repository, as when a run starts from a git hook.
 const GIT_LOCATIONS: [&str; 7] = [
@@ -42,14 +43,16 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     folders.map(|folder| folder.join(name)).find(|file| os::is_program(file))
 }
 
-/// The socket that the `docker` command talks to, if it is on this machine.
+/// The socket that the `docker` command talks to, or else Podman's, if it is on this machine.
 pub fn docker_socket() -> Option<PathBuf> {
     let candidates = match std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty()) {
         Some(host) => vec![host.strip_prefix("unix://")?.into()],
         None => {
             let rootless = dirs::runtime_dir().map(|folder| folder.join("docker.sock"));
             let desktop = dirs::home_dir().map(|home| home.join(".docker/desktop/docker.sock"));
-            [Some(DOCKER_SOCKET.into()), rootless, desktop].into_iter().flatten().collect()
+            let run = if os::identity().1 == 0 { Some("/run".into()) } else { dirs::runtime_dir() };
+            let podman = run.map(|folder| folder.join("podman").join(PODMAN_SOCKET_NAME));
+            [Some(DOCKER_SOCKET.into()), rootless, desktop, podman].into_iter().flatten().collect()
         }
     };
     candidates.iter().filter_map(|path: &PathBuf| path.canonicalize().ok()).find(|path| os::is_socket(path))

@@ -126,6 +126,8 @@ impl Machines {
             if !settings.shares_docker_socket() {
                 progress(Progress::Notice("the back end `host` cannot keep the Docker socket from steps"));
             }
+        } else if settings.offline {
+            progress(Progress::Notice("with no sandbox, --offline holds only for steps that run in the container"));
         }
         Ok((host::start(&self.common.site.program, cancel)?, None))
     }

@@ -1,17 +1,54 @@
 //! What is looked at before the first step, in either language.
 
+use std::fs;
+
+use pipewright_backend::{guard, survey};
+use pipewright_engine::Cancel;
 use pipewright_model::Plan;
-use pipewright_source::Diagnostics;
+use pipewright_source::{Diagnostic, Diagnostics};
 
 use crate::failure::Failure;
+use crate::output::terminal;
 use crate::project::Project;
 
 /// What `plan` and `run` both say about running this plan here.
-pub fn inspect(_plan: &Plan, _project: &Project) -> Diagnostics {
-    Diagnostics::default()
+pub fn inspect(plan: &Plan, project: &Project) -> Diagnostics {
+    let mut found = Diagnostics::default();
+    found.extend(guard::metadata_steps(plan, &project.settings));
+    if !survey::is_root() {
+        found.extend(guard::sudo_in_sandbox(plan, || survey::sandbox().is_ok()));
+    }
+    found
 }
 
 /// Whether the run may start.
 pub fn admit(plan: &Plan, project: &Project) -> Result<(), Failure> {
-    project.report(inspect(plan, project)).map(drop)
+    project.report(inspect(plan, project))?;
+    if terminal::is_attended() {
+        return ask_about_the_host(plan, project);
+    }
+    let mut refused = Diagnostics::default();
+    refused.extend(guard::unprotected_steps(plan));
+    // Trying the sandbox takes time, so it comes last.
+    if refused.is_empty() || survey::sandbox().is_ok() { Ok(()) } else { project.report(refused).map(drop) }
+}
+
+/// Asks, once for each project, whether `auto` may mean the host.
+fn ask_about_the_host(plan: &Plan, project: &Project) -> Result<(), Failure> {
+    let consent = survey::consent_file(&project.home, project.root());
+    if guard::left_to_auto(plan).next().is_none() || consent.exists() {
+        return Ok(());
+    }
+    let Err(why) = survey::sandbox() else { return Ok(()) };
+    let question =
+        format!("There is {}.\nRun this project's steps on this machine, now and later? [y/N] ", why.notice());
+    let answer = terminal::ask(&question, &Cancel::default()).unwrap_or_default();
+    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+        let help = "get the sandbox (see `pipewright doctor`), or add --backend docker:IMAGE or --backend host";
+        return Err(Diagnostic::error("nothing was run").help(help).into());
+    }
+    let noted = consent.parent().map_or(Ok(()), fs::create_dir_all);
+    noted
+        .and_then(|()| fs::write(&consent, project.root().as_os_str().as_encoded_bytes()))
+        .map_err(|error| Failure::trouble(format!("cannot note the answer in {}: {error}", consent.display())))
 }

@@ -41,7 +41,8 @@ impl Client {
                 Err(error) => reasons.push(error.to_string()),
             }
         }
-        Err(MachineError::Unavailable(format!("no container engine works here: {}", reasons.join("; "))))
+        let opening = if wanted.is_some() { "" } else { "no container engine works here: " };
+        Err(MachineError::Unavailable(format!("{opening}{}", reasons.join("; "))))
     }
 
     pub fn command(&self, arguments: &[&str]) -> Process {

@@ -159,7 +159,9 @@ impl Containers {
         let options = Options::of(spec, &self.common.settings.machines)?;
         let engine @ Engine { client, .. } = self.engine(cancel)?;
         if !client.ensure_image(image, cancel, output)? {
-            let fix = format!("log in to its registry, or name another with --container {alias}=IMAGE");
+            let is_back_end = alias == client.engine.program();
+            let other = if is_back_end { "check its name".into() } else { format!("add --container {alias}=IMAGE") };
+            let fix = format!("log in to its registry, or {other}");
             return Err(MachineError::Failed(format!("cannot pull the image `{image}`; {fix}")));
         }
         output(format!("Starting the container {alias} from {image}\n").as_bytes());

@@ -31,7 +31,8 @@ fi
 
 # Makes a set-user-id copy of a program that can run a command as root, and keeps it if it does.
 try_raising() {
-  found=$(command -v "$1") && cp "$found" "$own/$2" && chmod 4755 "$own/$2" || return
+  for found in /usr/bin/$1 /usr/sbin/$1 /bin/$1 /sbin/$1 ''; do [ -x "$found" ] && break; done
+  [ "$found" ] && cp "$found" "$own/$2" && chmod 4755 "$own/$2" || return
   raise="$own/$2 $3"
   eval "$raise /bin/sh -c :" || { rm -f "$own/$2" && false; }
 }

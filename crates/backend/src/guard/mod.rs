@@ -34,20 +34,19 @@ pub fn metadata_steps(plan: &Plan, settings: &Settings) -> Vec<Diagnostic> {
 }
 
 /// For an ordinary user: a warning for each step that uses `sudo` in the sandbox. `auto` counts if it is sandboxed.
-pub fn sudo_in_sandbox(plan: &Plan, auto_is_sandboxed: bool) -> Vec<Diagnostic> {
-    let sandboxed = |job: &&PlanJob| match backend(job) {
+pub fn sudo_in_sandbox(plan: &Plan, auto_is_sandboxed: impl Fn() -> bool) -> Vec<Diagnostic> {
+    let sandboxed = |job: &PlanJob| match backend(job) {
         Some(Backend::Sandbox) => true,
-        Some(Backend::Auto) => auto_is_sandboxed,
+        Some(Backend::Auto) => auto_is_sandboxed(),
         _ => false,
     };
-    let warn = |job: &PlanJob, step: &PlanStep| {
+    let warn = |(job, step): (&PlanJob, &PlanStep)| {
         let message = format!("the step `{}` uses sudo, which cannot work in an ordinary user's sandbox", step.name);
         let help = format!("run the job in a container, where it does: {}", container_flag(job.pool.as_deref()));
         placed(Diagnostic::warning(SUDO_IN_SANDBOX, message).help(help), step)
     };
-    let jobs = uncontained(plan).filter(sandboxed);
-    jobs.flat_map(|job| steps(job).filter(|step| says(step, text::uses_sudo)).map(move |step| warn(job, step)))
-        .collect()
+    let all = uncontained(plan).flat_map(|job| steps(job).map(move |step| (job, step)));
+    all.filter(|(job, step)| says(step, text::uses_sudo) && sandboxed(job)).map(warn).collect()
 }
 
 /// For when `auto` means the host and nobody can be asked: an error for each step that would plainly change it.

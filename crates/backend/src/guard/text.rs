@@ -38,7 +38,7 @@ fn code_lines(script: &str) -> impl Iterator<Item = String> {
 
 pub fn uses_sudo(script: &str) -> bool {
     static SUDO: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{COMMAND_START}(?:sudo|doas)\s")));
-    script.contains("do") && code_lines(script).any(|line| SUDO.is_match(&line))
+    (script.contains("sudo") || script.contains("doas")) && code_lines(script).any(|line| SUDO.is_match(&line))
 }
 
 pub fn deletes_in_home(script: &str) -> bool {
@@ -50,7 +50,9 @@ pub fn deletes_in_home(script: &str) -> bool {
         let entered = format!(r"cd\s+{home}{words}(?:&&|;)\s*{remove}\s");
         pattern(&format!("{COMMAND_START}(?:{named}|{found}|{entered})"))
     });
-    code_lines(script).any(|line| DELETION.is_match(&line))
+    // Compiling the pattern takes longer than a small job does.
+    let may_name_home = ["~", "HOME", "/home/", "/Users/", "/root"].iter().any(|word| script.contains(word));
+    may_name_home && code_lines(script).any(|line| DELETION.is_match(&line))
 }
 
 #[cfg(test)]

@@ -176,6 +176,10 @@ fn command(bwrap: &Path, mode: Mode, common: &Common, folders: &Folders) -> Resu
         None if settings.shares_docker_socket() => &mut command,
         None => command.env_remove("DOCKER_HOST").env_remove("CONTAINER_HOST"),
     };
+    // Podman cannot make containers from in here, but it can ask its service to.
+    if let Some(podman) = socket.as_ref().filter(|socket| socket.ends_with(environment::PODMAN_SOCKET_NAME)) {
+        command.env("CONTAINER_HOST", format!("unix://{}", podman.display()));
+    }
     layout::view(mode.cover, common, folders, socket.as_deref())?.add_to(&mut command, &folders.layer, mode.on_disk)?;
     let program = common.site.program.canonicalize().map_err(tree::about(&common.site.program))?;
     command.args(["--chdir", "/", "--"]).arg(program).arg(SUBCOMMAND);

@@ -1,6 +1,7 @@
 //! One file a subcommand.
 
 mod check;
+mod doctor;
 mod init;
 mod plan;
 mod run;
@@ -22,6 +23,8 @@ pub enum Command {
     Init(init::Arguments),
     /// Let this project's pipewright.toml, as it is now, set anything
     Trust,
+    /// Show what this machine can run, and how to get the rest
+    Doctor,
 }
 
 impl Command {
@@ -32,6 +35,7 @@ impl Command {
             Self::Check(arguments) => check::execute(arguments),
             Self::Init(arguments) => init::execute(arguments),
             Self::Trust => trust::execute(),
+            Self::Doctor => doctor::execute(),
         }
     }
 }

@@ -6,7 +6,7 @@ pub mod feed;
 pub mod findings;
 pub mod json;
 pub mod plan_text;
-mod style;
+pub mod style;
 pub mod summary;
 pub mod terminal;
 

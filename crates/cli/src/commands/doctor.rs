@@ -1,0 +1,93 @@
+//! `pipewright doctor`
+
+use std::path::Path;
+
+use pipewright_backend::survey::{self, Cover};
+use pipewright_model::ContainerEngine;
+
+use crate::failure::{Failure, Status};
+use crate::output::style::{GREEN, RED, YELLOW, paint};
+use crate::output::terminal;
+
+/// A program, what needs it, and how to get it. No pipeline runs without the first two.
+const PROGRAMS: [[&str; 3]; 5] = [
+    ["git", "checkouts", "install the package git"],
+    ["bash", "script steps", "install the package bash"],
+    ["pwsh", "PowerShell steps", "install PowerShell 7"],
+    ["node", "tasks that run from their own package", "install Node.js"],
+    ["git-lfs", "checkouts with large files", "install the package git-lfs"],
+];
+const ESSENTIAL: usize = 2;
+
+enum Health {
+    Good,
+    Limited,
+    Broken,
+}
+
+struct Finding {
+    name: &'static str,
+    health: Health,
+    text: String,
+}
+
+pub fn execute() -> Result<Status, Failure> {
+    let binary = std::env::current_exe().map_err(Failure::trouble)?;
+    let mut findings = vec![sandbox()];
+    findings.extend([ContainerEngine::Docker, ContainerEngine::Podman].map(|kind| engine(kind, &binary)));
+    findings.extend(PROGRAMS.into_iter().enumerate().map(|(index, known)| program(known, index < ESSENTIAL)));
+    for Finding { name, health, text } in &findings {
+        let mark = match health {
+            Health::Good => paint(GREEN, "✓"),
+            Health::Limited => paint(YELLOW, "!"),
+            Health::Broken => paint(RED, "✗"),
+        };
+        terminal::print(&format!("{mark} {name:8} {}\n", text.replace('\n', "\n           ")));
+    }
+    Ok(if findings.iter().any(|found| matches!(found.health, Health::Broken)) {
+        Status::Failed
+    } else {
+        Status::Success
+    })
+}
+
+fn sandbox() -> Finding {
+    let (health, text) = match survey::best_cover() {
+        Ok(Cover::System) => (Health::Good, "steps can write anywhere, and it is thrown away".into()),
+        Ok(Cover::Home) => (
+            Health::Good,
+            "steps can write in your home and /tmp, and it is thrown away\nfor sudo, use -P POOL=docker:IMAGE".into(),
+        ),
+        Ok(Cover::Nothing) => (
+            Health::Limited,
+            "no overlays, so steps can write only in /tmp and their own folder\n\
+             get bubblewrap 0.11 or later, not set-user-id, on Linux 5.11 or later"
+                .into(),
+        ),
+        Err(why) => (Health::Limited, format!("{}, so `auto` runs steps unprotected\n{}", why.reason, why.fix)),
+    };
+    Finding { name: "sandbox", health, text }
+}
+
+fn engine(kind: ContainerEngine, binary: &Path) -> Finding {
+    let name = kind.program();
+    let (health, text) = match survey::find_program(name).map(|_| survey::engine(kind, binary)) {
+        Some(Ok(version)) => (Health::Good, version),
+        Some(Err(error)) => (Health::Limited, format!("{error}\nstart it, and see that you may use it without sudo")),
+        None => {
+            (Health::Limited, "not installed\ncontainers and services need Docker or Podman; either will do".into())
+        }
+    };
+    Finding { name, health, text }
+}
+
+fn program([name, needed_by, fix]: [&'static str; 3], essential: bool) -> Finding {
+    let (health, text) = match survey::find_program(name) {
+        Some(path) => (Health::Good, path.display().to_string()),
+        None => (
+            if essential { Health::Broken } else { Health::Limited },
+            format!("not installed, and {needed_by} need it\n{fix}"),
+        ),
+    };
+    Finding { name, health, text }
+}
