@@ -6,7 +6,7 @@ use pipewright_model::Os;
 use crate::Task;
 use crate::arguments::{quote, split};
 use crate::error::{TaskError, TaskResult};
-use crate:s;
+use crate::paths;
 use crate::step::{Step, argv};
 
 pub const TASKS: &[Task] = &[
