@@ -42,7 +42,8 @@ raise_with_busybox() {
 }
 
 if command -v sudo >/dev/null && add_line /etc/sudoers 'ALL ALL=(ALL:ALL) NOPASSWD:SETENV: ALL'; then
-  :
+  # A container has no terminal to give, and often may not set the limits that a PAM session asks for.
+  add_line /etc/sudoers 'Defaults !requiretty, !pam_session'
 elif mkdir -p $own/bin; then
   raise=
   [ "$uid" = 0 ] ||

@@ -55,7 +55,7 @@ impl Advice {
                 .into()
         } else if says(&["no cuda-capable device", "with the nvidia driver", "no ib devices", "/dev/kvm", "/dev/kfd"]) {
             "the sandbox has no devices but those listed under `devices` in [machines.sandbox]".into()
-        } else if says(&["must be superuser", "mount: permission denied", "mknod: ", "failed to connect to bus"]) {
+        } else if says(&["must be superuser", "failed mount system call", "mknod: ", "failed to connect to bus"]) {
             format!("the sandbox allows no mounts, new devices or system services. Add --backend host, or {flag}")
         } else {
             return None;

@@ -8,7 +8,7 @@ use pipewright_worker::os::{self, Mount};
 use pipewright_worker::tree::about;
 
 use super::view::{Access, View};
-use super::{Cover, credentials};
+use super::{Cover, credentials, is_root};
 use crate::folders::Folders;
 use crate::{Common, MachineError};
 
@@ -32,66 +32,71 @@ const SYSTEM_NEEDS: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/ru
 const USER_DATABASE_SOCKET: &str = "/var/lib/sss/pipes/nss";
 
 pub fn view(cover: Cover, common: &Common, folders: &Folders, socket: Option<&Path>) -> Result<View, MachineError> {
-    let (site, wishes) = (&common.site, &common.settings.machines.sandbox);
-    let (_, user_id, _) = os::identity();
-    let homes = credentials::homes(user_id);
+    let Common { settings, site } = common;
     let mut view = View::default();
     match cover {
         Cover::System => cover_the_system(&mut view),
         Cover::Home | Cover::Nothing => cover_own_folders(&mut view, cover == Cover::Home),
     }
-    replace_kernel_folders(&mut view, user_id == 0);
-    let programs = env::var_os("PATH").map_or(vec![], |path| env::split_paths(&path).collect());
-    let needed = dirs::home_dir().into_iter().chain([site.project.clone()]).chain(SYSTEM_NEEDS.map(PathBuf::from));
-    // Showing all of /tmp for a PATH that names it would take the job's own away.
-    needed.chain(programs.into_iter().filter(|at| !temporary_folders().contains(at))).for_each(|at| view.reveal(&at));
+    replace_kernel_folders(&mut view);
 
-    let writable = wishes.writable.iter().map(|path| lasting(path)).collect::<Result<Vec<_>, _>>()?;
+    let stand_ins = settings.repos.values().chain(settings.libraries.values()).map(|path| path.to_path_buf());
+    let sources: Vec<_> = stand_ins.chain([site.project.clone()]).chain(site.shared.clone()).collect();
+    reveal_what_programs_need(&mut view);
+    sources.iter().for_each(|path| view.reveal(path));
+
+    let writable =
+        settings.machines.sandbox.writable.iter().map(|path| lasting(path)).collect::<Result<Vec<_>, _>>()?;
     writable.iter().for_each(|path| view.set(path, Access::Writable));
-    let repos = common.settings.repos.values().chain(common.settings.libraries.values()).map(|path| &**path);
-    for tree in repos.chain([&*site.project]).filter_map(|tree| tree.canonicalize().ok()) {
-        if view.at(&tree) == Access::Writable {
-            view.underlay(tree, Access::ReadOnly);
+    for path in sources.iter().filter_map(|path| path.canonicalize().ok()) {
+        if view.at(&path) == Access::Writable {
+            view.underlay(path, Access::ReadOnly);
         }
     }
 
-    let wanted: Vec<_> =
-        wishes.readable.iter().filter_map(|path| path.canonicalize().ok()).chain(writable.clone()).collect();
-    let is_wanted = |path: &PathBuf| path.canonicalize().is_ok_and(|path| wanted.contains(&path));
-    credentials::paths(&homes, common)
-        .iter()
-        .filter(|path| path.exists() && !is_wanted(path))
-        .for_each(|path| view.hide(path));
-    // A read-only mount does not keep anyone from connecting.
-    for socket in os::bound_sockets().iter().filter(|path| *path != Path::new(USER_DATABASE_SOCKET)) {
-        if view.at(socket) == Access::ReadOnly && os::is_socket(socket) && !is_wanted(socket) {
-            view.hide(socket);
-        }
-    }
-    for path in writable.iter().filter(|path| !view.at(path).shows_the_machine()).collect::<Vec<_>>() {
-        view.underlay(path, Access::Writable);
-    }
-    for path in &wishes.readable {
-        match path.canonicalize() {
-            Ok(real) if os::is_socket(&real) => view.set(real, Access::ReadOnly),
-            _ => view.reveal(path),
-        }
-    }
-    homes.iter().for_each(|home| view.reveal(&home.join(".docker/cli-plugins")));
+    hide_credentials(&mut view, common, &writable);
     view.hide(&site.home);
-
-    [&site.project, &site.program]
-        .into_iter()
-        .chain(&site.shared)
-        .filter(|at| **at != site.home)
-        .for_each(|at| view.reveal(at));
+    sources.iter().chain([&site.program]).filter(|path| **path != site.home).for_each(|path| view.reveal(path));
     [&folders.root, &folders.tools].into_iter().for_each(|folder| view.set(folder, Access::Writable));
     socket.into_iter().for_each(|socket| view.set(socket, Access::ReadOnly));
-    for device in &wishes.devices {
+    for device in &settings.machines.sandbox.devices {
         let missing = |error| MachineError::Failed(format!("cannot pass in the device {}: {error}", device.display()));
         view.set(device.canonicalize().map_err(missing)?, Access::Device);
     }
     Ok(view)
+}
+
+/// These may lie in `/run` or in a `/tmp` that has been replaced.
+fn reveal_what_programs_need(view: &mut View) {
+    let mut programs: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    // Showing all of /tmp for a PATH that names it would take the job's own away.
+    let temporary = temporary_folders();
+    programs.retain(|folder| !temporary.contains(folder));
+    let needed = dirs::home_dir().into_iter().chain(SYSTEM_NEEDS.map(PathBuf::from)).chain(programs);
+    needed.for_each(|path| view.reveal(&path));
+}
+
+/// What the user names as readable or writable is spared, if it is a hidden path itself or lies inside one.
+fn hide_credentials(view: &mut View, common: &Common, writable: &[PathBuf]) {
+    let (homes, readable) = (credentials::homes(os::identity().1), &common.settings.machines.sandbox.readable);
+    let real_readable: Vec<_> = readable.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    // A read-only mount does not keep anyone from connecting.
+    let mut sockets = os::bound_sockets();
+    sockets.retain(|at| view.at(at) == Access::ReadOnly && at != Path::new(USER_DATABASE_SOCKET) && os::is_socket(at));
+    let hidden = credentials::paths(&homes, common).into_iter().chain(sockets).filter(|path| path.exists());
+    for path in hidden.filter_map(|path| path.canonicalize().ok()) {
+        if !real_readable.contains(&path) && !writable.contains(&path) {
+            view.hide(&path);
+        }
+    }
+    for path in writable {
+        if !view.at(path).shows_the_machine() {
+            view.underlay(path, Access::Writable);
+        }
+    }
+    real_readable.iter().filter(|path| os::is_socket(path)).for_each(|socket| view.set(socket, Access::ReadOnly));
+    readable.iter().for_each(|path| view.reveal(path));
+    homes.iter().for_each(|home| view.reveal(&home.join(".docker/cli-plugins")));
 }
 
 /// One overlay on `/`, and something for each other mount, since none shows through it.
@@ -152,13 +157,13 @@ fn cover_own_folders(view: &mut View, overlays: bool) {
 }
 
 /// `/run` goes too: it holds the sockets of D-Bus, systemd and the agents that keep keys.
-fn replace_kernel_folders(view: &mut View, root: bool) {
+fn replace_kernel_folders(view: &mut View) {
     view.set("/proc", Access::Processes);
     view.set("/dev", Access::Devices);
     view.set("/sys", Access::ReadOnly);
     view.set("/run", Access::Empty);
     let settings = KERNEL_SETTINGS.iter().map(|name| Path::new("/proc").join(name));
-    settings.filter(|path| root && path.exists()).for_each(|path| view.set(path, Access::ReadOnly));
+    settings.filter(|path| is_root() && path.exists()).for_each(|path| view.set(path, Access::ReadOnly));
     let expected = ["XDG_RUNTIME_DIR", "TMPDIR"].into_iter().filter_map(env::var_os).chain(["/run/lock".into()]);
     for folder in
         expected.filter_map(real).filter(|folder| folder.starts_with("/run") || folder.starts_with("/dev/shm"))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use pipewright_worker::os;
@@ -19,6 +19,8 @@ pub enum Access {
     /// The machine's files, and changes last.
     Writable,
     Device,
+    /// A link to where the machine's path leads. A second mount would show what is hidden in the first.
+    Link,
     /// An empty folder in memory.
     Empty,
     /// An empty folder on disk.
@@ -32,7 +34,7 @@ pub enum Access {
 
 impl Access {
     pub fn shows_the_machine(self) -> bool {
-        matches!(self, Self::Overlay | Self::ReadOnly | Self::Writable | Self::Device)
+        matches!(self, Self::Overlay | Self::ReadOnly | Self::Writable | Self::Device | Self::Link)
     }
 }
 
@@ -50,7 +52,10 @@ impl View {
 
     /// Like [`Self::set`], but what was set beneath it stays.
     pub fn underlay(&mut self, path: impl Into<PathBuf>, access: Access) {
-        self.0.insert(path.into(), access);
+        let path = path.into();
+        // The machine's own links now show there.
+        self.0.retain(|other, found| *found != Access::Link || !other.starts_with(&path));
+        self.0.insert(path, access);
     }
 
     pub fn at(&self, path: &Path) -> Access {
@@ -64,10 +69,12 @@ impl View {
     /// Makes `path` readable if it exists and is not shown already, both as written and where its links lead.
     pub fn reveal(&mut self, path: &Path) {
         let Ok(real) = path.canonicalize() else { return };
-        for path in [&real, path] {
-            if path.is_absolute() && !self.at(path).shows_the_machine() {
-                self.underlay(path, Access::ReadOnly);
-            }
+        if !self.at(&real).shows_the_machine() {
+            self.underlay(real, Access::ReadOnly);
+        }
+        let plain = path.is_absolute() && path.components().all(|part| part != Component::ParentDir);
+        if plain && !self.at(path).shows_the_machine() {
+            self.set(path.components().collect::<PathBuf>(), Access::Link);
         }
     }
 
@@ -100,6 +107,7 @@ impl View {
                 Access::ReadOnly => bwrap.arg("--ro-bind-try").args([path, path]),
                 Access::Writable => bwrap.arg("--bind").args([path, path]),
                 Access::Device => bwrap.arg("--dev-bind").args([path, path]),
+                Access::Link => bwrap.arg("--symlink").arg(path.canonicalize().map_err(about(path))?).arg(path),
                 Access::Empty => bwrap.arg("--perms").arg(octal_mode(path)).arg("--tmpfs").arg(path),
                 Access::Scratch => {
                     folder_like(path, &own())?;
