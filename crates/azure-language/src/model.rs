@@ -15,6 +15,12 @@ pub struct Text {
     pub span: Span,
 }
 
+impl Text {
+    pub fn new(value: &str, span: &Span) -> Self {
+        Self { value: value.into(), span: span.clone() }
+    }
+}
+
 impl std::ops::Deref for Text {
     type Target = str;
 
@@ -95,6 +101,15 @@ pub struct Container {
     pub map_docker_socket: bool,
 }
 
+impl Container {
+    /// One that is only named, by its alias or its image.
+    pub fn named(name: &Text) -> Self {
+        let image = Dynamic { text: name.clone(), expression: None };
+        let (env, ports, volumes) = Default::default();
+        Self { alias: String::new(), image, options: None, env, ports, volumes, map_docker_socket: false }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Variable {
     Value { name: Text, value: Dynamic, read_only: bool },
@@ -143,12 +158,6 @@ pub struct Pool {
     pub image: Option<Dynamic>,
     pub os: Option<Text>,
     pub demands: Vec<Text>,
-}
-
-impl Pool {
-    pub fn is_server(&self) -> bool {
-        self.name.as_ref().is_some_and(|name| name.text.eq_ignore_ascii_case("server"))
-    }
 }
 
 #[derive(Debug)]

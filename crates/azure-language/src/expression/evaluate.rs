@@ -13,6 +13,8 @@ pub enum EvaluationError {
     UnknownParameter { name: String, declared: Vec<String> },
     #[error("`{0}()` cannot be used here")]
     Misplaced(&'static str),
+    #[error("in a step, a status function takes no arguments")]
+    StatusArguments,
     #[error("{0} cannot be converted to text")]
     NotText(String),
     #[error("{0} cannot be compared with {1}")]
