@@ -146,6 +146,8 @@ pub struct Job {
     pub container: Option<Container>,
     /// By host name.
     pub services: Vec<(Text, Container)>,
+    /// `workspace.clean`: `outputs`, `resources` or `all`.
+    pub clean: Option<&'static str>,
     pub timeout_minutes: Option<Dynamic>,
     pub cancel_timeout_minutes: Option<Dynamic>,
     pub continue_on_error: Option<Dynamic>,

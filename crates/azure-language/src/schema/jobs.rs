@@ -44,10 +44,10 @@ impl Reader<'_> {
             (None, Some(strategy)) if !is_deployment => self.strategy(strategy),
             _ => (Legs::One, None),
         };
-        if let Some(workspace) = field(settings, "workspace") {
+        let clean = field(settings, "workspace").and_then(|workspace| {
             self.keys(workspace, "`workspace`", &[&["clean"]]);
-            self.choice(workspace, "clean", &["outputs", "resources", "all"]);
-        }
+            self.choice(workspace, "clean", &["outputs", "resources", "all"])
+        });
         let services = field(node, "services").map_or_else(Vec::new, |services| {
             self.entries(services).filter_map(|(name, it)| Some((self.text(name)?, self.job_container(it)?))).collect()
         });
@@ -58,6 +58,7 @@ impl Reader<'_> {
             max_parallel,
             container: field(settings, "container").and_then(|container| self.job_container(container)),
             services,
+            clean,
             timeout_minutes: self.setting(settings, "timeoutInMinutes", Self::count),
             cancel_timeout_minutes: self.setting(settings, "cancelTimeoutInMinutes", Self::count),
             continue_on_error: self.setting(node, "continueOnError", Self::flag),

@@ -1,0 +1,321 @@
+//! Conditions, and what run-time expressions can read.
+
+use std::cell::Cell;
+
+use pipewright_azure_language::expression::{Context, EvaluationError, Expression, Function, Status, index};
+use pipewright_azure_language::{Condition, Unit, Value};
+use pipewright_model::{Outcome, Verdict};
+
+use super::Ended;
+use super::scope::Scope;
+use crate::predefined;
+use crate::variables::{Content, Expanded, Variables};
+
+/// Whether a stage, job or step starts. Each way of not starting carries its reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Run,
+    Skip(String),
+    Omit(String),
+    Unavailable(String),
+    Cancel(String),
+    /// An expression went wrong.
+    Fault(String),
+    /// Only a run can tell.
+    Depend(String),
+}
+
+impl Decision {
+    /// Nothing if it may start.
+    pub fn outcome(&self) -> Option<Outcome> {
+        match self {
+            Self::Run | Self::Depend(_) => None,
+            Self::Skip(_) => Some(Outcome::Skipped),
+            Self::Omit(_) => Some(Outcome::Omitted),
+            Self::Unavailable(_) => Some(Outcome::Unavailable),
+            Self::Cancel(_) => Some(Outcome::Canceled),
+            Self::Fault(_) => Some(Outcome::Failed),
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Run => None,
+            Self::Skip(why) | Self::Omit(why) | Self::Unavailable(why) | Self::Cancel(why) => Some(why),
+            Self::Fault(why) | Self::Depend(why) => Some(why),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match self.clone() {
+            Self::Run | Self::Unavailable(_) => Verdict::Run,
+            Self::Skip(why) | Self::Cancel(why) => Verdict::Skip(why),
+            Self::Fault(why) => Verdict::Skip(format!("it fails: {why}")),
+            Self::Omit(why) => Verdict::Omit(why),
+            Self::Depend(why) => Verdict::Depend(why),
+        }
+    }
+}
+
+/// `otherwise` says why the default condition does not hold.
+fn judge(condition: Option<&Condition>, context: &dyn Context, otherwise: impl FnOnce() -> String) -> Decision {
+    let default = Expression::Call(Function::Status(Status::Succeeded), Vec::new());
+    let text = || condition.map_or("succeeded()".into(), |it| it.text.split_whitespace().collect::<Vec<_>>().join(" "));
+    match condition.map_or(&default, |condition| &condition.expression).evaluate(context).map(|value| value.truth()) {
+        Ok(Some(true)) => Decision::Run,
+        Ok(Some(false)) if condition.is_none() => Decision::Skip(otherwise()),
+        Ok(Some(false)) => Decision::Skip(format!("the condition `{}` is false", text())),
+        Ok(None) => Decision::Depend(format!("if `{}`", text())),
+        Err(error) => Decision::Fault(format!("the condition `{}` cannot be evaluated: {error}", text())),
+    }
+}
+
+/// Whether what is running goes on after a cancel: its condition asks about the status, and still holds.
+fn outlives_cancel(condition: Option<&Condition>, canceled: &dyn Context) -> bool {
+    condition.is_some_and(|it| it.expression.find_call(Function::is_status).is_some())
+        && judge(condition, canceled, String::new) == Decision::Run
+}
+
+/// Azure's word for a result. What was left out or could not run here does not count against those after it.
+pub fn result_name(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Succeeded | Outcome::Omitted | Outcome::Recorded | Outcome::Unavailable => "Succeeded",
+        Outcome::Partial => "SucceededWithIssues",
+        Outcome::Failed => "Failed",
+        Outcome::Canceled => "Canceled",
+        Outcome::Skipped => "Skipped",
+    }
+}
+
+fn is_success(outcome: Outcome) -> bool {
+    result_name(outcome).starts_with("Succeeded")
+}
+
+fn all_variables(variables: &Expanded<'_>) -> Value {
+    Value::record(
+        variables.iter().filter(|(_, it)| !it.secret).map(|(variable, it)| (&*variable.name, Value::String(it.text))),
+    )
+}
+
+impl<'a> Scope<'a> {
+    /// What the status functions look at.
+    fn earlier(&self) -> Vec<(&'a Unit, &'a Ended)> {
+        let stages = self.earlier_stages.iter().map(|(stage, ended)| (&stage.unit, *ended));
+        if self.job.is_some() { self.earlier_jobs.clone() } else { stages.collect() }
+    }
+
+    pub fn decide(&self, variables: &Variables) -> Decision {
+        let canceled = self.dispatcher.run.is_some_and(|run| run.cancel().is_canceled());
+        let (earlier, condition) = (self.earlier(), self.unit().and_then(|unit| unit.condition.as_ref()));
+        let blame = || {
+            let culprit =
+                earlier.iter().filter(|(_, it)| !is_success(it.outcome)).min_by_key(|(_, it)| !it.outcome.ran());
+            culprit.map_or_else(String::new, |(unit, ended)| match ended.outcome {
+                Outcome::Failed => format!("`{}` failed", unit.name),
+                outcome => format!("`{}` was {outcome}", unit.name),
+            })
+        };
+        let unavailable = earlier.iter().find(|(_, ended)| ended.outcome == Outcome::Unavailable);
+        match (judge(condition, &UnitContext::new(self, variables, canceled), blame), unavailable) {
+            (Decision::Skip(_), _) if canceled => Decision::Cancel("the run was canceled".into()),
+            (Decision::Run | Decision::Depend(_), Some((unit, _))) => {
+                Decision::Unavailable(format!("it needs `{}`, which could not run here", unit.name))
+            }
+            (Decision::Depend(_), None) if self.dispatcher.run.is_some() => {
+                Decision::Unavailable("its condition reads an output of a job that could not run here".into())
+            }
+            (decision, _) => decision,
+        }
+    }
+
+    pub fn outlives_cancel(&self, variables: &Variables) -> bool {
+        outlives_cancel(self.unit().and_then(|unit| unit.condition.as_ref()), &UnitContext::new(self, variables, true))
+    }
+}
+
+/// What the conditions and `$[ ]` of a stage or job see.
+pub(super) struct UnitContext<'a> {
+    scope: &'a Scope<'a>,
+    variables: Expanded<'a>,
+    canceled: bool,
+    pub read_secret: Cell<bool>,
+}
+
+impl<'a> UnitContext<'a> {
+    pub fn new(scope: &'a Scope<'a>, variables: &'a Variables, canceled: bool) -> Self {
+        Self { scope, variables: variables.expanded(), canceled, read_secret: false.into() }
+    }
+
+    fn dependency(&self, ended: &Ended) -> Value {
+        let result = match ended {
+            Ended { uncertain: true, .. } => Value::Unknown,
+            Ended { abandoned: true, .. } => "Abandoned".into(),
+            Ended { outcome, .. } => result_name(*outcome).into(),
+        };
+        let outputs = ended.outputs.as_ref().map_or(Value::Unknown, |outputs| {
+            Value::record(outputs.iter().map(|(name, variable)| match &variable.content {
+                Content::Text(text) => (name, Value::String(text.clone())),
+                _ => (name, Value::Unknown),
+            }))
+        });
+        Value::record([("result", result), ("outputs", outputs)])
+    }
+
+    /// Whether an output that a `$[ ]` gives is a secret, which it then stays.
+    pub fn is_secret_output(&self, value: &str) -> bool {
+        let stages = self.scope.earlier_stages.iter().map(|(_, ended)| *ended);
+        let ended = stages.chain(self.scope.earlier_jobs.iter().map(|(_, ended)| *ended));
+        let mut secrets =
+            ended.flat_map(|ended| ended.outputs.iter().flatten()).filter(|(_, variable)| variable.secret);
+        secrets.any(|(_, it)| matches!(&it.content, Content::Text(text) if !text.is_empty() && value.contains(&**text)))
+    }
+
+    fn dependencies(&self, wanted: impl Fn(&str) -> bool) -> Value {
+        let earlier = self.scope.earlier().into_iter().filter(|(unit, _)| wanted(&unit.name));
+        Value::record(earlier.map(|(unit, ended)| (&unit.name, self.dependency(ended))))
+    }
+
+    fn stage_dependencies(&self, wanted: impl Fn(&str) -> bool) -> Value {
+        if self.scope.job.is_none() {
+            return self.dependencies(wanted);
+        }
+        let earlier = self.scope.earlier_stages.iter().filter(|(stage, _)| wanted(&stage.unit.name));
+        Value::record(earlier.map(|(stage, ended)| {
+            let jobs = stage.jobs.iter().zip(&ended.jobs).map(|(job, ended)| (&job.unit.name, self.dependency(ended)));
+            (&stage.unit.name, Value::record(jobs))
+        }))
+    }
+
+    fn resources(&self) -> Value {
+        let request = self.scope.dispatcher.prepared.request;
+        let own = Value::record([
+            ("name", request.revision.repository.as_str().into()),
+            ("ref", request.revision.reference.as_str().into()),
+            ("version", request.revision.commit.as_str().into()),
+        ]);
+        let others = self.scope.dispatcher.prepared.pipeline.resources.repositories.iter().map(|it| {
+            let reference = it.reference.as_deref().map_or(Value::Null, Value::from);
+            let fields = [("name", it.name.as_str().into()), ("ref", reference), ("type", it.kind.as_str().into())];
+            (&*it.alias, Value::record(fields))
+        });
+        Value::record([("repositories", Value::record(others.chain([("self", own)])))])
+    }
+}
+
+impl Context for UnitContext<'_> {
+    fn lookup(&self, name: &str) -> Result<Value, EvaluationError> {
+        Ok(match name.to_lowercase().as_str() {
+            "variables" => all_variables(&self.variables),
+            "dependencies" => self.dependencies(|_| true),
+            "stagedependencies" => self.stage_dependencies(|_| true),
+            "resources" => self.resources(),
+            "pipeline" => {
+                let time = |run: &pipewright_engine::Run| {
+                    predefined::start_time(run.info()).strftime("%F %T+00:00").to_string()
+                };
+                Value::record([("startTime", self.scope.dispatcher.run.map_or(Value::Unknown, |run| time(run).into()))])
+            }
+            _ => return Err(EvaluationError::UnknownName(name.into())),
+        })
+    }
+
+    fn member(&self, name: &str, key: &Value) -> Result<Value, EvaluationError> {
+        let Some(text) = key.text() else { return Ok(index(&Value::Null, key)) };
+        let wanted = |name: &str| name.eq_ignore_ascii_case(&text);
+        Ok(match name.to_lowercase().as_str() {
+            "variables" => {
+                self.read_secret.update(|read| read || self.variables.get(&text).is_some_and(|it| it.secret));
+                self.variables.value(&text).unwrap_or(Value::Null)
+            }
+            "dependencies" => index(&self.dependencies(wanted), key),
+            "stagedependencies" => index(&self.stage_dependencies(wanted), key),
+            _ => index(&self.lookup(name)?, key),
+        })
+    }
+
+    fn status(&self, status: Status, names: &[String]) -> Result<Value, EvaluationError> {
+        let earlier = self.scope.earlier();
+        let find = |name: &String| earlier.iter().find(|(unit, _)| unit.name.eq_ignore_ascii_case(name)).map(|it| it.1);
+        let asked: Vec<Option<&Ended>> = if names.is_empty() {
+            earlier.iter().map(|it| Some(it.1)).collect()
+        } else {
+            names.iter().map(find).collect()
+        };
+        let failed = |ended: &&Ended| ended.outcome == Outcome::Failed && !ended.abandoned;
+        let holds = match status {
+            Status::Always => return Ok(Value::Boolean(true)),
+            Status::Canceled => return Ok(Value::Boolean(self.canceled)),
+            _ if self.canceled => false,
+            Status::Succeeded => asked.iter().all(|ended| ended.is_some_and(|ended| is_success(ended.outcome))),
+            Status::Failed => asked.iter().flatten().any(failed),
+            Status::SucceededOrFailed => {
+                asked.is_empty() || asked.iter().flatten().any(|ended| failed(ended) || is_success(ended.outcome))
+            }
+        };
+        let uncertain = holds && asked.iter().flatten().any(|ended| ended.uncertain);
+        Ok(if uncertain { Value::Unknown } else { Value::Boolean(holds) })
+    }
+
+    fn counter(&self, prefix: &str, seed: i64) -> Result<Value, EvaluationError> {
+        let Some(run) = self.scope.dispatcher.run else { return Ok(Value::Unknown) };
+        let (mut counters, key) = (self.scope.dispatcher.counters.lock(), prefix.to_lowercase());
+        let count = match counters.get(&key) {
+            Some(count) => *count,
+            None => run.count(&key, seed).map_err(|error| EvaluationError::Counter(error.to_string()))?,
+        };
+        counters.insert(key, count);
+        Ok(Value::Number(count as f64))
+    }
+}
+
+/// What a step's condition sees.
+#[derive(Clone, Copy)]
+pub struct StepContext<'a> {
+    pub variables: &'a Expanded<'a>,
+    /// How the job stands.
+    pub status: Outcome,
+    /// Whether an earlier step could set a variable that is not defined, which only a plan has to wonder.
+    pub may_be_set: bool,
+}
+
+impl StepContext<'_> {
+    pub fn decide(&self, condition: Option<&Condition>) -> Decision {
+        let canceled = self.status == Outcome::Canceled;
+        judge(condition, self, || if canceled { "the job was canceled" } else { "an earlier step failed" }.into())
+    }
+
+    pub fn outlives_cancel(&self, condition: Option<&Condition>) -> bool {
+        outlives_cancel(condition, &Self { status: Outcome::Canceled, ..*self })
+    }
+}
+
+impl Context for StepContext<'_> {
+    fn lookup(&self, name: &str) -> Result<Value, EvaluationError> {
+        let known = name.eq_ignore_ascii_case("variables");
+        known.then(|| all_variables(self.variables)).ok_or_else(|| EvaluationError::UnknownName(name.into()))
+    }
+
+    fn member(&self, name: &str, key: &Value) -> Result<Value, EvaluationError> {
+        let Some(variable) = key.text().filter(|_| name.eq_ignore_ascii_case("variables")) else {
+            return Ok(index(&self.lookup(name)?, key));
+        };
+        if variable.eq_ignore_ascii_case("Agent.JobStatus") {
+            return Ok(result_name(self.status).into());
+        }
+        let unset = if self.may_be_set && !predefined::is_reserved(&variable) { Value::Unknown } else { Value::Null };
+        Ok(self.variables.value(&variable).unwrap_or(unset))
+    }
+
+    fn status(&self, status: Status, names: &[String]) -> Result<Value, EvaluationError> {
+        if !names.is_empty() {
+            return Err(EvaluationError::StatusArguments);
+        }
+        Ok(Value::Boolean(match status {
+            Status::Always => true,
+            Status::Canceled => self.status == Outcome::Canceled,
+            Status::Failed => self.status == Outcome::Failed,
+            Status::Succeeded => is_success(self.status),
+            Status::SucceededOrFailed => self.status != Outcome::Canceled,
+        }))
+    }
+}

@@ -1,0 +1,232 @@
+//! A job's legs: one, a matrix, or slices.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use pipewright_azure_language::{Body, Dynamic, Job, Legs, Node, Text, limits, parse_flag, yaml};
+use pipewright_source::{Diagnostics, SourceFile};
+
+use super::Decision;
+use super::machine::Placing;
+use super::scope::Scope;
+use super::steps::{self, Pass};
+use crate::variables::{Source, Variable, Variables};
+
+const DEFAULT_TIMEOUT_MINUTES: u32 = 60;
+const DEFAULT_CANCEL_MINUTES: u32 = 5;
+
+/// One run of a job's steps, with all that is decided before it starts.
+pub struct Leg<'a> {
+    pub job: &'a Job,
+    /// The positions of its stage and its job.
+    pub position: (usize, usize),
+    pub key: String,
+    pub name: String,
+    pub depends_on: Vec<String>,
+    pub matrix: IndexMap<String, String>,
+    /// Whether it stands for legs that only a run can name.
+    pub is_placeholder: bool,
+    pub decision: Decision,
+    pub variables: Variables,
+    pub placing: Placing,
+    pub passes: Vec<Pass<'a>>,
+    pub timeout: Option<Duration>,
+    pub cancel_timeout: Duration,
+    pub continue_on_error: bool,
+    pub outlives_cancel: bool,
+}
+
+/// What sets a leg apart from the others.
+#[derive(Default)]
+struct Variant<'a> {
+    name: Option<String>,
+    values: Vec<(Variable, Option<&'a Dynamic>)>,
+}
+
+pub(super) struct Fan<'a> {
+    scope: &'a Scope<'a>,
+    job: &'a Job,
+    stage: &'a Decision,
+    /// The job's variables, before any leg's.
+    variables: Variables,
+    decision: Decision,
+    variants: Vec<Variant<'a>>,
+    is_placeholder: bool,
+    pub at_once: usize,
+}
+
+impl<'a> Fan<'a> {
+    pub fn new(scope: &'a Scope<'a>, job: &'a Job, stage: &'a Decision) -> Self {
+        let (variables, _) = scope.variables(&[]);
+        let mut fan = Self {
+            scope,
+            job,
+            stage,
+            variables,
+            decision: Decision::Run,
+            variants: vec![],
+            is_placeholder: false,
+            at_once: 1,
+        };
+        fan.decision = fan.decide();
+        if let Err(fault) = fan.spread() {
+            fan.decision = fan.decision.outcome().map_or(Decision::Fault(fault), |_| fan.decision.clone());
+        }
+        if fan.variants.is_empty() {
+            fan.variants.push(Variant::default());
+        }
+        fan
+    }
+
+    fn position(&self) -> (usize, usize) {
+        (self.scope.stage.map_or(0, |(index, _)| index), self.scope.job.map_or(0, |(index, _)| index))
+    }
+
+    fn decide(&self) -> Decision {
+        if let Some(reason) = self.scope.dispatcher.prepared.choice.omits_job(self.position()) {
+            return Decision::Omit(reason);
+        }
+        match (self.stage, self.scope.decide(&self.variables)) {
+            (Decision::Run, own) | (Decision::Depend(_) | Decision::Unavailable(_), own @ Decision::Skip(_)) => own,
+            (Decision::Skip(why), _) => Decision::Skip(format!("its stage is skipped: {why}")),
+            (stage, _) => stage.clone(),
+        }
+    }
+
+    fn spread(&mut self) -> Result<(), String> {
+        let (scope, variables) = (self.scope, &self.variables);
+        let count = |setting| scope.setting(setting, variables, |text| text.parse::<usize>().ok());
+        let variants = match &self.job.legs {
+            Legs::One => Some(Vec::new()),
+            Legs::Matrix(legs) => {
+                let value = |(name, value): &'a (Text, Dynamic)| {
+                    (Variable::new(name, value.text.value.clone(), Source::Matrix(name.span.location())), Some(value))
+                };
+                let variant = |(name, values): &'a (Text, Vec<_>)| Variant {
+                    name: Some(name.to_string()),
+                    values: values.iter().map(value).collect(),
+                };
+                Some(legs.iter().map(variant).collect())
+            }
+            Legs::ComputedMatrix(matrix) => {
+                scope.resolve(matrix, variables)?.map(|json| from_json(&json, matrix)).transpose()?
+            }
+            Legs::Slices(slices) => count(Some(slices))?.map(|count| {
+                let slice = |number| Variant { name: Some(format!("Job{number}")), values: Vec::new() };
+                (1..=count.min(limits::SIBLINGS + 1)).map(slice).collect()
+            }),
+        };
+        let at_once = count(self.job.max_parallel.as_ref())?.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        if variants.as_ref().is_some_and(|variants| variants.len() > limits::SIBLINGS) {
+            return Err(format!("the job has more legs than the limit of {}", limits::SIBLINGS));
+        }
+        (self.at_once, self.is_placeholder, self.variants) =
+            (at_once, variants.is_none(), variants.unwrap_or_default());
+        Ok(())
+    }
+
+    pub fn count(&self) -> usize {
+        self.variants.len()
+    }
+
+    pub fn name(&self, index: usize) -> Option<&str> {
+        self.variants[index].name.as_deref()
+    }
+
+    pub fn leg(&self, index: usize) -> Leg<'a> {
+        let (job, variant, prepared) = (self.job, &self.variants[index], self.scope.dispatcher.prepared);
+        let stage =
+            self.scope.stage.filter(|_| prepared.pipeline.has_stages).map(|(_, stage)| stage.unit.name.as_str());
+        let key = [stage, Some(&job.unit.name), self.name(index)].into_iter().flatten().collect::<Vec<_>>().join(".");
+        let (mut variables, fault) = self.scope.variables(&[self.identity(index), variant.values.clone()].concat());
+        let expanded = variables.expanded();
+        let name = expanded.public(job.unit.display_name.as_deref().unwrap_or(&job.unit.name));
+        let name = self.name(index).map_or(name.clone(), |leg| format!("{name} {leg}"));
+        let shown = |(it, _): &(Variable, _)| (it.name.to_string(), expanded.public(&format!("$({})", it.name)));
+        let matrix: IndexMap<_, _> = variant.values.iter().map(shown).collect();
+        variables.predefine("System.JobDisplayName", name.as_str());
+        variables.predefine("Agent.JobName", name.as_str());
+        let is_canceled = self.scope.dispatcher.run.is_some_and(|run| run.cancel().is_canceled());
+        let omitted = prepared.choice.omits_leg(self.position(), self.name(index), &matrix);
+        let mut leg = Leg {
+            job,
+            position: self.position(),
+            key,
+            name,
+            depends_on: self.scope.waits_for.clone(),
+            matrix,
+            is_placeholder: self.is_placeholder,
+            // A leg that waited for its turn may find the run canceled.
+            decision: omitted
+                .map_or_else(|| if is_canceled { self.decide() } else { self.decision.clone() }, Decision::Omit),
+            outlives_cancel: is_canceled || self.scope.outlives_cancel(&self.variables),
+            variables,
+            placing: Placing::default(),
+            passes: Vec::new(),
+            timeout: None,
+            cancel_timeout: Duration::ZERO,
+            continue_on_error: false,
+        };
+        if let Some(fault) = fault.or(self.settle(&mut leg).err()).filter(|_| leg.decision.outcome().is_none()) {
+            leg.decision = Decision::Fault(fault);
+        }
+        leg
+    }
+
+    fn identity(&self, index: usize) -> Vec<(Variable, Option<&'a Dynamic>)> {
+        let (name, job) = (self.name(index).unwrap_or("__default"), &self.job.unit.name);
+        let stage = self.scope.stage.map_or("", |(_, stage)| &stage.unit.name);
+        let mut known = vec![
+            ("System.JobName", name.to_string()),
+            ("System.JobIdentifier", format!("{stage}.{job}.{name}").replace("__default.", "")),
+            ("System.JobAttempt", "1".into()),
+            ("System.JobPositionInPhase", (index + 1).to_string()),
+            ("System.TotalJobsInPhase", self.count().to_string()),
+        ];
+        if let Body::Deployment(deployment) = &self.job.body {
+            known.push(("Environment.Name", deployment.environment.clone()));
+            known.extend(deployment.resource.clone().map(|resource| ("Environment.ResourceName", resource)));
+        }
+        let predefined =
+            |(name, value): (_, String)| Variable { read_only: true, ..Variable::new(name, value, Source::Predefined) };
+        known.into_iter().map(|pair| (predefined(pair), None)).collect()
+    }
+
+    /// Resolves what may differ from leg to leg.
+    fn settle(&self, leg: &mut Leg<'a>) -> Result<(), String> {
+        let (scope, job, variables) = (self.scope, self.job, &leg.variables);
+        leg.passes = steps::passes(job, &scope.dispatcher.prepared.pipeline);
+        let minutes = |setting: &Option<Dynamic>, default: u32| {
+            let minutes = scope.setting(setting.as_ref(), variables, |text| text.parse().ok())?;
+            Ok::<_, String>(Duration::from_secs(60 * u64::from(minutes.unwrap_or(default))))
+        };
+        leg.timeout = Some(minutes(&job.timeout_minutes, DEFAULT_TIMEOUT_MINUTES)?).filter(|limit| !limit.is_zero());
+        leg.cancel_timeout = minutes(&job.cancel_timeout_minutes, DEFAULT_CANCEL_MINUTES)?.max(Duration::from_secs(60));
+        leg.continue_on_error = scope.setting(job.continue_on_error.as_ref(), variables, parse_flag)?.unwrap_or(false);
+        let time_limit = leg.timeout.map(|timeout| timeout + leg.cancel_timeout);
+        leg.placing = Placing::new(scope, job, &job.pool, variables, time_limit)?;
+        for pass in &mut leg.passes {
+            pass.placing = pass.pool.map(|pool| Placing::new(scope, job, pool, variables, time_limit)).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+/// Azure takes single quotes here too, as YAML does.
+fn from_json<'a>(json: &str, matrix: &Dynamic) -> Result<Vec<Variant<'a>>, String> {
+    if json.is_empty() {
+        return Ok(Vec::new());
+    }
+    let fault = || format!("the matrix is not a JSON object of legs: {}", json.chars().take(200).collect::<String>());
+    let document =
+        json.starts_with('{').then(|| yaml::read(&SourceFile::new("matrix", json), &mut Diagnostics::default()));
+    let source = Source::Matrix(matrix.text.span.location());
+    let variant = |(name, values): &(Node, Node)| {
+        let values = values
+            .entries()?
+            .iter()
+            .map(|(name, value)| Some((Variable::new(name.as_str()?, value.as_str()?, source.clone()), None)));
+        Some(Variant { name: Some(name.as_str()?.into()), values: values.collect::<Option<_>>()? })
+    };
+    document.flatten().and_then(|document| document.entries()?.iter().map(variant).collect()).ok_or_else(fault)
+}

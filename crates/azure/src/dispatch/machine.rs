@@ -1,0 +1,119 @@
+//! From a job's pool, container and services to what it asks of a machine.
+
+use std::time::Duration;
+
+use pipewright_azure_language::{Body, Container, Dynamic, Job, Pool, Text};
+use pipewright_config::Settings;
+use pipewright_model::{ContainerSpec, Demand, Needs, Os, Placement};
+
+use super::scope::Scope;
+use crate::predefined::os_name;
+use crate::variables::Variables;
+
+#[derive(Clone, Default)]
+pub struct Placing {
+    pub needs: Needs,
+    pub is_server: bool,
+    /// The containers that steps name as their `target`, by alias. Nothing where one is to be left out.
+    pub targets: Vec<(String, Option<ContainerSpec>)>,
+    /// A container that reads like an alias, but is neither declared nor supplied.
+    pub undeclared: Vec<Text>,
+}
+
+impl Placing {
+    pub(super) fn new(
+        scope: &Scope<'_>,
+        job: &Job,
+        pool: &Pool,
+        variables: &Variables,
+        time_limit: Option<Duration>,
+    ) -> Result<Self, String> {
+        let mut resolver = Resolver { scope, variables, undeclared: Vec::new() };
+        let names = [&pool.image, &pool.name].into_iter().flatten().map(|name| resolver.text(name));
+        let mut pools =
+            names.filter(|name| !name.as_ref().is_ok_and(String::is_empty)).collect::<Result<Vec<_>, _>>()?;
+        let demands: Vec<_> = pool.demands.iter().map(|text| demand(&variables.expanded().public(text))).collect();
+        let demanded = demands.iter().find_map(|demand| match demand {
+            Demand::Equals(name, value) if name.eq_ignore_ascii_case("Agent.OS") => {
+                [Os::Linux, Os::MacOs, Os::Windows].into_iter().find(|os| os_name(*os).eq_ignore_ascii_case(value))
+            }
+            _ => None,
+        });
+        let plain =
+            pool.os.as_deref().into_iter().chain(pools.iter().map(String::as_str)).filter(|it| !it.contains('$'));
+        let os = demanded.or(plain.filter_map(Os::named_by).next());
+        let is_server = pools.iter().any(|name| name.eq_ignore_ascii_case("server"));
+        if let Body::Deployment(deployment) = &job.body {
+            pools.insert(0, format!("environment:{}", variables.expanded().public(&deployment.environment)));
+        }
+        let container = job.container.as_ref().map(|container| resolver.container(container)).transpose()?.flatten();
+        let mut services = Vec::new();
+        for (host, service) in &job.services {
+            services.extend(resolver.container(service)?.map(|spec| ContainerSpec { alias: host.to_string(), ..spec }));
+        }
+        let mut targets: Vec<(String, _)> = Vec::new();
+        for alias in job.steps().filter_map(|step| step.target.container.as_ref()) {
+            if !alias.eq_ignore_ascii_case("host") && !targets.iter().any(|(known, _)| known == &**alias) {
+                targets.push((alias.to_string(), resolver.container(&Container::named(alias))?));
+            }
+        }
+        let needs = Needs { pools, os, demands, container, services, time_limit, ..Needs::default() };
+        Ok(Self { needs, is_server, targets, undeclared: resolver.undeclared })
+    }
+
+    pub fn placement(&self, settings: &Settings) -> Placement {
+        if self.is_server { Placement::Agentless } else { settings.machines.place(&self.needs) }
+    }
+
+    /// The image or pool that the pipeline names.
+    pub fn pool(&self) -> Option<&String> {
+        self.needs.pools.iter().find(|name| !name.starts_with("environment:"))
+    }
+}
+
+fn demand(text: &str) -> Demand {
+    match text.to_ascii_lowercase().find(" -equals ") {
+        Some(at) => Demand::Equals(text[..at].trim().into(), text[at + " -equals ".len()..].trim().into()),
+        None => Demand::Has(text.trim().into()),
+    }
+}
+
+struct Resolver<'a> {
+    scope: &'a Scope<'a>,
+    variables: &'a Variables,
+    undeclared: Vec<Text>,
+}
+
+impl Resolver<'_> {
+    /// As written, where only a run can tell.
+    fn text(&self, dynamic: &Dynamic) -> Result<String, String> {
+        Ok(self.scope.resolve(dynamic, self.variables)?.unwrap_or_else(|| dynamic.text.to_string()))
+    }
+
+    fn container(&mut self, written: &Container) -> Result<Option<ContainerSpec>, String> {
+        let prepared = self.scope.dispatcher.prepared;
+        let name = self.text(&written.image)?;
+        if name.is_empty() {
+            return Ok(None);
+        }
+        let declared = prepared.pipeline.resources.containers.iter().find(|it| it.alias.eq_ignore_ascii_case(&name));
+        let (container, expanded) = (declared.unwrap_or(written), self.variables.expanded());
+        let expand = |text: &Text| expanded.expand(text).map_or_else(|_| text.to_string(), |it| it.text.to_string());
+        let options = container.options.as_ref().map(expand).unwrap_or_default();
+        let unclosed = || format!("the options of the container `{name}` have an unclosed quote");
+        let spec = prepared.request.settings.machines.container(ContainerSpec {
+            image: self.text(&container.image)?,
+            options: shlex::split(&options).ok_or_else(unclosed)?,
+            env: container.env.iter().map(|(name, value)| (name.to_string(), expand(value))).collect(),
+            ports: container.ports.iter().map(expand).collect(),
+            volumes: container.volumes.iter().map(expand).collect(),
+            map_docker_socket: container.map_docker_socket,
+            alias: name.clone(),
+        });
+        if declared.is_none() && !name.contains([':', '/', '$']) && spec.as_ref().is_some_and(|spec| spec.image == name)
+        {
+            self.undeclared.push(Text { value: name.into(), span: written.image.text.span.clone() });
+        }
+        Ok(spec)
+    }
+}

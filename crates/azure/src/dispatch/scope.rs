@@ -1,0 +1,153 @@
+//! What a stage or job sees when it is dispatched: its variables, and how those before it ended.
+
+use std::sync::OnceLock;
+
+use pipewright_azure_language::expression::EvaluationError;
+use pipewright_azure_language::{self as language, Dynamic, Stage, Unit, Value};
+
+use super::conditions::UnitContext;
+use super::graph::ancestors;
+use super::{Dispatcher, Ended};
+use crate::variables::{Content, Source, Variable, Variables};
+
+pub(super) struct Scope<'a> {
+    pub dispatcher: &'a Dispatcher<'a>,
+    pub stage: Option<(usize, &'a Stage)>,
+    pub job: Option<(usize, &'a Unit)>,
+    /// Every stage that this one depends on, however indirectly.
+    pub earlier_stages: Vec<(&'a Stage, &'a Ended)>,
+    pub earlier_jobs: Vec<(&'a Unit, &'a Ended)>,
+    /// The keys of the legs that it waits for directly.
+    pub waits_for: Vec<String>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn of_pipeline(dispatcher: &'a Dispatcher<'a>) -> Self {
+        Self { dispatcher, stage: None, job: None, earlier_stages: vec![], earlier_jobs: vec![], waits_for: vec![] }
+    }
+
+    pub fn of_stage(dispatcher: &'a Dispatcher<'a>, index: usize) -> Self {
+        let stages = &dispatcher.prepared.pipeline.stages;
+        let earlier = ancestors(index, stages.len(), |at| &stages[at].unit).into_iter();
+        Self {
+            stage: Some((index, &stages[index])),
+            earlier_stages: earlier.filter_map(|at| Some((&stages[at], dispatcher.stages[at].get()?))).collect(),
+            ..Self::of_pipeline(dispatcher)
+        }
+    }
+
+    pub fn of_job(dispatcher: &'a Dispatcher<'a>, stage: usize, index: usize, ended: &'a [OnceLock<Ended>]) -> Self {
+        let Stage { unit: stage_unit, jobs, .. } = &dispatcher.prepared.pipeline.stages[stage];
+        let (unit, earlier) = (&jobs[index].unit, ancestors(index, jobs.len(), |at| &jobs[at].unit).into_iter());
+        let (direct, among) = if unit.depends_on.is_empty() {
+            (&stage_unit.depends_on, &*dispatcher.stages)
+        } else {
+            (&unit.depends_on, ended)
+        };
+        Self {
+            job: Some((index, unit)),
+            earlier_jobs: earlier.filter_map(|at| Some((&jobs[at].unit, ended[at].get()?))).collect(),
+            waits_for: direct.iter().filter_map(|at| among[*at].get()).flat_map(|it| it.keys.iter().cloned()).collect(),
+            ..Self::of_stage(dispatcher, stage)
+        }
+    }
+
+    /// The innermost of the job and the stage.
+    pub fn unit(&self) -> Option<&'a Unit> {
+        self.job.map(|(_, unit)| unit).or(self.stage.map(|(_, stage)| &stage.unit))
+    }
+
+    /// The variables of the pipeline, the stage, the job and then `leg`, and the first `$[ ]` that went wrong.
+    pub fn variables(&self, leg: &[(Variable, Option<&Dynamic>)]) -> (Variables, Option<String>) {
+        let mut variables = self.dispatcher.base.lock().clone();
+        let levels = [("Stage", self.stage.map(|(_, stage)| &stage.unit)), ("Phase", self.job.map(|(_, unit)| unit))];
+        let mut written = vec![&self.dispatcher.prepared.pipeline.variables];
+        for (level, unit) in levels.into_iter().filter_map(|(level, unit)| Some((level, unit?))) {
+            variables.predefine(&format!("System.{level}Name"), unit.name.as_str());
+            variables
+                .predefine(&format!("System.{level}DisplayName"), unit.display_name.as_deref().unwrap_or(&unit.name));
+            variables.predefine(&format!("System.{level}Attempt"), "1");
+            written.push(&unit.variables);
+        }
+        let mut entries = Vec::new();
+        written.into_iter().flatten().for_each(|variable| self.add_written(variable, &mut entries));
+        entries.extend(leg.iter().cloned());
+        // Plain values come first, so that an expression can read one wherever it is written.
+        let mut computed: Vec<(Variable, &Dynamic)> = Vec::new();
+        for (variable, dynamic) in entries {
+            match dynamic.filter(|dynamic| dynamic.expression.is_some()) {
+                Some(dynamic) => computed.push((variable, dynamic)),
+                None => {
+                    computed.retain(|(earlier, _)| !earlier.name.eq_ignore_ascii_case(&variable.name));
+                    variables.set(variable);
+                }
+            }
+        }
+        let mut fault = None;
+        for (variable, dynamic) in computed {
+            match self.compute(dynamic, &variables) {
+                Ok((content, secret)) => variables.set(Variable { content, secret, ..variable }),
+                Err(error) => {
+                    _ = fault.get_or_insert(format!("the variable `{}` has no value: {error}", variable.name))
+                }
+            }
+        }
+        (variables, fault)
+    }
+
+    fn add_written(&self, written: &'a language::Variable, entries: &mut Vec<(Variable, Option<&'a Dynamic>)>) {
+        match written {
+            language::Variable::Value { name, value, read_only } => {
+                let variable = Variable::new(name, value.text.value.clone(), Source::Yaml(name.span.location()));
+                entries.push((Variable { read_only: *read_only, ..variable }, Some(value)));
+            }
+            language::Variable::Group(name) => {
+                let Some(group) = self.dispatcher.prepared.request.settings.group(name) else { return };
+                let source = || Source::Group(name.to_string());
+                let plain = group.vars.iter().map(|(name, value)| Variable::new(name, &**value, source()));
+                let secrets =
+                    group.secrets.iter().map(|(name, secret)| Variable::secret(name, secret.value(), source()));
+                entries.extend(plain.chain(secrets).map(|variable| (variable, None)));
+            }
+        }
+    }
+
+    /// The value of a `$[ ]`, and whether it was made from a secret.
+    fn compute(&self, dynamic: &Dynamic, variables: &Variables) -> Result<(Content, bool), EvaluationError> {
+        let Some(expression) = &dynamic.expression else {
+            return Ok((Content::Text(dynamic.text.value.clone()), false));
+        };
+        let context = UnitContext::new(self, variables, false);
+        let content = match expression.evaluate(&context)? {
+            Value::Unknown => Content::Unknown,
+            value => Content::Text(value.text().ok_or(EvaluationError::NotText("a list or a mapping".into()))?.into()),
+        };
+        let secret =
+            context.read_secret.get() || matches!(&content, Content::Text(text) if context.is_secret_output(text));
+        Ok((content, secret))
+    }
+
+    /// A setting with its `$[ ]` and its macros resolved. Nothing if only a run can tell.
+    pub fn resolve(&self, dynamic: &Dynamic, variables: &Variables) -> Result<Option<String>, String> {
+        let fault = |error: &dyn std::error::Error| format!("`{}` has no value: {error}", dynamic.text.trim());
+        let (Content::Text(text), _) = self.compute(dynamic, variables).map_err(|error| fault(&error))? else {
+            return Ok(None);
+        };
+        let expansion = variables.expanded().expand(&text).map_err(|error| fault(&error))?;
+        Ok((!expansion.unknown).then(|| expansion.text.trim().into()))
+    }
+
+    /// A number or a flag. Nothing if it is absent, empty or unknown.
+    pub fn setting<T>(
+        &self,
+        dynamic: Option<&Dynamic>,
+        variables: &Variables,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        let Some(dynamic) = dynamic else { return Ok(None) };
+        let Some(text) = self.resolve(dynamic, variables)?.filter(|text| !text.is_empty()) else { return Ok(None) };
+        parse(&text)
+            .map(Some)
+            .ok_or_else(|| format!("`{text}` does not suit the setting at {}", dynamic.text.span.location()))
+    }
+}

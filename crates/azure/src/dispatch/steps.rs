@@ -1,0 +1,165 @@
+//! The steps that a leg goes through, with those that Azure adds, and what the user's settings make of each.
+
+use std::borrow::Cow;
+
+use pipewright_azure_language::{
+    Action, Body, Deployment, Hook, HookKind, Job, Origin, Pipeline, Pool, Step, Strategy, Text,
+};
+use pipewright_config::Replacement;
+
+use super::{Leg, Placing};
+use crate::Prepared;
+use crate::variables::{Expanded, Variables};
+
+/// Steps that share their variables: all of a job's, or one turn of a deployment's hook.
+pub struct Pass<'a> {
+    pub steps: Vec<Cow<'a, Step>>,
+    pub hook: Option<HookKind>,
+    /// What a later job puts before the names of its outputs.
+    pub output_prefix: Option<String>,
+    predefined: Vec<(&'static str, String)>,
+    pub(super) pool: Option<&'a Pool>,
+    /// Where a hook has a pool of its own.
+    pub placing: Option<Placing>,
+}
+
+impl<'a> Pass<'a> {
+    fn new(steps: &'a [Step]) -> Self {
+        let steps = steps.iter().filter(|step| !matches!(step.action, Action::NoDownload)).map(Cow::Borrowed).collect();
+        Self { steps, hook: None, output_prefix: None, predefined: Vec::new(), pool: None, placing: None }
+    }
+
+    pub fn variables(&self, leg: &Leg<'_>) -> Variables {
+        let mut variables = leg.variables.clone();
+        self.predefined.iter().for_each(|(name, value)| variables.predefine(name, value.as_str()));
+        variables
+    }
+
+    /// How many repositories it checks out.
+    pub fn checkouts(&self) -> usize {
+        self.steps.iter().filter(|step| is_checkout(step) && step.enabled && !checks_out_nothing(step)).count()
+    }
+}
+
+fn is_checkout(step: &Step) -> bool {
+    matches!(step.action, Action::Checkout)
+}
+
+fn checks_out_nothing(step: &Step) -> bool {
+    step.input("repository").is_some_and(|alias| alias.eq_ignore_ascii_case("none"))
+}
+
+fn implied<'a>(action: Action, input: (&str, &str), origin: &Origin) -> Cow<'a, Step> {
+    let inputs = vec![(Text::new(input.0, &origin.span), Text::new(input.1, &origin.span))];
+    Cow::Owned(Step::new(action, inputs, origin.clone()))
+}
+
+pub(super) fn passes<'a>(job: &'a Job, pipeline: &Pipeline) -> Vec<Pass<'a>> {
+    let mut passes = match &job.body {
+        Body::Deployment(deployment) => hooks(job, deployment),
+        Body::Steps(steps) => {
+            let mut pass = Pass::new(steps);
+            if !steps.iter().any(is_checkout) && !is_server(&job.pool) {
+                pass.steps.insert(0, implied(Action::Checkout, ("repository", "self"), &job.unit.origin));
+            }
+            vec![pass]
+        }
+    };
+    for pass in &mut passes {
+        pass.steps.retain(|step| !(is_checkout(step) && checks_out_nothing(step)));
+        let own =
+            |step: &&mut Cow<'_, Step>| is_checkout(step) && step.input("repository").is_some_and(|it| &**it == "self");
+        for step in pass.steps.iter_mut().filter(own) {
+            // An input that comes first wins.
+            step.to_mut().inputs.extend(pipeline.resources.checkout_defaults.iter().cloned());
+        }
+    }
+    passes
+}
+
+fn is_server(pool: &Pool) -> bool {
+    pool.name.as_ref().is_some_and(|name| name.text.eq_ignore_ascii_case("server"))
+}
+
+fn hooks<'a>(job: &'a Job, deployment: &'a Deployment) -> Vec<Pass<'a>> {
+    let (strategy, increments): (_, &[String]) = match &deployment.strategy {
+        Strategy::RunOnce => ("runOnce", &[]),
+        Strategy::Rolling => ("rolling", &[]),
+        Strategy::Canary { increments } => ("canary", increments),
+    };
+    let pass = |hook: &'a Hook, increment: Option<&String>| {
+        let mut pass = Pass { hook: Some(hook.kind), pool: hook.pool.as_ref(), ..Pass::new(&hook.steps) };
+        let downloads = |step: &Step| match &step.action {
+            Action::Task(task) => task.starts_with("DownloadPipelineArtifact@") && step.input("source").is_none(),
+            other => matches!(other, Action::NoDownload),
+        };
+        let is_agentless = is_server(hook.pool.as_ref().unwrap_or(&job.pool));
+        if hook.kind == HookKind::Deploy && !is_agentless && !hook.steps.iter().any(downloads) {
+            let task = Action::Task(Text::new("DownloadPipelineArtifact@2", &hook.span));
+            pass.steps.insert(0, implied(task, ("path", "$(Pipeline.Workspace)"), &job.unit.origin));
+        }
+        let action = if hook.kind == HookKind::Failure {
+            "reject"
+        } else if hook.kind == HookKind::Success {
+            "promote"
+        } else {
+            "deploy"
+        };
+        pass.predefined = vec![("Strategy.Name", strategy.into()), ("Strategy.Action", action.into())];
+        pass.predefined.extend(increment.map(|increment| ("Strategy.Increment", increment.clone())));
+        pass.output_prefix = Some(match (increment.or(deployment.resource.as_ref()), &deployment.strategy) {
+            (Some(suffix), _) => format!("{}_{suffix}", hook.kind.key()),
+            (None, Strategy::RunOnce) => job.unit.name.clone(),
+            (None, _) => hook.kind.key().into(),
+        });
+        pass
+    };
+    let among = |kinds: &'static [HookKind]| deployment.hooks.iter().filter(|hook| kinds.contains(&hook.kind));
+    let turns = increments.iter().map(Some).chain(increments.is_empty().then_some(None));
+    let repeated = turns.flat_map(|increment| {
+        among(&[HookKind::Deploy, HookKind::RouteTraffic, HookKind::PostRouteTraffic])
+            .map(move |hook| (hook, increment))
+    });
+    let once = |kinds| among(kinds).map(|hook| (hook, None));
+    let all = once(&[HookKind::PreDeploy]).chain(repeated).chain(once(&[HookKind::Success, HookKind::Failure]));
+    all.map(|(hook, increment)| pass(hook, increment)).collect()
+}
+
+/// What a step is called if it has no display name.
+fn default_name(step: &Step) -> &str {
+    match (&step.name, &step.action) {
+        (Some(name), _) => name,
+        (None, Action::Task(task)) => task.split('@').next().and_then(|name| name.rsplit('.').next()).unwrap_or(task),
+        (None, _) => "Checkout",
+    }
+}
+
+/// The names that a step goes by, given its display name with macros expanded.
+pub fn step_names<'a>(step: &'a Step, shown: &'a str) -> Vec<&'a str> {
+    let written = step.display_name.as_deref().unwrap_or_else(|| default_name(step));
+    [Some(shown), Some(written), step.name.as_deref()].into_iter().flatten().filter(|name| !name.is_empty()).collect()
+}
+
+pub struct Treatment<'a> {
+    pub name: String,
+    pub uses: &'a str,
+    pub replacement: Option<&'a Replacement>,
+    /// Why the user leaves it out.
+    pub omitted: Option<String>,
+}
+
+impl<'a> Treatment<'a> {
+    pub fn of(step: &'a Step, leg: &Leg<'_>, variables: &Expanded<'_>, prepared: &'a Prepared<'_>) -> Self {
+        let name = match (&step.display_name, step.input("repository")) {
+            (Some(name), _) => variables.public(name).trim().to_string(),
+            (None, Some(alias)) if is_checkout(step) => format!("Checkout {}", &**alias),
+            (None, _) => default_name(step).into(),
+        };
+        let uses = if let Action::Task(task) = &step.action { &**task } else { "checkout" };
+        let (names, settings) = (step_names(step, &name), prepared.request.settings);
+        let replacement = settings.step_replacement(&names).or_else(|| settings.task_replacement(uses));
+        let skipped = (replacement == Some(&Replacement::Skip)).then(|| "left out by pipewright.toml".into());
+        let omitted = prepared.choice.omits_step(leg.position, step, &names).or(skipped);
+        Self { name, uses, replacement, omitted }
+    }
+}

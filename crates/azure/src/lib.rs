@@ -1,0 +1,77 @@
+//! The Azure dialect. `dispatch` decides what runs and with which variables; `plan` writes that down, and `run`
+//! carries it out.
+
+mod build_number;
+mod dispatch;
+mod lints;
+mod macros;
+mod plan;
+mod predefined;
+mod run;
+mod variables;
+
+use pipewright_azure_language::{self as language, Input, Purpose};
+use pipewright_config::Request;
+use pipewright_engine::{Dialect, Pipeline, Run};
+use pipewright_model::{Plan, RunResult};
+use pipewright_source::Diagnostics;
+
+use dispatch::Choice;
+
+pub struct Azure;
+
+struct Prepared<'a> {
+    request: Request<'a>,
+    pipeline: language::Pipeline,
+    choice: Choice,
+}
+
+impl Dialect for Azure {
+    fn stars(&self) -> &'static str {
+        "***"
+    }
+
+    fn check(&self, request: Request<'_>) -> Diagnostics {
+        let (pipeline, mut diagnostics) = compile(request, Purpose::Check);
+        if let Some(pipeline) = pipeline {
+            lints::lint(&pipeline, request, &mut diagnostics);
+        }
+        diagnostics.retain(|diagnostic| !lints::is_silenced(diagnostic));
+        diagnostics
+    }
+
+    fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
+        let (pipeline, mut diagnostics) = compile(request, Purpose::Run);
+        let prepared = pipeline.filter(|_| !diagnostics.has_errors()).map(|pipeline| {
+            let prepared = Prepared { request, choice: Choice::new(&pipeline, &request.settings.select), pipeline };
+            diagnostics.extend(plan::survey(&prepared));
+            prepared
+        });
+        diagnostics.retain(|diagnostic| !lints::is_silenced(diagnostic));
+        (prepared.filter(|_| !diagnostics.has_errors()).map(|it| Box::new(it) as _), diagnostics)
+    }
+}
+
+fn compile(request: Request<'_>, purpose: Purpose) -> (Option<language::Pipeline>, Diagnostics) {
+    language::compile(&Input {
+        file: request.file,
+        loader: request.loader,
+        purpose,
+        parameters: request.settings.params.iter().map(|(name, value)| (name.clone(), value.to_string())).collect(),
+        variables: predefined::at_compile_time(request),
+    })
+}
+
+impl Pipeline for Prepared<'_> {
+    fn plan(&self, changed: Option<&[String]>) -> Plan {
+        plan::plan(self, changed)
+    }
+
+    fn expanded(&self) -> Option<String> {
+        Some(language::yaml::write(&self.pipeline.document))
+    }
+
+    fn run(&self, run: &Run) -> RunResult {
+        run::run(self, run)
+    }
+}

@@ -1,0 +1,86 @@
+//! Warnings about what Azure accepts but the author hardly meant.
+
+mod outputs;
+mod retired;
+mod scripts;
+
+use pipewright_azure_language::expression::{Expression, Function};
+use pipewright_azure_language::{Action, Condition, Pipeline, Step, Unit, limits};
+use pipewright_azure_tasks as tasks;
+use pipewright_config::Request;
+use pipewright_source::{Diagnostic, Diagnostics};
+
+pub use scripts::variables_set_by;
+
+const SILENCER: &str = "pipewright: allow";
+
+pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnostics) {
+    let names = scripts::Names::new(pipeline, request);
+    let mut report = |origin: &pipewright_azure_language::Origin, found: Vec<Diagnostic>| {
+        let room = limits::ERRORS.saturating_sub(diagnostics.len());
+        diagnostics.extend(found.into_iter().take(room).map(|warning| origin.explain(warning)));
+    };
+    for (index, stage) in pipeline.stages.iter().enumerate() {
+        report(&stage.unit.origin, [outputs::lint(pipeline, index, None), of_unit(&stage.unit)].concat());
+        for (position, job) in stage.jobs.iter().enumerate() {
+            let found = [outputs::lint(pipeline, index, Some(position)), of_unit(&job.unit), retired::images(job)];
+            report(&job.unit.origin, found.concat());
+            for step in job.steps().filter(|step| step.enabled) {
+                report(&step.origin, [of_task(step), names.lint(step)].concat());
+            }
+        }
+    }
+}
+
+fn of_unit(unit: &Unit) -> Vec<Diagnostic> {
+    unit.condition.iter().filter(|_| !unit.depends_on.is_empty()).filter_map(drops_succeeded).collect()
+}
+
+fn drops_succeeded(condition: &Condition) -> Option<Diagnostic> {
+    let (mut asks_result, mut can_vary) = (condition.expression.find_call(Function::is_status).is_some(), false);
+    condition.expression.walk(&mut |part| {
+        can_vary |= matches!(part, Expression::Name(_));
+        asks_result |= matches!(part, Expression::Literal(word) if word.as_str().is_some_and(|it| it.eq_ignore_ascii_case("result")));
+    });
+    let warning =
+        Diagnostic::warning("dropped-succeeded", "this condition holds even after what it depends on has failed");
+    let help =
+        "a condition replaces `succeeded()`: write `and(succeeded(), …)`, or `always()` in its place if that is meant";
+    (can_vary && !asks_result).then(|| warning.at(&condition.text.span).help(help))
+}
+
+fn of_task(step: &Step) -> Vec<Diagnostic> {
+    let Action::Task(uses) = &step.action else { return Vec::new() };
+    let mut found = Vec::from_iter(retired::task(uses));
+    let Some(task) = tasks::find(uses) else {
+        let name = uses.split('@').next().unwrap_or_default();
+        let is_slip = |known: &&str| scripts::is_one_slip(name, known);
+        if let Some(known) = tasks::known_tasks().map(|task| task.name).find(is_slip) {
+            let warning = Diagnostic::warning("unknown-task", format!("no task `{name}` is known")).at(&uses.span);
+            found.push(warning.help(format!("did you mean `{known}`?")));
+        }
+        return found;
+    };
+    let Some(known) = task.input_names().filter(|_| !step.inputs.is_empty()) else { return found };
+    for (name, _) in step.inputs.iter().filter(|(name, _)| !known.iter().any(|known| known.eq_ignore_ascii_case(name)))
+    {
+        let warning =
+            Diagnostic::warning("unknown-input", format!("{} has no input `{}`, so it is ignored", &**uses, &**name));
+        let warning = warning.at(&name.span).help(format!("its inputs are {}", known.join(", ")));
+        found.push(warning.suggest(name, known.iter().copied()));
+    }
+    found
+}
+
+/// Whether `# pipewright: allow ID` stands on a warning's line or the one above, or `allow-file ID` anywhere in its file.
+pub fn is_silenced(diagnostic: &Diagnostic) -> bool {
+    let (Some(id), Some(span), false) = (diagnostic.id, &diagnostic.span, diagnostic.is_error()) else { return false };
+    let (file, line) = (span.file(), span.file().line_at(span.range().start).0);
+    memchr::memmem::find_iter(file.text().as_bytes(), SILENCER).any(|at| {
+        let (comment_line, start) = file.line_at(at);
+        let (before, rest) =
+            (file.text()[start..at].trim(), file.text()[at + SILENCER.len()..].lines().next().unwrap_or_default());
+        let reaches = rest.starts_with("-file") || comment_line == line || comment_line + 1 == line && before == "#";
+        before.ends_with('#') && reaches && rest.split([' ', ',', '\t']).any(|word| word == id)
+    })
+}

@@ -1,0 +1,119 @@
+//! Outputs and results that are read from where there can be none. Azure just gives an empty value.
+
+use pipewright_azure_language::{Body, Job, Legs, Pipeline, Stage, Text, Unit, Variable, narrow};
+use pipewright_source::Diagnostic;
+
+use crate::dispatch::graph::ancestors;
+
+/// What a stage reads, or with `job`, what that job of it reads.
+pub fn lint(pipeline: &Pipeline, stage: usize, job: Option<usize>) -> Vec<Diagnostic> {
+    let reader = Reader { pipeline, stage, job };
+    let job = job.map(|job| &pipeline.stages[stage].jobs[job]);
+    let unit = job.map_or(&pipeline.stages[stage].unit, |job| &job.unit);
+    let variables =
+        unit.variables.iter().filter_map(|it| if let Variable::Value { value, .. } = it { Some(value) } else { None });
+    let legs =
+        job.and_then(|job| if let Legs::ComputedMatrix(it) | Legs::Slices(it) = &job.legs { Some(it) } else { None });
+    let computed = variables.chain(legs).filter_map(|it| Some((it.expression.as_deref()?, &it.text, false)));
+    let mut found = Vec::new();
+    for (expression, text, in_condition) in
+        computed.chain(unit.condition.iter().map(|it| (&it.expression, &it.text, true)))
+    {
+        // A stage's variables are evaluated for each of its jobs, where `dependencies` means something else.
+        let is_clear =
+            |path: &Vec<&str>| job.is_some() || in_condition != path[0].eq_ignore_ascii_case("stageDependencies");
+        expression.walk(&mut |part| {
+            found.extend(part.path().filter(is_clear).and_then(|path| reader.check(&path, text).err()))
+        });
+    }
+    found
+}
+
+struct Reader<'a> {
+    pipeline: &'a Pipeline,
+    stage: usize,
+    job: Option<usize>,
+}
+
+fn warning(message: String, text: &Text, name: &str) -> Diagnostic {
+    Diagnostic::warning("unknown-output", message).at(&narrow(&text.span, name))
+}
+
+impl Reader<'_> {
+    fn check(&self, path: &[&str], text: &Text) -> Result<(), Diagnostic> {
+        let stages = &self.pipeline.stages;
+        let earlier_stage = |name| self.earlier(stages, |stage: &Stage| &stage.unit, self.stage, name, text);
+        let (job, output) = match (path[0].to_lowercase().as_str(), &path[1..], self.job) {
+            ("dependencies", [name, rest @ ..], Some(job)) => {
+                (self.earlier(&stages[self.stage].jobs, |job| &job.unit, job, name, text)?, rest.get(1).copied())
+            }
+            ("dependencies", [name, rest @ ..], None) => {
+                let (Some(stage), Some((job, output))) =
+                    (earlier_stage(name)?, rest.get(1).and_then(|it| it.split_once('.')))
+                else {
+                    return Ok(());
+                };
+                (self.job_of(stage, job, text)?, Some(output))
+            }
+            ("stagedependencies", [name, job, rest @ ..], _) if !["result", "outputs"].contains(job) => {
+                let Some(stage) = earlier_stage(name)? else { return Ok(()) };
+                (self.job_of(stage, job, text)?, rest.get(1).copied())
+            }
+            _ => return Ok(()),
+        };
+        job.zip(output).map_or(Ok(()), |(job, output)| self.check_step(job, output, text))
+    }
+
+    /// The sibling of that name, which `own` must depend on. A template's caller may have it instead.
+    fn earlier<'a, T>(
+        &self,
+        all: &'a [T],
+        unit: fn(&T) -> &Unit,
+        own: usize,
+        name: &str,
+        text: &Text,
+    ) -> Result<Option<&'a T>, Diagnostic> {
+        match all.iter().position(|it| unit(it).name.eq_ignore_ascii_case(name)) {
+            Some(at) if ancestors(own, all.len(), |at| unit(&all[at])).contains(&at) => Ok(Some(&all[at])),
+            _ if self.pipeline.is_template => Ok(None),
+            Some(_) => {
+                let message = format!(
+                    "`{}` does not depend on `{name}`, so what it reads from there is empty",
+                    unit(&all[own]).name
+                );
+                Err(warning(message, text, name).help(format!("add `{name}` to its `dependsOn`")))
+            }
+            None => {
+                let warning =
+                    warning(format!("there is no `{name}` here, so what is read from it is empty"), text, name);
+                let warning = warning.help("a job of another stage is read as `stageDependencies.STAGE.JOB`");
+                Err(warning.suggest(name, all.iter().map(|it| unit(it).name.as_str())))
+            }
+        }
+    }
+
+    fn job_of<'a>(&self, stage: &'a Stage, name: &str, text: &Text) -> Result<Option<&'a Job>, Diagnostic> {
+        let found = stage.jobs.iter().find(|job| job.unit.name.eq_ignore_ascii_case(name));
+        if found.is_some() || self.pipeline.is_template {
+            return Ok(found);
+        }
+        let warning = warning(format!("the stage `{}` has no job `{name}`", stage.unit.name), text, name);
+        Err(warning.suggest(name, stage.jobs.iter().map(|job| job.unit.name.as_str())))
+    }
+
+    fn check_step(&self, job: &Job, output: &str, text: &Text) -> Result<(), Diagnostic> {
+        let has_prefix = !matches!((&job.legs, &job.body), (Legs::One, Body::Steps(_)));
+        let (parts, names): (Vec<_>, Vec<_>) =
+            (output.split('.').collect(), job.steps().filter_map(|it| it.name.as_deref()).collect());
+        let step = parts.get(usize::from(has_prefix)).copied().unwrap_or(output);
+        if parts.len() > 1 + usize::from(has_prefix) && names.iter().any(|name| name.eq_ignore_ascii_case(step))
+            || self.pipeline.is_template
+        {
+            return Ok(());
+        }
+        let form =
+            if has_prefix { "`LEG.STEP.VARIABLE`, with a deployment's own name as the leg" } else { "`STEP.VARIABLE`" };
+        let warning = warning(format!("no step of `{}` can set the output `{output}`", job.unit.name), text, output);
+        Err(warning.help(format!("give the step a `name`, and read the output as {form}")).suggest(step, names))
+    }
+}

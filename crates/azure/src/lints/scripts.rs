@@ -1,0 +1,136 @@
+//! Macros in steps: slips of the keyboard, and text that should not be pasted into a script.
+
+use std::collections::HashMap;
+
+use pipewright_azure_language::{self as language, Action, Legs, Pipeline, Step, Text, narrow};
+use pipewright_backend::guard::{METADATA_ADDRESS, metadata_address};
+use pipewright_config::Request;
+use pipewright_source::Diagnostic;
+
+use crate::{macros, predefined};
+
+/// Whoever opens a pull request or pushes a commit chooses these.
+const OUTSIDERS: [&str; 7] = [
+    "Build.SourceVersionMessage",
+    "Build.SourceVersionAuthor",
+    "Build.SourceBranch",
+    "Build.SourceBranchName",
+    "Build.RequestedFor",
+    "Build.RequestedForEmail",
+    "System.PullRequest.SourceBranch",
+];
+const SCRIPT_INPUTS: [&str; 3] = ["script", "inlineScript", "inline"];
+/// Shorter names are too often a command, or one slip from each other by chance.
+const MIN_SLIP_LENGTH: usize = 5;
+/// Past this many variables, comparing each macro with all of them would take too long.
+const MAX_COMPARED: usize = 5000;
+
+/// The names in a script's `task.setvariable` commands.
+pub fn variables_set_by(script: &str) -> impl Iterator<Item = &str> {
+    script.match_indices("##vso[").filter_map(|(at, mark)| {
+        let header = script[at + mark.len()..].split([']', '\n', '#']).next()?;
+        let (_, name) = header
+            .split([' ', ';'])
+            .filter_map(|it| it.split_once('='))
+            .find(|(key, _)| key.eq_ignore_ascii_case("variable"))?;
+        Some(name)
+    })
+}
+
+/// Names that differ in a digit, such as `PORT1` and `PORT2`, are meant to.
+pub fn is_one_slip(written: &str, known: &str) -> bool {
+    let letters = |name: &str| name.to_lowercase().replace(|c: char| c.is_ascii_digit(), "");
+    written.len() >= MIN_SLIP_LENGTH
+        && written.len().abs_diff(known.len()) <= 1
+        && strsim::osa_distance(&written.to_lowercase(), &known.to_lowercase()) == 1
+        && letters(written) != letters(known)
+}
+
+/// Every variable that is defined anywhere in a pipeline, and whether it is a secret, by its name in lower case.
+pub struct Names(HashMap<String, (String, bool)>);
+
+impl Names {
+    pub fn new(pipeline: &Pipeline, request: Request<'_>) -> Self {
+        let mut names = HashMap::new();
+        let mut add =
+            |name: &str, secret| _ = names.entry(name.to_lowercase()).or_insert_with(|| (name.to_string(), secret));
+        predefined::at_queue_time(request, None).iter().for_each(|variable| add(&variable.name, variable.secret));
+        predefined::OF_JOBS.iter().chain(&OUTSIDERS).for_each(|name| add(name, false));
+        for group in request.settings.groups.values() {
+            group.vars.keys().for_each(|name| add(name, false));
+            group.secrets.keys().for_each(|name| add(name, true));
+        }
+        let jobs = || pipeline.stages.iter().flat_map(|stage| &stage.jobs);
+        let units = pipeline.stages.iter().map(|stage| &stage.unit).chain(jobs().map(|job| &job.unit));
+        for variable in pipeline.variables.iter().chain(units.flat_map(|unit| &unit.variables)) {
+            if let language::Variable::Value { name, .. } = variable {
+                add(name, false);
+            }
+        }
+        for job in jobs() {
+            if let Legs::Matrix(legs) = &job.legs {
+                legs.iter().flat_map(|(_, values)| values).for_each(|(name, _)| add(name, false));
+            }
+            for (step, (_, input)) in job.steps().flat_map(|step| step.inputs.iter().map(move |input| (step, input))) {
+                for name in variables_set_by(input) {
+                    add(name, false);
+                    step.name.iter().for_each(|step| add(&format!("{}.{name}", &**step), false));
+                }
+            }
+        }
+        Self(names)
+    }
+
+    pub fn lint(&self, step: &Step) -> Vec<Diagnostic> {
+        let mut found = Vec::new();
+        for (index, (key, text)) in step.inputs.iter().chain(&step.env).enumerate() {
+            let is_input = index < step.inputs.len() && matches!(step.action, Action::Task(_));
+            let is_script = is_input && SCRIPT_INPUTS.iter().any(|name| name.eq_ignore_ascii_case(key));
+            for (place, name) in macros::find(text) {
+                let warning = self.slip(name).or_else(|| self.pasted(name).filter(|_| is_script));
+                found.extend(warning.map(|warning| warning.at(&narrow(&text.span, &text[place]))));
+            }
+            found.extend(metadata(text));
+        }
+        found
+    }
+
+    fn slip(&self, name: &str) -> Option<Diagnostic> {
+        let could_be_name = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+        if !could_be_name || self.0.len() > MAX_COMPARED || self.0.contains_key(&name.to_lowercase()) {
+            return None;
+        }
+        let meant = self.0.values().map(|(known, _)| known).filter(|known| is_one_slip(name, known)).min()?;
+        let warning = Diagnostic::warning(
+            "misspelt-macro",
+            format!("no variable `{name}` is defined, so `$({name})` is left as it is"),
+        );
+        Some(warning.help(format!("did you mean `$({meant})`?")))
+    }
+
+    fn pasted(&self, name: &str) -> Option<Diagnostic> {
+        let environment = crate::variables::environment_name(name);
+        if self.0.get(&name.to_lowercase()).is_some_and(|(_, secret)| *secret) {
+            let warning = Diagnostic::warning(
+                "secret-in-script",
+                format!("the secret `{name}` is written into the script's file"),
+            );
+            return Some(warning.help(format!("map it under `env`, as `{environment}: $({name})`, and read that")));
+        }
+        let message = format!("`{name}` is an outsider's text, and here it becomes part of the script's code");
+        let help = format!("read the environment variable {environment} instead");
+        OUTSIDERS
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(name))
+            .then(|| Diagnostic::warning("script-injection", message).help(help))
+    }
+}
+
+fn metadata(text: &Text) -> Option<Diagnostic> {
+    let address = metadata_address(text)?;
+    let warning = Diagnostic::warning(
+        METADATA_ADDRESS,
+        format!("{address} is where a cloud hands out its machine's credentials"),
+    );
+    Some(warning.at(&narrow(&text.span, address)).help("`run` refuses this step unless it is skipped or allowed"))
+}

@@ -1,0 +1,198 @@
+//! The walk of a run, written down in place of being carried out. Every step is taken to succeed.
+
+mod survey;
+
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use pipewright_azure_language::triggers::Decision as TriggerDecision;
+use pipewright_azure_language::{Action, HookKind, Stage, Step};
+use pipewright_azure_tasks::Call;
+use pipewright_model::{Os, Outcome, Placement, Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
+use pipewright_source::{Diagnostic, Span};
+
+use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Pass, Performer, StepContext, Treatment};
+use crate::variables::{Expanded, Source, Variable};
+use crate::{Prepared, lints, predefined};
+pub use survey::survey;
+
+/// The most steps in all legs together, which bounds a plan's time and memory.
+const MAX_STEPS: usize = 200_000;
+/// The most text in their inputs.
+const MAX_INPUT_BYTES: usize = 100 << 20;
+
+#[derive(Default)]
+struct Written {
+    /// Each job with the positions of its stage and job, by which they are put in written order.
+    jobs: Vec<((usize, usize), PlanJob)>,
+    /// What this site lacks for the steps that may run.
+    lacks: Vec<Diagnostic>,
+    placeholder: Option<String>,
+    steps: usize,
+    input_bytes: usize,
+}
+
+impl Written {
+    fn is_too_large(&self) -> bool {
+        self.steps > MAX_STEPS || self.input_bytes > MAX_INPUT_BYTES
+    }
+}
+
+struct Planner<'a> {
+    prepared: &'a Prepared<'a>,
+    written: Mutex<Written>,
+}
+
+fn write_down(prepared: &Prepared<'_>) -> Written {
+    let planner = Planner { prepared, written: Mutex::default() };
+    Dispatcher::new(prepared, None).walk(&planner);
+    let mut written = planner.written.into_inner();
+    written.jobs.sort_by_key(|(position, _)| *position);
+    written
+}
+
+pub fn plan(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Plan {
+    let Written { jobs, placeholder, .. } = write_down(prepared);
+    Plan {
+        partial: placeholder.is_some(),
+        partial_reason: placeholder.map(|job| format!("the legs of `{job}` are known only when it runs")),
+        trigger: trigger(prepared, changed).map(|TriggerDecision { triggers, reason, span }| TriggerVerdict {
+            triggers,
+            reason,
+            location: span.as_ref().map(Span::location),
+        }),
+        jobs: jobs.into_iter().map(|(_, job)| job).collect(),
+    }
+}
+
+/// Nothing unless the user describes a push, a pull request or a schedule.
+fn trigger(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Option<TriggerDecision> {
+    let (triggers, revision, settings) =
+        (&prepared.pipeline.triggers, prepared.request.revision, prepared.request.settings);
+    let reason = revision.reason.to_lowercase();
+    if reason == "pullrequest" || revision.pull_request().is_some() {
+        let variables = predefined::at_queue_time(prepared.request, None);
+        let target = variables.expanded().text("System.PullRequest.TargetBranch")?;
+        let prefix = if target.starts_with("refs/") { "" } else { "refs/heads/" };
+        return Some(triggers.on_pull_request(&format!("{prefix}{target}"), changed));
+    }
+    let is_described = changed.is_some() || settings.branch.is_some() && settings.reason.is_none();
+    match reason.as_str() {
+        "schedule" => Some(triggers.on_schedule(&revision.reference)),
+        _ if is_described || reason.ends_with("ci") => {
+            Some(triggers.on_push(&revision.reference, &revision.message, changed))
+        }
+        _ => None,
+    }
+}
+
+impl Performer for Planner<'_> {
+    type Stage = Option<String>;
+
+    fn begin_stage(&self, stage: &Stage, _name: &str) -> Self::Stage {
+        self.prepared.pipeline.has_stages.then(|| stage.unit.name.clone())
+    }
+
+    fn end_stage(&self, _: Self::Stage, _: Outcome, _: &Decision) {}
+
+    fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended {
+        let mut written = self.written.lock();
+        let placement = match &leg.decision {
+            Decision::Unavailable(reason) => Placement::Unavailable { reason: reason.clone() },
+            _ => leg.placing.placement(self.prepared.request.settings),
+        };
+        let starts =
+            if matches!(placement, Placement::Unavailable { .. }) { Outcome::Unavailable } else { Outcome::Succeeded };
+        let outcome = leg.decision.outcome().unwrap_or(starts);
+        let mut lacks = Vec::new();
+        survey::of_leg(&leg, self.prepared, &mut lacks);
+        let mut steps = Vec::new();
+        for pass in &leg.passes {
+            written.steps += pass.steps.len() + 1;
+            self.pass(&leg, pass, &mut written, &mut steps, &mut lacks);
+        }
+        if outcome == Outcome::Succeeded {
+            written.lacks.extend(lacks);
+            written.placeholder = written.placeholder.take().or(leg.is_placeholder.then(|| leg.key.clone()));
+        }
+        let job = PlanJob {
+            stage: stage.clone(),
+            pool: leg.placing.pool().cloned(),
+            container: leg.placing.needs.container.map(|container| container.image),
+            verdict: leg.decision.verdict(),
+            span: Some(leg.job.unit.origin.span.clone()),
+            id: leg.key,
+            name: leg.name,
+            depends_on: leg.depends_on,
+            matrix: leg.matrix,
+            placement,
+            steps,
+        };
+        written.jobs.push((leg.position, job));
+        Ended {
+            outputs: (!outcome.ran() && outcome != Outcome::Unavailable).then(IndexMap::new),
+            ..Ended::new(outcome)
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.written.lock().is_too_large()
+    }
+}
+
+impl Planner<'_> {
+    fn pass(
+        &self,
+        leg: &Leg<'_>,
+        pass: &Pass<'_>,
+        written: &mut Written,
+        steps: &mut Vec<PlanStep>,
+        lacks: &mut Vec<Diagnostic>,
+    ) {
+        let (mut variables, mut may_be_set) = (pass.variables(leg), leg.is_placeholder);
+        let placing = pass.placing.as_ref().unwrap_or(&leg.placing);
+        variables.predefine_default("Agent.OS", predefined::os_name(placing.needs.os.unwrap_or(Os::HERE)));
+        for step in pass.steps.iter().map(Cow::as_ref) {
+            if written.is_too_large() {
+                return;
+            }
+            let expanded = variables.expanded();
+            let treatment = Treatment::of(step, leg, &expanded, self.prepared);
+            let context = StepContext { variables: &expanded, status: Outcome::Succeeded, may_be_set };
+            let verdict = match &treatment.omitted {
+                _ if !step.enabled => Verdict::Skip("it is not enabled".into()),
+                Some(reason) => Verdict::Omit(reason.clone()),
+                None if pass.hook == Some(HookKind::Failure) => Verdict::Depend("if the deployment fails".into()),
+                None => context.decide(step.condition.as_ref()).verdict(),
+            };
+            let planned = self.step(step, &treatment, verdict, &expanded);
+            written.input_bytes += planned.inputs.values().map(String::len).sum::<usize>();
+            if planned.verdict.may_run() {
+                survey::of_step(step, &planned, &expanded, self.prepared, lacks);
+                may_be_set |= !matches!(step.action, Action::Checkout);
+                let set = step.inputs.iter().flat_map(|(_, input)| lints::variables_set_by(input));
+                set.for_each(|name| variables.set(Variable::unknown(name, Source::Step(step.origin.span.location()))));
+            }
+            steps.push(planned);
+        }
+    }
+
+    fn step(&self, step: &Step, treatment: &Treatment<'_>, verdict: Verdict, variables: &Expanded<'_>) -> PlanStep {
+        let mut inputs: IndexMap<_, _> =
+            step.inputs.iter().rev().map(|(name, it)| (name.to_string(), variables.public(it.trim()))).collect();
+        inputs.reverse();
+        let call = Call { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
+        let support = match (&step.action, treatment.replacement) {
+            (Action::Checkout, None) => Support::Native,
+            _ => pipewright_azure_tasks::support(&call, self.prepared.request.settings),
+        };
+        inputs
+            .extend(step.env.iter().map(|(name, value)| (format!("env.{}", &**name), variables.public(value.trim()))));
+        let uses = match treatment.uses.split_once('@') {
+            Some((name, version)) => format!("{name}@{}", version.split('.').next().unwrap_or(version)),
+            None => treatment.uses.into(),
+        };
+        PlanStep { name: treatment.name.clone(), uses, support, verdict, span: Some(step.origin.span.clone()), inputs }
+    }
+}

@@ -1,0 +1,227 @@
+//! What logging commands do.
+
+use std::time::Duration;
+
+use pipewright_azure_tasks::{self as tasks, Job};
+use pipewright_engine::{ArtifactError, EntryKind, WorkerError};
+use pipewright_model::{NoteKind, Outcome};
+
+use super::scanner::Command;
+use super::task::StepRun;
+use crate::variables::{Source, Variable};
+
+const AREAS: [&str; 8] =
+    ["task", "artifact", "build", "release", "results", "codecoverage", "telemetry", "plugininternal"];
+/// What a step with `commands: restricted` may still use.
+const UNRESTRICTED: [&str; 11] = [
+    "task.complete",
+    "task.debug",
+    "task.issue",
+    "task.logissue",
+    "task.logdetail",
+    "task.prependpath",
+    "task.setprogress",
+    "task.setsecret",
+    "task.setvariable",
+    "task.settaskvariable",
+    "telemetry.publish",
+];
+/// The artifact that keeps the files which steps attach to a run.
+const ATTACHMENTS: &str = "attachments";
+const DONE_PATIENCE: Duration = Duration::from_secs(5);
+const MAX_VARIABLES: usize = 20_000;
+const MAX_PATH_FOLDERS: usize = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    #[error("there is no such logging command")]
+    Unknown,
+    #[error("`{0}` is required")]
+    Required(&'static str),
+    #[error("`{0}` is no value for `{1}`")]
+    BadValue(String, &'static str),
+    #[error("the variable `{0}` is read-only")]
+    ReadOnly(String),
+    #[error("a secret cannot span lines")]
+    MultilineSecret,
+    #[error("a job has at most {0} {1}")]
+    TooMany(usize, &'static str),
+    #[error("`{0}` does not exist")]
+    NoFile(String),
+    #[error(transparent)]
+    Artifact(#[from] ArtifactError),
+    #[error(transparent)]
+    Machine(#[from] WorkerError),
+}
+
+impl StepRun<'_> {
+    pub(super) fn obey(&mut self, command: &Command) {
+        let name = &command.name;
+        if !AREAS.contains(&name.split('.').next().unwrap_or_default()) {
+            self.issue(NoteKind::Warning, &format!("`{name}` is not a logging command"));
+        } else if self.step.target.restricts_commands && !UNRESTRICTED.contains(&name.as_str()) {
+            self.issue(NoteKind::Warning, &format!("`{name}` is not allowed in a step whose commands are restricted"));
+        } else if let Err(error) = self.carry_out(command) {
+            self.fail(format!("{name}: {error}"));
+        }
+    }
+
+    fn issue(&self, kind: NoteKind, text: &str) {
+        self.node.line(&format!("##[{}]{text}", if kind == NoteKind::Error { "error" } else { "warning" }));
+        self.node.note(kind, text);
+    }
+
+    /// Fails the step, though its script goes on.
+    pub(super) fn fail(&mut self, reason: String) {
+        self.node.line(&format!("##[error]{reason}"));
+        self.worsen(Outcome::Failed, reason);
+    }
+
+    fn worsen(&mut self, outcome: Outcome, reason: String) {
+        if self.commanded.as_ref().is_none_or(|(known, _)| known.worse(outcome) != *known) {
+            self.commanded = Some((outcome, reason));
+        }
+    }
+
+    fn carry_out(&mut self, command: &Command) -> Result<(), CommandError> {
+        let required = |name| command.property(name).ok_or(CommandError::Required(name));
+        let data = || {
+            Some(command.data.as_str()).filter(|data| !data.trim().is_empty()).ok_or(CommandError::Required("the data"))
+        };
+        match command.name.as_str() {
+            "task.setvariable" => {
+                let variable = tasks::Variable {
+                    name: required("variable")?.into(),
+                    value: command.data.clone(),
+                    secret: command.flag("isSecret"),
+                };
+                if variable.secret && variable.value.contains(['\n', '\r']) {
+                    return Err(CommandError::MultilineSecret);
+                }
+                self.assign(&variable, command.flag("isOutput"), command.flag("isReadOnly"))?;
+            }
+            "task.setsecret" => self.node.run().masker().add(&command.data),
+            "task.prependpath" if self.state.path.len() >= MAX_PATH_FOLDERS => {
+                return Err(CommandError::TooMany(MAX_PATH_FOLDERS, "folders before its PATH"));
+            }
+            "task.prependpath" if self.may_set("PATH") => self.state.prepend_path(data()?),
+            "task.complete" => self.complete(command, required("result")?)?,
+            "task.logissue" | "task.issue" => self.log_issue(command, required("type")?)?,
+            "task.debug" if self.variable("System.Debug").is_some_and(|debug| debug.eq_ignore_ascii_case("true")) => {
+                self.node.line(&format!("##[debug]{}", command.data));
+            }
+            "task.prependpath" | "task.debug" | "task.setprogress" | "task.logdetail" | "telemetry.publish" => {}
+            "task.uploadfile"
+            | "task.uploadsummary"
+            | "task.addattachment"
+            | "build.uploadlog"
+            | "build.uploadsummary" => {
+                self.upload(ATTACHMENTS, data()?)?;
+            }
+            "artifact.upload" => self.upload(command.property("artifactname").unwrap_or(ATTACHMENTS), data()?)?,
+            "build.updatebuildnumber" => {
+                self.state.variables.predefine("Build.BuildNumber", data()?);
+                self.dispatcher.set_build_number(data()?);
+                self.node.run().note(NoteKind::RunName, data()?);
+            }
+            "build.addbuildtag" => self.node.run().note(NoteKind::Tag, data()?.trim()),
+            name @ ("task.settaskvariable"
+            | "task.setendpoint"
+            | "artifact.associate"
+            | "release.updatereleasename"
+            | "results.publish"
+            | "codecoverage.publish"
+            | "codecoverage.enable") => {
+                if command.flag("isSecret") || command.property("field") == Some("authParameter") {
+                    self.node.run().masker().add(&command.data);
+                }
+                self.node.note(NoteKind::Gap, &format!("the logging command {name}"));
+            }
+            _ => return Err(CommandError::Unknown),
+        }
+        Ok(())
+    }
+
+    fn may_set(&self, name: &str) -> bool {
+        let settable = self.step.target.settable_variables.as_ref();
+        let allowed =
+            settable.is_none_or(|all| all.iter().any(|pattern| pipewright_config::Selection::fits(pattern, &[name])));
+        if !allowed {
+            self.issue(NoteKind::Warning, &format!("`{name}` is not among this step's `settableVariables`"));
+        }
+        allowed
+    }
+
+    pub(super) fn assign(
+        &mut self,
+        given: &tasks::Variable,
+        output: bool,
+        read_only: bool,
+    ) -> Result<(), CommandError> {
+        let step = self.step.name.as_ref().map_or_else(|| format!("Step{}", self.node.id()), |name| name.to_string());
+        let name = if output { format!("{step}.{}", given.name) } else { given.name.clone() };
+        let known = self.state.variables.get(&name);
+        let secret = given.secret || known.is_some_and(|known| known.secret);
+        if secret {
+            self.node.run().masker().add(&given.value);
+        }
+        match known {
+            _ if !self.may_set(&given.name) => return Ok(()),
+            // An output is safe from other steps, and its own may set it again.
+            Some(known) if known.read_only && !output => return Err(CommandError::ReadOnly(name)),
+            None if self.state.variables.count() >= MAX_VARIABLES => {
+                return Err(CommandError::TooMany(MAX_VARIABLES, "variables"));
+            }
+            _ => {}
+        }
+        let source = Source::Step(self.step.origin.span.location());
+        let variable =
+            Variable { secret, read_only: read_only || output, ..Variable::new(&name, given.value.as_str(), source) };
+        self.state.outputs.extend(output.then(|| (name, variable.clone())));
+        self.state.variables.set(variable);
+        Ok(())
+    }
+
+    fn complete(&mut self, command: &Command, result: &str) -> Result<(), CommandError> {
+        let reason =
+            format!("the step set its result to {result}. {}", command.data).trim_end_matches([' ', '.']).into();
+        match result.trim().to_lowercase().as_str() {
+            "succeeded" | "skipped" => {}
+            "succeededwithissues" => self.worsen(Outcome::Partial, reason),
+            "failed" | "canceled" | "abandoned" => self.worsen(Outcome::Failed, reason),
+            _ => return Err(CommandError::BadValue(result.into(), "result")),
+        }
+        if let Some(process) = self.done.take_if(|_| command.flag("done")) {
+            // Without the thread, the process just runs to its end.
+            let _ = std::thread::Builder::new().spawn(move || process.sleep(DONE_PATIENCE).map(|()| process.cancel()));
+        }
+        Ok(())
+    }
+
+    fn log_issue(&self, command: &Command, kind: &str) -> Result<(), CommandError> {
+        let kind = match kind.trim().to_lowercase().as_str() {
+            "error" => NoteKind::Error,
+            "warning" => NoteKind::Warning,
+            _ => return Err(CommandError::BadValue(kind.into(), "type")),
+        };
+        let place: Vec<_> =
+            ["sourcepath", "linenumber", "columnnumber"].into_iter().map_while(|it| command.property(it)).collect();
+        let parts = [&place.join(":"), command.property("code").unwrap_or_default(), &command.data];
+        self.issue(kind, &parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "));
+        Ok(())
+    }
+
+    fn upload(&self, artifact: &str, path: &str) -> Result<(), CommandError> {
+        let base = self.variable("System.DefaultWorkingDirectory").unwrap_or_default();
+        let path = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
+        let missing = || CommandError::NoFile(path.clone());
+        let worker = self.lease.ok_or_else(missing)?.worker();
+        let (folder, only) = match (worker.stat(&path, true)?.ok_or_else(missing)?.kind, path.rsplit_once('/')) {
+            (EntryKind::File, Some((folder, name))) => (format!("{folder}/"), Some(vec![name.into()])),
+            _ => (path.clone(), None),
+        };
+        self.node.run().artifacts().publish(artifact, worker, &folder, only, self.cancel)?;
+        self.node.note(NoteKind::Artifact, artifact);
+        Ok(())
+    }
+}

@@ -1,0 +1,164 @@
+//! The job as a task sees it.
+
+use indexmap::IndexMap;
+use pipewright_azure_language::Step;
+use pipewright_azure_tasks::{self as tasks, Call, Finished};
+use pipewright_engine::{Cancel, Exit, Lease, Log, Node, Process, Stream, Target, WorkerError};
+use pipewright_model::{NoteKind, Outcome, Support};
+
+use super::scanner::{Piece, Scanner};
+use super::state::JobState;
+use crate::dispatch::{Dispatcher, Treatment};
+use crate::macros::{self, TooLong};
+use crate::variables::{Expanded, Expansion, environment_name};
+
+/// One attempt at one step.
+pub struct StepRun<'a> {
+    pub dispatcher: &'a Dispatcher<'a>,
+    pub step: &'a Step,
+    pub node: &'a Node,
+    pub lease: Option<&'a Lease>,
+    pub target: Target,
+    pub cancel: &'a Cancel,
+    pub state: &'a mut JobState,
+    /// The worst result that a logging command has brought about, and why.
+    pub commanded: Option<(Outcome, String)>,
+    /// What stops the running process once it has said that it is done.
+    pub done: Option<Cancel>,
+}
+
+impl StepRun<'_> {
+    /// Variables first, and then the machine's own environment.
+    fn expand_with(&self, variables: &Expanded<'_>, text: &str) -> Result<Expansion, TooLong> {
+        let expansion = variables.expand(text)?;
+        let text = macros::substitute(&expansion.text, |name| self.lease?.env(self.target).get(name))?;
+        Ok(Expansion { text: text.into(), ..expansion })
+    }
+
+    /// The step's inputs, or why it cannot have them. From here on, variables made from secrets are masked too.
+    pub fn inputs(&self, treatment: &Treatment<'_>) -> Result<IndexMap<String, String>, String> {
+        let (variables, run) = (self.state.variables.expanded(), self.node.run());
+        for (variable, expansion) in variables.iter() {
+            if expansion.secret && expansion.lacks.is_none() {
+                run.masker().add(&expansion.text);
+            }
+            if expansion.unexpandable {
+                let name = &variable.name;
+                run.note(
+                    NoteKind::Warning,
+                    &format!("the variable `{name}` refers to itself or is too large, and is left as it is"),
+                );
+            }
+        }
+        let (mut inputs, mut lacks) = (IndexMap::new(), None);
+        for (index, (name, value)) in self.step.inputs.iter().chain(&self.step.env).enumerate() {
+            let expansion =
+                self.expand_with(&variables, value.trim()).map_err(|error| format!("`{}`: {error}", &**name))?;
+            if index < self.step.inputs.len() {
+                inputs.entry(name.to_string()).or_insert(expansion.text.to_string());
+            }
+            lacks = lacks.or(expansion.lacks);
+        }
+        let call = Call { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
+        match lacks
+            .filter(|_| treatment.replacement.is_none() && tasks::support(&call, run.settings()) == Support::Native)
+        {
+            Some(secret) => Err(format!("the secret `{secret}` has no value here; pass --secret {secret}=VALUE")),
+            None => Ok(inputs),
+        }
+    }
+
+    fn take(&mut self, piece: Piece<'_>, log: &mut Log) {
+        match piece {
+            Piece::Output(bytes) => log.push(bytes),
+            Piece::Command(command) => self.obey(&command),
+            Piece::TooLong => {
+                let limit = pipewright_azure_language::limits::TEXT_BYTES >> 20;
+                self.fail(format!("a logging command is longer than the limit of {limit} MiB"));
+            }
+        }
+    }
+}
+
+impl tasks::Job for StepRun<'_> {
+    fn lease(&self) -> Option<&Lease> {
+        self.lease
+    }
+
+    fn step(&self) -> &Node {
+        self.node
+    }
+
+    fn cancel(&self) -> &Cancel {
+        self.cancel
+    }
+
+    fn target(&self) -> Target {
+        self.target
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.state.variables.expanded().get(name).filter(|it| it.lacks.is_none()).map(|it| it.text.to_string())
+    }
+
+    fn variables(&self) -> Vec<tasks::Variable> {
+        let variables = self.state.variables.expanded();
+        let supplied = variables.iter().filter(|(_, it)| it.lacks.is_none());
+        supplied
+            .map(|(it, now)| tasks::Variable {
+                name: it.name.to_string(),
+                value: now.text.to_string(),
+                secret: now.secret,
+            })
+            .collect()
+    }
+
+    fn expand(&self, text: &str) -> String {
+        self.expand_with(&self.state.variables.expanded(), text).map_or_else(|_| text.into(), |it| it.text.to_string())
+    }
+
+    fn set_variable(&mut self, variable: tasks::Variable, output: bool) {
+        if let Err(error) = self.assign(&variable, output, false) {
+            self.fail(error.to_string());
+        }
+    }
+
+    fn prepend_path(&mut self, folder: &str) {
+        self.state.prepend_path(folder);
+    }
+
+    fn environment(&self) -> Vec<(String, Option<String>)> {
+        let own = self.step.env.iter().map(|(name, value)| (name.to_string(), self.expand(value.trim())));
+        let exported =
+            self.variables().into_iter().filter(|it| !it.secret).map(|it| (environment_name(&it.name), it.value));
+        let fits =
+            |(name, value): &(String, String)| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+        let mut env: IndexMap<_, _> = own.chain(exported).filter(fits).collect();
+        if !self.state.path.is_empty() {
+            let rest = env.get("PATH").or_else(|| self.lease?.env(self.target).get("PATH"));
+            let path = self.state.path.iter().chain(rest).map(String::as_str).collect::<Vec<_>>().join(":");
+            env.insert("PATH".into(), path);
+        }
+        env.into_iter().map(|(name, value)| (name, Some(value))).collect()
+    }
+
+    fn execute(&mut self, process: Process) -> Result<Finished, WorkerError> {
+        let lease =
+            self.lease.ok_or_else(|| WorkerError::Refused("a job with `pool: server` starts no process".into()))?;
+        let (own, mut wrote_to_stderr) = (self.cancel.child(None), false);
+        self.done = Some(own.clone());
+        let mut streams = [(); 2].map(|()| (Scanner::default(), self.node.log()));
+        let exit = lease.run(process, self.target, &own, &mut |stream, bytes| {
+            wrote_to_stderr |= stream == Stream::Stderr;
+            let (scanner, log) = &mut streams[usize::from(stream == Stream::Stderr)];
+            scanner.push(bytes, &mut |piece| self.take(piece, log));
+        });
+        streams.iter_mut().for_each(|(scanner, log)| scanner.finish(&mut |piece| self.take(piece, log)));
+        own.cancel();
+        let exit = match exit? {
+            Exit::Stopped(_) if !self.cancel.is_canceled() => Exit::Code(0),
+            exit => exit,
+        };
+        Ok(Finished { exit, wrote_to_stderr })
+    }
+}

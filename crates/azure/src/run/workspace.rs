@@ -1,0 +1,71 @@
+//! A job's folders on its machine, and the variables that describe both.
+
+use pipewright_azure_language::Job;
+use pipewright_engine::{Lease, Node, WorkerError};
+
+use crate::predefined::{WORKSPACE_FOLDERS, identifier, os_name};
+use crate::variables::Variables;
+
+/// The agent whose behaviour is followed.
+const AGENT_VERSION: &str = "4.255.0";
+
+pub fn workspace(lease: &Lease) -> String {
+    format!("{}/1", lease.root())
+}
+
+fn temporary(lease: &Lease) -> String {
+    format!("{}/_temp", lease.root())
+}
+
+/// Makes the folders. Where they are left from an earlier run, `workspace.clean` says how much of that goes.
+pub fn prepare(lease: &Lease, job: &Job) -> Result<(), WorkerError> {
+    let inside = |folder: &str| workspace(lease) + folder;
+    if lease.is_reused() {
+        let chosen = match job.clean {
+            Some("all") => Some(""),
+            Some("resources") => Some("/s"),
+            Some("outputs") => Some("/b"),
+            _ => None,
+        };
+        let stale = ["/a", "/TestResults"].into_iter().chain(chosen).map(inside);
+        lease.worker().remove(stale.chain([temporary(lease)]).collect())?;
+    }
+    lease
+        .worker()
+        .create_folders(["/s", "/a", "/b", "/TestResults"].map(inside).into_iter().chain([temporary(lease)]).collect())
+}
+
+pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl AsRef<str>>, variables: &mut Variables) {
+    let (facts, workspace) = (lease.worker().facts(), workspace(lease));
+    WORKSPACE_FOLDERS.iter().for_each(|(name, folder)| variables.predefine(name, format!("{workspace}{folder}")));
+    for name in ["System.WorkFolder", "Agent.WorkFolder", "Agent.RootDirectory", "Agent.HomeDirectory"] {
+        variables.predefine(name, lease.root());
+    }
+    let architecture = match facts.architecture.as_str() {
+        "x86_64" => "X64",
+        "aarch64" => "ARM64",
+        other => other,
+    };
+    for (name, value) in [
+        ("Agent.TempDirectory", temporary(lease)),
+        ("Agent.ToolsDirectory", lease.tools().into()),
+        ("Agent.Id", (lease.slot() + 1).to_string()),
+        ("Agent.Name", format!("{}-{}", facts.host_name, lease.slot() + 1)),
+        ("Agent.MachineName", facts.host_name.clone()),
+        ("Agent.OS", os_name(facts.os).into()),
+        ("Agent.OSArchitecture", architecture.to_uppercase()),
+        ("Agent.Version", AGENT_VERSION.into()),
+        ("System.JobId", identifier(job.run().info().id, job.id() + 1)),
+    ] {
+        variables.predefine_default(name, value);
+    }
+    lease.network().inspect(|network| variables.predefine("Agent.ContainerNetwork", *network));
+    for service in services.filter_map(|alias| lease.container(lease.find_container(alias.as_ref())?)) {
+        for port in &service.ports {
+            variables.predefine(
+                &format!("agent.services.{}.ports.{}", service.alias, port.container),
+                port.host.to_string(),
+            );
+        }
+    }
+}
