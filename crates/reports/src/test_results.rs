@@ -1,0 +1,144 @@
+//! JUnit, NUnit 2 and 3, xUnit 1 and 2, VSTest's TRX, and CTest.
+
+use pipewright_model::{FailedTest, TestReport};
+
+use crate::xml::{self, Element};
+use crate::{ReportError, text_of};
+
+/// All failures are counted; this many are kept with their messages.
+const MAX_FAILURES_KEPT: usize = 500;
+
+const ROOTS: [&str; 8] =
+    ["testsuites", "testsuite", "test-run", "test-results", "assemblies", "assembly", "TestRun", "Site"];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Verdict {
+    #[default]
+    Passed,
+    Failed,
+    Skipped,
+}
+
+/// What the elements inside a test have said of it so far.
+#[derive(Default)]
+struct Case {
+    verdict: Verdict,
+    test: FailedTest,
+}
+
+pub fn read_tests(bytes: &[u8]) -> Result<TestReport, ReportError> {
+    let (mut report, mut case) = (TestReport::default(), Case::default());
+    let root = xml::walk(&text_of(bytes), |element, around| {
+        if !is_test(element) {
+            if around.iter().any(is_test) {
+                case.learn(element, around.last().map_or("", Element::name));
+            }
+            return;
+        }
+        let Case { verdict, test } = std::mem::take(&mut case).conclude(element);
+        // A data-driven test in TRX holds its rows, which were counted.
+        if element.attribute("resultType") == "DataDrivenTest" {
+            return;
+        }
+        match verdict {
+            Verdict::Passed => report.passed += 1,
+            Verdict::Skipped => report.skipped += 1,
+            Verdict::Failed => {
+                report.failed += 1;
+                report.failures.extend((report.failures.len() < MAX_FAILURES_KEPT).then_some(test));
+            }
+        }
+    })?;
+    if ROOTS.contains(&root.as_str()) {
+        Ok(report)
+    } else {
+        Err(ReportError::Unknown("JUnit, NUnit, xUnit, VSTest or CTest"))
+    }
+}
+
+fn is_test(element: &Element<'_>) -> bool {
+    match element.name() {
+        "testcase" | "test-case" | "test" | "UnitTestResult" => true,
+        // CTest also lists bare names under this tag.
+        "Test" => !element.attribute("Status").is_empty(),
+        _ => false,
+    }
+}
+
+impl Case {
+    fn learn(&mut self, element: &Element<'_>, parent: &str) {
+        let text = || element.text.trim().to_string();
+        match (parent, element.name()) {
+            ("testcase", "failure" | "error") => {
+                let first_line = || text().lines().next().unwrap_or_default().to_string();
+                let message = Some(element.attribute("message")).filter(|it| !it.is_empty()).unwrap_or_else(first_line);
+                (self.verdict, self.test.message, self.test.details) = (Verdict::Failed, message, text());
+            }
+            ("testcase", "skipped") if self.verdict != Verdict::Failed => self.verdict = Verdict::Skipped,
+            ("failure", "message") | ("ErrorInfo", "Message") => self.test.message = text(),
+            ("failure", "stack-trace") | ("ErrorInfo", "StackTrace") | ("Measurement", "Value") => {
+                self.test.details = text()
+            }
+            ("Test", "Name") => self.test.name = text(),
+            _ => {}
+        }
+    }
+
+    fn conclude(mut self, element: &Element<'_>) -> Self {
+        let first_of =
+            |names: &[&str]| names.iter().map(|name| element.attribute(name)).find(|value| !value.is_empty());
+        if let Some(name) = first_of(&["fullname", "testName", "name"]) {
+            let class = first_of(&["classname"]).filter(|class| !name.starts_with(class.as_str()));
+            self.test.name = class.map_or_else(|| name.clone(), |class| format!("{class}.{name}"));
+        }
+        // GoogleTest adds a `status` and a `result` to JUnit, which say only whether the test ran.
+        let said = first_of(&["outcome", "result", "Status", "status"]).unwrap_or_default().to_lowercase();
+        self.verdict = match said.as_str() {
+            "failed" | "fail" | "failure" | "error" | "timeout" | "aborted" => Verdict::Failed,
+            "skipped" | "skip" | "ignored" | "inconclusive" | "notrun" | "notrunnable" | "notexecuted"
+            | "suppressed" | "disabled" | "pending" => Verdict::Skipped,
+            _ => self.verdict,
+        };
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summary(text: &str) -> String {
+        let report = read_tests(text.as_bytes()).unwrap();
+        let failures: Vec<_> = report.failures.iter().map(|it| format!("{}: {}", it.name, it.message)).collect();
+        format!("{} {} {} {}", report.passed, report.failed, report.skipped, failures.join(","))
+    }
+
+    #[test]
+    fn each_format_gives_one_pass_one_failure_and_one_skip() {
+        for text in [
+            r#"<testsuites><testsuite><testcase name="p" result="completed"/><testcase name="s"><skipped/></testcase>
+               <testcase classname="C" name="f"><failure>1 &lt; 2&#10;at x</failure></testcase></testsuite></testsuites>"#,
+            r#"<test-run><test-suite><failure><message>suite</message></failure><test-case result="Passed"/>
+               <test-case fullname="C.f" result="Failed"><failure><message><![CDATA[1 < 2]]></message></failure></test-case>
+               <test-case result="Skipped"/></test-suite></test-run>"#,
+            r#"<assemblies><assembly><collection><test result="Pass"/><test result="Skip"/><test name="C.f" result="Fail">
+               <failure><message>1 &lt; 2</message></failure></test></collection></assembly></assemblies>"#,
+            r#"<TestRun xmlns="x"><Results><UnitTestResult outcome="Passed"/><UnitTestResult outcome="NotExecuted"/>
+               <UnitTestResult testName="C.f" outcome="Failed"><Output><ErrorInfo><Message>1 &lt; 2</Message></ErrorInfo>
+               </Output></UnitTestResult></Results></TestRun>"#,
+        ] {
+            assert_eq!(summary(text), "1 1 1 C.f: 1 < 2", "{text}");
+        }
+        let ctest = r#"<Site><Testing><TestList><Test>f</Test></TestList><Test Status="passed"/><Test Status="notrun"/>
+            <Test Status="failed"><Name>f</Name></Test></Testing></Site>"#;
+        assert_eq!(summary(ctest), "1 1 1 f: ");
+    }
+
+    #[test]
+    fn a_broken_report_is_never_taken_for_an_empty_one() {
+        assert_eq!(read_tests(b"<testsuite><testcase/>"), Err(ReportError::Truncated("testsuite".into())));
+        assert!(matches!(read_tests(b"<a>\n</b>"), Err(ReportError::Malformed { line: 2, .. })));
+        assert!(matches!(read_tests(b""), Err(ReportError::Unknown(_))));
+        assert!(matches!(read_tests("<a>".repeat(100_000).as_bytes()), Err(ReportError::Malformed { .. })));
+    }
+}

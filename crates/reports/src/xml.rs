@@ -1,0 +1,78 @@
+//! XML as a sequence of finished elements, so that a large report is never held as a tree.
+
+use quick_xml::escape::unescape;
+use quick_xml::events::{BytesStart, Event};
+
+use crate::ReportError;
+
+const MAX_DEPTH: usize = 256;
+
+/// Of an element's text. A stack trace fits; a test's whole output need not.
+const MAX_TEXT_BYTES: usize = 8 << 10;
+
+pub struct Element<'a> {
+    start: BytesStart<'a>,
+    pub text: String,
+}
+
+impl Element<'_> {
+    pub fn name(&self) -> &str {
+        self.start.local_name().into_inner()
+    }
+
+    /// Empty if absent.
+    pub fn attribute(&self, name: &str) -> String {
+        let mut attributes = self.start.attributes();
+        let found = attributes.with_checks(false).flatten().find(|attribute| attribute.key.0 == name);
+        found.map_or_else(String::new, |found| unescaped(&found.value))
+    }
+
+    pub fn number(&self, name: &str) -> u64 {
+        // Some tools write counts too large for any integer, or as 1.0.
+        self.attribute(name).trim().parse::<f64>().map_or(0, |number| number as u64)
+    }
+}
+
+fn unescaped(text: &str) -> String {
+    unescape(text).map_or_else(|_| text.into(), Into::into)
+}
+
+/// Calls `visit` as each element ends, with those around it, outermost first. Gives the name of the root.
+pub fn walk(text: &str, mut visit: impl FnMut(&Element<'_>, &[Element<'_>])) -> Result<String, ReportError> {
+    let (mut reader, mut open, mut root) =
+        (quick_xml::Reader::from_str(text), Vec::<Element<'_>>::new(), String::new());
+    reader.config_mut().expand_empty_elements = true;
+    reader.config_mut().allow_dangling_amp = true;
+    let malformed = |offset: u64, cause: String| {
+        let line = text.bytes().take(offset as usize).filter(|byte| *byte == b'\n').count() + 1;
+        ReportError::Malformed { line, cause }
+    };
+    loop {
+        let more = match reader.read_event().map_err(|error| malformed(reader.error_position(), error.to_string()))? {
+            Event::Start(_) if open.len() == MAX_DEPTH => {
+                return Err(malformed(reader.buffer_position(), format!("elements nest more than {MAX_DEPTH} deep")));
+            }
+            Event::Start(start) => {
+                open.push(Element { start, text: String::new() });
+                continue;
+            }
+            Event::End(_) => {
+                let Some(element) = open.pop() else { continue };
+                visit(&element, &open);
+                if open.is_empty() {
+                    element.name().clone_into(&mut root);
+                }
+                continue;
+            }
+            Event::Text(text) => text.xml10_content(),
+            Event::CData(text) => text.xml10_content(),
+            Event::GeneralRef(name) => unescaped(&format!("&{};", &*name)).into(),
+            Event::Eof => return open.last().map_or(Ok(root), |last| Err(ReportError::Truncated(last.name().into()))),
+            _ => continue,
+        };
+        if let Some(element) = open.last_mut() {
+            let room = MAX_TEXT_BYTES.saturating_sub(element.text.len());
+            element.text.extend(more.chars().take(room));
+        }
+    }
+}
