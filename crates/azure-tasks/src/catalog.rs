@@ -57,6 +57,10 @@ impl Task {
         Self { recorded, ..self }
     }
 
+    pub(crate) const fn after_job(self, post_job: fn(&mut Step<'_>, &serde_json::Value) -> TaskResult) -> Self {
+        Self { post_job, ..self }
+    }
+
     pub(crate) fn declared_inputs(&self) -> impl Iterator<Item = Input> + use<> {
         let declarations = self.inputs.iter().flat_map(|list| list.split([';', '\n'])).map(str::trim);
         declarations.filter(|declaration| !declaration.is_empty()).map(Input::parse)

@@ -37,6 +37,8 @@ pub enum TaskError {
     #[error(transparent)]
     Pattern(#[from] PatternError),
     #[error(transparent)]
+    History(#[from] pipewright_store::StoreError),
+    #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 

@@ -73,6 +73,21 @@ impl Inputs {
         self.text(name).eq_ignore_ascii_case(value)
     }
 
+    /// The parts between any of `separators`, trimmed, without empty ones.
+    pub fn list(&self, name: &str, separators: &[char]) -> Vec<&str> {
+        self.text(name).split(separators).map(str::trim).filter(|part| !part.is_empty()).collect()
+    }
+
+    /// `flag VALUE` if the input has a value.
+    pub fn option<'a>(&'a self, flag: &'a str, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.optional(name).into_iter().flat_map(move |value| [flag, value])
+    }
+
+    /// `flag` if the input is true.
+    pub fn switch<'a>(&self, flag: &'a str, name: &str) -> Option<&'a str> {
+        self.flag(name).then_some(flag)
+    }
+
     /// The one of `choices` that the input is, ignoring case.
     pub fn choice(&self, name: &str, choices: &[&'static str]) -> TaskResult<&'static str> {
         choices.iter().copied().find(|choice| self.is(name, choice)).ok_or_else(|| TaskError::BadChoice {

@@ -9,6 +9,7 @@ mod paths;
 mod search;
 mod step;
 mod tasks;
+mod tools;
 
 use indexmap::IndexMap;
 use pipewright_config::{Replacement, Settings};

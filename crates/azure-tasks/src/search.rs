@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pipewright_engine::{Entry, EntryKind, WalkOptions, WorkerError};
 use pipewright_glob::{OrderedSet, Pattern, Syntax, split_literal_folder};
 
-use crate::error::TaskResult;
+use crate::error::{TaskError, TaskResult};
 use crate::paths;
 use crate::step::Step;
 
@@ -38,8 +38,27 @@ impl Rule {
 impl Step<'_> {
     /// The files that the patterns choose, following links, as sorted absolute paths.
     pub fn find_files(&self, root: &str, patterns: &str) -> TaskResult<Vec<String>> {
+        self.find(root, patterns, EntryKind::File)
+    }
+
+    pub fn find_folders(&self, root: &str, patterns: &str) -> TaskResult<Vec<String>> {
+        self.find(root, patterns, EntryKind::Folder)
+    }
+
+    fn find(&self, root: &str, patterns: &str, kind: EntryKind) -> TaskResult<Vec<String>> {
         let found = self.search(Search { root, patterns, syntax: Syntax::AZURE, follow_links: true })?;
-        Ok(found.into_iter().filter(|entry| entry.kind == EntryKind::File).map(|entry| entry.path).collect())
+        Ok(found.into_iter().filter(|entry| entry.kind == kind).map(|entry| entry.path).collect())
+    }
+
+    /// The files that an input's patterns choose, where `;` separates them as well as lines do.
+    pub fn files_of(&self, input: &str) -> TaskResult<Vec<String>> {
+        self.find_files(&self.default_folder(), &self.inputs.required(input)?.replace(';', "\n").replace('\\', "/"))
+    }
+
+    /// The file that an input names, or the one nearest the top among those that its pattern matches.
+    pub fn file_of(&self, input: &str) -> TaskResult<String> {
+        let nearest = self.files_of(input)?.into_iter().min_by_key(|path| path.matches('/').count());
+        nearest.ok_or_else(|| TaskError::failed(format!("no file matches `{}`", self.inputs.text(input))))
     }
 
     /// Everything that the patterns choose, with absolute paths, sorted.

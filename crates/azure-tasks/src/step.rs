@@ -3,6 +3,7 @@
 use pipewright_config::Settings;
 use pipewright_engine::{EntryKind, Exit, Lease, Process, Run, ScriptFile, WalkOptions, Worker, WorkerError};
 use pipewright_model::{NoteKind, Outcome};
+use pipewright_source::{MAX_FILE_BYTES, decode};
 
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Inputs;
@@ -49,6 +50,11 @@ impl<'a> Step<'a> {
         Ok(())
     }
 
+    /// Asks for the task's post-job part, which gets `state`.
+    pub fn after_job(&mut self, always: bool, state: serde_json::Value) {
+        self.post_job = Some(PostJob { always, uses: self.uses.into(), inputs: self.inputs.given.clone(), state });
+    }
+
     pub fn run(&self) -> &Run {
         self.job.step().run()
     }
@@ -84,6 +90,15 @@ impl<'a> Step<'a> {
         self.job.set_variable(Variable { name: name.into(), value: value.into(), secret: false }, false);
     }
 
+    /// Sets `STEP.name`, or plain `name` in a step that has no name.
+    pub fn set_output(&mut self, name: &str, value: &str) {
+        self.job.set_variable(Variable { name: name.into(), value: value.into(), secret: false }, true);
+    }
+
+    pub fn set_secret(&mut self, name: &str, value: &str) {
+        self.job.set_variable(Variable { name: name.into(), value: value.into(), secret: true }, false);
+    }
+
     pub fn default_folder(&self) -> String {
         self.variable("System.DefaultWorkingDirectory")
     }
@@ -109,6 +124,11 @@ impl<'a> Step<'a> {
     /// What is at `path`, following links.
     pub fn kind_of(&self, path: &str) -> TaskResult<Option<EntryKind>> {
         Ok(self.worker()?.stat(path, true)?.map(|entry| entry.kind))
+    }
+
+    pub fn read_text(&self, path: &str) -> TaskResult<String> {
+        decode(&self.worker()?.read_file(path, MAX_FILE_BYTES)?)
+            .map_err(|error| TaskError::failed(format!("{path}: {error}")))
     }
 
     /// Removes what is in a folder, or the path itself if it is no folder.
@@ -148,17 +168,20 @@ impl<'a> Step<'a> {
 
     /// Runs a process, which must exit with zero and, with `split_stderr`, write nothing to stderr.
     pub fn execute(&mut self, process: Process) -> TaskResult {
-        let program = paths::name(process.argv.first().map_or("", String::as_str)).to_string();
-        let finished = self.job.execute(process).map_err(|error| match error {
-            WorkerError::NotFound(_) => TaskError::NoProgram { fix: how_to_get(&program), program: program.clone() },
-            other => other.into(),
-        })?;
-        match finished.exit {
-            Exit::Stopped(_) => Err(TaskError::Stopped),
-            Exit::Code(0) if finished.wrote_to_stderr => Err(TaskError::failed(format!("{program} wrote to stderr"))),
-            Exit::Code(0) => Ok(()),
-            Exit::Code(code) => Err(TaskError::Exited { program, code }),
+        let program = program_of(&process);
+        let finished = self.job.execute(process).map_err(|error| not_started(&program, error))?;
+        if finished.exit == Exit::Code(0) && finished.wrote_to_stderr {
+            return Err(TaskError::failed(format!("{program} wrote to stderr")));
         }
+        succeeded(program, finished.exit)
+    }
+
+    /// Runs a process, which must exit with zero, and gives its stdout, which is not logged.
+    pub fn capture(&self, process: Process) -> TaskResult<String> {
+        let program = program_of(&process);
+        let captured = self.lease()?.capture(process, self.job.target(), self.job.step(), self.job.cancel());
+        let captured = captured.map_err(|error| not_started(&program, error))?;
+        succeeded(program, captured.exit).map(|()| captured.stdout)
     }
 
     /// Shows a command and runs it.
@@ -169,6 +192,25 @@ impl<'a> Step<'a> {
 
     pub fn show(&self, argv: &[String]) {
         self.say(&format!("##[command]{}", argv.join(" ")));
+    }
+}
+
+fn program_of(process: &Process) -> String {
+    paths::name(process.argv.first().map_or("", String::as_str)).into()
+}
+
+fn succeeded(program: String, exit: Exit) -> TaskResult {
+    match exit {
+        Exit::Code(0) => Ok(()),
+        Exit::Code(code) => Err(TaskError::Exited { program, code }),
+        Exit::Stopped(_) => Err(TaskError::Stopped),
+    }
+}
+
+fn not_started(program: &str, error: WorkerError) -> TaskError {
+    match error {
+        WorkerError::NotFound(_) => TaskError::NoProgram { program: program.into(), fix: how_to_get(program) },
+        other => other.into(),
     }
 }
 

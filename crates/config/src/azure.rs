@@ -1,7 +1,72 @@
-//! The `[azure]` table.
+//! The `[azure]` table: what Azure DevOps keeps outside the YAML.
 
+use indexmap::IndexMap;
 use serde::Deserialize;
+
+use crate::{Secret, SettingPath, Text};
+
+const DEFAULT_CACHE_MEGABYTES: u64 = 10 << 10;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct AzureSettings {}
+pub struct AzureSettings {
+    /// Service connections and feeds, by the pipeline's name for them. A task that names any other is only recorded.
+    pub connections: IndexMap<String, Connection>,
+    pub secure_files: IndexMap<String, SettingPath>,
+    /// Other pipelines whose artifacts are downloaded, by Azure's name or number for them.
+    pub pipelines: IndexMap<String, OtherPipeline>,
+    /// What the entries of the Cache task may take up in all.
+    pub cache_megabytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Connection {
+    /// The address of a registry, a feed or a service.
+    pub url: Option<String>,
+    pub username: Option<String>,
+    /// A password or a token.
+    pub password: Option<Secret>,
+    /// The Azure subscription to select in the user's own `az` login.
+    pub subscription: Option<String>,
+    /// Further values, for a task package.
+    pub data: IndexMap<String, Text>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OtherPipeline {
+    /// From its project's root.
+    pub file: String,
+    /// This project, if absent.
+    pub project: Option<SettingPath>,
+}
+
+impl AzureSettings {
+    pub fn connection(&self, name: &str) -> Option<&Connection> {
+        named(&self.connections, name)
+    }
+
+    pub fn secure_file(&self, name: &str) -> Option<&SettingPath> {
+        named(&self.secure_files, name)
+    }
+
+    pub fn pipeline(&self, name: &str) -> Option<&OtherPipeline> {
+        named(&self.pipelines, name)
+    }
+
+    pub fn cache_bytes(&self) -> u64 {
+        self.cache_megabytes.unwrap_or(DEFAULT_CACHE_MEGABYTES).saturating_mul(1 << 20)
+    }
+}
+
+impl Connection {
+    pub fn password(&self) -> Option<&str> {
+        self.password.as_ref()?.value()
+    }
+}
+
+/// Azure's names ignore case.
+pub(crate) fn named<'a, T>(table: &'a IndexMap<String, T>, name: &str) -> Option<&'a T> {
+    table.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+}

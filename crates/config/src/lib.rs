@@ -102,11 +102,11 @@ pub struct Request<'a> {
 impl Settings {
     /// The folder that stands in for a repository. Azure's aliases ignore case.
     pub fn repo(&self, alias: &str) -> Option<PathBuf> {
-        self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(alias)).map(|(_, path)| path.to_path_buf())
+        named(&self.repos, alias).map(|path| path.to_path_buf())
     }
 
     pub fn group(&self, name: &str) -> Option<&Group> {
-        self.groups.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, group)| group)
+        named(&self.groups, name)
     }
 
     /// What replaces the task written as `uses`, such as `publisher.extension.Task@3`.
@@ -129,6 +129,7 @@ impl Settings {
     /// Every secret that has a value, which is all that must be masked from the start.
     pub fn secret_values(&self) -> impl Iterator<Item = &str> {
         let in_groups = self.groups.values().flat_map(|group| group.secrets.values());
-        self.secrets.values().chain(in_groups).filter_map(Secret::value)
+        let of_connections = self.azure.connections.values().filter_map(|connection| connection.password.as_ref());
+        self.secrets.values().chain(in_groups).chain(of_connections).filter_map(Secret::value)
     }
 }

@@ -22,6 +22,7 @@ const HARMLESS: &[&str] = &[
     "machines.parallel",
     "machines.pools.*.capabilities",
     "machines.pools.*.labels",
+    "azure.pipelines.*.file",
     "strict",
     "allow",
 ];

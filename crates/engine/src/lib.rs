@@ -2,6 +2,7 @@
 //! artifacts, report a result. All calls block; a dialect gives each job or branch a thread.
 
 mod artifacts;
+mod caches;
 mod checkout;
 mod dialect;
 mod events;
@@ -11,6 +12,7 @@ mod node;
 mod run;
 
 pub use artifacts::{ArtifactError, Artifacts};
+pub use caches::{CacheEntry, Caches};
 pub use checkout::{Checkout, CheckoutError, Submodules};
 pub use dialect::{Dialect, Pipeline};
 pub use events::Subscription;

@@ -5,8 +5,9 @@ use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::{ArtifactError, Artifacts, EntryKind};
 use pipewright_glob::{OrderedSet, Syntax};
 use pipewright_model::NoteKind;
-use pipewright_source::{Diagnostic, MAX_FILE_BYTES, decode};
+use pipewright_source::Diagnostic;
 
+use super::earlier_runs;
 use crate::error::{TaskError, TaskResult};
 use crate::step::Step;
 use crate::{Task, paths};
@@ -119,8 +120,7 @@ fn default_name(step: &Step<'_>) -> String {
 fn not_ignored(step: &Step<'_>, folder: &str) -> TaskResult<Option<Vec<String>>> {
     let (worker, file) = (step.worker()?, format!("{folder}/.artifactignore"));
     let rules = match step.kind_of(&file)? {
-        Some(_) => decode(&worker.read_file(&file, MAX_FILE_BYTES)?)
-            .map_err(|error| TaskError::failed(format!("{file}: {error}")))?,
+        Some(_) => step.read_text(&file)?,
         None => ".git".into(),
     };
     let mut builder = GitignoreBuilder::new("");
@@ -133,14 +133,6 @@ fn not_ignored(step: &Step<'_>, folder: &str) -> TaskResult<Option<Vec<String>>>
     };
     let kept: Vec<String> = entries.iter().filter(is_kept).map(|entry| entry.path.clone()).collect();
     Ok((kept.len() < entries.len()).then_some(kept))
-}
-
-fn source_of(step: &Step<'_>) -> TaskResult<Artifacts> {
-    let own_run = step.inputs.optional("runId").is_none_or(|id| id == step.run().info().id.to_string());
-    if step.inputs.is("source", "specific") || step.major == 0 && step.inputs.optional("source").is_none() && !own_run {
-        return Err(TaskError::failed("downloads from another run are not supported"));
-    }
-    Ok(step.run().artifacts())
 }
 
 /// Downloads the files of one artifact that match. `named_paths` says that patterns start with the artifact's name.
@@ -166,7 +158,7 @@ fn download(step: &Step<'_>, from: &Artifacts, name: &str, named_paths: bool, to
 }
 
 fn download_build_artifacts(step: &mut Step<'_>) -> TaskResult {
-    let (from, folder) = (source_of(step)?, step.path("downloadPath"));
+    let (from, folder) = (earlier_runs::artifacts(step)?, step.path("downloadPath"));
     let names = match step.inputs.choice("downloadType", &["single", "specific"])? {
         "single" => vec![step.inputs.required("artifactName")?.to_string()],
         _ => from.names(),
@@ -191,7 +183,7 @@ fn download_build_artifacts(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn download_pipeline_artifacts(step: &mut Step<'_>) -> TaskResult {
-    let from = source_of(step)?;
+    let from = earlier_runs::artifacts(step)?;
     let folder = if step.major == 2 {
         paths::resolve(&step.variable("Pipeline.Workspace"), step.inputs.text("path"))
     } else {

@@ -3,9 +3,24 @@
 mod agentless;
 mod archives;
 mod artifacts;
-mod cmake;
+mod authenticate;
+mod azure_cli;
+mod cache;
 mod conda;
+mod connections;
+mod docker;
+mod docker_compose;
+mod dotnet;
+mod earlier_runs;
 mod files;
+mod github_release;
+mod java;
+mod nuget;
+mod results;
+mod secure_files;
+mod small_builders;
+mod toolchains;
+
 mod recorded;
 pub mod scripts;
 
@@ -14,8 +29,20 @@ pub const ALL: &[&[crate::Task]] = &[
     files::TASKS,
     archives::TASKS,
     artifacts::TASKS,
-    cmake::TASKS,
+    secure_files::TASKS,
+    cache::TASKS,
+    results::TASKS,
+    toolchains::TASKS,
     conda::TASKS,
+    small_builders::TASKS,
+    java::TASKS,
+    dotnet::TASKS,
+    nuget::TASKS,
+    docker::TASKS,
+    docker_compose::TASKS,
+    azure_cli::TASKS,
+    github_release::TASKS,
+    authenticate::TASKS,
     agentless::TASKS,
     recorded::TASKS,
 ];

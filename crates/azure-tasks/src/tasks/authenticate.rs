@@ -1,0 +1,143 @@
+//! Signing package managers in to feeds. Each is recorded unless all the feeds that it names are configured.
+
+use base64::Engine;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use pipewright_config::{Connection, Settings};
+
+use super::connections::unconfigured;
+use crate::Task;
+use crate::error::TaskResult;
+use crate::inputs::Inputs;
+use crate::step::Step;
+
+const fn signs_in(name: &'static str, run: fn(&mut Step<'_>) -> TaskResult, inputs: &'static [&'static str]) -> Task {
+    Task::new(name, &[], run)
+        .described("Recorded unless its feeds are configured as connections.")
+        .recorded_when(without_feeds)
+        .taking(inputs)
+}
+
+const fn only_recorded(name: &'static str) -> Task {
+    Task::new(name, &[], |_| Ok(()))
+        .described("Recorded: it would change files in the user's home.")
+        .recorded_when(|_, _| Some("it would change files in the user's home".into()))
+}
+
+const IDENTITY: &str = "workloadIdentityServiceConnection|azureDevOpsServiceConnection; feedUrl";
+
+pub const TASKS: &[Task] = &[
+    signs_in(
+        "PipAuthenticate",
+        pip,
+        &[
+            "feeds|artifactFeeds|feedList; connections|pythonDownloadServiceConnections|externalFeeds|externalSources",
+            "onlyAddExtraIndex",
+            IDENTITY,
+        ],
+    ),
+    signs_in(
+        "TwineAuthenticate",
+        twine,
+        &[
+            "feeds|artifactFeed|artifactFeeds|feedList; connections|pythonUploadServiceConnection|externalFeeds|externalSources",
+            "publishPackageMetadata",
+            IDENTITY,
+        ],
+    ),
+    signs_in("npmAuthenticate", npm, &["workingFile; connections|customEndpoint", IDENTITY]),
+    signs_in(
+        "NuGetAuthenticate",
+        nuget,
+        &["connections|nuGetServiceConnections; forceReinstallCredentialProvider", IDENTITY],
+    ),
+    only_recorded("CargoAuthenticate"),
+    only_recorded("CondaAuthenticate"),
+    only_recorded("MavenAuthenticate"),
+];
+
+fn feed_names(inputs: &Inputs) -> Vec<&str> {
+    [inputs.list("feeds", &[',']), inputs.list("connections", &[','])].concat()
+}
+
+fn without_feeds(inputs: &Inputs, settings: &Settings) -> Option<String> {
+    unconfigured(settings, feed_names(inputs))
+}
+
+/// Each feed's name, address and connection.
+fn feeds(step: &Step<'_>) -> TaskResult<Vec<(String, String, Connection)>> {
+    let feed = |name: &str| step.feed(name).map(|(url, connection)| (name.to_string(), url, connection));
+    feed_names(&step.inputs).into_iter().map(feed).collect()
+}
+
+/// Feeds that take a token accept any name with it.
+fn user(connection: &Connection) -> &str {
+    connection.username.as_deref().unwrap_or("build")
+}
+
+fn pip(step: &mut Step<'_>) -> TaskResult {
+    let signed = |(_, url, connection): &(String, String, Connection)| match connection.password() {
+        Some(password) => {
+            let [user, password] =
+                [user(connection), password].map(|it| utf8_percent_encode(it, NON_ALPHANUMERIC).to_string());
+            step.run().masker().add(&password);
+            url.replacen("://", &format!("://{user}:{password}@"), 1)
+        }
+        None => url.clone(),
+    };
+    let mut urls: Vec<String> = feeds(step)?.iter().map(signed).collect();
+    if !step.inputs.flag("onlyAddExtraIndex") && !urls.is_empty() {
+        step.set_variable("PIP_INDEX_URL", &urls.remove(0));
+    }
+    if !urls.is_empty() {
+        step.set_variable("PIP_EXTRA_INDEX_URL", &urls.join(" "));
+    }
+    Ok(())
+}
+
+fn twine(step: &mut Step<'_>) -> TaskResult {
+    let (mut names, mut sections) = (String::new(), String::new());
+    for (name, url, connection) in feeds(step)? {
+        let (name, password) = (crate::paths::name(&name), connection.password().unwrap_or_default());
+        names += &format!("  {name}\n");
+        sections += &format!("[{name}]\nrepository = {url}\nusername = {}\npassword = {password}\n", user(&connection));
+    }
+    let file = step.temporary(".pypirc");
+    step.worker()?.write_file(
+        &file,
+        format!("[distutils]\nindex-servers =\n{names}{sections}").as_bytes(),
+        Some(0o600),
+    )?;
+    step.set_variable("PYPIRC_PATH", &file);
+    Ok(())
+}
+
+/// The key and value with which npm signs in to a registry.
+pub fn npm_settings(url: &str, connection: &Connection) -> Option<(String, String)> {
+    let (registry, password) = (url.split_once(':')?.1.trim_end_matches('/'), connection.password()?);
+    Some(match &connection.username {
+        Some(user) => (
+            format!("{registry}/:_auth"),
+            base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}")),
+        ),
+        None => (format!("{registry}/:_authToken"), password.into()),
+    })
+}
+
+fn npm(step: &mut Step<'_>) -> TaskResult {
+    let file = super::scripts::existing_file(step, "workingFile")?;
+    let mut text = step.read_text(&file)?;
+    let settings = feeds(step)?.into_iter().filter_map(|(_, url, connection)| npm_settings(&url, &connection));
+    text.extend(settings.map(|(key, value)| format!("\n{key}={value}\n")));
+    Ok(step.worker()?.write_file(&file, text.as_bytes(), None)?)
+}
+
+fn nuget(step: &mut Step<'_>) -> TaskResult {
+    let credentials = |(_, url, it): (String, String, Connection)| serde_json::json!({"endpoint": url, "username": user(&it), "password": it.password()});
+    let all: Vec<_> = feeds(step)?.into_iter().map(credentials).collect();
+    step.set_variable(
+        "VSS_NUGET_EXTERNAL_FEED_ENDPOINTS",
+        &serde_json::json!({"endpointCredentials": all}).to_string(),
+    );
+    step.say("NuGet reads these through the Azure Artifacts credential provider, which must be installed");
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! Tasks that act on an Azure subscription, as the user who is signed in to `az`.
+
+use std::path::PathBuf;
+
+use pipewright_config::Settings;
+use pipewright_engine::Process;
+
+use super::connections::unconfigured;
+use super::scripts::{existing_file, powershell_call, powershell_process, preference, with_script};
+use crate::arguments::split;
+use crate::error::{TaskError, TaskResult};
+use crate::inputs::Inputs;
+use crate::step::{Step, argv};
+use crate::{Task, paths};
+
+pub const TASKS: &[Task] = &[
+    Task::new("AzureCLI", &[1, 2, 3], script)
+        .described("Recorded unless its connection is configured; then runs its script under your own `az` login.")
+        .recorded_when(without_subscription)
+        .taking(&["
+            connectedServiceNameARM|azureSubscription; connectionType; azureDevOpsServiceConnection; scriptType=bash
+            scriptLocation=scriptPath; scriptPath; inlineScript; scriptArguments|args|arguments
+            powerShellErrorActionPreference=stop; addSpnToEnvironment; useGlobalConfig; cwd|workingDirectory
+            failOnStandardError; powerShellIgnoreLASTEXITCODE; visibleAzLogin; allowNoSubscriptions; keepAzSessionActive"]),
+    Task::new("AzureKeyVault", &[1, 2], key_vault)
+        .described("Recorded unless its connection is configured; then reads secrets under your own `az` login.")
+        .recorded_when(without_subscription)
+        .taking(&["ConnectedServiceName|azureSubscription; KeyVaultName; SecretsFilter=*; RunAsPreJob"]),
+];
+
+fn without_subscription(inputs: &Inputs, settings: &Settings) -> Option<String> {
+    unconfigured(settings, [inputs.text("azureSubscription")])
+}
+
+/// Calls `act` with a folder that holds a copy of the user's login. A copy reaches any back end, and what a script
+/// selects or signs out of is not the user's own.
+fn signed_in(step: &mut Step<'_>, act: impl FnOnce(&mut Step<'_>, &str) -> TaskResult) -> TaskResult {
+    let connection = step.connection(step.inputs.text("azureSubscription"))?;
+    let own =
+        std::env::var_os("AZURE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".azure")));
+    let (own, copy) = (own.unwrap_or_default(), step.temporary("-az"));
+    let files = std::fs::read_dir(&own).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
+    let mut copies = files.map(|file| (format!("{copy}/{}", file.file_name().to_string_lossy()), file.path()));
+    let copied = copies.try_for_each(|(to, from)| {
+        TaskResult::Ok(step.worker()?.write_file(&to, &std::fs::read(from)?, Some(0o600))?)
+    });
+    let done = copied.and_then(|()| {
+        if let Some(subscription) = &connection.subscription {
+            step.execute(az(step, &copy, argv!["account", "set", "--subscription", subscription])?)?;
+        }
+        act(step, &copy)
+    });
+    step.worker()?.remove(vec![copy])?;
+    done
+}
+
+fn az(step: &Step<'_>, login: &str, words: Vec<String>) -> TaskResult<Process> {
+    let mut process = step.process(argv!["az", ..words], "/")?;
+    process.set_env("AZURE_CONFIG_DIR", login);
+    Ok(process)
+}
+
+fn script(step: &mut Step<'_>) -> TaskResult {
+    if step.inputs.flag("addSpnToEnvironment") {
+        step.warn("`addSpnToEnvironment` is not supported: the script runs as you, with no service principal");
+    }
+    let file = step.inputs.is("scriptLocation", "scriptPath").then(|| existing_file(step, "scriptPath")).transpose()?;
+    let folder = match &file {
+        Some(file) if step.inputs.optional("cwd").is_none() => paths::parent(file),
+        _ => step.path("cwd"),
+    };
+    let (text, arguments) = (step.inputs.text("inlineScript").to_string(), step.inputs.text("arguments"));
+    let mut process = match (step.inputs.choice("scriptType", &["bash", "pscore", "ps", "batch"])?, file) {
+        ("batch", _) => return Err(TaskError::failed("`scriptType: batch` needs Windows")),
+        ("bash", file) => {
+            let mut process = match file {
+                Some(file) => step.process(["bash", &file], &folder)?,
+                None => with_script(step, &["bash"], ".sh", text, &folder)?,
+            };
+            process.argv.extend(split(arguments));
+            process
+        }
+        (_, file) => {
+            let inline = step.script_file("-inline.ps1", format!("\u{feff}{text}"));
+            let call = powershell_call('.', file.as_ref().unwrap_or(&inline.path), arguments);
+            let lines = argv![..preference(step, "ErrorAction", "powerShellErrorActionPreference")?, call];
+            let mut process =
+                powershell_process(step, lines, step.inputs.flag("powerShellIgnoreLASTEXITCODE"), &folder)?;
+            process.files.push(inline);
+            process
+        }
+    };
+    process.split_stderr = step.inputs.flag("failOnStandardError");
+    signed_in(step, |step, login| {
+        process.set_env("AZURE_CONFIG_DIR", login);
+        step.execute(process)
+    })
+}
+
+fn key_vault(step: &mut Step<'_>) -> TaskResult {
+    let vault = step.inputs.required("KeyVaultName")?.to_string();
+    if step.inputs.flag("RunAsPreJob") {
+        step.warn("`RunAsPreJob` is not supported: the secrets are set from this step on");
+    }
+    signed_in(step, |step, login| {
+        let query = |step: &Step<'_>, words: Vec<String>| {
+            let answer = step.capture(az(
+                step,
+                login,
+                argv!["keyvault", "secret", ..words, "--vault-name", vault, "--output", "json"],
+            )?)?;
+            serde_json::from_str::<serde_json::Value>(&answer)
+                .map_err(|_| TaskError::failed("az did not answer in JSON"))
+        };
+        let mut names = argv![..step.inputs.list("SecretsFilter", &[','])];
+        if names.iter().any(|name| name == "*") {
+            let listed = query(step, argv!["list"])?;
+            let enabled =
+                listed.as_array().into_iter().flatten().filter(|secret| secret["attributes"]["enabled"] != false);
+            names = argv![..enabled.filter_map(|secret| secret["name"].as_str())];
+        }
+        for name in names {
+            let secret = query(step, argv!["show", "--name", name])?;
+            step.set_secret(&name, secret["value"].as_str().unwrap_or_default());
+            step.say(&format!("Read the secret {name}"));
+        }
+        Ok(())
+    })
+}

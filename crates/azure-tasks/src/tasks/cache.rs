@@ -1,0 +1,113 @@
+//! The Cache task: restores a folder now, and saves it when the job has succeeded.
+
+use std::io::Read;
+
+use pipewright_engine::{CacheEntry, Caches, EntryKind};
+use sha2::{Digest, Sha256};
+
+use crate::error::{TaskError, TaskResult};
+use crate::step::Step;
+use crate::{Task, paths};
+
+const INPUTS: &[&str] = &["key; path; cacheHitVar; restoreKeys"];
+
+pub const TASKS: &[Task] = &[
+    Task::new("Cache", &[2], restore)
+        .described("Keeps a folder between runs, for each pipeline and branch.")
+        .taking(INPUTS)
+        .after_job(save),
+    Task::new("CacheBeta", &[0, 1], restore).described("As Cache.").taking(INPUTS).after_job(save),
+];
+
+fn caches(step: &Step<'_>) -> Caches {
+    Caches::new(step.run().home().path(), step.settings().azure.cache_bytes())
+}
+
+/// A run writes only the first of these, and reads them in order.
+fn scopes(step: &Step<'_>) -> Vec<String> {
+    let info = step.run().info();
+    let of_pull_request =
+        ["System.PullRequest.SourceBranch", "System.PullRequest.TargetBranch"].map(|name| step.variable(name));
+    let others =
+        of_pull_request.iter().map(String::as_str).chain(["main", "master"]).filter(|branch| !branch.is_empty());
+    let others = others.map(|branch| format!("refs/heads/{}", branch.trim_start_matches("refs/heads/")));
+    let references = [info.revision.reference.clone()].into_iter().chain(others);
+    references.map(|reference| format!("{}\n{}\n{reference}", info.project, info.file)).collect()
+}
+
+/// As Azure decides it: a part with a dot or a slash in it names files, unless it is in quotes or ends in a dot.
+fn names_files(part: &str) -> bool {
+    let quoted = part.starts_with('"') && part.ends_with('"');
+    !quoted && part.contains(['.', '/']) && !part.ends_with('.')
+}
+
+/// The key with each part that names files replaced by their digest. Every part ends in `|`, so that a restore key
+/// matches whole parts only.
+fn resolve(step: &Step<'_>, key: &str) -> TaskResult<String> {
+    let part = |part: &str| Ok(if names_files(part) { digest_of_files(step, part)? } else { part.to_string() } + "|");
+    key.split('|').map(str::trim).filter(|part| !part.is_empty() && *part != "**").map(part).collect()
+}
+
+fn digest_of_files(step: &Step<'_>, patterns: &str) -> TaskResult<String> {
+    // Here exclusions win wherever they stand.
+    let mut lines: Vec<&str> = patterns.split(',').map(str::trim).collect();
+    lines.sort_by_key(|line| line.starts_with('!'));
+    let root = step.default_folder();
+    let files = step.find_files(&root, &lines.join("\n"))?;
+    if files.is_empty() {
+        return Err(TaskError::failed(format!(
+            "no file matches `{patterns}` in the key; if it is plain text, put it in double quotes"
+        )));
+    }
+    let (mut digest, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+    for file in files {
+        // The job's folder differs from run to run.
+        digest.update(format!("\0{}\0", paths::below(&root, &file).unwrap_or(paths::name(&file))));
+        let mut download = step.worker()?.open_file(&file, step.job.cancel())?;
+        let ended = loop {
+            match download.read(&mut buffer) {
+                Ok(count @ 1..) => digest.update(&buffer[..count]),
+                ended => break ended,
+            }
+        };
+        download.finish(ended)?;
+    }
+    Ok(digest.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+fn restore(step: &mut Step<'_>) -> TaskResult {
+    let (key, folder) = (resolve(step, step.inputs.required("key")?)?, step.required_path("path")?);
+    let fallbacks = step.inputs.list("restoreKeys", &['\n']).into_iter().map(|it| resolve(step, it));
+    let fallbacks: Vec<String> = fallbacks.collect::<TaskResult<_>>()?;
+    let (caches, scopes) = (caches(step), scopes(step));
+    let by_prefix = |prefix: &String| scopes.iter().find_map(|scope| caches.newest(scope, prefix));
+    let entry: Option<CacheEntry> =
+        scopes.iter().find_map(|scope| caches.exact(scope, &key)).or_else(|| fallbacks.iter().find_map(by_prefix));
+    let hit = entry.as_ref().map_or("false", |entry| if entry.key == key { "true" } else { "inexact" });
+    match entry {
+        Some(entry) => {
+            step.say(&format!("Restoring the cache {}", entry.key));
+            entry.restore(step.worker()?, &folder, step.job.cancel())?;
+        }
+        None => step.say(&format!("There is no cache {key}")),
+    }
+    if let Some(variable) = step.inputs.optional("cacheHitVar").map(String::from) {
+        step.set_variable(&variable, hit);
+    }
+    if hit != "true" {
+        step.after_job(false, serde_json::json!([key, folder]));
+    }
+    Ok(())
+}
+
+fn save(step: &mut Step<'_>, state: &serde_json::Value) -> TaskResult {
+    let (key, folder) = (state[0].as_str().unwrap_or_default(), state[1].as_str().unwrap_or_default());
+    if step.kind_of(folder)? != Some(EntryKind::Folder) {
+        return Err(TaskError::failed(format!("there is no folder {folder} to cache")));
+    }
+    match caches(step).save(&scopes(step)[0], key, step.worker()?, folder, step.job.cancel())? {
+        Some(bytes) => step.say(&format!("Saved {bytes} bytes as the cache {key}")),
+        None => step.warn(&format!("{folder} was not cached: it alone is larger than `azure.cache-megabytes`")),
+    }
+    Ok(())
+}

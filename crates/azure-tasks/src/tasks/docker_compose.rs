@@ -1,0 +1,119 @@
+//! Docker Compose.
+
+use super::docker::{OLD_REGISTRY_INPUTS, Registry, further_tags};
+use crate::arguments::split;
+use crate::error::{TaskError, TaskResult};
+use crate::step::{Step, argv};
+use crate::{Task, paths, tools};
+
+pub const TASKS: &[Task] = &[Task::new("DockerCompose", &[0, 1], compose)
+    .described("Builds, runs, pushes or combines services. Locking and writing digests are refused.")
+    .taking(&[
+        OLD_REGISTRY_INPUTS,
+        "
+        dockerComposeFile=**/docker-compose.yml; additionalDockerComposeFiles; dockerComposeFileArgs
+        projectName=$(Build.Repository.Name); qualifyImageNames=true; action=Run a Docker Compose command
+        buildImages=true; serviceName; workDir|workingDirectory; entrypoint; detached=true; abortOnContainerExit=true
+        imageDigestComposeFile; removeBuildOptions; baseResolveDirectory; dockerComposeCommand; arguments
+        outputDockerComposeFile=$(Build.StagingDirectory)/docker-compose.yml; nopIfNoDockerComposeFile
+        requireAdditionalDockerComposeFiles; cwd|currentWorkingDirectory; dockerComposePath",
+    ])];
+
+const ACTIONS: [&str; 6] = [
+    "Build services",
+    "Push services",
+    "Run services",
+    "Run a specific service",
+    "Combine configuration",
+    "Run a Docker Compose command",
+];
+
+/// The program with the options that choose the project.
+fn base_command(step: &Step<'_>, file: &str) -> TaskResult<Vec<String>> {
+    let mut argv = match step.inputs.optional("dockerComposePath") {
+        Some(program) => argv![program],
+        None if tools::ask(step, argv!["docker", "compose", "version"]).is_some() => argv!["docker", "compose"],
+        None => argv!["docker-compose"],
+    };
+    argv.extend(argv!["-f", file]);
+    for further in step.inputs.list("additionalDockerComposeFiles", &['\n']) {
+        let further = paths::resolve(&paths::parent(file), further);
+        if step.inputs.flag("requireAdditionalDockerComposeFiles") || step.kind_of(&further)?.is_some() {
+            argv.extend(argv!["-f", further]);
+        }
+    }
+    let project =
+        step.inputs.text("projectName").to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+    argv.extend(argv![..["-p", &project].iter().filter(|_| !project.is_empty())]);
+    Ok(argv)
+}
+
+fn compose(step: &mut Step<'_>) -> TaskResult {
+    let action = step.inputs.choice("action", &ACTIONS)?;
+    let file = match step.file_of("dockerComposeFile") {
+        Err(TaskError::Failed(_)) if step.inputs.flag("nopIfNoDockerComposeFile") => return Ok(()),
+        file => file?,
+    };
+    let (base, registry) = (base_command(step, &file)?, Registry::of_old_task(step)?);
+    let configured = registry.login(step)?;
+    let process = |step: &Step<'_>, words: Vec<String>| {
+        let mut process = step.process(argv![..&base, ..words], &step.path("cwd"))?;
+        let variables =
+            step.inputs.list("dockerComposeFileArgs", &['\n']).into_iter().filter_map(|line| line.split_once('='));
+        variables.for_each(|(name, value)| process.set_env(name, value));
+        TaskResult::Ok(process)
+    };
+    let (inputs, arguments) = (&step.inputs, split(step.inputs.text("arguments")));
+    let words = match action {
+        "Combine configuration" => {
+            let combined = step.capture(process(step, argv!["config"])?)?;
+            return Ok(step.worker()?.write_file(&step.path("outputDockerComposeFile"), combined.as_bytes(), None)?);
+        }
+        "Push services" => {
+            let images = step.capture(process(step, argv!["config", "--images"])?)?;
+            let images: Vec<String> = images.lines().flat_map(|image| names_of(step, &registry, image)).collect();
+            return registry.push(step, &images, &arguments);
+        }
+        "Build services" => argv!["build", ..arguments],
+        "Run services" => argv![
+            "up",
+            ..inputs.switch("-d", "detached").or(inputs.switch("--abort-on-container-exit", "abortOnContainerExit")),
+            ..inputs.switch("--build", "buildImages"),
+            ..arguments,
+        ],
+        "Run a specific service" => argv![
+            "run",
+            inputs.switch("-d", "detached").unwrap_or("--rm"),
+            "-T",
+            ..inputs.option("--name", "containerName"),
+            ..inputs.option("--entrypoint", "entrypoint"),
+            ..inputs.option("-w", "workDir"),
+            ..inputs.list("ports", &['\n']).into_iter().flat_map(|port| ["-p", port]),
+            ..arguments,
+            inputs.required("serviceName")?,
+            ..split(inputs.text("containerCommand")),
+        ],
+        _ => argv![..split(inputs.required("dockerComposeCommand")?), ..arguments],
+    };
+    if !configured && words.iter().any(|word| word == "push" || word == "--push") {
+        return registry.record(step, "pushing the services");
+    }
+    let command = process(step, words)?;
+    step.show(&command.argv);
+    step.execute(command)?;
+    if action == "Build services" {
+        for image in step.capture(process(step, argv!["config", "--images"])?)?.lines() {
+            // An image that is only pulled has not been built, and gets no further names.
+            let built = tools::ask(step, argv!["docker", "image", "inspect", image]).is_some();
+            for name in names_of(step, &registry, image).into_iter().filter(|name| built && name != image) {
+                step.tool(argv!["docker", "tag", image, name], "/")?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn names_of(step: &Step<'_>, registry: &Registry, image: &str) -> Vec<String> {
+    let name = if step.inputs.flag("qualifyImageNames") { registry.qualify_tagged(image) } else { image.into() };
+    argv![name, ..further_tags(step, &name)]
+}

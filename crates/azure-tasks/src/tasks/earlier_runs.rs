@@ -1,0 +1,79 @@
+//! Which run a download is from. Other runs are those in this machine's history.
+
+use pipewright_engine::Artifacts;
+use pipewright_model::{NoteKind, RunId, RunResult};
+use pipewright_store::{PipelineKey, RunRow};
+
+use crate::error::{TaskError, TaskResult};
+use crate::step::Step;
+
+/// How far back a matching run is looked for.
+const MAX_RUNS_SEARCHED: u32 = 1000;
+
+pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
+    let (inputs, run) = (&step.inputs, step.run());
+    // The oldest version has no `source`: an id is all that it takes.
+    let by_id =
+        inputs.optional("source").is_none() || inputs.is("source", "specific") && inputs.is("runVersion", "specific");
+    let row = match inputs.optional("runId").filter(|_| by_id) {
+        Some(id) if id == run.info().id.to_string() => return Ok(run.artifacts()),
+        Some(id) => with_id(step, id)?,
+        None if inputs.is("source", "specific") => latest(step)?,
+        None => return Ok(run.artifacts()),
+    };
+    step.say(&format!("Downloading from run {} of {}", row.info.id, row.info.file));
+    Ok(Artifacts::at(run.home().run(row.info.id).artifacts()))
+}
+
+/// The project and file of the pipeline that the step names.
+fn pipeline(step: &Step<'_>) -> TaskResult<(String, String)> {
+    let (info, name) = (step.run().info(), step.inputs.text("pipeline"));
+    if let Some(other) = step.settings().azure.pipeline(name) {
+        let project = other.project.as_ref().map(|folder| folder.canonicalize()).transpose()?;
+        let project = project.map_or_else(|| info.project.clone(), |folder| folder.to_string_lossy().into());
+        return Ok((project, pipewright_source::normalize_path(&other.file).unwrap_or_default()));
+    }
+    let own =
+        ["Build.DefinitionName", "System.DefinitionId"].iter().any(|it| step.variable(it).eq_ignore_ascii_case(name));
+    if own || name.is_empty() {
+        return Ok((info.project.clone(), info.file.clone()));
+    }
+    Err(TaskError::failed(format!(
+        "nothing says which file the pipeline `{name}` is; add \"{name}\" = {{ file = \"…\" }} under [azure.pipelines] in \
+         pipewright.toml, and run it once"
+    )))
+}
+
+fn with_id(step: &Step<'_>, id: &str) -> TaskResult<RunRow> {
+    // A pipeline may reach its own project's runs, and those of a project that the user has named.
+    let project = pipeline(step).map_or_else(|_| step.run().info().project.clone(), |(project, _)| project);
+    let row = id.parse::<RunId>().ok().map(|id| step.run().store().run(id)).transpose()?.flatten();
+    row.filter(|row| row.info.project == project)
+        .ok_or_else(|| TaskError::failed(format!("there is no run {id} of {project} on this machine")))
+}
+
+fn latest(step: &Step<'_>) -> TaskResult<RunRow> {
+    let (inputs, (project, file)) = (&step.inputs, pipeline(step)?);
+    let version = inputs.choice("runVersion", &["latest", "latestFromBranch"])?;
+    let branch = (version == "latestFromBranch").then(|| inputs.text("runBranch"));
+    let tags = inputs.list("tags", &[',']);
+    let store = step.run().store();
+    for row in store.runs_of(PipelineKey { project: &project, file: &file }, RunId::MAX, MAX_RUNS_SEARCHED)? {
+        let good_enough = match row.result {
+            Some(RunResult::Succeeded | RunResult::Incomplete) => true,
+            Some(RunResult::Partial) => inputs.flag("allowPartiallySucceededBuilds"),
+            Some(RunResult::Failed) => inputs.flag("allowFailedBuilds"),
+            _ => false,
+        };
+        let revision = &row.info.revision;
+        if good_enough && branch.is_none_or(|branch| revision.reference == branch || revision.branch() == Some(branch))
+        {
+            let tree = store.tree(row.info.clone())?;
+            if tags.iter().all(|tag| tree.notes_of(NoteKind::Tag).any(|(_, known)| known.eq_ignore_ascii_case(tag))) {
+                return Ok(row);
+            }
+        }
+    }
+    let on_branch = branch.map(|branch| format!(" on {branch}")).unwrap_or_default();
+    Err(TaskError::failed(format!("this machine has no fitting run of {file}{on_branch}; run it first")))
+}

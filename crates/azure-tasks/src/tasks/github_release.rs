@@ -1,0 +1,56 @@
+//! Releases on GitHub, through `gh`.
+
+use super::connections::unconfigured;
+use crate::Task;
+use crate::error::{TaskError, TaskResult};
+use crate::step::{Step, argv};
+
+pub const TASKS: &[Task] = &[Task::new("GitHubRelease", &[0, 1], release)
+    .described("Recorded unless its connection is configured; then runs `gh release` with the connection's token.")
+    .recorded_when(|inputs, settings| unconfigured(settings, [inputs.text("gitHubConnection")]))
+    .taking(&["
+        gitHubConnection; repositoryName=$(Build.Repository.Name); action=create; target=$(Build.SourceVersion)
+        tagSource=gitTag; tagPattern; tag; title; releaseNotesSource=filePath; releaseNotesFilePath|releaseNotesFile
+        releaseNotesInline|releaseNotes; assets=$(Build.ArtifactStagingDirectory)/*; assetUploadMode; isDraft
+        isPreRelease; makeLatest; addChangeLog=true; changeLogCompareToRelease|compareWith
+        changeLogCompareToReleaseTag|releaseTag; changeLogType; changeLogLabels"])];
+
+fn release(step: &mut Step<'_>) -> TaskResult {
+    let (inputs, connection) = (&step.inputs, step.connection(step.inputs.text("gitHubConnection"))?);
+    let action = inputs.choice("action", &["create", "edit", "delete"])?;
+    let from_git = action == "create" && (inputs.is("tagSource", "gitTag") || inputs.is("tagSource", "auto"));
+    let tag = if from_git { step.run().info().revision.tag() } else { Some(inputs.required("tag")?) };
+    let Some(tag) = tag.map(String::from) else {
+        step.warn("no release was made, since this run is not for a tag");
+        return Ok(());
+    };
+    let token =
+        connection.password().ok_or_else(|| TaskError::failed("the connection needs a token as its `password`"))?;
+    let assets = step.find_files(&step.default_folder(), inputs.text("assets"))?;
+    let details = argv![
+        ..inputs.option("--title", "title"),
+        ..match inputs.optional("releaseNotesFilePath") {
+            Some(_) => argv!["--notes-file", step.path("releaseNotesFilePath")],
+            None => argv!["--notes", inputs.text("releaseNotesInline")],
+        },
+        format!("--draft={}", inputs.flag("isDraft")),
+        format!("--prerelease={}", inputs.flag("isPreRelease")),
+        ..inputs.option("--target", "target"),
+    ];
+    // Each has its options, and its files.
+    let calls = match action {
+        "create" => vec![(argv!["create", ..details, ..inputs.switch("--generate-notes", "addChangeLog")], assets)],
+        "edit" if assets.is_empty() => vec![(argv!["edit", ..details], vec![])],
+        "edit" => vec![(argv!["edit", ..details], vec![]), (argv!["upload", "--clobber"], assets)],
+        _ => vec![(argv!["delete", "--yes"], vec![])],
+    };
+    for (options, files) in calls {
+        let argv =
+            argv!["gh", "release", ..options, "--repo", step.inputs.required("repositoryName")?, "--", tag, ..files];
+        step.show(&argv);
+        let mut process = step.process(argv, &step.default_folder())?;
+        process.set_env("GH_TOKEN", token);
+        step.execute(process)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! NuGet, and what `dotnet` shares with it.
+
+use pipewright_config::Settings;
+
+use super::connections::unconfigured;
+use crate::Task;
+use crate::arguments::split;
+use crate::error::{TaskError, TaskResult};
+use crate::inputs::Inputs;
+use crate::step::{Step, argv};
+
+/// The inputs that NuGetCommand and DotNetCoreCLI both have.
+pub const PACKAGE_INPUTS: &str = "
+    arguments; selectOrConfig|feedsToUse=select; feedRestore|vstsFeed; includeNuGetOrg=true; nugetConfigPath
+    externalEndpoints|externalFeedCredentials; noCache; packagesDirectory|restoreDirectory; nuGetFeedType=internal
+    feedPublish|publishVstsFeed; publishPackageMetadata; externalEndpoint|publishFeedCredentials; requestTimeout
+    searchPatternPack|packagesToPack=**/*.csproj; configurationToPack|configuration=$(BuildConfiguration)
+    outputDir|packDirectory|packDestination=$(Build.ArtifactStagingDirectory); versioningScheme=off; versionEnvVar
+    requestedMajorVersion|majorVersion=1; requestedMinorVersion|minorVersion=0; requestedPatchVersion|patchVersion=0
+    buildProperties; includeSymbols";
+
+pub const TASKS: &[Task] = &[
+    Task::new("NuGetCommand", &[2], nuget)
+        .described(
+            "Runs `nuget`, or `dotnet` where there is none. A push is recorded unless its connection is configured.",
+        )
+        .recorded_when(pushes_nowhere)
+        .taking(&[
+            PACKAGE_INPUTS,
+            "
+            command=restore; solution|restoreSolution=**/*.sln; disableParallelProcessing; verbosityRestore=Detailed
+            searchPatternPush|packagesToPush=$(Build.ArtifactStagingDirectory)/**/!(*.symbols).nupkg
+            allowPackageConflicts; verbosityPush; includeReferencedProjects; packTimezone; toolPackage; basePath
+            verbosityPack=Detailed",
+        ]),
+    Task::new("NuGetToolInstaller", &[0, 1], find_nuget)
+        .described("Installs nothing: checks for `nuget` or `dotnet`, and warns that the version is this machine's.")
+        .taking(&["versionSpec; checkLatest"]),
+];
+
+fn find_nuget(step: &mut Step<'_>) -> TaskResult {
+    let found = step.which("nuget")?.or(step.which("dotnet")?);
+    let program = found.ok_or(TaskError::NoProgram { program: "nuget".into(), fix: "install it, or the .NET SDK" })?;
+    match step.inputs.optional("versionSpec") {
+        Some(version) => step.warn(&format!("NuGet {version} is not installed; NuGet tasks use {program}")),
+        None => step.say(&format!("NuGet tasks use {program}")),
+    }
+    Ok(())
+}
+
+fn push_connection(inputs: &Inputs) -> &str {
+    inputs.text(if inputs.is("nuGetFeedType", "internal") { "publishVstsFeed" } else { "publishFeedCredentials" })
+}
+
+pub fn pushes_nowhere(inputs: &Inputs, settings: &Settings) -> Option<String> {
+    let custom =
+        inputs.is("command", "custom") && split(inputs.text("arguments")).first().is_some_and(|verb| verb == "push");
+    if custom {
+        return Some("it pushes a package through no connection".into());
+    }
+    unconfigured(settings, [push_connection(inputs)]).filter(|_| inputs.is("command", "push"))
+}
+
+pub fn matching(step: &Step<'_>, input: &str) -> TaskResult<Vec<String>> {
+    let files = step.files_of(input)?;
+    if files.is_empty() {
+        Err(TaskError::failed(format!("no file matches `{}`", step.inputs.text(input))))
+    } else {
+        Ok(files)
+    }
+}
+
+/// The address of the feed to restore from, if the step names one that is configured.
+pub fn restore_feed(step: &Step<'_>) -> Option<String> {
+    let name = step.inputs.optional("vstsFeed").filter(|_| step.inputs.is("feedsToUse", "select"))?;
+    let without = |_: &_| step.warn(&format!("restoring without the feed `{name}`, which is not configured"));
+    step.feed(name).inspect_err(without).ok().map(|(url, _)| url)
+}
+
+/// An input's path, if it has one.
+pub fn path_option(step: &Step<'_>, flag: &str, input: &str) -> Vec<String> {
+    step.inputs.optional(input).map_or_else(Vec::new, |_| argv![flag, step.path(input)])
+}
+
+/// The configuration to pack, unless it is the default macro and there is no such variable.
+pub fn configuration<'a>(step: &'a Step<'_>) -> Option<&'a str> {
+    step.inputs.optional("configuration").filter(|name| !name.starts_with("$("))
+}
+
+pub fn package_version(step: &Step<'_>) -> TaskResult<Option<String>> {
+    let inputs = &step.inputs;
+    let version = match inputs.choice(
+        "versioningScheme",
+        &["off", "byPrereleaseNumber", "byEnvVar", "byBuildNumber", "bySemVerBuildNumber"],
+    )? {
+        "off" => return Ok(None),
+        "byEnvVar" => {
+            step.job.variable(inputs.required("versionEnvVar")?).or_else(|| step.env(inputs.text("versionEnvVar")))
+        }
+        "byPrereleaseNumber" => {
+            let numbers = ["majorVersion", "minorVersion", "patchVersion"].map(|name| inputs.text(name)).join(".");
+            Some(format!("{numbers}-CI-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S")))
+        }
+        "bySemVerBuildNumber" => Some(step.variable("Build.BuildNumber")),
+        _ => {
+            let number = step.variable("Build.BuildNumber");
+            let mut runs = number.split(|c: char| !c.is_ascii_digit() && c != '.').map(|run| run.trim_matches('.'));
+            runs.find(|run| run.matches('.').count() >= 2).map(Into::into)
+        }
+    };
+    version.map(Some).ok_or_else(|| TaskError::failed("the versioning scheme finds no version"))
+}
+
+pub fn push(step: &mut Step<'_>, with_dotnet: bool) -> TaskResult {
+    let (url, connection) = step.feed(push_connection(&step.inputs))?;
+    // Feeds that sign in by other means still want some key.
+    let key = connection.password().unwrap_or("none");
+    let (program, [source, api_key, skip]) = match with_dotnet {
+        true => (argv!["dotnet", "nuget"], ["--source", "--api-key", "--skip-duplicate"]),
+        false => (argv!["nuget"], ["-Source", "-ApiKey", "-SkipDuplicate"]),
+    };
+    for package in matching(step, "packagesToPush")? {
+        let skip = step.inputs.switch(skip, "allowPackageConflicts");
+        step.tool(argv![..&program, "push", package, source, url, api_key, key, ..skip], &step.default_folder())?;
+    }
+    Ok(())
+}
+
+fn nuget(step: &mut Step<'_>) -> TaskResult {
+    let command = step.inputs.choice("command", &["restore", "pack", "push", "custom"])?;
+    let with_dotnet = step.which("nuget")?.is_none() && command != "custom";
+    let (inputs, folder) = (&step.inputs, step.default_folder());
+    let (files, options) = match command {
+        "push" => return push(step, with_dotnet),
+        "custom" => {
+            return step.tool(argv!["nuget", ..split(inputs.required("arguments")?), "-NonInteractive"], &folder);
+        }
+        "restore" if with_dotnet => return super::dotnet::restore(step, matching(step, "solution")?),
+        "pack" if with_dotnet => return super::dotnet::pack(step),
+        "restore" => (
+            matching(step, "solution")?,
+            argv![
+                ..path_option(step, "-ConfigFile", "nugetConfigPath"),
+                ..path_option(step, "-PackagesDirectory", "restoreDirectory"),
+                ..restore_feed(step).into_iter().flat_map(|url| ["-FallbackSource".into(), url]),
+                ..inputs.switch("-NoCache", "noCache"),
+                ..inputs.switch("-DisableParallelProcessing", "disableParallelProcessing"),
+                ..inputs.option("-Verbosity", "verbosityRestore"),
+            ],
+        ),
+        _ => {
+            let configuration = configuration(step).map(|name| format!("Configuration={name}"));
+            let properties = argv![..configuration, ..inputs.optional("buildProperties")].join(";");
+            (
+                matching(step, "packagesToPack")?,
+                argv![
+                    ..path_option(step, "-OutputDirectory", "outputDir"),
+                    ..path_option(step, "-BasePath", "basePath"),
+                    ..["-Properties", &properties].iter().filter(|_| !properties.is_empty()),
+                    ..package_version(step)?.into_iter().flat_map(|version| ["-Version".into(), version]),
+                    ..inputs.switch("-IncludeReferencedProjects", "includeReferencedProjects"),
+                    ..inputs.switch("-Symbols", "includeSymbols"),
+                    ..inputs.switch("-Tool", "toolPackage"),
+                    ..inputs.option("-Verbosity", "verbosityPack"),
+                ],
+            )
+        }
+    };
+    files.iter().try_for_each(|file| step.tool(argv!["nuget", command, file, "-NonInteractive", ..&options], &folder))
+}

@@ -1,0 +1,140 @@
+//! Tasks that are one call of a build tool.
+
+use pipewright_config::Settings;
+use pipewright_engine::Process;
+
+use super::connections::unconfigured;
+use super::{authenticate, results, scripts};
+use crate::Task;
+use crate::arguments::split;
+use crate::error::TaskResult;
+use crate::inputs::Inputs;
+use crate::step::{Step, argv};
+
+pub const TASKS: &[Task] = &[
+    Task::new("CMake", &[1], cmake)
+        .described("Runs `cmake` in a folder that it makes.")
+        .taking(&["cwd|workingDirectory=build; cmakeArgs; runInsideShell"]),
+    Task::new("PythonScript", &[0], python).described("Runs a file or inline text with Python.").taking(&["
+        scriptSource=filePath; scriptPath; script; arguments; pythonInterpreter; workingDirectory; failOnStderr"]),
+    Task::new("Go", &[0], go)
+        .described("Runs `go`.")
+        .taking(&["command=get; customCommand; arguments; workingDirectory"]),
+    Task::new("Npm", &[0], npm).described("Runs `npm`.").taking(&["cwd|workingDir; command=install; arguments"]),
+    Task::new("Npm", &[1], npm)
+        .described("Runs `npm`. Publishing is recorded unless its connection is configured.")
+        .recorded_when(npm_publishes_nowhere)
+        .taking(&["
+            command=install; workingDir; verbose; customCommand; customRegistry=useNpmrc; customFeed; customEndpoint
+            publishRegistry=useExternalRegistry; publishFeed; publishPackageMetadata; publishEndpoint"]),
+    Task::new("gulp", &[0, 1], gulp).described("Runs the project's `gulp`.").taking(&["
+        gulpFile=gulpfile.js; targets; arguments; cwd|workingDirectory; gulpjs; publishJUnitResults
+        testResultsFiles=**/TEST-*.xml; testRunTitle; enableCodeCoverage; testFramework; srcFiles; testFiles"]),
+];
+
+fn cmake(step: &mut Step<'_>) -> TaskResult {
+    let (folder, arguments) = (step.path("cwd"), step.inputs.text("cmakeArgs"));
+    step.worker()?.create_folders(vec![folder.clone()])?;
+    let argv = if step.inputs.flag("runInsideShell") {
+        argv!["sh", "-c", format!("cmake {arguments}")]
+    } else {
+        argv!["cmake", ..split(arguments)]
+    };
+    step.tool(argv, &folder)
+}
+
+fn python(step: &mut Step<'_>) -> TaskResult {
+    let interpreter = match step.inputs.optional("pythonInterpreter") {
+        Some(named) => named,
+        // Azure's machines have `python`; many others have only `python3`.
+        None if step.which("python")?.is_none() => "python3",
+        None => "python",
+    };
+    let folder = step.path("workingDirectory");
+    let mut process = if step.inputs.is("scriptSource", "filePath") {
+        step.process([interpreter, &scripts::existing_file(step, "scriptPath")?], &folder)?
+    } else {
+        scripts::with_script(step, &[interpreter], ".py", step.inputs.required("script")?.into(), &folder)?
+    };
+    process.argv.extend(split(step.inputs.text("arguments")));
+    step.execute(Process { split_stderr: step.inputs.flag("failOnStderr"), ..process })
+}
+
+fn go(step: &mut Step<'_>) -> TaskResult {
+    let command =
+        step.inputs.required(if step.inputs.is("command", "custom") { "customCommand" } else { "command" })?;
+    step.tool(argv!["go", command, ..split(step.inputs.text("arguments"))], &step.path("workingDirectory"))
+}
+
+fn npm_words(inputs: &Inputs) -> Vec<String> {
+    let command = inputs.text(if inputs.is("command", "custom") { "customCommand" } else { "command" });
+    argv![..split(command), ..split(inputs.text("arguments"))]
+}
+
+fn npm_publishes(inputs: &Inputs) -> bool {
+    npm_words(inputs).first().is_some_and(|verb| verb == "publish")
+}
+
+fn npm_connections(inputs: &Inputs) -> Vec<&str> {
+    let input = match inputs.is("command", "publish") {
+        true if inputs.is("publishRegistry", "useFeed") => "publishFeed",
+        true => "publishEndpoint",
+        false if inputs.is("customRegistry", "useFeed") => "customFeed",
+        false => "customEndpoint",
+    };
+    inputs.list(input, &[','])
+}
+
+fn npm_publishes_nowhere(inputs: &Inputs, settings: &Settings) -> Option<String> {
+    unconfigured(settings, npm_connections(inputs)).filter(|_| npm_publishes(inputs))
+}
+
+fn npm(step: &mut Step<'_>) -> TaskResult {
+    let mut argv = argv!["npm", ..npm_words(&step.inputs), ..step.inputs.switch("--verbose", "verbose")];
+    let mut env = Vec::new();
+    for name in npm_connections(&step.inputs) {
+        let Ok((url, connection)) = step.feed(name) else {
+            step.warn(&format!("going on without the connection `{name}`, which is not configured"));
+            continue;
+        };
+        env.extend(
+            authenticate::npm_settings(&url, &connection)
+                .map(|(key, value)| (format!("npm_config_{key}"), Some(value))),
+        );
+        if npm_publishes(&step.inputs) || step.inputs.is("customRegistry", "useFeed") {
+            argv.insert(1, format!("--registry={url}"));
+        }
+    }
+    if npm_publishes(&step.inputs) {
+        // Without an address, npm would publish to the public registry.
+        npm_connections(&step.inputs).iter().try_for_each(|name| step.feed(name).map(drop))?;
+    }
+    step.show(&argv);
+    let mut process = step.process(argv, &step.path("workingDir"))?;
+    process.env.extend(env);
+    step.execute(process)
+}
+
+fn gulp(step: &mut Step<'_>) -> TaskResult {
+    let file = scripts::existing_file(step, "gulpFile")?;
+    let folder = step.inputs.optional("cwd").map_or_else(|| crate::paths::parent(&file), |_| step.path("cwd"));
+    let program = match step.inputs.optional("gulpjs") {
+        None if step.which("gulp")?.is_some() => argv!["gulp"],
+        script => argv!["node", crate::paths::resolve(&folder, script.unwrap_or("node_modules/gulp/bin/gulp.js"))],
+    };
+    if step.inputs.flag("enableCodeCoverage") {
+        step.warn("`enableCodeCoverage` is not supported");
+    }
+    let (targets, arguments) = (split(step.inputs.text("targets")), split(step.inputs.text("arguments")));
+    let built = step.tool(argv![..program, ..targets, "--gulpfile", file, ..arguments], &folder);
+    publish_junit(step)?;
+    built
+}
+
+/// What build tasks do after their tool, whether it passed or not.
+pub fn publish_junit(step: &Step<'_>) -> TaskResult {
+    if step.inputs.flag("publishJUnitResults") {
+        results::publish_tests(step, &step.files_of("testResultsFiles")?, step.inputs.text("testRunTitle"));
+    }
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! Choosing a tool's version. What a job then installs with it goes to the job's own folder, never into the user's
+//! installation or the tool cache.
+
+use pipewright_engine::Process;
+
+use crate::error::{TaskError, TaskResult};
+use crate::step::{Step, argv};
+use crate::tools::{self, Wanted, kinds};
+use crate::{Task, paths};
+
+const NODE_DOWNLOAD: &str = "checkLatest; force32bit; nodejsMirror; retryCountOnDownloadFails; delayBetweenRetries";
+const DOTNET: &str = "packageType=sdk; includePreviewVersions; installationPath; performMultiLevelLookup";
+
+pub const TASKS: &[Task] = &[
+    Task::new("UsePythonVersion", &[0], python)
+        .described("Makes a virtual environment for the job from a matching Python.")
+        .taking(&["versionSpec=3.x; addToPath=true; architecture=x64; disableDownloadFromRegistry; allowUnstable; githubToken"]),
+    Task::new("NodeTool", &[0], node)
+        .described("Puts a matching Node.js on the PATH.")
+        .taking(&["versionSource=spec; versionSpec=6.x; versionFilePath", NODE_DOWNLOAD]),
+    Task::new("UseNode", &[1], node).described("As NodeTool.").taking(&["version|versionSpec=10.x", NODE_DOWNLOAD]),
+    Task::new("UseRubyVersion", &[0], ruby)
+        .described("Puts a matching Ruby on the PATH.")
+        .taking(&["versionSpec=>= 2.4; addToPath=true"]),
+    Task::new("GoTool", &[0], go)
+        .described("Puts a matching Go on the PATH.")
+        .taking(&["version=1.10; goPath; goBin; goDownloadUrl"]),
+    Task::new("JavaToolInstaller", &[0, 1], java).described("Sets `JAVA_HOME` to a matching JDK, or to one from an archive.").taking(&["
+        versionSpec=8; jdkArchitectureOption; jdkSourceOption; jdkFile; jdkDestinationDirectory
+        cleanDestinationDirectory=true; createExtractDirectory=true; azureResourceManagerEndpoint; azureStorageAccountName
+        azureContainerName; azureCommonVirtualFile; azureResourceGroupName"]),
+    Task::new("UseDotNet", &[2], dotnet)
+        .described("Adds a matching SDK or runtime to the job's own .NET.")
+        .taking(&[DOTNET, "version; useGlobalJson; workingDirectory; vsVersion; checkForExistingVersion; requestTimeout"]),
+    Task::new("DotNetCoreInstaller", &[0], dotnet).described("As UseDotNet.").taking(&[DOTNET, "version=1.0.4"]),
+    Task::new("DotNetCoreInstaller", &[1], dotnet).described("As UseDotNet.").taking(&[DOTNET, "version=2.2.x"]),
+];
+
+fn python(step: &mut Step<'_>) -> TaskResult {
+    if step.inputs.is("architecture", "x86") {
+        return Err(TaskError::failed("`architecture: x86` is not supported"));
+    }
+    let mut wanted = Wanted::new(&kinds::PYTHON, step.inputs.required("versionSpec")?)?;
+    wanted.unfit = |step, found| {
+        let able =
+            found.version.major < 3 || tools::ask(step, argv![found.path, "-c", "import ensurepip, venv"]).is_some();
+        (!able).then_some("without venv")
+    };
+    let found = wanted.provide(step)?;
+    let mut home = paths::resolve(&found.path, "../..");
+    if found.version.major >= 3 {
+        home = step.temporary("-python");
+        // The cache's own packages are only pip's. With them in sight, `pip install --user` works as on Azure.
+        let ours = paths::below(step.lease()?.tools(), &found.path).is_some();
+        step.tool(argv![found.path, "-m", "venv", ..ours.then_some("--system-site-packages"), home], "/")?;
+    }
+    if step.inputs.flag("addToPath") {
+        let packages = step.temporary("-python-user");
+        step.set_variable("PYTHONUSERBASE", &packages);
+        step.job.prepend_path(&format!("{packages}/bin"));
+        step.job.prepend_path(&format!("{home}/bin"));
+    }
+    step.set_output("pythonLocation", &home);
+    Ok(())
+}
+
+/// Puts the program's folder on the PATH unless the PATH leads there already: `/usr/bin` in front would hide much else.
+fn put_on_path(step: &mut Step<'_>, program: &str) -> TaskResult {
+    if step.which(paths::name(program))?.as_deref() != Some(program) {
+        step.job.prepend_path(&paths::parent(program));
+    }
+    Ok(())
+}
+
+fn node(step: &mut Step<'_>) -> TaskResult {
+    let range = if step.inputs.is("versionSource", "fromFile") {
+        step.read_text(&step.required_path("versionFilePath")?)?.trim().to_string()
+    } else {
+        step.inputs.required("versionSpec")?.into()
+    };
+    let found = Wanted::new(&kinds::NODE, &range)?.provide(step)?;
+    put_on_path(step, &found.path)?;
+    let packages = step.temporary("-npm");
+    step.worker()?.create_folders(vec![format!("{packages}/lib")])?;
+    step.set_variable("NPM_CONFIG_PREFIX", &packages);
+    step.job.prepend_path(&format!("{packages}/bin"));
+    Ok(())
+}
+
+fn ruby(step: &mut Step<'_>) -> TaskResult {
+    let found = Wanted::new(&kinds::RUBY, step.inputs.required("versionSpec")?)?.provide(step)?;
+    if step.inputs.flag("addToPath") {
+        put_on_path(step, &found.path)?;
+        let gems = step.temporary("-gems");
+        step.set_variable("GEM_HOME", &gems);
+        step.job.prepend_path(&format!("{gems}/bin"));
+    }
+    step.set_output("rubyLocation", &paths::parent(&found.path));
+    Ok(())
+}
+
+fn go(step: &mut Step<'_>) -> TaskResult {
+    let root = Wanted::new(&kinds::GO, step.inputs.required("version")?)?.provide(step)?.path;
+    // conda keeps the program beside the root, not in it.
+    let inside = step.kind_of(&format!("{root}/bin/go"))?.is_some();
+    step.job.prepend_path(&paths::resolve(&root, if inside { "bin" } else { "../bin" }));
+    step.set_variable("GOROOT", &root);
+    for (variable, input) in [("GOPATH", "goPath"), ("GOBIN", "goBin")] {
+        if let Some(folder) = step.inputs.optional(input).map(String::from) {
+            step.set_variable(variable, &folder);
+        }
+    }
+    Ok(())
+}
+
+/// `JAVA_HOME` for a version written as `11` or as `1.11`.
+pub fn java_home(step: &mut Step<'_>, version: &str) -> TaskResult<String> {
+    let mut wanted = Wanted::new(&kinds::JAVA, version.strip_prefix("1.").unwrap_or(version))?;
+    wanted.unfit =
+        |step, found| (!matches!(step.kind_of(&format!("{}/bin/javac", found.path)), Ok(Some(_)))).then_some("no JDK");
+    Ok(wanted.provide(step)?.path)
+}
+
+fn java(step: &mut Step<'_>) -> TaskResult {
+    let version = step.inputs.required("versionSpec")?.to_string();
+    let home = if step.inputs.is("jdkSourceOption", "LocalDirectory") {
+        let (file, folder) = (step.file_of("jdkFile")?, step.temporary("-jdk"));
+        pipewright_archive::extract(step.worker()?, &file, &folder, &Default::default(), step.job.cancel())?;
+        let compiler = step.find_files(&folder, "**/bin/javac")?.pop();
+        paths::resolve(&compiler.ok_or_else(|| TaskError::failed(format!("{file} holds no JDK")))?, "../..")
+    } else {
+        java_home(step, &version)?
+    };
+    let architecture = step.inputs.optional("jdkArchitectureOption").unwrap_or("x64").to_uppercase();
+    step.set_variable("JAVA_HOME", &home);
+    step.set_variable(&format!("JAVA_HOME_{version}_{architecture}"), &home);
+    step.job.prepend_path(&format!("{home}/bin"));
+    Ok(())
+}
+
+/// `dotnet` takes the newest SDK in its root. So the job gets a root of its own, with links to just the SDKs asked for.
+const LINK_DOTNET: &str = r#"
+    set -e; cd "$1"; mkdir -p "$2"; [ -e "$2/dotnet" ] || cp dotnet "$2/"
+    for part in host/fxr/* shared/*/* packs/*/* sdk-manifests/* templates/* "sdk/$3"; do
+        if [ -d "$part" ] && [ ! -e "$2/$part" ]; then mkdir -p "$2/${part%/*}"; ln -s "$1/$part" "$2/$part"; fi
+    done"#;
+
+fn dotnet(step: &mut Step<'_>) -> TaskResult {
+    let sdk = step.inputs.choice("packageType", &["sdk", "runtime"])? == "sdk";
+    let ranges = if sdk && step.inputs.flag("useGlobalJson") {
+        versions_in_global_json(step)?
+    } else {
+        vec![step.inputs.required("version")?.into()]
+    };
+    let root = format!("{}/dotnet", step.variable("Agent.TempDirectory"));
+    for range in ranges {
+        let found =
+            Wanted::new(if sdk { &kinds::DOTNET_SDK } else { &kinds::DOTNET_RUNTIME }, &range)?.provide(step)?;
+        let version = if sdk { found.version.to_string() } else { "none".into() };
+        step.execute(Process::new(argv!["sh", "-c", LINK_DOTNET, "sh", found.path, root, version], "/"))?;
+    }
+    step.set_variable("DOTNET_ROOT", &root);
+    step.job.prepend_path(&root);
+    Ok(())
+}
+
+fn versions_in_global_json(step: &Step<'_>) -> TaskResult<Vec<String>> {
+    let mut versions = Vec::new();
+    for file in step.find_files(&step.path("workingDirectory"), "**/global.json")? {
+        let text = step.read_text(&file)?;
+        let json: serde_json::Value =
+            json5::from_str(&text).map_err(|error| TaskError::failed(format!("{file}: {error}")))?;
+        versions.extend(json["sdk"]["version"].as_str().map(String::from));
+    }
+    if versions.is_empty() { Err(TaskError::failed("no global.json names an SDK version")) } else { Ok(versions) }
+}

@@ -1,0 +1,126 @@
+//! The tools whose versions pipelines choose, and how each is found and asked about itself.
+
+use super::Installed;
+use super::range::version_in;
+use crate::paths;
+
+pub struct Kind {
+    /// Its folder in the tool cache, as on Azure's own machines.
+    pub name: &'static str,
+    /// A pattern for its program's name.
+    pub program: &'static str,
+    /// The folders that may hold that program, below an installation's root.
+    pub program_folders: &'static [&'static str],
+    /// Arguments that make it describe itself.
+    pub question: &'static [&'static str],
+    pub read_answer: fn(&str) -> Vec<Installed>,
+    /// Patterns for the roots that other managers install to, from the home or absolute.
+    pub roots: &'static [&'static str],
+    pub conda_package: &'static str,
+    pub mise_name: &'static str,
+}
+
+/// From an answer of two lines: the version, and a path.
+fn version_and_path(answer: &str) -> Vec<Installed> {
+    let mut lines = answer.lines().rev();
+    let found = lines.next().zip(lines.next().and_then(version_in));
+    found.map(|(path, version)| Installed { version, path: path.into() }).into_iter().collect()
+}
+
+/// Its path is the interpreter.
+pub const PYTHON: Kind = Kind {
+    name: "Python",
+    program: "python?(3|[23].+([0-9]))",
+    program_folders: &["bin"],
+    question: &["-c", "import sys; print('%d.%d.%d' % sys.version_info[:3]); print(sys.executable)"],
+    read_answer: version_and_path,
+    roots: &[".pyenv/versions/[0-9]*", ".local/share/uv/python/cpython-*"],
+    conda_package: "python",
+    mise_name: "python",
+};
+
+/// Its path is the program.
+pub const NODE: Kind = Kind {
+    name: "node",
+    program: "node",
+    program_folders: &["bin"],
+    question: &["-p", "process.versions.node + '\\n' + process.execPath"],
+    read_answer: version_and_path,
+    roots: &[".nvm/versions/node/*", ".local/share/fnm/node-versions/*/installation", ".volta/tools/image/node/*"],
+    conda_package: "nodejs",
+    mise_name: "node",
+};
+
+/// Its path is the program.
+pub const RUBY: Kind = Kind {
+    name: "Ruby",
+    program: "ruby",
+    program_folders: &["bin"],
+    question: &["-e", "puts RUBY_VERSION, RbConfig.ruby"],
+    read_answer: version_and_path,
+    roots: &[".rbenv/versions/*", ".rvm/rubies/*"],
+    conda_package: "ruby",
+    mise_name: "ruby",
+};
+
+/// Its path is `GOROOT`.
+pub const GO: Kind = Kind {
+    name: "go",
+    program: "go",
+    program_folders: &["bin"],
+    question: &["env", "GOVERSION", "GOROOT"],
+    read_answer: version_and_path,
+    roots: &["sdk/go*", "/usr/local/go", "/usr/lib/go-*"],
+    conda_package: "go-nocgo",
+    mise_name: "go",
+};
+
+/// Its path is `JAVA_HOME`.
+pub const JAVA: Kind = Kind {
+    name: "Java",
+    program: "java",
+    program_folders: &["bin"],
+    question: &["-XshowSettings:properties", "-version"],
+    read_answer: |answer| {
+        let property = |name: &str| answer.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(" = "));
+        // Java 8 calls itself 1.8, and its runtime lies inside the JDK.
+        let version = property("java.version").and_then(|it| version_in(it.strip_prefix("1.").unwrap_or(it)));
+        let found = version.zip(property("java.home"));
+        found
+            .map(|(version, home)| Installed { version, path: home.trim_end_matches("/jre").into() })
+            .into_iter()
+            .collect()
+    },
+    roots: &["/usr/lib/jvm/*", ".sdkman/candidates/java/*", "/Library/Java/JavaVirtualMachines/*/Contents/Home"],
+    conda_package: "openjdk",
+    mise_name: "java",
+};
+
+/// From lines like `8.0.100 [/usr/lib/dotnet/sdk]`, whose folder lies `depth` below the root.
+fn dotnet_versions<'a>(lines: impl Iterator<Item = &'a str>, depth: usize) -> Vec<Installed> {
+    let installed = |line: &str| {
+        let (version, folder) = line.trim_end().strip_suffix(']')?.split_once(" [")?;
+        Some(Installed { version: version.parse().ok()?, path: paths::resolve(folder, &"../".repeat(depth)) })
+    };
+    lines.filter_map(installed).collect()
+}
+
+/// Its path is `DOTNET_ROOT`.
+pub const DOTNET_SDK: Kind = Kind {
+    name: "dotnet-sdk",
+    program: "dotnet",
+    program_folders: &[".", "lib/dotnet"],
+    question: &["--list-sdks"],
+    read_answer: |answer| dotnet_versions(answer.lines(), 1),
+    roots: &[".dotnet", "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/local/share/dotnet"],
+    conda_package: "dotnet",
+    mise_name: "dotnet",
+};
+
+pub const DOTNET_RUNTIME: Kind = Kind {
+    name: "dotnet-runtime",
+    question: &["--list-runtimes"],
+    read_answer: |answer| dotnet_versions(answer.lines().filter_map(|it| it.strip_prefix("Microsoft.NETCore.App ")), 2),
+    conda_package: "dotnet-runtime",
+    ..DOTNET_SDK
+};
