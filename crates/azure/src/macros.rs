@@ -13,7 +13,7 @@ pub struct TooLong;
 
 /// Each place that could be a macro, with its name. Places overlap where one `$(` stands inside another.
 pub fn find(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    text.match_indices("$(").filter_map(|(start, _)| {
+    memchr::memchr_iter(b'$', text.as_bytes()).filter(|start| text[*start..].starts_with("$(")).filter_map(|start| {
         let length = text[start + 2..].bytes().take(MAX_NAME_BYTES + 1).position(|byte| byte == b')')?;
         Some((start..start + length + 3, &text[start + 2..start + 2 + length]))
     })

@@ -15,7 +15,15 @@ pub(super) struct Links {
     pub depends_on: Option<Vec<Text>>,
 }
 
+fn is_identifier(name: &str) -> bool {
+    !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
 impl Reader<'_> {
+    fn is_guess(&self, name: &Text) -> bool {
+        self.guessed && name.span.text().contains("${{")
+    }
+
     /// `kind` is the key that holds the name.
     pub(super) fn unit(&mut self, node: &Node, kind: &str) -> (Unit, Links) {
         let name = self.identifier(node, kind, kind);
@@ -32,8 +40,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn identifier(&mut self, node: &Node, key: &str, what: &str) -> Option<Text> {
-        let name = self.text_field(node, key)?;
-        if name.starts_with(|c: char| c.is_ascii_digit()) || name.contains(|c: char| !c.is_alphanumeric() && c != '_') {
+        let name = self.text_field(node, key).filter(|name| !self.is_guess(name) || is_identifier(name))?;
+        if !is_identifier(&name) {
             let error = Diagnostic::error(format!("`{}` cannot name a {what}", &*name)).at(&name.span);
             self.report(
                 error.help("use letters, digits and `_`, with no digit first; free text goes in `displayName`"),
@@ -74,7 +82,7 @@ impl Reader<'_> {
         let mut positions = HashMap::new();
         for (position, name) in links.iter().enumerate().filter_map(|(at, link)| Some((at, link.name.as_ref()?))) {
             let first = *positions.entry(name.to_lowercase()).or_insert(position);
-            if first != position {
+            if first != position && !self.guessed {
                 let error = Diagnostic::error(format!("there is already a {} `{}`", kind.to_lowercase(), &**name));
                 let error = error.at(&name.span).related(&units[first].origin.span, "the first is here");
                 self.diagnostics.push(units[position].origin.explain(error.help("give each a name of its own")));

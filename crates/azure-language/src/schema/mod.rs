@@ -25,6 +25,7 @@ struct Reader<'a> {
     /// The call of the template that the current node came from.
     call: Option<Arc<Call>>,
     open_ended: bool,
+    guessed: bool,
     /// The aliases that `checkout` may name, unless they are unknown.
     repositories: Option<Vec<Text>>,
 }
@@ -72,10 +73,18 @@ impl Reader<'_> {
         node.entries().into_iter().flatten().filter(|(key, _)| !key.is_unknown())
     }
 
+    /// Templates refuse a caller by emitting a sentence where a key belongs. That is no mistake on a guessed branch.
+    fn is_refusal(&self, key: &Node) -> bool {
+        self.guessed && key.key().split_whitespace().count() > 2
+    }
+
     /// Checks that `node` is a mapping with no keys but those `allowed`. `what` names it, with its article.
     fn keys(&mut self, node: &Node, what: &str, allowed: &[&[&str]]) {
         let allowed = || allowed.iter().copied().flatten().copied();
         for (key, _) in self.entries(node).filter(|(key, _)| !allowed().any(|name| name == key.key())) {
+            if self.is_refusal(key) {
+                continue;
+            }
             let error = Diagnostic::error(format!("`{}` is not a key of {what}", key.key())).at(&key.span);
             let error = error.help(format!("its keys are {}", allowed().collect::<Vec<_>>().join(", ")));
             self.report(error.suggest(key.key(), allowed()));
@@ -89,7 +98,7 @@ impl Reader<'_> {
             return None;
         };
         let find = |key: &Node| kinds.iter().copied().find(|kind| *kind == key.key());
-        if find(first).is_none() && !first.is_unknown() {
+        if find(first).is_none() && !first.is_unknown() && !self.is_refusal(first) {
             let error = Diagnostic::error(format!("{what} cannot start with `{}`", first.key())).at(&first.span);
             let kinds = || kinds.iter().copied().chain(["template"]);
             let error = match rest.iter().find(|(key, _)| kinds().any(|kind| kind == key.key())) {

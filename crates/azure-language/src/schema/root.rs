@@ -46,8 +46,8 @@ const STAGE_KEYS: &[&str] = &[
     "templateContext",
 ];
 
-pub(crate) fn read(Expanded { document, open_ended }: Expanded, diagnostics: &mut Diagnostics) -> Pipeline {
-    let mut reader = Reader { diagnostics, call: None, open_ended, repositories: None };
+pub(crate) fn read(Expanded { document, open_ended, guessed }: Expanded, diagnostics: &mut Diagnostics) -> Pipeline {
+    let mut reader = Reader { diagnostics, call: None, open_ended, guessed, repositories: None };
     let root = &document;
     let body = reader.body(root);
     let resources = reader.resources(root);
@@ -93,7 +93,7 @@ impl Reader<'_> {
                     error.at(&second.span).help("stages hold jobs, and jobs hold steps: check the indentation"),
                 );
             }
-            _ if self.open_ended || is_incomplete(root) || self.diagnostics.len() > errors => {}
+            _ if self.open_ended || self.guessed || is_incomplete(root) || self.diagnostics.len() > errors => {}
             (None, _) => {
                 let error = Diagnostic::error("the pipeline has nothing to run").at(&root.span);
                 self.report(error.help("add `steps`, `jobs`, `stages` or `extends`"));

@@ -40,7 +40,7 @@ impl Reader<'_> {
         let steps: Vec<_> = nodes.iter().filter_map(|node| self.within(node, |this| this.step(node))).collect();
         let mut named = HashMap::new();
         for (step, name) in steps.iter().filter_map(|step| Some((step, step.name.as_ref()?))) {
-            if let Some(first) = named.insert(name.to_lowercase(), name) {
+            if let Some(first) = named.insert(name.to_lowercase(), name).filter(|_| !self.guessed) {
                 let error =
                     Diagnostic::error(format!("this job already has a step named `{}`", &**name)).at(&name.span);
                 let error = error.related(&first.span, "the other is here").help("give each a name of its own");

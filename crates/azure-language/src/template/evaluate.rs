@@ -57,7 +57,11 @@ impl Expander<'_> {
     }
 
     pub(super) fn mapping(&mut self, mut entries: Vec<(Node, Node)>, span: &Span) -> Node {
-        let (repeated, mut position) = (repeated_keys(&entries, |error| self.report(error)), 0..);
+        let mut errors = Vec::new();
+        let (repeated, mut position) = (repeated_keys(&entries, |error| errors.push(error)), 0..);
+        if !self.guessed {
+            errors.into_iter().for_each(|error| self.report(error));
+        }
         entries.retain(|_| position.next().is_some_and(|at| repeated.binary_search(&at).is_err()));
         Node::new(Value::object(entries), span)
     }
@@ -112,14 +116,21 @@ impl Expander<'_> {
             Key::ElseIf(condition) => Some(condition),
             Key::Else(_) => None,
         };
-        // A condition that is unknown counts as true, so that what it guards is still checked.
-        if *branches == Branches::Open && condition.is_none_or(|code| self.value(code).truth() != Some(false)) {
+
+        if *branches == Branches::Open && condition.is_none_or(|code| self.holds(code)) {
             *branches = Branches::Taken;
             body(self);
         }
         if condition.is_none() {
             *branches = Branches::None;
         }
+    }
+
+    /// A condition that is unknown counts as true, so that what it guards is still checked.
+    fn holds(&mut self, condition: &Code) -> bool {
+        let truth = self.value(condition).truth();
+        self.guessed |= truth.is_none();
+        truth.unwrap_or(true)
     }
 
     fn each(&mut self, name: &str, source: &Code, body: &mut dyn FnMut(&mut Self)) {

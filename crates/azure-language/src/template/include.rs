@@ -128,7 +128,10 @@ impl Expander<'_> {
         }
         let file = self.find(path)?;
         let call = Arc::new(Call { span: path.span.clone(), outer: self.scope.frame.call.clone() });
+        // Azure looks for a template that is named inside an argument from the file that receives it.
+        let own = std::mem::replace(&mut self.scope.frame.address, file.address.clone());
         let arguments = self.arguments(&file, reference);
+        self.scope.frame.address = own;
         let frame = Frame::new(file.address.clone(), Some(call), depth);
         let caller = std::mem::replace(&mut self.scope.frame, frame);
         self.bind(&file, arguments);

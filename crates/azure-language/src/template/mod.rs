@@ -24,6 +24,8 @@ pub(crate) struct Expanded {
     pub document: Node,
     /// Whether the root file is being checked and may be a template.
     pub open_ended: bool,
+    /// Whether a branch was taken on a guess, so that things may stand together which never would.
+    pub guessed: bool,
 }
 
 /// Where in the schema a node stands, as far as expansion cares: it opens scopes and allows templates.
@@ -84,6 +86,7 @@ struct Expander<'a> {
     repositories: Vec<Rc<Repository>>,
     /// Set once a limit is passed, after which nothing more is expanded or reported.
     stopped: bool,
+    guessed: bool,
 }
 
 impl Expander<'_> {

@@ -211,7 +211,7 @@ impl Expander<'_> {
         with_tasks(&self.include_all(list, place), place).value
     }
 
-    /// Converts what a reference passes, while the caller's file is still the current one.
+    /// Converts what a reference passes to the types that `file` declares.
     pub(super) fn arguments(&mut self, file: &File, reference: &Node) -> Arguments {
         let Some(given) = reference.get("parameters").filter(|given| !given.is_blank()) else { return Vec::new() };
         if given.entries().is_none() && !given.is_unknown() && given.items().is_none_or(|items| !items.is_empty()) {
@@ -295,6 +295,8 @@ impl Expander<'_> {
                 }
                 all.extend(given);
                 bound.extend(all.into_values());
+                let anything = Node::new(Value::Unknown, &file.span);
+                bound.extend((callerless || unsure && !is_root).then(|| (anything.clone(), anything)));
                 self.scope.frame.undeclared =
                     Some(if callerless || unsure && !is_root { Value::Unknown } else { Value::Null });
             }
@@ -302,8 +304,9 @@ impl Expander<'_> {
                 for parameter in declared {
                     let name = &parameter.name;
                     self.spend(parameter.default.as_ref().unwrap_or(name).weight(), &name.span);
-                    let value =
-                        take(name).or_else(|| Some(self.convert(parameter, &stand_in(parameter.default.as_ref()?))));
+                    let is_usable = |default: &&Node| !callerless || parameter.check_allowed(default).is_ok();
+                    let default = parameter.default.as_ref().filter(is_usable);
+                    let value = take(name).or_else(|| Some(self.convert(parameter, &stand_in(default?))));
                     if value.is_none() && !unsure {
                         self.report_missing(name);
                     }

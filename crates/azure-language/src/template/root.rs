@@ -21,6 +21,7 @@ pub(crate) fn expand(input: &Input<'_>, diagnostics: &mut Diagnostics) -> Option
         addresses: Default::default(),
         repositories: Vec::new(),
         stopped: false,
+        guessed: false,
     };
     for (name, value) in &input.variables {
         expander.scope.define(&Node::unplaced(name.as_str().into()), &Node::unplaced(value.as_str().into()));
@@ -29,10 +30,12 @@ pub(crate) fn expand(input: &Input<'_>, diagnostics: &mut Diagnostics) -> Option
         expander.load(&address, None).map_err(|error| expander.report(Diagnostic::error(error.to_string()))).ok()??;
     let open_ended = input.purpose == Purpose::Check && may_be_template(&file);
     expander.scope.open_ended = open_ended;
+    // A template's defaults need not make sense together.
+    expander.guessed = open_ended && !matches!(file.parameters, super::Parameters::Open(None));
     let arguments = expander.queue_time_arguments(&file);
     expander.bind(&file, arguments);
     let document = expander.pipeline(&file);
-    (!expander.stopped).then_some(Expanded { document, open_ended })
+    (!expander.stopped).then_some(Expanded { document, open_ended, guessed: expander.guessed })
 }
 
 fn may_be_template(file: &File) -> bool {

@@ -114,6 +114,10 @@ impl Parser<'_> {
             Value::Object(object) => {
                 let entries: Vec<_> = object.members.iter().map(|(key, value)| self.entry(key, value)).collect();
                 if !entries.iter().all(|(key, value)| key.literal().is_some() && is_literal(value)) {
+                    let written = object.members.iter().zip(&entries).filter(|(_, (key, _))| key.literal().is_some());
+                    repeated_keys(&written.map(|(entry, _)| entry.clone()).collect::<Vec<_>>(), |error| {
+                        self.report(error)
+                    });
                     return Syntax::Map(node.span.clone(), entries);
                 }
                 repeated_keys(&object.members, |error| self.report(error));

@@ -33,7 +33,7 @@ steps:
 }
 
 #[test]
-fn a_job_list_is_taken_apart_and_rebuilt_with_its_templates_expanded_by_the_caller() {
+fn a_job_list_is_taken_apart_and_rebuilt_with_its_templates_expanded() {
     let main = "
 jobs:
 - template: lib/wrap.yml
@@ -114,4 +114,28 @@ fn a_title_is_skipped_with_a_warning_and_lines_keep_their_numbers() {
     let (_, diagnostics) = compile_for(Purpose::Run, &[("p.yml", "ci/nightly build\r\n\r\nsteps:\r\n- bsah: x\r\n")]);
     let found: Vec<_> = diagnostics.iter().map(|it| (it.id, place(it))).collect();
     assert_eq!(found, [(Some("title-line"), "p.yml:1".into()), (None, "p.yml:4".into())]);
+}
+
+#[test]
+fn a_template_named_in_an_argument_is_looked_for_beside_the_receiver_first() {
+    let main = "steps:\n- template: lib/wrap.yml\n  parameters:\n    inner: [template: leaf.yml]";
+    let wrap = "parameters: [{name: inner, type: stepList}]\nsteps: ${{ parameters.inner }}";
+    let leaves = [("leaf.yml", "steps: [bash: caller]"), ("lib/leaf.yml", "steps: [bash: receiver]")];
+    assert_eq!(scripts(&[("p.yml", main), ("lib/wrap.yml", wrap), leaves[0], leaves[1]]), ["receiver"]);
+}
+
+#[test]
+fn branches_that_exclude_each_other_do_not_clash_in_a_lone_template() {
+    let template = "
+parameters: {os: ''}
+steps:
+- ${{ if eq(parameters.os, '') }}:
+  - The caller must name a system: error
+- bash: x
+  ${{ if eq(parameters.os, 'linux') }}:
+    displayName: One
+  ${{ if ne(parameters.os, 'linux') }}:
+    displayName: Other";
+    assert!(compile_for(Purpose::Check, &[("steps.yml", template)]).1.is_empty());
+    assert_eq!(errors(&[("steps.yml", template)]).iter().map(place).collect::<Vec<_>>(), ["steps.yml:5"]);
 }

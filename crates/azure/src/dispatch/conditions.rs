@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use pipewright_azure_language::expression::{Context, EvaluationError, Expression, Function, Status, index};
 use pipewright_azure_language::{Condition, Unit, Value};
+use pipewright_engine::Run;
 use pipewright_model::{Outcome, Verdict};
 
 use super::Ended;
@@ -210,9 +211,7 @@ impl Context for UnitContext<'_> {
             "stagedependencies" => self.stage_dependencies(|_| true),
             "resources" => self.resources(),
             "pipeline" => {
-                let time = |run: &pipewright_engine::Run| {
-                    predefined::start_time(run.info()).strftime("%F %T+00:00").to_string()
-                };
+                let time = |run: &Run| predefined::start_time(run.info()).strftime("%F %T+00:00").to_string();
                 Value::record([("startTime", self.scope.dispatcher.run.map_or(Value::Unknown, |run| time(run).into()))])
             }
             _ => return Err(EvaluationError::UnknownName(name.into())),

@@ -4,8 +4,10 @@ mod outputs;
 mod retired;
 mod scripts;
 
+use std::collections::HashSet;
+
 use pipewright_azure_language::expression::{Expression, Function};
-use pipewright_azure_language::{Action, Condition, Pipeline, Step, Unit, limits};
+use pipewright_azure_language::{Action, Condition, Origin, Pipeline, Step, Unit, limits};
 use pipewright_azure_tasks as tasks;
 use pipewright_config::Request;
 use pipewright_source::{Diagnostic, Diagnostics};
@@ -15,8 +17,8 @@ pub use scripts::variables_set_by;
 const SILENCER: &str = "pipewright: allow";
 
 pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnostics) {
-    let names = scripts::Names::new(pipeline, request);
-    let mut report = |origin: &pipewright_azure_language::Origin, found: Vec<Diagnostic>| {
+    let (mut names, mut seen) = (scripts::Names::new(pipeline, request), HashSet::new());
+    let mut report = |origin: &Origin, found: Vec<Diagnostic>| {
         let room = limits::ERRORS.saturating_sub(diagnostics.len());
         diagnostics.extend(found.into_iter().take(room).map(|warning| origin.explain(warning)));
     };
@@ -25,8 +27,17 @@ pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnos
         for (position, job) in stage.jobs.iter().enumerate() {
             let found = [outputs::lint(pipeline, index, Some(position)), of_unit(&job.unit), retired::images(job)];
             report(&job.unit.origin, found.concat());
-            for step in job.steps().filter(|step| step.enabled) {
-                report(&step.origin, [of_task(step), names.lint(step)].concat());
+            for (position, step) in job.steps().filter(|step| step.enabled).enumerate() {
+                report(
+                    &step.origin,
+                    step.condition.iter().filter(|_| position > 0).filter_map(drops_succeeded).collect(),
+                );
+                // A template's step is linted once for each set of inputs that it is given.
+                let texts: Vec<_> =
+                    step.inputs.iter().chain(&step.env).map(|(name, value)| (&**name, &**value)).collect();
+                if seen.insert((step.origin.span.file().name(), step.origin.span.range(), texts)) {
+                    report(&step.origin, [of_task(step), names.lint(step)].concat());
+                }
             }
         }
     }
@@ -40,10 +51,9 @@ fn drops_succeeded(condition: &Condition) -> Option<Diagnostic> {
     let (mut asks_result, mut can_vary) = (condition.expression.find_call(Function::is_status).is_some(), false);
     condition.expression.walk(&mut |part| {
         can_vary |= matches!(part, Expression::Name(_));
-        asks_result |= matches!(part, Expression::Literal(word) if word.as_str().is_some_and(|it| it.eq_ignore_ascii_case("result")));
+        asks_result |= matches!(part, Expression::Literal(word) if word.as_str().is_some_and(|it| ["result", "Agent.JobStatus"].iter().any(|name| it.eq_ignore_ascii_case(name))));
     });
-    let warning =
-        Diagnostic::warning("dropped-succeeded", "this condition holds even after what it depends on has failed");
+    let warning = Diagnostic::warning("dropped-succeeded", "this condition holds even after an earlier failure");
     let help =
         "a condition replaces `succeeded()`: write `and(succeeded(), …)`, or `always()` in its place if that is meant";
     (can_vary && !asks_result).then(|| warning.at(&condition.text.span).help(help))

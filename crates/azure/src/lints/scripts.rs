@@ -19,6 +19,7 @@ const OUTSIDERS: [&str; 7] = [
     "Build.RequestedForEmail",
     "System.PullRequest.SourceBranch",
 ];
+const MARK: &str = "##vso[";
 const SCRIPT_INPUTS: [&str; 3] = ["script", "inlineScript", "inline"];
 /// Shorter names are too often a command, or one slip from each other by chance.
 const MIN_SLIP_LENGTH: usize = 5;
@@ -27,8 +28,8 @@ const MAX_COMPARED: usize = 5000;
 
 /// The names in a script's `task.setvariable` commands.
 pub fn variables_set_by(script: &str) -> impl Iterator<Item = &str> {
-    script.match_indices("##vso[").filter_map(|(at, mark)| {
-        let header = script[at + mark.len()..].split([']', '\n', '#']).next()?;
+    memchr::memmem::find_iter(script.as_bytes(), MARK).filter_map(|at| {
+        let header = script[at + MARK.len()..].split([']', '\n', '#']).next()?;
         let (_, name) = header
             .split([' ', ';'])
             .filter_map(|it| it.split_once('='))
@@ -46,8 +47,12 @@ pub fn is_one_slip(written: &str, known: &str) -> bool {
         && letters(written) != letters(known)
 }
 
-/// Every variable that is defined anywhere in a pipeline, and whether it is a secret, by its name in lower case.
-pub struct Names(HashMap<String, (String, bool)>);
+pub struct Names {
+    /// Every variable that is defined anywhere in a pipeline, and whether it is a secret, by its name in lower case.
+    defined: HashMap<String, (String, bool)>,
+    /// What each undefined name is one slip away from.
+    meant: HashMap<String, Option<String>>,
+}
 
 impl Names {
     pub fn new(pipeline: &Pipeline, request: Request<'_>) -> Self {
@@ -78,10 +83,10 @@ impl Names {
                 }
             }
         }
-        Self(names)
+        Self { defined: names, meant: HashMap::new() }
     }
 
-    pub fn lint(&self, step: &Step) -> Vec<Diagnostic> {
+    pub fn lint(&mut self, step: &Step) -> Vec<Diagnostic> {
         let mut found = Vec::new();
         for (index, (key, text)) in step.inputs.iter().chain(&step.env).enumerate() {
             let is_input = index < step.inputs.len() && matches!(step.action, Action::Task(_));
@@ -95,12 +100,14 @@ impl Names {
         found
     }
 
-    fn slip(&self, name: &str) -> Option<Diagnostic> {
+    fn slip(&mut self, name: &str) -> Option<Diagnostic> {
         let could_be_name = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-        if !could_be_name || self.0.len() > MAX_COMPARED || self.0.contains_key(&name.to_lowercase()) {
+        if !could_be_name || self.defined.len() > MAX_COMPARED || self.defined.contains_key(&name.to_lowercase()) {
             return None;
         }
-        let meant = self.0.values().map(|(known, _)| known).filter(|known| is_one_slip(name, known)).min()?;
+        let nearest =
+            || self.defined.values().map(|(known, _)| known).filter(|known| is_one_slip(name, known)).min().cloned();
+        let meant = self.meant.entry(name.into()).or_insert_with(nearest).as_ref()?;
         let warning = Diagnostic::warning(
             "misspelt-macro",
             format!("no variable `{name}` is defined, so `$({name})` is left as it is"),
@@ -109,8 +116,11 @@ impl Names {
     }
 
     fn pasted(&self, name: &str) -> Option<Diagnostic> {
-        let environment = crate::variables::environment_name(name);
-        if self.0.get(&name.to_lowercase()).is_some_and(|(_, secret)| *secret) {
+        let (environment, lower) = (crate::variables::environment_name(name), name.to_lowercase());
+        // A secret is never written in the YAML, so one that this site lacks can be told only by its name.
+        let sounds_secret =
+            !name.contains(' ') && ["token", "password", "secret"].iter().any(|word| lower.ends_with(word));
+        if self.defined.get(&lower).map_or(sounds_secret, |(_, secret)| *secret) {
             let warning = Diagnostic::warning(
                 "secret-in-script",
                 format!("the secret `{name}` is written into the script's file"),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use pipewright_azure_tasks::{self as tasks, Job};
+use pipewright_config::Selection;
 use pipewright_engine::{ArtifactError, EntryKind, WorkerError};
 use pipewright_model::{NoteKind, Outcome};
 
@@ -144,8 +145,7 @@ impl StepRun<'_> {
 
     fn may_set(&self, name: &str) -> bool {
         let settable = self.step.target.settable_variables.as_ref();
-        let allowed =
-            settable.is_none_or(|all| all.iter().any(|pattern| pipewright_config::Selection::fits(pattern, &[name])));
+        let allowed = settable.is_none_or(|all| all.iter().any(|pattern| Selection::fits(pattern, &[name])));
         if !allowed {
             self.issue(NoteKind::Warning, &format!("`{name}` is not among this step's `settableVariables`"));
         }
