@@ -156,7 +156,8 @@ impl Machine {
     /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. Dropping a machine
     /// keeps it.
     pub fn release(mut self, keep: bool) -> Result<(), MachineError> {
-        drop(self.worker);
+        // Unmounting an overlay flushes the disk, so a sandbox stays until there is nothing of the job's to flush.
+        let _sandbox = (self.advice.is_some() && self.worker.end_processes().is_ok()).then_some(self.worker);
         let containers = self.containers.remove_all();
         containers.and(if keep { Ok(()) } else { self.folders.remove() })
     }

@@ -17,6 +17,7 @@ pub(crate) enum Request {
     Hello { version: u32, heartbeat_millis: Option<u64> },
     Spawn(Process),
     Signal { channel: u32, signal: Signal },
+    EndProcesses,
     Which { program: String, path: Option<String> },
     Stat { path: String, follow_links: bool },
     Walk { root: String, options: WalkOptions },

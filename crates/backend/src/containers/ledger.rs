@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use pipewright_model::{ContainerEngine, now_millis};
 use pipewright_worker::Cancel;
@@ -11,6 +12,10 @@ use super::client::Client;
 use crate::{MachineError, Site, locks};
 
 const FOLDER: &str = "containers";
+
+/// An engine may refuse to remove a container that it is still starting or clearing up after.
+const REMOVAL_TRIES: usize = 4;
+const REMOVAL_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Entry {
     /// Starts the name of all that the job creates, and labels it.
@@ -44,6 +49,17 @@ impl Entry {
 
     /// Removes all that bears the label. The entry stays if that fails, so that the next run tries again.
     pub fn settle(&self, client: &Client) -> Result<(), MachineError> {
+        (1..REMOVAL_TRIES).fold(self.remove_labelled(client), |outcome, _| {
+            outcome.or_else(|_| {
+                std::thread::sleep(REMOVAL_PAUSE);
+                self.remove_labelled(client)
+            })
+        })?;
+        let _ = fs::remove_file(&self.path);
+        Ok(())
+    }
+
+    fn remove_labelled(&self, client: &Client) -> Result<(), MachineError> {
         // Not even a second Ctrl-C may leave a container running.
         let (filter, cancel) = (format!("label={}", self.label()), Cancel::default());
         let kinds: [[&[&str]; 2]; 2] =
@@ -54,7 +70,6 @@ impl Entry {
                 client.ask(&[remove, &found.lines().collect::<Vec<_>>()].concat(), &cancel)?;
             }
         }
-        let _ = fs::remove_file(&self.path);
         Ok(())
     }
 }

@@ -160,7 +160,9 @@ fn cover_own_folders(view: &mut View, overlays: bool) {
 fn replace_kernel_folders(view: &mut View) {
     view.set("/proc", Access::Processes);
     view.set("/dev", Access::Devices);
-    view.set("/sys", Access::ReadOnly);
+    if view.at(Path::new("/sys")) != Access::ReadOnly {
+        view.set("/sys", Access::ReadOnly);
+    }
     view.set("/run", Access::Empty);
     let settings = KERNEL_SETTINGS.iter().map(|name| Path::new("/proc").join(name));
     settings.filter(|path| is_root() && path.exists()).for_each(|path| view.set(path, Access::ReadOnly));

@@ -93,6 +93,12 @@ impl Worker {
         &self.facts
     }
 
+    /// Kills every process of the job. The worker stays, and with it whatever it runs in.
+    pub fn end_processes(&self) -> Result<(), WorkerError> {
+        let answer = self.link.request(&Request::EndProcesses)?.incoming.recv_timeout(CLOSE_WAIT);
+        self.link.decode(answer.ok().map(|frame| frame.payload))
+    }
+
     /// The full path of a program in `path`, or else in the worker's own `PATH`.
     pub fn which(&self, program: &str, path: Option<&str>) -> Result<Option<String>, WorkerError> {
         self.link.call(&Request::Which { program: program.into(), path: path.map(Into::into) })

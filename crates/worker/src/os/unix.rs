@@ -142,9 +142,22 @@ impl Children {
     /// Kills every descendant, and then ends this process.
     pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
         // Never released, so that nothing new starts and no id is freed behind our back.
-        let state = self.state.lock();
-        for group in &state.groups {
-            let _ = process::kill_process_group(*group, process::Signal::KILL);
+        let mut state = self.state.lock();
+        state.end_all();
+        last_act();
+        std::process::exit(0)
+    }
+
+    pub fn end_all(&self) {
+        self.state.lock().end_all();
+    }
+}
+
+impl State {
+    fn end_all(&mut self) {
+        self.waiting.clear();
+        for group in self.groups.drain(..) {
+            let _ = process::kill_process_group(group, process::Signal::KILL);
         }
         // Each child that dies hands its own children to us.
         while !matches!(process::wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
@@ -159,7 +172,5 @@ impl Children {
             }
             killed.into_iter().for_each(|child| _ = process::waitpid(Some(child), WaitOptions::empty()));
         }
-        last_act();
-        std::process::exit(0)
     }
 }

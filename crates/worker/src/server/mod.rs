@@ -55,6 +55,10 @@ impl Server {
             Request::Hello { version, heartbeat_millis } => reply(&channel, self.greet(version, heartbeat_millis)),
             Request::Spawn(process) => self.processes.run(channel, process),
             Request::Signal { channel: target, signal } => self.processes.signal(target, signal),
+            Request::EndProcesses => {
+                self.processes.end_all();
+                reply(&channel, Ok(()));
+            }
             Request::Which { program, path } => reply(&channel, Ok(processes::which(&program, path, Path::new("/")))),
             Request::Stat { path, follow_links } => reply(&channel, files::stat(path, follow_links)),
             Request::Walk { root, options } => reply(&channel, tree::walk(Path::new(&root), options)),

@@ -80,6 +80,10 @@ impl Processes {
         }
     }
 
+    pub fn end_all(&self) {
+        self.children.end_all();
+    }
+
     pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
         self.children.end_all_and_exit(last_act)
     }
