@@ -54,6 +54,8 @@ pub struct Pipeline {
     pub has_stages: bool,
     /// Whether this is a lone template under check, whose caller could supply what it lacks.
     pub is_template: bool,
+    /// Whether it may have more stages, jobs or steps than these, as a template or a pipeline with errors may.
+    pub is_partial: bool,
     /// The expanded YAML.
     pub document: Node,
 }

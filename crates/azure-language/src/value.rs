@@ -134,6 +134,11 @@ impl Value {
         matches!(self, Self::Null) || self.as_str() == Some("")
     }
 
+    /// Whether it is blank, or a list or mapping with nothing in it.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.is_blank() || self.items().is_some_and(<[_]>::is_empty) || self.entries().is_some_and(<[_]>::is_empty)
+    }
+
     pub(crate) fn describe(&self) -> String {
         match self {
             Self::Array(_) => "a list".into(),

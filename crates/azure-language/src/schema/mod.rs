@@ -26,6 +26,8 @@ struct Reader<'a> {
     call: Option<Arc<Call>>,
     open_ended: bool,
     guessed: bool,
+    /// Whether a stage, job or step could not be read.
+    lost_an_item: bool,
     /// The aliases that `checkout` may name, unless they are unknown.
     repositories: Option<Vec<Text>>,
 }
@@ -67,7 +69,7 @@ impl Reader<'_> {
     }
 
     fn entries<'n>(&mut self, node: &'n Node) -> impl Iterator<Item = &'n (Node, Node)> + use<'n> {
-        if node.entries().is_none() && !node.is_blank() && node.items().is_none_or(|items| !items.is_empty()) {
+        if node.entries().is_none() && !node.is_empty() {
             self.expected("a mapping", node);
         }
         node.entries().into_iter().flatten().filter(|(key, _)| !key.is_unknown())
@@ -95,6 +97,7 @@ impl Reader<'_> {
     fn kind(&mut self, node: &Node, what: &str, kinds: &[&'static str]) -> Option<&'static str> {
         let Some([(first, _), rest @ ..]) = node.entries() else {
             self.expected(what, node);
+            self.lost_an_item = true;
             return None;
         };
         let find = |key: &Node| kinds.iter().copied().find(|kind| *kind == key.key());
@@ -112,12 +115,13 @@ impl Reader<'_> {
             };
             self.report(error);
         }
+        self.lost_an_item |= find(first).is_none();
         find(first)
     }
 
     fn list<'n>(&mut self, node: Option<&'n Node>) -> &'n [Node] {
         let Some(node) = node.filter(|node| !node.is_blank()) else { return &[] };
-        if node.items().is_none() && node.entries().is_none_or(|entries| !entries.is_empty()) {
+        if node.items().is_none() && !node.is_empty() {
             self.expected("a list, with `- ` before each item", node);
         }
         node.items().unwrap_or_default()

@@ -47,7 +47,7 @@ const STAGE_KEYS: &[&str] = &[
 ];
 
 pub(crate) fn read(Expanded { document, open_ended, guessed }: Expanded, diagnostics: &mut Diagnostics) -> Pipeline {
-    let mut reader = Reader { diagnostics, call: None, open_ended, guessed, repositories: None };
+    let mut reader = Reader { diagnostics, call: None, open_ended, guessed, lost_an_item: false, repositories: None };
     let root = &document;
     let body = reader.body(root);
     let resources = reader.resources(root);
@@ -75,6 +75,7 @@ pub(crate) fn read(Expanded { document, open_ended, guessed }: Expanded, diagnos
         stages,
         has_stages: root.get("stages").is_some(),
         is_template: open_ended,
+        is_partial: open_ended || guessed || reader.lost_an_item,
         document,
     }
 }
@@ -98,9 +99,7 @@ impl Reader<'_> {
                 let error = Diagnostic::error("the pipeline has nothing to run").at(&root.span);
                 self.report(error.help("add `steps`, `jobs`, `stages` or `extends`"));
             }
-            (Some((key, body)), _)
-                if key.key() != "steps" && (body.is_blank() || body.items().is_some_and(<[_]>::is_empty)) =>
-            {
+            (Some((key, body)), _) if key.key() != "steps" && body.is_empty() => {
                 self.report(
                     Diagnostic::error(format!("`{}` is empty, so there is nothing to run", key.key())).at(&key.span),
                 );

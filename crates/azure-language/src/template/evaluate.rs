@@ -246,7 +246,7 @@ impl Expander<'_> {
                 }
             }
             None if node.is_unknown() => out.push((node.clone(), node)),
-            None if node.is_blank() || node.items().is_some_and(<[_]>::is_empty) => {}
+            None if node.is_empty() => {}
             None => {
                 let error = Diagnostic::error(format!("expected a mapping to merge here, not {}", node.describe()));
                 self.report(error.at(&node.span).help("in a list, start the directive with `- `"));

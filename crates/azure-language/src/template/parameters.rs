@@ -6,6 +6,7 @@ use pipewright_source::{Diagnostic, Diagnostics, Lack, SourceFile, Span};
 use super::syntax::{self, Syntax};
 use super::{Expander, File, Place};
 use crate::expression::{parse_boolean, parse_number};
+
 use crate::{Node, Purpose, Value, shortcuts, yaml};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -214,7 +215,7 @@ impl Expander<'_> {
     /// Converts what a reference passes to the types that `file` declares.
     pub(super) fn arguments(&mut self, file: &File, reference: &Node) -> Arguments {
         let Some(given) = reference.get("parameters").filter(|given| !given.is_blank()) else { return Vec::new() };
-        if given.entries().is_none() && !given.is_unknown() && given.items().is_none_or(|items| !items.is_empty()) {
+        if given.entries().is_none() && !given.is_unknown() && !given.is_empty() {
             let error = Diagnostic::error(format!("`parameters` must be a mapping here, not {}", given.describe()));
             self.report(error.at(&given.span).help("write `name: value`, with no `-`"));
         }
@@ -283,7 +284,7 @@ impl Expander<'_> {
         let take = |name: &Node| given.get(&name.key().to_lowercase()).map(|(_, value)| value.clone());
         // An empty default in a template is how its author says that the caller must supply the value.
         let stand_in = |default: &Node| {
-            if callerless && default.is_blank() { default.with(Value::Unknown) } else { default.clone() }
+            if callerless && default.is_empty() { default.with(Value::Unknown) } else { default.clone() }
         };
         let mut bound = Vec::new();
         match &file.parameters {

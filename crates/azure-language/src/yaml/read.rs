@@ -126,8 +126,14 @@ fn syntax_error(file: &Arc<SourceFile>, offset: usize, error: &ScanError) -> Dia
     let span = Span::new(file, at..at + 1);
     let line = file.text()[file.line_at(span.range().start).1..].lines().next().unwrap_or_default();
     let diagnostic = Diagnostic::error(format!("this is not valid YAML: {}", error.info())).at(&span);
-    if line.trim_start_matches(' ').starts_with('\t') {
+    // The parser often stops a line or two after the cause.
+    let near = || file.text().lines().skip(file.line_at(span.range().start).0.saturating_sub(2)).take(4);
+    if near().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
         diagnostic.help("indent with spaces, not tabs")
+    } else if near().any(|line| line.contains('\u{a0}')) {
+        diagnostic.help("there is a no-break space (U+00A0) on or near this line: make it a plain one")
+    } else if line.starts_with("```") {
+        diagnostic.help("remove the Markdown fence")
     } else if line.contains("${{") {
         diagnostic
             .help("YAML is read before expressions: quote one that holds `: ` or ` #`, or stands in `[ ]` or `{ }`")

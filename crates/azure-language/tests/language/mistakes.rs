@@ -121,3 +121,15 @@ jobs:
     lines.sort();
     assert_eq!(lines, ["p.yml:10", "p.yml:11", "p.yml:5", "p.yml:7", "p.yml:8"]);
 }
+
+#[test]
+fn what_a_copy_from_a_web_page_leaves_behind_is_named() {
+    for (text, cause) in [
+        ("```yaml\nsteps:\n- bash: x\n```\n", "Markdown fence"),
+        ("steps:\n- bash: x\n  name:\u{a0}y\n  enabled: true\n", "no-break space"),
+        ("steps:\n- bash: x\n\tname: y\n", "not tabs"),
+    ] {
+        let found = errors(&[("p.yml", text)]);
+        assert!(found[0].help.as_ref().is_some_and(|help| help.contains(cause)), "{found:?}");
+    }
+}

@@ -76,6 +76,7 @@ impl Reader<'_> {
         match all.iter().position(|it| unit(it).name.eq_ignore_ascii_case(name)) {
             Some(at) if ancestors(own, all.len(), |at| unit(&all[at])).contains(&at) => Ok(Some(&all[at])),
             _ if self.pipeline.is_template => Ok(None),
+            None if self.pipeline.is_partial => Ok(None),
             Some(_) => {
                 let message = format!(
                     "`{}` does not depend on `{name}`, so what it reads from there is empty",
@@ -94,7 +95,7 @@ impl Reader<'_> {
 
     fn job_of<'a>(&self, stage: &'a Stage, name: &str, text: &Text) -> Result<Option<&'a Job>, Diagnostic> {
         let found = stage.jobs.iter().find(|job| job.unit.name.eq_ignore_ascii_case(name));
-        if found.is_some() || self.pipeline.is_template {
+        if found.is_some() || self.pipeline.is_partial {
             return Ok(found);
         }
         let warning = warning(format!("the stage `{}` has no job `{name}`", stage.unit.name), text, name);
@@ -107,7 +108,7 @@ impl Reader<'_> {
             (output.split('.').collect(), job.steps().filter_map(|it| it.name.as_deref()).collect());
         let step = parts.get(usize::from(has_prefix)).copied().unwrap_or(output);
         if parts.len() > 1 + usize::from(has_prefix) && names.iter().any(|name| name.eq_ignore_ascii_case(step))
-            || self.pipeline.is_template
+            || self.pipeline.is_partial
         {
             return Ok(());
         }

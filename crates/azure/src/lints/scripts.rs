@@ -52,6 +52,7 @@ pub struct Names {
     defined: HashMap<String, (String, bool)>,
     /// What each undefined name is one slip away from.
     meant: HashMap<String, Option<String>>,
+    is_template: bool,
 }
 
 impl Names {
@@ -83,7 +84,7 @@ impl Names {
                 }
             }
         }
-        Self { defined: names, meant: HashMap::new() }
+        Self { defined: names, meant: HashMap::new(), is_template: pipeline.is_template }
     }
 
     pub fn lint(&mut self, step: &Step) -> Vec<Diagnostic> {
@@ -91,7 +92,7 @@ impl Names {
         for (index, (key, text)) in step.inputs.iter().chain(&step.env).enumerate() {
             let is_input = index < step.inputs.len() && matches!(step.action, Action::Task(_));
             let is_script = is_input && SCRIPT_INPUTS.iter().any(|name| name.eq_ignore_ascii_case(key));
-            for (place, name) in macros::find(text) {
+            for (place, name) in macros::find(text).filter(|(_, name)| could_be_variable(name)) {
                 let warning = self.slip(name).or_else(|| self.pasted(name).filter(|_| is_script));
                 found.extend(warning.map(|warning| warning.at(&narrow(&text.span, &text[place]))));
             }
@@ -101,12 +102,13 @@ impl Names {
     }
 
     fn slip(&mut self, name: &str) -> Option<Diagnostic> {
-        let could_be_name = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-        if !could_be_name || self.defined.len() > MAX_COMPARED || self.defined.contains_key(&name.to_lowercase()) {
+        if self.defined.len() > MAX_COMPARED || self.defined.contains_key(&name.to_lowercase()) {
             return None;
         }
-        let nearest =
-            || self.defined.values().map(|(known, _)| known).filter(|known| is_one_slip(name, known)).min().cloned();
+        // A template's caller may well define `_Team` beside `Team`, or `AgentName` beside `Agent.Name`.
+        let bare = |name: &str| name.to_lowercase().replace(['.', '_', '-'], "");
+        let is_meant = |known: &&String| is_one_slip(name, known) && !(self.is_template && bare(name) == bare(known));
+        let nearest = || self.defined.values().map(|(known, _)| known).filter(is_meant).min().cloned();
         let meant = self.meant.entry(name.into()).or_insert_with(nearest).as_ref()?;
         let warning = Diagnostic::warning(
             "misspelt-macro",
@@ -118,8 +120,7 @@ impl Names {
     fn pasted(&self, name: &str) -> Option<Diagnostic> {
         let (environment, lower) = (crate::variables::environment_name(name), name.to_lowercase());
         // A secret is never written in the YAML, so one that this site lacks can be told only by its name.
-        let sounds_secret =
-            !name.contains(' ') && ["token", "password", "secret"].iter().any(|word| lower.ends_with(word));
+        let sounds_secret = ["token", "password", "secret"].iter().any(|word| lower.ends_with(word));
         if self.defined.get(&lower).map_or(sounds_secret, |(_, secret)| *secret) {
             let warning = Diagnostic::warning(
                 "secret-in-script",
@@ -134,6 +135,11 @@ impl Names {
             .any(|it| it.eq_ignore_ascii_case(name))
             .then(|| Diagnostic::warning("script-injection", message).help(help))
     }
+}
+
+/// What else stands in `$( )` is the shell's.
+fn could_be_variable(name: &str) -> bool {
+    name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
 }
 
 fn metadata(text: &Text) -> Option<Diagnostic> {

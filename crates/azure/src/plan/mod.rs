@@ -22,6 +22,9 @@ const MAX_STEPS: usize = 200_000;
 /// The most text in their inputs.
 const MAX_INPUT_BYTES: usize = 100 << 20;
 
+/// What each variable and dependency of a leg counts towards that.
+const BYTES_PER_NAME: usize = 16;
+
 #[derive(Default)]
 struct Written {
     /// Each job with the positions of its stage and job, by which they are put in written order.
@@ -105,6 +108,7 @@ impl Performer for Planner<'_> {
         let starts =
             if matches!(placement, Placement::Unavailable { .. }) { Outcome::Unavailable } else { Outcome::Succeeded };
         let outcome = leg.decision.outcome().unwrap_or(starts);
+        written.input_bytes += BYTES_PER_NAME * (leg.variables.count() + leg.depends_on.len());
         let mut lacks = Vec::new();
         survey::of_leg(&leg, self.prepared, &mut lacks);
         let mut steps = Vec::new();

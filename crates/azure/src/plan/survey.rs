@@ -1,6 +1,6 @@
 //! What is said before the first step: all that this site lacks, and selectors that match nothing.
 
-use pipewright_azure_language::{self as language, Action, Step, narrow};
+use pipewright_azure_language::{self as language, Action, Body, Deployment, Job, Legs, Step, Strategy, narrow};
 use pipewright_config::Selection;
 use pipewright_model::{PlanJob, PlanStep, Support, Verdict};
 use pipewright_source::{Diagnostic, Lack};
@@ -11,11 +11,12 @@ use crate::dispatch::{Choice, Leg, step_names};
 use crate::variables::Expanded;
 
 pub fn survey(prepared: &Prepared<'_>) -> Vec<Diagnostic> {
-    let written = write_down(prepared);
-    if written.is_too_large() {
-        let limits = format!("{MAX_STEPS} steps or {} MiB of inputs", MAX_INPUT_BYTES >> 20);
+    let jobs = prepared.pipeline.stages.iter().flat_map(|stage| &stage.jobs);
+    let may_fit = jobs.map(least_steps).fold(0, usize::saturating_add) <= MAX_STEPS;
+    let Some(written) = may_fit.then(|| write_down(prepared)).filter(|written| !written.is_too_large()) else {
+        let limits = format!("{MAX_STEPS} steps or {} MiB of inputs and variables", MAX_INPUT_BYTES >> 20);
         return vec![Diagnostic::error(format!("all legs together have more than the limit of {limits}"))];
-    }
+    };
     let jobs: Vec<_> = written.jobs.iter().map(|(_, job)| job).collect();
     let mut found = unmatched_selectors(prepared, &jobs, written.placeholder.is_some());
     // One warning for each thing that is lacking, however many steps need it.
@@ -25,6 +26,17 @@ pub fn survey(prepared: &Prepared<'_>) -> Vec<Diagnostic> {
         }
     }
     found
+}
+
+/// The steps of all legs that can be counted without evaluating anything.
+fn least_steps(job: &Job) -> usize {
+    let repeats = match (&job.legs, &job.body) {
+        (Legs::Matrix(legs), _) => legs.len(),
+        (Legs::Slices(count), _) => count.text.trim().parse().unwrap_or(1),
+        (_, Body::Deployment(Deployment { strategy: Strategy::Canary { increments }, .. })) => increments.len(),
+        _ => 1,
+    };
+    job.steps().count().saturating_mul(repeats)
 }
 
 pub(super) fn of_leg(leg: &Leg<'_>, prepared: &Prepared<'_>, lacks: &mut Vec<Diagnostic>) {

@@ -9,7 +9,7 @@ jobs:
     vmImage: ubuntu-18.04 #! retired-image
     demand: docker #! unknown-pool-key
   steps:
-  - bash: 'echo "##vso[task.setvariable variable=size;isOutput=true]1" $(outputFolder) $(port2) $(pwd)'
+  - bash: 'echo "##vso[task.setvariable variable=size;isOutput=true]1" $(outputFolder) $(port2) $(pwd) $($env:Token)'
     name: measure
   - bash: ls $(outputFodler) #! misspelt-macro
   - bash: echo "$(Build.SourceVersionMessage)" #! script-injection
@@ -72,4 +72,13 @@ fn each_warning_has_a_section_in_the_manual() {
     for (_, id) in expected() {
         assert!(include_str!("../../../../docs/warnings.md").contains(&format!("## {id}\n")), "{id}");
     }
+}
+
+#[test]
+fn an_output_is_not_doubted_when_the_template_that_may_set_it_is_missing() {
+    let yaml = "
+jobs:
+- {job: A, steps: [template: absent.yml]}
+- {job: B, dependsOn: A, variables: {v: \"$[ dependencies.A.outputs['s.v'] ]\"}}";
+    pipeline(yaml).pipewright(&["check"]).code(2).says("absent.yml").never_says("unknown-output");
 }
