@@ -36,6 +36,24 @@ impl Node {
 }
 
 impl Lease {
+    /// As [`Machine::run`]. A script with a secret in it is removed afterwards, since the job's folder may be kept.
+    pub fn run(
+        &self,
+        process: Process,
+        target: Target,
+        cancel: &Cancel,
+        output: &mut dyn FnMut(Stream, &[u8]),
+    ) -> Result<Exit, WorkerError> {
+        let telling = process.files.iter().filter(|file| self.holder.run().masker().mask(&file.text) != file.text);
+        let telling: Vec<String> = telling.map(|file| file.path.clone()).collect();
+        let exit = self.machine.run(process, target, cancel, output);
+        if !telling.is_empty() {
+            // The step may have taken the folder away, or the right to change it.
+            let _ = self.worker().remove(telling);
+        }
+        exit
+    }
+
     /// Runs a process with all its output going to the log of `step`.
     pub fn run_logged(
         &self,

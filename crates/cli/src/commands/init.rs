@@ -74,7 +74,7 @@ fn key(name: &str) -> String {
 }
 
 fn draft(lack: &Lack) -> Draft {
-    const STAND_IN: &str = "\"skip\", \"record\", or { script = \"…\" } to run in its place.";
+    const STAND_IN: &str = "Each is \"skip\", \"record\", or a { script = \"…\" } to run in its place.";
     let (table, about, name, value) = match lack {
         Lack::Parameter(name) => ("params", "Parameters that have no default.", name, "\"\""),
         Lack::Secret(name) => {

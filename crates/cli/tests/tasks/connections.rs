@@ -1,0 +1,60 @@
+//! Nothing is sent unless its connection is configured.
+
+use crate::{pipeline, with_programs};
+
+const SENDERS: &str = "steps:
+- {task: AzureCLI@2, inputs: {azureSubscription: cloud, scriptType: bash, scriptLocation: inlineScript, inlineScript: az whoami}}
+- {task: AzureKeyVault@2, inputs: {azureSubscription: cloud, KeyVaultName: v, SecretsFilter: pin}}
+- {task: Docker@2, inputs: {containerRegistry: images, repository: app, tags: one}}
+- {task: Npm@1, inputs: {command: publish, publishEndpoint: feed}}
+- {task: GitHubRelease@1, inputs: {gitHubConnection: forge, tagSource: userSpecifiedTag, tag: v1}}
+- {task: PipAuthenticate@1, inputs: {artifactFeeds: feed}}
+- bash: echo \"@@ $PIP_INDEX_URL\" '$(pin)'
+";
+
+const CONNECTIONS: &str = "[azure.connections]
+cloud = { subscription = 'dev' }
+images = { url = 'http://127.0.0.1:5000', username = 'me', password = 'registry-password' }
+feed = { url = 'http://127.0.0.1:4873/', password = 'feed-token' }
+forge = { password = 'forge-token' }
+";
+
+fn project() -> pipewright_testkit::Project {
+    let az = r#"case $1 in
+  keyvault) echo '{"value": "vault-value"}' ;;
+  *) echo "@@ az $* as $(cat "$AZURE_CONFIG_DIR/profile")"; echo changed > "$AZURE_CONFIG_DIR/other" ;;
+esac"#;
+    let programs = [
+        ("az", az),
+        ("docker", "echo \"@@ docker $1 ${@: -1}\" | cut -d/ -f1,2"),
+        ("npm", ""),
+        ("gh", "echo \"@@ gh $2 $GH_TOKEN\""),
+    ];
+    with_programs(pipeline(SENDERS), &programs).file("Dockerfile", "").file("../home/.azure/profile", "the-user")
+}
+
+#[test]
+fn without_connections_the_image_is_built_and_all_else_is_recorded() {
+    let output = project().run(&[]).code(0).says("6 steps only recorded");
+    let programs: Vec<_> =
+        output.prints().iter().map(|line| line.split(' ').take(2).collect::<Vec<_>>().join(" ")).collect();
+    assert_eq!(programs, ["docker build", " $(pin)"]);
+}
+
+#[test]
+fn with_connections_each_task_acts() {
+    let project = project().user_settings(CONNECTIONS);
+    let output = project.run(&[]).code(0).never_says("only recorded").never_says("vault-value");
+    for line in [
+        "az account set --subscription dev as the-user",
+        "az whoami as the-user",
+        "docker login 127.0.0.1:5000",
+        "docker push 127.0.0.1:5000/app:one",
+        "npm --registry=http://127.0.0.1:4873/ publish",
+        "gh create ***",
+        "http://build:***@127.0.0.1:4873/ ***",
+    ] {
+        assert!(output.prints().contains(&line.to_string()), "{line:?} is not in {:#?}", output.prints());
+    }
+    assert!(!project.home().join(".azure/other").exists());
+}
