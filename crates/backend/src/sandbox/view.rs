@@ -93,7 +93,8 @@ impl View {
         for (path, access) in &self.0 {
             let own = || layer.join(locks::name_for(&[&path.to_string_lossy()]));
             match access {
-                Access::Overlay if on_disk => {
+                // Few steps write in /var/tmp, and each overlay on disk costs every job a flush.
+                Access::Overlay if on_disk && path != Path::new("/var/tmp") => {
                     let (changes, work) = (own(), own().with_extension("work"));
                     // The top of an overlay has the mode and the owner of its upper folder.
                     folder_like(path, &changes)?;
