@@ -34,6 +34,9 @@ pub trait Job {
 
     fn variables(&self) -> Vec<Variable>;
 
+    /// What any part of this step has set with `task.settaskvariable`.
+    fn task_variables(&self) -> Vec<Variable>;
+
     /// Expands macros, as in an input.
     fn expand(&self, text: &str) -> String;
 

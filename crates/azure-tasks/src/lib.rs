@@ -5,11 +5,14 @@ mod catalog;
 mod error;
 mod inputs;
 mod job;
+mod package;
 mod paths;
 mod search;
 mod step;
 mod tasks;
 mod tools;
+
+use std::path::Path;
 
 use indexmap::IndexMap;
 use pipewright_config::{Replacement, Settings};
@@ -21,6 +24,7 @@ pub use job::{Finished, Job, Variable};
 use catalog::Action;
 use error::TaskError;
 use inputs::Inputs;
+use package::Part;
 use step::Step;
 
 /// One use of a task.
@@ -74,7 +78,7 @@ pub fn run(call: &Call<'_>, job: &mut dyn Job) -> Ended {
         (Some(Replacement::Record), _) => step.record("pipewright.toml says so"),
         (Some(Replacement::Script(script)), _) => tasks::scripts::replacement(&mut step, script),
         (Some(Replacement::PassThrough), _) => Err(TaskError::failed("`pass-through` is for Jenkins steps")),
-        (Some(Replacement::Package(_)), _) => Err(TaskError::failed("task packages are not supported")),
+        (Some(Replacement::Package(package)), _) => package::run(&mut step, package, Part::Main),
         (None, Some(task)) => match ((task.recorded)(&step.inputs, step.settings()), task.action) {
             (Some(why), _) => step.record(&why),
             (None, Action::Run(run)) => run(&mut step),
@@ -90,6 +94,31 @@ pub fn run(call: &Call<'_>, job: &mut dyn Job) -> Ended {
 pub fn run_post_job(post_job: &PostJob, job: &mut dyn Job) -> Ended {
     let task = find(&post_job.uses).unwrap_or(&Task::UNKNOWN);
     let mut step = Step::new(job, &post_job.uses, Inputs::new(task, &post_job.inputs));
-    let done = (task.post_job)(&mut step, &post_job.state);
+    let done = match package::of_post_job(&post_job.state) {
+        Some(package) => package::run(&mut step, package, Part::PostJob),
+        None => (task.post_job)(&mut step, &post_job.state),
+    };
     step.end(done)
+}
+
+/// The package of a call that has a part to run before the job's first step.
+pub fn pre_job_package<'a>(uses: &str, replacement: Option<&'a Replacement>) -> Option<&'a Path> {
+    let Some(Replacement::Package(package)) = replacement else { return None };
+    package::Manifest::find(package, uses).is_ok_and(|it| !it.prejobexecution.is_empty()).then_some(package)
+}
+
+pub fn run_pre_job(call: &Call<'_>, package: &Path, job: &mut dyn Job) -> Ended {
+    let mut step = Step::new(job, call.uses, Inputs::new(&Task::UNKNOWN, call.inputs));
+    let done = package::run(&mut step, package, Part::PreJob);
+    step.end(done)
+}
+
+/// For the logging command `results.publish`. Gives how many tests failed.
+pub fn publish_tests(job: &mut dyn Job, files: &[String], title: &str) -> u64 {
+    tasks::results::publish_tests(&Step::outside_a_task(job), files, title).0
+}
+
+/// For the logging command `codecoverage.publish`.
+pub fn publish_coverage(job: &mut dyn Job, files: &[String]) {
+    tasks::results::publish_coverage(&Step::outside_a_task(job), files);
 }

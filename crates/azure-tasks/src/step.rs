@@ -16,7 +16,7 @@ pub struct Step<'a> {
     pub job: &'a mut dyn Job,
     pub inputs: Inputs,
     pub major: u32,
-    uses: &'a str,
+    pub uses: &'a str,
     recorded: Option<String>,
     post_job: Option<PostJob>,
 }
@@ -25,6 +25,10 @@ impl<'a> Step<'a> {
     pub fn new(job: &'a mut dyn Job, uses: &'a str, mut inputs: Inputs) -> Self {
         inputs.expand_defaults(|default| job.expand(default));
         Self { job, inputs, major: catalog::major_version(uses).unwrap_or(0), uses, recorded: None, post_job: None }
+    }
+
+    pub fn outside_a_task(job: &'a mut dyn Job) -> Self {
+        Self::new(job, "", Inputs::new(&crate::Task::UNKNOWN, &Default::default()))
     }
 
     pub fn end(self, done: TaskResult) -> Ended {

@@ -20,7 +20,7 @@ pub const TASKS: &[Task] = &[
 /// Reads each file, warns of those that are broken, and counts them.
 fn read_each(step: &Step<'_>, files: &[String], mut read: impl FnMut(&[u8]) -> Result<(), ReportError>) -> usize {
     let mut read_file = |file: &str| -> Result<(), Box<dyn std::error::Error>> {
-        Ok(read(&step.worker()?.read_file(file, MAX_REPORT_BYTES)?)?)
+        Ok(read(&step.worker()?.read_file(&crate::paths::resolve(&step.default_folder(), file), MAX_REPORT_BYTES)?)?)
     };
     let broken = files.iter().filter_map(|file| read_file(file).err().map(|error| (file, error)));
     broken.map(|(file, error)| step.warn(&format!("cannot read the report {file}: {error}"))).count()

@@ -94,7 +94,7 @@ fn shell_script(step: &mut Step<'_>) -> TaskResult {
 pub fn replacement(step: &mut Step<'_>, script: &str) -> TaskResult {
     let mut process = with_script(step, &["bash", "-e"], ".sh", script.into(), &step.default_folder())?;
     for (name, value) in &step.inputs.given {
-        process.set_env(format!("INPUT_{}", name.replace([' ', '.'], "_").to_uppercase()), value);
+        process.set_env(format!("INPUT_{}", crate::package::key(name)), value);
     }
     step.execute(process)
 }

@@ -126,14 +126,19 @@ impl StepRun<'_> {
                 self.node.run().note(NoteKind::RunName, data()?);
             }
             "build.addbuildtag" => self.node.run().note(NoteKind::Tag, data()?.trim()),
-            name @ ("task.settaskvariable"
-            | "task.setendpoint"
-            | "artifact.associate"
-            | "release.updatereleasename"
-            | "results.publish"
-            | "codecoverage.publish"
-            | "codecoverage.enable") => {
-                if command.flag("isSecret") || command.property("field") == Some("authParameter") {
+            "task.settaskvariable" => self.set_task_variable(required("variable")?, command)?,
+            "results.publish" => {
+                let files = command.property("resultFiles").map_or_else(data, Ok)?.split(',').map(String::from);
+                let failed =
+                    tasks::publish_tests(self, &Vec::from_iter(files), command.property("runTitle").unwrap_or(""));
+                if failed > 0 && command.flag("failTaskOnFailedTests") {
+                    self.fail(format!("{failed} of the tests failed"));
+                }
+            }
+            "codecoverage.publish" => tasks::publish_coverage(self, &[required("summaryfile")?.into()]),
+            name
+            @ ("task.setendpoint" | "artifact.associate" | "release.updatereleasename" | "codecoverage.enable") => {
+                if command.property("field") == Some("authParameter") {
                     self.node.run().masker().add(&command.data);
                 }
                 self.node.note(NoteKind::Gap, &format!("the logging command {name}"));
@@ -179,6 +184,20 @@ impl StepRun<'_> {
             Variable { secret, read_only: read_only || output, ..Variable::new(&name, given.value.as_str(), source) };
         self.state.outputs.extend(output.then(|| (name, variable.clone())));
         self.state.variables.set(variable);
+        Ok(())
+    }
+
+    fn set_task_variable(&mut self, name: &str, command: &Command) -> Result<(), CommandError> {
+        let (variables, secret) =
+            (self.state.task_variables.entry(self.position).or_default(), command.flag("isSecret"));
+        if variables.count() >= MAX_VARIABLES {
+            return Err(CommandError::TooMany(MAX_VARIABLES, "task variables"));
+        }
+        if secret {
+            self.node.run().masker().add(&command.data);
+        }
+        let source = Source::Step(self.step.origin.span.location());
+        variables.set(Variable { secret, ..Variable::new(name, command.data.as_str(), source) });
         Ok(())
     }
 

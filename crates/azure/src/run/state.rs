@@ -21,13 +21,15 @@ pub struct JobState {
     pub reason: Option<String>,
     /// With the position of the step that left each.
     pub post_jobs: Vec<(usize, PostJob)>,
+    /// What a task's parts leave for each other, by the position of its step.
+    pub task_variables: IndexMap<usize, Variables>,
 }
 
 impl JobState {
     pub fn new(mut variables: Variables) -> Self {
         variables.predefine("Agent.JobStatus", result_name(Outcome::Succeeded));
-        let (path, outputs, post_jobs) = Default::default();
-        Self { variables, path, outputs, status: Outcome::Succeeded, reason: None, post_jobs }
+        let (path, outputs, post_jobs, task_variables) = Default::default();
+        Self { variables, path, outputs, status: Outcome::Succeeded, reason: None, post_jobs, task_variables }
     }
 
     pub fn worsen(&mut self, outcome: Outcome, reason: impl FnOnce() -> String) {

@@ -43,6 +43,7 @@ pub fn skip_all(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, pass: &Pass<'_>, job
 
 impl Steps<'_> {
     pub fn run(&self, state: &mut JobState) {
+        (0..self.pass.steps.len()).for_each(|position| self.pre_job(position, state));
         for (position, step) in self.pass.steps.iter().enumerate() {
             self.notice_cancel(state);
             self.step(position, step, state);
@@ -51,16 +52,40 @@ impl Steps<'_> {
             self.notice_cancel(state);
             let step = &self.pass.steps[position];
             let name = Treatment::of(step, self.leg, &state.variables.expanded(), self.dispatcher.prepared).name;
-            let name = format!("Post-job: {name}");
-            let node = self.node.begin(NodeInfo::new(NodeKind::Step, &name, &name).at(step.origin.span.location()));
+            let (node, name) = self.begin_part("Post-job", step, &name);
             let end = if post_job.always || matches!(state.status, Outcome::Succeeded | Outcome::Partial) {
                 let cancel = if post_job.always { &self.stops.grace } else { &self.stops.job };
-                self.attempt(step, &node, cancel, state, |run| tasks::run_post_job(&post_job, run))
+                self.attempt(position, &node, cancel, state, |run| tasks::run_post_job(&post_job, run))
             } else {
                 ended(Outcome::Skipped, "the job did not succeed")
             };
             self.finish(step, &node, &name, end, state);
         }
+    }
+
+    fn begin_part(&self, part: &str, step: &Step, name: &str) -> (Node, String) {
+        let name = format!("{part}: {name}");
+        (self.node.begin(NodeInfo::new(NodeKind::Step, &name, &name).at(step.origin.span.location())), name)
+    }
+
+    /// Only a task's package can have a part that runs before the job's first step.
+    fn pre_job(&self, position: usize, state: &mut JobState) {
+        let (step, settings) = (&self.pass.steps[position], self.node.run().settings());
+        if !step.enabled || settings.tasks.is_empty() && settings.steps.is_empty() {
+            return;
+        }
+        let treatment = Treatment::of(step, self.leg, &state.variables.expanded(), self.dispatcher.prepared);
+        let Treatment { uses, replacement, .. } = treatment;
+        let Some(package) = tasks::pre_job_package(uses, replacement).filter(|_| treatment.omitted.is_none()) else {
+            return;
+        };
+        let (node, name) = self.begin_part("Pre-job", step, &treatment.name);
+        let mut end = self.attempt(position, &node, &self.stops.job, state, |run| match run.inputs(&treatment) {
+            Ok(inputs) => tasks::run_pre_job(&Call { uses, inputs: &inputs, replacement }, package, run),
+            Err(fault) => ended(Outcome::Failed, fault),
+        });
+        state.post_jobs.extend(end.post_job.take().map(|post_job| (position, post_job)));
+        self.finish(step, &node, &name, end, state);
     }
 
     fn notice_cancel(&self, state: &mut JobState) {
@@ -89,7 +114,7 @@ impl Steps<'_> {
         let mut end = match decision.outcome() {
             Some(outcome) => ended(outcome, decision.reason().unwrap_or_default()),
             None => self.with_retries(
-                step,
+                position,
                 &treatment,
                 &node,
                 if outlives { &self.stops.grace } else { &self.stops.job },
@@ -113,22 +138,25 @@ impl Steps<'_> {
 
     fn with_retries(
         &self,
-        step: &Step,
+        position: usize,
         treatment: &Treatment<'_>,
         node: &Node,
         outer: &Cancel,
         state: &mut JobState,
     ) -> tasks::Ended {
+        let step = &self.pass.steps[position];
         let limit = (step.timeout_minutes > 0).then(|| Duration::from_secs(60 * u64::from(step.timeout_minutes)));
         let cancel = outer.child(limit);
         // Every attempt has the inputs as they were first expanded.
         let mut inputs = None;
         let mut once = |state: &mut JobState| {
-            self.attempt(step, node, &cancel, state, |run| match inputs.get_or_insert_with(|| run.inputs(treatment)) {
-                Ok(inputs) => {
-                    self.perform(&Call { uses: treatment.uses, inputs, replacement: treatment.replacement }, run)
+            self.attempt(position, node, &cancel, state, |run| {
+                match inputs.get_or_insert_with(|| run.inputs(treatment)) {
+                    Ok(inputs) => {
+                        self.perform(&Call { uses: treatment.uses, inputs, replacement: treatment.replacement }, run)
+                    }
+                    Err(fault) => ended(Outcome::Failed, fault.clone()),
                 }
-                Err(fault) => ended(Outcome::Failed, fault.clone()),
             })
         };
         let mut end = once(state);
@@ -153,19 +181,21 @@ impl Steps<'_> {
     /// Does `work` once, and merges in the result that logging commands ask for.
     fn attempt(
         &self,
-        step: &Step,
+        position: usize,
         node: &Node,
         cancel: &Cancel,
         state: &mut JobState,
         work: impl FnOnce(&mut StepRun<'_>) -> tasks::Ended,
     ) -> tasks::Ended {
+        let step = &self.pass.steps[position];
         let target = match self.target(step, node, cancel) {
             Ok(target) => target,
             Err(_) if cancel.is_canceled() => return ended(Outcome::Canceled, ""),
             Err(fault) => return ended(Outcome::Failed, fault),
         };
         let (dispatcher, lease) = (self.dispatcher, self.lease);
-        let mut run = StepRun { dispatcher, step, node, lease, target, cancel, state, commanded: None, done: None };
+        let mut run =
+            StepRun { dispatcher, step, position, node, lease, target, cancel, state, commanded: None, done: None };
         let end = work(&mut run);
         match run.commanded {
             Some((outcome, reason))

@@ -10,12 +10,14 @@ use super::scanner::{Piece, Scanner};
 use super::state::JobState;
 use crate::dispatch::{Dispatcher, Treatment};
 use crate::macros::{self, TooLong};
-use crate::variables::{Expanded, Expansion, environment_name};
+use crate::variables::{Expanded, Expansion, Variables, environment_name};
 
 /// One attempt at one step.
 pub struct StepRun<'a> {
     pub dispatcher: &'a Dispatcher<'a>,
     pub step: &'a Step,
+    /// Among the steps of its pass.
+    pub position: usize,
     pub node: &'a Node,
     pub lease: Option<&'a Lease>,
     pub target: Target,
@@ -80,6 +82,14 @@ impl StepRun<'_> {
     }
 }
 
+fn for_a_task(variables: &Variables) -> Vec<tasks::Variable> {
+    let variables = variables.expanded();
+    let supplied = variables.iter().filter(|(_, it)| it.lacks.is_none());
+    supplied
+        .map(|(it, now)| tasks::Variable { name: it.name.to_string(), value: now.text.to_string(), secret: now.secret })
+        .collect()
+}
+
 impl tasks::Job for StepRun<'_> {
     fn lease(&self) -> Option<&Lease> {
         self.lease
@@ -102,15 +112,11 @@ impl tasks::Job for StepRun<'_> {
     }
 
     fn variables(&self) -> Vec<tasks::Variable> {
-        let variables = self.state.variables.expanded();
-        let supplied = variables.iter().filter(|(_, it)| it.lacks.is_none());
-        supplied
-            .map(|(it, now)| tasks::Variable {
-                name: it.name.to_string(),
-                value: now.text.to_string(),
-                secret: now.secret,
-            })
-            .collect()
+        for_a_task(&self.state.variables)
+    }
+
+    fn task_variables(&self) -> Vec<tasks::Variable> {
+        self.state.task_variables.get(&self.position).map(for_a_task).unwrap_or_default()
     }
 
     fn expand(&self, text: &str) -> String {

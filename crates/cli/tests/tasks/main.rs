@@ -8,6 +8,7 @@ mod cache;
 mod connections;
 mod downloads;
 mod manual;
+mod packages;
 mod results;
 mod tools;
 

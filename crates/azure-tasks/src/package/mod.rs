@@ -1,0 +1,130 @@
+//! Running a task's real package under Node. It is told everything through its environment, and answers through
+//! logging commands and its exit code.
+
+mod manifest;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use pipewright_config::Connection;
+use pipewright_engine::Process;
+use serde_json::{Value, json};
+
+use crate::error::TaskResult;
+use crate::step::Step;
+use crate::tasks::connections::unconfigured;
+use crate::{Variable, paths};
+pub use manifest::Manifest;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    PreJob,
+    Main,
+    PostJob,
+}
+
+/// The package that a post-job part belongs to, if it does.
+pub fn of_post_job(state: &Value) -> Option<&Path> {
+    state["package"].as_str().map(Path::new)
+}
+
+pub fn run(step: &mut Step<'_>, package: &Path, part: Part) -> TaskResult {
+    let manifest = Manifest::find(package, step.uses)?;
+    let handlers = match part {
+        Part::PreJob => &manifest.prejobexecution,
+        Part::Main => &manifest.execution,
+        Part::PostJob => &manifest.postjobexecution,
+    };
+    let mut process = Process { env: step.job.environment(), ..Process::new(["node"], step.default_folder()) };
+    if let Some(why) = describe_inputs(step, &manifest, &mut process) {
+        return step.record(&why);
+    }
+    // The first part to run asks for the last, so that a task cleans up even if its step is never reached.
+    let is_first = part == Part::PreJob || part == Part::Main && manifest.prejobexecution.is_empty();
+    if is_first && !manifest.postjobexecution.is_empty() {
+        step.after_job(true, json!({"package": package}));
+    }
+    if handlers.is_empty() && part == Part::Main {
+        return Ok(());
+    }
+    process.argv.push(paths::resolve(&format!("{}/{}", send(step, package)?, manifest.folder), &handlers.script()?));
+    describe_variables(step, &mut process);
+    step.execute(process)
+}
+
+/// Puts the package on the job's machine, once for all the job's steps.
+fn send(step: &Step<'_>, package: &Path) -> TaskResult<String> {
+    let mut hasher = DefaultHasher::new();
+    package.hash(&mut hasher);
+    let folder = format!("{}/tasks/{:x}", step.variable("Agent.TempDirectory"), hasher.finish());
+    let (worker, cancel, complete) = (step.worker()?, step.job.cancel(), format!("{folder}.complete"));
+    if step.kind_of(&complete)?.is_none() {
+        worker.send_tree(package, None, &folder, cancel)?;
+        if let Some(name) = package.file_name().filter(|_| package.is_file()) {
+            let file = format!("{folder}/{}", name.to_string_lossy());
+            pipewright_archive::extract(worker, &file, &folder, &Default::default(), cancel)?;
+        }
+        worker.write_file(&complete, b"", None)?;
+    }
+    Ok(folder)
+}
+
+pub fn key(name: &str) -> String {
+    name.replace([' ', '.'], "_").to_uppercase()
+}
+
+/// Says why the call is only recorded, if it names a connection that is not configured.
+fn describe_inputs(step: &Step<'_>, manifest: &Manifest, process: &mut Process) -> Option<String> {
+    let mut given = step.inputs.given.clone();
+    for (number, input) in manifest.inputs.iter().enumerate() {
+        let is_named =
+            |name: &String| input.aliases.iter().chain([&input.name]).any(|it| it.eq_ignore_ascii_case(name));
+        let written = given.keys().rposition(is_named).and_then(|at| given.shift_remove_index(at));
+        let mut value = written.map_or_else(|| step.job.expand(input.default().trim()), |(_, value)| value);
+        if input.kind.eq_ignore_ascii_case("filePath") {
+            value = paths::resolve(&step.default_folder(), &value);
+        } else if input.kind.to_lowercase().starts_with("connectedservice:") && !value.is_empty() {
+            let mut ids = Vec::new();
+            for name in value.split(',').map(str::trim) {
+                let Ok(connection) = step.connection(name) else { return unconfigured(step.settings(), [name]) };
+                ids.push(format!("{number}-{}", ids.len()));
+                describe_connection(&ids[ids.len() - 1], &connection, process);
+            }
+            value = ids.join(",");
+        }
+        process.set_env(format!("INPUT_{}", key(&input.name)), value);
+    }
+    given.into_iter().for_each(|(name, value)| process.set_env(format!("INPUT_{}", key(&name)), value));
+    None
+}
+
+fn describe_connection(id: &str, connection: &Connection, process: &mut Process) {
+    let (scheme, parameters) = match (connection.username.as_deref(), connection.password()) {
+        (Some(user), password) => {
+            ("UsernamePassword", vec![("username", user), ("password", password.unwrap_or_default())])
+        }
+        (None, Some(token)) => ("Token", vec![("apitoken", token), ("AccessToken", token)]),
+        (None, None) => ("None", vec![]),
+    };
+    let by_name: serde_json::Map<_, _> =
+        parameters.iter().map(|(name, value)| (name.to_string(), json!(value))).collect();
+    process.set_env(format!("ENDPOINT_URL_{id}"), connection.url.as_deref().unwrap_or_default());
+    process.set_env(format!("ENDPOINT_AUTH_{id}"), json!({"scheme": scheme, "parameters": by_name}).to_string());
+    process.set_env(format!("ENDPOINT_AUTH_SCHEME_{id}"), scheme);
+    for (name, value) in parameters {
+        process.set_env(format!("ENDPOINT_AUTH_PARAMETER_{id}_{}", key(name)), value);
+    }
+    for (name, value) in &connection.data {
+        process.set_env(format!("ENDPOINT_DATA_{id}_{}", key(name)), &**value);
+    }
+}
+
+fn describe_variables(step: &Step<'_>, process: &mut Process) {
+    let (secret, public): (Vec<Variable>, Vec<Variable>) = step.job.variables().into_iter().partition(|it| it.secret);
+    for (list, variables) in [("VSTS_SECRET_VARIABLES", &secret), ("VSTS_PUBLIC_VARIABLES", &public)] {
+        process.set_env(list, Value::from_iter(variables.iter().map(|it| it.name.as_str())).to_string());
+    }
+    for (prefix, variables) in [("SECRET", secret), ("VSTS_TASKVARIABLE", step.job.task_variables())] {
+        variables.into_iter().for_each(|it| process.set_env(format!("{prefix}_{}", key(&it.name)), it.value));
+    }
+}
