@@ -4,6 +4,7 @@ mod check;
 mod doctor;
 mod init;
 mod plan;
+mod report;
 mod run;
 mod trust;
 
@@ -19,6 +20,8 @@ pub enum Command {
     Plan(plan::Arguments),
     /// Find mistakes, and run nothing
     Check(check::Arguments),
+    /// Write a run as one self-contained HTML page
+    Report(report::Arguments),
     /// Draft a pipewright.toml from what the pipeline lacks here
     Init(init::Arguments),
     /// Let this project's pipewright.toml, as it is now, set anything
@@ -33,6 +36,7 @@ impl Command {
             Self::Run(arguments) => run::execute(arguments),
             Self::Plan(arguments) => plan::execute(arguments),
             Self::Check(arguments) => check::execute(arguments),
+            Self::Report(arguments) => report::execute(arguments),
             Self::Init(arguments) => init::execute(arguments),
             Self::Trust => trust::execute(),
             Self::Doctor => doctor::execute(),

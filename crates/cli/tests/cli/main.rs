@@ -7,6 +7,7 @@ mod artifacts;
 mod commands;
 mod output;
 mod processes;
+mod report;
 mod secrets;
 mod settings;
 mod sources;

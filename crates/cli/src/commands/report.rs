@@ -1,0 +1,42 @@
+//! `pipewright report`
+
+use std::path::PathBuf;
+
+use pipewright_model::RunId;
+use pipewright_store::Store;
+
+use crate::failure::{Failure, Status};
+use crate::output::terminal;
+use crate::project::{locate, state_folder};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The run's id [default: this project's latest]
+    run: Option<RunId>,
+    /// Where to write the page, or `-` for stdout [default: report.html in the run's folder]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
+    let store = Store::open(&state_folder()?)?;
+    let row = match arguments.run {
+        Some(id) => store.run(id)?.ok_or_else(|| Failure::invalid(format!("there is no run {id}")))?,
+        None => {
+            let latest = store.latest_run(&locate(None)?.0.root().to_string_lossy())?;
+            latest.ok_or_else(|| Failure::invalid("this project has no run yet; start one with `pipewright run`"))?
+        }
+    };
+    let folder = store.home().run(row.info.id);
+    let page = pipewright_views::report(&store.tree(row.info)?, &folder)
+        .map_err(|error| Failure::trouble(format!("cannot read the run's logs: {error}")))?;
+    let path = arguments.output.unwrap_or_else(|| folder.path().join("report.html"));
+    if path.as_os_str() == "-" {
+        terminal::print(&page);
+    } else {
+        std::fs::write(&path, page)
+            .map_err(|error| Failure::trouble(format!("cannot write {}: {error}", path.display())))?;
+        terminal::print(&format!("{}\n", path.display()));
+    }
+    Ok(Status::Success)
+}
