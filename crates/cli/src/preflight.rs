@@ -5,14 +5,28 @@ use std::fs;
 use pipewright_backend::{guard, survey};
 use pipewright_engine::Cancel;
 use pipewright_model::Plan;
-use pipewright_source::{Diagnostic, Diagnostics};
+use pipewright_source::{Diagnostic, Diagnostics, Severity};
 
 use crate::failure::Failure;
 use crate::output::terminal;
 use crate::project::Project;
 
-/// What `plan` and `run` both say about running this plan here.
-pub fn inspect(plan: &Plan, project: &Project) -> Diagnostics {
+/// What `run` would say. A plan is still a plan if running it here would be refused, so these are all warnings.
+pub fn foresee(plan: &Plan, project: &Project) -> Diagnostics {
+    let soften = |found: Diagnostic| match found.severity {
+        Severity::Error => Diagnostic {
+            severity: Severity::Warning,
+            message: format!("`run` will be refused: {}", found.message),
+            ..found
+        },
+        Severity::Warning => found,
+    };
+    let mut foreseen = Diagnostics::default();
+    foreseen.extend(inspect(plan, project).into_iter().map(soften));
+    foreseen
+}
+
+fn inspect(plan: &Plan, project: &Project) -> Diagnostics {
     let mut found = Diagnostics::default();
     found.extend(guard::metadata_steps(plan, &project.settings));
     if !survey::is_root() {

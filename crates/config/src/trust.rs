@@ -21,10 +21,11 @@ const HARMLESS: &[&str] = &[
     "machines.containers",
     "machines.parallel",
     "machines.pools.*.capabilities",
+    "machines.pools.*.capacity",
+    "machines.pools.*.env",
     "machines.pools.*.labels",
     "azure.pipelines.*.file",
     "strict",
-    "allow",
 ];
 
 /// The trusted files, each by a digest of its path and its text, so that an edit takes the trust away.
@@ -63,6 +64,8 @@ pub(crate) fn keys_needing_trust(path: &[&str], value: &Value) -> Vec<String> {
         (_, Value::Table(table)) => {
             table.iter().flat_map(|(key, value)| keys_needing_trust(&[path, &[key.as_str()]].concat(), value)).collect()
         }
+        // The one warning that is also a guard.
+        (["allow"], Value::Array(ids)) if !ids.iter().any(|id| id.as_str() == Some("metadata-address")) => vec![],
         (["tasks" | "steps", _], Value::String(_))
         | (["secrets", _] | ["groups", _, "secrets", _], Value::String(_))
         | (["machines", "offline"], Value::Boolean(true)) => vec![],

@@ -49,7 +49,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let changed: Option<Vec<String>> =
         arguments.changed.map(|paths| paths.iter().filter_map(|path| normalize_path(path)).collect());
     let plan = pipeline.plan(changed.as_deref());
-    warned |= project.report(preflight::inspect(&plan, &project))?;
+    warned |= project.report(preflight::foresee(&plan, &project))?;
     let text = match (&arguments.diff, if arguments.json { Format::Json } else { arguments.format }) {
         (Some(commit), _) => project.mask(&difference(&project, &file, commit, &in_full(&*pipeline, &plan))?),
         (_, Format::Tree) => project.mask(&plan_text::tree(&plan)),

@@ -28,6 +28,7 @@ fn what_reaches_beyond_the_job_waits_for_trust() {
         "groups.g.secrets.a = { env = 'HOME' }",
         "secret-files = ['~/.netrc']",
         "repos.r = '~'",
+        "allow = ['metadata-address']",
         "artifacts = '~'",
         "azure.secure-files.key = '~/.ssh/id_rsa'",
     ] {

@@ -15,13 +15,14 @@ fn naming_a_metadata_address(condition: &str) -> Project {
 
 #[test]
 fn a_metadata_address_is_refused_unless_skipped_or_allowed() {
+    const REFUSED: &str = "`run` will be refused";
     let project = naming_a_metadata_address("succeeded()");
     for backend in ["host", "sandbox", "docker:image"] {
-        project.pipewright(&["plan", "--backend", backend]).code(2).says("--skip-step 'Ask the cloud'");
+        project.pipewright(&["plan", "--backend", backend]).code(0).says(REFUSED).says("--skip-step 'Ask the cloud'");
     }
-    project.pipewright(&["plan", "--skip-step", "Ask the cloud"]).code(0);
-    project.user_settings("allow = ['metadata-address']").pipewright(&["plan"]).code(0);
-    naming_a_metadata_address("false").pipewright(&["plan"]).code(0);
+    project.pipewright(&["plan", "--skip-step", "Ask the cloud"]).code(0).never_says(REFUSED);
+    project.user_settings("allow = ['metadata-address']").pipewright(&["plan"]).code(0).never_says(REFUSED);
+    naming_a_metadata_address("false").pipewright(&["plan"]).code(0).never_says(REFUSED);
 }
 
 #[test]
