@@ -71,6 +71,11 @@ impl Task {
         (!self.inputs.is_empty()).then(|| self.declared_inputs().flat_map(|input| input.names()).collect())
     }
 
+    /// Each input's names, with its default.
+    pub fn inputs_with_defaults(&self) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
+        self.declared_inputs().flat_map(|input| input.names().map(move |name| (name, input.default)))
+    }
+
     pub fn is_agentless(&self) -> bool {
         matches!(self.action, Action::Agentless)
     }

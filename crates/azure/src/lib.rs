@@ -3,10 +3,12 @@
 
 mod build_number;
 mod dispatch;
+mod editor;
 mod lints;
 mod macros;
 mod plan;
 mod predefined;
+mod rehearse;
 mod run;
 mod variables;
 
@@ -40,6 +42,10 @@ impl Dialect for Azure {
         diagnostics
     }
 
+    fn editor(&self) -> Option<&dyn pipewright_engine::Editor> {
+        Some(self)
+    }
+
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
         let (pipeline, mut diagnostics) = compile(request, Purpose::Run);
         let prepared = pipeline.filter(|_| !diagnostics.has_errors()).map(|pipeline| {
@@ -65,6 +71,10 @@ fn compile(request: Request<'_>, purpose: Purpose) -> (Option<language::Pipeline
 impl Pipeline for Prepared<'_> {
     fn plan(&self, changed: Option<&[String]>) -> Plan {
         plan::plan(self, changed)
+    }
+
+    fn rehearse(&self, scenario: &dyn pipewright_model::Scenario) -> Option<pipewright_model::Rehearsal> {
+        Some(rehearse::rehearse(self, scenario))
     }
 
     fn expanded(&self) -> Option<String> {

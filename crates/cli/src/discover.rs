@@ -91,24 +91,24 @@ pub fn usual_pipelines(tree: &WorkTree) -> Vec<String> {
 /// The pipelines, templates and library sources below `folder`.
 pub fn pipeline_files(tree: &WorkTree, folder: &str) -> Vec<String> {
     let mut files = tree.files(folder);
-    files.retain(|path| {
-        let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-        if is_yaml_name(path) {
-            let ours = || read_text(&tree.root().join(path)).is_ok_and(|text| looks_like_azure(&text));
-            USUAL_NAMES.contains(&name.as_str()) || !OTHER_SYSTEMS.iter().any(|other| path.contains(other)) && ours()
-        } else {
-            let in_library = |part: &str| {
-                let starts = path.match_indices(part).map(|(at, _)| &path[..at]);
-                starts
-                    .filter(|it| it.is_empty() || it.ends_with('/'))
-                    .any(|it| tree.root().join(it).join("vars").is_dir())
-            };
-            name.starts_with("jenkinsfile") && !name.ends_with(".md")
-                || name.ends_with(".jenkinsfile")
-                || name.ends_with(".groovy") && (in_library("vars/") || in_library("src/"))
-        }
-    });
+    files.retain(|path| is_pipeline_file(tree.root(), path, || read_text(&tree.root().join(path)).ok()));
     files
+}
+
+pub fn is_pipeline_file(root: &Path, path: &str, text: impl FnOnce() -> Option<String>) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    if is_yaml_name(path) {
+        let ours = || text().is_some_and(|text| looks_like_azure(&text));
+        USUAL_NAMES.contains(&name.as_str()) || !OTHER_SYSTEMS.iter().any(|other| path.contains(other)) && ours()
+    } else {
+        let in_library = |part: &str| {
+            let starts = path.match_indices(part).map(|(at, _)| &path[..at]);
+            starts.filter(|it| it.is_empty() || it.ends_with('/')).any(|it| root.join(it).join("vars").is_dir())
+        };
+        name.starts_with("jenkinsfile") && !name.ends_with(".md")
+            || name.ends_with(".jenkinsfile")
+            || name.ends_with(".groovy") && (in_library("vars/") || in_library("src/"))
+    }
 }
 
 fn looks_like_azure(text: &str) -> bool {

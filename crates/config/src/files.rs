@@ -50,11 +50,12 @@ fn read(path: &Path, name: &str) -> Result<Option<(String, Table)>, Diagnostic> 
     // Only reading the file on its own can place a mistake.
     match toml::from_str::<Settings>(&text).and_then(|_| text.parse()) {
         Ok(table) => Ok(Some((text, table))),
-        Err(error) => Err(explain(&error, name, &text)),
+        Err(error) => Err(explain_toml_error(&error, name, &text)),
     }
 }
 
-fn explain(error: &toml::de::Error, name: &str, text: &str) -> Diagnostic {
+/// Places a mistake in the TOML file `name`, with a suggestion for an unknown key.
+pub fn explain_toml_error(error: &toml::de::Error, name: &str, text: &str) -> Diagnostic {
     let span = Span::new(&SourceFile::new(name, text), error.span().unwrap_or_default());
     // serde words it as: unknown field `x`, expected one of `a`, `b`
     let quoted: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();

@@ -18,7 +18,7 @@ use pipewright_source::Loader;
 use serde::Deserialize;
 
 pub use azure::*;
-pub use files::{FILE_NAME, load, read_text};
+pub use files::{FILE_NAME, explain_toml_error, load, read_text};
 pub use jenkins::*;
 pub use machines::*;
 pub use paths::{SettingPath, state_folder, user_file};
@@ -118,6 +118,10 @@ impl Settings {
     pub fn step_replacement(&self, names: &[&str]) -> Option<&Replacement> {
         let named = |known: &str| names.iter().any(|name| name.eq_ignore_ascii_case(known));
         self.steps.iter().find(|(known, _)| named(known)).map(|(_, replacement)| replacement)
+    }
+
+    pub fn silences(&self, diagnostic: &pipewright_source::Diagnostic) -> bool {
+        !diagnostic.is_error() && diagnostic.id.is_some_and(|id| self.allow.iter().any(|allowed| allowed == id))
     }
 
     /// `url` after the longest rewrite that fits it.

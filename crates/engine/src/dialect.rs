@@ -14,6 +14,10 @@ pub trait Dialect: Sync {
     /// Every mistake in the file, which may be a pipeline, a lone template or a library's source.
     fn check(&self, request: Request<'_>) -> Diagnostics;
 
+    fn editor(&self) -> Option<&dyn crate::Editor> {
+        None
+    }
+
     /// Reads a whole pipeline. There is none if any of the diagnostics is an error.
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics);
 }
@@ -21,6 +25,11 @@ pub trait Dialect: Sync {
 pub trait Pipeline {
     /// With `changed`, the paths that a push or pull request touches, the trigger's path filters count too.
     fn plan(&self, changed: Option<&[String]>) -> Plan;
+
+    /// Goes through the pipeline with made-up results, for a test.
+    fn rehearse(&self, _: &dyn pipewright_model::Scenario) -> Option<pipewright_model::Rehearsal> {
+        None
+    }
 
     /// The pipeline with every template expanded, for a language that has templates.
     fn expanded(&self) -> Option<String>;

@@ -4,6 +4,7 @@ mod event;
 mod machine;
 mod outcome;
 mod plan;
+mod rehearsal;
 mod report;
 mod revision;
 mod tree;
@@ -12,6 +13,7 @@ pub use event::{Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, RunId, RunInf
 pub use machine::{Backend, ContainerEngine, ContainerSpec, Demand, Needs, Os, ParseBackendError, Placement};
 pub use outcome::{Outcome, RunResult};
 pub use plan::{Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
+pub use rehearsal::{Pretence, Rehearsal, Rehearsed, Scenario};
 pub use report::{Coverage, FailedTest, TestReport};
 pub use revision::Revision;
 pub use tree::{Node, RunTree};

@@ -5,8 +5,8 @@ use pipewright_source::Diagnostic;
 use super::{Reader, field, is_incomplete};
 use crate::{Deployment, Hook, HookKind, Node, Strategy, limits};
 
-const STRATEGIES: [&str; 3] = ["runOnce", "rolling", "canary"];
-const HOOK_KEYS: &[&str] = &["preDeploy", "deploy", "routeTraffic", "postRouteTraffic", "on"];
+pub(super) const STRATEGIES: [&str; 3] = ["runOnce", "rolling", "canary"];
+pub(super) const HOOK_KEYS: &[&str] = &["preDeploy", "deploy", "routeTraffic", "postRouteTraffic", "on"];
 
 impl Reader<'_> {
     pub(super) fn deployment(&mut self, job: &Node) -> Deployment {

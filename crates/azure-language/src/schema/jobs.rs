@@ -5,11 +5,11 @@ use pipewright_source::Diagnostic;
 use super::{Reader, field};
 use crate::{Body, Dynamic, Job, Legs, Node, Pool, Text, Unit, limits, parse_flag};
 
-const COMMON_KEYS: &[&str] =
+pub(super) const COMMON_KEYS: &[&str] =
     &["displayName", "dependsOn", "condition", "continueOnError", "variables", "templateContext"];
-const JOB_KEYS: &[&str] =
+pub(super) const JOB_KEYS: &[&str] =
     &["pool", "strategy", "container", "services", "workspace", "timeoutInMinutes", "cancelTimeoutInMinutes", "uses"];
-const QUEUE_KEYS: &[&str] =
+pub(super) const QUEUE_KEYS: &[&str] =
     &["name", "demands", "matrix", "parallel", "container", "workspace", "timeoutInMinutes", "cancelTimeoutInMinutes"];
 const MAX_LEG_NAME: usize = 100;
 

@@ -7,6 +7,7 @@ mod resources;
 mod root;
 mod steps;
 mod triggers;
+pub mod vocabulary;
 
 use std::sync::Arc;
 

@@ -5,14 +5,15 @@ use pipewright_source::Diagnostic;
 use super::{Reader, field, is_incomplete};
 use crate::{Container, Node, RepositoryResource, Resources};
 
-const KINDS: &[&str] = &["repositories", "containers", "pipelines", "builds", "packages", "webhooks"];
-const CHECKOUT_KEYS: &[&str] = &["clean", "fetchDepth", "lfs", "submodules"];
-const REPOSITORY_KEYS: &[&str] = &["repository", "type", "name", "ref", "endpoint", "trigger", "checkoutOptions"];
-const CONTAINER_KEYS: &[&str] =
+pub(super) const KINDS: &[&str] = &["repositories", "containers", "pipelines", "builds", "packages", "webhooks"];
+pub(super) const CHECKOUT_KEYS: &[&str] = &["clean", "fetchDepth", "lfs", "submodules"];
+pub(super) const REPOSITORY_KEYS: &[&str] =
+    &["repository", "type", "name", "ref", "endpoint", "trigger", "checkoutOptions"];
+pub(super) const CONTAINER_KEYS: &[&str] =
     &["image", "endpoint", "env", "options", "ports", "volumes", "mapDockerSocket", "mountReadOnly"];
-const REGISTRY_KEYS: &[&str] =
+pub(super) const REGISTRY_KEYS: &[&str] =
     &["container", "type", "trigger", "azureSubscription", "resourceGroup", "registry", "repository", "localImage"];
-const PIPELINE_KEYS: &[&str] = &["pipeline", "project", "source", "version", "branch", "tags", "trigger"];
+pub(super) const PIPELINE_KEYS: &[&str] = &["pipeline", "project", "source", "version", "branch", "tags", "trigger"];
 
 impl Reader<'_> {
     pub(super) fn resources(&mut self, root: &Node) -> Resources {

@@ -6,7 +6,7 @@ use super::{Reader, field, is_incomplete};
 use crate::template::Expanded;
 use crate::{Job, Node, Pipeline, Pool, Stage, Unit};
 
-const KEYS: &[&str] = &[
+pub(super) const KEYS: &[&str] = &[
     "name",
     "appendCommitMessageToRunName",
     "trigger",
@@ -19,9 +19,9 @@ const KEYS: &[&str] = &[
     "lockBehavior",
     "extends",
 ];
-const BODIES: &[&str] = &["stages", "jobs", "phases", "steps"];
+pub(super) const BODIES: &[&str] = &["stages", "jobs", "phases", "steps"];
 /// The keys of a job that stand at the top beside `steps`.
-const JOB_KEYS: &[&str] = &[
+pub(super) const JOB_KEYS: &[&str] = &[
     "strategy",
     "container",
     "services",
@@ -32,7 +32,7 @@ const JOB_KEYS: &[&str] = &[
     "timeoutInMinutes",
     "cancelTimeoutInMinutes",
 ];
-const STAGE_KEYS: &[&str] = &[
+pub(super) const STAGE_KEYS: &[&str] = &[
     "stage",
     "displayName",
     "dependsOn",

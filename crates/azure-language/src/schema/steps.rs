@@ -8,7 +8,7 @@ use super::{Reader, field};
 use crate::shortcuts::{CHECKOUT_TASK, DOWNLOAD_TASK, as_task, shortcut_of};
 use crate::{Action, Node, Step, StepTarget, Text};
 
-const KINDS: &[&str] = &[
+pub(super) const KINDS: &[&str] = &[
     "script",
     "bash",
     "pwsh",
@@ -21,7 +21,7 @@ const KINDS: &[&str] = &[
     "getPackage",
     "reviewApp",
 ];
-const COMMON_KEYS: &[&str] = &[
+pub(super) const COMMON_KEYS: &[&str] = &[
     "displayName",
     "name",
     "condition",

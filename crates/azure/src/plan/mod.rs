@@ -60,13 +60,14 @@ pub fn plan(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Plan {
     Plan {
         partial: placeholder.is_some(),
         partial_reason: placeholder.map(|job| format!("the legs of `{job}` are known only when it runs")),
-        trigger: trigger(prepared, changed).map(|TriggerDecision { triggers, reason, span }| TriggerVerdict {
-            triggers,
-            reason,
-            location: span.as_ref().map(Span::location),
-        }),
+        trigger: trigger_verdict(prepared, changed),
         jobs: jobs.into_iter().map(|(_, job)| job).collect(),
     }
+}
+
+pub fn trigger_verdict(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Option<TriggerVerdict> {
+    let TriggerDecision { triggers, reason, span } = trigger(prepared, changed)?;
+    Some(TriggerVerdict { triggers, reason, location: span.as_ref().map(Span::location) })
 }
 
 /// Nothing unless the user describes a push, a pull request or a schedule.

@@ -3,9 +3,11 @@
 mod check;
 mod doctor;
 mod init;
+mod lsp;
 mod plan;
 mod report;
 mod run;
+mod test;
 mod trust;
 
 use clap::Subcommand;
@@ -22,6 +24,10 @@ pub enum Command {
     Check(check::Arguments),
     /// Write a run as one self-contained HTML page
     Report(report::Arguments),
+    /// Run the pipelines' unit tests, which start no command
+    Test(test::Arguments),
+    /// Serve an editor through the Language Server Protocol, on stdin and stdout
+    Lsp(lsp::Arguments),
     /// Draft a pipewright.toml from what the pipeline lacks here
     Init(init::Arguments),
     /// Let this project's pipewright.toml, as it is now, set anything
@@ -37,6 +43,8 @@ impl Command {
             Self::Plan(arguments) => plan::execute(arguments),
             Self::Check(arguments) => check::execute(arguments),
             Self::Report(arguments) => report::execute(arguments),
+            Self::Test(arguments) => test::execute(arguments),
+            Self::Lsp(_) => lsp::execute(),
             Self::Init(arguments) => init::execute(arguments),
             Self::Trust => trust::execute(),
             Self::Doctor => doctor::execute(),

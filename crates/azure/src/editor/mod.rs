@@ -1,0 +1,195 @@
+//! Completion, definitions and hovers in Azure's YAML.
+
+mod outline;
+mod variables;
+
+use std::sync::Arc;
+
+use pipewright_azure_language::{RepositoryResource, vocabulary};
+use pipewright_azure_tasks as tasks;
+use pipewright_engine::{Completion, Cursor, Editor};
+use pipewright_source::{Repository, RepositoryKind, SourceFile, Span, normalize_path};
+
+use crate::Azure;
+use outline::Outline;
+use variables::InScope;
+
+/// The cursor with the entry that it is in.
+struct Place<'a> {
+    cursor: Cursor<'a>,
+    outline: Outline<'a>,
+    index: usize,
+}
+
+/// What the name at the cursor is the name of.
+enum Name {
+    Parameter,
+    Variable,
+}
+
+impl<'a> Place<'a> {
+    fn of(cursor: Cursor<'a>) -> Option<Self> {
+        let outline = Outline::read(cursor.source.text(), Some(cursor.offset));
+        Some(Self { cursor, index: outline.at(cursor.offset)?, outline })
+    }
+
+    fn key(&self) -> &'a str {
+        self.outline.entries[self.index].key
+    }
+
+    fn is_on_key(&self) -> bool {
+        self.key().is_empty() || self.cursor.offset <= self.outline.entries[self.index].at.end
+    }
+
+    /// The value of `key` beside the parent, if the parent is `parent`: the task of `inputs`, the template of `parameters`.
+    fn owner(&self, parent: &str, key: &str) -> Option<&'a str> {
+        let at = self.outline.around(self.index).next().filter(|at| self.outline.entries[*at].key == parent)?;
+        self.outline.beside(at, key)
+    }
+
+    fn name(&self) -> Option<(Name, String)> {
+        let word = self.cursor.word(".-");
+        let before = &self.cursor.source.text()[..word.range().start];
+        let after = |context: &str| {
+            let indexed = before.strip_suffix("['").is_some_and(|it| it.ends_with(context));
+            if indexed { Some(word.text()) } else { word.text().strip_prefix(context)?.strip_prefix('.') }
+        };
+        let parameter =
+            after("parameters").map(|path| (Name::Parameter, path.split('.').next().unwrap_or(path).into()));
+        let variable = after("variables").or(before.ends_with("$(").then(|| word.text()));
+        parameter.or(variable.map(|name| (Name::Variable, name.into())))
+    }
+
+    fn template(&self, reference: &str) -> Option<Arc<SourceFile>> {
+        let (path, alias) = reference.rsplit_once('@').map_or((reference, "self"), |split| split);
+        let repository = (alias != "self").then(|| self.repository(alias));
+        let from_root = path.starts_with(['/', '\\']) || repository.is_some();
+        let folder = self.cursor.request.file.rsplit_once('/').filter(|_| !from_root).map_or("", |(folder, _)| folder);
+        self.cursor.request.loader.read(repository.as_ref(), &normalize_path(&format!("{folder}/{path}"))?).ok()
+    }
+
+    /// As the first pipeline that declares the alias has it.
+    fn repository(&self, alias: &str) -> Repository {
+        let declared = |file: Arc<SourceFile>| {
+            let outline = Outline::read(file.text(), None);
+            let at =
+                outline.entries.iter().position(|it| it.key == "repository" && it.value.eq_ignore_ascii_case(alias))?;
+            let url = RepositoryResource::url(outline.beside(at, "type")?, outline.beside(at, "name")?);
+            Some((url, outline.beside(at, "ref").map(String::from)))
+        };
+        let mut files =
+            self.cursor.pipelines.iter().filter_map(|file| self.cursor.request.loader.read(None, file).ok());
+        let (url, reference) = files.find_map(declared).unwrap_or_default();
+        Repository { kind: RepositoryKind::Resource, alias: alias.into(), url, reference }
+    }
+
+    /// The file that declares the parameter at the cursor, and its name.
+    fn parameter(&self) -> Option<(Arc<SourceFile>, String)> {
+        match self.name() {
+            Some((Name::Parameter, name)) => Some((Arc::clone(self.cursor.source), name)),
+            _ if self.is_on_key() => Some((self.template(self.owner("parameters", "template")?)?, self.key().into())),
+            _ => None,
+        }
+    }
+
+    fn declaration(&self) -> Option<(Span, String)> {
+        let (file, name) = self.parameter()?;
+        let all = Outline::read(file.text(), None).parameters();
+        let (name, at, about) = all.into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(&name))?;
+        Some((Span::new(&file, at), format!("{name}: {about}")))
+    }
+
+    fn keys(&self) -> Vec<Completion> {
+        let others: Vec<&str> = self.outline.mapping(self.index).iter().map(|entry| entry.key).collect();
+        let mut keys = if let Some(task) = self.owner("inputs", "task") {
+            let inputs = tasks::find(task).into_iter().flat_map(|task| task.inputs_with_defaults());
+            inputs.map(|(name, default)| Completion::key(name, default)).collect()
+        } else if let Some(reference) = self.owner("parameters", "template") {
+            let Some(file) = self.template(reference) else { return vec![] };
+            Outline::read(file.text(), None)
+                .parameters()
+                .into_iter()
+                .map(|(name, _, about)| Completion::key(name, about))
+                .collect()
+        } else {
+            let mut path: Vec<&str> = self.outline.around(self.index).map(|at| self.outline.entries[at].key).collect();
+            path.reverse();
+            let first = others.first().copied().filter(|first| *first != self.key());
+            Vec::from_iter(vocabulary::keys(&path, first).into_iter().map(|key| Completion::key(key, "")))
+        };
+        keys.retain(|key| {
+            key.label == self.key() || !others.iter().any(|other| other.eq_ignore_ascii_case(&key.label))
+        });
+        // A key that is being retyped has its colon already.
+        keys.iter_mut().filter(|_| !self.key().is_empty()).for_each(|key| key.insert = None);
+        keys
+    }
+
+    fn values(&self) -> Vec<Completion> {
+        match self.key() {
+            "task" => {
+                let named = |task: &tasks::Task| {
+                    Some(Completion::new(format!("{}@{}", task.name, task.majors.last()?), task.summary))
+                };
+                tasks::known_tasks().filter_map(named).collect()
+            }
+            "dependsOn" => {
+                let kind = self.outline.mapping(self.index)[0];
+                let kinds: &[&str] = if kind.key == "stage" { &["stage"] } else { &["job", "deployment", "phase"] };
+                let others =
+                    self.outline.entries.iter().filter(|it| it.parent == kind.parent && it.value != kind.value);
+                others.filter(|it| kinds.contains(&it.key)).map(|it| Completion::new(it.value, it.key)).collect()
+            }
+            _ => vec![],
+        }
+    }
+}
+
+impl Editor for Azure {
+    fn complete(&self, cursor: Cursor<'_>) -> Vec<Completion> {
+        let Some(place) = Place::of(cursor) else { return vec![] };
+        match place.name() {
+            Some((Name::Parameter, _)) => {
+                place.outline.parameters().into_iter().map(|(name, _, about)| Completion::new(name, about)).collect()
+            }
+            Some((Name::Variable, typed)) => {
+                // Only what follows the last dot is replaced.
+                let (scope, kept) = (InScope::at(cursor), typed.rfind(['.', '-']).map_or(0, |dot| dot + 1));
+                let rest = |name: &str| {
+                    let (start, rest) = name.split_at_checked(kept)?;
+                    start
+                        .eq_ignore_ascii_case(&typed[..kept])
+                        .then(|| Completion::new(rest, scope.describe(name).unwrap_or_default()))
+                };
+                scope.values.iter().filter_map(|variable| rest(&variable.name)).collect()
+            }
+            None if place.is_on_key() => place.keys(),
+            None => place.values(),
+        }
+    }
+
+    fn define(&self, cursor: Cursor<'_>) -> Vec<Span> {
+        let Some(place) = Place::of(cursor) else { return vec![] };
+        match place.name() {
+            Some((Name::Variable, name)) => {
+                InScope::at(cursor).places.swap_remove(&name.to_lowercase()).unwrap_or_default()
+            }
+            None if place.key() == "template" => Vec::from_iter(
+                place.template(place.outline.entries[place.index].value).map(|file| Span::new(&file, 0..0)),
+            ),
+            _ => Vec::from_iter(place.declaration().map(|(span, _)| span)),
+        }
+    }
+
+    fn hover(&self, cursor: Cursor<'_>) -> Option<String> {
+        let place = Place::of(cursor)?;
+        match place.name() {
+            Some((Name::Variable, name)) => InScope::at(cursor).describe(&name),
+            None if place.key() == "task" => {
+                let task = tasks::find(place.outline.entries[place.index].value);
+                Some(task.map_or("pipewright does not know this task.", |task| task.summary).into())
+            }
+            _ => place.declaration().map(|(_, about)| about),
+        }
+    }
+}

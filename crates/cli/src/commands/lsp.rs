@@ -1,0 +1,52 @@
+//! `pipewright lsp`
+
+use std::path::{Path, PathBuf};
+
+use pipewright_config::{Settings, Trust};
+use pipewright_engine::Dialect;
+use pipewright_git::WorkTree;
+
+use crate::failure::{Failure, Status};
+use crate::flags::Flags;
+use crate::project::{Project, locate, state_folder};
+use crate::{dialects, discover};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Changes nothing; some editors always pass it
+    #[arg(long)]
+    stdio: bool,
+}
+
+pub fn execute() -> Result<Status, Failure> {
+    pipewright_lsp::serve(&OnDisk).map_err(Failure::trouble)?;
+    Ok(Status::Success)
+}
+
+struct OnDisk;
+
+impl pipewright_lsp::Host for OnDisk {
+    fn locate(&self, file: &Path) -> Option<(PathBuf, String)> {
+        let (tree, inside) = locate(Some(file)).ok()?;
+        Some((tree.root().into(), inside?))
+    }
+
+    fn open(&self, root: &Path) -> Option<pipewright_lsp::Project> {
+        let (tree, home) = (WorkTree::at(root), state_folder().ok()?);
+        let loaded = pipewright_config::load(root, pipewright_config::user_file().as_deref(), &Trust::new(&home));
+        let loaded = loaded.and_then(|mut settings| Flags::default().apply(&mut settings).map(|()| settings));
+        // The editor's text is what counts, and typing must never start a clone.
+        let settings = Settings { fetch: false, commit: None, ..loaded.clone().unwrap_or_default() };
+        let (files, fault) = (discover::pipeline_files(&tree, ""), loaded.err());
+        let Project { settings, revision, sources, .. } = Project::with_settings(tree, settings, home).ok()?;
+        Some(pipewright_lsp::Project { settings, revision, loader: sources, files, fault })
+    }
+
+    fn is_pipeline(&self, root: &Path, file: &str, text: &str) -> bool {
+        discover::is_pipeline_file(root, file, || Some(text.into()))
+    }
+
+    fn dialect(&self, file: &str, text: &str) -> Option<&'static dyn Dialect> {
+        dialects::of(discover::language_of(file, text)).ok()
+    }
+}

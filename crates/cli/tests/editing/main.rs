@@ -1,0 +1,8 @@
+//! The language server and pipeline tests, through the real binary.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+mod azure;
+mod client;
+mod pipeline_tests;

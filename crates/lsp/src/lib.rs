@@ -1,0 +1,40 @@
+//! A language server on the same front ends as `check`. It starts no step and opens no connection.
+
+mod convert;
+mod overlay;
+mod server;
+mod workspace;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pipewright_config::Settings;
+use pipewright_engine::Dialect;
+use pipewright_model::Revision;
+use pipewright_source::{Diagnostic, Loader};
+
+pub use server::{ServerError, serve};
+
+/// A project as it is on disk.
+pub struct Project {
+    pub settings: Settings,
+    pub revision: Revision,
+    pub loader: Arc<dyn Loader>,
+    /// Its pipelines, templates and library sources.
+    pub files: Vec<String>,
+    /// What is wrong with its settings, which were then left out.
+    pub fault: Option<Diagnostic>,
+}
+
+/// How the command line finds things, so that the editor and `check` agree.
+pub trait Host {
+    /// The root of the project that a file lies in, and its path from there.
+    fn locate(&self, file: &Path) -> Option<(PathBuf, String)>;
+
+    fn open(&self, root: &Path) -> Option<Project>;
+
+    /// Whether the name or the text makes it one of a project's `files`.
+    fn is_pipeline(&self, root: &Path, file: &str, text: &str) -> bool;
+
+    fn dialect(&self, file: &str, text: &str) -> Option<&'static dyn Dialect>;
+}

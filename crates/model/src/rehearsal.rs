@@ -1,0 +1,50 @@
+//! A run that is only imagined: no command is started, and every step does what a test says that it does.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::{Outcome, RunResult, TriggerVerdict};
+
+/// What a step is taken to have done. One that nothing is said of succeeds and prints nothing.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pretence {
+    pub result: Option<Outcome>,
+    /// What a Jenkins step returns as its output.
+    pub stdout: String,
+    /// The output variables that an Azure step sets.
+    pub outputs: IndexMap<String, String>,
+    /// Its plain variables.
+    pub vars: IndexMap<String, String>,
+}
+
+pub trait Scenario: Sync {
+    /// The paths that the push or pull request changes, if the test says.
+    fn changed(&self) -> Option<&[String]>;
+
+    /// For the step that goes by the names `step`, in the job that goes by the names `job`.
+    fn pretence(&self, job: &[&str], step: &[&str]) -> Option<&Pretence>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Rehearsal {
+    pub trigger: Option<TriggerVerdict>,
+    pub result: RunResult,
+    /// What ended a script, if something did.
+    pub error: Option<String>,
+    pub jobs: Vec<Rehearsed>,
+}
+
+/// A job or a step.
+#[derive(Clone, Debug)]
+pub struct Rehearsed {
+    /// All that it goes by; the first is shown.
+    pub names: Vec<String>,
+    /// Nothing if it hangs on something that only a real run has.
+    pub outcome: Option<Outcome>,
+    /// Why it ran or did not, in lines.
+    pub why: Vec<String>,
+    /// A step's inputs, its environment as `env.NAME`, and the variables as `vars.NAME`.
+    pub values: IndexMap<String, String>,
+    pub steps: Vec<Rehearsed>,
+}
