@@ -15,6 +15,7 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>, Diagnostic> {
 }
 
 fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut pairs, mut lines) = (Vec::new(), (1..).zip(text.lines()));
     while let Some((number, line)) = lines.next() {
         let line = line.trim_start();
@@ -35,7 +36,7 @@ fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
                     rest = lines.next().ok_or((number, "this quote is never closed"))?.1;
                 }
             }
-            _ => value.trim().to_string(),
+            _ => value.split(" #").next().and_then(|it| it.split("\t#").next()).unwrap_or(value).trim().to_string(),
         };
         pairs.push((name.trim().to_string(), value));
     }
@@ -54,8 +55,8 @@ mod tests {
 
     #[test]
     fn values_are_kept_as_written() {
-        let text = "# note\r\n\r\nexport A = $(b) #1\t\r\nB=\"two\r\nlines\" # why\r\nC=' '\r\nD=";
-        let expected = [("A", "$(b) #1"), ("B", "two\nlines"), ("C", " "), ("D", "")];
+        let text = "# note\r\n\r\nexport A = $(b)#1 # why\t\rB=\"two\r\nlines\" # why\r\nC=' '\r\nD=";
+        let expected = [("A", "$(b)#1"), ("B", "two\nlines"), ("C", " "), ("D", "")];
         assert_eq!(parse(text).unwrap(), expected.map(|(name, value)| (name.to_string(), value.to_string())));
     }
 

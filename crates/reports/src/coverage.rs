@@ -24,7 +24,7 @@ impl CoverageSet {
     /// A broken report adds nothing.
     pub fn add(&mut self, bytes: &[u8]) -> Result<(), ReportError> {
         let (text, mut new) = (text_of(bytes), Self::default());
-        if text.lines().any(|line| line.starts_with("SF:")) {
+        if text.split(['\n', '\r']).any(|line| line.starts_with("SF:")) {
             new.read_lcov(&text);
         } else if !matches!(
             xml::walk(&text, |element, around| new.read_element(element, around))?.as_str(),
@@ -79,7 +79,7 @@ impl CoverageSet {
 
     fn read_lcov(&mut self, text: &str) {
         let (mut file, mut lines) = ("", HashMap::<u64, Line>::new());
-        for (kind, value) in text.lines().filter_map(|line| line.trim().split_once(':')).chain([("SF", "")]) {
+        for (kind, value) in text.split(['\n', '\r']).filter_map(|line| line.trim().split_once(':')).chain([("SF", "")]) {
             let number = value.split(',').next().and_then(|number| number.parse().ok());
             let counted = |count: Option<&str>| count.is_some_and(|count| !matches!(count, "0" | "-"));
             match (kind, number) {
