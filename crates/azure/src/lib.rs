@@ -2,6 +2,7 @@
 //! carries it out.
 
 mod build_number;
+#[allow(dead_code)]
 mod dispatch;
 mod editor;
 mod lints;
@@ -10,7 +11,10 @@ mod plan;
 mod predefined;
 mod rehearse;
 mod run;
+#[allow(dead_code)]
 mod variables;
+#[allow(dead_code)]
+pub mod why;
 
 use pipewright_azure_language::{self as language, Input, Purpose};
 use pipewright_config::Request;

@@ -65,23 +65,42 @@ impl Variable {
 
 /// By name, ignoring case.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Variables(IndexMap<Arc<str>, Arc<Variable>>);
+pub struct Variables {
+    current: IndexMap<Arc<str>, Arc<Variable>>,
+    /// What lost to a later definition, oldest first. What steps replace is not among them.
+    #[serde(skip)]
+    overridden: Vec<Arc<Variable>>,
+}
 
 impl Variables {
     pub fn get(&self, name: &str) -> Option<&Variable> {
-        self.0.get(name.to_lowercase().as_str()).map(|variable| &**variable)
+        self.current.get(name.to_lowercase().as_str()).map(|variable| &**variable)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Variable> {
-        self.0.values().map(|variable| &**variable)
+        self.current.values().map(|variable| &**variable)
     }
 
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.current.len()
     }
 
     pub fn set(&mut self, variable: Variable) {
-        self.0.insert(variable.name.to_lowercase().into(), Arc::new(variable));
+        let source = variable.source.clone();
+        let before = self.current.insert(variable.name.to_lowercase().into(), Arc::new(variable));
+        self.overridden.extend(before.filter(|before| before.source != source && !matches!(source, Source::Step(_))));
+    }
+
+    /// Every definition, with those that won last.
+    pub fn history(&self) -> impl Iterator<Item = &Variable> {
+        self.overridden.iter().map(|variable| &**variable).chain(self.iter())
+    }
+
+    /// Those that were set since `earlier` was cloned from these.
+    pub fn set_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Variable> {
+        let before = earlier.current.values().map(Some).chain(std::iter::repeat(None));
+        let pairs = self.current.values().zip(before);
+        pairs.filter(|(now, before)| before.is_none_or(|before| !Arc::ptr_eq(now, before))).map(|(now, _)| &**now)
     }
 
     pub fn predefine(&mut self, name: &str, text: impl Into<Arc<str>>) {
@@ -153,7 +172,7 @@ impl Expanded<'_> {
     }
 
     fn variable(&self, name: &str, depth: usize) -> Option<Expansion> {
-        let (position, _, variable) = self.variables.0.get_full(name.to_lowercase().as_str())?;
+        let (position, _, variable) = self.variables.current.get_full(name.to_lowercase().as_str())?;
         let as_macro =
             || Expansion { text: format!("$({name})").into(), secret: variable.secret, ..Expansion::default() };
         let raw = match &variable.content {

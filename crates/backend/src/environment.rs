@@ -3,22 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pipewright_config::looks_like_credential;
+use pipewright_config::{GIT_LOCATIONS, looks_like_credential};
 use pipewright_worker::os;
 
 pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 pub const PODMAN_SOCKET_NAME: &str = "podman.sock";
-
-/// These would point a step's git at the user's own repository, as when a run starts from a git hook.
-const GIT_LOCATIONS: [&str; 7] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_PREFIX",
-];
 
 pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
     std::env::vars_os().filter(|(name, value)| {

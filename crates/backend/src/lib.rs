@@ -19,6 +19,7 @@ use pipewright_model::{Needs, RunId};
 use pipewright_worker::WorkerError;
 
 pub use containers::{Container, ContainerId, Port, Purpose};
+pub use folders::Workspace;
 pub use machine::{Machine, Target};
 pub use machines::Machines;
 
@@ -66,6 +67,8 @@ pub struct Site {
     pub home: PathBuf,
     /// The root of the user's working tree, which no job may change.
     pub project: PathBuf,
+    /// The pipeline's path in the project.
+    pub file: String,
     /// Folders that jobs on this machine must be able to read.
     pub shared: Vec<PathBuf>,
     pub run: RunId,
@@ -79,6 +82,8 @@ pub struct JobRequest<'a> {
     pub needs: &'a Needs,
     /// Whether whoever asks already holds a machine. It then waits for no slot, which it might be holding itself.
     pub nested: bool,
+    /// What an earlier run has left, to go on in.
+    pub workspace: Option<&'a Workspace>,
 }
 
 /// What happens while a machine is got ready.

@@ -1,14 +1,14 @@
 //! A job's machine, for as long as the job holds it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io::Write;
 
 use pipewright_model::{Backend, ContainerSpec};
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::MachineError;
 use crate::containers::{Container, ContainerId, Containers, Purpose};
-use crate::folders::Folders;
+use crate::folders::{Folders, Workspace};
 use crate::sandbox::{Advice, Tail};
 use crate::slots::Slot;
 
@@ -63,9 +63,23 @@ impl Machine {
         &self.folders.tools
     }
 
-    /// Where the sandbox keeps what steps wrote outside the job's folder. It goes or stays with that folder.
-    pub fn layer(&self) -> &Path {
-        &self.folders.layer
+    /// What a later run needs to go on in this job's folder.
+    pub fn workspace(&self) -> Workspace {
+        Workspace { root: self.folders.root.clone(), layer: self.folders.layer.clone(), backend: self.backend.clone() }
+    }
+
+    /// Copies the job's folder and the sandbox's changes, so that a later run finds them as they are now.
+    pub fn preserve(&self, cancel: &Cancel) -> Result<(), MachineError> {
+        self.folders.preserve(cancel)
+    }
+
+    /// Takes `paths`, which lie in the job's folder, as they are now in the copy too, if there is one.
+    pub fn amend_preserved(&self, paths: &[String]) -> Result<(), MachineError> {
+        Ok(self.folders.amend(paths)?)
+    }
+
+    pub fn is_preserved(&self) -> bool {
+        self.folders.is_preserved()
     }
 
     /// From zero, and different for the jobs that run at one time in a pool that has slots, or else in the run.
@@ -129,13 +143,10 @@ impl Machine {
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, WorkerError> {
         if let Some(id) = self.container_of(target) {
-            // The job's own worker writes them, since a link in the folder must not lead out of the sandbox.
-            for file in std::mem::take(&mut process.files) {
-                self.worker.write_file(&file.path, file.text.as_bytes(), Some(file.mode))?;
-            }
+            self.write_files(&mut process)?;
             return self.containers.run(id, process, cancel, output);
         }
-        process.env.splice(..0, self.added_env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+        self.add_env(&mut process);
         let Some(advice) = &self.advice else { return self.worker.run(process, cancel, output) };
         let (mut tail, complaints) =
             (Tail::default(), if process.split_stderr { Stream::Stderr } else { Stream::Stdout });
@@ -153,12 +164,38 @@ impl Machine {
         Ok(exit)
     }
 
+    /// Runs a process on a terminal of its own, joined to the user's keyboard and to `screen`.
+    pub fn interact(
+        &self,
+        mut process: Process,
+        target: Target,
+        cancel: &Cancel,
+        screen: &mut dyn Write,
+    ) -> Result<Exit, WorkerError> {
+        if let Some(id) = self.container_of(target) {
+            self.write_files(&mut process)?;
+            return self.containers.interact(id, process, &self.worker, cancel, screen);
+        }
+        self.add_env(&mut process);
+        self.worker.interact(process, cancel, screen)
+    }
+
+    /// The job's own worker writes a container's files, since a link in the folder must not lead out of the sandbox.
+    fn write_files(&self, process: &mut Process) -> Result<(), WorkerError> {
+        let mut files = std::mem::take(&mut process.files).into_iter();
+        files.try_for_each(|file| self.worker.write_file(&file.path, file.text.as_bytes(), Some(file.mode)))
+    }
+
+    fn add_env(&self, process: &mut Process) {
+        process.env.splice(..0, self.added_env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+    }
+
     /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. Dropping a machine
     /// keeps it.
     pub fn release(mut self, keep: bool) -> Result<(), MachineError> {
         // Unmounting an overlay flushes the disk, so a sandbox stays until there is nothing of the job's to flush.
         let _sandbox = (self.advice.is_some() && self.worker.end_processes().is_ok()).then_some(self.worker);
         let containers = self.containers.remove_all();
-        containers.and(if keep { Ok(()) } else { self.folders.remove() })
+        containers.and(self.folders.release(keep))
     }
 }

@@ -59,7 +59,7 @@ impl Machines {
         match self.start_containers(&mut machine, job.needs, cancel, &mut |bytes| progress(Progress::Output(bytes))) {
             Ok(()) => Ok(machine),
             Err(error) => {
-                let _ = machine.release(false);
+                let _ = machine.release(job.workspace.is_some());
                 Err(error)
             }
         }
@@ -77,9 +77,12 @@ impl Machines {
         let limit = pool.and_then(|(name, pool)| Some((name, pool.slots()?)));
         let slot = self.slots.take(limit, job.nested, cancel, progress)?;
         let keep_as = pool.filter(|(_, pool)| pool.keep_workspaces).map(|(name, _)| [name, job.key]);
-        let folders = Folders::create(site, self.started.fetch_add(1, Relaxed) + 1, keep_as)?;
+        let folders = match job.workspace {
+            Some(workspace) => Folders::restore(site, workspace)?,
+            None => Folders::create(site, self.started.fetch_add(1, Relaxed) + 1, keep_as)?,
+        };
         let started = self.start_worker(&backend, &folders, job.needs, cancel, progress);
-        let (worker, advice) = started.inspect_err(|_| drop(folders.remove()))?;
+        let (worker, advice) = started.inspect_err(|_| drop(folders.release(folders.restored)))?;
 
         let of_the_pool = pool.into_iter().flat_map(|(_, pool)| pool.env_of(slot.number()));
         let added_env: Vec<_> =

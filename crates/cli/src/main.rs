@@ -5,6 +5,7 @@ mod dialects;
 mod discover;
 mod failure;
 mod flags;
+mod history;
 mod output;
 mod pairs;
 mod preflight;

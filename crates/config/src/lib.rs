@@ -3,6 +3,7 @@
 
 mod azure;
 mod files;
+mod history;
 mod jenkins;
 mod machines;
 mod paths;
@@ -19,12 +20,13 @@ use serde::Deserialize;
 
 pub use azure::*;
 pub use files::{FILE_NAME, explain_toml_error, load, read_text};
+pub use history::HistorySettings;
 pub use jenkins::*;
 pub use machines::*;
 pub use paths::{SettingPath, state_folder, user_file};
 pub use selection::Selection;
 pub use trust::Trust;
-pub use values::{Secret, Text, looks_like_credential};
+pub use values::{GIT_LOCATIONS, Secret, Text, looks_like_credential};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -60,6 +62,7 @@ pub struct Settings {
     pub machines: MachineSettings,
     pub azure: AzureSettings,
     pub jenkins: JenkinsSettings,
+    pub history: HistorySettings,
 
     /// Where a run's artifacts are copied.
     pub artifacts: Option<SettingPath>,

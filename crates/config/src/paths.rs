@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// `PIPEWRIGHT_HOME`, or else pipewright's folder among the user's data.
 pub fn state_folder() -> Option<PathBuf> {
@@ -22,7 +22,7 @@ pub fn user_file() -> Option<PathBuf> {
 }
 
 /// An absolute path. In a file it may start with `~`, or be relative to the project's root.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct SettingPath(pub PathBuf);
 
 thread_local! {

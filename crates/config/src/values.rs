@@ -63,6 +63,17 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
+/// Variables that would point git at the user's own repository, as when a run starts from a git hook.
+pub const GIT_LOCATIONS: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+];
+
 /// Whether a variable of the caller's environment is kept from steps unless it is named with `--env`.
 pub fn looks_like_credential(name: &str, value: &str) -> bool {
     const PARTS: [&str; 8] =

@@ -89,14 +89,15 @@ impl Artifacts {
 
     /// Copies each artifact to a folder of its name under `to`.
     pub fn export(&self, to: &Path) -> Result<(), ArtifactError> {
-        for name in self.names() {
-            let (mut reader, writer) = io::pipe()?;
-            let (from, to) = (self.folder.join(&name), to.join(&name));
-            let packer = std::thread::spawn(move || tree::pack(&from, None, writer));
-            tree::unpack(&mut reader, &to)?;
-            io::copy(&mut reader, &mut io::sink())?;
-            packer.join().map_err(|_| io::Error::other("packing an artifact failed"))??;
-        }
-        Ok(())
+        self.names().iter().try_for_each(|name| self.export_one(name, to))
+    }
+
+    pub fn export_one(&self, name: &str, to: &Path) -> Result<(), ArtifactError> {
+        let (mut reader, writer) = io::pipe()?;
+        let from = self.path(name)?;
+        let packer = std::thread::spawn(move || tree::pack(&from, None, writer));
+        tree::unpack(&mut reader, &to.join(name))?;
+        io::copy(&mut reader, &mut io::sink())?;
+        Ok(packer.join().map_err(|_| io::Error::other("packing an artifact failed"))??)
     }
 }

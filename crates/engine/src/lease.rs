@@ -24,7 +24,7 @@ impl Node {
     /// Waits for a machine that meets `needs`. `nested` says that the caller already holds one.
     pub fn lease(&self, needs: &Needs, nested: bool, cancel: &Cancel) -> Result<Lease, MachineError> {
         let mut log = self.log();
-        let job = JobRequest { key: self.key(), needs, nested };
+        let job = JobRequest { key: self.key(), needs, nested, workspace: None };
         let machine = self.run().0.machines.start(&job, cancel, &mut |progress| match progress {
             Progress::Waiting(reason) => self.note(NoteKind::Waiting, reason),
             Progress::Output(bytes) => log.push(bytes),

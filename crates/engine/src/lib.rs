@@ -11,6 +11,7 @@ mod lease;
 mod mask;
 mod node;
 mod run;
+pub mod upkeep;
 
 pub use artifacts::{ArtifactError, Artifacts};
 pub use caches::{CacheEntry, Caches};

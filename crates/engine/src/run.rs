@@ -17,6 +17,7 @@ use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
 use crate::events::Events;
+use crate::upkeep::{self, UpkeepError};
 use crate::{Artifacts, Masker, Node, Subscription};
 
 /// The history is written in batches, this far apart at the least.
@@ -73,7 +74,7 @@ impl Run {
         let (info, claim) = setup.store.begin_run(pipeline, setup.revision)?;
         let home = setup.store.home().clone();
         let (shared, program) = (setup.sources.shared_folders(), setup.program);
-        let site = Site { home: home.path().into(), project, shared, run: info.id, program };
+        let site = Site { home: home.path().into(), project, file: setup.file.into(), shared, run: info.id, program };
         let run = Self(Arc::new(Shared {
             info,
             settings: setup.settings.clone(),
@@ -130,8 +131,13 @@ impl Run {
             let _ = historian.join();
         }
         // It stays if a job's folder was kept.
-        let _ = std::fs::remove_dir(self.home().path().join("work").join(self.info().id.to_string()));
+        let _ = std::fs::remove_dir(self.home().work(self.info().id));
         self.0.fault.get().map_or(Ok(()), |fault| Err(fault))
+    }
+
+    /// Removes the earlier runs and workspaces that are past the limits. It comes after [`Self::finish`].
+    pub fn tidy(&self) -> Result<(), UpkeepError> {
+        upkeep::apply_limits(&mut self.store(), self.info(), &self.settings().history)
     }
 
     pub fn info(&self) -> &RunInfo {

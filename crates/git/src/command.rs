@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use pipewright_config::GIT_LOCATIONS;
+
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     #[error("cannot run git: {0}; pipewright needs it on the PATH")]
@@ -18,16 +20,6 @@ pub enum GitError {
     #[error("cannot keep a copy of the sources: {0}")]
     Io(#[from] io::Error),
 }
-
-/// What a hook or a wrapper may have set for its own repository.
-const LOCATIONS: [&str; 6] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-];
 
 /// Nothing that the user has configured may write in their repository, or run on our account.
 const SETTINGS: [&str; 8] = [
@@ -51,7 +43,7 @@ impl Git {
     pub fn at(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.current_dir(folder).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
-        LOCATIONS.iter().for_each(|name| _ = command.env_remove(name));
+        GIT_LOCATIONS.iter().for_each(|name| _ = command.env_remove(name));
         SETTINGS.iter().for_each(|setting| _ = command.args(["-c", setting]));
         Self { command, input: Vec::new() }
     }

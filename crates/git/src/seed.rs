@@ -89,10 +89,13 @@ impl Snapshot {
         Ok(())
     }
 
+    /// A checkout's `origin`. With no remote of its own, the snapshot stands in, so that `git fetch` works.
+    pub fn origin(&self) -> String {
+        self.revision.url.clone().unwrap_or_else(|| self.repository.display().to_string())
+    }
+
     fn add_remote(&self, folder: &Path) -> Result<(), GitError> {
-        // With no remote of its own, the snapshot stands in, so that `git fetch` works.
-        let url = self.revision.url.clone().unwrap_or_else(|| self.repository.display().to_string());
-        let url = url.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let url = self.origin().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
         let promisor = if self.partial { "\tpromisor = true\n\tpartialclonefilter = blob:none\n" } else { "" };
         let remote = format!(
             "[remote \"origin\"]\n\turl = \"{url}\"\n\tpushurl = {NO_PUSH}\n\

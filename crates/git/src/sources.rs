@@ -81,6 +81,14 @@ impl Sources {
         snapshots.entry(origin).or_insert_with_key(|origin| self.take(origin, repository).map(Arc::new)).clone()
     }
 
+    /// Like [`Self::snapshot`], but a local folder is taken as it is now.
+    pub fn snapshot_afresh(&self, repository: Option<&Repository>) -> Result<Arc<Snapshot>, LoadError> {
+        match self.origin(repository)? {
+            Origin::Remote { .. } => self.snapshot(repository),
+            local => self.take(&local, repository).map(Arc::new),
+        }
+    }
+
     pub fn seed(&self, snapshot: &Snapshot, options: SeedOptions) -> Result<Seed, GitError> {
         let key = (snapshot.repository.clone(), snapshot.revision.commit.clone(), options);
         let mut seeds = self.seeds.lock();

@@ -53,11 +53,14 @@ pub struct NodeInfo {
     /// The keys of the jobs or stages that it waited for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
+    /// The run that did this work, if this one only takes its result over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_from: Option<RunId>,
 }
 
 impl NodeInfo {
     pub fn new(kind: NodeKind, key: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { kind, key: key.into(), name: name.into(), location: None, depends_on: Vec::new() }
+        Self { kind, key: key.into(), name: name.into(), location: None, depends_on: Vec::new(), carried_from: None }
     }
 
     pub fn at(self, location: Location) -> Self {

@@ -8,6 +8,7 @@ mod rehearsal;
 mod report;
 mod revision;
 mod tree;
+mod why;
 
 pub use event::{Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, RunId, RunInfo, now_millis};
 pub use machine::{Backend, ContainerEngine, ContainerSpec, Demand, Needs, Os, ParseBackendError, Placement};
@@ -17,3 +18,4 @@ pub use rehearsal::{Pretence, Rehearsal, Rehearsed, Scenario};
 pub use report::{Coverage, FailedTest, TestReport};
 pub use revision::Revision;
 pub use tree::{Node, RunTree};
+pub use why::{Assignment, Explanation, Part, Reasoning};

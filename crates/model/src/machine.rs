@@ -53,7 +53,7 @@ impl fmt::Display for Os {
 }
 
 /// A condition on a machine's capabilities. Names and values ignore case.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Demand {
     /// An Azure demand `name`, or a Jenkins label.
     Has(String),
@@ -89,7 +89,8 @@ impl fmt::Display for Demand {
 }
 
 /// A container that a job runs in, or runs beside.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ContainerSpec {
     /// The pipeline's name for it. For a service this is its host name.
     pub alias: String,
@@ -103,7 +104,8 @@ pub struct ContainerSpec {
 }
 
 /// What a job asks for.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Needs {
     /// The names under which a pool may be mapped, most specific first: an image, a pool, a label expression.
     pub pools: Vec<String>,

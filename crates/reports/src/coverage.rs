@@ -79,7 +79,8 @@ impl CoverageSet {
 
     fn read_lcov(&mut self, text: &str) {
         let (mut file, mut lines) = ("", HashMap::<u64, Line>::new());
-        for (kind, value) in text.split(['\n', '\r']).filter_map(|line| line.trim().split_once(':')).chain([("SF", "")]) {
+        for (kind, value) in text.split(['\n', '\r']).filter_map(|line| line.trim().split_once(':')).chain([("SF", "")])
+        {
             let number = value.split(',').next().and_then(|number| number.parse().ok());
             let counted = |count: Option<&str>| count.is_some_and(|count| !matches!(count, "0" | "-"));
             match (kind, number) {

@@ -31,6 +31,16 @@ impl Home {
     pub fn run(&self, id: RunId) -> RunFolder {
         RunFolder(self.0.join("runs").join(id.to_string()))
     }
+
+    /// Holds the folders of a run's jobs.
+    pub fn work(&self, id: RunId) -> PathBuf {
+        self.0.join("work").join(id.to_string())
+    }
+
+    pub fn runs_with_workspaces(&self) -> Vec<RunId> {
+        let entries = fs::read_dir(self.0.join("work")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +69,12 @@ impl RunFolder {
             lock.lock().map(|()| lock)
         };
         claim().map_err(StoreError::folder(&self.0))
+    }
+
+    /// Takes what an ended run has left, for as long as the file stays open. Nothing if somebody else has it.
+    pub fn hold(&self) -> Result<Option<File>, StoreError> {
+        let lock = fs::create_dir_all(&self.0).and_then(|()| File::create(self.0.join("held")));
+        Ok(Some(lock.map_err(StoreError::folder(&self.0))?).filter(|lock| lock.try_lock().is_ok()))
     }
 
     /// The system releases the lock however its holder ends, so this is true only of a live run.

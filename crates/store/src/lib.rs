@@ -3,6 +3,7 @@
 mod layout;
 mod runs;
 mod schema;
+mod upkeep;
 
 use std::path::{Path, PathBuf};
 

@@ -10,7 +10,7 @@ use crate::{Store, StoreError};
 /// The counter behind a run's number. A pipeline's own counters have other prefixes.
 const RUN_NUMBER: &str = "run";
 
-const COLUMNS: &str = "id, number, project, file, revision, started, finished, result";
+pub(crate) const COLUMNS: &str = "id, number, project, file, revision, started, finished, result";
 
 #[derive(Clone, Copy, Debug)]
 pub struct PipelineKey<'a> {
@@ -94,9 +94,16 @@ impl Store {
     }
 
     pub fn events(&self, run: RunId) -> Result<Vec<Event>, StoreError> {
-        let mut statement =
-            self.connection.prepare_cached("SELECT event FROM events WHERE run = ? ORDER BY position")?;
-        statement.query_and_then([run], |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))?.collect()
+        self.events_after(run, 0)
+    }
+
+    /// All but the first `skipped`, for following a run.
+    pub fn events_after(&self, run: RunId, skipped: usize) -> Result<Vec<Event>, StoreError> {
+        let query = "SELECT event FROM events WHERE run = ? AND position > ? ORDER BY position";
+        let mut statement = self.connection.prepare_cached(query)?;
+        statement
+            .query_and_then([run, skipped as i64], |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))?
+            .collect()
     }
 
     pub fn tree(&self, info: RunInfo) -> Result<RunTree, StoreError> {
@@ -112,7 +119,7 @@ fn count(connection: &Connection, pipeline: PipelineKey<'_>, name: &str, seed: i
     Ok(connection.query_row(query, params![pipeline.project, pipeline.file, name, seed], |row| row.get(0))?)
 }
 
-fn read_row(row: &Row<'_>) -> Result<RunRow, StoreError> {
+pub(crate) fn read_row(row: &Row<'_>) -> Result<RunRow, StoreError> {
     let info = RunInfo {
         id: row.get(0)?,
         number: row.get(1)?,

@@ -9,7 +9,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use crate::{Home, StoreError};
 
 /// Format N is what the first N of these give. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 const BUSY_WAIT: Duration = Duration::from_secs(30);
 

@@ -7,27 +7,74 @@ use pipewright_model::Os;
 use serde::{Deserialize, Serialize};
 
 /// Both ends must speak exactly this version.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// The channel on which a worker says, as its last act, that every process of its job has ended.
 pub(crate) const FAREWELL: u32 = 0;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    Hello { version: u32, heartbeat_millis: Option<u64> },
+    Hello {
+        version: u32,
+        heartbeat_millis: Option<u64>,
+    },
     Spawn(Process),
-    Signal { channel: u32, signal: Signal },
+    /// Like `Spawn`, on a terminal of its own. The channel's data is what is typed.
+    Interact {
+        process: Process,
+        size: TerminalSize,
+    },
+    Resize {
+        channel: u32,
+        size: TerminalSize,
+    },
+    Signal {
+        channel: u32,
+        signal: Signal,
+    },
     EndProcesses,
-    Which { program: String, path: Option<String> },
-    Stat { path: String, follow_links: bool },
-    Walk { root: String, options: WalkOptions },
-    CreateFolders { paths: Vec<String> },
-    Remove { paths: Vec<String> },
-    Copy { pairs: Vec<(String, String)>, options: CopyOptions },
-    Read { path: String },
-    Write { path: String, mode: Option<u32> },
-    Pack { root: String, paths: Option<Vec<String>> },
-    Unpack { root: String },
+    Which {
+        program: String,
+        path: Option<String>,
+    },
+    Stat {
+        path: String,
+        follow_links: bool,
+    },
+    Walk {
+        root: String,
+        options: WalkOptions,
+    },
+    CreateFolders {
+        paths: Vec<String>,
+    },
+    Remove {
+        paths: Vec<String>,
+    },
+    Copy {
+        pairs: Vec<(String, String)>,
+        options: CopyOptions,
+    },
+    Read {
+        path: String,
+    },
+    Write {
+        path: String,
+        mode: Option<u32>,
+    },
+    Pack {
+        root: String,
+        paths: Option<Vec<String>>,
+    },
+    Unpack {
+        root: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TerminalSize {
+    pub rows: u16,
+    pub columns: u16,
 }
 
 pub(crate) type Reply<T> = Result<T, Failure>;

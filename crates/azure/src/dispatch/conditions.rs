@@ -5,12 +5,12 @@ use std::cell::Cell;
 use pipewright_azure_language::expression::{Context, EvaluationError, Expression, Function, Status, index};
 use pipewright_azure_language::{Condition, Unit, Value};
 use pipewright_engine::Run;
-use pipewright_model::{Outcome, Verdict};
+use pipewright_model::{Outcome, Reasoning, Verdict};
 
 use super::Ended;
 use super::scope::Scope;
-use crate::predefined;
 use crate::variables::{Content, Expanded, Variables};
+use crate::{predefined, why};
 
 /// Whether a stage, job or step starts. Each way of not starting carries its reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,6 +92,10 @@ fn is_success(outcome: Outcome) -> bool {
     result_name(outcome).starts_with("Succeeded")
 }
 
+fn reads_secret(lookup: &Expression, context: &dyn Context, variables: &Expanded<'_>) -> bool {
+    why::variable_read(lookup, context).and_then(|name| variables.get(&name)).is_some_and(|it| it.secret)
+}
+
 fn all_variables(variables: &Expanded<'_>) -> Value {
     Value::record(
         variables.iter().filter(|(_, it)| !it.secret).map(|(variable, it)| (&*variable.name, Value::String(it.text))),
@@ -127,6 +131,17 @@ impl<'a> Scope<'a> {
             }
             (decision, _) => decision,
         }
+    }
+
+    /// The condition of the job or the stage, with the value of every part.
+    pub fn explain(&self, variables: &Variables) -> Reasoning {
+        let canceled = self.dispatcher.run.is_some_and(|run| run.cancel().is_canceled());
+        let context = UnitContext::new(self, variables, canceled);
+        let is_secret = |lookup: &Expression, value: &Value| {
+            reads_secret(lookup, &context, &context.variables)
+                || value.as_str().is_some_and(|text| context.is_secret_output(text))
+        };
+        why::explain(self.unit().and_then(|unit| unit.condition.as_ref()), &context, &is_secret)
     }
 
     pub fn outlives_cancel(&self, variables: &Variables) -> bool {
@@ -281,6 +296,11 @@ impl StepContext<'_> {
     pub fn decide(&self, condition: Option<&Condition>) -> Decision {
         let canceled = self.status == Outcome::Canceled;
         judge(condition, self, || if canceled { "the job was canceled" } else { "an earlier step failed" }.into())
+    }
+
+    /// The step's condition, with the value of every part.
+    pub fn explain(&self, condition: Option<&Condition>) -> Reasoning {
+        why::explain(condition, self, &|lookup, _| reads_secret(lookup, self, self.variables))
     }
 
     pub fn outlives_cancel(&self, condition: Option<&Condition>) -> bool {

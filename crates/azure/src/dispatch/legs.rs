@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use pipewright_azure_language::{Body, Dynamic, Job, Legs, Node, Text, limits, parse_flag, yaml};
+use pipewright_model::Reasoning;
 use pipewright_source::{Diagnostics, SourceFile};
 
 use super::Decision;
@@ -27,6 +28,9 @@ pub struct Leg<'a> {
     /// Whether it stands for legs that only a run can name.
     pub is_placeholder: bool,
     pub decision: Decision,
+    /// Its job's condition, and its stage's.
+    pub reasoning: Reasoning,
+    pub stage_reasoning: Reasoning,
     pub variables: Variables,
     pub placing: Placing,
     pub passes: Vec<Pass<'a>>,
@@ -47,6 +51,8 @@ pub(super) struct Fan<'a> {
     scope: &'a Scope<'a>,
     job: &'a Job,
     stage: &'a Decision,
+    stage_reasoning: &'a Reasoning,
+    reasoning: Reasoning,
     /// The job's variables, before any leg's.
     variables: Variables,
     decision: Decision,
@@ -56,12 +62,14 @@ pub(super) struct Fan<'a> {
 }
 
 impl<'a> Fan<'a> {
-    pub fn new(scope: &'a Scope<'a>, job: &'a Job, stage: &'a Decision) -> Self {
+    pub fn new(scope: &'a Scope<'a>, job: &'a Job, stage: &'a Decision, stage_reasoning: &'a Reasoning) -> Self {
         let (variables, _) = scope.variables(&[]);
         let mut fan = Self {
             scope,
             job,
             stage,
+            stage_reasoning,
+            reasoning: scope.explain(&variables),
             variables,
             decision: Decision::Run,
             variants: vec![],
@@ -159,6 +167,8 @@ impl<'a> Fan<'a> {
             // A leg that waited for its turn may find the run canceled.
             decision: omitted
                 .map_or_else(|| if is_canceled { self.decide() } else { self.decision.clone() }, Decision::Omit),
+            reasoning: self.reasoning.clone(),
+            stage_reasoning: self.stage_reasoning.clone(),
             outlives_cancel: is_canceled || self.scope.outlives_cancel(&self.variables),
             variables,
             placing: Placing::default(),

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use pipewright_azure_language::{Job, Stage};
+use pipewright_azure_language::Stage;
 use pipewright_engine::Run;
 use pipewright_model::Outcome;
 
@@ -134,6 +134,7 @@ impl<'a> Dispatcher<'a> {
         };
         let name =
             stage.unit.display_name.as_ref().map_or(stage.unit.name.clone(), |it| variables.expanded().public(it));
+        let reasoning = scope.explain(&variables);
         let handle = performer.begin_stage(stage, &name);
         let ended: Vec<_> = stage.jobs.iter().map(|_| OnceLock::new()).collect();
         let units: Vec<_> = stage.jobs.iter().map(|job| &job.unit).collect();
@@ -141,7 +142,8 @@ impl<'a> Dispatcher<'a> {
             if performer.is_full() {
                 return Ended::new(Outcome::Omitted);
             }
-            self.job(&Scope::of_job(self, index, job, &ended), &stage.jobs[job], &decision, |leg| {
+            let scope = Scope::of_job(self, index, job, &ended);
+            self.job(&legs::Fan::new(&scope, &stage.jobs[job], &decision, &reasoning), |leg| {
                 performer.leg(&handle, leg)
             })
         });
@@ -154,8 +156,7 @@ impl<'a> Dispatcher<'a> {
         Ended { jobs, ..whole }
     }
 
-    fn job(&self, scope: &Scope<'_>, job: &Job, stage: &Decision, perform: impl Fn(Leg<'_>) -> Ended + Sync) -> Ended {
-        let fan = legs::Fan::new(scope, job, stage);
+    fn job(&self, fan: &legs::Fan<'_>, perform: impl Fn(Leg<'_>) -> Ended + Sync) -> Ended {
         let at_once = if self.run.is_some() { fan.at_once } else { 1 };
         let ended = graph::each_of(fan.count(), at_once, |index| {
             let leg = fan.leg(index);

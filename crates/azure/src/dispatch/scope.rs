@@ -78,7 +78,8 @@ impl<'a> Scope<'a> {
             match dynamic.filter(|dynamic| dynamic.expression.is_some()) {
                 Some(dynamic) => computed.push((variable, dynamic)),
                 None => {
-                    computed.retain(|(earlier, _)| !earlier.name.eq_ignore_ascii_case(&variable.name));
+                    let beaten = computed.extract_if(.., |(it, _)| it.name.eq_ignore_ascii_case(&variable.name));
+                    beaten.for_each(|(earlier, _)| variables.set(earlier));
                     variables.set(variable);
                 }
             }

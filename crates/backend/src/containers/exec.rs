@@ -14,6 +14,10 @@ use crate::MachineError;
 /// command line, and never reach the environment of the client, which runs outside the sandbox.
 const LAUNCHER: &str = "echo $$; pipewright_n='\n'; IFS= read -r pipewright_line; eval \"$pipewright_line\"";
 
+/// The same for a terminal, which would echo the line. Its argument is a file that holds it.
+const TERMINAL_LAUNCHER: &str =
+    "pipewright_n='\n'; IFS= read -r pipewright_line <\"$1\"; rm -f \"$1\"; eval \"$pipewright_line\"";
+
 /// Where `prepare.sh` puts a `sudo` for an image that has none.
 const OWN_PROGRAMS: &str = "/.pipewright/bin";
 
@@ -101,6 +105,22 @@ impl Entrance {
             }
         };
         client.worker.spawn(self.command(id, process, client)?)?.wait(cancel, &mut take, &mut send)
+    }
+
+    /// The client's command for a process on a terminal, and what the file at `path` must hold for it.
+    pub fn terminal_command(
+        &self,
+        id: &str,
+        process: Process,
+        path: &str,
+        client: &Client,
+    ) -> Result<(Process, String), WorkerError> {
+        let mut exec = self.command(id, process, client)?;
+        exec.argv.insert(2, "--tty".into());
+        exec.argv.pop();
+        exec.argv.extend([TERMINAL_LAUNCHER, "sh", path].map(String::from));
+        let launch = exec.input.take().unwrap_or_default();
+        Ok((exec, launch))
     }
 
     fn command(&self, id: &str, process: Process, client: &Client) -> Result<Process, WorkerError> {

@@ -7,12 +7,13 @@ mod ledger;
 mod options;
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use pipewright_model::{ContainerEngine, ContainerSpec};
-use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError, os};
+use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError, os};
 
 use crate::environment::{self, DOCKER_SOCKET};
 use crate::folders::Folders;
@@ -50,6 +51,7 @@ pub struct Container {
     /// The engine's id for it.
     pub id: String,
     pub ports: Vec<Port>,
+    pub spec: ContainerSpec,
     pub(crate) env: BTreeMap<String, String>,
     entrance: Entrance,
     stopped: AtomicBool,
@@ -186,8 +188,15 @@ impl Containers {
         // The machine's PATH names nothing in an image.
         entrance.env.extend(self.added_env.iter().filter(|(name, _)| name != "PATH").cloned());
         env.extend(entrance.env.clone());
-        let container =
-            Container { alias: alias.clone(), id, ports: found.ports(), env, entrance, stopped: false.into() };
+        let container = Container {
+            alias: alias.clone(),
+            spec: spec.clone(),
+            id,
+            ports: found.ports(),
+            env,
+            entrance,
+            stopped: false.into(),
+        };
         Ok(ContainerId(self.started.push(container)))
     }
 
@@ -250,10 +259,32 @@ impl Containers {
         cancel: &Cancel,
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, WorkerError> {
-        match self.get(id).filter(|found| !found.stopped.load(Relaxed)).zip(self.engine.get()) {
-            Some((found, engine)) => found.entrance.run(&found.id, process, &engine.client, cancel, output),
-            None => Err(WorkerError::Refused("the container has been stopped".into())),
-        }
+        let (found, client) = self.running(id)?;
+        found.entrance.run(&found.id, process, client, cancel, output)
+    }
+
+    /// Runs a process on the user's terminal. `files` is the job's worker.
+    pub fn interact(
+        &self,
+        id: ContainerId,
+        process: Process,
+        files: &Worker,
+        cancel: &Cancel,
+        screen: &mut dyn Write,
+    ) -> Result<Exit, WorkerError> {
+        let (found, client) = self.running(id)?;
+        let path = format!("{}/.launch-{}", self.root, found.id);
+        let (command, launch) = found.entrance.terminal_command(&found.id, process, &path, client)?;
+        // The container's user may not be the file's. The state folder keeps others out.
+        files.write_file(&path, launch.as_bytes(), Some(0o644))?;
+        let exit = client.worker.interact(command, cancel, screen);
+        files.remove(vec![path]).and(exit)
+    }
+
+    fn running(&self, id: ContainerId) -> Result<(&Container, &Client), WorkerError> {
+        let found = self.get(id).filter(|found| !found.stopped.load(Relaxed));
+        let client = self.engine.get().map(|engine| &engine.client);
+        found.zip(client).ok_or_else(|| WorkerError::Refused("the container has been stopped".into()))
     }
 
     pub fn stop(&self, id: ContainerId) -> Result<(), MachineError> {

@@ -136,6 +136,10 @@ impl Sandboxes {
                         let limit = "the sandbox has no overlays, so steps can write only in /tmp and their own folder";
                         progress(Progress::Notice(&format!("{limit}; they need bubblewrap 0.11 ({complaint})")));
                     }
+                    if folders.restored && !mode.on_disk {
+                        let lost = "the sandbox keeps its changes in memory here, so what steps wrote outside their folder is gone";
+                        progress(Progress::Notice(lost));
+                    }
                     let settings = &common.settings.machines;
                     let advice = Advice {
                         cover: mode.cover,
@@ -150,7 +154,9 @@ impl Sandboxes {
                 Err(WorkerError::Lost(said)) => complaint = said,
                 Err(other) => complaint = other.to_string(),
             }
-            tree::remove(&folders.layer)?;
+            if !folders.restored {
+                tree::remove(&folders.layer)?;
+            }
             available().map_err(unavailable)?;
         }
         Err(MachineError::Failed(format!("the sandbox would not start: {complaint}")))

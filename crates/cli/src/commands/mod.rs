@@ -1,12 +1,16 @@
 //! One file a subcommand.
 
+mod artifacts;
 mod check;
+mod clean;
 mod doctor;
 mod init;
+mod logs;
 mod lsp;
 mod plan;
 mod report;
 mod run;
+mod runs;
 mod test;
 mod trust;
 
@@ -28,6 +32,14 @@ pub enum Command {
     Test(test::Arguments),
     /// Serve an editor through the Language Server Protocol, on stdin and stdout
     Lsp(lsp::Arguments),
+    /// List earlier runs, or sum one up
+    Runs(runs::Arguments),
+    /// Show what a run's steps printed
+    Logs(logs::Arguments),
+    /// List or copy a run's artifacts
+    Artifacts(artifacts::Arguments),
+    /// Remove earlier runs and their workspaces
+    Clean(clean::Arguments),
     /// Draft a pipewright.toml from what the pipeline lacks here
     Init(init::Arguments),
     /// Let this project's pipewright.toml, as it is now, set anything
@@ -45,6 +57,10 @@ impl Command {
             Self::Report(arguments) => report::execute(arguments),
             Self::Test(arguments) => test::execute(arguments),
             Self::Lsp(_) => lsp::execute(),
+            Self::Runs(arguments) => runs::execute(arguments),
+            Self::Logs(arguments) => logs::execute(arguments),
+            Self::Artifacts(arguments) => artifacts::execute(arguments),
+            Self::Clean(arguments) => clean::execute(arguments),
             Self::Init(arguments) => init::execute(arguments),
             Self::Trust => trust::execute(),
             Self::Doctor => doctor::execute(),

@@ -66,6 +66,9 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     } else {
         terminal::print(&summary)
     }
+    if let Err(error) = run.tidy() {
+        terminal::say(&format!("note: earlier runs could not be cleared away: {error}"));
+    }
     kept.map_err(Failure::trouble)?;
     if let Some(folder) = &project.settings.artifacts {
         run.artifacts()

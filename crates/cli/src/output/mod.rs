@@ -1,7 +1,7 @@
 //! Everything that is shown.
 
 pub mod console;
-mod escapes;
+pub mod escapes;
 pub mod feed;
 pub mod findings;
 pub mod json;

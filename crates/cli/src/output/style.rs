@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
-use pipewright_model::Outcome;
+use pipewright_model::{Outcome, RunResult};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -38,4 +38,24 @@ pub fn duration(millis: i64) -> String {
         60_000..3_600_000 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         _ => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
     }
+}
+
+pub fn of_result(result: RunResult) -> Style {
+    match result {
+        RunResult::Succeeded => GREEN,
+        RunResult::Failed => RED,
+        RunResult::Incomplete => MAGENTA,
+        RunResult::Partial | RunResult::Canceled => YELLOW,
+    }
+}
+
+pub fn age(millis: i64) -> String {
+    let units = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000)];
+    let (unit, length) = units.into_iter().find(|(_, length)| millis >= *length).unwrap_or(("s", 1000));
+    format!("{}{unit} ago", millis.max(0) / length)
+}
+
+pub fn size(bytes: u64) -> String {
+    let unit = [("GiB", 30), ("MiB", 20), ("KiB", 10)].into_iter().find(|(_, shift)| bytes >> shift > 0);
+    unit.map_or(format!("{bytes} B"), |(unit, shift)| format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)))
 }

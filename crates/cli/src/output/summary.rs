@@ -9,7 +9,7 @@ use pipewright_source::printable;
 use pipewright_store::RunFolder;
 
 use super::counted;
-use super::style::{self, BOLD, CYAN, DIM, GREEN, MAGENTA, RED, YELLOW, paint};
+use super::style::{self, BOLD, CYAN, DIM, MAGENTA, RED, YELLOW, paint};
 
 const TAIL_LINES: usize = 12;
 const TAIL_BYTES: u64 = 4096;
@@ -50,7 +50,7 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
         artifacts.iter().map(|name| printable(name).into_owned()).collect(),
         usize::MAX,
     ));
-    lines.extend([String::new(), verdict(tree), String::new()]);
+    lines.extend([String::new(), verdict(tree, folder), String::new()]);
     lines.join("\n")
 }
 
@@ -160,16 +160,12 @@ fn coverage(tree: &RunTree) -> Vec<String> {
     by_text(tree, items)
 }
 
-fn verdict(tree: &RunTree) -> String {
-    let color = match tree.result {
-        Some(RunResult::Succeeded) => GREEN,
-        Some(RunResult::Failed) => RED,
-        Some(RunResult::Incomplete) => MAGENTA,
-        _ => YELLOW,
-    };
+fn verdict(tree: &RunTree, folder: &RunFolder) -> String {
+    let color = tree.result.map_or(YELLOW, style::of_result);
+    let unfinished = if folder.is_in_progress() { "running" } else { "interrupted" };
     let unavailable = tree.of_kind(NodeKind::Job).filter(|job| job.outcome == Some(Outcome::Unavailable)).count();
     let recorded = tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Recorded)).count();
-    let mut text = format!("Run {}: {}", tree.info.id, tree.result.map_or("unfinished", RunResult::word));
+    let mut text = format!("Run {}: {}", tree.info.id, tree.result.map_or(unfinished, RunResult::word));
     text.extend(tree.finished.map(|finished| format!(", after {}", style::duration(finished - tree.info.started))));
     text.extend((unavailable > 0).then(|| format!("; {} could not run here", counted(unavailable, "job"))));
     text.extend((recorded > 0).then(|| format!("; {} only recorded", counted(recorded, "step"))));

@@ -42,6 +42,10 @@ pub fn print(text: &str) {
     let _ = redraw(&harmless(text, stdout_has_color()), &[]);
 }
 
+pub fn print_json(document: &serde_json::Value) {
+    let _ = redraw(format!("{document}\n").as_bytes(), &[]);
+}
+
 /// Writes a line of styled text to stderr.
 pub fn say(text: &str) {
     write_error(&format!("{text}\n"));

@@ -1,6 +1,7 @@
 //! The engine's end of the connection.
 
 mod process;
+mod terminal;
 mod transfer;
 
 use std::io::{self, Read};

@@ -4,13 +4,17 @@ mod mounts;
 #[cfg(unix)]
 mod table;
 #[cfg(unix)]
+mod terminal;
+#[cfg(unix)]
 mod unix;
 
 pub use mounts::{Mount, bound_sockets, has_mount_beneath, mounts};
 #[cfg(unix)]
 pub(crate) use table::end_strays;
 #[cfg(unix)]
-pub(crate) use unix::{Children, leave_the_terminal, standard_streams, take_charge};
+pub(crate) use terminal::{Keyboard, give_terminal, resize};
+#[cfg(unix)]
+pub(crate) use unix::{Children, in_own_group, leave_the_terminal, standard_streams, take_charge};
 #[cfg(unix)]
 pub use unix::{copy_access, identity, is_program, is_socket, mode, owner, set_mode};
 

@@ -63,6 +63,10 @@ pub fn leave_the_terminal(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
 }
 
+pub fn in_own_group(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
 /// Makes this process the one that answers for a job, and calls `on_stop` if it is told to end.
 pub fn take_charge(on_stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
     #[cfg(target_os = "linux")]
@@ -99,11 +103,11 @@ impl Children {
         children
     }
 
-    /// Starts a process in a group of its own. `on_exit` gets its exit code, or 128 plus the signal that ended it.
+    /// Starts a process that will lead a group. `on_exit` gets its exit code, or 128 plus the signal that ended it.
     pub fn spawn(&self, command: &mut Command, on_exit: impl FnOnce(i32) + Send + 'static) -> io::Result<u32> {
         // Held throughout: std waits by itself for a child that fails to start, and must find it.
         let mut state = self.state.lock();
-        let child = command.process_group(0).spawn()?;
+        let child = command.spawn()?;
         state.waiting.insert(Pid::from_child(&child), Box::new(on_exit));
         if cfg!(not(target_os = "linux")) {
             state.groups.push(Pid::from_child(&child));

@@ -54,6 +54,8 @@ impl Server {
         match request {
             Request::Hello { version, heartbeat_millis } => reply(&channel, self.greet(version, heartbeat_millis)),
             Request::Spawn(process) => self.processes.run(channel, process),
+            Request::Interact { process, size } => self.processes.interact(channel, &process, size),
+            Request::Resize { channel: target, size } => self.processes.resize(target, size),
             Request::Signal { channel: target, signal } => self.processes.signal(target, signal),
             Request::EndProcesses => {
                 self.processes.end_all();

@@ -1,6 +1,7 @@
 //! Starting processes and carrying their output.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -11,16 +12,18 @@ use parking_lot::Mutex;
 use super::{files, reply};
 use crate::frame::{Kind, MAX_DATA_BYTES};
 use crate::mux::Channel;
+use crate::protocol::TerminalSize;
 use crate::{Process, Signal, os};
 
 pub struct Processes {
     children: Arc<os::Children>,
     by_channel: Mutex<HashMap<u32, u32>>,
+    terminals: Mutex<HashMap<u32, Arc<File>>>,
 }
 
 impl Processes {
     pub fn new() -> Self {
-        Self { children: os::Children::new(), by_channel: Mutex::default() }
+        Self { children: os::Children::new(), by_channel: Mutex::default(), terminals: Mutex::default() }
     }
 
     /// Sends the output and its end, and the exit code as the reply. The two come in either order: a background
@@ -47,9 +50,6 @@ impl Processes {
     fn start(&self, channel: &Arc<Channel>, process: Process) -> io::Result<(PipeReader, Option<PipeReader>)> {
         // A script that another thread's child holds open for writing cannot be executed, so one start at a time.
         let mut by_channel = self.by_channel.lock();
-        for file in &process.files {
-            files::write(&file.path, Some(file.mode), file.text.as_bytes())?;
-        }
         let mut command = command_for(&process)?;
         let (stdout, writer) = io::pipe()?;
         let mut stderr = None;
@@ -66,12 +66,47 @@ impl Processes {
             command.stdin(reader);
             std::thread::spawn(move || writer.write_all(input.as_bytes()));
         }
-        let exited = Arc::clone(channel);
-        let pid = self.children.spawn(&mut command, move |code| reply(&exited, Ok(code))).map_err(|error| {
-            io::Error::other(format!("cannot start `{}`: {error}", command.get_program().to_string_lossy()))
-        })?;
-        by_channel.insert(channel.id, pid);
+        by_channel.insert(channel.id, self.spawn(channel, os::in_own_group(&mut command))?);
         Ok((stdout, stderr))
+    }
+
+    fn spawn(&self, channel: &Arc<Channel>, command: &mut Command) -> io::Result<u32> {
+        let exited = Arc::clone(channel);
+        self.children.spawn(command, move |code| reply(&exited, Ok(code))).map_err(|error| {
+            io::Error::other(format!("cannot start `{}`: {error}", command.get_program().to_string_lossy()))
+        })
+    }
+
+    /// As [`Self::run`], on a terminal.
+    pub fn interact(&self, channel: Channel, process: &Process, size: TerminalSize) {
+        let channel = Arc::new(channel);
+        let start = || {
+            let mut by_channel = self.by_channel.lock();
+            let mut command = command_for(process)?;
+            let terminal = Arc::new(os::give_terminal(&mut command, size)?);
+            by_channel.insert(channel.id, self.spawn(&channel, &mut command)?);
+            Ok(terminal)
+        };
+        let terminal = match start() {
+            Ok(terminal) => terminal,
+            Err(error) => return reply::<i32>(&channel, Err(error)),
+        };
+        self.terminals.lock().insert(channel.id, Arc::clone(&terminal));
+        let (screen, viewer) = (Arc::clone(&terminal), Arc::clone(&channel));
+        std::thread::spawn(move || {
+            forward(&*screen, Kind::Data, &viewer);
+            viewer.send_end()
+        });
+        while let Some(typed) = channel.next() {
+            // Once the process has gone, there is nobody to type to.
+            let _ = (&*terminal).write_all(&typed.payload);
+        }
+        self.terminals.lock().remove(&channel.id);
+        self.by_channel.lock().remove(&channel.id);
+    }
+
+    pub fn resize(&self, channel: u32, size: TerminalSize) {
+        let _ = self.terminals.lock().get(&channel).map(|terminal| os::resize(terminal, size));
     }
 
     pub fn signal(&self, channel: u32, signal: Signal) {
@@ -89,7 +124,11 @@ impl Processes {
     }
 }
 
+/// Also writes the process's files.
 fn command_for(process: &Process) -> io::Result<Command> {
+    for file in &process.files {
+        files::write(&file.path, Some(file.mode), file.text.as_bytes())?;
+    }
     let (name, arguments) = process.argv.split_first().ok_or_else(|| io::Error::other("there is no program to run"))?;
     let folder = Path::new(&process.folder);
     if !folder.is_dir() {
@@ -120,7 +159,7 @@ pub fn which(program: &str, path: Option<String>, folder: &Path) -> Option<Strin
 }
 
 /// Reads on after the engine has lost interest: a background child must neither block nor get SIGPIPE.
-fn forward(mut pipe: PipeReader, kind: Kind, channel: &Channel) {
+fn forward(mut pipe: impl Read, kind: Kind, channel: &Channel) {
     let mut buffer = vec![0; MAX_DATA_BYTES];
     loop {
         match pipe.read(&mut buffer) {

@@ -1,0 +1,84 @@
+//! `pipewright runs`
+
+use pipewright_model::{RunId, RunTree, now_millis};
+use pipewright_source::printable;
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Status};
+use crate::history::{History, Listed, Local};
+use crate::output::style::{self, BOLD, CYAN, YELLOW, paint};
+use crate::output::{summary, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Show this run's summary
+    run: Option<RunId>,
+    /// List the runs of every project
+    #[arg(long, conflicts_with = "run")]
+    all: bool,
+    /// How many to list
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20, conflicts_with = "run")]
+    limit: u32,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
+    let history = Local::open()?;
+    let runs = match arguments.run {
+        Some(id) => vec![history.run(Some(id))?],
+        None => history.runs(arguments.all, arguments.limit)?,
+    };
+    match &runs[..] {
+        _ if arguments.json => terminal::print_json(&runs.iter().map(as_json).collect()),
+        [] => terminal::say("There are no runs yet; --all lists those of other projects."),
+        [run] if arguments.run.is_some() => {
+            let (id, mut tree) = (run.row.info.id, RunTree::new(run.row.info.clone()));
+            history.events(id, 0)?.iter().for_each(|event| tree.apply(event));
+            terminal::print(&summary::of(&tree, &history.store.home().run(id)));
+        }
+        _ => terminal::print(&table(&runs, arguments.all)),
+    }
+    Ok(Status::Success)
+}
+
+fn as_json(run: &Listed) -> Value {
+    let info = &run.row.info;
+    json!({
+        "run": info.id, "number": info.number, "project": info.project, "file": info.file, "result": run.state(),
+        "started": info.started, "finished": run.row.finished, "revision": info.revision,
+    })
+}
+
+fn table(runs: &[Listed], with_project: bool) -> String {
+    let now = now_millis();
+    let cells = |run: &Listed| {
+        let (info, revision) = (&run.row.info, &run.row.info.revision);
+        let ended = run.row.finished.or(run.in_progress.then_some(now));
+        let file = if with_project { format!("{}/{}", info.project, info.file) } else { info.file.clone() };
+        [
+            info.id.to_string(),
+            run.state().into(),
+            style::age(now - info.started),
+            ended.map(|ended| style::duration(ended - info.started)).unwrap_or_default(),
+            printable(revision.branch().unwrap_or(&revision.reference)).into(),
+            if revision.edited { "edited".into() } else { format!("{:.7}", revision.commit) },
+            printable(&file).into(),
+        ]
+    };
+    let heading = ["RUN", "RESULT", "STARTED", "TOOK", "BRANCH", "COMMIT", "PIPELINE"].map(String::from);
+    let rows: Vec<_> = std::iter::once(heading).chain(runs.iter().map(cells)).collect();
+    let widths: [usize; 7] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |(index, row): (usize, &[String; 7])| {
+        let mut padded: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let Some(run) = index.checked_sub(1).map(|index| &runs[index]) else {
+            return paint(BOLD, padded.join("  ").trim_end()) + "\n";
+        };
+        let unfinished = if run.in_progress { CYAN } else { YELLOW };
+        padded[1] = paint(run.row.result.map_or(unfinished, style::of_result), &padded[1]);
+        format!("{}\n", padded.join("  ").trim_end())
+    };
+    rows.iter().enumerate().map(line).collect()
+}

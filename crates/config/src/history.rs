@@ -1,0 +1,24 @@
+//! How much of earlier runs is kept.
+
+use std::num::NonZeroU32;
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct HistorySettings {
+    /// For each pipeline.
+    pub keep_runs: NonZeroU32,
+    /// For the logs and artifacts of all runs together.
+    pub max_mib: u32,
+    /// For each pipeline, how many runs keep the folders of their failed jobs.
+    pub keep_workspaces: u32,
+    pub workspace_days: u32,
+}
+
+impl Default for HistorySettings {
+    fn default() -> Self {
+        let keep_runs = NonZeroU32::MIN.saturating_add(199);
+        Self { keep_runs, max_mib: 20 << 10, keep_workspaces: 3, workspace_days: 14 }
+    }
+}
