@@ -16,6 +16,7 @@ use pipewright_source::{Diagnostic, Diagnostics, Loader};
 
 pub use model::*;
 pub use origin::{Origin, narrow};
+pub use schema::outline::{DeclaredParameter, Outline, PipelineResource, outline};
 pub use schema::vocabulary;
 pub use value::{Node, Value};
 

@@ -107,8 +107,7 @@ impl Triggers {
 
     /// The first schedule that covers a branch.
     pub fn schedule_for(&self, reference: &str) -> Option<&Schedule> {
-        let covers = |filter: &Filter| filter.judge_ref(reference, "refs/heads/", "branches").triggers;
-        self.schedules.iter().find(|schedule| schedule.branches.as_ref().is_none_or(covers))
+        self.schedules.iter().find(|schedule| schedule.covers(reference))
     }
 
     pub fn on_schedule(&self, reference: &str) -> Decision {
@@ -118,6 +117,12 @@ impl Triggers {
             }
             None => Decision::new(false, format!("no schedule covers `{reference}`"), None),
         }
+    }
+}
+
+impl Schedule {
+    pub fn covers(&self, reference: &str) -> bool {
+        self.branches.as_ref().is_none_or(|filter| filter.judge_ref(reference, "refs/heads/", "branches").triggers)
     }
 }
 

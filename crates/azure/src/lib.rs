@@ -10,17 +10,20 @@ mod macros;
 mod plan;
 mod predefined;
 mod rehearse;
+mod rules;
 mod run;
 #[allow(dead_code)]
 mod variables;
 #[allow(dead_code)]
 pub mod why;
 
+use std::sync::Arc;
+
 use pipewright_azure_language::{self as language, Input, Purpose};
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Pipeline, Run};
-use pipewright_model::{Plan, RunResult};
-use pipewright_source::Diagnostics;
+use pipewright_model::{Occasion, Plan, Provenance, Ruling, RunResult};
+use pipewright_source::{Diagnostics, SourceFile};
 
 use dispatch::Choice;
 
@@ -35,6 +38,14 @@ struct Prepared<'a> {
 impl Dialect for Azure {
     fn stars(&self) -> &'static str {
         "***"
+    }
+
+    fn judge(&self, file: &Arc<SourceFile>, reference: &str, occasion: Occasion<'_>) -> Ruling {
+        rules::judge(file, reference, occasion)
+    }
+
+    fn variables(&self, provenance: &Provenance) -> Vec<(String, String)> {
+        rules::variables(provenance)
     }
 
     fn check(&self, request: Request<'_>) -> Diagnostics {

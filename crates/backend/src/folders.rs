@@ -76,7 +76,7 @@ impl Folders {
     }
 
     fn at(site: &Site, root: PathBuf, layer: PathBuf, kept: Option<File>) -> Result<Self, MachineError> {
-        let (root, tools, program) = (made(root)?, made(site.home.join("tools"))?, site.program.clone());
+        let (root, tools, program) = (made(root)?, made(site.tools.clone())?, site.program.clone());
         Ok(Self { root, tools, layer, reused: false, restored: false, kept, program })
     }
 

@@ -11,6 +11,7 @@ mod machines;
 mod sandbox;
 mod slots;
 pub mod survey;
+mod turns;
 
 use std::path::PathBuf;
 
@@ -71,6 +72,8 @@ pub struct Site {
     pub file: String,
     /// Folders that jobs on this machine must be able to read.
     pub shared: Vec<PathBuf>,
+    /// The tool cache, in which every job may write.
+    pub tools: PathBuf,
     pub run: RunId,
     /// The `pipewright` binary, which is also the worker.
     pub program: PathBuf,

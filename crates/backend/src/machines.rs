@@ -112,7 +112,8 @@ impl Machines {
             match self.sandboxes.start(&self.common, folders, pool, cancel, progress) {
                 Ok((worker, advice)) => return Ok((worker, Some(advice))),
                 // A sandbox that could work and did not is never a reason to go without.
-                Err(MachineError::Unavailable(_)) if *backend != Backend::Sandbox => {}
+                Err(MachineError::Unavailable(_)) if *backend != Backend::Sandbox && settings.confinement.is_none() => {
+                }
                 Err(error) => return Err(error),
             }
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use pipewright_worker::Cancel;
 
+use crate::turns::Turn;
 use crate::{MachineError, Progress, locks};
 
 /// Each job is a process and several threads.
@@ -46,7 +47,9 @@ impl Slots {
         // The pool comes first, so that a job which waits for it keeps no other job from running.
         if let Some((name, count)) = pool {
             let folder = self.pools.join(locks::name_for(&[&name.to_lowercase()]));
-            let claim = || locks::first_free(&folder, count.min(MAX_SLOTS));
+            let turn = Turn::take(&folder)?;
+            let claim =
+                || if nested || turn.is_first() { locks::first_free(&folder, count.min(MAX_SLOTS)) } else { Ok(None) };
             slot.in_pool = claim()?;
             match (&slot.in_pool, nested) {
                 (Some(_), _) => {}

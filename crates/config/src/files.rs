@@ -70,7 +70,8 @@ pub fn explain_toml_error(error: &toml::de::Error, name: &str, text: &str) -> Di
     }
 }
 
-fn merge(base: &mut Table, top: Table) {
+/// Lays `top` over `base`, table by table.
+pub fn merge(base: &mut Table, top: Table) {
     for (key, value) in top {
         match (base.get_mut(&key), value) {
             (Some(Value::Table(base)), Value::Table(top)) => merge(base, top),

@@ -2,6 +2,7 @@
 //! one [`Settings`].
 
 mod azure;
+mod confinement;
 mod files;
 mod history;
 mod jenkins;
@@ -19,7 +20,8 @@ use pipewright_source::Loader;
 use serde::Deserialize;
 
 pub use azure::*;
-pub use files::{FILE_NAME, explain_toml_error, load, read_text};
+pub use confinement::Confinement;
+pub use files::{FILE_NAME, explain_toml_error, load, merge, read_text};
 pub use history::HistorySettings;
 pub use jenkins::*;
 pub use machines::*;

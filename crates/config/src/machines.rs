@@ -23,6 +23,8 @@ pub struct MachineSettings {
     /// Whether steps may reach the container engine, and through it this whole machine. They may, if absent.
     pub docker_socket: Option<bool>,
     pub sandbox: SandboxSettings,
+    #[serde(skip)]
+    pub confinement: Option<crate::Confinement>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -1,8 +1,10 @@
 //! What a pipeline language offers to the command line, the editor and the server.
 
+use std::sync::Arc;
+
 use pipewright_config::Request;
-use pipewright_model::{Plan, RunResult};
-use pipewright_source::Diagnostics;
+use pipewright_model::{Occasion, Plan, Provenance, Ruling, RunResult};
+use pipewright_source::{Diagnostics, SourceFile};
 
 use crate::Run;
 
@@ -20,6 +22,18 @@ pub trait Dialect: Sync {
 
     /// Reads a whole pipeline. There is none if any of the diagnostics is an error.
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics);
+
+    /// Whether a server starts the pipeline on `reference`, by its root file alone. Unless the language has filters,
+    /// every branch and pull request is built, and no tag.
+    fn judge(&self, _file: &Arc<SourceFile>, reference: &str, _occasion: Occasion<'_>) -> Ruling {
+        let reason = "every branch and pull request is built, and no tag".into();
+        Ruling { starts: !reference.starts_with("refs/tags/"), reason, rules: None }
+    }
+
+    /// The variables through which a pipeline learns why a server started it.
+    fn variables(&self, _provenance: &Provenance) -> Vec<(String, String)> {
+        Vec::new()
+    }
 }
 
 pub trait Pipeline {

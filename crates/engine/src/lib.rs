@@ -4,6 +4,7 @@
 mod artifacts;
 mod caches;
 mod checkout;
+mod coordinator;
 mod dialect;
 mod editor;
 mod events;
@@ -16,6 +17,7 @@ pub mod upkeep;
 pub use artifacts::{ArtifactError, Artifacts};
 pub use caches::{CacheEntry, Caches};
 pub use checkout::{Checkout, CheckoutError, Submodules};
+pub use coordinator::Coordinator;
 pub use dialect::{Dialect, Pipeline};
 pub use editor::{Completion, Cursor, Editor};
 pub use events::Subscription;

@@ -56,6 +56,7 @@ pub(crate) struct Shared {
     store: Mutex<Store>,
     cancel: Cancel,
     masker: Masker,
+    pub coordinator: OnceLock<Arc<dyn crate::Coordinator>>,
     pub events: Events,
     pub machines: Machines,
     said: Mutex<HashSet<String>>,
@@ -74,7 +75,9 @@ impl Run {
         let (info, claim) = setup.store.begin_run(pipeline, setup.revision)?;
         let home = setup.store.home().clone();
         let (shared, program) = (setup.sources.shared_folders(), setup.program);
-        let site = Site { home: home.path().into(), project, file: setup.file.into(), shared, run: info.id, program };
+        let tools = setup.settings.tool_cache(home.path());
+        let site =
+            Site { home: home.path().into(), tools, project, file: setup.file.into(), shared, run: info.id, program };
         let run = Self(Arc::new(Shared {
             info,
             settings: setup.settings.clone(),
@@ -84,6 +87,7 @@ impl Run {
             store: Mutex::new(setup.store),
             cancel: setup.cancel,
             masker,
+            coordinator: OnceLock::new(),
             events: Events::default(),
             machines: Machines::new(setup.settings, site),
             said: Mutex::default(),

@@ -15,6 +15,8 @@ pub(crate) struct CachedClone<'a> {
     folder: PathBuf,
     url: &'a str,
     reference: &'a str,
+    /// Whether to fetch only what anybody on the web could, with none of this user's settings or credentials.
+    anonymous: bool,
 }
 
 fn digest(text: &str) -> String {
@@ -22,8 +24,10 @@ fn digest(text: &str) -> String {
 }
 
 impl<'a> CachedClone<'a> {
-    pub fn new(home: &Path, url: &'a str, reference: Option<&'a str>) -> Self {
-        Self { folder: home.join("clones").join(digest(url)), url, reference: reference.unwrap_or("HEAD") }
+    pub fn new(home: &Path, url: &'a str, reference: Option<&'a str>, anonymous: bool) -> Self {
+        // What was fetched with credentials must not be found without them.
+        let folder = home.join("clones").join(digest(&format!("{url}{}", if anonymous { "\n" } else { "" })));
+        Self { folder, url, reference: reference.unwrap_or("HEAD"), anonymous }
     }
 
     /// Where what the remote last said for the reference is kept.
@@ -32,12 +36,16 @@ impl<'a> CachedClone<'a> {
     }
 
     fn git(&self) -> Git {
-        Git::bare(&self.folder)
+        let git = Git::bare(&self.folder);
+        if !self.anonymous {
+            return git;
+        }
+        git.env("GIT_ALLOW_PROTOCOL", "https:http").env("GIT_CONFIG_NOSYSTEM", "1").env("HOME", &self.folder)
     }
 
     /// A full commit id never moves, so there is no need to ask again.
     pub fn is_pinned(&self) -> bool {
-        matches!(self.reference.len(), 40 | 64) && self.reference.bytes().all(|byte| byte.is_ascii_hexdigit())
+        crate::is_commit_id(self.reference)
     }
 
     pub fn fetch(&self) -> Result<(), GitError> {

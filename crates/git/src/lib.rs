@@ -2,6 +2,7 @@
 
 mod clones;
 mod command;
+mod mirror;
 mod scratch;
 mod seed;
 mod snapshot;
@@ -9,6 +10,7 @@ mod sources;
 mod work_tree;
 
 pub use command::GitError;
+pub use mirror::{Mirror, is_commit_id};
 pub use seed::{Seed, SeedOptions};
 pub use snapshot::Snapshot;
 pub use sources::Sources;

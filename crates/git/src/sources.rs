@@ -31,7 +31,7 @@ pub struct Sources {
 enum Origin {
     Project,
     Folder(PathBuf),
-    Remote { url: String, reference: Option<String> },
+    Remote { url: String, reference: Option<String>, anonymous: bool },
 }
 
 /// Where files are read.
@@ -116,9 +116,11 @@ impl Sources {
                 Ok(folder) if folder.is_dir() => Ok(Origin::Folder(folder)),
                 _ => Err(absent(Some(repository), format!("{} is not a folder", folder.display()), "")),
             },
-            (None, Some(url)) => {
-                Ok(Origin::Remote { url: self.settings.rewrite_url(url), reference: repository.reference.clone() })
-            }
+            (None, Some(url)) => Ok(Origin::Remote {
+                url: self.settings.rewrite_url(url),
+                reference: repository.reference.clone(),
+                anonymous: !self.settings.vouches_for(url),
+            }),
             (None, None) => Err(absent(Some(repository), "nothing says where it is".into(), "")),
         }
     }
@@ -132,8 +134,8 @@ impl Sources {
                 let tree = WorkTree::at(folder);
                 tree.revision(None).and_then(|revision| of_folder(&tree, revision, false))
             }
-            Origin::Remote { url, reference } => {
-                return self.clone_of(&CachedClone::new(&self.home, url, reference.as_deref()), repository);
+            Origin::Remote { url, reference, anonymous } => {
+                return self.clone_of(&CachedClone::new(&self.home, url, reference.as_deref(), *anonymous), repository);
             }
         };
         taken.map_err(|error| {

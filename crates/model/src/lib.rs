@@ -7,6 +7,7 @@ mod plan;
 mod rehearsal;
 mod report;
 mod revision;
+mod rules;
 mod tree;
 mod why;
 
@@ -17,5 +18,6 @@ pub use plan::{Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
 pub use rehearsal::{Pretence, Rehearsal, Rehearsed, Scenario};
 pub use report::{Coverage, FailedTest, TestReport};
 pub use revision::Revision;
+pub use rules::*;
 pub use tree::{Node, RunTree};
 pub use why::{Assignment, Explanation, Part, Reasoning};

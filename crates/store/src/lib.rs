@@ -3,6 +3,7 @@
 mod layout;
 mod runs;
 mod schema;
+mod serving;
 mod upkeep;
 
 use std::path::{Path, PathBuf};
@@ -34,12 +35,13 @@ impl StoreError {
 pub struct Store {
     connection: Connection,
     home: Home,
+    promised: Option<pipewright_model::RunId>,
 }
 
 impl Store {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let home = Home::create(folder)?;
-        Ok(Self { connection: schema::open(&home)?, home })
+        Ok(Self { connection: schema::open(&home)?, home, promised: None })
     }
 
     pub fn home(&self) -> &Home {

@@ -38,8 +38,15 @@ impl Store {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let (number, started) = (count(&transaction, pipeline, RUN_NUMBER, 1)?, now_millis());
         transaction.execute(
-            "INSERT INTO runs (project, file, number, revision, started) VALUES (?, ?, ?, ?, ?)",
-            params![pipeline.project, pipeline.file, number, serde_json::to_string(revision)?, started],
+            "INSERT INTO runs (id, project, file, number, revision, started) VALUES (?, ?, ?, ?, ?, ?)",
+            params![
+                self.promised.take(),
+                pipeline.project,
+                pipeline.file,
+                number,
+                serde_json::to_string(revision)?,
+                started
+            ],
         )?;
         let id = transaction.last_insert_rowid();
         // Before the row can be seen, or a reader would take the run for a killed one.

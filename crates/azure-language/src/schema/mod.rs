@@ -3,6 +3,7 @@
 mod deployment;
 mod graph;
 mod jobs;
+pub(crate) mod outline;
 mod resources;
 mod root;
 mod steps;

@@ -46,7 +46,7 @@ impl Reader<'_> {
         }
     }
 
-    fn filter(&mut self, owner: &Node, key: &str) -> Option<Filter> {
+    pub(super) fn filter(&mut self, owner: &Node, key: &str) -> Option<Filter> {
         let node = field(owner, key)?;
         let span = node.span.clone();
         if node.items().is_some() {

@@ -62,6 +62,9 @@ struct LegRun<'a> {
 
 /// Runs a leg, and says why if it did not succeed.
 pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node) -> (Ended, Option<String>) {
+    if let Some((outcome, reason)) = super::approvals::refusal(leg.job, node) {
+        return (Ended::new(outcome), Some(reason));
+    }
     let whole = node.run().cancel();
     let cancel = if leg.outlives_cancel { whole.detached(None) } else { whole.clone() };
     let mut this = LegRun { dispatcher, leg, node, cancel, machine: None };

@@ -1,5 +1,6 @@
 //! Carrying the dispatcher's decisions out on the engine.
 
+mod approvals;
 mod checkout;
 mod commands;
 mod job;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use pipewright_azure_tasks::Ended;
 use pipewright_engine::Cause;
-use pipewright_model::Outcome;
+use pipewright_model::{Approval, Outcome};
 
 use super::step::{ended, input};
 use super::task::StepRun;
@@ -26,15 +26,26 @@ fn delay(minutes: &str, run: &StepRun<'_>) -> Ended {
 fn manual_validation(inputs: &IndexMap<String, String>, run: &StepRun<'_>) -> Ended {
     let instructions = input(inputs, "instructions");
     run.node.line(instructions);
-    if !run.node.run().can_ask() {
+    let approved = if run.node.run().coordinator().is_some() {
+        let approvers = input(inputs, "approvers").split([',', '\n']).map(str::trim).filter(|name| !name.is_empty());
+        let approval = Approval {
+            text: instructions.into(),
+            approvers: approvers.map(Into::into).collect(),
+            needs_another: input(inputs, "allowApproversToApproveTheirOwnRuns").eq_ignore_ascii_case("false"),
+            parameters: Vec::new(),
+        };
+        super::approvals::ask(approval, run.node, run.cancel)
+    } else if run.node.run().can_ask() {
+        let answer = run.node.run().ask(format!("{instructions} Resume? [y/N]").trim(), run.cancel);
+        answer.map(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    } else {
         return ended(
             Outcome::Failed,
             "nobody can be asked here; run on a terminal, or pass --skip-task ManualValidation",
         );
-    }
-    let answer = run.node.run().ask(format!("{instructions} Resume? [y/N]").trim(), run.cancel);
-    match (answer.map(|answer| answer.trim().to_lowercase()).as_deref(), run.cancel.cause()) {
-        (Some("y" | "yes"), _) => ended(Outcome::Succeeded, ""),
+    };
+    match (approved, run.cancel.cause()) {
+        (Some(true), _) => ended(Outcome::Succeeded, ""),
         (None, Some(Cause::TimedOut)) if input(inputs, "onTimeout").eq_ignore_ascii_case("resume") => {
             ended(Outcome::Succeeded, "nobody answered in time")
         }

@@ -56,6 +56,10 @@ impl Options {
         if spec.image.is_empty() || spec.image.starts_with('-') {
             return refuse(format!("has no usable image; add --container {}=IMAGE", spec.alias));
         }
+        let is_plain = spec.volumes.is_empty() && spec.options.iter().all(|option| option == "--entrypoint=");
+        if !is_plain && settings.confinement.as_ref().is_some_and(|it| it.plain_containers) {
+            return refuse("has options or volumes, which a fork's pull request may not use".into());
+        }
         let mut options = Self { arguments: Vec::new(), env: IndexMap::new() };
         let mut words = spec.options.iter().peekable();
         // Variables leave the command line, since they may be secrets.

@@ -1,0 +1,25 @@
+//! What a server holds a run to. No file or flag can set it.
+
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Confinement {
+    /// The tool cache, in place of the one that all projects share.
+    pub tools: PathBuf,
+    /// Whether containers are refused every option and volume.
+    pub plain_containers: bool,
+}
+
+impl crate::Settings {
+    pub fn tool_cache(&self, state_folder: &Path) -> PathBuf {
+        self.machines.confinement.as_ref().map_or_else(|| state_folder.join("tools"), |it| it.tools.clone())
+    }
+
+    /// Whether the address that a pipeline wrote is cloned with this machine's credentials and files. On a server
+    /// that takes a rewrite for it, and an address that stays below the rewritten start.
+    pub fn vouches_for(&self, url: &str) -> bool {
+        let below =
+            |start: &String| url.strip_prefix(start).is_some_and(|rest| !rest.contains("..") && !rest.contains('%'));
+        self.machines.confinement.is_none() || self.url_rewrites.keys().any(below)
+    }
+}

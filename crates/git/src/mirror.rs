@@ -1,0 +1,142 @@
+//! A server's copy of a project's repository. It has no files checked out: runs take their commits from it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use pipewright_model::Revision;
+use pipewright_source::{MAX_FILE_BYTES, NotText, decode};
+
+use crate::GitError;
+use crate::command::{Git, records};
+use crate::snapshot::list_references;
+use crate::work_tree::describe;
+
+/// A transfer that stalls for a minute is given up, and the packs of many fetches are joined now and then.
+const FETCH_SETTINGS: [&str; 4] =
+    ["http.lowSpeedLimit=1", "http.lowSpeedTime=60", "maintenance.auto=true", "gc.auto=6700"];
+const SSH_COMMAND: &str = "ssh -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=20";
+
+pub struct Mirror {
+    root: PathBuf,
+}
+
+/// Whether `text` is a full commit id, and so safe as an argument.
+pub fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+impl Mirror {
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn git(&self) -> Git {
+        Git::bare(&self.root.join(".git"))
+    }
+
+    /// Brings every branch and tag up to date, and gives the default branch's ref if the remote names one.
+    pub fn update(&self, url: &str, authorization: Option<&str>) -> Result<Option<String>, GitError> {
+        if !self.root.join(".git/refs").exists() {
+            fs::create_dir_all(&self.root)?;
+            Git::at(&self.root).bytes(&["init", "--quiet", "--template="])?;
+        }
+        self.git().bytes(&["config", "--", "remote.origin.url", url])?;
+        self.fetch(url, authorization, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
+        let head = self.remote(authorization).text(&["ls-remote", "--symref", "--", url, "HEAD"])?;
+        Ok(head.lines().find_map(|line| line.strip_prefix("ref: ")?.strip_suffix("\tHEAD")).map(Into::into))
+    }
+
+    /// Fetches one ref that is neither a branch nor a tag, and gives its commit.
+    pub fn fetch_reference(&self, url: &str, authorization: Option<&str>, name: &str) -> Result<String, GitError> {
+        self.fetch(url, authorization, &[&format!("+{name}:{name}")])?;
+        self.commit(name)
+    }
+
+    fn fetch(&self, url: &str, authorization: Option<&str>, what: &[&str]) -> Result<(), GitError> {
+        let command =
+            ["fetch", "--quiet", "--prune", "--no-tags", "--update-head-ok", "--no-write-fetch-head", "--", url];
+        self.remote(authorization).bytes(&[&command[..], what].concat()).map(drop)
+    }
+
+    /// The header goes through the environment, so that it is in no command line or file.
+    fn remote(&self, authorization: Option<&str>) -> Git {
+        let mut git = FETCH_SETTINGS.iter().fold(self.git(), |git, setting| git.setting(setting));
+        if std::env::var_os("GIT_SSH_COMMAND").is_none() {
+            git = git.env("GIT_SSH_COMMAND", SSH_COMMAND);
+        }
+        let Some(authorization) = authorization else { return git };
+        git.setting("http.followRedirects=false")
+            .env("GIT_CONFIG_COUNT", "1")
+            .env("GIT_CONFIG_KEY_0", "http.extraHeader")
+            .env("GIT_CONFIG_VALUE_0", format!("Authorization: {authorization}"))
+    }
+
+    /// The commit of each branch and tag, by its full ref.
+    pub fn heads(&self) -> Result<BTreeMap<String, String>, GitError> {
+        Ok(list_references(self.git())?.into_iter().map(|(name, (_, commit))| (name, commit)).collect())
+    }
+
+    pub fn commit(&self, name: &str) -> Result<String, GitError> {
+        self.git().commit(name)
+    }
+
+    pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
+        self.git().bytes(&["merge-base", "--is-ancestor", "--end-of-options", earlier, later]).is_ok()
+    }
+
+    /// A commit's id, author and first line, and then its whole message.
+    pub fn describe(&self, commit: &str) -> Result<(Revision, String), GitError> {
+        let mut revision = Revision::default();
+        describe(self.git(), commit, &mut revision)?;
+        Ok((revision, self.git().text(&["log", "-1", "--encoding=UTF-8", "--format=%B", commit, "--"])?))
+    }
+
+    /// A text file at a commit, or nothing if there is none.
+    pub fn read(&self, commit: &str, path: &str) -> Result<Option<Result<String, NotText>>, GitError> {
+        let query = ["cat-file", "--batch-check=%(objecttype) %(objectsize) %(objectname)", "--follow-symlinks"];
+        let answer = self.git().input(format!("{commit}:{path}\n")).text(&query)?;
+        let ["blob", size, id] = answer.split(' ').collect::<Vec<_>>()[..] else { return Ok(None) };
+        if !size.parse::<usize>().is_ok_and(|size| size <= MAX_FILE_BYTES) {
+            return Ok(Some(Err(NotText::TooLarge)));
+        }
+        Ok(Some(decode(&self.git().bytes(&["cat-file", "blob", id])?)))
+    }
+
+    /// The paths that differ in a range, which is `A..B`, or `A...B` for what B has changed since it left A.
+    pub fn changed(&self, range: &str) -> Result<Vec<String>, GitError> {
+        let listing =
+            self.git().bytes(&["diff", "--name-only", "--no-renames", "-z", "--end-of-options", range, "--"])?;
+        Ok(records(&listing).map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+    }
+
+    /// A commit that merges `head` into `base`, or nothing if they conflict. It needs git 2.38.
+    pub fn merge(&self, base: &str, head: &Revision) -> Result<Option<String>, GitError> {
+        let tree = match self.git().text(&["merge-tree", "--write-tree", "--no-messages", base, &head.commit]) {
+            Err(GitError::Failed { message, .. }) if message.is_empty() => return Ok(None),
+            tree => tree?,
+        };
+        let mut git = self.git();
+        for role in ["AUTHOR", "COMMITTER"] {
+            let name = if head.author.is_empty() { "pipewright" } else { &head.author };
+            git = git.env(&format!("GIT_{role}_NAME"), name).env(&format!("GIT_{role}_EMAIL"), &head.email);
+        }
+        let message = format!("Merge {} into {base}", head.commit);
+        git.text(&["commit-tree", "--no-gpg-sign", "-p", base, "-p", &head.commit, "-m", &message, &tree]).map(Some)
+    }
+
+    /// Makes `root` a second folder with the same commits. Its runs have a history and caches of their own.
+    pub fn link(&self, root: &Path) -> Result<(), GitError> {
+        if !root.join(".git").exists() {
+            fs::create_dir_all(root)?;
+            let mut file = tempfile::NamedTempFile::new_in(root)?;
+            std::io::Write::write_all(&mut file, format!("gitdir: {}\n", self.root.join(".git").display()).as_bytes())?;
+            file.persist(root.join(".git")).map_err(|error| error.error)?;
+        }
+        Ok(())
+    }
+}

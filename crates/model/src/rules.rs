@@ -1,0 +1,201 @@
+//! What a pipeline says about when it runs, and what a server says about why, in terms that fit either dialect.
+
+use serde::{Deserialize, Serialize};
+
+use crate::RunResult;
+
+/// The rules that hold for one pipeline on one branch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    pub parameters: Vec<Parameter>,
+    pub schedules: Vec<Schedule>,
+    pub upstreams: Vec<Upstream>,
+    pub overlap: Overlap,
+    pub keep_runs: Retention,
+    pub keep_artifacts: Retention,
+    /// Patterns for the names of other pipelines that may copy this one's artifacts.
+    pub artifact_readers: Vec<String>,
+}
+
+/// What a new run does about an unfinished one of the same branch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Overlap {
+    #[default]
+    Allow,
+    Wait,
+    /// It waits, and takes in every push that comes meanwhile.
+    Batch,
+    Cancel,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retention {
+    pub count: Option<u32>,
+    pub days: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: String,
+    pub label: String,
+    pub kind: ParameterKind,
+    /// Without one, a value must be given.
+    pub default: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ParameterKind {
+    #[default]
+    Line,
+    Lines,
+    Flag,
+    Choice(Vec<String>),
+    Secret,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schedule {
+    pub name: String,
+    pub timing: Timing,
+    pub action: Scheduled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Timing {
+    Cron {
+        /// Five plain fields.
+        fields: String,
+        /// The server's own, if absent.
+        zone: Option<String>,
+        /// Whether the day of the month and the day of the week must both fit, rather than either.
+        both_days: bool,
+    },
+    EverySeconds(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scheduled {
+    Run,
+    /// Only if the commit is not that of the last scheduled run that succeeded. With `alone`, also only if no
+    /// scheduled run is unfinished.
+    RunIfChanged {
+        alone: bool,
+    },
+    /// Look for new branches and commits.
+    Poll,
+}
+
+/// Another pipeline that this one names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Upstream {
+    pub name: String,
+    pub alias: String,
+    /// The results of its runs that start this pipeline.
+    pub after: Vec<RunResult>,
+    /// Patterns for full refs. If there are none, every ref is included.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    /// What its run must have, all of them.
+    pub tags: Vec<String>,
+    pub stages: Vec<String>,
+}
+
+/// Something that has happened to a ref. `changed` is nothing if the paths cannot be told.
+#[derive(Clone, Copy, Debug)]
+pub enum Occasion<'a> {
+    /// It was there when the server first looked.
+    Discovery,
+    Push {
+        message: &'a str,
+        changed: Option<&'a [String]>,
+    },
+    PullRequest {
+        target: &'a str,
+        draft: bool,
+        changed: Option<&'a [String]>,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ruling {
+    pub starts: bool,
+    pub reason: String,
+    /// Nothing if only a run can tell them.
+    pub rules: Option<Rules>,
+}
+
+/// What a server knows of a run, beyond its revision.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provenance {
+    pub project: String,
+    pub pipeline: String,
+    /// The address of the run's page.
+    pub url: String,
+    pub user: Option<String>,
+    pub schedule: Option<String>,
+    pub pull_request: Option<PullRequest>,
+    pub upstream: Option<UpstreamRun>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub number: u64,
+    /// Branch names, without `refs/heads/`.
+    pub source: String,
+    pub target: String,
+    /// The last commit of `source`.
+    pub head: String,
+    pub draft: bool,
+    pub fork: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UpstreamRun {
+    pub alias: String,
+    pub pipeline: String,
+    pub run: crate::RunId,
+    pub reference: String,
+    pub commit: String,
+}
+
+/// A request for somebody's yes or no.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub text: String,
+    /// If there are any, only these users may answer.
+    pub approvers: Vec<String>,
+    /// Whether whoever started the run is barred from answering.
+    pub needs_another: bool,
+    /// Values to give with a yes.
+    pub parameters: Vec<Parameter>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub approved: bool,
+    pub user: String,
+    pub values: Vec<(String, String)>,
+}
+
+/// One pipeline's request to run another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BuildRequest {
+    /// A pipeline's name, or `NAME/BRANCH`.
+    pub pipeline: String,
+    pub parameters: Vec<(String, String)>,
+    pub wait: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Built {
+    pub run: crate::RunId,
+    pub url: String,
+    /// Nothing if it was not waited for.
+    pub result: Option<RunResult>,
+}
