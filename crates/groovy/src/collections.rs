@@ -1,0 +1,180 @@
+//! Lists and maps. Only one branch runs at a time, so their locks never wait; none is held while a script runs.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
+
+use crate::Value;
+use crate::ast::Name;
+
+/// Something that scripts can change. Dropping a long chain of these does not recurse.
+#[derive(Default)]
+pub(crate) struct Shared<T: Default + 'static>(Mutex<T>);
+
+impl<T: Default> Shared<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    pub fn get(&self) -> T
+    where
+        T: Clone,
+    {
+        self.0.lock().clone()
+    }
+}
+
+impl<T: Default> std::ops::Deref for Shared<T> {
+    type Target = Mutex<T>;
+
+    fn deref(&self) -> &Mutex<T> {
+        &self.0
+    }
+}
+
+impl<T: Default + 'static> Drop for Shared<T> {
+    fn drop(&mut self) {
+        const MAX_DEPTH: usize = 32;
+        thread_local! {
+            static DEPTH: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+            static POSTPONED: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+        }
+        let (content, depth) = (std::mem::take(self.0.get_mut()), DEPTH.get());
+        if depth == MAX_DEPTH {
+            return POSTPONED.with_borrow_mut(|postponed| postponed.push(Box::new(content)));
+        }
+        DEPTH.set(depth + 1);
+        drop(content);
+        while depth == 0 && POSTPONED.try_with(|it| it.borrow_mut().pop()).is_ok_and(|next| next.is_some()) {}
+        DEPTH.set(depth);
+    }
+}
+
+pub struct List {
+    /// The type of an array's elements.
+    pub(crate) element: Option<Name>,
+    pub(crate) items: Shared<Vec<Value>>,
+}
+
+impl List {
+    pub(crate) fn new(element: Option<Name>, items: Vec<Value>) -> Arc<Self> {
+        Arc::new(Self { element, items: Shared::new(items) })
+    }
+
+    pub fn to_vec(&self) -> Vec<Value> {
+        self.items.get()
+    }
+}
+
+/// A value as Java's `equals` and `hashCode` see it when it is stored.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Key {
+    Null,
+    Int(i32),
+    Long(i64),
+    Text(Arc<str>),
+    GString(Arc<str>),
+    Scalar(String, String),
+    Parts(Vec<Key>),
+    Identity(usize),
+}
+
+impl Key {
+    pub fn of(value: &Value) -> Self {
+        Self::within(value, 32, &mut 100_000)
+    }
+
+    /// Past the depth or the budget, as in a list that holds itself, a value counts by identity.
+    fn within(value: &Value, depth: usize, budget: &mut usize) -> Self {
+        *budget = budget.saturating_sub(1);
+        let parts = match value {
+            Value::Null => return Self::Null,
+            Value::Int(number) => return Self::Int(*number),
+            Value::Long(number) => return Self::Long(*number),
+            Value::Str(text) => return Self::Text(text.clone()),
+            Value::GStr(string) => return Self::GString(string.text.clone()),
+            _ if depth == 0 || *budget == 0 => None,
+            Value::List(list) if list.element.is_none() => Some(list.to_vec()),
+            Value::Set(map) | Value::Map(map) => Some(map.entries().into_iter().map(|(k, v)| Value::entry(k, v, None)).collect()),
+            Value::Entry(entry) => Some(<[Value; 2]>::from(entry.pair.get()).into()),
+            Value::Range(range) => Some((0..range.len().min(*budget)).map(|index| range.at(index)).collect()),
+            Value::Object(object) if object.ordinal().is_some() => return Self::Int(object.ordinal().unwrap_or(0)).tagged(value),
+            Value::Object(object) if object.class.equals_by_value() => Some(object.properties().into_iter().map(|it| it.1).collect()),
+            Value::Native(object) => object.value().map(|value| vec![object.class_name().into(), value]),
+            _ => None,
+        };
+        let Some(parts) = parts else {
+            let scalar = || Self::Scalar(value.class_name().into(), value.scalar_text().unwrap_or_default().into());
+            return value.address().map_or_else(scalar, Self::Identity);
+        };
+        let mut keys: Vec<Key> = parts.iter().map(|part| Self::within(part, depth - 1, budget)).collect();
+        if matches!(value, Value::Set(_) | Value::Map(_)) {
+            keys.sort();
+            return Self::Parts(vec![Self::Identity(matches!(value, Value::Set(_)).into()), Self::Parts(keys)]);
+        }
+        Self::Parts(keys)
+    }
+
+    fn tagged(self, value: &Value) -> Self {
+        Self::Parts(vec![Self::Scalar(value.class_name().into(), String::new()), self])
+    }
+}
+
+/// Keeps the order of insertion, or of its keys.
+#[derive(Default)]
+pub struct Map {
+    pub(crate) sorted: bool,
+    table: Shared<IndexMap<Key, (Value, Value), FxBuildHasher>>,
+    /// The closure of `withDefault`.
+    pub(crate) default: Shared<Option<Value>>,
+}
+
+impl Map {
+    pub(crate) fn of(entries: impl IntoIterator<Item = (Value, Value)>, sorted: bool) -> Arc<Self> {
+        let map = Self { sorted, ..Self::default() };
+        entries.into_iter().for_each(|(key, value)| _ = map.insert(key, value));
+        Arc::new(map)
+    }
+
+    pub fn get(&self, key: impl Into<Value>) -> Option<Value> {
+        let key = Key::of(&key.into());
+        self.table.lock().get(&key).map(|(_, value)| value.clone())
+    }
+
+    /// Gives the value that was there.
+    pub fn insert(&self, key: impl Into<Value>, value: Value) -> Option<Value> {
+        let key = key.into();
+        let (frozen, mut table) = (Key::of(&key), self.table.lock());
+        match self.sorted {
+            true => table.insert_sorted(frozen, (key, value)).1,
+            false => table.insert(frozen, (key, value)),
+        }
+        .map(|(_, old)| old)
+    }
+
+    pub fn remove(&self, key: impl Into<Value>) -> Option<Value> {
+        let key = Key::of(&key.into());
+        self.table.lock().shift_remove(&key).map(|(_, old)| old)
+    }
+
+    pub fn entries(&self) -> Vec<(Value, Value)> {
+        self.table.lock().values().cloned().collect()
+    }
+
+    pub(crate) fn keys(&self) -> Vec<Value> {
+        self.table.lock().values().map(|(key, _)| key.clone()).collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.table.lock().len()
+    }
+
+    pub(crate) fn replace(&self, entries: impl IntoIterator<Item = (Value, Value)>) {
+        self.table.lock().clear();
+        entries.into_iter().for_each(|(key, value)| _ = self.insert(key, value));
+    }
+}

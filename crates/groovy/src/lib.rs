@@ -1,0 +1,20 @@
+//! Groovy 2.4: a parser and a tree walker. Whatever lies outside the script is reached through a [`Host`].
+
+mod class;
+mod collections;
+mod error;
+mod host;
+mod java_classes;
+mod library;
+mod syntax;
+mod value;
+mod vm;
+
+pub use class::{Class, Object};
+pub use collections::{List, Map};
+pub use error::{Result, StackFrame, Thrown};
+pub use host::{Host, Limits, Native};
+pub use library::{compile_pattern, from_json, to_json};
+pub use syntax::{ast, parse};
+pub use value::{UNKNOWN, Value};
+pub use vm::{Branch, Closure, Vm};

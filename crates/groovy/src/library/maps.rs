@@ -1,0 +1,63 @@
+//! Methods of maps.
+
+use std::sync::Arc;
+
+use super::{Answer, answer, sequences};
+use crate::Value::{self, Closure};
+use crate::{Map, Vm};
+
+pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value]) -> Answer {
+    let values = || map.entries().into_iter().map(|(_, value)| value);
+    let store = |key: &Value, value: Value| {
+        map.insert(key.clone(), value.clone());
+        value
+    };
+    vm.room_for_items(map.len(), 1)?;
+    answer(match (name, args) {
+        ("size", []) => map.len().into(),
+        ("isEmpty", []) => (map.len() == 0).into(),
+        ("get", [key]) if map.default.lock().is_none() => map.get(key.clone()).into(),
+        ("get" | "getAt" | "getProperty", [key]) => vm.index(this, key)?,
+        ("get", [key, default]) => map.get(key.clone()).unwrap_or_else(|| store(key, default.clone())),
+        ("getOrDefault" | "getProperty", [key, default]) => map.get(key.clone()).unwrap_or_else(|| default.clone()),
+        ("put" | "setProperty", [key, value]) => map.insert(key.clone(), value.clone()).into(),
+        ("putAt", [key, value]) => store(&key.settled(), value.clone()),
+        ("putIfAbsent" | "computeIfAbsent", [key, value]) => match map.get(key.clone()).filter(|it| !it.is_null()) {
+            Some(present) => present,
+            None if name == "putIfAbsent" => map.insert(key.clone(), value.clone()).into(),
+            None => store(key, vm.invoke(value, std::slice::from_ref(key))?),
+        },
+        ("remove", [key]) => map.remove(key.clone()).into(),
+        ("clear", []) => map.replace([]).into(),
+        ("containsKey", [key]) => map.get(key.clone()).is_some().into(),
+        ("containsValue", [value]) => return super::call(vm, &Value::list(values()), "contains", std::slice::from_ref(value)),
+        ("isCase", [key]) => vm.index(this, key).and_then(|value| vm.truth(&value))?.into(),
+        ("keySet" | "stringPropertyNames", []) => Value::set(map.keys(), map.sorted),
+        ("values", []) => Value::list(values()),
+        ("entrySet", []) => Value::list(vm.items(this)?),
+        ("putAll" | "leftShift" | "plus", [other]) if other.size().is_some() || other.as_pair().is_some() => {
+            let target = if name == "plus" { Map::of(map.entries(), map.sorted) } else { map.clone() };
+            vm.items(other)?.iter().filter_map(Value::as_pair).for_each(|(key, value)| _ = target.insert(key, value));
+            Value::Map(target)
+        }
+        ("subMap", keys) => {
+            let keys = if let [all] = keys && all.is_sequence() { vm.items(all)? } else { keys.to_vec() };
+            Value::map(keys.into_iter().filter_map(|key| Some((key.clone(), map.get(key)?))))
+        }
+        ("removeAll" | "retainAll", [test @ Closure(_)]) => {
+            let (chosen, rest) = vm.partition(this, |vm, entry| vm.holds(test, entry))?;
+            let (before, kept) = (map.len(), if name == "retainAll" { chosen } else { rest });
+            map.replace(kept.iter().filter_map(Value::as_pair));
+            (map.len() != before).into()
+        }
+        ("withDefault", [default @ Closure(_)]) => {
+            *map.default.lock() = Some(default.clone());
+            this.clone()
+        }
+        ("sort", []) => Value::Map(Map::of(map.entries(), true)),
+        ("clone" | "asImmutable", []) => Value::Map(Map::of(map.entries(), map.sorted)),
+        ("asSynchronized", []) => this.clone(),
+        ("toMapString", []) => vm.text(this)?.into(),
+        _ => return sequences::ordering(vm, this, name, args),
+    })
+}

@@ -1,0 +1,141 @@
+//! Literals, closures, lists, maps and `new`.
+
+use std::sync::Arc;
+
+use super::ast::*;
+use super::expressions::{Item, gather};
+use super::lexer::{Kind, Piece};
+use super::parser::{PRIMITIVES, Parsed, Parser};
+use crate::Value;
+
+impl Parser<'_> {
+    pub fn operand(&mut self) -> Parsed<Expr> {
+        let token = self.peek();
+        let kind = match (&token.kind, token.text()) {
+            (_, "{") => return self.closure(),
+            (_, "(") => return self.parenthesised(),
+            (_, "[") => return self.list_or_map(),
+            (_, "new") => return self.creation(),
+            (_, "null") => ExprKind::Literal(Value::Null),
+            (_, word @ ("true" | "false")) => ExprKind::Literal((word == "true").into()),
+            (_, "this") => ExprKind::This,
+            (_, "super") => ExprKind::Super,
+            (Kind::Literal(value), _) => ExprKind::Literal(value.clone()),
+            (Kind::Template(pieces), _) => self.template(pieces, token.at)?,
+            (Kind::Word(_), _) if self.ahead(1).is("[") && self.ahead(2).is("]") => {
+                let ty = self.ty()?;
+                return Ok(self.finish(token.at, ExprKind::Name(ty.0)));
+            }
+            (Kind::Word(name), word) if self.is_name(0) || PRIMITIVES.contains(&word) => ExprKind::Name(name.clone()),
+            (_, symbol @ ("&&" | "||")) if token.on_new_line => {
+                return Err(self.error(token.at, format!("a line cannot start with `{symbol}`; end the line above with it")));
+            }
+            _ => return Err(self.unexpected("an expression")),
+        };
+        self.advance();
+        Ok(Expr { kind, at: token.at })
+    }
+
+    fn parenthesised(&mut self) -> Parsed<Expr> {
+        let start = self.peek().at;
+        let mut items = self.enclosed("(", ")", |this| this.separated(")", Self::command))?;
+        let kind = match items.len() {
+            1 => items.remove(0).kind,
+            2.. if self.at("=") => ExprKind::List(items),
+            _ => return Err(self.error(self.since(start), "expected one expression between these parentheses")),
+        };
+        Ok(self.finish(start, kind))
+    }
+
+    fn list_or_map(&mut self) -> Parsed<Expr> {
+        let start = self.peek().at;
+        if self.ahead(1).is(":") && self.ahead(2).is("]") {
+            self.index += 3;
+            return Ok(self.finish(start, ExprKind::Map(vec![])));
+        }
+        let items = self.enclosed("[", "]", |this| this.separated("]", Self::item))?;
+        let kind = match items.iter().filter(|item| matches!(item, Item::Named(..))).count() {
+            0 => ExprKind::List(gather(items)),
+            named if named == items.len() => gather(items).remove(0).kind,
+            _ => return Err(self.error(self.since(start), "this mixes a list's items with a map's entries")),
+        };
+        Ok(self.finish(start, kind))
+    }
+
+    fn creation(&mut self) -> Parsed<Expr> {
+        let start = self.advance().at;
+        let ty = self.ty()?;
+        if self.at("[") {
+            let mut kind = ExprKind::NewArray(ty, self.enclosed("[", "]", Self::expression)?.into());
+            while self.at("[") && self.same_line() {
+                self.enclosed("[", "]", |this| this.separated("]", Self::expression))?;
+                kind = ExprKind::Unsupported("an array of several dimensions");
+            }
+            return Ok(self.finish(start, kind));
+        }
+        let mut kind = ExprKind::New(ty, self.arguments()?);
+        if self.at("{") && self.same_line() {
+            self.class_body(&mut ClassDecl::default(), &mut vec![])?;
+            kind = ExprKind::Unsupported("an anonymous class");
+        }
+        Ok(self.finish(start, kind))
+    }
+
+    /// Whether the braces that start here hold a `->` of their own.
+    pub fn closure_has_arrow(&self) -> bool {
+        let mut index = self.index + 1;
+        while let Some(token) = self.tokens.get(index).filter(|token| !matches!(token.text(), "{" | "}" | ";") || token.closer.is_some()) {
+            if token.is("->") {
+                return true;
+            }
+            index = token.closer.unwrap_or(index) + 1;
+        }
+        false
+    }
+
+    pub fn closure(&mut self) -> Parsed<Expr> {
+        let function = self.closure_function()?;
+        Ok(Expr { at: function.at, kind: ExprKind::Closure(Arc::new(function)) })
+    }
+
+    fn closure_function(&mut self) -> Parsed<Function> {
+        let (start, implicit) = (self.peek().at, !self.closure_has_arrow());
+        let (params, body) = self.enclosed("{", "}", |this| {
+            let params = match implicit {
+                true => vec![Param { variable: Variable::new("it".into(), None, start), default: None }],
+                false => this.separated("->", Self::parameter).and_then(|params| this.expect("->").map(|()| params))?,
+            };
+            Ok((params, this.statements(&["}"])))
+        })?;
+        Ok(Function { params, implicit, body, at: self.since(start), ..Function::default() })
+    }
+
+    fn template(&mut self, pieces: &[Piece], at: At) -> Parsed<ExprKind> {
+        let mut parts = vec![];
+        for piece in pieces {
+            match piece {
+                Piece::Text(text) if text.is_empty() => {}
+                Piece::Text(text) => parts.push(Expr::literal(text.as_str(), at)),
+                Piece::Code(tokens) => parts.push(Parser::new(self.file, tokens, self.errors, self.depth).interpolated()?),
+            }
+        }
+        Ok(ExprKind::Template(parts))
+    }
+
+    fn interpolated(&mut self) -> Parsed<Expr> {
+        if !self.at("{") {
+            return self.expression();
+        }
+        let function = self.closure_function()?;
+        let at = function.at;
+        Ok(match function.body.as_slice() {
+            _ if !function.implicit => Expr { kind: ExprKind::Closure(function.into()), at },
+            [Stmt { kind: StmtKind::Expr(value), .. }] => value.clone(),
+            _ => {
+                let target = Some(Expr::closure(function.body, at));
+                let call = Call { target, name: Expr::literal("call", at), access: Access::Plain, args: vec![] };
+                Expr { kind: ExprKind::Call(call.into()), at }
+            }
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! The parser's place in the tokens, and how it goes on after a mistake.
+
+use std::sync::Arc;
+
+use pipewright_source::{Diagnostic, SourceFile};
+
+use super::ast::{At, Name};
+use super::lexer::{Kind, Token};
+use super::{MAX_DEPTH, MAX_ERRORS};
+
+pub type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+pub const PRIMITIVES: &[&str] = &["boolean", "byte", "char", "double", "float", "int", "long", "short", "void"];
+pub const MODIFIERS: &[&str] = &[
+    "def", "abstract", "final", "native", "private", "protected", "public", "static", "strictfp", "synchronized",
+    "transient", "volatile",
+];
+const KEYWORDS: &[&str] = &[
+    "as", "assert", "break", "case", "catch", "class", "continue", "default", "do", "else", "enum", "extends", "false",
+    "finally", "for", "if", "implements", "import", "in", "instanceof", "interface", "new", "null", "package", "return",
+    "super", "switch", "this", "throw", "throws", "true", "try", "while",
+];
+
+pub struct Parser<'a> {
+    pub file: &'a Arc<SourceFile>,
+    pub tokens: &'a [Token],
+    pub index: usize,
+    pub errors: &'a mut Vec<Diagnostic>,
+    /// Inside `( )` or `[ ]`, where a line end means nothing.
+    pub bracketed: bool,
+    /// How deep in the tree this point is.
+    pub depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(file: &'a Arc<SourceFile>, tokens: &'a [Token], errors: &'a mut Vec<Diagnostic>, depth: usize) -> Self {
+        Self { file, tokens, index: 0, errors, bracketed: false, depth }
+    }
+
+    pub fn ahead(&self, distance: usize) -> &'a Token {
+        &self.tokens[(self.index + distance).min(self.tokens.len() - 1)]
+    }
+
+    pub fn peek(&self) -> &'a Token {
+        self.ahead(0)
+    }
+
+    pub fn advance(&mut self) -> &'a Token {
+        let token = self.peek();
+        self.index += usize::from(!self.at_end());
+        token
+    }
+
+    pub fn at(&self, text: &str) -> bool {
+        self.peek().is(text)
+    }
+
+    pub fn at_end(&self) -> bool {
+        matches!(self.peek().kind, Kind::End)
+    }
+
+    pub fn same_line(&self) -> bool {
+        self.bracketed || !self.peek().on_new_line
+    }
+
+    pub fn eat(&mut self, text: &str) -> bool {
+        self.at(text) && self.advance().is(text)
+    }
+
+    pub fn expect(&mut self, text: &str) -> Parsed<()> {
+        if self.eat(text) { Ok(()) } else { Err(self.unexpected(&format!("`{text}`"))) }
+    }
+
+    /// From `start` to the last token taken.
+    pub fn since(&self, start: At) -> At {
+        start.to(self.tokens[self.index.saturating_sub(1)].at)
+    }
+
+    pub fn is_name(&self, distance: usize) -> bool {
+        matches!(&self.ahead(distance).kind, Kind::Word(word)
+            if ![KEYWORDS, MODIFIERS, PRIMITIVES].iter().any(|words| words.contains(&&**word)))
+    }
+
+    pub fn name(&mut self) -> Parsed<Name> {
+        if self.is_name(0) { self.word() } else { Err(self.unexpected("a name")) }
+    }
+
+    /// A name, or a keyword where one serves as a name.
+    pub fn word(&mut self) -> Parsed<Name> {
+        let Kind::Word(word) = &self.peek().kind else { return Err(self.unexpected("a name")) };
+        self.advance();
+        Ok(word.clone())
+    }
+
+    pub fn error(&self, at: At, message: impl Into<String>) -> Box<Diagnostic> {
+        Box::new(Diagnostic::error(message).at(&at.span(self.file)))
+    }
+
+    pub fn unexpected(&self, wanted: &str) -> Box<Diagnostic> {
+        let token = self.peek();
+        let found = match &token.kind {
+            Kind::End => "the end of the file".into(),
+            Kind::Literal(value) if value.is_number() => "a number".into(),
+            Kind::Literal(_) | Kind::Template(_) => "a string".into(),
+            _ => format!("`{}`", token.text()),
+        };
+        self.error(token.at, format!("expected {wanted}, found {found}"))
+    }
+
+    /// Counts one more link in a chain; [`Self::nested`] forgets it again.
+    pub fn link(&mut self) -> Parsed<()> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            let message = format!("blocks, brackets and chained operations go more than {MAX_DEPTH} deep here");
+            return Err(self.error(self.peek().at, message));
+        }
+        Ok(())
+    }
+
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let depth = self.depth;
+        let parsed = self.link().and_then(|()| parse(self));
+        self.depth = depth;
+        parsed
+    }
+
+    /// Parses what lies between `open` and `close`.
+    pub fn enclosed<T>(&mut self, open: &str, close: &str, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let opener = self.peek();
+        self.expect(open)?;
+        let outer = std::mem::replace(&mut self.bracketed, open != "{");
+        let parsed = self.nested(parse);
+        self.bracketed = outer;
+        let parsed = parsed?;
+        if opener.closer.is_none() && !self.at(close) {
+            return Err(self.error(opener.at, format!("this `{open}` is never closed")));
+        }
+        self.expect(close).map(|()| parsed)
+    }
+
+    /// Items with commas between them, and perhaps one after, up to `close`.
+    pub fn separated<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = vec![];
+        while !self.at(close) {
+            items.push(item(self)?);
+            if !self.eat(",") {
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    pub fn at_statement_end(&self) -> bool {
+        self.peek().on_new_line || self.at_end() || matches!(self.peek().text(), ";" | "}" | "else")
+    }
+
+    /// Parses statements or members up to one of `stops`. After a mistake it goes on at the next line.
+    pub fn each_line(&mut self, stops: &[&str], mut line: impl FnMut(&mut Self) -> Parsed<()>) {
+        loop {
+            while self.eat(";") {}
+            if self.at_end() || stops.contains(&self.peek().text()) {
+                return;
+            }
+            let start = self.index;
+            let error = match self.nested(&mut line) {
+                Ok(()) if self.at_statement_end() || self.tokens[self.index - 1].is("}") => continue,
+                Ok(()) if stops.contains(&self.peek().text()) => continue,
+                Ok(()) => self.unexpected("the end of the statement"),
+                Err(error) => error,
+            };
+            if self.errors.len() < MAX_ERRORS {
+                self.errors.push(*error);
+            }
+            let failed = std::mem::replace(&mut self.index, start);
+            while !self.at_end() && (self.index == start || !(self.at("}") || self.index >= failed && self.at_statement_end())) {
+                self.index = self.peek().closer.unwrap_or(self.index) + 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Truth, equality, order, and the operators between two values.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::Vm;
+use crate::ast::Operator;
+use crate::collections::Key;
+use crate::value::Range;
+use crate::{Result, Thrown, UNKNOWN, Value, library};
+
+fn method_of(operator: Operator) -> &'static str {
+    match operator {
+        Operator::Plus => "plus",
+        Operator::Minus => "minus",
+        Operator::Multiply => "multiply",
+        Operator::Divide => "div",
+        Operator::Remainder => "mod",
+        Operator::Power => "power",
+        Operator::BitAnd => "and",
+        Operator::BitOr => "or",
+        Operator::Xor => "xor",
+        Operator::ShiftLeft => "leftShift",
+        Operator::ShiftRight => "rightShift",
+        _ => "rightShiftUnsigned",
+    }
+}
+
+/// A character, or a string of one, as its code.
+fn code(value: &Value) -> Option<i64> {
+    let c = if let Value::Char(c) = value { *c } else { value.as_str()?.parse().ok()? };
+    Some(u32::from(c).into())
+}
+
+/// The order of two numbers, strings, characters or booleans, if they have one.
+fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
+    let number = |value: &Value| if value.is_number() { Some(value.clone()) } else { code(value).map(Value::Long) };
+    match (left, right, left.as_str().zip(right.as_str())) {
+        (Value::Int(a), Value::Int(b), _) => Some(a.cmp(b)),
+        (Value::Bool(a), Value::Bool(b), _) => Some(a.cmp(b)),
+        (_, _, Some((a, b))) => Some(a.cmp(b)),
+        _ => Some(number(left)?.numeric_order(&number(right)?)),
+    }
+}
+
+impl Vm {
+    pub fn truth(&mut self, value: &Value) -> Result<bool> {
+        Ok(match value {
+            Value::Null => false,
+            Value::Bool(it) => *it,
+            Value::Char(c) => *c != '\0',
+            Value::Str(_) | Value::GStr(_) => {
+                if self.is_unknown(value) {
+                    self.guess();
+                }
+                value.as_str() != Some("")
+            }
+            Value::Object(object) => !matches!(self.call_declared(value, &object.class, "asBoolean", &[])?, Some(Value::Bool(false))),
+            Value::Native(object) => !matches!(object.call(self, value, "asBoolean", &[])?, Some(Value::Bool(false))),
+            _ if value.is_number() => value.to_double() != 0.0,
+            _ => value.size() != Some(0),
+        })
+    }
+
+    /// Groovy's `==`.
+    pub fn equal(&mut self, left: &Value, right: &Value) -> Result<bool> {
+        if let Some(order) = scalar_order(left, right) {
+            return Ok(order.is_eq());
+        }
+        let all_equal = |vm: &mut Self, pairs: Vec<(Value, Option<Value>)>| {
+            let mut verdicts = pairs.iter().map(|(a, b)| b.as_ref().map_or(Ok(false), |b| vm.deeper(|vm| vm.equal(a, b))));
+            verdicts.find(|it| !matches!(it, Ok(true))).unwrap_or(Ok(true))
+        };
+        match (left, right) {
+            (Value::Null, other) | (other, Value::Null) => Ok(other.is_null()),
+            _ if left.address().is_some() && left.address() == right.address() => Ok(true),
+            _ if left.size() != right.size() => Ok(false),
+            (Value::List(_) | Value::Range(_), Value::List(_) | Value::Range(_)) => {
+                let pairs = self.items(left)?.into_iter().zip(self.items(right)?.into_iter().map(Some)).collect();
+                all_equal(self, pairs)
+            }
+            (Value::Map(a), Value::Map(b)) | (Value::Set(a), Value::Set(b)) => {
+                all_equal(self, a.entries().into_iter().map(|(key, value)| (value, b.get(key))).collect())
+            }
+            (Value::Object(object), Value::Object(_)) if object.class.is_a("java.lang.Comparable") && !object.class.is_enum() => {
+                Ok(self.compare(left, right)?.is_eq())
+            }
+            _ => self.identical(left, right),
+        }
+    }
+
+    /// Java's `equals`.
+    pub(crate) fn identical(&mut self, left: &Value, right: &Value) -> Result<bool> {
+        if let Value::Object(object) = left
+            && let Some(verdict) = self.call_declared(left, &object.class, "equals", std::slice::from_ref(right))?
+        {
+            return self.truth(&verdict);
+        }
+        Ok(Key::of(left) == Key::of(right))
+    }
+
+    pub fn compare(&mut self, left: &Value, right: &Value) -> Result<Ordering> {
+        let order = match (left, right) {
+            (Value::Null, _) | (_, Value::Null) => Some(right.is_null().cmp(&left.is_null())),
+            (Value::Object(a), Value::Object(b)) if a.class.is_enum() => Some(a.ordinal().cmp(&b.ordinal())),
+            (Value::Object(object), _) => {
+                self.call_declared(left, &object.class, "compareTo", std::slice::from_ref(right))?.map(|it| it.to_long().cmp(&0))
+            }
+            (Value::Native(a), Value::Native(b)) => a.value().zip(b.value()).and_then(|(a, b)| scalar_order(&a, &b)),
+            _ => scalar_order(left, right),
+        };
+        order.ok_or_else(|| {
+            let exception = if left.scalar_text().is_some() && right.scalar_text().is_some() { "ClassCastException" } else { "GroovyRuntimeException" };
+            Thrown::new(exception, format!("Cannot compare {} with {}", left.class_name(), right.class_name()))
+        })
+    }
+
+    /// What `switch`, `in` and `grep` ask.
+    pub(crate) fn is_case(&mut self, case: &Value, value: &Value) -> Result<bool> {
+        if case.is_null() {
+            return Ok(value.is_null());
+        }
+        let verdict = self.call(case, "isCase", std::slice::from_ref(value))?;
+        self.truth(&verdict)
+    }
+
+    pub(crate) fn binary(&mut self, operator: Operator, left: &Value, right: &Value) -> Result {
+        use Operator::*;
+        let builds = matches!(operator, Plus | ShiftLeft) && !left.is_number();
+        if !builds && (self.is_unknown(left) || self.is_unknown(right)) {
+            return Ok(UNKNOWN.into());
+        }
+        Ok(match operator {
+            Equal | NotEqual => (self.equal(left, right)? == (operator == Equal)).into(),
+            Compare => Value::Int(self.compare(left, right)? as i32),
+            Less => self.compare(left, right)?.is_lt().into(),
+            LessOrEqual => self.compare(left, right)?.is_le().into(),
+            Greater => self.compare(left, right)?.is_gt().into(),
+            GreaterOrEqual => self.compare(left, right)?.is_ge().into(),
+            In => self.is_case(right, left)?.into(),
+            Range | RangeExclusive => self.range(left, right, operator == Range)?,
+            Match if left.is_null() || right.is_null() => false.into(),
+            Match | Find => library::match_operator(self, left, right, operator == Match)?,
+            _ if left.is_number() && right.is_number() => library::arithmetic(operator, left, right)?,
+            Plus if left.as_str().is_some() => self.concatenate(left, right)?,
+            _ => self.call(left, method_of(operator), std::slice::from_ref(right))?,
+        })
+    }
+
+    fn range(&mut self, from: &Value, to: &Value, inclusive: bool) -> Result {
+        let (bounds, chars) = (from.as_int().zip(to.as_int()), code(from).zip(code(to)));
+        match bounds.or(chars) {
+            Some((from, to)) => Ok(Value::Range(Arc::new(Range { from, to, inclusive, chars: bounds.is_none() }))),
+            None => self.gap(&format!("a range from {} to {}", from.class_name(), to.class_name())),
+        }
+    }
+}
