@@ -1,7 +1,27 @@
-//! The `[jenkins]` table.
+//! The `[jenkins]` table: what a Jenkins controller would have been configured with.
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct JenkinsSettings {}
+pub struct JenkinsSettings {
+    /// Shared libraries by name. `--library` takes the place of the address.
+    pub libraries: IndexMap<String, SharedLibrary>,
+    /// The folder of each tool installation, on the job's machine.
+    pub tools: IndexMap<String, String>,
+    /// The registries that may be pushed to, by host name. Any other push is only recorded.
+    pub push_to: Vec<String>,
+    /// Whether `input` goes ahead without asking.
+    pub approve_input: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct SharedLibrary {
+    pub url: Option<String>,
+    /// The ref to use when the pipeline names none.
+    pub version: Option<String>,
+    /// Whether every Jenkinsfile loads it unasked.
+    pub implicit: bool,
+}

@@ -176,6 +176,14 @@ fn reshape(vm: &mut Vm, this: &Value, text: &str, name: &str, args: &[Value]) ->
             let padding = |count| fill.chars().cycle().take(count);
             padding(before).chain(text.chars()).chain(padding(missing - before)).collect::<String>().into()
         }
+        // Since Java 15 a String, unlike a GString, has a `stripIndent` of Java's, which hides Groovy's.
+        ("stripIndent", []) if matches!(this, Str(_)) => {
+            let whole = normalize(text);
+            let last = whole.rsplit('\n').next().filter(|line| line.trim().is_empty()).map(length);
+            let indents = whole.lines().filter_map(|line| line.chars().position(|c| !c.is_whitespace()));
+            let indent = indents.chain(last).min().unwrap_or(0) as i64;
+            each_line(text, |line| line[offset(line, indent)..].trim_end())
+        }
         ("stripIndent", [] | [Int(_)]) => {
             let least = normalize(text).lines().filter_map(|line| line.chars().position(|c| !c.is_whitespace())).min();
             let indent = args.first().map_or(least.unwrap_or(0) as i64, Value::to_long);

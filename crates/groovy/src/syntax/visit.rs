@@ -8,6 +8,11 @@ use super::ast::*;
 type Visitor<'a> = &'a mut dyn FnMut(&mut Expr) -> bool;
 
 impl Module {
+    /// Turns the names of local variables into [`ExprKind::Local`], as loading does. Do it only to a copy.
+    pub fn resolve(&mut self) {
+        super::resolve::resolve(self);
+    }
+
     pub(crate) fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
         let classes = self.classes.iter_mut().chain([&mut self.script]);
         [&mut self.main].into_iter().chain(classes.flat_map(|class| {

@@ -131,6 +131,7 @@ impl Vm {
             (Value::Native(object), [value]) => object.set(self, &property, value)?.then_some(Value::Null),
             (Value::Native(object), _) => object.get(self, &property)?,
             (_, [value]) => self.set_field(target, &property, value)?.then_some(Value::Null),
+            (Value::Object(object), _) => self.own_field(target, &property, true)?.or_else(|| object.field(&property)),
             _ => self.own_field(target, &property, true)?,
         })
     }

@@ -1,0 +1,138 @@
+//! The machines that `node` takes. One that is given back waits for the next `node`, which finds its workspace.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use pipewright_engine::{Lease, MachineError, Target};
+use pipewright_groovy::{Result, Vm};
+use pipewright_model::{Needs, NoteKind, Outcome, Placement};
+
+use crate::labels;
+use crate::results::{self, abort};
+use crate::scope::Scope;
+
+pub struct Agent {
+    /// None in a rehearsal.
+    pub lease: Option<Lease>,
+    pub label: Option<String>,
+    pub placement: Placement,
+    /// Once something has failed on it, its folder is kept.
+    failed: AtomicBool,
+}
+
+impl Agent {
+    pub fn root(&self) -> &str {
+        self.lease.as_ref().map_or("/agent", |lease| lease.root())
+    }
+
+    fn release(self) {
+        self.lease.into_iter().for_each(|lease| lease.release(self.failed.load(Relaxed)));
+    }
+}
+
+#[derive(Default)]
+pub struct Stable {
+    idle: Mutex<Vec<Agent>>,
+    /// How many branches are asking the engine for a machine. They may need the slot of an idle one.
+    asking: AtomicUsize,
+}
+
+impl Stable {
+    pub fn release_all(&self) {
+        let idle = std::mem::take(&mut *self.idle.lock());
+        idle.into_iter().for_each(Agent::release);
+    }
+
+    fn take(&self, placement: &Placement) -> Option<Agent> {
+        let mut idle = self.idle.lock();
+        idle.iter().position(|agent| agent.placement == *placement).map(|index| idle.remove(index))
+    }
+
+    fn give_back(&self, vm: &mut Vm, agent: Agent) {
+        // As Jenkins does at the end of a `node`.
+        let is_sound = agent.lease.as_ref().is_some_and(|lease| lease.worker().end_processes().is_ok());
+        if is_sound && self.asking.load(Relaxed) == 0 { self.idle.lock().push(agent) } else { vm.waiting(|| agent.release()) }
+    }
+}
+
+impl Scope {
+    pub fn agent(&self) -> Result<&Agent> {
+        self.agent.as_deref().ok_or_else(|| abort("this step needs a machine: put it inside `node { }`, or give its stage an `agent`"))
+    }
+
+    pub fn lease(&self) -> Result<&Lease> {
+        self.agent()?.lease.as_ref().ok_or_else(|| abort("a dry run has no machine"))
+    }
+
+    /// A new folder's path, for a script or a secret.
+    pub fn scratch(&self) -> Result<String> {
+        Ok(format!("{}/workspace@tmp/{}", self.agent()?.root(), self.build.serial()))
+    }
+
+    pub fn in_workspace(&self, folder: String) -> Scope {
+        Scope { folder: folder.clone(), ..self.with_variables([("WORKSPACE_TMP", format!("{folder}@tmp")), ("WORKSPACE", folder)]) }
+    }
+
+    pub fn machine_error(&self, error: MachineError) -> pipewright_groovy::Thrown {
+        match (error, self.interrupts.token()) {
+            (_, Err(interruption)) => interruption,
+            (MachineError::Unavailable(reason), _) => results::unavailable(reason),
+            (other, _) => abort(other),
+        }
+    }
+
+    fn hire(&self, vm: &mut Vm, label: Option<&str>) -> Result<Agent> {
+        let mut needs = label.map_or_else(Needs::default, labels::needs);
+        if let Some(pod) = self.pod.as_ref().filter(|pod| label == Some(&pod.label)) {
+            (needs.pod, needs.demands) = (pod.yaml.clone(), vec![]);
+            needs.pools.push("kubernetes".into());
+        }
+        let (stable, placement, label) = (&self.build.stable, self.build.settings.machines.place(&needs), label.map(String::from));
+        let Some(node) = &self.job.node else { return Ok(Agent { lease: None, label, placement, failed: false.into() }) };
+        if let Some(agent) = needs.pod.is_none().then(|| stable.take(&placement)).flatten() {
+            agent.lease.iter().for_each(|lease| node.note(NoteKind::Machine, &lease.backend().to_string()));
+            return Ok(Agent { label, ..agent });
+        }
+        if let Placement::Unavailable { reason } = placement {
+            return Err(results::unavailable(reason));
+        }
+        let cancel = self.interrupts.token()?;
+        stable.asking.fetch_add(1, Relaxed);
+        let lease = vm.waiting(|| {
+            stable.release_all();
+            node.lease(&needs, self.agent.is_some(), &cancel)
+        });
+        stable.asking.fetch_sub(1, Relaxed);
+        Ok(Agent { lease: Some(lease.map_err(|error| self.machine_error(error))?), label, placement, failed: false.into() })
+    }
+
+    /// Does `work` on a machine that fits `label`.
+    pub fn on_node(&self, vm: &mut Vm, label: Option<&str>, work: impl FnOnce(&mut Vm) -> Result) -> Result {
+        let label = label.map(str::trim).filter(|label| !label.is_empty());
+        let agent = Arc::new(self.hire(vm, label)?);
+        let name = agent.lease.as_ref().map_or("agent", |lease| &lease.worker().facts().host_name);
+        let labels = label.map(labels::needs).map_or_else(Vec::new, |needs| needs.pools.into_iter().filter(|it| !it.contains([' ', '&', '|', '!'])).collect());
+        let slot = agent.lease.as_ref().map_or(0, |lease| lease.slot());
+        let variables = [("NODE_NAME", name.into()), ("NODE_LABELS", [labels, vec![name.into()]].concat().join(" ")), ("EXECUTOR_NUMBER", slot.to_string())];
+        let scope = Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) };
+        let scope = scope.in_workspace(format!("{}/workspace", agent.root()));
+        if self.is_rehearsal() {
+            let mut outline = self.build.outline.lock();
+            if outline.job(self.job.index).steps.is_empty() {
+                outline.job(self.job.index).placement = Placement::Agentless;
+            }
+            outline.place(self.job.index, &scope);
+        }
+        let result = scope.enter(vm, work);
+        let failed = results::outcome_of(&result).worse(self.build.status().outcome()) == Outcome::Failed;
+        agent.failed.fetch_or(failed, Relaxed);
+        Arc::into_inner(agent).filter(|agent| agent.lease.is_some()).into_iter().for_each(|agent| self.build.stable.give_back(vm, agent));
+        result
+    }
+
+    /// Does `work` on the current machine, or on any if there is none.
+    pub fn on_some_node(&self, vm: &mut Vm, work: impl FnOnce(&mut Vm) -> Result) -> Result {
+        if self.agent.is_some() { work(vm) } else { self.on_node(vm, None, work) }
+    }
+}

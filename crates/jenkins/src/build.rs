@@ -1,0 +1,134 @@
+//! One build, real or rehearsed: what all its branches share.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use pipewright_config::Settings;
+use pipewright_engine::{Cancel, Run};
+use pipewright_groovy::{Class, Limits, Value, Vm};
+use pipewright_model::{NoteKind, Outcome, Revision, now_millis};
+use pipewright_source::{Loader, Span};
+
+use crate::{Jenkinsfile, lints};
+use crate::agents::Stable;
+use crate::compile::Compiled;
+use crate::libraries::Library;
+use crate::outline::Outline;
+use crate::results::{self, Status};
+use crate::scope::Scope;
+use crate::selection::Choice;
+
+/// Every run is planned first, so a rehearsal gives up on a long computation early.
+const REHEARSED_TURNS: u64 = 100_000;
+
+pub struct Build {
+    /// None in a rehearsal.
+    pub run: Option<Run>,
+    pub settings: Settings,
+    pub revision: Revision,
+    pub loader: Arc<dyn Loader>,
+    pub choice: Choice,
+    pub started: i64,
+    pub libraries: Mutex<Vec<Arc<Library>>>,
+    /// The calls in the Jenkinsfile that nothing answers. Only a rehearsal needs them.
+    pub unknown_steps: Vec<(String, Span)>,
+    pub stable: Stable,
+    pub outline: Mutex<Outline>,
+    pub state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub status: Option<Status>,
+    /// Whether a part could not run here.
+    pub incomplete: bool,
+    /// What the script assigned to `env`.
+    pub env: IndexMap<String, String>,
+    pub params: IndexMap<String, Value>,
+    /// What the script assigned to `currentBuild`.
+    pub details: HashMap<String, Value>,
+    pub symbols: HashSet<String>,
+    /// The classes of the `vars` that have been used.
+    pub variables: HashMap<String, Arc<Class>>,
+    /// How often each job's key has been used.
+    pub keys: HashMap<String, usize>,
+    pub milestone: i64,
+    pub ran_declarative: bool,
+    pub steps: usize,
+    serial: u64,
+}
+
+impl Build {
+    pub fn new(jenkinsfile: &Jenkinsfile, loader: Arc<dyn Loader>, run: Option<Run>) -> Arc<Self> {
+        let request = jenkinsfile.request;
+        let params = request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
+        Arc::new(Self {
+            started: run.as_ref().map_or_else(now_millis, |run| run.info().started),
+            unknown_steps: if run.is_some() { vec![] } else { lints::unknown_steps(&jenkinsfile.compiled, &jenkinsfile.libraries, request) },
+            run,
+            settings: request.settings.clone(),
+            revision: request.revision.clone(),
+            loader,
+            choice: jenkinsfile.choice.clone(),
+            libraries: Mutex::new(jenkinsfile.libraries.clone()),
+            stable: Stable::default(),
+            outline: Mutex::default(),
+            state: Mutex::new(State { params, symbols: jenkinsfile.compiled.symbols.clone(), ..State::default() }),
+        })
+    }
+
+    pub fn execute(self: &Arc<Self>, compiled: &Compiled) -> Outcome {
+        let cancel = self.run.as_ref().map_or_else(Cancel::default, |run| run.cancel().clone());
+        let scope = Arc::new(Scope::root(self, &compiled.module.file, cancel));
+        let limits = match self.run {
+            Some(_) => Limits::default(),
+            None => Limits { rehearsal: true, turns: REHEARSED_TURNS, ..Limits::default() },
+        };
+        let result = Vm::start(scope.clone(), limits, |vm| {
+            let class = vm.load(compiled.module.clone(), "WorkflowScript")?;
+            let script = vm.instantiate(&class, Arc::default())?;
+            vm.run_script(&script).map(drop)
+        });
+        self.stable.release_all();
+        if let Err(thrown) = &result {
+            self.worsen(Status::after(thrown));
+            self.state.lock().incomplete |= results::is_unavailable(thrown);
+            scope.stopped_by(thrown);
+        }
+        let mut outcome = self.status().outcome();
+        if self.state.lock().incomplete {
+            outcome = outcome.worse(Outcome::Unavailable);
+        }
+        if self.run.as_ref().is_some_and(|run| run.cancel().is_canceled()) {
+            outcome = Outcome::Canceled;
+        }
+        scope.job.finish(outcome, result.err().as_ref());
+        outcome
+    }
+
+    pub fn status(&self) -> Status {
+        self.state.lock().status.unwrap_or_default()
+    }
+
+    pub fn worsen(&self, status: Status) {
+        let mut state = self.state.lock();
+        state.status = state.status.max(Some(status));
+    }
+
+    pub fn number(&self) -> i64 {
+        self.run.as_ref().map_or(1, |run| run.info().number)
+    }
+
+    /// A number that no other caller gets.
+    pub fn serial(&self) -> u64 {
+        let mut state = self.state.lock();
+        state.serial += 1;
+        state.serial
+    }
+
+    pub fn note(&self, kind: NoteKind, text: &str) {
+        self.run.iter().for_each(|run| run.note(kind, text));
+    }
+}

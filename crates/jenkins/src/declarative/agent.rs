@@ -1,0 +1,92 @@
+//! Taking the machine, the sources and the container that an `agent` asks for.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use pipewright_groovy::{Result, Value, Vm};
+
+use super::execute::{Executor, Inherited};
+use super::model::Directive;
+use crate::scope::Scope;
+use crate::steps::{self, Work, member, wrap};
+use crate::{globals, results};
+
+fn wrap_if(vm: &mut Vm, step: &str, argument: Value, work: Work) -> Result {
+    if argument.is_null() { work(vm) } else { wrap(vm, step, &[argument], work) }
+}
+
+fn text(of: &Value, name: &str) -> Option<String> {
+    member(of, name).as_str().map(String::from)
+}
+
+impl Executor<'_> {
+    /// A directive's settings as a map. One with no name goes under `value`.
+    pub fn description(&self, vm: &mut Vm, directive: &Directive) -> Result {
+        let named = steps::symbol(&directive.name, &self.eval(vm, directive.args)?.elements());
+        for child in &directive.children {
+            let value = if child.children.is_empty() { self.eval(vm, child.args)?.elements().pop().into() } else { self.description(vm, child)? };
+            vm.set(&named, &child.name, &value)?;
+        }
+        Ok(named)
+    }
+
+    pub fn on_agent(&self, vm: &mut Vm, agent: Option<&Directive>, inherited: &Inherited, work: Work) -> Result {
+        let Some(agent) = agent else { return work(vm) };
+        let (kind, settings) = (agent.name.as_str(), self.description(vm, agent)?);
+        let in_container: Work = &|vm| match kind {
+            "docker" | "dockerfile" => {
+                let registry = Value::map([("url", member(&settings, "registryUrl")), ("credentialsId", member(&settings, "registryCredentialsId"))]);
+                let is_named = ["registryUrl", "registryCredentialsId"].iter().any(|name| text(&settings, name).is_some());
+                wrap_if(vm, "withDockerRegistry", is_named.then_some(registry).into(), &|vm| in_docker(vm, kind, &settings, work))
+            }
+            _ => wrap_if(vm, "container", member(&settings, "defaultContainer"), work),
+        };
+        if matches!(member(&settings, "reuseNode"), Value::Bool(true)) && Scope::of(vm)?.agent.is_some() {
+            return in_container(vm);
+        }
+        let on_node = |vm: &mut Vm, label: Option<String>| {
+            let with_sources: Work = &|vm| with_sources(vm, inherited, in_container);
+            Scope::of(vm)?.on_node(vm, label.as_deref(), |vm| wrap_if(vm, "ws", member(&settings, "customWorkspace"), with_sources))
+        };
+        if kind != "kubernetes" {
+            return on_node(vm, text(&settings, "label").or(text(&settings, "value").filter(|_| matches!(kind, "label" | "node"))));
+        }
+        let manifest = match text(&settings, "yamlFile") {
+            Some(file) => steps::invoke(vm, "readTrusted", &[file.into()])?,
+            None => member(&settings, "yaml"),
+        };
+        let label = text(&settings, "label").or(text(&settings, "inheritFrom"));
+        let template = Value::map([("label", label.into()), ("yaml", manifest), ("containers", member(&settings, "containerTemplate"))]);
+        wrap(vm, "podTemplate", &[template], &|vm| on_node(vm, Scope::of(vm)?.variable("POD_LABEL")))
+    }
+}
+
+fn with_sources(vm: &mut Vm, inherited: &Inherited, work: Work) -> Result {
+    let scope = Scope::of(vm)?;
+    if inherited.skips_checkout {
+        return work(vm);
+    }
+    let variables = wrap_if(vm, "dir", inherited.checkout_folder.clone(), &|vm| steps::invoke(vm, "checkout", &[globals::scm(&scope)]))?;
+    with_answers(vm, &variables, work)
+}
+
+/// Does `work` with a map's entries as variables.
+pub fn with_answers(vm: &mut Vm, answers: &Value, work: Work) -> Result {
+    let entries = answers.as_map().map(|map| map.entries()).unwrap_or_default();
+    let variables = entries.iter().map(|(name, value)| Ok((vm.text(name)?, vm.text(value)?))).collect::<Result<Vec<_>>>()?;
+    Scope::of(vm)?.with_variables(variables).enter(vm, work)
+}
+
+fn in_docker(vm: &mut Vm, kind: &str, settings: &Value, work: Work) -> Result {
+    let mut image = text(settings, "image").or(text(settings, "value")).unwrap_or_default();
+    if kind == "dockerfile" {
+        let folder = text(settings, "dir").unwrap_or_else(|| ".".into());
+        let file = format!("{folder}/{}", text(settings, "filename").as_deref().unwrap_or("Dockerfile"));
+        let (extra, mut hasher) = (text(settings, "additionalBuildArgs").unwrap_or_default(), DefaultHasher::new());
+        (Scope::of(vm)?.build.job_name(), &file, &extra).hash(&mut hasher);
+        image = format!("pipewright-{:016x}", hasher.finish());
+        globals::build_image(vm, &image, &format!("{extra} {}", shlex::try_join(["-f", &file, &folder]).map_err(results::abort)?))?;
+    } else if matches!(member(settings, "alwaysPull"), Value::Bool(true)) {
+        globals::pull_image(vm, &image)?;
+    }
+    wrap(vm, "withDockerContainer", &[Value::map([("image", image.into()), ("args", member(settings, "args"))])], work)
+}

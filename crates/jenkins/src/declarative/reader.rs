@@ -1,0 +1,146 @@
+//! Reading the blocks of a declarative pipeline out of the syntax tree.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use pipewright_groovy::ast::{At, Expr, ExprKind, Stmt, StmtKind};
+use pipewright_source::{Diagnostic, Diagnostics, SourceFile};
+
+use super::model::{Code, Directive, Steps};
+
+/// A call with no receiver, with its closure set apart.
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub name: &'a str,
+    pub args: &'a [Expr],
+    pub block: Option<&'a [Stmt]>,
+    pub whole: &'a Expr,
+    /// Of the name.
+    pub at: At,
+}
+
+impl<'a> Item<'a> {
+    pub fn of(whole: &'a Expr) -> Option<Self> {
+        let ((name, args), ExprKind::Call(call)) = (whole.as_plain_call()?, &whole.kind) else { return None };
+        Some(match args.split_last() {
+            Some((Expr { kind: ExprKind::Closure(closure), .. }, args)) => Self { name, args, block: Some(&closure.body), whole, at: call.name.at },
+            _ => Self { name, args, block: None, whole, at: call.name.at },
+        })
+    }
+
+    fn of_statement(statement: &'a Stmt) -> Option<Self> {
+        if let StmtKind::Expr(expr) = &statement.kind { Self::of(expr) } else { None }
+    }
+
+    /// Whether its one argument is `true`.
+    pub fn is_set(&self) -> bool {
+        matches!(self.args, [Expr { kind: ExprKind::Literal(pipewright_groovy::Value::Bool(true)), .. }])
+    }
+}
+
+pub struct Reader<'a> {
+    pub file: &'a Arc<SourceFile>,
+    pub symbols: &'a mut HashSet<String>,
+    pub diagnostics: &'a mut Diagnostics,
+    pub closures: Vec<Expr>,
+}
+
+impl Reader<'_> {
+    pub fn error(&mut self, at: At, message: impl Into<String>) {
+        self.diagnostics.push(Diagnostic::error(message).at(&at.span(self.file)));
+    }
+
+    pub fn code(&mut self, body: Vec<Stmt>, at: At) -> Code {
+        self.closures.push(Expr::closure(body, at));
+        Code(self.closures.len() - 1)
+    }
+
+    pub fn value(&mut self, expr: Expr) -> Code {
+        let at = expr.at;
+        self.code(vec![expr.into_statement()], at)
+    }
+
+    /// The statements of a block that may not be empty.
+    pub fn statements<'t>(&mut self, item: Item<'t>) -> &'t [Stmt] {
+        match item.block {
+            None => self.error(item.at, format!("`{}` needs a block", item.name)),
+            Some([]) => self.error(item.at, format!("`{}` cannot be empty", item.name)),
+            Some(_) => {}
+        }
+        item.block.unwrap_or_default()
+    }
+
+    /// The calls in a block. If any names are `allowed`, there may be no others.
+    pub fn items<'t>(&mut self, parent: Item<'t>, allowed: &[&str]) -> Vec<Item<'t>> {
+        let mut items = vec![];
+        for statement in self.statements(parent) {
+            let help = format!("`{}` takes {}", parent.name, if allowed.is_empty() { "only calls".into() } else { allowed.join(", ") });
+            let error = match Item::of_statement(statement) {
+                Some(item) if allowed.is_empty() || allowed.contains(&item.name) => {
+                    items.push(item);
+                    continue;
+                }
+                Some(item) => {
+                    let error = Diagnostic::error(format!("`{}` is not allowed in `{}`", item.name, parent.name));
+                    error.at(&item.at.span(self.file)).help(help).suggest(item.name, allowed.iter().copied())
+                }
+                None => Diagnostic::error(format!("this is not allowed in `{}`", parent.name)).at(&statement.at.span(self.file)).help(help),
+            };
+            self.diagnostics.push(error);
+        }
+        items
+    }
+
+    /// Like `items`, where each name may come once.
+    pub fn sections<'t>(&mut self, parent: Item<'t>, allowed: &[&str]) -> Vec<Item<'t>> {
+        let (mut items, mut seen) = (self.items(parent, allowed), HashSet::new());
+        items.retain(|item| {
+            let is_first = seen.insert(item.name);
+            if !is_first {
+                self.error(item.at, format!("`{}` appears twice in `{}`", item.name, parent.name));
+            }
+            is_first
+        });
+        items
+    }
+
+    pub fn directive(&mut self, item: Item, children: Vec<Directive>) -> Directive {
+        crate::compile::collect_symbols(item.whole, self.symbols);
+        let args = self.value(Expr { kind: ExprKind::List(item.args.to_vec()), at: item.at });
+        Directive { name: item.name.into(), args, children }
+    }
+
+    /// With whatever its block holds, at any depth.
+    pub fn tree(&mut self, item: Item) -> Directive {
+        let children = if item.block.is_some_and(|block| !block.is_empty()) { self.items(item, &[]) } else { vec![] };
+        let children = children.into_iter().map(|child| self.tree(child)).collect();
+        self.directive(item, children)
+    }
+
+    pub fn steps(&mut self, item: Item) -> Steps {
+        let (body, mut calls) = (self.statements(item), vec![]);
+        self.check_steps(body);
+        body.to_vec().iter_mut().for_each(|statement| {
+            statement.visit(&mut |expr| {
+                calls.extend(Item::of(expr).map(|call| (call.name.to_string(), call.at.span(self.file))));
+                true
+            });
+        });
+        Steps { code: self.code(body.to_vec(), item.at), calls }
+    }
+
+    fn check_steps(&mut self, body: &[Stmt]) {
+        for statement in body {
+            match Item::of_statement(statement) {
+                None => {
+                    let error = Diagnostic::error("expected a step").help("put other Groovy inside `script { }`");
+                    self.diagnostics.push(error.at(&statement.at.span(self.file)));
+                }
+                Some(Item { name: name @ ("stage" | "properties"), at, .. }) => self.error(at, format!("`{name}` cannot be used as a step outside `script {{ }}`")),
+                Some(Item { name: "parallel", at, .. }) if body.len() > 1 => self.error(at, "`parallel` must be the only step of its stage"),
+                Some(Item { name, block: Some(block), .. }) if name != "script" && crate::steps::takes_body(name) => self.check_steps(block),
+                Some(_) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The one point at which a script learns anything from outside, and the one at which branches change places.
+
+use pipewright_engine::{Cancel, Exit, WorkerError};
+use pipewright_groovy::{Result, Value, Vm};
+use pipewright_model::now_millis;
+
+use crate::results::abort;
+use crate::scope::Scope;
+
+pub enum Effect<'a> {
+    Time,
+    Random,
+    Step {
+        /// What a rehearsal sees.
+        stand_in: Value,
+        perform: &'a mut dyn FnMut() -> Result,
+    },
+}
+
+impl Scope {
+    pub fn observe(&self, effect: Effect) -> Result {
+        match (effect, self.is_rehearsal()) {
+            (Effect::Time, false) => Ok(now_millis().into()),
+            (Effect::Time, true) => Ok(self.build.started.into()),
+            (Effect::Random, false) => Ok(fastrand::i64(..).into()),
+            // The same plan each time.
+            (Effect::Random, true) => Ok(fastrand::Rng::with_seed(self.build.serial()).i64(..).into()),
+            (Effect::Step { perform, .. }, false) => perform(),
+            (Effect::Step { stand_in, .. }, true) => Ok(stand_in),
+        }
+    }
+
+    /// Lets other branches run during `work`. If it is cut short, the error is the interruption.
+    pub fn wait<T, E: ToString>(&self, vm: &mut Vm, work: impl FnOnce(&Cancel) -> std::result::Result<T, E>) -> Result<T> {
+        let cancel = self.interrupts.token()?;
+        vm.waiting(|| work(&cancel)).or_else(|error| self.interrupts.token().and(Err(abort(error))))
+    }
+}
+
+pub fn exit_code(exit: Exit) -> std::result::Result<i32, WorkerError> {
+    match exit {
+        Exit::Code(code) => Ok(code),
+        Exit::Stopped(_) => Err(WorkerError::Canceled),
+    }
+}

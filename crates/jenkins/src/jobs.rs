@@ -1,0 +1,135 @@
+//! Stages and parallel branches, as jobs of the run and of the plan.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pipewright_engine::Node;
+use pipewright_groovy::{Result, Thrown, Value, Vm};
+use pipewright_model::{NodeInfo, NodeKind, Outcome, Verdict};
+use pipewright_source::{SourceFile, Span};
+
+use crate::build::Build;
+use crate::results::{self, Status};
+use crate::scope::Scope;
+
+/// The job that holds the stages, and the steps outside any.
+pub const ROOT: &str = "pipeline";
+pub const NOT_CHOSEN: &str = "it was not chosen";
+
+pub struct Job {
+    pub key: String,
+    /// None in a rehearsal.
+    pub node: Option<Node>,
+    /// Its place in a rehearsal's outline.
+    pub index: usize,
+    parent: Option<Arc<Job>>,
+    /// Whether it or a job around it was picked by name.
+    pub is_picked: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The worst that `unstable`, `junit` or `catchError` made of it or of a job inside.
+    mark: Status,
+    why_marked: Option<String>,
+    skipped: bool,
+    /// The keys of the jobs that the next one inside comes after.
+    latest: Vec<String>,
+}
+
+impl Job {
+    pub fn root(build: &Build, file: &Arc<SourceFile>) -> Arc<Self> {
+        let node = build.run.as_ref().map(|run| run.begin(NodeInfo::new(NodeKind::Job, ROOT, ROOT)));
+        build.outline.lock().add_root(Span::new(file, 0..0));
+        build.state.lock().keys.insert(ROOT.into(), 1);
+        Arc::new(Self { key: ROOT.into(), node, index: 0, parent: None, is_picked: false, state: Mutex::default() })
+    }
+
+    pub fn mark(&self, status: Status, why: &str) {
+        for job in std::iter::successors(Some(self), |job| job.parent.as_deref()).filter(|job| job.parent.is_some()) {
+            let mut state = job.state.lock();
+            if status > state.mark {
+                (state.mark, state.why_marked) = (status, Some(why.into()));
+            }
+        }
+    }
+
+    pub fn marked(&self) -> Status {
+        self.state.lock().mark
+    }
+
+    pub fn mark_skipped(&self) {
+        self.state.lock().skipped = true;
+    }
+
+    pub fn line(&self, text: &str) {
+        self.node.iter().for_each(|node| node.line(text));
+    }
+
+    /// Has the next job inside come after these.
+    pub fn continue_after(&self, keys: Vec<String>) {
+        self.state.lock().latest = keys;
+    }
+
+    /// The first job that an exception ends shows its stack.
+    pub fn finish(&self, outcome: Outcome, thrown: Option<&Thrown>) {
+        let Some(node) = &self.node else { return };
+        let reason = thrown.map(|thrown| {
+            if thrown.0.field(" shown").is_none() && outcome == Outcome::Failed {
+                thrown.0.set_field(" shown", true.into());
+                node.line(&results::report(thrown));
+            }
+            let place = thrown.stack().first().map(|frame| format!("{}: ", frame.span.location()));
+            place.unwrap_or_default() + &results::summary(thrown)
+        });
+        node.finish(outcome, reason.or_else(|| self.state.lock().why_marked.clone()).as_deref());
+    }
+
+    /// Ends it with no work done.
+    pub fn pass_over(&self, build: &Build, outcome: Outcome, reason: &str) {
+        match &self.node {
+            Some(node) => node.finish(outcome, Some(reason)),
+            None if outcome == Outcome::Omitted => build.outline.lock().job(self.index).verdict = Verdict::Omit(reason.into()),
+            None => build.outline.lock().job(self.index).verdict = Verdict::Skip(reason.into()),
+        }
+    }
+}
+
+impl Scope {
+    /// Starts a job inside the current one. A `branch` runs beside its siblings, not after them.
+    pub fn begin_job(&self, name: &str, at: Option<Span>, branch: bool) -> Scope {
+        let parent = &self.job;
+        let mut key = if parent.parent.is_some() { format!("{}.{name}", parent.key) } else { name.into() };
+        let uses = *self.build.state.lock().keys.entry(key.clone()).and_modify(|uses| *uses += 1).or_insert(1);
+        if uses > 1 {
+            key = format!("{key} ({uses})");
+        }
+        let after = parent.state.lock().latest.clone();
+        if !branch {
+            parent.continue_after(vec![key.clone()]);
+        }
+        let info = NodeInfo { location: at.as_ref().map(Span::location), ..NodeInfo::new(NodeKind::Job, &key, name) };
+        let node = parent.node.as_ref().map(|parent| parent.begin(info.after(after.clone())));
+        let index = if self.is_rehearsal() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
+        let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.select, &key, name);
+        let job = Job { key, node, index, parent: Some(parent.clone()), is_picked, state: Mutex::default() };
+        Scope { job: Arc::new(job), ..self.clone() }
+    }
+
+    /// Does the work of a job that has begun, unless the user left it out, and ends it.
+    pub fn run_job(self, vm: &mut Vm, work: impl FnOnce(&mut Vm) -> Result) -> Result {
+        let (job, build) = (self.job.clone(), self.build.clone());
+        if build.choice.leaves_out(&job) {
+            job.pass_over(&build, Outcome::Omitted, NOT_CHOSEN);
+            return Ok(Value::Null);
+        }
+        let result = self.enter(vm, work).map_err(|thrown| vm.locate(thrown));
+        match results::outcome_of(&result).worse(job.marked().outcome()) {
+            Outcome::Succeeded if job.state.lock().skipped => job.pass_over(&build, Outcome::Skipped, "the script marked it as skipped"),
+            outcome => job.finish(outcome, result.as_ref().err()),
+        }
+        build.state.lock().incomplete |= result.as_ref().is_err_and(results::is_unavailable);
+        result
+    }
+}

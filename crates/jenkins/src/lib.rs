@@ -1,0 +1,107 @@
+//! The Jenkins dialect. A Jenkinsfile is a program: a run interprets it, and a plan is a rehearsal of the same
+//! program in which no step touches a machine.
+
+mod agents;
+mod build;
+mod compile;
+mod declarative;
+mod effects;
+mod environment;
+mod globals;
+mod interrupts;
+mod jobs;
+mod labels;
+mod libraries;
+mod lints;
+mod outline;
+mod results;
+mod scope;
+mod selection;
+mod steps;
+
+use std::sync::{Arc, OnceLock};
+
+use pipewright_config::Request;
+use pipewright_engine::{Dialect, Pipeline, Run};
+use pipewright_model::{Plan, RunResult};
+use pipewright_source::{Diagnostic, Diagnostics};
+
+use crate::build::Build;
+use crate::compile::Compiled;
+use crate::libraries::Library;
+use crate::outline::Outline;
+use crate::selection::Choice;
+
+pub struct Jenkins;
+
+impl Dialect for Jenkins {
+    fn stars(&self) -> &'static str {
+        "****"
+    }
+
+    fn check(&self, request: Request<'_>) -> Diagnostics {
+        read(request, true).1
+    }
+
+    fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
+        let (mut jenkinsfile, mut diagnostics) = read(request, false);
+        if let Some(jenkinsfile) = jenkinsfile.as_mut().filter(|_| selection::is_partial(&request.settings.select)) {
+            match Choice::of(&jenkinsfile.rehearse(), &request.settings.select) {
+                Ok(choice) => jenkinsfile.choice = choice,
+                Err(error) => diagnostics.push(error),
+            }
+        }
+        (jenkinsfile.filter(|_| !diagnostics.has_errors()).map(|it| Box::new(it) as _), diagnostics)
+    }
+}
+
+struct Jenkinsfile<'a> {
+    request: Request<'a>,
+    compiled: Compiled,
+    libraries: Vec<Arc<Library>>,
+    choice: Choice,
+    plan: OnceLock<Plan>,
+}
+
+/// Nothing if there is an error.
+fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, Diagnostics) {
+    let mut diagnostics = Diagnostics::default();
+    let file = match request.loader.read(None, request.file) {
+        Ok(file) => file,
+        Err(error) => {
+            diagnostics.push(Diagnostic::error(error.to_string()));
+            return (None, diagnostics);
+        }
+    };
+    let compiled = compile::compile(&file, &mut diagnostics);
+    let (libraries, all_found) = libraries::named_by(&compiled, request, only_checking, &mut diagnostics);
+    lints::lint(&compiled, &libraries, lints::Context { request, all_found, only_checking }, &mut diagnostics);
+    let jenkinsfile = Jenkinsfile { request, compiled, libraries, choice: Choice::default(), plan: OnceLock::new() };
+    ((!diagnostics.has_errors()).then_some(jenkinsfile), diagnostics)
+}
+
+impl Jenkinsfile<'_> {
+    fn rehearse(&self) -> Outline {
+        libraries::lend(self.request.loader, |loader| {
+            let build = Build::new(self, loader, None);
+            build.execute(&self.compiled);
+            let mut outline = std::mem::take(&mut *build.outline.lock());
+            outline.add_unreached(lints::unknown_steps(&self.compiled, &build.libraries.lock(), self.request));
+            outline
+        })
+    }
+}
+
+impl Pipeline for Jenkinsfile<'_> {
+    fn plan(&self, _changed: Option<&[String]>) -> Plan {
+        self.plan.get_or_init(|| self.rehearse().into_plan()).clone()
+    }
+
+    fn expanded(&self) -> Option<String> {
+        None
+    }
+
+    fn run(&self, run: &Run) -> RunResult {
+        Build::new(self, run.loader(), Some(run.clone())).execute(&self.compiled).into()
+    }
+}

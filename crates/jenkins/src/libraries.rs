@@ -1,0 +1,157 @@
+//! Shared libraries: their `vars`, `src` and `resources`. A file is compiled when it is first used.
+
+use std::collections::HashSet;
+use std::sync::{Arc, mpsc};
+
+use parking_lot::Mutex;
+use pipewright_config::{Request, Settings};
+use pipewright_groovy::{Class, Result, Thrown, Value, Vm};
+use pipewright_source::{Diagnostic, Diagnostics, Lack, LoadError, Loader, Repository, RepositoryKind, SourceFile};
+
+use crate::compile::{Compiled, compile};
+use crate::results::abort;
+use crate::scope::Scope;
+
+pub struct Library {
+    pub repository: Repository,
+    /// The paths below `vars` and `src`.
+    files: HashSet<String>,
+}
+
+impl Library {
+    /// `identifier` is `name` or `name@version`.
+    pub fn open(identifier: &str, url: Option<String>, loader: &dyn Loader, settings: &Settings) -> std::result::Result<Arc<Self>, Diagnostic> {
+        let (name, version) = identifier.split_once('@').map_or((identifier, None), |(name, version)| (name, Some(version.to_string())));
+        let configured = settings.jenkins.libraries.get(name).cloned().unwrap_or_default();
+        let (url, reference) = (configured.url.or(url), version.or(configured.version));
+        let repository = Repository { kind: RepositoryKind::Library, alias: name.into(), url, reference };
+        let list = |folder| loader.list(Some(&repository), folder);
+        let (message, help) = match list("vars").and_then(|vars| Ok([vars, list("src")?, list("resources")?].concat())) {
+            Ok(files) if !files.is_empty() => return Ok(Arc::new(Self { repository, files: files.into_iter().collect() })),
+            Ok(_) => (format!("the library `{name}` has no `vars`, `src` or `resources`"), format!("give its root folder with {}", repository.flag())),
+            Err(LoadError::NoRepository { cause, fix, .. }) => (format!("the library `{name}` is not on this machine: {cause}"), fix),
+            Err(error) => (format!("cannot read the library `{name}`: {error}"), format!("add {}", repository.flag())),
+        };
+        Err(Diagnostic::error(message).help(help).lacking(Lack::Library(name.into())))
+    }
+
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.files.contains(&format!("vars/{name}.groovy"))
+    }
+}
+
+/// The implicit libraries and those that the file names, and whether all of them were found.
+pub fn named_by(compiled: &Compiled, request: Request, only_checking: bool, diagnostics: &mut Diagnostics) -> (Vec<Arc<Library>>, bool) {
+    let settings = request.settings;
+    let named = compiled.libraries.iter().map(|(identifier, span)| (identifier, Some(span)));
+    let implicit = settings.jenkins.libraries.iter().filter(|(_, library)| library.implicit).map(|(name, _)| name);
+    // One that is given on the command line and never named can only be meant as implicit.
+    let unnamed = settings.libraries.keys().filter(|name| !crate::lints::loads_at_run_time(compiled, name));
+    let (mut libraries, mut seen, mut all_found) = (vec![], HashSet::new(), true);
+    for (identifier, span) in named.chain(implicit.chain(unnamed).map(|name| (name, None))) {
+        if !seen.insert(identifier.split('@').next()) {
+            continue;
+        }
+        match Library::open(identifier, None, request.loader, settings) {
+            Ok(library) => libraries.push(library),
+            Err(error) => {
+                let Diagnostic { severity, id, .. } = if only_checking { Diagnostic::warning("unmapped-library", "") } else { error.clone() };
+                diagnostics.push(Diagnostic { severity, id, span: span.cloned(), ..error });
+                all_found = false;
+            }
+        }
+    }
+    (libraries, all_found)
+}
+
+/// Compiles a file and defines its classes.
+pub fn load(vm: &mut Vm, file: &Arc<SourceFile>, name: &str) -> Result<Arc<Class>> {
+    let mut diagnostics = Diagnostics::default();
+    let compiled = compile(file, &mut diagnostics);
+    if let Some(error) = diagnostics.iter().find(|it| it.is_error()) {
+        let place = error.span.as_ref().map_or_else(|| file.name().into(), |span| span.location().to_string());
+        return Err(Thrown::new("LinkageError", format!("{place}: {}", error.message)));
+    }
+    Scope::of(vm)?.build.state.lock().symbols.extend(compiled.symbols);
+    compiled.libraries.iter().try_for_each(|(identifier, _)| add(vm, identifier, None))?;
+    vm.load(compiled.module, name)
+}
+
+/// Loads a library while the script runs, unless one of that name is loaded.
+pub fn add(vm: &mut Vm, identifier: &str, url: Option<String>) -> Result<()> {
+    let build = &Scope::of(vm)?.build;
+    if !build.libraries.lock().iter().any(|it| Some(it.repository.alias.as_str()) == identifier.split('@').next()) {
+        let library = Library::open(identifier, url, &*build.loader, &build.settings);
+        let library = library.map_err(|error| abort(format!("{}; {}", error.message, error.help.unwrap_or_default())))?;
+        build.libraries.lock().push(library);
+    }
+    Ok(())
+}
+
+/// From the first library that has it.
+pub fn read(scope: &Scope, path: &str) -> Result<Option<Arc<SourceFile>>> {
+    let library = scope.build.libraries.lock().iter().find(|library| library.files.contains(path)).cloned();
+    library.map(|library| scope.build.loader.read(Some(&library.repository), path).map_err(abort)).transpose()
+}
+
+pub fn class(vm: &mut Vm, name: &str) -> Result<Option<Arc<Class>>> {
+    let file = read(&*Scope::of(vm)?, &format!("src/{}.groovy", name.replace('.', "/")))?;
+    file.map(|file| load(vm, &file, name.rsplit('.').next().unwrap_or(name))).transpose()
+}
+
+/// The instance of `vars/NAME.groovy` that `script` uses.
+pub fn variable(vm: &mut Vm, script: &Value, name: &str) -> Result<Option<Value>> {
+    let (scope, Value::Object(user)) = (Scope::of(vm)?, script) else { return Ok(None) };
+    if !scope.build.libraries.lock().iter().any(|library| library.has_variable(name)) {
+        return Ok(None);
+    }
+    if let Some(cached @ Value::Object(_)) = user.binding.as_ref().and_then(|binding| binding.get(name)) {
+        return Ok(Some(cached));
+    }
+    let known = scope.build.state.lock().variables.get(name).cloned();
+    let class = match (known, &format!("vars/{name}.groovy")) {
+        (Some(class), _) => class,
+        (None, path) => read(&scope, path)?.map_or_else(|| Err(abort(format!("{path} has gone"))), |file| load(vm, &file, name))?,
+    };
+    scope.build.state.lock().variables.insert(name.into(), class.clone());
+    let instance = vm.instantiate(&class, Arc::default())?;
+    user.binding.iter().filter(|binding| binding.get(name).is_none()).for_each(|binding| _ = binding.insert(name, instance.clone()));
+    Ok(Some(instance))
+}
+
+type Errand = Box<dyn FnOnce(&dyn Loader) + Send>;
+
+/// A loader that passes each question to a thread which holds a borrowed one.
+struct Proxy(Mutex<Option<mpsc::Sender<Errand>>>);
+
+impl Proxy {
+    fn ask<T: Send + 'static>(&self, path: &str, question: impl FnOnce(&dyn Loader) -> std::result::Result<T, LoadError> + Send + 'static) -> std::result::Result<T, LoadError> {
+        let (reply, answer) = mpsc::channel();
+        self.0.lock().as_ref().map(|errands| errands.send(Box::new(move |loader| _ = reply.send(question(loader)))));
+        answer.recv().unwrap_or_else(|_| Err(LoadError::NotFound { path: path.into() }))
+    }
+}
+
+impl Loader for Proxy {
+    fn read(&self, repository: Option<&Repository>, path: &str) -> std::result::Result<Arc<SourceFile>, LoadError> {
+        let owned = (repository.cloned(), path.to_string());
+        self.ask(path, move |loader| loader.read(owned.0.as_ref(), &owned.1))
+    }
+
+    fn list(&self, repository: Option<&Repository>, folder: &str) -> std::result::Result<Vec<String>, LoadError> {
+        let owned = (repository.cloned(), folder.to_string());
+        self.ask(folder, move |loader| loader.list(owned.0.as_ref(), &owned.1))
+    }
+}
+
+/// The interpreter's host must own all that it holds, and a request only lends its loader.
+pub fn lend<T>(loader: &dyn Loader, work: impl FnOnce(Arc<dyn Loader>) -> T) -> T {
+    let (sender, errands) = mpsc::channel::<Errand>();
+    let proxy = Arc::new(Proxy(Mutex::new(Some(sender))));
+    std::thread::scope(|scope| {
+        scope.spawn(|| errands.into_iter().for_each(|errand| errand(loader)));
+        let result = work(proxy.clone());
+        proxy.0.lock().take();
+        result
+    })
+}

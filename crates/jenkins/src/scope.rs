@@ -1,0 +1,171 @@
+//! Where in the build a branch is: its stage, machine, folder and variables. This is the interpreter's host.
+
+use std::sync::Arc;
+
+use pipewright_engine::{Cancel, Target};
+use pipewright_groovy::{Class, Host, Result, Thrown, UNKNOWN, Value, Vm};
+use pipewright_model::{NoteKind, Verdict};
+use pipewright_source::{SourceFile, Span};
+
+use crate::agents::Agent;
+use crate::build::Build;
+use crate::effects::Effect;
+use crate::interrupts::Interrupts;
+use crate::jobs::Job;
+use crate::results::{self, Status};
+use crate::{globals, libraries, steps};
+
+#[derive(Clone)]
+pub struct Scope {
+    pub build: Arc<Build>,
+    pub job: Arc<Job>,
+    pub interrupts: Interrupts,
+    pub agent: Option<Arc<Agent>>,
+    pub folder: String,
+    pub target: Target,
+    /// The image that `target` leads into.
+    pub image: Option<String>,
+    /// As `withEnv` takes them, outermost first. An empty value unsets.
+    pub overrides: Vec<(String, String)>,
+    /// Whether a name that nothing has is null, as it is in `environment { }`.
+    pub names_default_to_null: bool,
+    /// The host name that `docker.withRegistry` gave.
+    pub registry: Option<String>,
+    pub pod: Option<Arc<steps::Pod>>,
+    /// The result that a `post` block was chosen by, which `currentBuild` shows inside it.
+    pub status_in_post: Option<Status>,
+    /// What a plan says of the steps here.
+    pub verdict: Verdict,
+}
+
+impl Scope {
+    pub fn root(build: &Arc<Build>, file: &Arc<SourceFile>, cancel: Cancel) -> Self {
+        Self {
+            build: build.clone(),
+            job: Job::root(build, file),
+            interrupts: Interrupts::root(cancel),
+            agent: None,
+            folder: String::new(),
+            target: Target::Job,
+            image: None,
+            overrides: vec![],
+            names_default_to_null: false,
+            registry: None,
+            pod: None,
+            status_in_post: None,
+            verdict: Verdict::Run,
+        }
+    }
+
+    pub fn of(vm: &Vm) -> Result<Arc<Self>> {
+        vm.host().ok_or_else(|| Thrown::halt("this script does not belong to a build"))
+    }
+
+    pub fn is_rehearsal(&self) -> bool {
+        self.build.run.is_none()
+    }
+
+    /// Does `work` with this as the branch's scope.
+    pub fn enter<T>(self, vm: &mut Vm, work: impl FnOnce(&mut Vm) -> T) -> T {
+        vm.with_host(Arc::new(self), work)
+    }
+
+    /// `path` as seen from the current folder.
+    pub fn path(&self, path: &str) -> String {
+        let (mut names, start) = (vec![], if path.starts_with('/') { "" } else { &self.folder });
+        for name in start.split('/').chain(path.split('/')).filter(|name| !matches!(*name, "" | ".")) {
+            if name == ".." { _ = names.pop() } else { names.push(name) }
+        }
+        format!("/{}", names.join("/"))
+    }
+
+    /// Has a plan say that there may be more to the run than it shows.
+    pub fn doubt(&self, why: &str, at: Option<&Span>) {
+        if self.is_rehearsal() {
+            self.build.outline.lock().doubt(why, at);
+        }
+    }
+
+    pub fn stopped_by(&self, thrown: &Thrown) {
+        self.doubt(&format!("the dry run stops here: {}", results::summary(thrown)), thrown.stack().first().map(|frame| &frame.span));
+    }
+}
+
+impl Host for Scope {
+    fn print(&self, vm: &mut Vm, text: &str) -> Result<()> {
+        steps::invoke(vm, "echo", &[text.into()]).map(drop)
+    }
+
+    fn now(&self) -> i64 {
+        self.observe(Effect::Time).map_or(0, |now| now.to_long())
+    }
+
+    fn random(&self) -> u64 {
+        self.observe(Effect::Random).map_or(0, |bits| bits.to_long() as u64)
+    }
+
+    fn gap(&self, message: &str, at: Option<Span>) {
+        self.doubt(message, at.as_ref());
+        self.build.note(NoteKind::Gap, &at.map_or_else(|| message.into(), |at| format!("{}: {message}", at.location())));
+    }
+
+    fn guessed(&self, at: Option<Span>) {
+        self.doubt("what follows depends on something that only a run can tell, such as a command's output", at.as_ref());
+    }
+
+    fn poll(&self) -> Result<()> {
+        self.interrupts.token().map(drop)
+    }
+
+    fn memory_in_use(&self) -> usize {
+        memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
+    }
+
+    fn call(&self, vm: &mut Vm, script: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
+        if let Some(variable) = libraries::variable(vm, script, name)? {
+            return vm.call(&variable, "call", args).map(Some);
+        }
+        steps::try_invoke(vm, script, name, args)
+    }
+
+    fn unknown_call(&self, vm: &mut Vm, name: &str, args: &[Value], _: Thrown) -> Result {
+        steps::unknown(vm, name, args)
+    }
+
+    fn property(&self, vm: &mut Vm, script: &Value, name: &str) -> Result<Option<Value>> {
+        Ok(libraries::variable(vm, script, name)?.or_else(|| globals::named(self, script, name)).or_else(|| self.variable(name).map(Value::from)))
+    }
+
+    fn unknown_property(&self, vm: &mut Vm, name: &str, otherwise: Thrown) -> Result {
+        match globals::LACKING.contains(&name) {
+            true => vm.gap(&format!("the global variable `{name}`")),
+            false if self.names_default_to_null => Ok(Value::Null),
+            false if self.is_rehearsal() => {
+                self.doubt(&format!("`{name}` is not defined; a run needs it from --var, --param or a library"), vm.span().as_ref());
+                Ok(UNKNOWN.into())
+            }
+            false => Err(otherwise),
+        }
+    }
+
+    fn class(&self, vm: &mut Vm, name: &str) -> Result<Option<Arc<Class>>> {
+        results::class(name).map_or_else(|| libraries::class(vm, name), |class| Ok(Some(class)))
+    }
+
+    fn class_member(&self, vm: &mut Vm, class: &Arc<Class>, name: &str, args: Option<&[Value]>) -> Result<Option<Value>> {
+        Ok(match (&*class.name, name, args) {
+            (results::RESULT, "fromString", Some([text])) => Some(Status::of(text).name().into()),
+            (results::RESULT, _, None) => Status::named(name).map(|status| status.name().into()),
+            (results::STAGE_UTILS, "markStageSkippedForConditional", Some([_])) => Some(self.job.mark_skipped().into()),
+            ("java.lang.Thread", "sleep", Some([millis])) => {
+                Some(steps::invoke(vm, "sleep", &[Value::map([("time", millis.clone()), ("unit", "MILLISECONDS".into())])])?)
+            }
+            ("java.lang.System", "getenv", Some([name])) => Some(self.variable(&vm.text(name)?).into()),
+            _ => None,
+        })
+    }
+
+    fn imports(&self) -> &[&str] {
+        &["hudson.model", "jenkins.model"]
+    }
+}

@@ -1,0 +1,59 @@
+//! Which stages and branches `--stage` and `--job` leave out. A rehearsal shows what a chosen one comes after.
+
+use std::collections::HashMap;
+
+use pipewright_config::Selection;
+use pipewright_source::Diagnostic;
+
+use crate::jobs::Job;
+use crate::outline::Outline;
+
+#[derive(Clone, Default)]
+pub struct Choice {
+    /// Whether each job that the rehearsal met is wanted.
+    wanted: HashMap<String, bool>,
+    /// For the jobs that only the run meets.
+    only_picked: bool,
+}
+
+pub fn is_partial(selection: &Selection) -> bool {
+    !selection.jobs.is_empty() || !selection.stages.is_empty()
+}
+
+pub fn picks(selection: &Selection, key: &str, name: &str) -> bool {
+    selection.jobs.iter().chain(&selection.stages).any(|pattern| Selection::fits(pattern, &[key, name]))
+}
+
+impl Choice {
+    pub fn of(outline: &Outline, selection: &Selection) -> Result<Self, Diagnostic> {
+        let jobs = &outline.jobs;
+        let index_of: HashMap<&str, usize> = jobs.iter().enumerate().map(|(index, (_, job))| (job.id.as_str(), index)).collect();
+        let unmatched = selection.jobs.iter().chain(&selection.stages).find(|pattern| !jobs.iter().any(|(_, job)| Selection::fits(pattern, &[&job.id, &job.name])));
+        if let (Some(pattern), None) = (unmatched, &outline.doubt) {
+            let error = Diagnostic::error(format!("no stage or branch is called `{pattern}`")).help("`pipewright plan` lists them");
+            return Err(error.suggest(pattern, jobs.iter().map(|(_, job)| job.name.as_str())));
+        }
+        // A job comes later in the list than those around it and before it.
+        let mut whole: Vec<bool> = jobs.iter().map(|(_, job)| picks(selection, &job.id, &job.name)).collect();
+        let mut entered = whole.clone();
+        for (index, (parent, job)) in jobs.iter().enumerate().rev() {
+            if entered[index] {
+                entered[*parent] = true;
+                for earlier in job.depends_on.iter().filter(|_| !selection.no_deps).filter_map(|key| index_of.get(key.as_str())) {
+                    (whole[*earlier], entered[*earlier]) = (true, true);
+                }
+            }
+        }
+        let mut wanted = HashMap::new();
+        for (index, (parent, job)) in jobs.iter().enumerate() {
+            whole[index] |= whole[*parent];
+            // A job that the rehearsal missed may lie inside or after any other.
+            wanted.insert(job.id.clone(), whole[index] || entered[index] || unmatched.is_some() && !selection.no_deps);
+        }
+        Ok(Self { wanted, only_picked: selection.no_deps })
+    }
+
+    pub fn leaves_out(&self, job: &Job) -> bool {
+        !job.is_picked && self.wanted.get(&job.key).map_or(self.only_picked, |wanted| !wanted)
+    }
+}

@@ -1,0 +1,182 @@
+//! A step's arguments and surroundings.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use pipewright_engine::{Cancel, Entry, EntryKind, Lease, Node, WalkOptions, WorkerError};
+use pipewright_glob::AntSet;
+use pipewright_groovy::{Map, Result, Thrown, Value, Vm};
+
+use super::table::Step;
+use crate::globals::Record;
+use crate::results::abort;
+use crate::scope::Scope;
+
+const MAX_FILE_BYTES: usize = 64 << 20;
+
+/// A script's closure, or the dialect's own work.
+pub type Body<'a> = Rc<dyn Fn(&mut Vm) -> Result + 'a>;
+
+pub struct Call<'a> {
+    pub vm: &'a mut Vm,
+    pub scope: Arc<Scope>,
+    /// The script that made the call, if one did.
+    pub script: Value,
+    pub name: &'a str,
+    pub args: Arc<Map>,
+    pub body: Option<Body<'a>>,
+    /// Set while an action runs.
+    pub node: Option<Node>,
+    main: &'static str,
+}
+
+/// The first line that says something, cut to fit a summary.
+pub fn brief(text: &str) -> String {
+    const MAX_CHARS: usize = 72;
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("set "));
+    let first = lines.next().unwrap_or_default();
+    first.chars().take(MAX_CHARS).chain((first.chars().count() > MAX_CHARS || lines.next().is_some()).then_some('…')).collect()
+}
+
+/// A member of a map or of one of Jenkins's objects; null if there is none.
+pub fn member(of: &Value, name: &str) -> Value {
+    of.as_map().or_else(|| Some(&of.downcast::<Record>()?.fields)).and_then(|map| map.get(name)).into()
+}
+
+/// The last part of a `$class`, or the name of a symbol.
+pub fn class_of(description: &Value) -> String {
+    member(description, "$class").as_str().and_then(|class| class.rsplit('.').next()).unwrap_or_default().into()
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(vm: &'a mut Vm, script: &Value, name: &'a str, step: &Step, args: &[Value]) -> Result<Self> {
+        let body = args.last().filter(|last| matches!(last, Value::Closure(_)));
+        let (named, main) = (Arc::new(Map::default()), step.parameters.split([' ', '…']).find(|it| !it.is_empty()).unwrap_or("value"));
+        match &args[..args.len() - usize::from(body.is_some())] {
+            [Value::Map(given)] if given.get("$class").is_none() => given.entries().into_iter().try_for_each(|(key, value)| vm.text(&key).map(|key| _ = named.insert(key, value)))?,
+            [] => {}
+            [only] => _ = named.insert(main, only.clone()),
+            several if step.parameters.ends_with('…') => _ = named.insert(main, Value::list(several.to_vec())),
+            _ => return Err(Thrown::new("IllegalArgumentException", format!("`{name}` takes named arguments, or one that has no name"))),
+        }
+        let body = body.cloned().map(|closure| Rc::new(move |vm: &mut Vm| vm.run_block(&closure)) as Body);
+        Ok(Self { scope: Scope::of(vm)?, vm, script: script.clone(), name, args: named, body, node: None, main })
+    }
+
+    pub fn value(&self, name: &str) -> Value {
+        self.args.get(name).into()
+    }
+
+    /// Nothing if it is absent or null.
+    pub fn text(&mut self, name: &str) -> Result<Option<String>> {
+        self.args.get(name).filter(|value| !value.is_null()).map(|value| self.vm.text(&value)).transpose()
+    }
+
+    pub fn text_or_empty(&mut self, name: &str) -> Result<String> {
+        self.text(name).map(Option::unwrap_or_default)
+    }
+
+    pub fn required(&mut self, name: &str) -> Result<String> {
+        self.text(name)?.ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs `{name}`", self.name)))
+    }
+
+    pub fn flag(&self, name: &str, default: bool) -> bool {
+        self.args.get(name).and_then(|value| value.scalar_text()?.to_lowercase().parse().ok()).unwrap_or(default)
+    }
+
+    /// In a rehearsal, an unknown number is one.
+    pub fn number(&mut self, name: &str) -> Result<f64> {
+        let text = self.required(name)?;
+        let number = if self.vm.is_unknown(&self.value(name)) { Ok(1.0) } else { text.trim().parse() };
+        number.map_err(|_| Thrown::new("IllegalArgumentException", format!("the `{name}` of `{}` must be a number, not `{text}`", self.name)))
+    }
+
+    /// From `time` and `unit`.
+    pub fn duration(&mut self, default_unit: &str) -> Result<Duration> {
+        const UNITS: [(&str, f64); 7] = [("NANOSECONDS", 1e-9), ("MICROSECONDS", 1e-6), ("MILLISECONDS", 1e-3), ("SECONDS", 1.0), ("MINUTES", 60.0), ("HOURS", 3600.0), ("DAYS", 86400.0)];
+        let unit = self.text("unit")?.filter(|_| !self.vm.is_unknown(&self.value("unit"))).unwrap_or_else(|| default_unit.into());
+        let (_, seconds) = UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(|| abort(format!("`{unit}` is not a unit; use SECONDS, MINUTES, HOURS or the like")))?;
+        Ok(Duration::try_from_secs_f64(self.number("time")?.max(0.0) * seconds).unwrap_or(Duration::MAX))
+    }
+
+    pub fn list(&mut self, name: &str) -> Result<Vec<Value>> {
+        let value = self.value(name);
+        if value.is_sequence() || value.is_null() { self.vm.items(&value) } else { Ok(vec![value]) }
+    }
+
+    /// Its label, or else its name and main argument.
+    pub fn title(&mut self) -> Result<String> {
+        let scope = self.scope.clone();
+        // Masked first, since a secret that is cut short is no longer recognised.
+        let brief = |text: &str| brief(&scope.build.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text)));
+        Ok(match (self.text("label")?.filter(|_| self.main == "script"), self.value(self.main).as_str()) {
+            (Some(label), _) if !label.is_empty() => label,
+            (_, Some(main)) if self.name != "echo" && !brief(main).is_empty() => format!("{} {}", self.name, brief(main)),
+            _ => self.name.into(),
+        })
+    }
+
+    pub fn inputs(&mut self) -> Result<IndexMap<String, String>> {
+        self.args.entries().iter().map(|(name, value)| Ok((self.vm.text(name)?, self.vm.text(value)?))).collect()
+    }
+
+    pub fn line(&self, text: &str) {
+        self.node.as_ref().map_or_else(|| self.scope.job.line(text), |node| node.line(text));
+    }
+
+    pub fn block(&self) -> Result<Body<'a>> {
+        self.body.clone().ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs a block", self.name)))
+    }
+
+    pub fn run_body(&mut self) -> Result {
+        self.block().and_then(|body| body(self.vm))
+    }
+
+    pub fn run_body_in(&mut self, scope: Scope) -> Result {
+        self.block().and_then(|body| scope.enter(self.vm, |vm| body(vm)))
+    }
+
+    pub fn body_or(&mut self, otherwise: Value) -> Result {
+        if self.body.is_some() { self.run_body() } else { Ok(otherwise) }
+    }
+
+    /// Waits for work on the step's machine. The node is the one to log to.
+    pub fn on_machine<T, E: ToString>(&mut self, work: impl FnOnce(&Lease, &Node, &Cancel) -> std::result::Result<T, E>) -> Result<T> {
+        let lease = self.scope.lease()?;
+        let node = self.node.as_ref().or(self.scope.job.node.as_ref()).ok_or_else(|| abort("a dry run has no log"))?;
+        self.scope.wait(self.vm, |cancel| work(lease, node, cancel))
+    }
+
+    pub fn path(&mut self, parameter: &str) -> Result<String> {
+        self.required(parameter).map(|path| self.scope.path(&path))
+    }
+
+    pub fn read(&mut self, path: &str) -> Result<Vec<u8>> {
+        match self.on_machine(|lease, _, _| Ok::<_, String>(lease.worker().read_file(path, MAX_FILE_BYTES)))? {
+            Err(WorkerError::NotFound(_)) => Err(Thrown::new("NoSuchFileException", path)),
+            other => other.map_err(abort),
+        }
+    }
+
+    pub fn write(&mut self, path: &str, content: &[u8], mode: Option<u32>) -> Result {
+        self.on_machine(|lease, _, _| lease.worker().write_file(path, content, mode)).map(Value::from)
+    }
+
+    /// All that lies below `folder`, which need not exist.
+    pub fn walk(&mut self, folder: &str, options: WalkOptions) -> Result<Vec<Entry>> {
+        self.on_machine(|lease, _, _| match lease.worker().stat(folder, true)? {
+            Some(_) => lease.worker().walk(folder, options),
+            None => Ok(vec![]),
+        })
+    }
+
+    /// The files below `folder` that fit Ant patterns.
+    pub fn matching(&mut self, folder: &str, includes: &str, excludes: &str) -> Result<Vec<Entry>> {
+        let default_excludes = self.flag("useDefaultExcludes", self.flag("defaultExcludes", true));
+        let set = AntSet::new(includes, excludes, default_excludes, !self.flag("caseSensitive", true)).map_err(abort)?;
+        let all = self.walk(folder, WalkOptions::default())?;
+        Ok(all.into_iter().filter(|entry| matches!(entry.kind, EntryKind::File | EntryKind::Link) && set.matches(&entry.path)).collect())
+    }
+}

@@ -1,0 +1,96 @@
+//! Steps that wait for another build, or for a person.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use pipewright_engine::Run;
+use pipewright_groovy::{Result, Value};
+use pipewright_model::NoteKind;
+
+use super::call::member;
+use super::{Call, parameters};
+use crate::results::{Status, abort, interruption, unavailable};
+
+const LOCK_POLL: Duration = Duration::from_millis(100);
+
+/// A file that all runs under this state folder share.
+fn shared_file(run: &Run, kind: &str, name: &str) -> io::Result<PathBuf> {
+    let encoded = utf8_percent_encode(name, NON_ALPHANUMERIC).to_string();
+    let path = encoded.as_bytes().chunks(200).fold(run.home().path().join(kind), |path, part| path.join(&*String::from_utf8_lossy(part))).with_extension(kind);
+    path.parent().map_or(Ok(()), std::fs::create_dir_all).map(|()| path)
+}
+
+/// A label counts as one resource.
+pub fn lock(call: &mut Call) -> Result {
+    let resource = call.text("resource")?.or(call.text("label")?).filter(|name| !name.is_empty()).ok_or_else(|| abort("`lock` needs a `resource` or a `label`"))?;
+    let (scope, skips) = (call.scope.clone(), call.flag("skipIfLocked", false));
+    let mut held = None;
+    if let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) {
+        held = scope.wait(call.vm, |cancel| {
+            let file = File::create(shared_file(run, "locks", &resource)?)?;
+            for attempt in 0u64.. {
+                match file.try_lock() {
+                    Err(TryLockError::WouldBlock) if skips => return Ok(None),
+                    Err(TryLockError::WouldBlock) if attempt == 0 => job.note(NoteKind::Waiting, &format!("the lock `{resource}` is taken")),
+                    Err(TryLockError::WouldBlock) => cancel.sleep(LOCK_POLL).map_err(|_| io::Error::from(io::ErrorKind::Interrupted))?,
+                    Err(TryLockError::Error(error)) => return Err(error),
+                    Ok(()) => break,
+                }
+            }
+            Ok(Some(file))
+        })?;
+        if held.is_none() {
+            return Ok(call.line(&format!("Skipped, since the lock `{resource}` is taken")).into());
+        }
+    }
+    let variable = call.text("variable")?.map(|name| (name, resource));
+    let result = call.run_body_in(scope.with_variables(variable));
+    drop(held);
+    result
+}
+
+/// Stops a build that a later one has overtaken.
+pub fn milestone(call: &mut Call) -> Result {
+    let (given, build) = (call.number("ordinal").ok(), call.scope.build.clone());
+    let Some(run) = &build.run else { return Ok(Value::Null) };
+    let ordinal = given.map_or_else(|| build.state.lock().milestone.saturating_add(1), |it| it as i64);
+    build.state.lock().milestone = ordinal;
+    let name = format!("{} {} {} {ordinal}", run.info().project, run.info().file, build.revision.reference);
+    let path = shared_file(run, "milestones", &name).map_err(abort)?;
+    match std::fs::read_to_string(&path).ok().and_then(|text| text.parse::<i64>().ok()) {
+        Some(leader) if leader > run.info().id => Err(interruption(Status::NotBuilt, "org.jenkinsci.plugins.pipeline.milestone.CancelledCause", "A later build has passed this milestone")),
+        _ => std::fs::write(path, run.info().id.to_string()).map(Value::from).map_err(abort),
+    }
+}
+
+fn ask(call: &mut Call, question: &str) -> Result<String> {
+    let scope = call.scope.clone();
+    match scope.build.run.as_ref().filter(|run| run.can_ask()) {
+        Some(run) => scope.wait(call.vm, |cancel| run.ask(question, cancel).map(|it| it.trim().to_string()).ok_or("nobody answered")),
+        None => Err(unavailable("`input` has no terminal to ask on; set `approve-input = true` under [jenkins], or add --skip-step input")),
+    }
+}
+
+pub fn input(call: &mut Call) -> Result {
+    let (message, build) = (call.required("message")?, call.scope.build.clone());
+    let asks = !build.settings.jenkins.approve_input;
+    call.line(&message);
+    if asks && !matches!(ask(call, &format!("{message} [y/N] "))?.to_lowercase().as_str(), "y" | "yes") {
+        return Err(interruption(Status::Aborted, "org.jenkinsci.plugins.workflow.support.steps.input.Rejection", "Rejected"));
+    }
+    let mut answers = vec![];
+    for definition in call.list("parameters")? {
+        let name = call.vm.text(&member(&definition, "name"))?;
+        let mut given = build.settings.params.get(&name).map(|it| it.0.clone());
+        if given.is_none() && asks {
+            let default = parameters::value(call.vm, &definition, None).and_then(|it| call.vm.text(&it))?;
+            given = Some(ask(call, &format!("{name} [{default}] "))?).filter(|answer| !answer.is_empty());
+        }
+        answers.push((name, parameters::value(call.vm, &definition, given.as_deref())?));
+    }
+    answers.extend(call.text("submitterParameter")?.map(|name| (name, build.revision.author.as_str().into())));
+    Ok(if answers.len() > 1 { Value::map(answers) } else { answers.pop().map(|(_, only)| only).into() })
+}

@@ -1,0 +1,104 @@
+//! Credentials. Each is a secret under its id; a user and password are written `user:password`.
+
+use pipewright_groovy::{Result, UNKNOWN, Value, Vm};
+
+use super::call::{class_of, member};
+use super::{Call, shell};
+use crate::results::abort;
+use crate::scope::Scope;
+
+/// The binding that `NAME = credentials('id')` stands for.
+pub const DECLARED_CREDENTIAL: &str = "declaredCredential";
+
+pub fn is_binding(name: &str) -> bool {
+    ["string", "file", "usernamePassword", "usernameColonPassword", "sshUserPrivateKey", DECLARED_CREDENTIAL].contains(&name)
+}
+
+/// A plan shows no secret, so a rehearsal gets none.
+pub fn secret(scope: &Scope, id: &str) -> Result<String> {
+    let Some(run) = &scope.build.run else { return Ok(format!("{UNKNOWN}:{UNKNOWN}")) };
+    let value = scope.build.settings.secrets.get(id).and_then(|secret| secret.value());
+    let value = value.ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;
+    value.split_once(':').iter().for_each(|(_, password)| run.masker().add(password));
+    Ok(value.into())
+}
+
+pub fn pair<'a>(id: &str, secret: &'a str) -> Result<(&'a str, &'a str)> {
+    secret.split_once(':').ok_or_else(|| abort(format!("the credential `{id}` must be given as user:password")))
+}
+
+/// A key may follow `user:`.
+fn ssh_key(secret: &str) -> (&str, String) {
+    let (user, key) = secret.split_once(':').filter(|_| !secret.starts_with("-----")).unwrap_or(("git", secret));
+    (user, format!("{}\n", key.trim_end()))
+}
+
+/// Does `work` with the variables of `bindings` set. The files that hold secrets are removed afterwards.
+pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Result) -> Result {
+    let (scope, mut variables, mut files) = (Scope::of(vm)?, vec![], vec![]);
+    for binding in bindings.iter().filter(|binding| binding.as_map().is_some()) {
+        let id = vm.text(&member(binding, "credentialsId"))?;
+        let (secret, variable) = (secret(&scope, &id)?, member(binding, "variable"));
+        let mut set = |parameter: &str, value: &str| variables.extend(member(binding, parameter).as_str().map(|name| (name.to_string(), value.to_string())));
+        let mut file = |content: String| scope.scratch().map(|folder| folder + "/secret").inspect(|path| files.push((path.clone(), content)));
+        match class_of(binding).as_str() {
+            "string" | "StringBinding" | "usernameColonPassword" | "UsernamePasswordBinding" => set("variable", &secret),
+            "file" | "FileBinding" => set("variable", &file(secret)?),
+            "usernamePassword" | "UsernamePasswordMultiBinding" => {
+                let (user, password) = pair(&id, &secret)?;
+                set("usernameVariable", user);
+                set("passwordVariable", password);
+            }
+            "sshUserPrivateKey" | "SSHUserPrivateKeyBinding" => {
+                let (user, key) = ssh_key(&secret);
+                set("usernameVariable", user);
+                set("keyFileVariable", &file(key)?);
+            }
+            "aws" | "AmazonWebServicesCredentialsBinding" => {
+                let ((key, private), name) = (pair(&id, &secret)?, |parameter, default| member(binding, parameter).as_str().unwrap_or(default).to_string());
+                variables.extend([(name("accessKeyVariable", "AWS_ACCESS_KEY_ID"), key.into()), (name("secretKeyVariable", "AWS_SECRET_ACCESS_KEY"), private.into())]);
+            }
+            DECLARED_CREDENTIAL => {
+                set("variable", &secret);
+                if let Some((name, (user, password))) = variable.as_str().zip(secret.split_once(':')) {
+                    variables.extend([(format!("{name}_USR"), user.into()), (format!("{name}_PSW"), password.into())]);
+                }
+            }
+            other => _ = vm.gap(&format!("the credential binding `{other}`"))?,
+        }
+    }
+    let worker = scope.lease().ok().map(|lease| lease.worker()).filter(|_| !files.is_empty());
+    let written = worker.map_or(Ok(()), |worker| files.iter().try_for_each(|(path, content)| worker.write_file(path, content.as_bytes(), Some(0o400))));
+    let result = written.map_err(abort).and_then(|()| scope.with_variables(variables).enter(vm, work));
+    let removed = worker.map_or(Ok(()), |worker| worker.remove(files.into_iter().map(|(path, _)| path).collect()));
+    result.and_then(|value| removed.map(|()| value).map_err(abort))
+}
+
+pub fn with_credentials(call: &mut Call) -> Result {
+    let (bindings, body) = (call.list("bindings")?, call.block()?);
+    bind(call.vm, &bindings, |vm| body(vm))
+}
+
+pub fn ssh_agent(call: &mut Call) -> Result {
+    if call.scope.is_rehearsal() {
+        return call.run_body();
+    }
+    let mut keys = vec![];
+    for id in call.list("credentials")? {
+        match secret(&call.scope, &call.vm.text(&id)?) {
+            Err(_) if call.flag("ignoreMissing", false) => {}
+            found => keys.push(ssh_key(&found?).1),
+        }
+    }
+    let run = |call: &mut Call, argv: &[&str], variables: &[(String, String)], input| {
+        let process = pipewright_engine::Process { input, ..shell::process(&call.scope.with_variables(variables.to_vec()), argv.iter().copied()) };
+        let (code, stdout) = shell::execute(call, process, true)?;
+        if code == 0 { Ok(stdout) } else { Err(abort(format!("{} returned exit code {code}", argv[0]))) }
+    };
+    let started = run(call, &["ssh-agent", "-s"], &[], None)?;
+    let variables: Vec<_> = started.lines().filter_map(|line| line.split(';').next()?.split_once('=')).map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    let added = keys.into_iter().try_for_each(|key| run(call, &["ssh-add", "-q", "-"], &variables, Some(key)).map(drop));
+    let result = added.and_then(|()| call.run_body_in(call.scope.with_variables(variables.clone())));
+    let stopped = run(call, &["ssh-agent", "-k"], &variables, None);
+    result.and_then(|value| stopped.map(|_| value))
+}

@@ -1,0 +1,93 @@
+//! Steps that read and write JSON, YAML, properties and Maven's POM.
+
+use pipewright_groovy::{Result, UNKNOWN, Value, from_json, to_json};
+
+use super::{Call, files, yaml};
+use crate::globals::Record;
+use crate::results::abort;
+
+pub fn read(call: &mut Call) -> Result {
+    if call.name == "readMavenPom" && call.text_or_empty("file")?.is_empty() {
+        call.args.insert("file", "pom.xml".into());
+    }
+    let from_file = |call: &mut Call| {
+        let path = call.path("file")?;
+        let text = pipewright_source::decode(&call.read(&path)?).map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
+        let more = call.text_or_empty("text")?;
+        parse(call, &format!("{text}\n{more}"))
+    };
+    match call.text("text")? {
+        _ if call.vm.is_unknown(&call.value("text")) => Ok(UNKNOWN.into()),
+        Some(text) if call.value("file").is_null() => parse(call, &text),
+        _ => super::act(call, &from_file, UNKNOWN.into()),
+    }
+}
+
+fn parse(call: &mut Call, text: &str) -> Result {
+    match call.name {
+        "readJSON" => from_json(text),
+        "readYaml" => yaml::read(text),
+        "readMavenPom" => roxmltree::Document::parse(text).map(|document| pom(document.root_element(), 0)).map_err(abort),
+        _ => properties(call, text),
+    }
+}
+
+fn properties(call: &mut Call, text: &str) -> Result {
+    let mut all = indexmap::IndexMap::new();
+    for (name, value) in call.value("defaults").as_map().map(|map| map.entries()).unwrap_or_default() {
+        all.insert(call.vm.text(&name)?, call.vm.text(&value)?);
+    }
+    // The format is Latin-1, with an escape for all else.
+    let escaped: String = text.encode_utf16().map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii).map_or_else(|| format!("\\u{unit:04x}"), |byte| char::from(byte).into())).collect();
+    java_properties::PropertiesIter::new(escaped.as_bytes()).read_into(|name, value| _ = all.insert(name, value)).map_err(abort)?;
+    for index in (0..all.len()).filter(|_| call.flag("interpolate", false)) {
+        let (mut filled, mut rest) = (String::new(), all[index].as_str());
+        while let Some((before, (name, after))) = rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?))) {
+            filled.extend([before, &all.get(name).filter(|it| it.len() < 1 << 16).cloned().unwrap_or_else(|| format!("${{{name}}}"))]);
+            rest = after;
+        }
+        all[index] = filled + rest;
+    }
+    Ok(Value::map(all))
+}
+
+fn pom(element: roxmltree::Node, depth: usize) -> Value {
+    const LISTS: [&str; 8] = ["modules", "dependencies", "plugins", "profiles", "developers", "licenses", "repositories", "executions"];
+    const ALWAYS: [&str; 9] = ["artifactId", "groupId", "version", "name", "description", "url", "parent", "scope", "build"];
+    let children = element.children().filter(|child| child.is_element() && depth < 32);
+    let named = children.clone().map(|child| (child.tag_name().name(), pom(child, depth + 1)));
+    match element.tag_name().name() {
+        name if LISTS.contains(&name) => Value::list(named.map(|(_, value)| value)),
+        "properties" | "configuration" => Value::map(named),
+        _ if children.count() == 0 => element.text().unwrap_or_default().trim().into(),
+        _ => {
+            let lists = LISTS.map(|name| (name, Value::list(Vec::<Value>::new())));
+            let others = [("packaging", "jar".into()), ("properties", Value::Map(Default::default()))];
+            Record::value("org.apache.maven.model.Model", ALWAYS.map(|name| (name, Value::Null)).into_iter().chain(lists).chain(others).chain(named))
+        }
+    }
+}
+
+pub fn write(call: &mut Call) -> Result {
+    let text = match call.name {
+        "writeJSON" => {
+            let (indent, json) = (call.number("pretty").unwrap_or(0.0) as usize, call.value("json"));
+            to_json(call.vm, &json, indent)?
+        }
+        _ => {
+            let documents = if call.value("datas").is_null() { vec![call.value("data")] } else { call.list("datas")? };
+            documents.iter().map(|document| yaml::write(call.vm, document)).collect::<Result<Vec<_>>>()?.join("---\n")
+        }
+    };
+    if call.flag("returnText", false) {
+        return Ok(text.into());
+    }
+    let to_file = |call: &mut Call| {
+        let path = call.path("file")?;
+        if call.name == "writeYaml" {
+            files::refuse_to_overwrite(call, &path)?;
+        }
+        call.write(&path, text.as_bytes(), None)
+    };
+    super::act(call, &to_file, Value::Null)
+}

@@ -1,0 +1,141 @@
+//! Steps that steer a script.
+
+use std::time::Duration;
+
+use pipewright_groovy::{Result, Value};
+use pipewright_model::{NoteKind, Outcome, Support, Verdict};
+
+use super::Call;
+use crate::interrupts::Reason;
+use crate::results::{self, Status, abort};
+use crate::scope::Scope;
+
+pub fn echo(call: &mut Call) -> Result {
+    let message = call.text("message")?.unwrap_or_else(|| "null".into());
+    call.line(message.strip_suffix('\n').unwrap_or(&message));
+    Ok(Value::Null)
+}
+
+pub fn node(call: &mut Call) -> Result {
+    let (label, body) = (call.text("label")?, call.block()?);
+    call.scope.on_node(call.vm, label.as_deref(), |vm| body(vm))
+}
+
+pub fn stage(call: &mut Call) -> Result {
+    let name = call.required("name")?;
+    // The old form has no block, and only marks a place in the log.
+    let Some(body) = call.body.clone() else { return Ok(call.line(&format!("Entering stage {name}")).into()) };
+    call.scope.with_variables([("STAGE_NAME", &name)]).begin_job(&name, call.vm.span(), false).run_job(call.vm, |vm| body(vm))
+}
+
+pub fn dir(call: &mut Call) -> Result {
+    call.scope.agent()?;
+    let folder = call.path("path")?;
+    call.run_body_in(Scope { folder, ..(*call.scope).clone() })
+}
+
+pub fn workspace(call: &mut Call) -> Result {
+    let name = call.text("dir")?.unwrap_or_else(|| format!("workspace@{}", call.scope.build.serial() + 1));
+    let folder = Scope { folder: call.scope.agent()?.root().into(), ..(*call.scope).clone() }.path(&name);
+    call.run_body_in(call.scope.in_workspace(folder))
+}
+
+pub fn with_env(call: &mut Call) -> Result {
+    let mut variables = vec![];
+    for entry in call.list("overrides")? {
+        match call.vm.text(&entry)?.split_once('=') {
+            Some((name, value)) => variables.push((name.trim().to_string(), value.to_string())),
+            None if call.vm.is_unknown(&entry) => call.vm.guess(),
+            None => return Err(abort(format!("`withEnv` takes NAME=VALUE, not `{}`", call.vm.text(&entry)?))),
+        }
+    }
+    call.run_body_in(call.scope.with_variables(variables))
+}
+
+pub fn timeout(call: &mut Call) -> Result {
+    let mut limit = Some(call.duration("MINUTES")?).filter(|_| !call.scope.is_rehearsal());
+    if call.flag("activity", false) {
+        call.scope.build.note(NoteKind::Notice, "`timeout(activity: true)` sets no limit here");
+        limit = None;
+    }
+    let (interrupts, _) = call.scope.interrupts.within(Reason::Timeout, limit)?;
+    call.run_body_in(Scope { interrupts, ..(*call.scope).clone() })
+}
+
+pub fn retry(call: &mut Call) -> Result {
+    // Conditions name failures of Jenkins's agents, not of the body.
+    let attempts = if call.list("conditions")?.is_empty() { call.number("count")? as u32 } else { 1 };
+    for _ in 1..attempts {
+        match call.run_body() {
+            Err(thrown) if !thrown.is_halt() && !call.scope.interrupts.has_struck() && !call.scope.is_rehearsal() => {
+                call.line(&format!("{}\nRetrying", results::summary(&thrown)));
+            }
+            result => return result,
+        }
+    }
+    call.run_body()
+}
+
+fn pause(call: &mut Call, duration: Duration) -> Result {
+    call.scope.wait(call.vm, |cancel| cancel.sleep(duration).map_err(|_| "interrupted")).map(Value::from)
+}
+
+pub fn sleep(call: &mut Call) -> Result {
+    call.duration("SECONDS").and_then(|duration| pause(call, duration))
+}
+
+pub fn wait_until(call: &mut Call) -> Result {
+    const LONGEST: Duration = Duration::from_secs(15);
+    let mut period = Duration::from_millis(call.number("initialRecurrencePeriod").unwrap_or(250.0) as u64);
+    loop {
+        let verdict = call.run_body()?;
+        if call.scope.is_rehearsal() || call.vm.truth(&verdict)? {
+            return Ok(Value::Null);
+        }
+        pause(call, period)?;
+        period = period.max(period.min(LONGEST).mul_f32(1.2).min(LONGEST));
+    }
+}
+
+/// Also `warnError`.
+pub fn catch_error(call: &mut Call) -> Result {
+    let Err(thrown) = call.run_body() else { return Ok(Value::Null) };
+    let status = |name, default| call.args.get(name).map_or(default, |it| if it.is_null() { Status::Success } else { Status::of(&it) });
+    let (for_build, for_stage) = match call.name {
+        _ if thrown.is_halt() || results::is_interruption(&thrown) && !call.flag("catchInterruptions", true) => return Err(thrown),
+        _ if results::is_interruption(&thrown) => (Status::after(&thrown), Status::after(&thrown)),
+        "warnError" => (Status::Unstable, Status::Unstable),
+        _ => (status("buildResult", Status::Failure), status("stageResult", Status::Success)),
+    };
+    let why = call.text("message")?.unwrap_or_else(|| results::summary(&thrown));
+    call.line(&results::report(&call.vm.locate(thrown.clone())));
+    call.scope.stopped_by(&thrown);
+    call.scope.job.node.iter().for_each(|job| job.note(NoteKind::Warning, &why));
+    if for_build != Status::Success {
+        call.scope.build.worsen(for_build);
+    }
+    Ok(call.scope.job.mark(for_stage, &why).into())
+}
+
+pub fn error(call: &mut Call) -> Result {
+    let thrown = abort(call.text_or_empty("message")?);
+    let verdict = if call.scope.build.outline.lock().doubt.is_some() { Verdict::Depend("it lies past a guess".into()) } else { call.scope.verdict.clone() };
+    super::show(call, Support::Native, verdict)?;
+    call.node.iter().for_each(|node| node.finish(Outcome::Failed, thrown.message().as_deref()));
+    Err(thrown)
+}
+
+/// Makes the build and its stage unstable, and the step partial.
+pub fn mark_unstable(call: &Call, why: &str, build_too: bool) {
+    if build_too {
+        call.scope.build.worsen(Status::Unstable);
+    }
+    call.scope.job.mark(Status::Unstable, why);
+    call.node.iter().for_each(|node| node.finish(Outcome::Partial, Some(why)));
+}
+
+pub fn unstable(call: &mut Call) -> Result {
+    let message = call.required("message")?;
+    call.line(&format!("WARNING: {message}"));
+    Ok(mark_unstable(call, &message, true).into())
+}

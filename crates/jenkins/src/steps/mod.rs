@@ -1,0 +1,206 @@
+//! Calling a step: finding it, reading its arguments, and showing it in the run or the plan.
+
+mod call;
+pub mod containers;
+mod coordination;
+mod credentials;
+mod data;
+mod files;
+mod flow;
+mod loading;
+mod parallel;
+pub mod parameters;
+mod plugins;
+mod publishing;
+mod scm;
+mod shell;
+mod table;
+pub mod tools;
+mod yaml;
+
+use pipewright_config::{Replacement, Settings};
+use pipewright_groovy::{Host, Result, Thrown, UNKNOWN, Value, Vm};
+use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Support, Verdict};
+use pipewright_source::Span;
+
+use call::Body;
+pub use call::{Call, member};
+pub use containers::Pod;
+pub use credentials::{DECLARED_CREDENTIAL, bind, is_binding};
+pub use parallel::fork;
+pub use table::{DOCKER_PUSH, is_symbol, names, symbol_names, takes_symbols};
+use table::{Kind, Step};
+
+use crate::effects::Effect;
+use crate::results;
+use crate::scope::Scope;
+
+const MAX_STEPS: usize = 1_000_000;
+const MAX_REHEARSED_STEPS: usize = 20_000;
+
+/// How a step would be run here, if at all.
+pub fn support(name: &str, settings: &Settings) -> Option<Support> {
+    match (settings.step_replacement(&[name]), table::find(name).map(|step| step.kind)) {
+        (Some(Replacement::Record), _) | (None, Some(Kind::Recorded | Kind::Setting)) => Some(Support::Recorded),
+        (None, None) => (is_symbol(name) || is_skipped(settings, &[name])).then_some(Support::Native),
+        _ => Some(Support::Native),
+    }
+}
+
+/// The names of a step's parameters, if they are all known.
+pub fn parameters(name: &str) -> Option<Vec<&'static str>> {
+    table::find(name).filter(|step| !step.parameters.ends_with('…')).map(|step| step.parameters.split_whitespace().collect())
+}
+
+pub fn takes_body(name: &str) -> bool {
+    table::find(name).is_some_and(|step| matches!(step.kind, Kind::Block(_) | Kind::Decoration | Kind::Setting))
+}
+
+pub fn how_to_supply(name: &str) -> String {
+    format!("give its library with --library NAME=DIR, or under [steps] in pipewright.toml set {name} = \"record\", \"pass-through\" or {{ script = \"…\" }}")
+}
+
+fn is_skipped(settings: &Settings, names: &[&str]) -> bool {
+    settings.select.skips_step(names) || settings.select.skips_task(names[0]) || matches!(settings.step_replacement(names), Some(Replacement::Skip))
+}
+
+/// For the dialect's own use of a step.
+pub fn invoke(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
+    invoke_with(vm, name, args, None)
+}
+
+pub type Work<'a> = &'a dyn Fn(&mut Vm) -> Result;
+
+/// Calls a block step with `work` as its body.
+pub fn wrap(vm: &mut Vm, name: &str, args: &[Value], work: Work) -> Result {
+    invoke_with(vm, name, args, Some(std::rc::Rc::new(work)))
+}
+
+fn invoke_with(vm: &mut Vm, name: &str, args: &[Value], body: Option<Body>) -> Result {
+    match perform(vm, &Value::Null, name, args, body.clone())? {
+        Some(value) => Ok(value),
+        None => unknown(vm, name, args).and_then(|value| body.map_or(Ok(value), |body| body(vm))),
+    }
+}
+
+pub fn try_invoke(vm: &mut Vm, script: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
+    perform(vm, script, name, args, None)
+}
+
+/// Enters in a plan the steps of a block that the rehearsal leaves out.
+pub fn list_unrehearsed(scope: &Scope, calls: &[(String, Span)], verdict: &Verdict) {
+    for (name, span) in calls.iter().filter(|_| scope.is_rehearsal()) {
+        let is_listed = table::find(name).is_none_or(|step| matches!(step.kind, Kind::Action(..) | Kind::Recorded)) && !is_symbol(name);
+        let is_missing = scope.build.unknown_steps.iter().any(|(unknown, _)| unknown == name);
+        if let Some(support) = support(name, &scope.build.settings).filter(|_| is_listed).or(is_missing.then_some(Support::Missing)) {
+            let (verdict, span) = (verdict.clone(), Some(span.clone()));
+            let step = PlanStep { name: name.clone(), uses: name.clone(), support, verdict, span, inputs: Default::default() };
+            scope.build.outline.lock().job(scope.job.index).steps.push(step);
+        }
+    }
+}
+
+fn perform(vm: &mut Vm, script: &Value, name: &str, args: &[Value], body: Option<Body>) -> Result<Option<Value>> {
+    let scope = Scope::of(vm)?;
+    let settings = &scope.build.settings;
+    let step = match table::find(name) {
+        Some(step) => step,
+        None if settings.step_replacement(&[name]).is_some() || is_skipped(settings, &[name]) && !is_symbol(name) => &table::UNKNOWN_STEP,
+        None => return Ok((is_symbol(name) || scope.build.state.lock().symbols.contains(name)).then(|| symbol(name, args))),
+    };
+    let mut call = Call::new(vm, script, name, step, args)?;
+    call.body = body.or(call.body);
+    dispatch(&mut call, step).map(Some).map_err(|thrown| call.vm.locate(thrown))
+}
+
+/// A description such as `cron('@daily')`, in the form that `[$class: …]` has.
+pub fn symbol(name: &str, args: &[Value]) -> Value {
+    let named = match args {
+        [Value::Map(named), ..] => named.entries(),
+        _ => args.iter().take(1).map(|value| ("value".into(), value.clone())).collect(),
+    };
+    Value::map([("$class".into(), name.into())].into_iter().chain(named))
+}
+
+pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
+    let scope = Scope::of(vm)?;
+    if !scope.is_rehearsal() {
+        let hint = pipewright_source::closest(name, names()).map_or_else(|| how_to_supply(name), |near| format!("did you mean `{near}`?"));
+        scope.gap(&format!("there is no step `{name}`"), vm.span());
+        return Err(Thrown::new("NoSuchMethodError", format!("No such DSL method '{name}' found among steps; {hint}")));
+    }
+    let mut call = Call::new(vm, &Value::Null, name, &table::UNKNOWN_STEP, args)?;
+    show(&mut call, Support::Missing, scope.verdict.clone())?;
+    // The block may be a body or a description, so its failure says nothing.
+    match call.body.clone().map(|body| body(call.vm)) {
+        Some(Err(thrown)) if thrown.is_halt() => Err(thrown),
+        _ => Ok(UNKNOWN.into()),
+    }
+}
+
+fn dispatch(call: &mut Call, step: &Step) -> Result {
+    let (scope, title) = (call.scope.clone(), call.title()?);
+    let (settings, names) = (&scope.build.settings, [call.name, &title]);
+    scope.interrupts.token()?;
+    let is_leaf = matches!(step.kind, Kind::Action(..) | Kind::Recorded) && call.body.is_none();
+    // Without its sources a chosen step could do nothing.
+    let is_unchosen = is_leaf && !matches!(call.name, "checkout" | "git" | "unstash") && !settings.select.chooses_step(&names) && !step.answers(call);
+    if is_unchosen || is_skipped(settings, &names) {
+        show(call, Support::Native, Verdict::Omit("it was skipped on request".into()))?;
+        call.node.iter().for_each(|node| node.finish(Outcome::Omitted, Some("it was skipped on request")));
+        return Ok(shell::nothing(call));
+    }
+    match (settings.step_replacement(&names), step.kind) {
+        (Some(Replacement::Script(script)), _) => act(call, &|call| shell::replacement(call, script), Value::Null).and_then(|value| call.body_or(value)),
+        (Some(Replacement::Package(_)), _) => Err(results::abort(format!("`{}` is replaced by a package, which only an Azure task can be", call.name))),
+        (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => record(call).and_then(|()| call.body_or(shell::nothing(call))),
+        (Some(_), _) | (None, Kind::Decoration) => call.body_or(Value::Null),
+        (None, Kind::Action(perform, _)) => act(call, &perform, if step.answers(call) { UNKNOWN.into() } else { step.stand_in(&scope) }),
+        (None, Kind::Block(perform) | Kind::Inline(perform)) => perform(call),
+    }
+}
+
+/// Enters the step in the plan, or starts its node.
+fn show(call: &mut Call, support: Support, verdict: Verdict) -> Result<()> {
+    let (scope, name, span) = (call.scope.clone(), call.title()?, call.vm.span());
+    let (limit, mut state) = (if scope.is_rehearsal() { MAX_REHEARSED_STEPS } else { MAX_STEPS }, scope.build.state.lock());
+    state.steps += 1;
+    if state.steps > limit {
+        return Err(Thrown::halt(format!("the limit is {limit} steps")));
+    }
+    drop(state);
+    match &scope.job.node {
+        Some(job) => call.node = Some(job.begin(NodeInfo { location: span.map(|it| it.location()), ..NodeInfo::new(NodeKind::Step, &name, &name) })),
+        None => {
+            // A message is no command, whatever words it holds.
+            let inputs = if matches!(call.name, "echo" | "error" | "unstable") { Default::default() } else { call.inputs()? };
+            let mut outline = scope.build.outline.lock();
+            outline.place(scope.job.index, &scope);
+            outline.job(scope.job.index).steps.push(PlanStep { name, uses: call.name.into(), support, verdict, span, inputs });
+        }
+    }
+    Ok(())
+}
+
+/// Writes the step down with its arguments, and does nothing.
+fn record(call: &mut Call) -> Result<()> {
+    show(call, Support::Recorded, call.scope.verdict.clone())?;
+    let arguments: Vec<String> = call.inputs()?.into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
+    if let Some(node) = call.node.take() {
+        arguments.iter().for_each(|argument| node.line(argument));
+        let brief = arguments.iter().map(|argument| call::brief(&node.run().masker().mask(argument))).collect::<Vec<_>>().join(", ");
+        node.finish(Outcome::Recorded, Some(&brief));
+    }
+    Ok(())
+}
+
+/// Does a step's work under a node of its own. A rehearsal gets `stand_in`.
+fn act(call: &mut Call, perform: &dyn Fn(&mut Call) -> Result, stand_in: Value) -> Result {
+    let scope = call.scope.clone();
+    show(call, Support::Native, scope.verdict.clone())?;
+    let result = scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) });
+    if let Some(node) = call.node.take() {
+        node.finish(results::outcome_of(&result), result.as_ref().err().map(results::summary).as_deref());
+    }
+    result
+}

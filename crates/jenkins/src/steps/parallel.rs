@@ -1,0 +1,62 @@
+//! Branches that run beside each other.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pipewright_groovy::{Branch, Result, Thrown, Value, Vm};
+
+use super::Call;
+use crate::interrupts::Reason;
+use crate::results::{self, abort};
+use crate::scope::Scope;
+
+pub fn parallel(call: &mut Call) -> Result {
+    if call.vm.is_unknown(&call.value("branches")) {
+        return Ok(call.vm.guess().into());
+    }
+    let (fail_fast, mut names, mut branches) = (call.flag("failFast", false), vec![], Vec::<(Scope, Branch<Value>)>::new());
+    let entries: Vec<_> = call.args.entries().into_iter().filter(|(name, _)| name.as_str() != Some("failFast")).collect();
+    if let Some((name, _)) = entries.iter().find(|(_, body)| !matches!(body, Value::Closure(_)) && !call.vm.is_unknown(body)) {
+        return Err(abort(format!("`parallel` takes a map of closures, and `{}` is not one", call.vm.text(name)?)));
+    }
+    for (name, body) in entries {
+        let scope = call.scope.begin_job(&call.vm.text(&name)?, call.vm.span(), true);
+        let work = move |vm: &mut Vm| (*Scope::of(vm)?).clone().run_job(vm, |vm| vm.run_block(&body));
+        names.push(name);
+        branches.push((scope, Box::new(work)));
+    }
+    Ok(Value::map(names.into_iter().zip(fork(call.vm, branches, fail_fast)?)))
+}
+
+/// Runs each branch in its scope, whose job has begun. All end before one error is thrown.
+pub fn fork(vm: &mut Vm, branches: Vec<(Scope, Branch<Value>)>, fail_fast: bool) -> Result<Vec<Value>> {
+    let outer = Scope::of(vm)?;
+    let (interrupts, stop) = outer.interrupts.within(Reason::SiblingFailed, None)?;
+    if !branches.is_empty() {
+        outer.job.continue_after(branches.iter().map(|(scope, _)| scope.job.key.clone()).collect());
+    }
+    let failures = Mutex::new(Vec::<Thrown>::new());
+    let threads = branches.into_iter().map(|(scope, work)| -> Branch<Value> {
+        let (scope, failures, stop) = (Scope { interrupts: interrupts.for_new_branch(), ..scope }, &failures, &stop);
+        Box::new(move |vm| {
+            let is_real = !scope.is_rehearsal();
+            vm.with_host(Arc::new(scope), work).inspect_err(|thrown| {
+                if fail_fast && is_real && !results::is_unavailable(thrown) {
+                    stop.cancel();
+                }
+                failures.lock().push(thrown.clone());
+            })
+        })
+    });
+    let values: Result<Vec<Value>> = vm.fork(threads.collect())?.into_iter().collect();
+    let rank = |thrown: &Thrown| match thrown {
+        _ if results::is_unavailable(thrown) => 3,
+        _ if fail_fast => 0,
+        _ if results::is_interruption(thrown) => 2,
+        _ => results::is_abort(thrown).into(),
+    };
+    let failure = failures.into_inner().into_iter().min_by_key(rank);
+    // An interruption from outside has struck the branches; this lets it strike here too, and only once.
+    let struck = outer.interrupts.token();
+    failure.map_or_else(|| struck.and(values), Err)
+}

@@ -1,0 +1,53 @@
+//! Job properties. Only `parameters` bears on the build that sets them.
+
+use pipewright_groovy::{Result, Value, Vm};
+
+use super::Call;
+use super::call::{class_of, member};
+use crate::results::abort;
+use crate::scope::Scope;
+
+/// The value of a parameter, from what the user gave or else its default.
+pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
+    let (class, default) = (class_of(definition).to_lowercase(), member(definition, "defaultValue"));
+    let name = vm.text(&member(definition, "name"))?;
+    let text = given.map(String::from).or_else(|| default.scalar_text().filter(|_| !default.is_null()).map(String::from));
+    if class.starts_with("boolean") {
+        let parsed = text.map_or(Ok(false), |text| text.to_lowercase().parse());
+        return Ok(parsed.or_else(|_| given.map_or(Ok(false), |given| Err(abort(format!("the parameter `{name}` must be true or false, not `{given}`")))))?.into());
+    }
+    if !class.starts_with("choice") {
+        let text = text.unwrap_or_default();
+        Scope::of(vm)?.build.run.iter().filter(|_| class.starts_with("password")).for_each(|run| run.masker().add(&text));
+        return Ok(if class.starts_with("password") && Scope::of(vm)?.is_rehearsal() { pipewright_groovy::UNKNOWN.into() } else { text.into() });
+    }
+    let written = member(definition, "choices");
+    let choices: Vec<String> = match written.as_str() {
+        Some(lines) => lines.lines().map(String::from).collect(),
+        None => vm.items(&written)?.iter().map(|choice| vm.text(choice)).collect::<Result<_>>()?,
+    };
+    match given {
+        Some(given) if !choices.iter().any(|choice| choice == given) => Err(abort(format!("the parameter `{name}` must be one of {}, not `{given}`", choices.join(", ")))),
+        _ => Ok(given.or(choices.first().map(String::as_str)).into()),
+    }
+}
+
+pub fn define(vm: &mut Vm, definitions: &[Value]) -> Result<()> {
+    let build = &Scope::of(vm)?.build;
+    for definition in definitions {
+        let name = vm.text(&member(definition, "name"))?;
+        let value = value(vm, definition, build.settings.params.get(&name).map(|given| given.0.as_str()))?;
+        build.state.lock().params.insert(name, value);
+    }
+    Ok(())
+}
+
+pub fn properties(call: &mut Call) -> Result {
+    for property in call.list("properties")? {
+        if matches!(class_of(&property).as_str(), "parameters" | "ParametersDefinitionProperty") {
+            let lists = [member(&property, "value"), member(&property, "parameterDefinitions")];
+            define(call.vm, &lists.map(|list| list.elements()).concat())?;
+        }
+    }
+    Ok(Value::Null)
+}

@@ -1,0 +1,53 @@
+//! `step([$class: …])` and `wrap([$class: …])`, the old ways to call a plugin.
+
+use pipewright_groovy::{Result, Value};
+
+use super::Call;
+use super::call::class_of;
+
+/// A class, and the step that does the same.
+const EQUIVALENTS: [(&str, &str); 8] = [
+    ("ArtifactArchiver", "archiveArtifacts"),
+    ("JUnitResultArchiver", "junit"),
+    ("CopyArtifact", "copyArtifacts"),
+    ("WsCleanup", "cleanWs"),
+    ("Fingerprinter", "fingerprint"),
+    ("JavadocArchiver", "javadoc"),
+    ("AnsiColorBuildWrapper", "ansiColor"),
+    ("TimestamperBuildWrapper", "timestamps"),
+];
+
+/// How the names of the classes end that only tell somebody something.
+const REPORTERS: [&str; 6] = ["Mailer", "Publisher", "Notifier", "Setter", "Recorder", "Updater"];
+
+pub fn step(call: &mut Call) -> Result {
+    let delegate = call.value("delegate");
+    let class = class_of(&delegate);
+    let named = delegate.as_map().map(|map| map.entries()).unwrap_or_default().into_iter().filter(|(name, _)| name.as_str() != Some("$class"));
+    let args = [Value::map(named)];
+    match EQUIVALENTS.iter().find(|(known, _)| *known == class) {
+        Some((_, step)) => super::invoke_with(call.vm, step, &args, call.body.clone()),
+        None if REPORTERS.iter().any(|end| class.ends_with(end)) && call.scope.build.settings.step_replacement(&[&class]).is_none() => {
+            super::record(&mut Call::new(call.vm, &Value::Null, &class, &super::table::UNKNOWN_STEP, &args)?).map(Value::from)
+        }
+        None => super::invoke_with(call.vm, &class, &args, call.body.clone()),
+    }
+}
+
+pub fn wrap(call: &mut Call) -> Result {
+    let (delegate, revision) = (call.value("delegate"), &call.scope.build.revision);
+    match class_of(&delegate).as_str() {
+        "BuildUser" => {
+            let user = [("BUILD_USER", &revision.author), ("BUILD_USER_ID", &revision.author), ("BUILD_USER_EMAIL", &revision.email)];
+            call.run_body_in(call.scope.with_variables(user))
+        }
+        "MaskPasswordsBuildWrapper" => {
+            for pair in super::call::member(&delegate, "varPasswordPairs").elements() {
+                let password = call.vm.text(&super::call::member(&pair, "password"))?;
+                call.scope.build.run.iter().for_each(|run| run.masker().add(&password));
+            }
+            call.run_body()
+        }
+        _ => step(call),
+    }
+}

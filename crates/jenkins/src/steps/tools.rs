@@ -1,0 +1,72 @@
+//! Tool installations: from `[jenkins.tools]`, or else from the machine's `PATH`.
+
+use pipewright_groovy::{Result, Value, Vm};
+use pipewright_model::NoteKind;
+
+use super::{Call, shell};
+use crate::results::unavailable;
+use crate::scope::Scope;
+
+/// A word in a tool's type or name, its program, and the variable that holds its folder.
+const KINDS: [(&str, &str, &str); 12] = [
+    ("maven", "mvn", "MAVEN_HOME"),
+    ("mvn", "mvn", "MAVEN_HOME"),
+    ("m3", "mvn", "MAVEN_HOME"),
+    ("jdk", "java", "JAVA_HOME"),
+    ("java", "java", "JAVA_HOME"),
+    ("gradle", "gradle", "GRADLE_HOME"),
+    ("node", "node", "NODEJS_HOME"),
+    ("cmake", "cmake", "CMAKE_HOME"),
+    ("docker", "docker", "DOCKER_HOME"),
+    ("git", "git", "GIT_HOME"),
+    ("ant", "ant", "ANT_HOME"),
+    ("go", "go", "GOROOT"),
+];
+
+fn kind_of(text: &str) -> Option<(&str, &str, &str)> {
+    KINDS.into_iter().find(|(word, ..)| text.to_lowercase().contains(word))
+}
+
+pub fn tool(call: &mut Call) -> Result {
+    let (name, kind) = (call.required("name")?, call.text_or_empty("type")?);
+    if let Some(folder) = call.scope.build.settings.jenkins.tools.get(&name) {
+        return Ok(folder.as_str().into());
+    }
+    let program = kind_of(&kind).or_else(|| kind_of(&name)).map_or(name.as_str(), |(_, program, _)| program);
+    let process = shell::process(&call.scope, ["sh", "-c", r#"found=$(command -v "$1") && readlink -f "$found""#, "sh", program]);
+    let (_, found) = shell::execute(call, process, true)?;
+    let (folder, _) = found.trim().rsplit_once('/').ok_or_else(|| {
+        unavailable(format!("the tool `{name}` is not here; put `{program}` on PATH, or its folder under [jenkins.tools]"))
+    })?;
+    call.scope.build.note(NoteKind::Notice, &format!("the tool `{name}` is not configured, so {} stands in", found.trim()));
+    Ok(folder.trim_end_matches("/bin").into())
+}
+
+/// The current scope with a tool's programs on `PATH`.
+pub fn install(vm: &mut Vm, scope: &Scope, kind: &str, name: &str) -> Result<Scope> {
+    let folder = super::invoke(vm, "tool", &[Value::map([("name", name), ("type", kind)])])?;
+    let Some(folder) = folder.as_str() else { return Ok(scope.clone()) };
+    let home = kind_of(kind).map(|(.., variable)| (variable, folder.to_string()));
+    Ok(scope.with_variables(home.into_iter().chain([("PATH+TOOL", format!("{folder}/bin"))])))
+}
+
+/// `withMaven`, `withAnt` and `nodejs`.
+pub fn with_tool(call: &mut Call) -> Result {
+    let mut scope = (*call.scope).clone();
+    for (parameter, kind) in [("jdk", "jdk"), ("maven", "maven"), ("installation", "ant"), ("nodeJSInstallationName", "node")] {
+        if let Some(name) = call.text(parameter)?.filter(|name| !name.is_empty()) {
+            scope = install(call.vm, &scope, kind, &name)?;
+        }
+    }
+    let flags = [("mavenLocalRepo", "-Dmaven.repo.local="), ("mavenSettingsFilePath", "--settings=")];
+    let flags = flags.iter().filter_map(|(name, flag)| Some(format!("{flag}{}", scope.path(&scope.expand(call.value(name).as_str()?)))));
+    let arguments = flags.chain(["--batch-mode".into()]).collect::<Vec<_>>().join(" ");
+    if call.name == "withMaven" {
+        let options = call.text("mavenOpts")?.map(|options| ("MAVEN_OPTS", options));
+        scope = scope.with_variables(options.into_iter().chain([("MAVEN_ARGS", arguments), ("MVN_CMD", "mvn".into())]));
+    }
+    for managed in ["mavenSettingsConfig", "globalMavenSettingsConfig", "configId"].iter().filter(|name| !call.value(name).is_null()) {
+        scope.build.note(NoteKind::Notice, &format!("the `{managed}` of `{}` names a file on the controller, and has no effect here", call.name));
+    }
+    call.run_body_in(scope)
+}
