@@ -76,7 +76,10 @@ impl Class {
     }
 
     /// The first answer from this class or those above it, among the ones written in Groovy.
-    pub(crate) fn search<'a, T>(self: &'a Arc<Self>, look: &mut impl FnMut(&'a Arc<Class>, &'a Source) -> Option<T>) -> Option<T> {
+    pub(crate) fn search<'a, T>(
+        self: &'a Arc<Self>,
+        look: &mut impl FnMut(&'a Arc<Class>, &'a Source) -> Option<T>,
+    ) -> Option<T> {
         look(self, self.source.as_ref()?).or_else(|| self.supertypes().iter().find_map(|parent| parent.search(look)))
     }
 
@@ -95,7 +98,8 @@ impl Class {
     }
 
     pub(crate) fn equals_by_value(&self) -> bool {
-        self.generates("EqualsAndHashCode") || self.source.as_ref().is_some_and(|it| it.methods.contains_key("hashCode"))
+        self.generates("EqualsAndHashCode")
+            || self.source.as_ref().is_some_and(|it| it.methods.contains_key("hashCode"))
     }
 }
 

@@ -99,11 +99,17 @@ impl Key {
             Value::GStr(string) => return Self::GString(string.text.clone()),
             _ if depth == 0 || *budget == 0 => None,
             Value::List(list) if list.element.is_none() => Some(list.to_vec()),
-            Value::Set(map) | Value::Map(map) => Some(map.entries().into_iter().map(|(k, v)| Value::entry(k, v, None)).collect()),
+            Value::Set(map) | Value::Map(map) => {
+                Some(map.entries().into_iter().map(|(k, v)| Value::entry(k, v, None)).collect())
+            }
             Value::Entry(entry) => Some(<[Value; 2]>::from(entry.pair.get()).into()),
             Value::Range(range) => Some((0..range.len().min(*budget)).map(|index| range.at(index)).collect()),
-            Value::Object(object) if object.ordinal().is_some() => return Self::Int(object.ordinal().unwrap_or(0)).tagged(value),
-            Value::Object(object) if object.class.equals_by_value() => Some(object.properties().into_iter().map(|it| it.1).collect()),
+            Value::Object(object) if object.ordinal().is_some() => {
+                return Self::Int(object.ordinal().unwrap_or(0)).tagged(value);
+            }
+            Value::Object(object) if object.class.equals_by_value() => {
+                Some(object.properties().into_iter().map(|it| it.1).collect())
+            }
             Value::Native(object) => object.value().map(|value| vec![object.class_name().into(), value]),
             _ => None,
         };

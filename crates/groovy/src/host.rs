@@ -76,7 +76,13 @@ pub trait Host: Any + Send + Sync {
     }
 
     /// A static method of one of the host's classes. A constructor is called `new`, and a field has no `args`.
-    fn class_member(&self, _vm: &mut Vm, _class: &Arc<Class>, _name: &str, _args: Option<&[Value]>) -> Result<Option<Value>> {
+    fn class_member(
+        &self,
+        _vm: &mut Vm,
+        _class: &Arc<Class>,
+        _name: &str,
+        _args: Option<&[Value]>,
+    ) -> Result<Option<Value>> {
         Ok(None)
     }
 

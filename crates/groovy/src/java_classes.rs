@@ -55,7 +55,8 @@ org.apache.commons.lang3 RandomStringUtils StringUtils
 pipewright Halt
 ";
 
-pub(crate) const DEFAULT_IMPORTS: &[&str] = &["java.lang", "java.util", "java.io", "java.net", "groovy.lang", "groovy.util"];
+pub(crate) const DEFAULT_IMPORTS: &[&str] =
+    &["java.lang", "java.util", "java.io", "java.net", "groovy.lang", "groovy.util"];
 
 /// By full name and by simple name.
 static CLASSES: LazyLock<FxHashMap<String, Arc<Class>>> = LazyLock::new(|| {

@@ -52,13 +52,19 @@ impl Stable {
     fn give_back(&self, vm: &mut Vm, agent: Agent) {
         // As Jenkins does at the end of a `node`.
         let is_sound = agent.lease.as_ref().is_some_and(|lease| lease.worker().end_processes().is_ok());
-        if is_sound && self.asking.load(Relaxed) == 0 { self.idle.lock().push(agent) } else { vm.waiting(|| agent.release()) }
+        if is_sound && self.asking.load(Relaxed) == 0 {
+            self.idle.lock().push(agent)
+        } else {
+            vm.waiting(|| agent.release())
+        }
     }
 }
 
 impl Scope {
     pub fn agent(&self) -> Result<&Agent> {
-        self.agent.as_deref().ok_or_else(|| abort("this step needs a machine: put it inside `node { }`, or give its stage an `agent`"))
+        self.agent
+            .as_deref()
+            .ok_or_else(|| abort("this step needs a machine: put it inside `node { }`, or give its stage an `agent`"))
     }
 
     pub fn lease(&self) -> Result<&Lease> {
@@ -71,7 +77,10 @@ impl Scope {
     }
 
     pub fn in_workspace(&self, folder: String) -> Scope {
-        Scope { folder: folder.clone(), ..self.with_variables([("WORKSPACE_TMP", format!("{folder}@tmp")), ("WORKSPACE", folder)]) }
+        Scope {
+            folder: folder.clone(),
+            ..self.with_variables([("WORKSPACE_TMP", format!("{folder}@tmp")), ("WORKSPACE", folder)])
+        }
     }
 
     pub fn machine_error(&self, error: MachineError) -> pipewright_groovy::Thrown {
@@ -88,8 +97,11 @@ impl Scope {
             (needs.pod, needs.demands) = (pod.yaml.clone(), vec![]);
             needs.pools.push("kubernetes".into());
         }
-        let (stable, placement, label) = (&self.build.stable, self.build.settings.machines.place(&needs), label.map(String::from));
-        let Some(node) = &self.job.node else { return Ok(Agent { lease: None, label, placement, failed: false.into() }) };
+        let (stable, placement, label) =
+            (&self.build.stable, self.build.settings.machines.place(&needs), label.map(String::from));
+        let Some(node) = &self.job.node else {
+            return Ok(Agent { lease: None, label, placement, failed: false.into() });
+        };
         if let Some(agent) = needs.pod.is_none().then(|| stable.take(&placement)).flatten() {
             agent.lease.iter().for_each(|lease| node.note(NoteKind::Machine, &lease.backend().to_string()));
             return Ok(Agent { label, ..agent });
@@ -104,7 +116,12 @@ impl Scope {
             node.lease(&needs, self.agent.is_some(), &cancel)
         });
         stable.asking.fetch_sub(1, Relaxed);
-        Ok(Agent { lease: Some(lease.map_err(|error| self.machine_error(error))?), label, placement, failed: false.into() })
+        Ok(Agent {
+            lease: Some(lease.map_err(|error| self.machine_error(error))?),
+            label,
+            placement,
+            failed: false.into(),
+        })
     }
 
     /// Does `work` on a machine that fits `label`.
@@ -112,10 +129,17 @@ impl Scope {
         let label = label.map(str::trim).filter(|label| !label.is_empty());
         let agent = Arc::new(self.hire(vm, label)?);
         let name = agent.lease.as_ref().map_or("agent", |lease| &lease.worker().facts().host_name);
-        let labels = label.map(labels::needs).map_or_else(Vec::new, |needs| needs.pools.into_iter().filter(|it| !it.contains([' ', '&', '|', '!'])).collect());
+        let labels = label.map(labels::needs).map_or_else(Vec::new, |needs| {
+            needs.pools.into_iter().filter(|it| !it.contains([' ', '&', '|', '!'])).collect()
+        });
         let slot = agent.lease.as_ref().map_or(0, |lease| lease.slot());
-        let variables = [("NODE_NAME", name.into()), ("NODE_LABELS", [labels, vec![name.into()]].concat().join(" ")), ("EXECUTOR_NUMBER", slot.to_string())];
-        let scope = Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) };
+        let variables = [
+            ("NODE_NAME", name.into()),
+            ("NODE_LABELS", [labels, vec![name.into()]].concat().join(" ")),
+            ("EXECUTOR_NUMBER", slot.to_string()),
+        ];
+        let scope =
+            Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) };
         let scope = scope.in_workspace(format!("{}/workspace", agent.root()));
         if self.is_rehearsal() {
             let mut outline = self.build.outline.lock();
@@ -127,7 +151,10 @@ impl Scope {
         let result = scope.enter(vm, work);
         let failed = results::outcome_of(&result).worse(self.build.status().outcome()) == Outcome::Failed;
         agent.failed.fetch_or(failed, Relaxed);
-        Arc::into_inner(agent).filter(|agent| agent.lease.is_some()).into_iter().for_each(|agent| self.build.stable.give_back(vm, agent));
+        Arc::into_inner(agent)
+            .filter(|agent| agent.lease.is_some())
+            .into_iter()
+            .for_each(|agent| self.build.stable.give_back(vm, agent));
         result
     }
 

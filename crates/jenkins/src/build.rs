@@ -11,7 +11,6 @@ use pipewright_groovy::{Class, Limits, Value, Vm};
 use pipewright_model::{NoteKind, Outcome, Revision, now_millis};
 use pipewright_source::{Loader, Span};
 
-use crate::{Jenkinsfile, lints};
 use crate::agents::Stable;
 use crate::compile::Compiled;
 use crate::libraries::Library;
@@ -19,6 +18,7 @@ use crate::outline::Outline;
 use crate::results::{self, Status};
 use crate::scope::Scope;
 use crate::selection::Choice;
+use crate::{Jenkinsfile, lints};
 
 /// Every run is planned first, so a rehearsal gives up on a long computation early.
 const REHEARSED_TURNS: u64 = 100_000;
@@ -63,10 +63,15 @@ pub struct State {
 impl Build {
     pub fn new(jenkinsfile: &Jenkinsfile, loader: Arc<dyn Loader>, run: Option<Run>) -> Arc<Self> {
         let request = jenkinsfile.request;
-        let params = request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
+        let params =
+            request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
         Arc::new(Self {
             started: run.as_ref().map_or_else(now_millis, |run| run.info().started),
-            unknown_steps: if run.is_some() { vec![] } else { lints::unknown_steps(&jenkinsfile.compiled, &jenkinsfile.libraries, request) },
+            unknown_steps: if run.is_some() {
+                vec![]
+            } else {
+                lints::unknown_steps(&jenkinsfile.compiled, &jenkinsfile.libraries, request)
+            },
             run,
             settings: request.settings.clone(),
             revision: request.revision.clone(),

@@ -26,11 +26,17 @@ pub fn compile(file: &Arc<SourceFile>, diagnostics: &mut Diagnostics) -> Compile
     for annotation in module.annotations.iter_mut().filter(|annotation| &*annotation.name == "Library") {
         for argument in &mut annotation.args {
             let value = match &mut argument.kind {
-                ExprKind::Map(entries) => entries.iter().find(|(key, _)| key.as_ref().and_then(Expr::as_text) == Some("value")).map(|it| &it.1),
+                ExprKind::Map(entries) => entries
+                    .iter()
+                    .find(|(key, _)| key.as_ref().and_then(Expr::as_text) == Some("value"))
+                    .map(|it| &it.1),
                 _ => Some(&*argument),
             };
-            let names = value.map_or(&[][..], |value| if let ExprKind::List(all) = &value.kind { all } else { std::slice::from_ref(value) });
-            libraries.extend(names.iter().filter_map(|name| Some((name.as_text()?.to_string(), annotation.at.span(file)))));
+            let names = value.map_or(&[][..], |value| {
+                if let ExprKind::List(all) = &value.kind { all } else { std::slice::from_ref(value) }
+            });
+            libraries
+                .extend(names.iter().filter_map(|name| Some((name.as_text()?.to_string(), annotation.at.span(file)))));
         }
     }
     module.visit(&mut |expr| {

@@ -31,7 +31,11 @@ impl Scope {
     }
 
     /// Lets other branches run during `work`. If it is cut short, the error is the interruption.
-    pub fn wait<T, E: ToString>(&self, vm: &mut Vm, work: impl FnOnce(&Cancel) -> std::result::Result<T, E>) -> Result<T> {
+    pub fn wait<T, E: ToString>(
+        &self,
+        vm: &mut Vm,
+        work: impl FnOnce(&Cancel) -> std::result::Result<T, E>,
+    ) -> Result<T> {
         let cancel = self.interrupts.token()?;
         vm.waiting(|| work(&cancel)).or_else(|error| self.interrupts.token().and(Err(abort(error))))
     }

@@ -57,7 +57,10 @@ impl Build {
 }
 
 impl Scope {
-    pub fn with_variables<K: Into<String>, V: Into<String>>(&self, variables: impl IntoIterator<Item = (K, V)>) -> Self {
+    pub fn with_variables<K: Into<String>, V: Into<String>>(
+        &self,
+        variables: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
         let mut scope = self.clone();
         scope.overrides.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
         scope
@@ -66,7 +69,13 @@ impl Scope {
     fn machine_variable(&self, name: &str) -> Option<String> {
         match &self.agent.as_ref()?.lease {
             Some(lease) => lease.env(self.target).get(name).cloned(),
-            None => self.build.settings.env.get(name).map(|it| it.0.clone()).or_else(|| matches!(name, "PATH" | "HOME" | "USER").then(|| UNKNOWN.into())),
+            None => self
+                .build
+                .settings
+                .env
+                .get(name)
+                .map(|it| it.0.clone())
+                .or_else(|| matches!(name, "PATH" | "HOME" | "USER").then(|| UNKNOWN.into())),
         }
     }
 
@@ -86,7 +95,9 @@ impl Scope {
             let (name, value) = match written.split_once('+') {
                 Some(_) if value.is_empty() => continue,
                 Some((name, _)) => {
-                    let old = all.get(&name.to_uppercase()).map_or_else(|| self.machine_variable(name), |(_, old)| old.clone());
+                    let old = all
+                        .get(&name.to_uppercase())
+                        .map_or_else(|| self.machine_variable(name), |(_, old)| old.clone());
                     (name, Some(old.map_or_else(|| value.clone(), |old| format!("{value}:{old}"))))
                 }
                 None => (written.as_str(), Some(value.clone()).filter(|value| !value.is_empty())),

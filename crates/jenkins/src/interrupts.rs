@@ -43,7 +43,10 @@ impl Interrupts {
     pub fn within(&self, reason: Reason, time: Option<Duration>) -> Result<(Self, Cancel)> {
         let outer = self.current()?;
         let cancel = outer.cancel.child(time);
-        Ok((Self { limit: Arc::new(Limit { cancel: cancel.clone(), reason, outer: Some(outer) }), ..self.clone() }, cancel))
+        Ok((
+            Self { limit: Arc::new(Limit { cancel: cancel.clone(), reason, outer: Some(outer) }), ..self.clone() },
+            cancel,
+        ))
     }
 
     pub fn for_new_branch(&self) -> Self {
@@ -61,7 +64,9 @@ impl Interrupts {
 
     fn current(&self) -> Result<Arc<Limit>> {
         let chain = std::iter::successors(Some(&self.limit), |limit| limit.outer.as_ref());
-        let Some(tripped) = chain.take_while(|limit| limit.cancel.is_canceled()).last() else { return Ok(self.limit.clone()) };
+        let Some(tripped) = chain.take_while(|limit| limit.cancel.is_canceled()).last() else {
+            return Ok(self.limit.clone());
+        };
         let mut struck = self.struck.lock();
         if let Some((_, grace)) = struck.iter().find(|(limit, _)| Arc::ptr_eq(limit, tripped)) {
             if !grace.cancel.is_canceled() {
@@ -75,10 +80,16 @@ impl Interrupts {
             Some(outer) => outer.cancel.child((tripped.reason == Reason::Timeout).then_some(GRACE_AFTER_TIMEOUT)),
             None => tripped.cancel.detached(Some(GRACE_AFTER_CANCEL)),
         };
-        struck.push((tripped.clone(), Arc::new(Limit { cancel, reason: tripped.reason, outer: tripped.outer.clone() })));
+        struck
+            .push((tripped.clone(), Arc::new(Limit { cancel, reason: tripped.reason, outer: tripped.outer.clone() })));
         let (class, why) = match (tripped.reason, tripped.cancel.cause()) {
-            (Reason::Timeout, _) | (_, Some(Cause::TimedOut)) => ("org.jenkinsci.plugins.workflow.steps.TimeoutStepExecution$ExceededTimeout", "Timeout has been exceeded"),
-            (Reason::SiblingFailed, _) => ("org.jenkinsci.plugins.workflow.cps.steps.ParallelStep$FailFastCause", "Another branch failed"),
+            (Reason::Timeout, _) | (_, Some(Cause::TimedOut)) => (
+                "org.jenkinsci.plugins.workflow.steps.TimeoutStepExecution$ExceededTimeout",
+                "Timeout has been exceeded",
+            ),
+            (Reason::SiblingFailed, _) => {
+                ("org.jenkinsci.plugins.workflow.cps.steps.ParallelStep$FailFastCause", "Another branch failed")
+            }
             (Reason::User, _) => ("jenkins.model.CauseOfInterruption$UserInterruption", "Aborted by the user"),
         };
         Err(interruption(Status::Aborted, class, why))

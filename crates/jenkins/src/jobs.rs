@@ -90,7 +90,9 @@ impl Job {
     pub fn pass_over(&self, build: &Build, outcome: Outcome, reason: &str) {
         match &self.node {
             Some(node) => node.finish(outcome, Some(reason)),
-            None if outcome == Outcome::Omitted => build.outline.lock().job(self.index).verdict = Verdict::Omit(reason.into()),
+            None if outcome == Outcome::Omitted => {
+                build.outline.lock().job(self.index).verdict = Verdict::Omit(reason.into())
+            }
             None => build.outline.lock().job(self.index).verdict = Verdict::Skip(reason.into()),
         }
     }
@@ -111,7 +113,8 @@ impl Scope {
         }
         let info = NodeInfo { location: at.as_ref().map(Span::location), ..NodeInfo::new(NodeKind::Job, &key, name) };
         let node = parent.node.as_ref().map(|parent| parent.begin(info.after(after.clone())));
-        let index = if self.is_rehearsal() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
+        let index =
+            if self.is_rehearsal() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
         let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.select, &key, name);
         let job = Job { key, node, index, parent: Some(parent.clone()), is_picked, state: Mutex::default() };
         Scope { job: Arc::new(job), ..self.clone() }
@@ -126,7 +129,9 @@ impl Scope {
         }
         let result = self.enter(vm, work).map_err(|thrown| vm.locate(thrown));
         match results::outcome_of(&result).worse(job.marked().outcome()) {
-            Outcome::Succeeded if job.state.lock().skipped => job.pass_over(&build, Outcome::Skipped, "the script marked it as skipped"),
+            Outcome::Succeeded if job.state.lock().skipped => {
+                job.pass_over(&build, Outcome::Skipped, "the script marked it as skipped")
+            }
             outcome => job.finish(outcome, result.as_ref().err()),
         }
         build.state.lock().incomplete |= result.as_ref().is_err_and(results::is_unavailable);

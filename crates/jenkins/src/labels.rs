@@ -22,7 +22,11 @@ fn tokenize(mut text: &str) -> Vec<&str> {
     let operator = |text: &str| OPERATORS.into_iter().find(|operator| text.starts_with(operator));
     loop {
         text = text.trim_start();
-        let word = || text.char_indices().find(|(at, c)| c.is_whitespace() || operator(&text[*at..]).is_some()).map_or(text.len(), |(at, _)| at);
+        let word = || {
+            text.char_indices()
+                .find(|(at, c)| c.is_whitespace() || operator(&text[*at..]).is_some())
+                .map_or(text.len(), |(at, _)| at)
+        };
         let quoted = || Some(text.strip_prefix('"')?.find('"')? + 2);
         let (token, rest) = text.split_at(operator(text).map(str::len).or_else(quoted).unwrap_or_else(word));
         if token.is_empty() {
@@ -57,7 +61,9 @@ fn binary(tokens: &mut &[&str], level: usize) -> Option<Demand> {
         ("||", _) => Some(Demand::Any(parts)),
         ("->", [a, b]) => Some(Demand::Any(vec![not(a), b.clone()])),
         // It doubles its operands, so they may not nest.
-        (_, [a @ Demand::Has(_), b @ Demand::Has(_)]) => Some(Demand::Any(vec![Demand::All(vec![not(a), not(b)]), Demand::All(parts.clone())])),
+        (_, [a @ Demand::Has(_), b @ Demand::Has(_)]) => {
+            Some(Demand::Any(vec![Demand::All(vec![not(a), not(b)]), Demand::All(parts.clone())]))
+        }
         _ => None,
     }
 }

@@ -20,16 +20,30 @@ pub struct Library {
 
 impl Library {
     /// `identifier` is `name` or `name@version`.
-    pub fn open(identifier: &str, url: Option<String>, loader: &dyn Loader, settings: &Settings) -> std::result::Result<Arc<Self>, Diagnostic> {
-        let (name, version) = identifier.split_once('@').map_or((identifier, None), |(name, version)| (name, Some(version.to_string())));
+    pub fn open(
+        identifier: &str,
+        url: Option<String>,
+        loader: &dyn Loader,
+        settings: &Settings,
+    ) -> std::result::Result<Arc<Self>, Diagnostic> {
+        let (name, version) =
+            identifier.split_once('@').map_or((identifier, None), |(name, version)| (name, Some(version.to_string())));
         let configured = settings.jenkins.libraries.get(name).cloned().unwrap_or_default();
         let (url, reference) = (configured.url.or(url), version.or(configured.version));
         let repository = Repository { kind: RepositoryKind::Library, alias: name.into(), url, reference };
         let list = |folder| loader.list(Some(&repository), folder);
-        let (message, help) = match list("vars").and_then(|vars| Ok([vars, list("src")?, list("resources")?].concat())) {
-            Ok(files) if !files.is_empty() => return Ok(Arc::new(Self { repository, files: files.into_iter().collect() })),
-            Ok(_) => (format!("the library `{name}` has no `vars`, `src` or `resources`"), format!("give its root folder with {}", repository.flag())),
-            Err(LoadError::NoRepository { cause, fix, .. }) => (format!("the library `{name}` is not on this machine: {cause}"), fix),
+        let (message, help) = match list("vars").and_then(|vars| Ok([vars, list("src")?, list("resources")?].concat()))
+        {
+            Ok(files) if !files.is_empty() => {
+                return Ok(Arc::new(Self { repository, files: files.into_iter().collect() }));
+            }
+            Ok(_) => (
+                format!("the library `{name}` has no `vars`, `src` or `resources`"),
+                format!("give its root folder with {}", repository.flag()),
+            ),
+            Err(LoadError::NoRepository { cause, fix, .. }) => {
+                (format!("the library `{name}` is not on this machine: {cause}"), fix)
+            }
             Err(error) => (format!("cannot read the library `{name}`: {error}"), format!("add {}", repository.flag())),
         };
         Err(Diagnostic::error(message).help(help).lacking(Lack::Library(name.into())))
@@ -41,7 +55,12 @@ impl Library {
 }
 
 /// The implicit libraries and those that the file names, and whether all of them were found.
-pub fn named_by(compiled: &Compiled, request: Request, only_checking: bool, diagnostics: &mut Diagnostics) -> (Vec<Arc<Library>>, bool) {
+pub fn named_by(
+    compiled: &Compiled,
+    request: Request,
+    only_checking: bool,
+    diagnostics: &mut Diagnostics,
+) -> (Vec<Arc<Library>>, bool) {
     let settings = request.settings;
     let named = compiled.libraries.iter().map(|(identifier, span)| (identifier, Some(span)));
     let implicit = settings.jenkins.libraries.iter().filter(|(_, library)| library.implicit).map(|(name, _)| name);
@@ -55,7 +74,8 @@ pub fn named_by(compiled: &Compiled, request: Request, only_checking: bool, diag
         match Library::open(identifier, None, request.loader, settings) {
             Ok(library) => libraries.push(library),
             Err(error) => {
-                let Diagnostic { severity, id, .. } = if only_checking { Diagnostic::warning("unmapped-library", "") } else { error.clone() };
+                let Diagnostic { severity, id, .. } =
+                    if only_checking { Diagnostic::warning("unmapped-library", "") } else { error.clone() };
                 diagnostics.push(Diagnostic { severity, id, span: span.cloned(), ..error });
                 all_found = false;
             }
@@ -82,7 +102,8 @@ pub fn add(vm: &mut Vm, identifier: &str, url: Option<String>) -> Result<()> {
     let build = &Scope::of(vm)?.build;
     if !build.libraries.lock().iter().any(|it| Some(it.repository.alias.as_str()) == identifier.split('@').next()) {
         let library = Library::open(identifier, url, &*build.loader, &build.settings);
-        let library = library.map_err(|error| abort(format!("{}; {}", error.message, error.help.unwrap_or_default())))?;
+        let library =
+            library.map_err(|error| abort(format!("{}; {}", error.message, error.help.unwrap_or_default())))?;
         build.libraries.lock().push(library);
     }
     Ok(())
@@ -111,11 +132,16 @@ pub fn variable(vm: &mut Vm, script: &Value, name: &str) -> Result<Option<Value>
     let known = scope.build.state.lock().variables.get(name).cloned();
     let class = match (known, &format!("vars/{name}.groovy")) {
         (Some(class), _) => class,
-        (None, path) => read(&scope, path)?.map_or_else(|| Err(abort(format!("{path} has gone"))), |file| load(vm, &file, name))?,
+        (None, path) => {
+            read(&scope, path)?.map_or_else(|| Err(abort(format!("{path} has gone"))), |file| load(vm, &file, name))?
+        }
     };
     scope.build.state.lock().variables.insert(name.into(), class.clone());
     let instance = vm.instantiate(&class, Arc::default())?;
-    user.binding.iter().filter(|binding| binding.get(name).is_none()).for_each(|binding| _ = binding.insert(name, instance.clone()));
+    user.binding
+        .iter()
+        .filter(|binding| binding.get(name).is_none())
+        .for_each(|binding| _ = binding.insert(name, instance.clone()));
     Ok(Some(instance))
 }
 
@@ -125,7 +151,11 @@ type Errand = Box<dyn FnOnce(&dyn Loader) + Send>;
 struct Proxy(Mutex<Option<mpsc::Sender<Errand>>>);
 
 impl Proxy {
-    fn ask<T: Send + 'static>(&self, path: &str, question: impl FnOnce(&dyn Loader) -> std::result::Result<T, LoadError> + Send + 'static) -> std::result::Result<T, LoadError> {
+    fn ask<T: Send + 'static>(
+        &self,
+        path: &str,
+        question: impl FnOnce(&dyn Loader) -> std::result::Result<T, LoadError> + Send + 'static,
+    ) -> std::result::Result<T, LoadError> {
         let (reply, answer) = mpsc::channel();
         self.0.lock().as_ref().map(|errands| errands.send(Box::new(move |loader| _ = reply.send(question(loader)))));
         answer.recv().unwrap_or_else(|_| Err(LoadError::NotFound { path: path.into() }))

@@ -13,8 +13,23 @@ use crate::steps;
 
 /// What Groovy gives every script.
 const GROOVY_METHODS: &[&str] = &[
-    "print", "println", "printf", "sprintf", "with", "use", "evaluate", "run", "getBinding", "getClass", "getProperty", "setProperty",
-    "hasProperty", "invokeMethod", "respondsTo", "toString", "call",
+    "print",
+    "println",
+    "printf",
+    "sprintf",
+    "with",
+    "use",
+    "evaluate",
+    "run",
+    "getBinding",
+    "getClass",
+    "getProperty",
+    "setProperty",
+    "hasProperty",
+    "invokeMethod",
+    "respondsTo",
+    "toString",
+    "call",
 ];
 const SHELLS: &[&str] = &["sh", "bat", "pwsh", "powershell"];
 const SECRET_VARIABLES: &[&str] = &["variable", "passwordVariable", "passphraseVariable"];
@@ -75,12 +90,17 @@ struct Own<'a> {
 
 impl<'a> Own<'a> {
     fn of(script: &mut Module, libraries: &'a [Arc<Library>], request: Request) -> Self {
-        let members = script.script.methods.iter().map(|it| &it.name).chain(script.script.fields.iter().map(|it| &it.name));
-        let mut names: HashSet<String> = members.chain(script.imports.iter().flat_map(|it| &it.alias)).map(ToString::to_string).collect();
+        let members =
+            script.script.methods.iter().map(|it| &it.name).chain(script.script.fields.iter().map(|it| &it.name));
+        let mut names: HashSet<String> =
+            members.chain(script.imports.iter().flat_map(|it| &it.alias)).map(ToString::to_string).collect();
         // A library's source sees its neighbours.
         let root = ["vars/", "src/"].iter().find_map(|folder| request.file.rfind(folder)).map(|at| &request.file[..at]);
-        let neighbours = root.and_then(|root| request.loader.list(None, &format!("{root}vars")).ok()).unwrap_or_default();
-        names.extend(neighbours.iter().filter_map(|path| Some(path.rsplit('/').next()?.strip_suffix(".groovy")?.to_string())));
+        let neighbours =
+            root.and_then(|root| request.loader.list(None, &format!("{root}vars")).ok()).unwrap_or_default();
+        names.extend(
+            neighbours.iter().filter_map(|path| Some(path.rsplit('/').next()?.strip_suffix(".groovy")?.to_string())),
+        );
         script.visit(&mut |expr| {
             if let ExprKind::Assign(target, ..) = &expr.kind {
                 names.extend(target.as_path());
@@ -99,7 +119,8 @@ impl<'a> Own<'a> {
 pub fn unknown_steps(compiled: &Compiled, libraries: &[Arc<Library>], request: Request) -> Vec<(String, Span)> {
     let (mut script, mut found) = (script_of(compiled), vec![]);
     let own = Own::of(&mut script, libraries, request);
-    let is_open = own.has("methodMissing") || script.imports.iter().any(|import| import.is_static && import.alias.is_none());
+    let is_open =
+        own.has("methodMissing") || script.imports.iter().any(|import| import.is_static && import.alias.is_none());
     script.visit(&mut |expr| {
         let ExprKind::Call(call) = &expr.kind else { return !is_open };
         if let Some((name, _)) = expr.as_plain_call()
@@ -121,34 +142,68 @@ pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, d
             Some(Ok(library)) => libraries.push(library),
             Some(Err(Diagnostic { message, help, lack, .. })) if !span.text().contains("retriever") => {
                 all_found = false;
-                diagnostics.push(Diagnostic { help, lack, ..Diagnostic::warning("unmapped-library", message).at(&span) });
+                diagnostics.push(Diagnostic {
+                    help,
+                    lack,
+                    ..Diagnostic::warning("unmapped-library", message).at(&span)
+                });
             }
             _ => all_found = false,
         }
     }
     let mut reported = HashSet::new();
-    for (name, span) in unknown_steps(compiled, &libraries, request).into_iter().filter(|(name, _)| all_found && reported.insert(name.clone())) {
-        let warning = Diagnostic::warning("unknown-step", format!("there is no step `{name}`; it fails if it is reached")).at(&span);
-        diagnostics.push(warning.help(steps::how_to_supply(&name)).suggest(&name, steps::names()).lacking(Lack::Step(name.clone())));
+    for (name, span) in unknown_steps(compiled, &libraries, request)
+        .into_iter()
+        .filter(|(name, _)| all_found && reported.insert(name.clone()))
+    {
+        let warning =
+            Diagnostic::warning("unknown-step", format!("there is no step `{name}`; it fails if it is reached"))
+                .at(&span);
+        diagnostics.push(
+            warning.help(steps::how_to_supply(&name)).suggest(&name, steps::names()).lacking(Lack::Step(name.clone())),
+        );
     }
 
     let (mut script, file) = (script_of(compiled), &compiled.module.file);
     let (own, mut secrets) = (Own::of(&mut script, &libraries, request), HashSet::new());
     script.visit(&mut |expr| {
         let Some((name, args)) = expr.as_plain_call().filter(|(name, _)| !own.has(name)) else { return true };
+        // Such a map describes one argument.
+        let is_description = named_arguments(args).any(|(key, ..)| key == "$class");
         for (key, written, value) in named_arguments(args) {
             secrets.extend(value.as_text().filter(|_| SECRET_VARIABLES.contains(&key)).map(String::from));
-            if let Some(known) = steps::parameters(name).filter(|known| all_found && !known.contains(&key)) {
+            if let Some(known) =
+                steps::parameters(name).filter(|known| all_found && !is_description && !known.contains(&key))
+            {
                 // Jenkins refuses it only in a declarative pipeline.
                 let message = format!("`{name}` has no parameter `{key}`");
-                let found = if only_checking || compiled.is_declarative { Diagnostic::error(message) } else { Diagnostic::warning("unknown-parameter", message) };
-                diagnostics.push(found.at(&written.at.span(file)).help(format!("it takes {}", known.join(", "))).suggest(key, known));
+                let found = if only_checking || compiled.is_declarative {
+                    Diagnostic::error(message)
+                } else {
+                    Diagnostic::warning("unknown-parameter", message)
+                };
+                diagnostics.push(
+                    found.at(&written.at.span(file)).help(format!("it takes {}", known.join(", "))).suggest(key, known),
+                );
             }
         }
-        let id = named_arguments(args).find(|(key, ..)| *key == "credentialsId").filter(|_| steps::is_binding(name)).and_then(|(.., id)| id.as_text());
-        if let Some(id) = id.filter(|id| !only_checking && request.settings.secrets.get(*id).and_then(|it| it.value()).is_none()) {
-            let warning = Diagnostic::warning("missing-secret", format!("the credential `{id}` is not given; its step fails if it is reached"));
-            diagnostics.push(warning.at(&expr.at.span(file)).help(format!("add --secret {id}=VALUE")).lacking(Lack::Secret(id.into())));
+        let id = named_arguments(args)
+            .find(|(key, ..)| *key == "credentialsId")
+            .filter(|_| steps::is_binding(name))
+            .and_then(|(.., id)| id.as_text());
+        if let Some(id) =
+            id.filter(|id| !only_checking && request.settings.secrets.get(*id).and_then(|it| it.value()).is_none())
+        {
+            let warning = Diagnostic::warning(
+                "missing-secret",
+                format!("the credential `{id}` is not given; its step fails if it is reached"),
+            );
+            diagnostics.push(
+                warning
+                    .at(&expr.at.span(file))
+                    .help(format!("add --secret {id}=VALUE"))
+                    .lacking(Lack::Secret(id.into())),
+            );
         }
         if name == steps::DECLARED_CREDENTIAL {
             let variable = named_arguments(args).find(|(key, ..)| *key == "variable").and_then(|(.., it)| it.as_text());
@@ -157,12 +212,29 @@ pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, d
         true
     });
     script.visit(&mut |expr| {
-        if let Some(mut command) = expr.as_plain_call().filter(|(name, _)| SHELLS.contains(name)).and_then(|(_, args)| main_argument(args, "script")).cloned() {
+        if let Some(mut command) = expr
+            .as_plain_call()
+            .filter(|(name, _)| SHELLS.contains(name))
+            .and_then(|(_, args)| main_argument(args, "script"))
+            .cloned()
+        {
             command.visit(&mut |part| {
-                let path = if let ExprKind::Qualified(path, _) = &part.kind { Some(path.to_string()) } else { part.as_path() };
-                let Some(name) = path.as_deref().map(|path| path.trim_start_matches("env.")).filter(|name| secrets.contains(*name)) else { return true };
-                let warning = Diagnostic::warning("interpolated-secret", format!("Groovy puts the secret `{name}` into the script's text"));
-                diagnostics.push(warning.at(&part.at.span(file)).help(format!("let the shell read it: use single quotes, or write `\\${name}`")));
+                let path =
+                    if let ExprKind::Qualified(path, _) = &part.kind { Some(path.to_string()) } else { part.as_path() };
+                let Some(name) =
+                    path.as_deref().map(|path| path.trim_start_matches("env.")).filter(|name| secrets.contains(*name))
+                else {
+                    return true;
+                };
+                let warning = Diagnostic::warning(
+                    "interpolated-secret",
+                    format!("Groovy puts the secret `{name}` into the script's text"),
+                );
+                diagnostics.push(
+                    warning
+                        .at(&part.at.span(file))
+                        .help(format!("let the shell read it: use single quotes, or write `\\${name}`")),
+                );
                 false
             });
         }

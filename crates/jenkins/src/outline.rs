@@ -38,10 +38,18 @@ impl Outline {
         self.jobs.push((0, new_job(ROOT, ROOT, Some(span))));
     }
 
-    pub fn add_job(&mut self, around: &Scope, id: &str, name: &str, depends_on: Vec<String>, span: Option<Span>) -> usize {
+    pub fn add_job(
+        &mut self,
+        around: &Scope,
+        id: &str,
+        name: &str,
+        depends_on: Vec<String>,
+        span: Option<Span>,
+    ) -> usize {
         let parent = around.job.index;
         let matrix = self.job(parent).matrix.clone();
-        self.jobs.push((parent, PlanJob { depends_on, matrix, verdict: around.verdict.clone(), ..new_job(id, name, span) }));
+        self.jobs
+            .push((parent, PlanJob { depends_on, matrix, verdict: around.verdict.clone(), ..new_job(id, name, span) }));
         self.place(self.jobs.len() - 1, around);
         self.jobs.len() - 1
     }
@@ -65,11 +73,19 @@ impl Outline {
 
     /// A partial plan also lists the missing steps that the rehearsal did not get to.
     pub fn add_unreached(&mut self, missing: Vec<(String, Span)>) {
-        let mut listed: HashSet<String> = self.jobs.iter().flat_map(|(_, job)| &job.steps).map(|step| step.uses.clone()).collect();
+        let mut listed: HashSet<String> =
+            self.jobs.iter().flat_map(|(_, job)| &job.steps).map(|step| step.uses.clone()).collect();
         for (name, span) in missing {
             if self.doubt.is_some() && listed.insert(name.clone()) {
                 let verdict = Verdict::Depend("the dry run did not reach it".into());
-                let step = PlanStep { name: name.clone(), uses: name, support: Support::Missing, verdict, span: Some(span), inputs: IndexMap::new() };
+                let step = PlanStep {
+                    name: name.clone(),
+                    uses: name,
+                    support: Support::Missing,
+                    verdict,
+                    span: Some(span),
+                    inputs: IndexMap::new(),
+                };
                 self.job(0).steps.push(step);
             }
         }

@@ -35,7 +35,11 @@ impl Status {
 
     /// What an exception does to a build that it ends.
     pub fn after(thrown: &Thrown) -> Self {
-        thrown.0.field("result").filter(|_| thrown.is_halt() || is_interruption(thrown)).map_or(Self::Failure, |it| Self::of(&it))
+        thrown
+            .0
+            .field("result")
+            .filter(|_| thrown.is_halt() || is_interruption(thrown))
+            .map_or(Self::Failure, |it| Self::of(&it))
     }
 
     pub fn outcome(self) -> Outcome {
@@ -85,9 +89,14 @@ pub fn is_abort(thrown: &Thrown) -> bool {
 pub fn interruption(status: Status, cause_class: &'static str, why: &str) -> Thrown {
     let thrown = thrown(INTERRUPTED, Value::Null);
     let cause = Record::value(cause_class, [("shortDescription", why.into()), ("user", "SYSTEM".into())]);
-    [("result", status.name().into()), ("causes", Value::list([cause])), ("actualInterruption", true.into()), (" why", why.into())]
-        .into_iter()
-        .for_each(|(name, value)| thrown.0.set_field(name, value));
+    [
+        ("result", status.name().into()),
+        ("causes", Value::list([cause])),
+        ("actualInterruption", true.into()),
+        (" why", why.into()),
+    ]
+    .into_iter()
+    .for_each(|(name, value)| thrown.0.set_field(name, value));
     thrown
 }
 

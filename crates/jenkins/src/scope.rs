@@ -87,7 +87,10 @@ impl Scope {
     }
 
     pub fn stopped_by(&self, thrown: &Thrown) {
-        self.doubt(&format!("the dry run stops here: {}", results::summary(thrown)), thrown.stack().first().map(|frame| &frame.span));
+        self.doubt(
+            &format!("the dry run stops here: {}", results::summary(thrown)),
+            thrown.stack().first().map(|frame| &frame.span),
+        );
     }
 }
 
@@ -106,11 +109,15 @@ impl Host for Scope {
 
     fn gap(&self, message: &str, at: Option<Span>) {
         self.doubt(message, at.as_ref());
-        self.build.note(NoteKind::Gap, &at.map_or_else(|| message.into(), |at| format!("{}: {message}", at.location())));
+        self.build
+            .note(NoteKind::Gap, &at.map_or_else(|| message.into(), |at| format!("{}: {message}", at.location())));
     }
 
     fn guessed(&self, at: Option<Span>) {
-        self.doubt("what follows depends on something that only a run can tell, such as a command's output", at.as_ref());
+        self.doubt(
+            "what follows depends on something that only a run can tell, such as a command's output",
+            at.as_ref(),
+        );
     }
 
     fn poll(&self) -> Result<()> {
@@ -133,7 +140,9 @@ impl Host for Scope {
     }
 
     fn property(&self, vm: &mut Vm, script: &Value, name: &str) -> Result<Option<Value>> {
-        Ok(libraries::variable(vm, script, name)?.or_else(|| globals::named(self, script, name)).or_else(|| self.variable(name).map(Value::from)))
+        Ok(libraries::variable(vm, script, name)?
+            .or_else(|| globals::named(self, script, name))
+            .or_else(|| self.variable(name).map(Value::from)))
     }
 
     fn unknown_property(&self, vm: &mut Vm, name: &str, otherwise: Thrown) -> Result {
@@ -141,7 +150,10 @@ impl Host for Scope {
             true => vm.gap(&format!("the global variable `{name}`")),
             false if self.names_default_to_null => Ok(Value::Null),
             false if self.is_rehearsal() => {
-                self.doubt(&format!("`{name}` is not defined; a run needs it from --var, --param or a library"), vm.span().as_ref());
+                self.doubt(
+                    &format!("`{name}` is not defined; a run needs it from --var, --param or a library"),
+                    vm.span().as_ref(),
+                );
                 Ok(UNKNOWN.into())
             }
             false => Err(otherwise),
@@ -152,14 +164,25 @@ impl Host for Scope {
         results::class(name).map_or_else(|| libraries::class(vm, name), |class| Ok(Some(class)))
     }
 
-    fn class_member(&self, vm: &mut Vm, class: &Arc<Class>, name: &str, args: Option<&[Value]>) -> Result<Option<Value>> {
+    fn class_member(
+        &self,
+        vm: &mut Vm,
+        class: &Arc<Class>,
+        name: &str,
+        args: Option<&[Value]>,
+    ) -> Result<Option<Value>> {
         Ok(match (&*class.name, name, args) {
             (results::RESULT, "fromString", Some([text])) => Some(Status::of(text).name().into()),
             (results::RESULT, _, None) => Status::named(name).map(|status| status.name().into()),
-            (results::STAGE_UTILS, "markStageSkippedForConditional", Some([_])) => Some(self.job.mark_skipped().into()),
-            ("java.lang.Thread", "sleep", Some([millis])) => {
-                Some(steps::invoke(vm, "sleep", &[Value::map([("time", millis.clone()), ("unit", "MILLISECONDS".into())])])?)
+            (results::STAGE_UTILS, "markStageSkippedForConditional", Some([_])) => {
+                self.job.mark_skipped();
+                Some(Value::Null)
             }
+            ("java.lang.Thread", "sleep", Some([millis])) => Some(steps::invoke(
+                vm,
+                "sleep",
+                &[Value::map([("time", millis.clone()), ("unit", "MILLISECONDS".into())])],
+            )?),
             ("java.lang.System", "getenv", Some([name])) => Some(self.variable(&vm.text(name)?).into()),
             _ => None,
         })

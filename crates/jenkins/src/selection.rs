@@ -27,10 +27,16 @@ pub fn picks(selection: &Selection, key: &str, name: &str) -> bool {
 impl Choice {
     pub fn of(outline: &Outline, selection: &Selection) -> Result<Self, Diagnostic> {
         let jobs = &outline.jobs;
-        let index_of: HashMap<&str, usize> = jobs.iter().enumerate().map(|(index, (_, job))| (job.id.as_str(), index)).collect();
-        let unmatched = selection.jobs.iter().chain(&selection.stages).find(|pattern| !jobs.iter().any(|(_, job)| Selection::fits(pattern, &[&job.id, &job.name])));
+        let index_of: HashMap<&str, usize> =
+            jobs.iter().enumerate().map(|(index, (_, job))| (job.id.as_str(), index)).collect();
+        let unmatched = selection
+            .jobs
+            .iter()
+            .chain(&selection.stages)
+            .find(|pattern| !jobs.iter().any(|(_, job)| Selection::fits(pattern, &[&job.id, &job.name])));
         if let (Some(pattern), None) = (unmatched, &outline.doubt) {
-            let error = Diagnostic::error(format!("no stage or branch is called `{pattern}`")).help("`pipewright plan` lists them");
+            let error = Diagnostic::error(format!("no stage or branch is called `{pattern}`"))
+                .help("`pipewright plan` lists them");
             return Err(error.suggest(pattern, jobs.iter().map(|(_, job)| job.name.as_str())));
         }
         // A job comes later in the list than those around it and before it.
@@ -39,7 +45,9 @@ impl Choice {
         for (index, (parent, job)) in jobs.iter().enumerate().rev() {
             if entered[index] {
                 entered[*parent] = true;
-                for earlier in job.depends_on.iter().filter(|_| !selection.no_deps).filter_map(|key| index_of.get(key.as_str())) {
+                for earlier in
+                    job.depends_on.iter().filter(|_| !selection.no_deps).filter_map(|key| index_of.get(key.as_str()))
+                {
                     (whole[*earlier], entered[*earlier]) = (true, true);
                 }
             }

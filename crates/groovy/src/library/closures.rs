@@ -8,14 +8,18 @@ use crate::vm::Code;
 use crate::{Closure, Value, Vm};
 
 pub fn call(vm: &mut Vm, this: &Value, closure: &Arc<Closure>, name: &str, args: &[Value]) -> Answer {
-    let derive = |code, first: &Value, rest: &[Value]| Closure::value(code, [std::slice::from_ref(first), rest].concat(), Value::Null, Value::Null);
+    let derive = |code, first: &Value, rest: &[Value]| {
+        Closure::value(code, [std::slice::from_ref(first), rest].concat(), Value::Null, Value::Null)
+    };
     let copy = || Value::Closure(closure.copy());
     answer(match (name, args) {
         ("call" | "doCall", _) | ("run", []) => vm.call_closure(closure, args)?,
         ("isCase", [value]) => vm.holds(this, value)?.into(),
         ("curry", _) => derive(Code::Curried(Some(0)), &copy(), args),
         ("rcurry", _) => derive(Code::Curried(None), &copy(), args),
-        ("ncurry", [Value::Int(place @ 0..), given @ ..]) => derive(Code::Curried(Some(*place as usize)), &copy(), given),
+        ("ncurry", [Value::Int(place @ 0..), given @ ..]) => {
+            derive(Code::Curried(Some(*place as usize)), &copy(), given)
+        }
         ("rightShift", [Value::Closure(_)]) => derive(Code::Composed, this, args),
         ("leftShift", [first @ Value::Closure(_)]) => derive(Code::Composed, first, std::slice::from_ref(this)),
         ("leftShift", [_]) => vm.call_closure(closure, args)?,

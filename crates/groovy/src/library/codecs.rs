@@ -16,12 +16,17 @@ pub fn bytes_of(value: &Value) -> Vec<u8> {
 
 fn decode(engine: &impl Engine, text: &[u8]) -> Result {
     let compact: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    engine.decode(compact).map(|bytes| Value::bytes(&bytes)).map_err(|error| Thrown::new("IllegalArgumentException", format!("bad Base64: {error}")))
+    engine
+        .decode(compact)
+        .map(|bytes| Value::bytes(&bytes))
+        .map_err(|error| Thrown::new("IllegalArgumentException", format!("bad Base64: {error}")))
 }
 
 pub fn on_text(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
     match (name, args) {
-        ("getBytes", [] | [_]) => vm.room_for_items(text.len(), text.len()).map(|()| Some(Value::bytes(text.as_bytes()))),
+        ("getBytes", [] | [_]) => {
+            vm.room_for_items(text.len(), text.len()).map(|()| Some(Value::bytes(text.as_bytes())))
+        }
         ("decodeBase64", []) => decode(&STANDARD, text.as_bytes()).map(Some),
         _ => Ok(None),
     }
@@ -36,7 +41,8 @@ pub fn on_bytes(this: &Value, name: &str) -> Answer {
 }
 
 pub fn url_encode(text: &str) -> String {
-    const ESCAPED: percent_encoding::AsciiSet = NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*').remove(b' ');
+    const ESCAPED: percent_encoding::AsciiSet =
+        NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*').remove(b' ');
     utf8_percent_encode(text, &ESCAPED).to_string().replace(' ', "+")
 }
 

@@ -70,7 +70,9 @@ pub fn parse(pattern: &str, text: &str, zone: &TimeZone) -> Result {
         let parts = jiff::fmt::strtime::BrokenDownTime::parse_prefix(&format, text)?.0;
         parts.to_timestamp().or_else(|_| zone.to_timestamp(parts.to_datetime()?))
     };
-    read().map(|it| date(it.as_millisecond())).map_err(|_| Thrown::new("ParseException", format!("Unparseable date: \"{text}\"")))
+    read()
+        .map(|it| date(it.as_millisecond()))
+        .map_err(|_| Thrown::new("ParseException", format!("Unparseable date: \"{text}\"")))
 }
 
 pub struct Zone(TimeZone);
@@ -125,8 +127,12 @@ impl Native for Moment {
             ("getTime" | "toEpochMilli", _) => self.millis.into(),
             ("getEpochSecond" | "toEpochSecond", _) => self.millis.div_euclid(1000).into(),
             ("toInstant", _) => moment("Instant", self.millis, None),
-            ("format", _) if let Some(pattern) = first.as_str() => return format(pattern, self.millis, &zone_of(args.get(1))),
-            ("format", _) if let Some(formatter) = first.downcast::<Formatter>() => return format(&formatter.pattern, self.millis, &self.zone),
+            ("format", _) if let Some(pattern) = first.as_str() => {
+                return format(pattern, self.millis, &zone_of(args.get(1)));
+            }
+            ("format", _) if let Some(formatter) = first.downcast::<Formatter>() => {
+                return format(&formatter.pattern, self.millis, &self.zone);
+            }
             ("toString", _) => {
                 let pattern = match self.class.rsplit('.').next() {
                     Some("Date") => "EEE MMM dd HH:mm:ss zzz yyyy",
@@ -144,7 +150,9 @@ impl Native for Moment {
             ("plusHours" | "minusHours", _) => shifted(3_600_000),
             ("plusMinutes" | "minusMinutes", _) => shifted(60_000),
             ("plusSeconds" | "minusSeconds", _) => shifted(1000),
-            ("getYear", _) => (i32::from(zoned(self.millis, &self.zone)?.year()) - if is_date { 1900 } else { 0 }).into(),
+            ("getYear", _) => {
+                (i32::from(zoned(self.millis, &self.zone)?.year()) - if is_date { 1900 } else { 0 }).into()
+            }
             ("getMonthValue", _) => i32::from(zoned(self.millis, &self.zone)?.month()).into(),
             ("getDate" | "getDayOfMonth", _) => i32::from(zoned(self.millis, &self.zone)?.day()).into(),
             ("getHours" | "getHour", _) => i32::from(zoned(self.millis, &self.zone)?.hour()).into(),
@@ -175,7 +183,9 @@ impl Native for Formatter {
     fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         let zone = self.zone.lock().clone();
         match (name, args) {
-            ("format", [when]) => format(&self.pattern, when.downcast::<Moment>().map_or(when.to_long(), |it| it.millis), &zone),
+            ("format", [when]) => {
+                format(&self.pattern, when.downcast::<Moment>().map_or(when.to_long(), |it| it.millis), &zone)
+            }
             ("parse", [text]) => parse(&self.pattern, &vm.text(text)?, &zone).map(Some),
             ("setTimeZone" | "withZone", [zone]) => {
                 *self.zone.lock() = zone_of(Some(zone));

@@ -51,12 +51,20 @@ impl Vm {
             }
             Value::List(list) => list.to_vec(),
             Value::Set(set) => set.keys(),
-            Value::Map(map) => map.entries().into_iter().map(|(key, value)| Value::entry(key, value, Some(map))).collect(),
+            Value::Map(map) => {
+                map.entries().into_iter().map(|(key, value)| Value::entry(key, value, Some(map))).collect()
+            }
             Value::Range(range) => (0..size).map(|index| range.at(index)).collect(),
-            Value::Str(_) | Value::GStr(_) => value.as_str().unwrap_or_default().chars().map(|c| c.to_string().into()).collect(),
+            Value::Str(_) | Value::GStr(_) => {
+                value.as_str().unwrap_or_default().chars().map(|c| c.to_string().into()).collect()
+            }
             Value::Class(class) if class.is_enum() => self.call(value, "values", &[])?.elements(),
-            Value::Native(object) => object.call(self, value, "toList", &[])?.map_or_else(|| vec![value.clone()], |it| it.elements()),
-            Value::Object(object) if let Some(iterator) = self.call_declared(value, &object.class, "iterator", &[])? => {
+            Value::Native(object) => {
+                object.call(self, value, "toList", &[])?.map_or_else(|| vec![value.clone()], |it| it.elements())
+            }
+            Value::Object(object)
+                if let Some(iterator) = self.call_declared(value, &object.class, "iterator", &[])? =>
+            {
                 self.deeper(|vm| vm.items(&iterator))?
             }
             _ => vec![value.clone()],
@@ -97,7 +105,11 @@ impl Vm {
     }
 
     /// The items that pass, and the rest.
-    pub(crate) fn partition(&mut self, this: &Value, mut test: impl FnMut(&mut Vm, &Value) -> Result<bool>) -> Result<(Vec<Value>, Vec<Value>)> {
+    pub(crate) fn partition(
+        &mut self,
+        this: &Value,
+        mut test: impl FnMut(&mut Vm, &Value) -> Result<bool>,
+    ) -> Result<(Vec<Value>, Vec<Value>)> {
         let mut parts = (vec![], vec![]);
         for item in self.items(this)? {
             if test(self, &item)? { &mut parts.0 } else { &mut parts.1 }.push(item);
@@ -106,7 +118,12 @@ impl Vm {
     }
 
     /// The first item whose verdict is `wanted`, with its place.
-    fn seek(&mut self, items: impl Iterator<Item = (usize, Value)>, test: Option<&Value>, wanted: bool) -> Result<Option<(usize, Value)>> {
+    fn seek(
+        &mut self,
+        items: impl Iterator<Item = (usize, Value)>,
+        test: Option<&Value>,
+        wanted: bool,
+    ) -> Result<Option<(usize, Value)>> {
         for (index, item) in items {
             if self.passes(test, &item)? == wanted {
                 return Ok(Some((index, item)));
@@ -136,14 +153,20 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     let (block, items) = (args.last(), |vm: &mut Vm| vm.iterate(this).map(Iterator::enumerate));
     let place = |found: Option<(usize, Value)>| found.map_or(Int(-1), |(index, _)| index.into());
     answer(match (name, args) {
-        ("each" | "forEach", [Closure(_)]) => items(vm)?.try_for_each(|(_, item)| vm.apply(block, &item).map(drop)).map(|()| this.clone())?,
-        ("reverseEach", [Closure(_)]) => vm.items(this)?.iter().rev().try_for_each(|item| vm.apply(block, item).map(drop)).map(|()| this.clone())?,
+        ("each" | "forEach", [Closure(_)]) => {
+            items(vm)?.try_for_each(|(_, item)| vm.apply(block, &item).map(drop)).map(|()| this.clone())?
+        }
+        ("reverseEach", [Closure(_)]) => {
+            vm.items(this)?.iter().rev().try_for_each(|item| vm.apply(block, item).map(drop)).map(|()| this.clone())?
+        }
         ("eachWithIndex", [block @ Closure(_)]) => {
             items(vm)?.try_for_each(|(index, item)| vm.apply_among(block, &[], &item, &[index.into()]).map(drop))?;
             this.clone()
         }
         ("collect", [] | [Closure(_)]) => Value::list(vm.mapped(this, block)?),
-        ("collect", [into, Closure(_)]) => vm.mapped(this, block).and_then(|all| vm.call(into, "addAll", &[Value::list(all)])).map(|_| into.clone())?,
+        ("collect", [into, Closure(_)]) => {
+            vm.mapped(this, block).and_then(|all| vm.call(into, "addAll", &[Value::list(all)])).map(|_| into.clone())?
+        }
         ("collectMany", [Closure(_)]) => {
             let mut all = vec![];
             for part in vm.mapped(this, block)? {
@@ -156,19 +179,30 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             let map = args.first().and_then(Value::as_map).cloned().unwrap_or_default();
             for part in vm.mapped(this, block)? {
                 let entries = part.as_map().map(|it| it.entries()).or_else(|| Some(vec![part.as_pair()?]));
-                entries.ok_or_else(|| vm.cannot_cast(&part, "java.util.Map$Entry"))?.into_iter().for_each(|(key, value)| _ = map.insert(key, value));
+                entries
+                    .ok_or_else(|| vm.cannot_cast(&part, "java.util.Map$Entry"))?
+                    .into_iter()
+                    .for_each(|(key, value)| _ = map.insert(key, value));
             }
             Value::Map(map)
         }
-        ("findAll" | "grep", []) | ("findAll", [Closure(_)]) => this.similar(vm.partition(this, |vm, item| vm.passes(block, item))?.0),
+        ("findAll" | "grep", []) | ("findAll", [Closure(_)]) => {
+            this.similar(vm.partition(this, |vm, item| vm.passes(block, item))?.0)
+        }
         ("grep", [case]) => this.similar(vm.partition(this, |vm, item| vm.is_case(case, item))?.0),
-        ("split", [Closure(_)]) => Value::list(<[_; 2]>::from(vm.partition(this, |vm, item| vm.passes(block, item))?).map(Value::list)),
+        ("split", [Closure(_)]) => {
+            Value::list(<[_; 2]>::from(vm.partition(this, |vm, item| vm.passes(block, item))?).map(Value::list))
+        }
         ("count", [Closure(_)]) => vm.partition(this, |vm, item| vm.passes(block, item))?.0.len().into(),
-        ("find", [] | [Closure(_)]) => items(vm).and_then(|all| vm.seek(all, block, true))?.map(|(_, item)| item).into(),
+        ("find", [] | [Closure(_)]) => {
+            items(vm).and_then(|all| vm.seek(all, block, true))?.map(|(_, item)| item).into()
+        }
         ("any", [] | [Closure(_)]) => items(vm).and_then(|all| vm.seek(all, block, true))?.is_some().into(),
         ("every", [] | [Closure(_)]) => items(vm).and_then(|all| vm.seek(all, block, false))?.is_none().into(),
         ("findIndexOf", [Closure(_)]) => place(items(vm).and_then(|all| vm.seek(all, block, true))?),
-        ("findLastIndexOf", [Closure(_)]) => place(vm.items(this).and_then(|all| vm.seek(all.into_iter().enumerate().rev(), block, true))?),
+        ("findLastIndexOf", [Closure(_)]) => {
+            place(vm.items(this).and_then(|all| vm.seek(all.into_iter().enumerate().rev(), block, true))?)
+        }
         ("findIndexValues", [Closure(_)]) => {
             let verdicts = vm.mapped(this, block)?.iter().map(|it| vm.truth(it)).collect::<Result<Vec<_>>>()?;
             Value::list((0..verdicts.len()).filter(|index| verdicts[*index]))
@@ -185,10 +219,19 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         }
         ("inject", [start @ .., block @ Closure(_)]) if start.len() <= 1 => {
             let mut all = start.iter().cloned().chain(vm.items(this)?);
-            let first = all.next().ok_or_else(|| Thrown::new("NoSuchElementException", "Cannot call inject() on an empty collection"))?;
+            let first = all
+                .next()
+                .ok_or_else(|| Thrown::new("NoSuchElementException", "Cannot call inject() on an empty collection"))?;
             all.try_fold(first, |total, item| vm.apply_among(block, &[total], &item, &[]))?
         }
-        ("groupBy", [by @ Closure(_)]) => group(vm, this, by, |members| if this.as_map().is_some() { this.similar(members) } else { Value::list(members) })?,
+        ("groupBy", [by @ Closure(_)]) => {
+            group(
+                vm,
+                this,
+                by,
+                |members| if this.as_map().is_some() { this.similar(members) } else { Value::list(members) },
+            )?
+        }
         ("countBy", [by @ Closure(_)]) => group(vm, this, by, |members| members.len().into())?,
         ("iterator", []) => super::utilities::iterator(vm.items(this)?),
         _ => return Ok(None),

@@ -10,12 +10,19 @@ pub fn from_json(text: &str) -> Result {
             Json::Null => Value::Null,
             Json::Bool(it) => it.into(),
             Json::String(text) => text.into(),
-            Json::Number(number) => number.as_i64().map_or_else(|| parse_number("BigDecimal", &number.to_string()), |it| Ok(Value::integer(it)))?,
+            Json::Number(number) => number
+                .as_i64()
+                .map_or_else(|| parse_number("BigDecimal", &number.to_string()), |it| Ok(Value::integer(it)))?,
             Json::Array(items) => Value::list(items.into_iter().map(convert).collect::<Result<Vec<_>>>()?),
-            Json::Object(entries) => Value::map(entries.into_iter().map(|(key, it)| Ok((key, convert(it)?))).collect::<Result<Vec<_>>>()?),
+            Json::Object(entries) => {
+                Value::map(entries.into_iter().map(|(key, it)| Ok((key, convert(it)?))).collect::<Result<Vec<_>>>()?)
+            }
         })
     }
-    convert(serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| Thrown::new("JsonException", error.to_string()))?)
+    convert(
+        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| Thrown::new("JsonException", error.to_string()))?,
+    )
 }
 
 /// On one line, or with `indent` spaces for each level.
@@ -27,14 +34,21 @@ pub fn to_json(vm: &mut Vm, value: &Value, indent: usize) -> Result<String> {
 /// Groovy escapes everything outside ASCII.
 pub fn escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
-    let spell = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii).map_or_else(|| format!("\\u{unit:04x}"), |byte| char::from(byte).into());
+    let spell = |unit: u16| {
+        u8::try_from(unit)
+            .ok()
+            .filter(u8::is_ascii)
+            .map_or_else(|| format!("\\u{unit:04x}"), |byte| char::from(byte).into())
+    };
     quoted[1..quoted.len() - 1].encode_utf16().map(spell).collect()
 }
 
 fn write(vm: &mut Vm, out: &mut String, value: &Value, indent: usize, level: usize) -> Result<()> {
     let (brackets, entries): (_, Vec<(Option<Value>, Value)>) = match value {
         Value::Map(map) => ("{}", map.entries().into_iter().map(|(key, value)| (Some(key), value)).collect()),
-        Value::Object(object) if !object.class.is_enum() => ("{}", object.properties().into_iter().map(|(name, it)| (Some(name.into()), it)).collect()),
+        Value::Object(object) if !object.class.is_enum() => {
+            ("{}", object.properties().into_iter().map(|(name, it)| (Some(name.into()), it)).collect())
+        }
         _ if value.is_sequence() => ("[]", vm.items(value)?.into_iter().map(|item| (None, item)).collect()),
         _ => {
             let (text, is_bare) = (vm.text(value)?, value.is_number() || matches!(value, Value::Null | Value::Bool(_)));
@@ -82,7 +96,9 @@ impl Native for Builder {
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
         match (name, args) {
-            ("toString" | "toPrettyString", []) => answer(to_json(vm, &self.0.get(), if name == "toString" { 0 } else { 4 })?),
+            ("toString" | "toPrettyString", []) => {
+                answer(to_json(vm, &self.0.get(), if name == "toString" { 0 } else { 4 })?)
+            }
             ("getContent", []) => answer(self.0.get()),
             ("call", [content @ (Value::Map(_) | Value::List(_))]) => {
                 *self.0.lock() = content.clone();

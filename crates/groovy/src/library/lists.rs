@@ -8,7 +8,10 @@ use crate::{List, Result, Thrown, Vm};
 /// A negative index counts from the end.
 pub fn from_end(index: i64, size: usize) -> Result<usize> {
     usize::try_from(if index < 0 { index + size as i64 } else { index }).map_err(|_| {
-        Thrown::new("ArrayIndexOutOfBoundsException", format!("Negative array index [{index}] too large for array size {size}"))
+        Thrown::new(
+            "ArrayIndexOutOfBoundsException",
+            format!("Negative array index [{index}] too large for array size {size}"),
+        )
     })
 }
 
@@ -41,14 +44,18 @@ fn position(vm: &mut Vm, this: &Value, wanted: &Value, last: bool) -> Result<Opt
     if last {
         items.reverse();
     }
-    items.iter().find_map(|(index, item)| vm.identical(wanted, item).map(|same| same.then_some(*index)).transpose()).transpose()
+    items
+        .iter()
+        .find_map(|(index, item)| vm.identical(wanted, item).map(|same| same.then_some(*index)).transpose())
+        .transpose()
 }
 
 fn contains(vm: &mut Vm, this: &Value, wanted: &Value) -> Result<bool> {
     Ok(match (this, wanted.as_int()) {
         (Value::Set(set), _) => set.get(wanted.clone()).is_some(),
         (Value::Range(range), Some(number)) if !range.chars => {
-            (range.from.min(range.to)..=range.from.max(range.to)).contains(&number) && (range.inclusive || number != range.to)
+            (range.from.min(range.to)..=range.from.max(range.to)).contains(&number)
+                && (range.inclusive || number != range.to)
         }
         _ => position(vm, this, wanted, false)?.is_some(),
     })
@@ -66,7 +73,9 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
 
 fn read(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     let size = this.size().unwrap_or(0);
-    let slice = |vm: &mut Vm, begin: usize, end: usize| vm.items(this)?.get(begin..end).map(<[_]>::to_vec).ok_or_else(|| out_of_bounds(this, end));
+    let slice = |vm: &mut Vm, begin: usize, end: usize| {
+        vm.items(this)?.get(begin..end).map(<[_]>::to_vec).ok_or_else(|| out_of_bounds(this, end))
+    };
     answer(match (name, args) {
         ("size", []) => size.into(),
         ("isEmpty" | "empty", []) => (size == 0).into(),
@@ -85,21 +94,34 @@ fn read(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         }
         ("get", [Int(index)]) => item(this, *index as usize).ok_or_else(|| out_of_bounds(this, index))?,
         ("subList", [Int(begin), Int(end)]) => Value::list(slice(vm, *begin as usize, *end as usize)?),
-        ("first" | "head" | "last" | "getFirst" | "getLast", []) => item(this, if name.ends_with("ast") { size.wrapping_sub(1) } else { 0 })
-            .ok_or_else(|| Thrown::new("NoSuchElementException", format!("Cannot access {name}() element from an empty List")))?,
-        ("getFrom" | "getTo", []) if matches!(this, Value::Range(_)) => return sequences::ordering(vm, &Value::list([item(this, 0), item(this, size.wrapping_sub(1))]), if name == "getTo" { "max" } else { "min" }, &[]),
+        ("first" | "head" | "last" | "getFirst" | "getLast", []) => {
+            item(this, if name.ends_with("ast") { size.wrapping_sub(1) } else { 0 }).ok_or_else(|| {
+                Thrown::new("NoSuchElementException", format!("Cannot access {name}() element from an empty List"))
+            })?
+        }
+        ("getFrom" | "getTo", []) if matches!(this, Value::Range(_)) => {
+            return sequences::ordering(
+                vm,
+                &Value::list([item(this, 0), item(this, size.wrapping_sub(1))]),
+                if name == "getTo" { "max" } else { "min" },
+                &[],
+            );
+        }
         ("contains", [wanted]) => contains(vm, this, wanted)?.into(),
         ("isCase", [wanted]) if matches!(this, Value::Range(_)) => contains(vm, this, wanted)?.into(),
         ("isCase", [wanted]) => (!vm.partition(this, |vm, item| vm.equal(wanted, item))?.0.is_empty()).into(),
         ("containsAll", [all]) => vm.partition(all, |vm, wanted| contains(vm, this, wanted))?.1.is_empty().into(),
-        ("indexOf" | "lastIndexOf", [wanted]) => position(vm, this, wanted, name != "indexOf")?.map_or(Int(-1), Value::from),
+        ("indexOf" | "lastIndexOf", [wanted]) => {
+            position(vm, this, wanted, name != "indexOf")?.map_or(Int(-1), Value::from)
+        }
         _ => return Ok(None),
     })
 }
 
 fn change_by_index(vm: &mut Vm, this: &Value, list: &List, name: &str, args: &[Value]) -> Answer {
     let size = list.items.lock().len();
-    let below = |index: i32, end: usize| Some(index as usize).filter(|it| *it < end).ok_or_else(|| out_of_bounds(this, index));
+    let below =
+        |index: i32, end: usize| Some(index as usize).filter(|it| *it < end).ok_or_else(|| out_of_bounds(this, index));
     answer(match (name, args) {
         ("putAt" | "set", [index, value]) if index.is_number() => {
             let index = from_end(index.to_long(), size)?;
@@ -109,10 +131,14 @@ fn change_by_index(vm: &mut Vm, this: &Value, list: &List, name: &str, args: &[V
             vm.room_for_items(index, index.saturating_sub(size))?;
             let mut items = list.items.lock();
             items.resize(size.max(index + 1), Value::Null);
-            std::mem::replace(&mut items[index], if list.element.as_deref() == Some("String") { value.settled() } else { value.clone() })
+            std::mem::replace(
+                &mut items[index],
+                if list.element.as_deref() == Some("String") { value.settled() } else { value.clone() },
+            )
         }
         ("add" | "addAll", [Int(index), value]) => {
-            let (index, added) = (below(*index, size + 1)?, if name == "add" { vec![value.clone()] } else { vm.items(value)? });
+            let (index, added) =
+                (below(*index, size + 1)?, if name == "add" { vec![value.clone()] } else { vm.items(value)? });
             vm.room_for_items(size + added.len(), added.len())?;
             let mut items = list.items.lock();
             let index = index.min(items.len());
@@ -148,11 +174,23 @@ fn change(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("clear", []) => (Some(vec![]), vec![]),
         ("remove" | "removeElement", [value]) => {
             let found = position(vm, this, value, false)?;
-            (Some(vm.items(this)?.into_iter().enumerate().filter(|(index, _)| Some(*index) != found).map(|it| it.1).collect()), vec![])
+            (
+                Some(
+                    vm.items(this)?
+                        .into_iter()
+                        .enumerate()
+                        .filter(|(index, _)| Some(*index) != found)
+                        .map(|it| it.1)
+                        .collect(),
+                ),
+                vec![],
+            )
         }
         ("removeAll" | "removeIf" | "retainAll", [test]) => {
             let others = if test.is_sequence() { test.clone() } else { Value::list([test.clone()]) };
-            let (chosen, rest) = vm.partition(this, |vm, item| if let Closure(_) = test { vm.holds(test, item) } else { contains(vm, &others, item) })?;
+            let (chosen, rest) = vm.partition(this, |vm, item| {
+                if let Closure(_) = test { vm.holds(test, item) } else { contains(vm, &others, item) }
+            })?;
             (Some(if name == "retainAll" { chosen } else { rest }), vec![])
         }
         _ => return Ok(None),
@@ -167,7 +205,12 @@ fn change(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             Some(kept) => set.replace(kept.into_iter().map(|item| (item, Value::Null))),
             None => added.into_iter().for_each(|item| _ = set.insert(item, Value::Null)),
         },
-        _ => return Err(Thrown::new("UnsupportedOperationException", format!("{name}() cannot change the size of an array or a range"))),
+        _ => {
+            return Err(Thrown::new(
+                "UnsupportedOperationException",
+                format!("{name}() cannot change the size of an array or a range"),
+            ));
+        }
     }
     answer(if name == "leftShift" { this.clone() } else { (this.size() != Some(before)).into() })
 }

@@ -20,7 +20,10 @@ impl Native for Path {
     }
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
-        let (parent, last) = self.text.rsplit_once('/').map_or((None, &*self.text), |(parent, last)| (Some(if parent.is_empty() { "/" } else { parent }), last));
+        let (parent, last) = self
+            .text
+            .rsplit_once('/')
+            .map_or((None, &*self.text), |(parent, last)| (Some(if parent.is_empty() { "/" } else { parent }), last));
         let other = args.first().map(|it| vm.text(it)).transpose()?.unwrap_or_default();
         answer(match name {
             "getPath" => self.text.as_str().into(),
@@ -71,12 +74,14 @@ impl Native for Address {
     }
 
     fn call(&self, _: &mut Vm, _: &Value, name: &str, _: &[Value]) -> Answer {
-        let (scheme, rest) = self.text.split_once("://").map_or((None, &*self.text), |(scheme, rest)| (Some(scheme), rest));
+        let (scheme, rest) =
+            self.text.split_once("://").map_or((None, &*self.text), |(scheme, rest)| (Some(scheme), rest));
         let rest = rest.split('#').next().unwrap_or_default();
         let (rest, query) = rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query)));
         let (authority, path) = rest.split_at(if scheme.is_some() { rest.find('/').unwrap_or(rest.len()) } else { 0 });
         let server = authority.rsplit('@').next().unwrap_or_default();
-        let (host, port) = server.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?))).unwrap_or((server, -1));
+        let (host, port) =
+            server.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?))).unwrap_or((server, -1));
         answer(match name {
             "getProtocol" | "getScheme" => scheme.into(),
             "getAuthority" => authority.into(),

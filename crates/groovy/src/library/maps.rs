@@ -28,9 +28,14 @@ pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value
             None => store(key, vm.invoke(value, std::slice::from_ref(key))?),
         },
         ("remove", [key]) => map.remove(key.clone()).into(),
-        ("clear", []) => map.replace([]).into(),
+        ("clear", []) => {
+            map.replace([]);
+            Value::Null
+        }
         ("containsKey", [key]) => map.get(key.clone()).is_some().into(),
-        ("containsValue", [value]) => return super::call(vm, &Value::list(values()), "contains", std::slice::from_ref(value)),
+        ("containsValue", [value]) => {
+            return super::call(vm, &Value::list(values()), "contains", std::slice::from_ref(value));
+        }
         ("isCase", [key]) => vm.index(this, key).and_then(|value| vm.truth(&value))?.into(),
         ("keySet" | "stringPropertyNames", []) => Value::set(map.keys(), map.sorted),
         ("values", []) => Value::list(values()),
@@ -41,7 +46,13 @@ pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value
             Value::Map(target)
         }
         ("subMap", keys) => {
-            let keys = if let [all] = keys && all.is_sequence() { vm.items(all)? } else { keys.to_vec() };
+            let keys = if let [all] = keys
+                && all.is_sequence()
+            {
+                vm.items(all)?
+            } else {
+                keys.to_vec()
+            };
             Value::map(keys.into_iter().filter_map(|key| Some((key.clone(), map.get(key)?))))
         }
         ("removeAll" | "retainAll", [test @ Closure(_)]) => {

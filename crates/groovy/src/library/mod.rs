@@ -82,9 +82,11 @@ pub(crate) fn may_exist(this: &Value, name: &str) -> bool {
 pub(crate) fn rehearse(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     if !vm.is_unknown(this) {
         let computes = this.scalar_text().is_some() && !matches!(this, Value::Class(class) if class.source.is_some());
-        let asks = matches!(name, "contains" | "containsKey" | "isCase" | "parseText" | "parse" | "matcher" | "get" | "getAt");
+        let asks =
+            matches!(name, "contains" | "containsKey" | "isCase" | "parseText" | "parse" | "matcher" | "get" | "getAt");
         let keeps_text = matches!(name, "plus" | "replace" | "format" | "new");
-        let is_lost = (computes && !keeps_text || asks && !matches!(this, Value::Object(_))) && args.iter().any(|arg| vm.is_unknown(arg));
+        let is_lost = (computes && !keeps_text || asks && !matches!(this, Value::Object(_)))
+            && args.iter().any(|arg| vm.is_unknown(arg));
         return Ok(is_lost.then(|| UNKNOWN.into()));
     }
     match (name, args.last()) {

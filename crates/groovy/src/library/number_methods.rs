@@ -60,7 +60,12 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     let double = || this.to_double();
     answer(match (name, args) {
         ("plus", [other]) if other.as_str().is_some() => vm.concatenate(this, other)?,
-        (_, [other]) if other.is_number() && let Some(operator) = operator(name) => arithmetic(operator, this, other)?,
+        (_, [other])
+            if other.is_number()
+                && let Some(operator) = operator(name) =>
+        {
+            arithmetic(operator, this, other)?
+        }
         ("intdiv", [other]) if this.is_integer() && other.is_integer() => {
             if other.to_big().is_zero() {
                 return Err(Thrown::new("ArithmeticException", "/ by zero"));
@@ -88,7 +93,9 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("setScale", [Int(places), mode]) => return rescaled(this, *places, mode),
         ("divide", [other, Int(places), mode]) => return rescaled(&arithmetic(Divide, this, other)?, *places, mode),
         ("round", []) if this.is_floating() => Value::integer((double() + 0.5).floor() as i64),
-        ("round", [Int(places)]) if this.is_floating() => ((double() * 10f64.powi(*places) + 0.5).floor() / 10f64.powi(*places)).into(),
+        ("round", [Int(places)]) if this.is_floating() => {
+            ((double() * 10f64.powi(*places) + 0.5).floor() / 10f64.powi(*places)).into()
+        }
         ("trunc", [] | [Int(_)]) if this.is_floating() => {
             let unit = 10f64.powi(args.first().map_or(0, Value::to_long) as i32);
             ((double() * unit).floor() / unit).into()
@@ -96,15 +103,22 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("isNaN", []) => double().is_nan().into(),
         ("isInfinite", []) => double().is_infinite().into(),
         ("isCase", [other]) => (other.is_number() && this.numeric_order(other).is_eq()).into(),
-        ("times", [block @ Closure(_)]) => return count(vm, &Int(0), &Int(1), block, |it| it.to_long() < this.to_long()),
+        ("times", [block @ Closure(_)]) => {
+            return count(vm, &Int(0), &Int(1), block, |it| it.to_long() < this.to_long());
+        }
         ("upto" | "downto", [end, block @ Closure(_)]) => {
             let step = if name == "upto" { 1 } else { -1 };
             if this.numeric_order(end) as i32 == step {
-                return Err(Thrown::new("GroovyRuntimeException", format!("The argument to {name}() lies the wrong way")));
+                return Err(Thrown::new(
+                    "GroovyRuntimeException",
+                    format!("The argument to {name}() lies the wrong way"),
+                ));
             }
             return count(vm, this, &Int(step), block, |it| it.numeric_order(end) as i32 != step);
         }
-        ("step", [end, step, block @ Closure(_)]) => return count(vm, this, step, block, |it| end.numeric_order(it) == step.numeric_order(&Int(0))),
+        ("step", [end, step, block @ Closure(_)]) => {
+            return count(vm, this, step, block, |it| end.numeric_order(it) == step.numeric_order(&Int(0)));
+        }
         _ => return Ok(None),
     })
 }
@@ -126,7 +140,11 @@ pub fn call_scalar(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Ans
         (Char(c), "toLowerCase", []) => Char(c.to_lowercase().next().unwrap_or(*c)),
         (Char(c), "plus" | "minus", [other]) => {
             let other = if let Char(other) = other { Value::Int(*other as i32) } else { other.clone() };
-            if other.is_number() { call(vm, &Value::Int(*c as i32), name, &[other])?.into() } else { vm.concatenate(this, &other)? }
+            if other.is_number() {
+                call(vm, &Value::Int(*c as i32), name, &[other])?.into()
+            } else {
+                vm.concatenate(this, &other)?
+            }
         }
         _ => return Ok(None),
     })

@@ -26,7 +26,9 @@ impl Value {
         match self {
             Value::Float(number) => (*number).into(),
             Value::Double(number) => *number,
-            Value::Big(_) | Value::Decimal(_) => self.scalar_text().and_then(|text| text.parse().ok()).unwrap_or(f64::NAN),
+            Value::Big(_) | Value::Decimal(_) => {
+                self.scalar_text().and_then(|text| text.parse().ok()).unwrap_or(f64::NAN)
+            }
             _ => self.to_long() as f64,
         }
     }
@@ -35,7 +37,9 @@ impl Value {
         match self {
             Value::Decimal(number) => (**number).clone(),
             Value::Big(number) => (**number).clone().into(),
-            Value::Float(_) | Value::Double(_) => self.scalar_text().and_then(|text| text.parse().ok()).unwrap_or_default(),
+            Value::Float(_) | Value::Double(_) => {
+                self.scalar_text().and_then(|text| text.parse().ok()).unwrap_or_default()
+            }
             _ => self.to_long().into(),
         }
     }
@@ -119,7 +123,12 @@ macro_rules! fixed_width {
 
 pub(crate) fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Result {
     let shifts = matches!(operator, ShiftLeft | ShiftRight | ShiftRightUnsigned);
-    let unsupported = || Thrown::new("UnsupportedOperationException", format!("this operator needs integers, not {} and {}", left.class_name(), right.class_name()));
+    let unsupported = || {
+        Thrown::new(
+            "UnsupportedOperationException",
+            format!("this operator needs integers, not {} and {}", left.class_name(), right.class_name()),
+        )
+    };
     Ok(match (operator, left, right) {
         (Power, ..) => return power(left, right),
         _ if left.is_floating() || right.is_floating() => {
@@ -136,7 +145,9 @@ pub(crate) fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Res
         (Divide, ..) => Value::decimal(divide(&left.to_decimal(), &right.to_decimal())?)?,
         (_, Value::Int(a), Value::Int(b)) => Value::Int(fixed_width!(operator, *a, *b, u32)),
         (_, Value::Int(a), Value::Long(b)) if shifts => Value::Int(fixed_width!(operator, *a, *b as i32, u32)),
-        (_, Value::Int(_) | Value::Long(_), Value::Int(_) | Value::Long(_)) => Value::Long(fixed_width!(operator, left.to_long(), right.to_long(), u64)),
+        (_, Value::Int(_) | Value::Long(_), Value::Int(_) | Value::Long(_)) => {
+            Value::Long(fixed_width!(operator, left.to_long(), right.to_long(), u64))
+        }
         _ if left.is_integer() && right.is_integer() => {
             let (a, b) = (left.to_big(), right.to_big());
             big(match operator {
@@ -183,7 +194,10 @@ fn divide(a: &BigDecimal, b: &BigDecimal) -> Result<BigDecimal> {
     }
     let excess = quotient.digits().saturating_sub(precision) as i64;
     let rounded = quotient.with_scale_round(quotient.fractional_digit_count() - excess, RoundingMode::HalfUp);
-    Ok(rounded.with_scale_round(top_scale.max(bottom_scale).max(10).min(rounded.fractional_digit_count()), RoundingMode::HalfUp))
+    Ok(rounded.with_scale_round(
+        top_scale.max(bottom_scale).max(10).min(rounded.fractional_digit_count()),
+        RoundingMode::HalfUp,
+    ))
 }
 
 fn power(base: &Value, exponent: &Value) -> Result {

@@ -10,7 +10,9 @@ use crate::{Map, Native, Object, Thrown, Vm};
 
 pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     let own = match (this, name, args) {
-        (Value::Object(object), ..) if object.class.is_a("java.lang.Throwable") => exception(vm, this, object, name, args),
+        (Value::Object(object), ..) if object.class.is_a("java.lang.Throwable") => {
+            exception(vm, this, object, name, args)
+        }
         (Value::Object(object), ..) => instance(vm, this, object, name, args),
         (Value::Entry(entry), "getKey", []) => answer(entry.pair.get().0),
         (Value::Entry(entry), "getValue", []) => answer(entry.pair.get().1),
@@ -19,7 +21,9 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             answer(entry.map.as_ref().and_then(|map| map.insert(entry.pair.get().0, value.clone())))
         }
         (Value::Null, "plus", [other]) if other.as_str().is_some() => vm.concatenate(this, other).map(Some),
-        (Value::Null, "plus", [other]) => Err(Thrown::new("NullPointerException", format!("Cannot execute null+{}", vm.text(other)?))),
+        (Value::Null, "plus", [other]) => {
+            Err(Thrown::new("NullPointerException", format!("Cannot execute null+{}", vm.text(other)?)))
+        }
         _ => Ok(None),
     };
     first_answer!(own, universal(vm, this, name, args))
@@ -34,11 +38,15 @@ fn universal(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("equals", [other], _) if this.size().is_some() => vm.equal(this, other)?.into(),
         ("equals", [other], _) => (crate::collections::Key::of(this) == crate::collections::Key::of(other)).into(),
         ("isCase", [other], _) => vm.identical(this, other)?.into(),
-        ("is", [other], _) => (this.address() == other.address() && (this.address().is_some() || vm.identical(this, other)?)).into(),
+        ("is", [other], _) => {
+            (this.address() == other.address() && (this.address().is_some() || vm.identical(this, other)?)).into()
+        }
         ("compareTo", [other], _) if !this.is_null() => (vm.compare(this, other)? as i32).into(),
         ("hashCode", [], _) => this.as_int().map_or(strings::hash_code(&vm.default_text(this)?), |it| it as i32).into(),
         ("asBoolean", [], _) => vm.truth(this)?.into(),
-        ("asType", [Value::Class(class)], _) => vm.convert(class, this, true)?.ok_or_else(|| vm.cannot_cast(this, &class.name))?,
+        ("asType", [Value::Class(class)], _) => {
+            vm.convert(class, this, true)?.ok_or_else(|| vm.cannot_cast(this, &class.name))?
+        }
         ("with" | "identity", [Closure(block)], _) => {
             let block = block.copy();
             block.delegate_first(this.clone());
@@ -60,7 +68,11 @@ fn universal(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             vm.host.clone().print(vm, &text)?.into()
         }
         ("sprintf" | "printf", [_, rest @ ..], Some(template)) => {
-            let text = format::format(vm, template, &if let [Value::List(list)] = rest { list.to_vec() } else { rest.to_vec() })?;
+            let text = format::format(
+                vm,
+                template,
+                &if let [Value::List(list)] = rest { list.to_vec() } else { rest.to_vec() },
+            )?;
             if name == "printf" { vm.host.clone().print(vm, &text)?.into() } else { text.into() }
         }
         _ => return Ok(None),
@@ -69,12 +81,18 @@ fn universal(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
 
 fn instance(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &[Value]) -> Answer {
     answer(match (name, args, &object.binding) {
-        ("getBinding", [], Some(binding)) => Value::native(Variables { map: binding.clone(), class: "groovy.lang.Binding" }),
+        ("getBinding", [], Some(binding)) => {
+            Value::native(Variables { map: binding.clone(), class: "groovy.lang.Binding" })
+        }
         ("run", [], Some(_)) => vm.run_script(this)?,
         ("name", [], _) if object.class.is_enum() => object.field(CONSTANT).into(),
         ("ordinal", [], _) if object.class.is_enum() => object.ordinal().into(),
-        ("getProperties", [], None) => Value::map(object.properties().into_iter().chain([("class".into(), Value::Class(object.class.clone()))])),
-        ("respondsTo", [method, ..], _) => Value::list(object.class.search(&mut |_, it| it.methods.get(method.as_str()?)).map(|_| method.clone())),
+        ("getProperties", [], None) => {
+            Value::map(object.properties().into_iter().chain([("class".into(), Value::Class(object.class.clone()))]))
+        }
+        ("respondsTo", [method, ..], _) => {
+            Value::list(object.class.search(&mut |_, it| it.methods.get(method.as_str()?)).map(|_| method.clone()))
+        }
         ("clone", [], None) => {
             let copy = Object::new(object.class.clone(), None);
             *copy.fields.lock() = object.fields.get();
@@ -96,7 +114,8 @@ fn exception(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: 
         ("getSuppressed", []) => Value::array("Throwable", object.field(" suppressed").unwrap_or_default().elements()),
         ("addSuppressed", [other]) => {
             let earlier = object.field(" suppressed").unwrap_or_default().elements();
-            object.set_field(" suppressed", Value::list(earlier.into_iter().chain([other.clone()]))).into()
+            object.set_field(" suppressed", Value::list(earlier.into_iter().chain([other.clone()])));
+            Value::Null
         }
         ("getStackTrace", []) => Value::array("StackTraceElement", frames()),
         ("printStackTrace", [] | [_]) => {
@@ -128,7 +147,10 @@ impl Native for Variables {
                 vm.call_closure(&method, args)?
             }
             ("hasVariable", [variable], _) => self.map.get(variable.settled()).is_some().into(),
-            ("getVariable", [variable], _) => self.map.get(variable.settled()).ok_or_else(|| Thrown::new("MissingPropertyException", variable.settled()))?,
+            ("getVariable", [variable], _) => self
+                .map
+                .get(variable.settled())
+                .ok_or_else(|| Thrown::new("MissingPropertyException", variable.settled()))?,
             ("setVariable", [variable, value], _) => self.map.insert(variable.settled(), value.clone()).into(),
             ("getVariables" | "getProperties", [], _) => Value::Map(self.map.clone()),
             _ => return Ok(None),
@@ -136,7 +158,10 @@ impl Native for Variables {
     }
 
     fn get(&self, _: &mut Vm, name: &str) -> Answer {
-        Ok(self.map.get(name).or_else(|| (self.class.ends_with("Expando") && name != "properties").then_some(Value::Null)))
+        Ok(self
+            .map
+            .get(name)
+            .or_else(|| (self.class.ends_with("Expando") && name != "properties").then_some(Value::Null)))
     }
 
     fn set(&self, _: &mut Vm, name: &str, value: &Value) -> crate::Result<bool> {

@@ -44,12 +44,16 @@ fn translate(java: &str) -> String {
             '\\' if let Some(escaped) = rest.chars().next() => {
                 rest = &rest[escaped.len_utf8()..];
                 let mut name = escaped.to_ascii_lowercase().to_string();
-                if let Some((property, after)) = rest.strip_prefix('{').and_then(|it| it.split_once('}')).filter(|_| name == "p") {
+                if let Some((property, after)) =
+                    rest.strip_prefix('{').and_then(|it| it.split_once('}')).filter(|_| name == "p")
+                {
                     (name, rest) = (property.into(), after);
                 }
                 match (escaped, named_class(&name)) {
                     (_, Some(class)) => out.extend([if escaped.is_uppercase() { "[^" } else { "[" }, class, "]"]),
-                    ('p' | 'P', _) if name != "p" => out += &format!("\\{escaped}{{{}}}", name.trim_start_matches("Is")),
+                    ('p' | 'P', _) if name != "p" => {
+                        out += &format!("\\{escaped}{{{}}}", name.trim_start_matches("Is"))
+                    }
                     ('Q', _) => {
                         let (quoted, after) = rest.split_once("\\E").unwrap_or((rest, ""));
                         out.extend(quoted.chars().map(literal));
@@ -68,7 +72,9 @@ fn translate(java: &str) -> String {
             }
             '~' if classes > 0 => out += &literal(c),
             _ if classes > 0 => out.push(c),
-            '(' if let Some(flags) = rest.strip_prefix('?').and_then(|it| it.split(|c: char| !c.is_ascii_alphabetic()).next()) => {
+            '(' if let Some(flags) =
+                rest.strip_prefix('?').and_then(|it| it.split(|c: char| !c.is_ascii_alphabetic()).next()) =>
+            {
                 (multiline, dot_all) = (multiline || flags.contains('m'), dot_all || flags.contains('s'));
                 out.push(c);
             }

@@ -31,7 +31,8 @@ impl Found {
     }
 
     fn group(&self, text: &str, index: usize) -> Result {
-        let group = self.0.get(index).ok_or_else(|| Thrown::new("IndexOutOfBoundsException", format!("No group {index}")))?;
+        let group =
+            self.0.get(index).ok_or_else(|| Thrown::new("IndexOutOfBoundsException", format!("No group {index}")))?;
         Ok(group.clone().map(|range| &text[range]).into())
     }
 
@@ -71,7 +72,8 @@ impl Pattern {
         vm.tick()?;
         let captures = self.compiled(vm, whole)?.captures_from_pos(text, from);
         let captures = captures.map_err(|error| Thrown::new("StackOverflowError", format!("{error}: {}", self.0)))?;
-        Ok(captures.map(|all| Found((0..all.len()).map(|index| all.get(index).map(|it| it.start()..it.end())).collect())))
+        Ok(captures
+            .map(|all| Found((0..all.len()).map(|index| all.get(index).map(|it| it.start()..it.end())).collect())))
     }
 
     fn find_all(&self, vm: &mut Vm, text: &str, most: usize) -> Result<Vec<Found>> {
@@ -97,10 +99,18 @@ impl Pattern {
                 '\\' => out.push(chars.next().ok_or_else(|| bad("character to be escaped is missing"))?),
                 '$' => {
                     let mut index = match chars.next() {
-                        Some('{') => self.index_of(vm, &chars.by_ref().take_while(|c| *c != '}').collect::<String>())?,
-                        other => other.and_then(|c| c.to_digit(10)).ok_or_else(|| bad("Illegal group reference"))? as usize,
+                        Some('{') => {
+                            self.index_of(vm, &chars.by_ref().take_while(|c| *c != '}').collect::<String>())?
+                        }
+                        other => {
+                            other.and_then(|c| c.to_digit(10)).ok_or_else(|| bad("Illegal group reference"))? as usize
+                        }
                     };
-                    while let Some(longer) = chars.peek().and_then(|c| Some(index * 10 + c.to_digit(10)? as usize)).filter(|it| *it < found.0.len()) {
+                    while let Some(longer) = chars
+                        .peek()
+                        .and_then(|c| Some(index * 10 + c.to_digit(10)? as usize))
+                        .filter(|it| *it < found.0.len())
+                    {
                         (index, _) = (longer, chars.next());
                     }
                     out.push_str(found.group(text, index)?.as_str().unwrap_or_default());
@@ -147,7 +157,11 @@ impl Pattern {
 }
 
 pub fn compile(vm: &Vm, source: &str, flags: i64) -> Result {
-    let flags: String = [(2, "(?i)"), (4, "(?x)"), (8, "(?m)"), (32, "(?s)")].iter().filter(|(bit, _)| flags & bit != 0).map(|it| it.1).collect();
+    let flags: String = [(2, "(?i)"), (4, "(?x)"), (8, "(?m)"), (32, "(?s)")]
+        .iter()
+        .filter(|(bit, _)| flags & bit != 0)
+        .map(|it| it.1)
+        .collect();
     let pattern = Pattern((flags + source).into());
     pattern.compiled(vm, false).map(|_| Value::native(pattern))
 }
@@ -163,16 +177,26 @@ pub fn on_text(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
     if name == "bitwiseNegate" {
         return compile(vm, text, 0).map(Some);
     }
-    let Some((Some(pattern), rest)) = args.split_first().map(|(first, rest)| (Pattern::of(first), rest)) else { return Ok(None) };
+    let Some((Some(pattern), rest)) = args.split_first().map(|(first, rest)| (Pattern::of(first), rest)) else {
+        return Ok(None);
+    };
     answer(match (name, rest) {
         ("matches", []) => pattern.find(vm, text, 0, true)?.is_some().into(),
-        ("replaceAll" | "replaceFirst", [with @ (Str(_) | Closure(_))]) => pattern.replace(vm, text, with, name == "replaceAll")?,
+        ("replaceAll" | "replaceFirst", [with @ (Str(_) | Closure(_))]) => {
+            pattern.replace(vm, text, with, name == "replaceAll")?
+        }
         ("minus", []) => pattern.replace(vm, text, &"".into(), false)?,
         ("split", [] | [Int(_)]) => pattern.split(vm, text, rest.first().map_or(0, Value::to_long))?,
         ("find" | "findAll" | "eachMatch", [] | [Closure(_)]) => {
             let all = pattern.find_all(vm, text, if name == "find" { 1 } else { usize::MAX })?;
-            let mut values = all.iter().map(|found| rest.first().map_or_else(|| found.group(text, 0), |it| vm.invoke(it, &[found.value(text)])));
-            if name == "find" { values.next().transpose()?.into() } else { Value::list(values.collect::<Result<Vec<_>>>()?) }
+            let mut values = all.iter().map(|found| {
+                rest.first().map_or_else(|| found.group(text, 0), |it| vm.invoke(it, &[found.value(text)]))
+            });
+            if name == "find" {
+                values.next().transpose()?.into()
+            } else {
+                Value::list(values.collect::<Result<Vec<_>>>()?)
+            }
         }
         _ => return Ok(None),
     })
@@ -188,7 +212,9 @@ impl Native for Pattern {
             ("pattern", []) => self.0.clone().into(),
             ("matcher", [text]) => self.clone().matcher(&vm.text(text)?),
             ("split", [text]) => vm.text(text).and_then(|text| self.split(vm, &text, 0))?,
-            ("isCase", [text]) => (!text.is_null() && vm.text(text).and_then(|text| self.find(vm, &text, 0, true))?.is_some()).into(),
+            ("isCase", [text]) => {
+                (!text.is_null() && vm.text(text).and_then(|text| self.find(vm, &text, 0, true))?.is_some()).into()
+            }
             _ => return Ok(None),
         })
     }
@@ -208,7 +234,8 @@ struct Matcher {
 impl Matcher {
     fn advance(&self, vm: &mut Vm, from: usize, whole: bool) -> Result<bool> {
         let found = self.pattern.find(vm, &self.text, from, whole)?;
-        let (matched, next) = (found.is_some(), found.as_ref().map_or(if whole { 0 } else { from }, |it| it.resume(&self.text)));
+        let (matched, next) =
+            (found.is_some(), found.as_ref().map_or(if whole { 0 } else { from }, |it| it.resume(&self.text)));
         *self.state.lock() = (found, next);
         Ok(matched)
     }
@@ -237,7 +264,9 @@ impl Native for Matcher {
                 this.clone()
             }
             ("group", [] | [Int(_)]) => self.last()?.group(text, args.first().map_or(0, Value::to_long) as usize)?,
-            ("group", [group]) => vm.text(group).and_then(|group| self.last()?.group(text, self.pattern.index_of(vm, &group)?))?,
+            ("group", [group]) => {
+                vm.text(group).and_then(|group| self.last()?.group(text, self.pattern.index_of(vm, &group)?))?
+            }
             ("start" | "end", [] | [Int(_)]) => {
                 let group = self.last()?.0.get(args.first().map_or(0, Value::to_long) as usize).cloned().flatten();
                 strings::position(text, group.map(|it| if name == "start" { it.start } else { it.end }))
@@ -249,7 +278,16 @@ impl Native for Matcher {
             ("getAt", [Int(index)]) => {
                 let all = all(vm)?;
                 let found = lists::from_end((*index).into(), all.len()).ok().and_then(|index| all.get(index));
-                let found = found.ok_or_else(|| Thrown::new("IndexOutOfBoundsException", format!("index is out of range {}..{} (index = {index})", -(all.len() as i64), all.len() as i64 - 1)))?;
+                let found = found.ok_or_else(|| {
+                    Thrown::new(
+                        "IndexOutOfBoundsException",
+                        format!(
+                            "index is out of range {}..{} (index = {index})",
+                            -(all.len() as i64),
+                            all.len() as i64 - 1
+                        ),
+                    )
+                })?;
                 *self.state.lock() = (Some(found.clone()), found.resume(text));
                 found.value(text)
             }

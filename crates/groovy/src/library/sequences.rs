@@ -14,7 +14,9 @@ use crate::{Result, Thrown, Vm};
 fn order(vm: &mut Vm, by: Option<&Value>, a: &Value, b: &Value) -> Result<Ordering> {
     vm.tick()?;
     match by {
-        Some(Closure(closure)) if closure.arity() == 2 => Ok(vm.call_closure(closure, &[a.clone(), b.clone()])?.to_long().cmp(&0)),
+        Some(Closure(closure)) if closure.arity() == 2 => {
+            Ok(vm.call_closure(closure, &[a.clone(), b.clone()])?.to_long().cmp(&0))
+        }
         _ => {
             let (a, b) = (vm.apply(by, a)?, vm.apply(by, b)?);
             // Groovy falls back on hash codes here, so any fixed order will do.
@@ -29,7 +31,8 @@ pub fn sorted(vm: &mut Vm, mut items: Vec<Value>, by: Option<&Value>) -> Result<
         return Ok(items);
     }
     let (mut merged, second) = (Vec::with_capacity(items.len()), items.split_off(items.len() / 2));
-    let (mut left, mut right) = (sorted(vm, items, by)?.into_iter().peekable(), sorted(vm, second, by)?.into_iter().peekable());
+    let (mut left, mut right) =
+        (sorted(vm, items, by)?.into_iter().peekable(), sorted(vm, second, by)?.into_iter().peekable());
     while let (Some(a), Some(b)) = (left.peek(), right.peek()) {
         merged.extend(if order(vm, by, b, a)?.is_lt() { right.next() } else { left.next() });
     }
@@ -38,7 +41,11 @@ pub fn sorted(vm: &mut Vm, mut items: Vec<Value>, by: Option<&Value>) -> Result<
 
 /// A key under which values that are `==` meet.
 fn loose_key(value: &Value) -> Key {
-    if value.is_number() { Key::Scalar(String::new(), value.to_decimal().normalized().to_string()) } else { Key::of(&value.settled()) }
+    if value.is_number() {
+        Key::Scalar(String::new(), value.to_decimal().normalized().to_string())
+    } else {
+        Key::of(&value.settled())
+    }
 }
 
 fn distinct(vm: &mut Vm, this: &Value, by: Option<&Value>) -> Result<Vec<Value>> {
@@ -48,7 +55,13 @@ fn distinct(vm: &mut Vm, this: &Value, by: Option<&Value>) -> Result<Vec<Value>>
     }
     let mut kept = vec![];
     for item in vm.items(this)? {
-        if kept.iter().map(|other| order(vm, by, &item, other)).find(|it| !matches!(it, Ok(order) if order.is_ne())).transpose()?.is_none() {
+        if kept
+            .iter()
+            .map(|other| order(vm, by, &item, other))
+            .find(|it| !matches!(it, Ok(order) if order.is_ne()))
+            .transpose()?
+            .is_none()
+        {
             kept.push(item);
         }
     }
@@ -69,7 +82,10 @@ fn combinations(vm: &mut Vm, this: &Value) -> Result {
     for axis in &axes {
         let values = if axis.is_sequence() { vm.items(axis)? } else { vec![axis.clone()] };
         vm.room_for_items(rows.len() * values.len() * axes.len(), rows.len() * values.len())?;
-        rows = values.iter().flat_map(|value| rows.iter().map(|row: &Vec<Value>| [row, std::slice::from_ref(value)].concat())).collect();
+        rows = values
+            .iter()
+            .flat_map(|value| rows.iter().map(|row: &Vec<Value>| [row, std::slice::from_ref(value)].concat()))
+            .collect();
     }
     Ok(Value::list(rows.into_iter().map(Value::list)))
 }
@@ -79,12 +95,21 @@ pub fn ordering(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer
     let by = args.last().filter(|it| matches!(it, Closure(_)));
     answer(match (name, args) {
         ("max" | "min", [] | [Closure(_)]) => {
-            let (mut items, wanted) = (vm.items(this)?.into_iter().filter(|it| by.is_some() || !it.is_null()), if name == "max" { Ordering::Greater } else { Ordering::Less });
+            let (mut items, wanted) = (
+                vm.items(this)?.into_iter().filter(|it| by.is_some() || !it.is_null()),
+                if name == "max" { Ordering::Greater } else { Ordering::Less },
+            );
             let first = items.next().into();
-            items.try_fold(first, |best, item| order(vm, by, &item, &best).map(|it| if it == wanted { item } else { best }))?
+            items.try_fold(first, |best, item| {
+                order(vm, by, &item, &best).map(|it| if it == wanted { item } else { best })
+            })?
         }
         ("sort" | "toSorted" | "unique" | "toUnique", [] | [Closure(_) | Bool(_)] | [Bool(_), Closure(_)]) => {
-            let items = if name.ends_with("nique") { distinct(vm, this, by)? } else { vm.items(this).and_then(|all| sorted(vm, all, by))? };
+            let items = if name.ends_with("nique") {
+                distinct(vm, this, by)?
+            } else {
+                vm.items(this).and_then(|all| sorted(vm, all, by))?
+            };
             match this {
                 Value::List(list) if !name.starts_with("to") && !matches!(args.first(), Some(Bool(false))) => {
                     *list.items.lock() = items;
@@ -101,17 +126,28 @@ pub fn ordering(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer
             this.similar(if matches!(name, "take" | "dropRight") { items } else { rest })
         }
         ("minus" | "intersect" | "disjoint", [other]) => {
-            let others = if other.is_sequence() || this.as_map().is_some() { vm.items(other)? } else { vec![other.clone()] };
+            let others =
+                if other.is_sequence() || this.as_map().is_some() { vm.items(other)? } else { vec![other.clone()] };
             let others: FxHashSet<Key> = others.iter().map(loose_key).collect();
             let (shared, own) = vm.partition(this, |_, item| Ok(others.contains(&loose_key(item))))?;
-            if name == "disjoint" { shared.is_empty().into() } else { this.similar(if name == "minus" { own } else { shared }) }
+            if name == "disjoint" {
+                shared.is_empty().into()
+            } else {
+                this.similar(if name == "minus" { own } else { shared })
+            }
         }
         _ => return Ok(None),
     })
 }
 
 pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
-    let numbered = |vm: &mut Vm| vm.items(this).map(|all| all.into_iter().zip(args.first().map_or(0, |it| it.to_long() as i32 as i64)..).map(|(item, index)| (item, Value::integer(index))));
+    let numbered = |vm: &mut Vm| {
+        vm.items(this).map(|all| {
+            all.into_iter()
+                .zip(args.first().map_or(0, |it| it.to_long() as i32 as i64)..)
+                .map(|(item, index)| (item, Value::integer(index)))
+        })
+    };
     answer(match (name, args) {
         ("join", [] | [Value::Str(_) | Value::GStr(_)]) => {
             let (mut out, separator) = (String::new(), args.first().and_then(Value::as_str).unwrap_or_default());
@@ -123,13 +159,17 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         }
         ("sum", [] | [_] | [_, Closure(_)]) => {
             let block = args.last().filter(|it| matches!(it, Closure(_)));
-            let mut all = args[..args.len() - usize::from(block.is_some())].iter().cloned().chain(vm.mapped(this, block)?);
+            let mut all =
+                args[..args.len() - usize::from(block.is_some())].iter().cloned().chain(vm.mapped(this, block)?);
             let first = all.next().into();
             all.try_fold(first, |total, item| vm.binary(Operator::Plus, &total, &item))?
         }
-        ("count", [wanted]) if !matches!(wanted, Closure(_)) => vm.partition(this, |vm, item| vm.equal(item, wanted))?.0.len().into(),
+        ("count", [wanted]) if !matches!(wanted, Closure(_)) => {
+            vm.partition(this, |vm, item| vm.equal(item, wanted))?.0.len().into()
+        }
         ("plus", [other]) => {
-            let all = [vm.items(this)?, if other.is_sequence() { vm.items(other)? } else { vec![other.clone()] }].concat();
+            let all =
+                [vm.items(this)?, if other.is_sequence() { vm.items(other)? } else { vec![other.clone()] }].concat();
             vm.room_for_items(all.len(), 0).map(|()| this.similar(all))?
         }
         ("multiply", [Int(times @ 0..)]) => {
@@ -142,8 +182,12 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             let mut all = vec![];
             flatten(vm, this, &mut all).map(|()| this.similar(all))?
         }
-        ("tail" | "init", []) if this.size() == Some(0) => return Err(Thrown::new("NoSuchElementException", format!("Cannot access {name}() for an empty List"))),
-        ("tail" | "init", []) => return ordering(vm, this, if name == "tail" { "drop" } else { "dropRight" }, &[Int(1)]),
+        ("tail" | "init", []) if this.size() == Some(0) => {
+            return Err(Thrown::new("NoSuchElementException", format!("Cannot access {name}() for an empty List")));
+        }
+        ("tail" | "init", []) => {
+            return ordering(vm, this, if name == "tail" { "drop" } else { "dropRight" }, &[Int(1)]);
+        }
         ("collate", [Int(size @ 1..)] | [Int(size @ 1..), Bool(_)]) => {
             let is_kept = |chunk: &&[Value]| chunk.len() == *size as usize || !matches!(args.get(1), Some(Bool(false)));
             Value::list(vm.items(this)?.chunks(*size as usize).filter(is_kept).map(|chunk| Value::list(chunk.to_vec())))
@@ -152,10 +196,15 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             let items = Value::list(vm.items(this)?.into_iter().step_by(*step as usize));
             Value::list(vm.mapped(&items, block.first())?)
         }
-        ("combinations" | "eachCombination", [] | [Closure(_)]) => Value::list(combinations(vm, this).and_then(|all| vm.mapped(&all, args.first()))?),
+        ("combinations" | "eachCombination", [] | [Closure(_)]) => {
+            Value::list(combinations(vm, this).and_then(|all| vm.mapped(&all, args.first()))?)
+        }
         ("transpose", []) => {
             let rows = vm.items(this)?.iter().map(|row| vm.items(row)).collect::<Result<Vec<_>>>()?;
-            Value::list((0..rows.iter().map(Vec::len).min().unwrap_or(0)).map(|column| Value::list(rows.iter().map(|row| row[column].clone()))))
+            Value::list(
+                (0..rows.iter().map(Vec::len).min().unwrap_or(0))
+                    .map(|column| Value::list(rows.iter().map(|row| row[column].clone()))),
+            )
         }
         ("withIndex", [] | [Int(_)]) => Value::list(numbered(vm)?.map(|(item, index)| Value::list([item, index]))),
         ("indexed", [] | [Int(_)]) => Value::map(numbered(vm)?.map(|(item, index)| (index, item))),

@@ -19,7 +19,10 @@ fn offset(text: &str, index: i64) -> usize {
 
 fn substring(text: &str, begin: i64, end: i64) -> Result<&str> {
     if begin < 0 || end < begin || end > 0 && offset(text, end - 1) == text.len() {
-        return Err(Thrown::new("StringIndexOutOfBoundsException", format!("begin {begin}, end {end}, length {}", length(text))));
+        return Err(Thrown::new(
+            "StringIndexOutOfBoundsException",
+            format!("begin {begin}, end {end}, length {}", length(text)),
+        ));
     }
     Ok(&text[offset(text, begin)..offset(text, end)])
 }
@@ -67,11 +70,15 @@ fn inspect(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
         ("isEmpty", []) => text.is_empty().into(),
         ("isAllWhitespace" | "isBlank", []) => text.trim().is_empty().into(),
         ("contains", [Str(part)]) => text.contains(&**part).into(),
-        ("contains" | "startsWith" | "endsWith", [Value::Null]) => return Err(Thrown::new("NullPointerException", format!("{name}(null)"))),
+        ("contains" | "startsWith" | "endsWith", [Value::Null]) => {
+            return Err(Thrown::new("NullPointerException", format!("{name}(null)")));
+        }
         ("startsWith", [Str(part)]) => text.starts_with(&**part).into(),
         ("startsWith", [Str(part), Int(from)]) => text[offset(text, (*from).into())..].starts_with(&**part).into(),
         ("endsWith", [Str(part)]) => text.ends_with(&**part).into(),
-        ("equalsIgnoreCase", [other]) => other.as_str().is_some_and(|it| it.to_lowercase() == text.to_lowercase()).into(),
+        ("equalsIgnoreCase", [other]) => {
+            other.as_str().is_some_and(|it| it.to_lowercase() == text.to_lowercase()).into()
+        }
         ("contentEquals" | "isCase", [other]) => (!other.is_null() && vm.text(other)? == text).into(),
         ("compareTo", [Str(other)]) => difference(text, other),
         ("compareToIgnoreCase", [Str(other)]) => difference(&text.to_lowercase(), &other.to_lowercase()),
@@ -83,11 +90,17 @@ fn inspect(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
         }
         ("lastIndexOf", [part @ (Str(_) | Char(_)), from @ ..]) => {
             let part = vm.text(part)?;
-            let end = from.first().map_or(text.len(), |from| offset(text, from.to_long().saturating_add(length(&part) as i64)));
+            let end = from
+                .first()
+                .map_or(text.len(), |from| offset(text, from.to_long().saturating_add(length(&part) as i64)));
             position(text, text[..end].rfind(&part))
         }
-        ("toInteger" | "toLong" | "toDouble" | "toFloat" | "toBigDecimal" | "toBigInteger" | "toShort", []) => parse_number(&name[2..], trim(text))?,
-        ("isInteger" | "isLong" | "isDouble" | "isFloat" | "isBigDecimal" | "isBigInteger" | "isNumber", []) => parse_number(&name[2..], trim(text)).is_ok().into(),
+        ("toInteger" | "toLong" | "toDouble" | "toFloat" | "toBigDecimal" | "toBigInteger" | "toShort", []) => {
+            parse_number(&name[2..], trim(text))?
+        }
+        ("isInteger" | "isLong" | "isDouble" | "isFloat" | "isBigDecimal" | "isBigInteger" | "isNumber", []) => {
+            parse_number(&name[2..], trim(text)).is_ok().into()
+        }
         ("toBoolean", []) => ["true", "y", "1"].iter().any(|it| trim(text).eq_ignore_ascii_case(it)).into(),
         _ => return Ok(None),
     })
@@ -97,11 +110,16 @@ fn slice(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
     let strings = || text.chars().map(String::from);
     answer(match (name, args) {
         ("substring", [Int(begin)]) => substring(text, (*begin).into(), length(text) as i64)?.into(),
-        ("substring" | "subSequence", [Int(begin), Int(end)]) => substring(text, (*begin).into(), (*end).into())?.into(),
-        ("charAt", [Int(index)]) => substring(text, (*index).into(), i64::from(*index) + 1)?.chars().next().map(Char).into(),
+        ("substring" | "subSequence", [Int(begin), Int(end)]) => {
+            substring(text, (*begin).into(), (*end).into())?.into()
+        }
+        ("charAt", [Int(index)]) => {
+            substring(text, (*index).into(), i64::from(*index) + 1)?.chars().next().map(Char).into()
+        }
         ("toCharacter", []) => substring(text, 0, 1)?.chars().next().map(Char).into(),
         ("getAt", [Int(index)]) => {
-            let index = if *index < 0 { lists::from_end((*index).into(), length(text))? as i64 } else { (*index).into() };
+            let index =
+                if *index < 0 { lists::from_end((*index).into(), length(text))? as i64 } else { (*index).into() };
             substring(text, index, index + 1)?.into()
         }
         ("getAt", [Value::Range(range)]) => {
@@ -124,9 +142,11 @@ fn slice(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
         ("toSet", []) => Value::set(strings().map(Value::from).collect(), false),
         ("toCharArray" | "getChars", []) => Value::array("char", text.chars().map(Char)),
         ("readLines", []) => Value::list(normalize(text).lines()),
-        ("eachLine", [block @ Closure(closure)]) => normalize(text).lines().enumerate().try_fold(Value::Null, |_, (index, line)| {
-            vm.invoke(block, &[line.into(), index.into()][..closure.arity().clamp(1, 2)])
-        })?,
+        ("eachLine", [block @ Closure(closure)]) => {
+            normalize(text).lines().enumerate().try_fold(Value::Null, |_, (index, line)| {
+                vm.invoke(block, &[line.into(), index.into()][..closure.arity().clamp(1, 2)])
+            })?
+        }
         ("split", []) => Value::array("String", text.split_ascii_whitespace()),
         ("tokenize", []) => Value::list(text.split_ascii_whitespace()),
         ("tokenize", [separators @ (Str(_) | Char(_))]) => {
@@ -155,7 +175,9 @@ fn reshape(vm: &mut Vm, this: &Value, text: &str, name: &str, args: &[Value]) ->
         ("leftShift", [other]) => utilities::builder(vm.concatenate(this, other)?.as_str().unwrap_or_default()),
         ("minus", [other]) if !matches!(other, Value::Native(_)) => text.replacen(&vm.text(other)?, "", 1).into(),
         ("multiply" | "repeat", [times]) if times.is_number() => {
-            let times = usize::try_from(times.to_long()).map_err(|_| Thrown::new("IllegalArgumentException", "a string cannot be repeated less than 0 times"))?;
+            let times = usize::try_from(times.to_long()).map_err(|_| {
+                Thrown::new("IllegalArgumentException", "a string cannot be repeated less than 0 times")
+            })?;
             vm.room_for_text(text.len().saturating_mul(times))?;
             text.repeat(times).into()
         }
@@ -166,11 +188,15 @@ fn reshape(vm: &mut Vm, this: &Value, text: &str, name: &str, args: &[Value]) ->
         }
         ("tr", [Str(from), Str(to)]) => {
             let (from, to) = (expand_ranges(from), expand_ranges(to));
-            let translate = |c| from.iter().rposition(|it| *it == c).and_then(|at| to.get(at).or(to.last()).copied()).unwrap_or(c);
+            let translate =
+                |c| from.iter().rposition(|it| *it == c).and_then(|at| to.get(at).or(to.last()).copied()).unwrap_or(c);
             text.chars().map(translate).collect::<String>().into()
         }
         ("padLeft" | "padRight" | "center", [width, fill @ ..]) if width.is_number() => {
-            let (fill, missing) = (fill.first().and_then(Value::as_str).unwrap_or(" "), (width.to_long().max(0) as usize).saturating_sub(length(text)));
+            let (fill, missing) = (
+                fill.first().and_then(Value::as_str).unwrap_or(" "),
+                (width.to_long().max(0) as usize).saturating_sub(length(text)),
+            );
             vm.room_for_text(missing)?;
             let before = if name == "center" { missing / 2 } else { missing * usize::from(name == "padLeft") };
             let padding = |count| fill.chars().cycle().take(count);
@@ -190,12 +216,15 @@ fn reshape(vm: &mut Vm, this: &Value, text: &str, name: &str, args: &[Value]) ->
             each_line(text, |line| &line[offset(line, indent)..])
         }
         ("stripMargin", [] | [_]) => {
-            let margin = args.first().map(|it| vm.text(it)).transpose()?.and_then(|it| it.chars().next()).unwrap_or('|');
+            let margin =
+                args.first().map(|it| vm.text(it)).transpose()?.and_then(|it| it.chars().next()).unwrap_or('|');
             each_line(text, |line| line.trim_start_matches(|c| c <= ' ').strip_prefix(margin).unwrap_or(line))
         }
         ("next" | "previous", []) => {
             let mut chars = text.chars();
-            let last = chars.next_back().and_then(|c| char::from_u32((c as u32).wrapping_add_signed(if name == "next" { 1 } else { -1 })));
+            let last = chars
+                .next_back()
+                .and_then(|c| char::from_u32((c as u32).wrapping_add_signed(if name == "next" { 1 } else { -1 })));
             chars.chain(last).collect::<String>().into()
         }
         ("formatted", _) => super::format::format(vm, text, args)?.into(),

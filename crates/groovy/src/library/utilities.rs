@@ -27,11 +27,21 @@ impl Native for Builder {
             ("println", [value]) => (end..end, vm.text(value)? + "\n"),
             ("insert", [index, value]) => (place(index).unwrap_or(end)..place(index).unwrap_or(end), vm.text(value)?),
             ("setLength", [length]) => (place(length).unwrap_or(end)..end, String::new()),
-            ("deleteCharAt", [index]) => (place(index).unwrap_or(end)..place(&Value::Long(index.to_long().saturating_add(1))).unwrap_or(end), String::new()),
+            ("deleteCharAt", [index]) => (
+                place(index).unwrap_or(end)..place(&Value::Long(index.to_long().saturating_add(1))).unwrap_or(end),
+                String::new(),
+            ),
             ("reverse", []) => (0..end, self.0.lock().chars().rev().collect()),
             ("flush" | "close", []) => return answer(()),
             ("asBoolean", []) => return answer(end > 0),
-            _ => return super::strings::call(vm, &self.value().into(), name, &args.iter().map(Value::settled).collect::<Vec<_>>()),
+            _ => {
+                return super::strings::call(
+                    vm,
+                    &self.value().into(),
+                    name,
+                    &args.iter().map(Value::settled).collect::<Vec<_>>(),
+                );
+            }
         };
         vm.charge(text.len())?;
         if end + text.len() > crate::value::MAX_TEXT_BYTES {
@@ -155,6 +165,12 @@ impl Native for Atomic {
             _ => return Ok(None),
         };
         *self.1.lock() = new.clone();
-        answer(if name == "compareAndSet" { true.into() } else if name.starts_with("getAnd") { old } else { new })
+        answer(if name == "compareAndSet" {
+            true.into()
+        } else if name.starts_with("getAnd") {
+            old
+        } else {
+            new
+        })
     }
 }

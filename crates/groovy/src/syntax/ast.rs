@@ -166,11 +166,20 @@ pub enum StmtKind {
     Labelled(Name, Box<Stmt>),
     If(Expr, Box<Stmt>, Option<Box<Stmt>>),
     /// `while`, and the `for` of three parts.
-    Loop { start: Option<Box<Stmt>>, test: Option<Expr>, update: Vec<Expr>, body: Box<Stmt> },
+    Loop {
+        start: Option<Box<Stmt>>,
+        test: Option<Expr>,
+        update: Vec<Expr>,
+        body: Box<Stmt>,
+    },
     ForIn(Variable, Expr, Box<Stmt>),
     /// A case with no value is `default`.
     Switch(Expr, Vec<(Option<Expr>, Vec<Stmt>)>),
-    Try { body: Vec<Stmt>, catches: Vec<Catch>, finally: Vec<Stmt> },
+    Try {
+        body: Vec<Stmt>,
+        catches: Vec<Catch>,
+        finally: Vec<Stmt>,
+    },
     Return(Option<Expr>),
     Break(Option<Name>),
     Continue(Option<Name>),
@@ -219,7 +228,11 @@ pub enum ExprKind {
     Unary(&'static str, Box<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),
     Assign(Box<Expr>, Option<Operator>, Box<Expr>),
-    Increment { target: Box<Expr>, up: bool, prefix: bool },
+    Increment {
+        target: Box<Expr>,
+        up: bool,
+        prefix: bool,
+    },
     Ternary(Box<[Expr; 3]>),
     Cast(Type, Box<Expr>),
     As(Type, Box<Expr>),

@@ -160,7 +160,11 @@ impl<'a> Parser<'a> {
     /// The type before a name, where a declaration is certain.
     pub fn leading_type(&mut self) -> Parsed<Option<Type>> {
         self.index += self.type_arguments_length(0).unwrap_or(0);
-        let named = |end| self.is_name(end) || self.ahead(end).is("...") || self.ahead(end + 1).is("(") && matches!(self.ahead(end).kind, Kind::Literal(_));
+        let named = |end| {
+            self.is_name(end)
+                || self.ahead(end).is("...")
+                || self.ahead(end + 1).is("(") && matches!(self.ahead(end).kind, Kind::Literal(_))
+        };
         match self.type_ahead(0) {
             Some((end, _)) if named(end) && (self.bracketed || !self.ahead(end).on_new_line) => self.ty().map(Some),
             _ => Ok(None),
@@ -168,7 +172,9 @@ impl<'a> Parser<'a> {
     }
 
     pub fn at_method(&self) -> bool {
-        (self.is_name(0) || matches!(self.peek().kind, Kind::Literal(_))) && self.ahead(1).is("(") && !self.ahead(1).on_new_line
+        (self.is_name(0) || matches!(self.peek().kind, Kind::Literal(_)))
+            && self.ahead(1).is("(")
+            && !self.ahead(1).on_new_line
     }
 
     pub fn at_class(&self) -> bool {
@@ -222,7 +228,16 @@ impl<'a> Parser<'a> {
         let is_abstract = may_be_abstract && !self.at("{");
         let body = if is_abstract { vec![] } else { self.block()? };
         let (is_static, at) = (modifiers.has("static"), self.since(token.at));
-        Ok(Arc::new(Function { name: name.into(), params, returns, is_static, is_abstract, body, at, ..Function::default() }))
+        Ok(Arc::new(Function {
+            name: name.into(),
+            params,
+            returns,
+            is_static,
+            is_abstract,
+            body,
+            at,
+            ..Function::default()
+        }))
     }
 
     fn class(&mut self, modifiers: Modifiers, outer: Option<&str>, classes: &mut Vec<ClassDecl>) -> Parsed<()> {
@@ -273,7 +288,14 @@ impl<'a> Parser<'a> {
                 kind = ExprKind::Unsupported("an enum constant with a body");
             }
             let initializer = Some(initializer(vec![Expr { kind, at }.into_statement()]));
-            class.fields.push(Field { name, ty: None, is_static: true, is_final: true, is_constant: true, initializer });
+            class.fields.push(Field {
+                name,
+                ty: None,
+                is_static: true,
+                is_final: true,
+                is_constant: true,
+                initializer,
+            });
             if !self.eat(",") {
                 break;
             }

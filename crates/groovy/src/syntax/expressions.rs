@@ -104,7 +104,9 @@ impl Parser<'_> {
         match &self.peek().kind {
             Kind::Literal(_) | Kind::Template(_) => true,
             Kind::Word(word) => {
-                self.is_name(0) || self.ahead(1).is(":") || matches!(&**word, "new" | "this" | "super" | "null" | "true" | "false")
+                self.is_name(0)
+                    || self.ahead(1).is(":")
+                    || matches!(&**word, "new" | "this" | "super" | "null" | "true" | "false")
             }
             Kind::Symbol(symbol) => matches!(*symbol, "!" | "~"),
             Kind::End => false,
@@ -115,7 +117,9 @@ impl Parser<'_> {
         let target = self.conditional()?;
         let operator = match self.peek().text() {
             "=" => None,
-            symbol @ ("+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>=" | ">>>=" | "**=") if self.same_line() => {
+            symbol @ ("+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>=" | ">>>=" | "**=")
+                if self.same_line() =>
+            {
                 binary_operator(&symbol[..symbol.len() - 1]).map(|(operator, _)| operator)
             }
             _ => return Ok(target),
@@ -177,7 +181,8 @@ impl Parser<'_> {
         }
         self.advance();
         // A sign binds less tightly than `**`.
-        let value = Box::new(self.nested(|this| if matches!(symbol, "-" | "+") { this.binary(11) } else { this.unary() })?);
+        let value =
+            Box::new(self.nested(|this| if matches!(symbol, "-" | "+") { this.binary(11) } else { this.unary() })?);
         let kind = match symbol {
             "!" => ExprKind::Not(value),
             "~" => ExprKind::Unary("bitwiseNegate", value),
@@ -211,7 +216,11 @@ impl Parser<'_> {
                         ".@" => Access::Field,
                         _ => Access::Plain,
                     };
-                    self.member_of(value, access, if symbol == ".&" { ExprKind::MethodPointer } else { ExprKind::Property })?
+                    self.member_of(
+                        value,
+                        access,
+                        if symbol == ".&" { ExprKind::MethodPointer } else { ExprKind::Property },
+                    )?
                 }
                 "(" if self.same_line() => {
                     let args = self.arguments()?;
@@ -228,8 +237,14 @@ impl Parser<'_> {
                         call.args.push(self.closure()?);
                         self.finish(start, value.kind)
                     }
-                    ExprKind::Literal(_) | ExprKind::Template(_) | ExprKind::Index(..) if self.peek().on_new_line => return Ok(value),
-                    ExprKind::Name(_) | ExprKind::Property(_) | ExprKind::Literal(_) | ExprKind::Template(_) | ExprKind::Index(..) => {
+                    ExprKind::Literal(_) | ExprKind::Template(_) | ExprKind::Index(..) if self.peek().on_new_line => {
+                        return Ok(value);
+                    }
+                    ExprKind::Name(_)
+                    | ExprKind::Property(_)
+                    | ExprKind::Literal(_)
+                    | ExprKind::Template(_)
+                    | ExprKind::Index(..) => {
                         let args = vec![self.closure()?];
                         self.call(value, args)
                     }
@@ -277,9 +292,14 @@ impl Parser<'_> {
         let start = self.peek().at;
         if self.eat("*") {
             let (named, value) = (self.eat(":"), self.expression()?);
-            return Ok(if named { Item::Named(None, value) } else { Item::Plain(self.finish(start, ExprKind::Spread(value.into()))) });
+            return Ok(if named {
+                Item::Named(None, value)
+            } else {
+                Item::Plain(self.finish(start, ExprKind::Spread(value.into())))
+            });
         }
-        let is_key = matches!(self.peek().kind, Kind::Word(_)) && self.ahead(1).is(":") && !self.at("true") && !self.at("false");
+        let is_key =
+            matches!(self.peek().kind, Kind::Word(_)) && self.ahead(1).is(":") && !self.at("true") && !self.at("false");
         let first = match is_key {
             true => Expr::literal(self.word()?, start),
             false if self.bracketed => self.command()?,

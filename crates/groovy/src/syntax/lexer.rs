@@ -205,7 +205,8 @@ impl<'a> Lexer<'a> {
         let whole = self.take_while(|c| c.is_digit(radix) || c == '_');
         for marks in [&["."][..], &["e", "E", "e-", "E-", "e+", "E+"]] {
             let rest = self.rest();
-            let before_digit = |mark| rest.strip_prefix(mark).is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+            let before_digit =
+                |mark| rest.strip_prefix(mark).is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
             if let Some(mark) = marks.iter().find(|mark| radix == 10 && before_digit(**mark)) {
                 self.eat(mark);
                 self.take_while(|c| c.is_ascii_digit() || c == '_');

@@ -28,7 +28,9 @@ impl Parser<'_> {
             }
             (Kind::Word(name), word) if self.is_name(0) || PRIMITIVES.contains(&word) => ExprKind::Name(name.clone()),
             (_, symbol @ ("&&" | "||")) if token.on_new_line => {
-                return Err(self.error(token.at, format!("a line cannot start with `{symbol}`; end the line above with it")));
+                return Err(
+                    self.error(token.at, format!("a line cannot start with `{symbol}`; end the line above with it"))
+                );
             }
             _ => return Err(self.unexpected("an expression")),
         };
@@ -84,7 +86,9 @@ impl Parser<'_> {
     /// Whether the braces that start here hold a `->` of their own.
     pub fn closure_has_arrow(&self) -> bool {
         let mut index = self.index + 1;
-        while let Some(token) = self.tokens.get(index).filter(|token| !matches!(token.text(), "{" | "}" | ";") || token.closer.is_some()) {
+        while let Some(token) =
+            self.tokens.get(index).filter(|token| !matches!(token.text(), "{" | "}" | ";") || token.closer.is_some())
+        {
             if token.is("->") {
                 return true;
             }
@@ -116,7 +120,9 @@ impl Parser<'_> {
             match piece {
                 Piece::Text(text) if text.is_empty() => {}
                 Piece::Text(text) => parts.push(Expr::literal(text.as_str(), at)),
-                Piece::Code(tokens) => parts.push(Parser::new(self.file, tokens, self.errors, self.depth).interpolated()?),
+                Piece::Code(tokens) => {
+                    parts.push(Parser::new(self.file, tokens, self.errors, self.depth).interpolated()?)
+                }
             }
         }
         Ok(ExprKind::Template(parts))

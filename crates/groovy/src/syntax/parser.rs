@@ -12,13 +12,53 @@ pub type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 pub const PRIMITIVES: &[&str] = &["boolean", "byte", "char", "double", "float", "int", "long", "short", "void"];
 pub const MODIFIERS: &[&str] = &[
-    "def", "abstract", "final", "native", "private", "protected", "public", "static", "strictfp", "synchronized",
-    "transient", "volatile",
+    "def",
+    "abstract",
+    "final",
+    "native",
+    "private",
+    "protected",
+    "public",
+    "static",
+    "strictfp",
+    "synchronized",
+    "transient",
+    "volatile",
 ];
 const KEYWORDS: &[&str] = &[
-    "as", "assert", "break", "case", "catch", "class", "continue", "default", "do", "else", "enum", "extends", "false",
-    "finally", "for", "if", "implements", "import", "in", "instanceof", "interface", "new", "null", "package", "return",
-    "super", "switch", "this", "throw", "throws", "true", "try", "while",
+    "as",
+    "assert",
+    "break",
+    "case",
+    "catch",
+    "class",
+    "continue",
+    "default",
+    "do",
+    "else",
+    "enum",
+    "extends",
+    "false",
+    "finally",
+    "for",
+    "if",
+    "implements",
+    "import",
+    "in",
+    "instanceof",
+    "interface",
+    "new",
+    "null",
+    "package",
+    "return",
+    "super",
+    "switch",
+    "this",
+    "throw",
+    "throws",
+    "true",
+    "try",
+    "while",
 ];
 
 pub struct Parser<'a> {
@@ -172,7 +212,9 @@ impl<'a> Parser<'a> {
                 self.errors.push(*error);
             }
             let failed = std::mem::replace(&mut self.index, start);
-            while !self.at_end() && (self.index == start || !(self.at("}") || self.index >= failed && self.at_statement_end())) {
+            while !self.at_end()
+                && (self.index == start || !(self.at("}") || self.index >= failed && self.at_statement_end()))
+            {
                 self.index = self.peek().closer.unwrap_or(self.index) + 1;
             }
         }

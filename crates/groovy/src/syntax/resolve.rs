@@ -10,7 +10,8 @@ use super::ast::*;
 /// The errors are variables declared twice, and jumps with nowhere to go.
 pub fn resolve(module: &mut Module) -> Vec<Diagnostic> {
     let file = module.file.clone();
-    let mut resolver = Resolver { file, frames: vec![], visible: FxHashMap::default(), declared: vec![], errors: vec![] };
+    let mut resolver =
+        Resolver { file, frames: vec![], visible: FxHashMap::default(), declared: vec![], errors: vec![] };
     module.functions().for_each(|function| resolver.function(function));
     resolver.errors
 }
@@ -157,7 +158,9 @@ impl Resolver {
             }
             ExprKind::Closure(function) => return self.function(Arc::make_mut(function)),
             ExprKind::Call(call) if call.target.is_none() => {
-                if let Some(name) = call.name.as_text().filter(|name| self.visible.get(*name).is_some_and(|it| !it.is_empty())) {
+                if let Some(name) =
+                    call.name.as_text().filter(|name| self.visible.get(*name).is_some_and(|it| !it.is_empty()))
+                {
                     call.target = Some(Expr { kind: ExprKind::Name(name.into()), at: call.name.at });
                     call.name = Expr::literal("call", call.name.at);
                 }

@@ -50,7 +50,9 @@ impl Parser<'_> {
                 self.index += usize::from(self.at(";") && self.ahead(1).is("else"));
                 StmtKind::If(test, then, self.eat("else").then(|| self.body()).transpose()?)
             }
-            "while" => StmtKind::Loop { start: None, test: Some(self.condition()?), update: vec![], body: self.body()? },
+            "while" => {
+                StmtKind::Loop { start: None, test: Some(self.condition()?), update: vec![], body: self.body()? }
+            }
             "for" => self.for_loop()?,
             "switch" => StmtKind::Switch(self.condition()?, self.enclosed("{", "}", Self::cases)?),
             "try" => self.try_statement(first.at)?,
@@ -129,7 +131,8 @@ impl Parser<'_> {
     fn cases(&mut self) -> Parsed<Vec<(Option<Expr>, Vec<Stmt>)>> {
         let mut cases = vec![];
         while !self.at("}") && !self.at_end() {
-            let value = if self.eat("default") { None } else { Some(self.expect("case").and_then(|()| self.expression())?) };
+            let value =
+                if self.eat("default") { None } else { Some(self.expect("case").and_then(|()| self.expression())?) };
             self.expect(":")?;
             cases.push((value, self.statements(&["}", "case", "default"])));
         }

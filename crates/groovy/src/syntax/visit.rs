@@ -48,14 +48,20 @@ impl Stmt {
             Declare(all) => (all.iter_mut().flat_map(|(_, value)| value).collect(), vec![]),
             Block(body) => (vec![], body.iter_mut().collect()),
             Labelled(_, body) => (vec![], vec![body]),
-            If(test, then, otherwise) => (vec![test], [&mut **then].into_iter().chain(otherwise.as_deref_mut()).collect()),
-            Loop { start, test, update, body } => {
-                (test.iter_mut().chain(update).collect(), start.as_deref_mut().into_iter().chain([&mut **body]).collect())
+            If(test, then, otherwise) => {
+                (vec![test], [&mut **then].into_iter().chain(otherwise.as_deref_mut()).collect())
             }
+            Loop { start, test, update, body } => (
+                test.iter_mut().chain(update).collect(),
+                start.as_deref_mut().into_iter().chain([&mut **body]).collect(),
+            ),
             ForIn(_, items, body) => (vec![items], vec![body]),
             Switch(value, cases) => {
                 let (values, bodies): (Vec<_>, Vec<_>) = cases.iter_mut().map(|(value, body)| (value, body)).unzip();
-                ([value].into_iter().chain(values.into_iter().flatten()).collect(), bodies.into_iter().flatten().collect())
+                (
+                    [value].into_iter().chain(values.into_iter().flatten()).collect(),
+                    bodies.into_iter().flatten().collect(),
+                )
             }
             Try { body, catches, finally } => {
                 (vec![], body.iter_mut().chain(catches.iter_mut().flat_map(|it| &mut it.body)).chain(finally).collect())

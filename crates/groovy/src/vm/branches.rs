@@ -59,13 +59,27 @@ struct Origin {
 
 impl Origin {
     /// The caller must hold the baton, or be alone.
-    fn spawn<'s, T: Send + 's>(self, scope: &'s Scope<'s, '_>, work: Branch<'s, T>) -> Result<ScopedJoinHandle<'s, Result<T>>> {
+    fn spawn<'s, T: Send + 's>(
+        self,
+        scope: &'s Scope<'s, '_>,
+        work: Branch<'s, T>,
+    ) -> Result<ScopedJoinHandle<'s, Result<T>>> {
         let (Self { runtime, host, calls, at, depth }, (send_ticket, ticket)) = (self, std::sync::mpsc::channel());
         let shared = runtime.clone();
         let thread = Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
             runtime.baton.wait(ticket.recv().unwrap_or_default());
             let _holding = Holding(runtime.clone());
-            work(&mut Vm { runtime, host, calls, at, depth, stack_base: stack_position(), turns: 0, work: 0, guesses: 0.into() })
+            work(&mut Vm {
+                runtime,
+                host,
+                calls,
+                at,
+                depth,
+                stack_base: stack_position(),
+                turns: 0,
+                work: 0,
+                guesses: 0.into(),
+            })
         });
         let thread = thread.map_err(|error| Thrown::halt(format!("cannot start a thread for a branch: {error}")))?;
         let _ = send_ticket.send(shared.baton.queue());
@@ -79,8 +93,13 @@ fn join<T>(thread: Result<ScopedJoinHandle<'_, Result<T>>>) -> Result<T> {
 
 impl Vm {
     /// Gives `work` a new interpreter, on a stack that is deep enough for `limits`.
-    pub fn start<T: Send>(host: Arc<dyn Host>, limits: Limits, work: impl FnOnce(&mut Vm) -> Result<T> + Send) -> Result<T> {
-        let runtime = Runtime { limits, baton: Baton::default(), classes: Mutex::default(), patterns: Default::default() };
+    pub fn start<T: Send>(
+        host: Arc<dyn Host>,
+        limits: Limits,
+        work: impl FnOnce(&mut Vm) -> Result<T> + Send,
+    ) -> Result<T> {
+        let runtime =
+            Runtime { limits, baton: Baton::default(), classes: Mutex::default(), patterns: Default::default() };
         let origin = Origin { runtime: runtime.into(), host, calls: vec![], at: At::default(), depth: 0 };
         std::thread::scope(|scope| join(origin.spawn(scope, Box::new(work))))
     }
@@ -106,7 +125,13 @@ impl Vm {
             return Err(Thrown::halt(format!("the limit is {MAX_BRANCHES} parallel branches at once")));
         }
         runtime.baton.branches.fetch_add(count, Relaxed);
-        let origin = Origin { runtime: runtime.clone(), host: self.host.clone(), calls: self.calls.clone(), at: self.at, depth: self.depth };
+        let origin = Origin {
+            runtime: runtime.clone(),
+            host: self.host.clone(),
+            calls: self.calls.clone(),
+            at: self.at,
+            depth: self.depth,
+        };
         let results = std::thread::scope(|scope| {
             let threads: Vec<_> = branches.into_iter().map(|work| origin.clone().spawn(scope, work)).collect();
             self.waiting(|| threads.into_iter().map(join).collect())

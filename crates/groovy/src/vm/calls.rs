@@ -33,7 +33,9 @@ impl Vm {
         self.at = call.name.at;
         match target {
             None => self.call_unqualified(frame, &name, &args),
-            Some(target) if call.access == Access::Spread => self.spread(&target, |vm, item| vm.call(item, &name, &args)),
+            Some(target) if call.access == Access::Spread => {
+                self.spread(&target, |vm, item| vm.call(item, &name, &args))
+            }
             Some(this) if matches!(call.target.as_ref().map(|it| &it.kind), Some(ExprKind::Super)) => {
                 for parent in frame.class.supertypes() {
                     if let Some(value) = self.call_declared(&this, parent, &name, &args)? {
@@ -65,7 +67,8 @@ impl Vm {
                     return Ok(value);
                 }
             }
-            for (class, member) in if pass == Pass::Declared { self.static_imports(frame.class, name)? } else { vec![] } {
+            for (class, member) in if pass == Pass::Declared { self.static_imports(frame.class, name)? } else { vec![] }
+            {
                 if let Some(value) = self.dispatch(&class, &member, args, pass)? {
                     return Ok(value);
                 }
@@ -86,7 +89,13 @@ impl Vm {
     }
 
     /// A method written in Groovy, in `class` or above it.
-    pub(crate) fn call_declared(&mut self, this: &Value, class: &Arc<Class>, name: &str, args: &[Value]) -> Result<Option<Value>> {
+    pub(crate) fn call_declared(
+        &mut self,
+        this: &Value,
+        class: &Arc<Class>,
+        name: &str,
+        args: &[Value],
+    ) -> Result<Option<Value>> {
         let (mut methods, only_static) = (vec![], matches!(this, Value::Class(_)));
         class.search(&mut |class, source| {
             let named = source.methods.get(name).into_iter().flatten();
@@ -113,7 +122,9 @@ impl Vm {
             _ => None,
         };
         match found {
-            None => self.accessor(target, name, args)?.map_or_else(|| library::call(self, target, name, args), |it| Ok(Some(it))),
+            None => self
+                .accessor(target, name, args)?
+                .map_or_else(|| library::call(self, target, name, args), |it| Ok(Some(it))),
             found => Ok(found),
         }
     }
@@ -167,18 +178,23 @@ impl Vm {
         }
         let class = if let Value::Class(class) = target { &class.name } else { target.class_name() };
         match target {
-            Value::Null => Err(Thrown::new("NullPointerException", format!("Cannot invoke method {name}() on null object"))),
+            Value::Null => {
+                Err(Thrown::new("NullPointerException", format!("Cannot invoke method {name}() on null object")))
+            }
             Value::Object(script) if script.binding.is_some() => {
                 let otherwise = self.no_such_method(class, name, args);
                 self.host.clone().unknown_call(self, name, args, otherwise)
             }
-            _ if library::may_exist(target, name) => self.gap_as("MissingMethodException", &format!("{class}.{name}({})", classes(args))),
+            _ if library::may_exist(target, name) => {
+                self.gap_as("MissingMethodException", &format!("{class}.{name}({})", classes(args)))
+            }
             _ => Err(self.no_such_method(class, name, args)),
         }
     }
 
     pub(crate) fn no_such_method(&self, class: &str, name: &str, args: &[Value]) -> Thrown {
-        let message = format!("No signature of method: {class}.{name}() is applicable for argument types: ({})", classes(args));
+        let message =
+            format!("No signature of method: {class}.{name}() is applicable for argument types: ({})", classes(args));
         Thrown::new("MissingMethodException", message)
     }
 }

@@ -35,8 +35,17 @@ impl Value {
             _ if &*class.name == "java.lang.Object" => Some(50),
             Value::List(list) if list.element.is_some() => class.name.ends_with("[]").then_some(0),
             // One kind of list and one of map stand in for these.
-            Value::List(_) if class.source.is_none() && matches!(class.simple_name(), "LinkedList" | "Stack" | "Queue" | "Deque") => Some(9),
-            Value::Map(_) if matches!(&*class.name, "java.util.Properties" | "java.util.concurrent.ConcurrentHashMap") => Some(9),
+            Value::List(_)
+                if class.source.is_none()
+                    && matches!(class.simple_name(), "LinkedList" | "Stack" | "Queue" | "Deque") =>
+            {
+                Some(9)
+            }
+            Value::Map(_)
+                if matches!(&*class.name, "java.util.Properties" | "java.util.concurrent.ConcurrentHashMap") =>
+            {
+                Some(9)
+            }
             _ => self.class().distance_to(&class.name),
         }
     }
@@ -45,7 +54,10 @@ impl Value {
 impl Vm {
     pub(super) fn assignable(&mut self, class: &Arc<Class>, ty: Option<&Type>, value: Value) -> Result {
         match (ty.map(|ty| &*ty.0), &value) {
-            (None, _) | (Some("int"), Value::Int(_)) | (Some("long"), Value::Long(_)) | (Some("String"), Value::Str(_)) => Ok(value),
+            (None, _)
+            | (Some("int"), Value::Int(_))
+            | (Some("long"), Value::Long(_))
+            | (Some("String"), Value::Str(_)) => Ok(value),
             (Some(ty), _) => self.cast(class, ty, value, false),
         }
     }
@@ -64,7 +76,9 @@ impl Vm {
             }
             _ => {
                 let class = self.resolve(context, ty)?;
-                self.convert(&class, &value, explicit)?.ok_or_else(|| self.cannot_cast(&value, if crate::syntax::is_primitive(ty) { ty } else { &class.name }))
+                self.convert(&class, &value, explicit)?.ok_or_else(|| {
+                    self.cannot_cast(&value, if crate::syntax::is_primitive(ty) { ty } else { &class.name })
+                })
             }
         }
     }
@@ -85,22 +99,29 @@ impl Vm {
                 _ if value.is_number() || matches!(value, Value::Char(_)) => value.to_number(name)?,
                 _ => return Ok(None),
             },
-            (name, _) if is_many && class.is_a("java.util.Set") => Value::set(self.items(value)?, matches!(name, "TreeSet" | "SortedSet")),
+            (name, _) if is_many && class.is_a("java.util.Set") => {
+                Value::set(self.items(value)?, matches!(name, "TreeSet" | "SortedSet"))
+            }
             (_, _) if is_many && class.is_a("java.util.Collection") => Value::list(self.items(value)?),
             (name, Value::Map(map)) if class.source.is_none() && class.is_a("java.util.Map") => {
                 Value::Map(Map::of(map.entries(), matches!(name, "TreeMap" | "SortedMap")))
             }
-            (_, Value::Str(_) | Value::GStr(_)) if class.is_enum() => self.call(&Value::Class(class.clone()), "valueOf", std::slice::from_ref(value))?,
+            (_, Value::Str(_) | Value::GStr(_)) if class.is_enum() => {
+                self.call(&Value::Class(class.clone()), "valueOf", std::slice::from_ref(value))?
+            }
             ("Comparator", Value::Closure(_)) => value.clone(),
             ("", Value::Map(_)) => self.construct(class, std::slice::from_ref(value))?,
             ("", Value::List(args)) => self.construct(class, &args.to_vec())?,
-            (_, Value::Object(object)) if explicit => return self.call_declared(value, &object.class, "asType", &[Value::Class(class.clone())]),
+            (_, Value::Object(object)) if explicit => {
+                return self.call_declared(value, &object.class, "asType", &[Value::Class(class.clone())]);
+            }
             _ => return Ok(None),
         }))
     }
 
     pub(crate) fn cannot_cast(&mut self, value: &Value, ty: &str) -> Thrown {
-        let (text, class) = (self.text(value).unwrap_or_default(), if value.is_null() { "null" } else { value.class_name() });
+        let (text, class) =
+            (self.text(value).unwrap_or_default(), if value.is_null() { "null" } else { value.class_name() });
         Thrown::new("GroovyCastException", format!("Cannot cast object '{text}' with class '{class}' to class '{ty}'"))
     }
 }

@@ -15,7 +15,13 @@ use crate::{Class, Result, Thrown, Value};
 const PACKAGE_ROOTS: &[&str] = &["java", "javax", "groovy", "org", "com", "io", "net", "hudson", "jenkins"];
 const MAX_ANCESTORS: usize = 100;
 
-fn define(name: String, unit: &Arc<Unit>, decl: ClassDecl, main: Option<Function>, outer: Option<Arc<Class>>) -> Arc<Class> {
+fn define(
+    name: String,
+    unit: &Arc<Unit>,
+    decl: ClassDecl,
+    main: Option<Function>,
+    outer: Option<Arc<Class>>,
+) -> Arc<Class> {
     let mut methods = FxHashMap::<Name, Vec<_>>::default();
     decl.methods.iter().for_each(|method| methods.entry(method.name.clone()).or_default().push(method.clone()));
     let (unit, statics, resolved) = (unit.clone(), Default::default(), Default::default());
@@ -39,10 +45,15 @@ impl Vm {
         let mut defined = FxHashMap::<String, Arc<Class>>::default();
         for decl in module.classes.into_iter().rev() {
             let outer = decl.name.rsplit_once('$').and_then(|(outer, _)| defined.get(outer).cloned());
-            defined.insert(decl.name.to_string(), define(format!("{}{}", unit.package, decl.name), &unit, decl, None, outer));
+            defined.insert(
+                decl.name.to_string(),
+                define(format!("{}{}", unit.package, decl.name), &unit, decl, None, outer),
+            );
         }
         let chosen = defined.get(name).filter(|_| !is_script).cloned();
-        let chosen = chosen.unwrap_or_else(|| define(format!("{}{name}", unit.package), &unit, module.script, Some(module.main), None));
+        let chosen = chosen.unwrap_or_else(|| {
+            define(format!("{}{name}", unit.package), &unit, module.script, Some(module.main), None)
+        });
         let all = [&chosen].into_iter().chain(defined.values());
         self.runtime.classes.lock().extend(all.clone().map(|class| (class.name.clone(), class.clone())));
         all.into_iter().try_for_each(|class| self.link(class))?;
@@ -52,8 +63,15 @@ impl Vm {
     /// Finds a class's supertypes, and theirs first.
     fn link(&mut self, class: &Arc<Class>) -> Result<()> {
         let Some(source) = class.source.as_ref().filter(|_| class.supertypes.get().is_none()) else { return Ok(()) };
-        let implied = if source.main.is_some() { "Script" } else if class.is_enum() { "Enum" } else { "GroovyObject" };
-        let mut supertypes: Vec<_> = Class::java(implied).into_iter().filter(|_| source.decl.parent.is_none()).collect();
+        let implied = if source.main.is_some() {
+            "Script"
+        } else if class.is_enum() {
+            "Enum"
+        } else {
+            "GroovyObject"
+        };
+        let mut supertypes: Vec<_> =
+            Class::java(implied).into_iter().filter(|_| source.decl.parent.is_none()).collect();
         for ty in source.decl.parent.iter().chain(&source.decl.interfaces) {
             let parent = self.resolve(class, &ty.0)?;
             self.deeper(|vm| vm.link(&parent))?;
@@ -61,7 +79,10 @@ impl Vm {
         }
         let mut budget = MAX_ANCESTORS;
         if !supertypes.iter().all(|parent| within(parent, &mut budget)) {
-            return Err(Thrown::new("LinkageError", format!("{} has more than {MAX_ANCESTORS} supertypes", class.name)));
+            return Err(Thrown::new(
+                "LinkageError",
+                format!("{} has more than {MAX_ANCESTORS} supertypes", class.name),
+            ));
         }
         class.supertypes.get_or_init(|| supertypes);
         Ok(())
@@ -123,7 +144,9 @@ impl Vm {
         let mut prefixes: Vec<String> = enclosing.chain(inherited).map(|class| format!("{}$", class.name)).collect();
         prefixes.extend([unit.package.clone(), String::new()]);
         let starred = unit.imports.iter().filter(|import| import.alias.is_none()).map(|import| &*import.path);
-        prefixes.extend(starred.chain(DEFAULT_IMPORTS.iter().chain(self.host.imports()).copied()).map(|it| format!("{it}.")));
+        prefixes.extend(
+            starred.chain(DEFAULT_IMPORTS.iter().chain(self.host.imports()).copied()).map(|it| format!("{it}.")),
+        );
         prefixes.iter().find_map(|prefix| self.class_at(&format!("{prefix}{name}")).transpose()).transpose()
     }
 
@@ -132,7 +155,8 @@ impl Vm {
             return Ok(Value::Class(class));
         }
         let segments: Vec<&str> = path.split('.').collect();
-        let is_packaged = PACKAGE_ROOTS.contains(&segments[0]) && segments.iter().rev().skip(1).all(|it| it.starts_with(char::is_lowercase));
+        let is_packaged = PACKAGE_ROOTS.contains(&segments[0])
+            && segments.iter().rev().skip(1).all(|it| it.starts_with(char::is_lowercase));
         if is_packaged && self.variable(frame, segments[0])?.is_none() {
             return Ok(Value::Class(Class::missing(path)));
         }
@@ -156,7 +180,9 @@ impl Vm {
     /// Runs a class's static initialisers, once.
     pub(crate) fn initialize(&mut self, class: &Arc<Class>) -> Result<()> {
         match &class.source {
-            Some(source) if !source.initialized.swap(true, Relaxed) => self.initialize_fields(&Value::Class(class.clone()), class),
+            Some(source) if !source.initialized.swap(true, Relaxed) => {
+                self.initialize_fields(&Value::Class(class.clone()), class)
+            }
             _ => Ok(()),
         }
     }

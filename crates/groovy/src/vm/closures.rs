@@ -22,7 +22,11 @@ pub struct Closure {
 
 #[derive(Clone)]
 pub(crate) enum Code {
-    Written { function: Arc<Function>, class: Arc<Class>, cells: Vec<Arc<Shared<Value>>> },
+    Written {
+        function: Arc<Function>,
+        class: Arc<Class>,
+        cells: Vec<Arc<Shared<Value>>>,
+    },
     /// Of the owner.
     Method(Name),
     /// The first operand, with the others put among its arguments here; or at the end.
@@ -89,7 +93,8 @@ impl Closure {
     pub(super) fn audience(&self) -> impl Iterator<Item = Value> {
         let owner = Some(self.owner.clone());
         let delegate = Some(self.delegate.get()).filter(|it| !it.is_null());
-        let is_owner = delegate.as_ref().is_some_and(|it| it.address().is_some() && it.address() == self.owner.address());
+        let is_owner =
+            delegate.as_ref().is_some_and(|it| it.address().is_some() && it.address() == self.owner.address());
         let order = match self.strategy.load(Relaxed) {
             _ if is_owner => [owner, None],
             1 => [delegate, owner],
@@ -154,9 +159,14 @@ impl Vm {
             }
             (Code::Memoized, [inner, Value::Map(results)]) => match results.get(Value::list(args.to_vec())) {
                 Some(result) => Ok(result),
-                None => self.invoke(inner, args).inspect(|result| _ = results.insert(Value::list(args.to_vec()), result.clone())),
+                None => self
+                    .invoke(inner, args)
+                    .inspect(|result| _ = results.insert(Value::list(args.to_vec()), result.clone())),
             },
-            (_, all) => all.iter().try_fold(args.to_vec(), |args, next| Ok(vec![self.invoke(next, &args)?])).map(|mut it| it.remove(0)),
+            (_, all) => all
+                .iter()
+                .try_fold(args.to_vec(), |args, next| Ok(vec![self.invoke(next, &args)?]))
+                .map(|mut it| it.remove(0)),
         }
     }
 }

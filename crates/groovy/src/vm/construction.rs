@@ -42,7 +42,8 @@ impl Vm {
             return Err(Thrown::new("GroovyRuntimeException", format!("{} cannot be instantiated", class.name)));
         }
         let object = Object::new(class.clone(), class.is_a("groovy.lang.Script").then(Arc::default));
-        if let (Some(outer), Some(Value::Object(maker))) = (class.source.as_ref().and_then(|it| it.outer.as_ref()), maker)
+        if let (Some(outer), Some(Value::Object(maker))) =
+            (class.source.as_ref().and_then(|it| it.outer.as_ref()), maker)
             && maker.class.is_a(&outer.name)
         {
             object.set_field(OUTER, Value::Object(maker.clone()));
@@ -67,7 +68,9 @@ impl Vm {
         let constructors = &source.decl.constructors;
         if let Some((_, constructor)) = best(self, constructors.iter().map(|it| (class, it)), args)? {
             let mut frame = Frame::new(constructor, this, class, None);
-            return self.activate(&mut frame, constructor, |vm, frame| vm.constructor_body(frame, constructor, args)).map(drop);
+            return self
+                .activate(&mut frame, constructor, |vm, frame| vm.constructor_body(frame, constructor, args))
+                .map(drop);
         }
         let fields = source.decl.fields.iter().filter(|field| !field.is_static && !field.name.is_empty());
         match args {
@@ -76,7 +79,11 @@ impl Vm {
                 self.run_constructor(this, class, &[])?;
                 properties.entries().iter().try_for_each(|(name, value)| {
                     let name = self.text(name)?;
-                    if class.generates("Immutable") && self.set_field(this, &name, value)? { Ok(()) } else { self.set(this, &name, value) }
+                    if class.generates("Immutable") && self.set_field(this, &name, value)? {
+                        Ok(())
+                    } else {
+                        self.set(this, &name, value)
+                    }
                 })
             }
             _ if class.generates("TupleConstructor") && args.len() <= fields.clone().count() => {
@@ -84,14 +91,19 @@ impl Vm {
                 fields.zip(args).try_for_each(|(field, value)| self.set_field(this, &field.name, value).map(drop))
             }
             _ if class.generates("InheritConstructors") => self.run_super_constructor(this, class, args),
-            _ => Err(Thrown::new("GroovyRuntimeException", format!("Could not find matching constructor for: {}({})", class.name, classes(args)))),
+            _ => Err(Thrown::new(
+                "GroovyRuntimeException",
+                format!("Could not find matching constructor for: {}({})", class.name, classes(args)),
+            )),
         }
     }
 
     fn constructor_body(&mut self, frame: &mut Frame, constructor: &Function, args: &[Value]) -> Result {
         self.bind(frame, constructor, args)?;
         let first = match constructor.body.first() {
-            Some(Stmt { kind: StmtKind::Expr(first), .. }) => first.as_plain_call().filter(|(name, _)| matches!(*name, "this" | "super")),
+            Some(Stmt { kind: StmtKind::Expr(first), .. }) => {
+                first.as_plain_call().filter(|(name, _)| matches!(*name, "this" | "super"))
+            }
             _ => None,
         };
         let args = self.eval_all(frame, first.map_or(&[], |(_, args)| args))?;
@@ -114,7 +126,8 @@ impl Vm {
     fn run_java_constructor(&mut self, this: &Value, class: &Class, args: &[Value]) -> Result<()> {
         match this {
             Value::Object(object) if class.is_a("java.lang.Throwable") => {
-                let cause = args.iter().find(|arg| matches!(arg, Value::Object(it) if it.class.is_a("java.lang.Throwable")));
+                let cause =
+                    args.iter().find(|arg| matches!(arg, Value::Object(it) if it.class.is_a("java.lang.Throwable")));
                 let message = args.first().filter(|it| !it.is_null()).map(|it| self.text(it)).transpose()?;
                 object.set_field(" message", message.into());
                 object.set_field(" cause", cause.cloned().into());

@@ -64,8 +64,12 @@ impl Vm {
             }
             ExprKind::Not(value) => self.eval(frame, value).and_then(|value| self.verdict(value, true)),
             ExprKind::Unary(method, value) => self.eval(frame, value).and_then(|value| self.call(&value, method, &[])),
-            ExprKind::Cast(ty, value) => self.eval(frame, value).and_then(|value| self.cast(frame.class, &ty.0, value, false)),
-            ExprKind::As(ty, value) => self.eval(frame, value).and_then(|value| self.cast(frame.class, &ty.0, value, true)),
+            ExprKind::Cast(ty, value) => {
+                self.eval(frame, value).and_then(|value| self.cast(frame.class, &ty.0, value, false))
+            }
+            ExprKind::As(ty, value) => {
+                self.eval(frame, value).and_then(|value| self.cast(frame.class, &ty.0, value, true))
+            }
             ExprKind::InstanceOf(ty, value) => {
                 let (value, class) = (self.eval(frame, value)?, self.resolve(frame.class, &ty.0)?);
                 Ok(if self.is_unknown(&value) { UNKNOWN.into() } else { value.distance_to(&class).is_some().into() })
@@ -92,7 +96,9 @@ impl Vm {
             let key = key.as_ref().map(|key| self.eval(frame, key)).transpose()?;
             match (key, self.eval(frame, value)?) {
                 (Some(key), value) => _ = map.insert(key, value),
-                (None, Value::Map(other)) => other.entries().into_iter().for_each(|(key, value)| _ = map.insert(key, value)),
+                (None, Value::Map(other)) => {
+                    other.entries().into_iter().for_each(|(key, value)| _ = map.insert(key, value))
+                }
                 (None, other) if self.is_unknown(&other) => self.guess(),
                 (None, other) => return Err(self.cannot_cast(&other, "java.util.Map")),
             }
@@ -159,7 +165,11 @@ impl Vm {
             ExprKind::Name(name) => Place::Name(name),
             ExprKind::Qualified(_, otherwise) => self.place(frame, otherwise)?,
             ExprKind::Property(member) => {
-                let place = Place::Member(self.receiver(frame, &member.target)?, self.member_name(frame, &member.name)?, member);
+                let place = Place::Member(
+                    self.receiver(frame, &member.target)?,
+                    self.member_name(frame, &member.name)?,
+                    member,
+                );
                 self.at = member.name.at;
                 place
             }
@@ -185,7 +195,8 @@ impl Vm {
     }
 
     pub(super) fn spread(&mut self, target: &Value, mut each: impl FnMut(&mut Self, &Value) -> Result) -> Result {
-        let values = self.items(target)?.into_iter().map(|item| if item.is_null() { Ok(item) } else { each(self, &item) });
+        let values =
+            self.items(target)?.into_iter().map(|item| if item.is_null() { Ok(item) } else { each(self, &item) });
         values.collect::<Result<Vec<_>>>().map(Value::list)
     }
 

@@ -180,7 +180,10 @@ impl Vm {
     pub fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let limit = self.runtime.limits.depth;
         if self.depth >= limit || self.stack_base.abs_diff(stack_position()) > STACK_BYTES - STACK_RESERVE {
-            return Err(Thrown::new("StackOverflowError", format!("calls or data nest too deep; the limit is {limit}")));
+            return Err(Thrown::new(
+                "StackOverflowError",
+                format!("calls or data nest too deep; the limit is {limit}"),
+            ));
         }
         self.tick()?;
         self.depth += 1;

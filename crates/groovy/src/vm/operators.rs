@@ -55,7 +55,9 @@ impl Vm {
                 }
                 value.as_str() != Some("")
             }
-            Value::Object(object) => !matches!(self.call_declared(value, &object.class, "asBoolean", &[])?, Some(Value::Bool(false))),
+            Value::Object(object) => {
+                !matches!(self.call_declared(value, &object.class, "asBoolean", &[])?, Some(Value::Bool(false)))
+            }
             Value::Native(object) => !matches!(object.call(self, value, "asBoolean", &[])?, Some(Value::Bool(false))),
             _ if value.is_number() => value.to_double() != 0.0,
             _ => value.size() != Some(0),
@@ -68,7 +70,8 @@ impl Vm {
             return Ok(order.is_eq());
         }
         let all_equal = |vm: &mut Self, pairs: Vec<(Value, Option<Value>)>| {
-            let mut verdicts = pairs.iter().map(|(a, b)| b.as_ref().map_or(Ok(false), |b| vm.deeper(|vm| vm.equal(a, b))));
+            let mut verdicts =
+                pairs.iter().map(|(a, b)| b.as_ref().map_or(Ok(false), |b| vm.deeper(|vm| vm.equal(a, b))));
             verdicts.find(|it| !matches!(it, Ok(true))).unwrap_or(Ok(true))
         };
         match (left, right) {
@@ -82,7 +85,9 @@ impl Vm {
             (Value::Map(a), Value::Map(b)) | (Value::Set(a), Value::Set(b)) => {
                 all_equal(self, a.entries().into_iter().map(|(key, value)| (value, b.get(key))).collect())
             }
-            (Value::Object(object), Value::Object(_)) if object.class.is_a("java.lang.Comparable") && !object.class.is_enum() => {
+            (Value::Object(object), Value::Object(_))
+                if object.class.is_a("java.lang.Comparable") && !object.class.is_enum() =>
+            {
                 Ok(self.compare(left, right)?.is_eq())
             }
             _ => self.identical(left, right),
@@ -103,14 +108,18 @@ impl Vm {
         let order = match (left, right) {
             (Value::Null, _) | (_, Value::Null) => Some(right.is_null().cmp(&left.is_null())),
             (Value::Object(a), Value::Object(b)) if a.class.is_enum() => Some(a.ordinal().cmp(&b.ordinal())),
-            (Value::Object(object), _) => {
-                self.call_declared(left, &object.class, "compareTo", std::slice::from_ref(right))?.map(|it| it.to_long().cmp(&0))
-            }
+            (Value::Object(object), _) => self
+                .call_declared(left, &object.class, "compareTo", std::slice::from_ref(right))?
+                .map(|it| it.to_long().cmp(&0)),
             (Value::Native(a), Value::Native(b)) => a.value().zip(b.value()).and_then(|(a, b)| scalar_order(&a, &b)),
             _ => scalar_order(left, right),
         };
         order.ok_or_else(|| {
-            let exception = if left.scalar_text().is_some() && right.scalar_text().is_some() { "ClassCastException" } else { "GroovyRuntimeException" };
+            let exception = if left.scalar_text().is_some() && right.scalar_text().is_some() {
+                "ClassCastException"
+            } else {
+                "GroovyRuntimeException"
+            };
             Thrown::new(exception, format!("Cannot compare {} with {}", left.class_name(), right.class_name()))
         })
     }

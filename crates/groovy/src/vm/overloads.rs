@@ -13,7 +13,11 @@ const ANYTHING: usize = 100;
 pub(super) type Method<'a> = (&'a Arc<Class>, &'a Arc<Function>);
 
 /// The closest fit; of equals, the first.
-pub(super) fn best<'a>(vm: &mut Vm, methods: impl IntoIterator<Item = Method<'a>>, args: &[Value]) -> Result<Option<Method<'a>>> {
+pub(super) fn best<'a>(
+    vm: &mut Vm,
+    methods: impl IntoIterator<Item = Method<'a>>,
+    args: &[Value],
+) -> Result<Option<Method<'a>>> {
     let mut best = None;
     for (class, function) in methods {
         if let Some(distance) = vm.distance(class, function, args)?
@@ -31,7 +35,10 @@ fn gathered(function: &Function) -> Option<&str> {
 }
 
 /// Each parameter with its arguments; with none if it takes its default. Defaults are dropped from the right.
-fn pair<'a>(function: &'a Function, mut args: &'a [Value]) -> Option<impl Iterator<Item = (&'a Param, Option<&'a [Value]>)>> {
+fn pair<'a>(
+    function: &'a Function,
+    mut args: &'a [Value],
+) -> Option<impl Iterator<Item = (&'a Param, Option<&'a [Value]>)>> {
     let (params, gathers) = (&function.params, gathered(function).is_some());
     let required = params.iter().filter(|param| param.default.is_none()).count();
     let least = required - usize::from(gathers && params.last()?.default.is_none());
@@ -63,7 +70,12 @@ fn is_whole_array(args: &[Value]) -> bool {
 }
 
 impl<'a> Frame<'a> {
-    pub(super) fn new(function: &Function, this: &'a Value, class: &'a Arc<Class>, closure: Option<&'a Arc<Closure>>) -> Self {
+    pub(super) fn new(
+        function: &Function,
+        this: &'a Value,
+        class: &'a Arc<Class>,
+        closure: Option<&'a Arc<Closure>>,
+    ) -> Self {
         Self { slots: (0..function.slots).map(|_| Slot::Own(Value::Null)).collect(), this, class, closure }
     }
 }
@@ -75,14 +87,18 @@ impl Vm {
         let mut total = (args.len() - given.len()) * 10 * ANYTHING;
         for (param, args) in pairs {
             let mut ty = param.variable.ty.as_ref().map(|ty| &*ty.0);
-            if let Some(element) = ty.and_then(|ty| ty.strip_suffix("[]")).filter(|_| args.is_some_and(|it| !is_whole_array(it))) {
+            if let Some(element) =
+                ty.and_then(|ty| ty.strip_suffix("[]")).filter(|_| args.is_some_and(|it| !is_whole_array(it)))
+            {
                 if !function.params.last().is_some_and(|last| std::ptr::eq(last, param)) {
                     return Ok(None);
                 }
                 (ty, total) = (Some(element), total + 10 * ANYTHING);
             }
             for arg in args.unwrap_or_default() {
-                let Some(distance) = ty.map_or(Ok(Some(ANYTHING)), |ty| self.type_distance(class, ty, arg))? else { return Ok(None) };
+                let Some(distance) = ty.map_or(Ok(Some(ANYTHING)), |ty| self.type_distance(class, ty, arg))? else {
+                    return Ok(None);
+                };
                 total += distance;
             }
         }
@@ -109,7 +125,9 @@ impl Vm {
     pub(super) fn enter(&mut self, frame: &mut Frame, function: &Function, args: &[Value]) -> Result {
         self.activate(frame, function, |vm, frame| {
             vm.bind(frame, function, args)?;
-            let (Flow::Next(value) | Flow::Return(value)) = vm.block(frame, &function.body)? else { return Ok(Value::Null) };
+            let (Flow::Next(value) | Flow::Return(value)) = vm.block(frame, &function.body)? else {
+                return Ok(Value::Null);
+            };
             match &function.returns {
                 Some(Type(name)) if &**name == "void" => Ok(Value::Null),
                 // Jenkins does not check what a method returns, and its scripts rely on that.
@@ -118,7 +136,12 @@ impl Vm {
         })
     }
 
-    pub(super) fn activate(&mut self, frame: &mut Frame, function: &Function, work: impl FnOnce(&mut Self, &mut Frame) -> Result) -> Result {
+    pub(super) fn activate(
+        &mut self,
+        frame: &mut Frame,
+        function: &Function,
+        work: impl FnOnce(&mut Self, &mut Frame) -> Result,
+    ) -> Result {
         self.deeper(|vm| {
             let called_from = std::mem::replace(&mut vm.at, function.at);
             vm.calls.push(Activation { function: function.name.clone(), class: frame.class.clone(), called_from });
@@ -143,7 +166,13 @@ impl Vm {
         Ok(())
     }
 
-    pub(super) fn run_method(&mut self, this: &Value, class: &Arc<Class>, function: &Function, args: &[Value]) -> Result {
+    pub(super) fn run_method(
+        &mut self,
+        this: &Value,
+        class: &Arc<Class>,
+        function: &Function,
+        args: &[Value],
+    ) -> Result {
         let own_class = function.is_static.then(|| Value::Class(class.clone()));
         self.enter(&mut Frame::new(function, own_class.as_ref().unwrap_or(this), class, None), function, args)
     }

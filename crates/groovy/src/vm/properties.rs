@@ -29,7 +29,8 @@ fn class_of(target: &Value) -> Option<&Arc<Class>> {
 impl Vm {
     /// A name that is not a local. `before_dot` allows it to be a class that does not exist here.
     pub(super) fn name(&mut self, frame: &Frame, name: &Name, before_dot: bool) -> Result {
-        let like_class = name.starts_with(char::is_uppercase) || name.ends_with("[]") || crate::syntax::is_primitive(name);
+        let like_class =
+            name.starts_with(char::is_uppercase) || name.ends_with("[]") || crate::syntax::is_primitive(name);
         if like_class && let Some(class) = self.lookup(frame.class, name)? {
             return Ok(Value::Class(class));
         }
@@ -43,7 +44,9 @@ impl Vm {
         }
         match self.lookup(frame.class, name)? {
             Some(class) => Ok(Value::Class(class)),
-            None if before_dot && like_class && name.contains(char::is_lowercase) => Ok(Value::Class(Class::missing(name))),
+            None if before_dot && like_class && name.contains(char::is_lowercase) => {
+                Ok(Value::Class(Class::missing(name)))
+            }
             None => self.missing_property(frame.this, name),
         }
     }
@@ -68,7 +71,9 @@ impl Vm {
 
     /// A field of an instance or class, if `wanted`.
     pub(crate) fn own_field(&mut self, target: &Value, name: &str, wanted: bool) -> Result<Option<Value>> {
-        let Some((class, field)) = class_of(target).filter(|_| wanted).and_then(|class| class.field(name)) else { return Ok(None) };
+        let Some((class, field)) = class_of(target).filter(|_| wanted).and_then(|class| class.field(name)) else {
+            return Ok(None);
+        };
         self.initialize(class)?;
         Ok(match (target, &class.source) {
             (_, Some(source)) if field.is_static => source.statics.lock().get(name).cloned(),
@@ -95,8 +100,12 @@ impl Vm {
 
     fn missing_property(&mut self, target: &Value, name: &str) -> Result {
         match target {
-            Value::Null => Err(Thrown::new("NullPointerException", format!("Cannot get property '{name}' on null object"))),
-            Value::Object(script) if script.binding.is_some() => self.host.clone().unknown_property(self, name, no_such_property(target, name)),
+            Value::Null => {
+                Err(Thrown::new("NullPointerException", format!("Cannot get property '{name}' on null object")))
+            }
+            Value::Object(script) if script.binding.is_some() => {
+                self.host.clone().unknown_property(self, name, no_such_property(target, name))
+            }
             _ if library::may_exist(target, &accessor("get", name)) => {
                 let class = class_of(target).map_or(target.class_name(), |class| &class.name);
                 self.gap_as("MissingPropertyException", &format!("{class}.{name}"))
@@ -113,8 +122,16 @@ impl Vm {
             Value::Object(_) | Value::Class(_) => self.declared_property(target, name)?,
             Value::Native(object) => object.get(self, name)?,
             Value::List(list) if list.element.is_some() && name == "length" => Some(list.items.lock().len().into()),
-            Value::Closure(closure) if !matches!(name, "delegate" | "owner" | "thisObject" | "resolveStrategy" | "maximumNumberOfParameters" | "class") => {
-                return closure.audience().find_map(|it| self.deeper(|vm| vm.try_get(&it, name)).transpose()).transpose();
+            Value::Closure(closure)
+                if !matches!(
+                    name,
+                    "delegate" | "owner" | "thisObject" | "resolveStrategy" | "maximumNumberOfParameters" | "class"
+                ) =>
+            {
+                return closure
+                    .audience()
+                    .find_map(|it| self.deeper(|vm| vm.try_get(&it, name)).transpose())
+                    .transpose();
             }
             _ => None,
         };
@@ -122,17 +139,20 @@ impl Vm {
             return Ok(own);
         }
         for getter in [accessor("get", name), accessor("is", name)] {
-            let native = if let Value::Native(object) = target { object.call(self, target, &getter, &[])? } else { None };
+            let native =
+                if let Value::Native(object) = target { object.call(self, target, &getter, &[])? } else { None };
             if let Some(value) = native.map_or_else(|| library::call(self, target, &getter, &[]), |it| Ok(Some(it)))? {
                 return Ok(Some(value));
             }
         }
         match target {
-            Value::Object(object) => match self.call_declared(target, &object.class, "propertyMissing", &[name.into()])? {
-                None if object.binding.is_some() => self.host.clone().property(self, target, name),
-                None => outer_of(target).map_or(Ok(None), |outer| self.try_get(&outer, name)),
-                found => Ok(found),
-            },
+            Value::Object(object) => {
+                match self.call_declared(target, &object.class, "propertyMissing", &[name.into()])? {
+                    None if object.binding.is_some() => self.host.clone().property(self, target, name),
+                    None => outer_of(target).map_or(Ok(None), |outer| self.try_get(&outer, name)),
+                    found => Ok(found),
+                }
+            }
             _ if target.is_sequence() => {
                 let items = self.items(target)?.into_iter().filter(|item| !item.is_null());
                 let values = self.deeper(|vm| items.map(|item| vm.get(&item, name)).collect::<Result<Vec<_>>>())?;
@@ -146,17 +166,22 @@ impl Vm {
         let Some(class) = class_of(target) else { return Ok(None) };
         for getter in [accessor("get", name), accessor("is", name)] {
             let takes_nothing = |it: &Arc<crate::ast::Function>| it.params.iter().all(|param| param.default.is_some());
-            if class.search(&mut |_, source| source.methods.get(&*getter)?.iter().find(|it| takes_nothing(it))).is_some()
+            if class
+                .search(&mut |_, source| source.methods.get(&*getter)?.iter().find(|it| takes_nothing(it)))
+                .is_some()
                 && let Some(value) = self.call_declared(target, class, &getter, &[])?
             {
                 return Ok(Some(value));
             }
         }
         Ok(match (self.own_field(target, name, true)?, target) {
-            (None, Value::Object(object)) => object.binding.as_ref().and_then(|it| it.get(name)).or_else(|| object.field(name)),
+            (None, Value::Object(object)) => {
+                object.binding.as_ref().and_then(|it| it.get(name)).or_else(|| object.field(name))
+            }
             (None, _) => match self.class_named(&format!("{}${name}", class.name))? {
                 Some(inner) => Some(Value::Class(inner)),
-                None => library::constant(class, name).map_or_else(|| self.host.clone().class_member(self, class, name, None), |it| Ok(Some(it)))?,
+                None => library::constant(class, name)
+                    .map_or_else(|| self.host.clone().class_member(self, class, name, None), |it| Ok(Some(it)))?,
             },
             (found, _) => found,
         })
@@ -165,7 +190,9 @@ impl Vm {
     pub fn set(&mut self, target: &Value, name: &str, value: &Value) -> Result<()> {
         match target {
             _ if self.try_set(target, name, value)? => Ok(()),
-            Value::Null => Err(Thrown::new("NullPointerException", format!("Cannot set property '{name}' on null object"))),
+            Value::Null => {
+                Err(Thrown::new("NullPointerException", format!("Cannot set property '{name}' on null object")))
+            }
             Value::Native(_) => self.gap(&format!("setting {}.{name}", target.class_name())).map(drop),
             _ => Err(no_such_property(target, name)),
         }
@@ -176,7 +203,9 @@ impl Vm {
         Ok(match (target, class_of(target)) {
             _ if self.is_unknown(target) => true,
             (Value::Map(_), _) => self.set_index(target, &name.into(), value).map(|()| true)?,
-            (Value::Native(object), _) => object.set(self, name, value)? || object.call(self, target, &setter, args)?.is_some(),
+            (Value::Native(object), _) => {
+                object.set(self, name, value)? || object.call(self, target, &setter, args)?.is_some()
+            }
             (Value::Closure(closure), _) if !matches!(name, "delegate" | "resolveStrategy") => {
                 let mut attempts = closure.audience().map(|it| self.deeper(|vm| vm.try_set(&it, name, value)));
                 attempts.find(|done| !matches!(done, Ok(false))).unwrap_or(Ok(false))?
@@ -208,13 +237,17 @@ impl Vm {
         }
         match map.default.get() {
             _ if self.is_unknown(index) => Ok(UNKNOWN.into()),
-            Some(default) => self.invoke(&default, &[index.settled()]).inspect(|it| _ = map.insert(index.settled(), it.clone())),
+            Some(default) => {
+                self.invoke(&default, &[index.settled()]).inspect(|it| _ = map.insert(index.settled(), it.clone()))
+            }
             None => Ok(Value::Null),
         }
     }
 
     pub(crate) fn set_index(&mut self, target: &Value, index: &Value, value: &Value) -> Result<()> {
-        let Value::Map(map) = target else { return self.call(target, "putAt", &[index.clone(), value.clone()]).map(drop) };
+        let Value::Map(map) = target else {
+            return self.call(target, "putAt", &[index.clone(), value.clone()]).map(drop);
+        };
         self.room_for_items(map.len(), 4)?;
         map.insert(index.settled(), value.clone());
         Ok(())

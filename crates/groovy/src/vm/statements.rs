@@ -125,7 +125,14 @@ impl Vm {
         if goes_on { Ok(Flow::Next(UNKNOWN.into())) } else { last }
     }
 
-    fn repeat(&mut self, frame: &mut Frame, test: Option<&Expr>, update: &[Expr], body: &Stmt, label: Option<&Name>) -> Result<Flow> {
+    fn repeat(
+        &mut self,
+        frame: &mut Frame,
+        test: Option<&Expr>,
+        update: &[Expr],
+        body: &Stmt,
+        label: Option<&Name>,
+    ) -> Result<Flow> {
         loop {
             self.tick()?;
             let verdict = test.map_or(Ok(Some(true)), |test| self.test(frame, test))?;
@@ -144,7 +151,14 @@ impl Vm {
         }
     }
 
-    fn for_in(&mut self, frame: &mut Frame, variable: &Variable, items: &Expr, body: &Stmt, label: Option<&Name>) -> Result<Flow> {
+    fn for_in(
+        &mut self,
+        frame: &mut Frame,
+        variable: &Variable,
+        items: &Expr,
+        body: &Stmt,
+        label: Option<&Name>,
+    ) -> Result<Flow> {
         let items = self.eval(frame, items)?;
         frame.slots[variable.slot] = Slot::Own(Value::Null);
         for item in self.iterate(&items)? {
@@ -219,7 +233,9 @@ impl Vm {
         }
         self.at = test.at;
         let written = self.span().map(|span| span.text().to_string()).unwrap_or_default();
-        let Some(message) = message else { return Err(Thrown::new("PowerAssertionError", format!("assert {written}"))) };
+        let Some(message) = message else {
+            return Err(Thrown::new("PowerAssertionError", format!("assert {written}")));
+        };
         let message = self.eval(frame, message)?;
         Err(Thrown::new("AssertionError", format!("{}. Expression: ({written})", self.text(&message)?)))
     }

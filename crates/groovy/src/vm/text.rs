@@ -70,7 +70,11 @@ impl Vm {
     pub(crate) fn write_text(&mut self, out: &mut String, value: &Value, style: Style) -> Result<()> {
         match value.scalar_text() {
             Some(text) if style == Style::Quoted && value.as_str().is_some() => {
-                out.extend(["'", &text.replace('\\', "\\\\").replace('\n', "\\n").replace('\t', "\\t").replace('\r', "\\r"), "'"]);
+                out.extend([
+                    "'",
+                    &text.replace('\\', "\\\\").replace('\n', "\\n").replace('\t', "\\t").replace('\r', "\\r"),
+                    "'",
+                ]);
             }
             Some(text) => out.push_str(&text),
             None => self.deeper(|vm| vm.write_compound(out, value, style))?,
@@ -81,7 +85,9 @@ impl Vm {
     fn write_compound(&mut self, out: &mut String, value: &Value, style: Style) -> Result<()> {
         let rows: Vec<Vec<Value>> = match value {
             Value::Map(map) if map.len() == 0 => vec![vec![Value::Char(':')]],
-            Value::Map(map) => map.entries().into_iter().map(|(key, value)| vec![key, Value::Char(':'), value]).collect(),
+            Value::Map(map) => {
+                map.entries().into_iter().map(|(key, value)| vec![key, Value::Char(':'), value]).collect()
+            }
             _ if value.is_sequence() => self.items(value)?.into_iter().map(|item| vec![item]).collect(),
             _ => return self.describe(value).map(|text| out.push_str(&text)),
         };
@@ -91,7 +97,9 @@ impl Vm {
             for part in row {
                 match part {
                     Value::Map(_) if part.address() == value.address() => out.push_str("(this Map)"),
-                    Value::List(_) | Value::Set(_) if part.address() == value.address() => out.push_str("(this Collection)"),
+                    Value::List(_) | Value::Set(_) if part.address() == value.address() => {
+                        out.push_str("(this Collection)")
+                    }
                     Value::Range(_) => out.push_str(&self.default_text(part)?),
                     _ => self.write_text(out, part, style)?,
                 }
@@ -118,7 +126,9 @@ impl Vm {
     pub(crate) fn default_text(&mut self, value: &Value) -> Result<String> {
         let anonymous = || format!("{}@{:x}", value.class_name(), value.address().unwrap_or(0) as u32);
         Ok(match value {
-            Value::Range(range) if range.chars => format!("{}..{}", self.text(&range.at(0))?, self.text(&range.at(range.len().saturating_sub(1)))?),
+            Value::Range(range) if range.chars => {
+                format!("{}..{}", self.text(&range.at(0))?, self.text(&range.at(range.len().saturating_sub(1)))?)
+            }
             Value::Range(range) => format!("{}..{}{}", range.from, if range.inclusive { "" } else { "<" }, range.to),
             Value::Entry(entry) => {
                 let (key, value) = entry.pair.get();
@@ -135,7 +145,11 @@ impl Vm {
         let name = &object.class.name;
         if object.class.is_a("java.lang.Throwable") {
             let message = self.call(value, "getMessage", &[])?;
-            return Ok(Some(if message.is_null() { name.to_string() } else { format!("{name}: {}", self.text(&message)?) }));
+            return Ok(Some(if message.is_null() {
+                name.to_string()
+            } else {
+                format!("{name}: {}", self.text(&message)?)
+            }));
         }
         if object.class.generates("ToString") {
             let parts = object.properties().iter().map(|(_, value)| self.text(value)).collect::<Result<Vec<_>>>()?;
@@ -163,14 +177,17 @@ impl Vm {
             }
         }
         self.charge(out.len())?;
-        let can_change = |piece: &Value| matches!(piece, Value::List(_) | Value::Set(_) | Value::Map(_) | Value::Closure(_));
+        let can_change =
+            |piece: &Value| matches!(piece, Value::List(_) | Value::Set(_) | Value::Map(_) | Value::Closure(_));
         let pieces = pieces.iter().any(can_change).then(|| Shared::new(pieces));
         Ok(Value::GStr(Arc::new(GString { text: out.into(), pieces })))
     }
 
     pub(super) fn refreshed(&mut self, value: Value) -> Result {
         match &value {
-            Value::GStr(string) => string.pieces.as_ref().map_or_else(|| Ok(value.clone()), |it| self.interpolate(it.get())),
+            Value::GStr(string) => {
+                string.pieces.as_ref().map_or_else(|| Ok(value.clone()), |it| self.interpolate(it.get()))
+            }
             _ => Ok(value),
         }
     }

@@ -31,13 +31,18 @@ fn needs_groovy_programs_give_the_same_values() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("driver.groovy"), DRIVER).unwrap();
     std::fs::write(folder.path().join("programs"), programs.join(SEPARATOR)).unwrap();
-    let output = Command::new("groovy").args(["driver.groovy", "programs"]).current_dir(&folder).output().expect("groovy");
+    let output =
+        Command::new("groovy").args(["driver.groovy", "programs"]).current_dir(&folder).output().expect("groovy");
     let theirs = String::from_utf8(output.stdout).unwrap();
     assert_eq!(theirs.matches(SEPARATOR).count(), programs.len(), "{}", String::from_utf8_lossy(&output.stderr));
 
     let differences = programs.iter().zip(theirs.split(SEPARATOR)).filter_map(|(program, theirs)| {
         let ours = run(program).unwrap_or_else(|thrown| {
-            if thrown.is_a("java.lang.IndexOutOfBoundsException") { "out of bounds".into() } else { thrown.0.class.name.to_string() }
+            if thrown.is_a("java.lang.IndexOutOfBoundsException") {
+                "out of bounds".into()
+            } else {
+                thrown.0.class.name.to_string()
+            }
         });
         (ours != theirs).then(|| format!("{program}\n  Groovy: {theirs:?}\n  ours:   {ours:?}\n"))
     });

@@ -13,7 +13,10 @@ pub fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 #[test]
 fn each_example_has_its_value() {
-    let wrong: Vec<_> = examples().map(|(script, value)| (script, value, run(script))).filter(|(_, value, got)| got.as_deref().ok() != Some(value)).collect();
+    let wrong: Vec<_> = examples()
+        .map(|(script, value)| (script, value, run(script)))
+        .filter(|(_, value, got)| got.as_deref().ok() != Some(value))
+        .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
@@ -29,13 +32,18 @@ fn a_gap_is_reported_even_when_caught_but_a_mistake_or_an_unused_import_is_not()
     let console = Arc::<Console>::default();
     let script = "import a.Unused\nimport b.Used\n[{ 'a'.execute() }, { new Used() }, { 'a'.nonsense() }].each { try { it() } catch (e) {} }";
     run_on(&console, Limits::default(), script).unwrap();
-    assert_eq!(*console.gaps.lock(), ["pipewright does not support java.lang.String.execute()", "pipewright does not support new b.Used()"]);
+    assert_eq!(
+        *console.gaps.lock(),
+        ["pipewright does not support java.lang.String.execute()", "pipewright does not support new b.Used()"]
+    );
 }
 
 #[test]
 fn a_rehearsal_takes_both_ways_where_it_cannot_choose() {
     let console = Arc::<Console>::default();
-    let script = format!("def n = '{UNKNOWN}'.toInteger()\nif (n > 1) {{ println 'a'; throw new Exception() }} else println 'b'\nwhile (n) println \"c $n\"");
+    let script = format!(
+        "def n = '{UNKNOWN}'.toInteger()\nif (n > 1) {{ println 'a'; throw new Exception() }} else println 'b'\nwhile (n) println \"c $n\""
+    );
     run_on(&console, Limits { rehearsal: true, ..Limits::default() }, &script).unwrap();
     assert_eq!(*console.lines.lock(), ["a".into(), "b".into(), format!("c {UNKNOWN}")]);
 }

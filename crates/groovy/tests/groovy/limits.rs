@@ -29,7 +29,13 @@ fn a_long_chain_of_values_is_dropped_without_recursion() {
 
 #[test]
 fn a_huge_value_is_refused() {
-    for script in ["'a' * 2000000000", "(1..2000000000).toList()", "[][2000000000] = 1", "10 ** 2000000000", "def s = 'a'; while (true) s += s"] {
+    for script in [
+        "'a' * 2000000000",
+        "(1..2000000000).toList()",
+        "[][2000000000] = 1",
+        "10 ** 2000000000",
+        "def s = 'a'; while (true) s += s",
+    ] {
         assert!(run(script).unwrap_err().is_a("java.lang.OutOfMemoryError"), "{script}");
     }
 }

@@ -9,12 +9,19 @@ use crate::generator::Generator;
 use crate::run;
 
 fn error_lines(text: &str) -> Vec<u32> {
-    parse(&SourceFile::new("f", text)).1.iter().map(|error| error.span.as_ref().map_or(0, |span| span.location().line)).collect()
+    parse(&SourceFile::new("f", text))
+        .1
+        .iter()
+        .map(|error| error.span.as_ref().map_or(0, |span| span.location().line))
+        .collect()
 }
 
 #[test]
 fn each_mistake_is_reported_on_its_own_line() {
-    assert_eq!(error_lines("a = = 1\nnode {\n  sh \"$(x)\"\n  f(1,, 2)\n  ok()\n}\ndef x; def x\nbreak\n'\\d'\n}"), [1, 3, 4, 7, 8, 9, 10]);
+    assert_eq!(
+        error_lines("a = = 1\nnode {\n  sh \"$(x)\"\n  f(1,, 2)\n  ok()\n}\ndef x; def x\nbreak\n'\\d'\n}"),
+        [1, 3, 4, 7, 8, 9, 10]
+    );
     assert_eq!(error_lines("node {\n  a()\n"), [1]);
 }
 
@@ -27,8 +34,9 @@ fn nesting_past_the_limit_is_one_error() {
 }
 
 const PIECES: &[&str] = &[
-    "def ", "x", "Y ", "class ", "enum ", "new ", "if", "else ", "for", "try", "catch", "switch", "case ", "import ", "(", ")", "{", "}", "[",
-    "]", "<", ">", "->", "'", "\"", "\"\"\"", "/", "$", "${", "\\", "\\u", "\n", "\r", ";", ":", ",", ".", "=", "?", "@", "*", "1", "0x", "é", " ",
+    "def ", "x", "Y ", "class ", "enum ", "new ", "if", "else ", "for", "try", "catch", "switch", "case ", "import ",
+    "(", ")", "{", "}", "[", "]", "<", ">", "->", "'", "\"", "\"\"\"", "/", "$", "${", "\\", "\\u", "\n", "\r", ";",
+    ":", ",", ".", "=", "?", "@", "*", "1", "0x", "é", " ",
 ];
 
 proptest! {

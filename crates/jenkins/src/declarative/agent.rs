@@ -23,7 +23,11 @@ impl Executor<'_> {
     pub fn description(&self, vm: &mut Vm, directive: &Directive) -> Result {
         let named = steps::symbol(&directive.name, &self.eval(vm, directive.args)?.elements());
         for child in &directive.children {
-            let value = if child.children.is_empty() { self.eval(vm, child.args)?.elements().pop().into() } else { self.description(vm, child)? };
+            let value = if child.children.is_empty() {
+                self.eval(vm, child.args)?.elements().pop().into()
+            } else {
+                self.description(vm, child)?
+            };
             vm.set(&named, &child.name, &value)?;
         }
         Ok(named)
@@ -34,9 +38,15 @@ impl Executor<'_> {
         let (kind, settings) = (agent.name.as_str(), self.description(vm, agent)?);
         let in_container: Work = &|vm| match kind {
             "docker" | "dockerfile" => {
-                let registry = Value::map([("url", member(&settings, "registryUrl")), ("credentialsId", member(&settings, "registryCredentialsId"))]);
-                let is_named = ["registryUrl", "registryCredentialsId"].iter().any(|name| text(&settings, name).is_some());
-                wrap_if(vm, "withDockerRegistry", is_named.then_some(registry).into(), &|vm| in_docker(vm, kind, &settings, work))
+                let registry = Value::map([
+                    ("url", member(&settings, "registryUrl")),
+                    ("credentialsId", member(&settings, "registryCredentialsId")),
+                ]);
+                let is_named =
+                    ["registryUrl", "registryCredentialsId"].iter().any(|name| text(&settings, name).is_some());
+                wrap_if(vm, "withDockerRegistry", is_named.then_some(registry).into(), &|vm| {
+                    in_docker(vm, kind, &settings, work)
+                })
             }
             _ => wrap_if(vm, "container", member(&settings, "defaultContainer"), work),
         };
@@ -45,17 +55,26 @@ impl Executor<'_> {
         }
         let on_node = |vm: &mut Vm, label: Option<String>| {
             let with_sources: Work = &|vm| with_sources(vm, inherited, in_container);
-            Scope::of(vm)?.on_node(vm, label.as_deref(), |vm| wrap_if(vm, "ws", member(&settings, "customWorkspace"), with_sources))
+            Scope::of(vm)?.on_node(vm, label.as_deref(), |vm| {
+                wrap_if(vm, "ws", member(&settings, "customWorkspace"), with_sources)
+            })
         };
         if kind != "kubernetes" {
-            return on_node(vm, text(&settings, "label").or(text(&settings, "value").filter(|_| matches!(kind, "label" | "node"))));
+            return on_node(
+                vm,
+                text(&settings, "label").or(text(&settings, "value").filter(|_| matches!(kind, "label" | "node"))),
+            );
         }
         let manifest = match text(&settings, "yamlFile") {
             Some(file) => steps::invoke(vm, "readTrusted", &[file.into()])?,
             None => member(&settings, "yaml"),
         };
         let label = text(&settings, "label").or(text(&settings, "inheritFrom"));
-        let template = Value::map([("label", label.into()), ("yaml", manifest), ("containers", member(&settings, "containerTemplate"))]);
+        let template = Value::map([
+            ("label", label.into()),
+            ("yaml", manifest),
+            ("containers", member(&settings, "containerTemplate")),
+        ]);
         wrap(vm, "podTemplate", &[template], &|vm| on_node(vm, Scope::of(vm)?.variable("POD_LABEL")))
     }
 }
@@ -65,14 +84,17 @@ fn with_sources(vm: &mut Vm, inherited: &Inherited, work: Work) -> Result {
     if inherited.skips_checkout {
         return work(vm);
     }
-    let variables = wrap_if(vm, "dir", inherited.checkout_folder.clone(), &|vm| steps::invoke(vm, "checkout", &[globals::scm(&scope)]))?;
+    let variables = wrap_if(vm, "dir", inherited.checkout_folder.clone(), &|vm| {
+        steps::invoke(vm, "checkout", &[globals::scm(&scope)])
+    })?;
     with_answers(vm, &variables, work)
 }
 
 /// Does `work` with a map's entries as variables.
 pub fn with_answers(vm: &mut Vm, answers: &Value, work: Work) -> Result {
     let entries = answers.as_map().map(|map| map.entries()).unwrap_or_default();
-    let variables = entries.iter().map(|(name, value)| Ok((vm.text(name)?, vm.text(value)?))).collect::<Result<Vec<_>>>()?;
+    let variables =
+        entries.iter().map(|(name, value)| Ok((vm.text(name)?, vm.text(value)?))).collect::<Result<Vec<_>>>()?;
     Scope::of(vm)?.with_variables(variables).enter(vm, work)
 }
 
@@ -84,7 +106,11 @@ fn in_docker(vm: &mut Vm, kind: &str, settings: &Value, work: Work) -> Result {
         let (extra, mut hasher) = (text(settings, "additionalBuildArgs").unwrap_or_default(), DefaultHasher::new());
         (Scope::of(vm)?.build.job_name(), &file, &extra).hash(&mut hasher);
         image = format!("pipewright-{:016x}", hasher.finish());
-        globals::build_image(vm, &image, &format!("{extra} {}", shlex::try_join(["-f", &file, &folder]).map_err(results::abort)?))?;
+        globals::build_image(
+            vm,
+            &image,
+            &format!("{extra} {}", shlex::try_join(["-f", &file, &folder]).map_err(results::abort)?),
+        )?;
     } else if matches!(member(settings, "alwaysPull"), Value::Bool(true)) {
         globals::pull_image(vm, &image)?;
     }

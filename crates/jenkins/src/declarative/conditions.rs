@@ -12,7 +12,19 @@ use crate::steps::member;
 use crate::{globals, steps};
 
 /// In the order in which they run.
-pub const POST: &[&str] = &["always", "changed", "fixed", "regression", "aborted", "success", "unsuccessful", "unstable", "failure", "notBuilt", "cleanup"];
+pub const POST: &[&str] = &[
+    "always",
+    "changed",
+    "fixed",
+    "regression",
+    "aborted",
+    "success",
+    "unsuccessful",
+    "unstable",
+    "failure",
+    "notBuilt",
+    "cleanup",
+];
 
 pub fn post_applies(condition: &str, status: Status, previous: impl Fn() -> Option<Status>) -> bool {
     match condition {
@@ -56,9 +68,15 @@ impl Executor<'_> {
     fn holds(&self, vm: &mut Vm, condition: &Directive) -> Result<Option<bool>> {
         let (scope, value, name) = (Scope::of(vm)?, self.eval(vm, condition.args)?, condition.name.as_str());
         let named = steps::symbol(name, &value.elements());
-        let given = |key: &str| member(&named, key).scalar_text().filter(|_| !member(&named, key).is_null()).map(String::from);
-        let compare = |default: &str, pattern: &str, variable| fits(given("comparator").as_deref().unwrap_or(default), pattern, scope.variable(variable));
-        let (main, tested) = (given("pattern").or(given("value")).unwrap_or_default(), given("name").and_then(|name| scope.variable(&name)));
+        let given =
+            |key: &str| member(&named, key).scalar_text().filter(|_| !member(&named, key).is_null()).map(String::from);
+        let compare = |default: &str, pattern: &str, variable| {
+            fits(given("comparator").as_deref().unwrap_or(default), pattern, scope.variable(variable))
+        };
+        let (main, tested) = (
+            given("pattern").or(given("value")).unwrap_or_default(),
+            given("name").and_then(|name| scope.variable(&name)),
+        );
         let inputs = named.as_map().map(|it| it.entries()).unwrap_or_default().into_iter().map(|(_, value)| value);
         if inputs.chain([value.clone(), tested.clone().into()]).any(|input| vm.is_unknown(&input)) {
             return Ok(None);
@@ -68,21 +86,41 @@ impl Executor<'_> {
             "allOf" | "anyOf" => return self.hold(vm, &condition.children, name == "anyOf"),
             "expression" => vm.truth(&value)?,
             "equals" => vm.equal(&member(&named, "expected"), &member(&named, "actual"))?,
-            "environment" if matches!(member(&named, "ignoreCase"), Value::Bool(true)) => tested.unwrap_or_default().eq_ignore_ascii_case(&main),
+            "environment" if matches!(member(&named, "ignoreCase"), Value::Bool(true)) => {
+                tested.unwrap_or_default().eq_ignore_ascii_case(&main)
+            }
             "environment" => tested.unwrap_or_default() == main,
             "branch" => !main.is_empty() && compare("GLOB", &main, "BRANCH_NAME")?,
             "tag" | "buildingTag" if main.is_empty() => scope.variable("TAG_NAME").is_some(),
             "tag" => compare("GLOB", &main, "TAG_NAME")?,
             "changeRequest" => {
-                let filters = [("id", "CHANGE_ID"), ("target", "CHANGE_TARGET"), ("branch", "CHANGE_BRANCH"), ("fork", "CHANGE_FORK"), ("url", "CHANGE_URL"), ("title", "CHANGE_TITLE"), ("author", "CHANGE_AUTHOR"), ("authorDisplayName", "CHANGE_AUTHOR_DISPLAY_NAME"), ("authorEmail", "CHANGE_AUTHOR_EMAIL")];
-                let verdicts = filters.iter().filter_map(|(key, variable)| Some(compare("EQUALS", &given(key)?, variable)));
-                scope.variable("CHANGE_ID").is_some() && verdicts.collect::<Result<Vec<_>>>()?.into_iter().all(|fits| fits)
+                let filters = [
+                    ("id", "CHANGE_ID"),
+                    ("target", "CHANGE_TARGET"),
+                    ("branch", "CHANGE_BRANCH"),
+                    ("fork", "CHANGE_FORK"),
+                    ("url", "CHANGE_URL"),
+                    ("title", "CHANGE_TITLE"),
+                    ("author", "CHANGE_AUTHOR"),
+                    ("authorDisplayName", "CHANGE_AUTHOR_DISPLAY_NAME"),
+                    ("authorEmail", "CHANGE_AUTHOR_EMAIL"),
+                ];
+                let verdicts =
+                    filters.iter().filter_map(|(key, variable)| Some(compare("EQUALS", &given(key)?, variable)));
+                scope.variable("CHANGE_ID").is_some()
+                    && verdicts.collect::<Result<Vec<_>>>()?.into_iter().all(|fits| fits)
             }
             "triggeredBy" => {
                 let cause = given("cause").unwrap_or(main);
-                globals::causes(&scope.build).0.rsplit(['.', '$']).take(2).any(|part| part == cause || part.strip_suffix("Cause") == Some(&cause))
+                globals::causes(&scope.build)
+                    .0
+                    .rsplit(['.', '$'])
+                    .take(2)
+                    .any(|part| part == cause || part.strip_suffix("Cause") == Some(&cause))
             }
-            "changelog" => compile_pattern(&format!("(?sm){main}"), false)?.is_match(&scope.build.revision.message).map_err(abort)?,
+            "changelog" => compile_pattern(&format!("(?sm){main}"), false)?
+                .is_match(&scope.build.revision.message)
+                .map_err(abort)?,
             "changeset" => {
                 scope.build.note(NoteKind::Notice, "`when { changeset }` is false here, as in a branch's first build");
                 false

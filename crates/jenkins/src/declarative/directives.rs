@@ -10,16 +10,35 @@ use super::model::{Directive, Moment, Settings};
 use super::reader::{Item, Reader};
 use crate::steps;
 
-const DOCKER: &[&str] = &["label", "args", "registryUrl", "registryCredentialsId", "customWorkspace", "reuseNode", "containerPerStageRoot"];
+const DOCKER: &[&str] =
+    &["label", "args", "registryUrl", "registryCredentialsId", "customWorkspace", "reuseNode", "containerPerStageRoot"];
 const CONDITIONS: &[&str] = &[
-    "allOf", "anyOf", "branch", "buildingTag", "changeRequest", "changelog", "changeset", "environment", "equals", "expression", "isRestartedRun",
-    "not", "tag", "triggeredBy",
+    "allOf",
+    "anyOf",
+    "branch",
+    "buildingTag",
+    "changeRequest",
+    "changelog",
+    "changeset",
+    "environment",
+    "equals",
+    "expression",
+    "isRestartedRun",
+    "not",
+    "tag",
+    "triggeredBy",
 ];
-const MOMENTS: [(&str, Moment); 3] = [("beforeOptions", Moment::Options), ("beforeInput", Moment::Input), ("beforeAgent", Moment::Agent)];
+const MOMENTS: [(&str, Moment); 3] =
+    [("beforeOptions", Moment::Options), ("beforeInput", Moment::Input), ("beforeAgent", Moment::Agent)];
 
 /// The options that are neither steps nor job properties.
 pub const OWN_OPTIONS: &[&str] = &[
-    "checkoutToSubdirectory", "disableRestartFromStage", "newContainerPerStage", "parallelsAlwaysFailFast", "skipDefaultCheckout", "skipStagesAfterUnstable",
+    "checkoutToSubdirectory",
+    "disableRestartFromStage",
+    "newContainerPerStage",
+    "parallelsAlwaysFailFast",
+    "skipDefaultCheckout",
+    "skipStagesAfterUnstable",
 ];
 
 impl Reader<'_> {
@@ -29,14 +48,17 @@ impl Reader<'_> {
             match item.name {
                 "agent" => settings.agent = self.agent(item),
                 "environment" => self.environment(item, &mut settings),
-                "options" => settings.options = self.items(item, &[]).into_iter().map(|option| self.option(option)).collect(),
+                "options" => {
+                    settings.options = self.items(item, &[]).into_iter().map(|option| self.option(option)).collect()
+                }
                 "tools" => settings.tools = self.tree_of(item),
                 "input" => settings.input = self.input(item),
                 "when" => self.when(item, &mut settings),
                 "failFast" => settings.fail_fast = item.is_set(),
                 "post" => {
                     let written = self.sections(item, POST);
-                    let in_order = POST.iter().filter_map(|name| Some((*name, *written.iter().find(|it| it.name == *name)?)));
+                    let in_order =
+                        POST.iter().filter_map(|name| Some((*name, *written.iter().find(|it| it.name == *name)?)));
                     settings.post = in_order.map(|(name, block)| (name, self.steps(block))).collect();
                 }
                 _ => {}
@@ -51,11 +73,21 @@ impl Reader<'_> {
 
     /// An unknown one may be a plugin's, unless it is nearly one that we know.
     fn option(&mut self, item: Item) -> Directive {
-        let known = || OWN_OPTIONS.iter().copied().chain(steps::symbol_names()).chain(steps::names().filter(|name| steps::takes_body(name)));
+        let known = || {
+            OWN_OPTIONS
+                .iter()
+                .copied()
+                .chain(steps::symbol_names())
+                .chain(steps::names().filter(|name| steps::takes_body(name)))
+        };
         if !known().any(|name| name == item.name) {
             let found = match pipewright_source::closest(item.name, known()) {
-                Some(near) => Diagnostic::error(format!("there is no option `{}`", item.name)).help(format!("did you mean `{near}`?")),
-                None => Diagnostic::warning("unknown-option", format!("the option `{}` is not known, and has no effect here", item.name)),
+                Some(near) => Diagnostic::error(format!("there is no option `{}`", item.name))
+                    .help(format!("did you mean `{near}`?")),
+                None => Diagnostic::warning(
+                    "unknown-option",
+                    format!("the option `{}` is not known, and has no effect here", item.name),
+                ),
             };
             self.diagnostics.push(found.at(&item.at.span(self.file)));
         }
@@ -103,7 +135,9 @@ impl Reader<'_> {
         let (mut seen, mut pending) = (HashSet::new(), vec![]);
         for statement in self.statements(item) {
             let assignment = match &statement.kind {
-                StmtKind::Expr(Expr { kind: ExprKind::Assign(target, None, value), .. }) => target.as_path().filter(|it| !it.contains('.')).zip(Some(value)),
+                StmtKind::Expr(Expr { kind: ExprKind::Assign(target, None, value), .. }) => {
+                    target.as_path().filter(|it| !it.contains('.')).zip(Some(value))
+                }
                 _ => None,
             };
             let Some((name, value)) = assignment else {
@@ -115,21 +149,39 @@ impl Reader<'_> {
             }
             if let Some(("credentials", [id])) = value.as_plain_call() {
                 let (at, text) = (value.at, |text: &str| Expr::literal(text, value.at));
-                let named = Expr { kind: ExprKind::Map(vec![(Some(text("credentialsId")), id.clone()), (Some(text("variable")), text(&name))]), at };
-                let binding = Call { target: None, name: text(steps::DECLARED_CREDENTIAL), access: Access::Plain, args: vec![named] };
+                let named = Expr {
+                    kind: ExprKind::Map(vec![
+                        (Some(text("credentialsId")), id.clone()),
+                        (Some(text("variable")), text(&name)),
+                    ]),
+                    at,
+                };
+                let binding = Call {
+                    target: None,
+                    name: text(steps::DECLARED_CREDENTIAL),
+                    access: Access::Plain,
+                    args: vec![named],
+                };
                 settings.credentials.push(self.value(Expr { kind: ExprKind::Call(binding.into()), at }));
                 continue;
             }
             let (mut value, mut mentions) = ((**value).clone(), HashSet::new());
             value.visit(&mut |part| {
-                mentions.extend(part.as_path().map(|path| path.trim_start_matches("env.").to_string()).filter(|other| *other != name));
+                mentions.extend(
+                    part.as_path()
+                        .map(|path| path.trim_start_matches("env.").to_string())
+                        .filter(|other| *other != name),
+                );
                 true
             });
             pending.push((name, value, mentions));
         }
         while !pending.is_empty() {
-            let is_ready = |mentions: &HashSet<String>| mentions.iter().all(|name| !seen.contains(name) || !pending.iter().any(|it| it.0 == *name));
-            let (name, value, _) = pending.remove(pending.iter().position(|(.., mentions)| is_ready(mentions)).unwrap_or(0));
+            let is_ready = |mentions: &HashSet<String>| {
+                mentions.iter().all(|name| !seen.contains(name) || !pending.iter().any(|it| it.0 == *name))
+            };
+            let (name, value, _) =
+                pending.remove(pending.iter().position(|(.., mentions)| is_ready(mentions)).unwrap_or(0));
             settings.environment.push((name, self.value(value)));
         }
     }
@@ -137,7 +189,9 @@ impl Reader<'_> {
     fn when(&mut self, item: Item, settings: &mut Settings) {
         for written in self.items(item, &[CONDITIONS, &MOMENTS.map(|(name, _)| name)].concat()) {
             match MOMENTS.iter().find(|(name, _)| *name == written.name) {
-                Some((_, moment)) if written.is_set() && *moment < settings.when_moment => settings.when_moment = *moment,
+                Some((_, moment)) if written.is_set() && *moment < settings.when_moment => {
+                    settings.when_moment = *moment
+                }
                 Some(_) => {}
                 None => settings.when.push(self.condition(written)),
             }
@@ -151,7 +205,8 @@ impl Reader<'_> {
                 Directive { name: item.name.into(), args: self.code(body, item.at), children: vec![] }
             }
             "not" | "allOf" | "anyOf" => {
-                let children: Vec<_> = self.items(item, CONDITIONS).into_iter().map(|child| self.condition(child)).collect();
+                let children: Vec<_> =
+                    self.items(item, CONDITIONS).into_iter().map(|child| self.condition(child)).collect();
                 if item.name == "not" && children.len() > 1 {
                     self.error(item.at, "`not` takes one condition");
                 }

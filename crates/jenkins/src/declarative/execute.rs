@@ -7,11 +7,11 @@ use super::agent::with_answers;
 use super::conditions::post_applies;
 use super::directives::OWN_OPTIONS;
 use super::model::{Body, Code, Directive, Moment, Pipeline, Settings, Stage};
+use crate::globals;
 use crate::jobs::NOT_CHOSEN;
 use crate::results::{self, Status};
 use crate::scope::Scope;
 use crate::steps::{self, Work, member};
-use crate::globals;
 
 type Axes = [(String, String)];
 
@@ -44,7 +44,9 @@ impl<'a> Executor<'a> {
             entered.set(true);
             // Unlike a stage's, the pipeline's post lies outside its options, so that a timeout does not cut it short.
             self.with_post(vm, top, &|vm| {
-                self.in_options(vm, &top.settings.options, &|vm| self.with_tools(vm, &top.settings, &inherited, &|vm| self.body(vm, top, &inherited)))
+                self.in_options(vm, &top.settings.options, &|vm| {
+                    self.with_tools(vm, &top.settings, &inherited, &|vm| self.body(vm, top, &inherited))
+                })
             })
         });
         if let (Err(thrown), false) = (&result, entered.get()) {
@@ -60,7 +62,8 @@ impl<'a> Executor<'a> {
     fn inherit(&self, vm: &mut Vm, settings: &'a Settings, outer: &Inherited<'a>) -> Result<Inherited<'a>> {
         let mut inherited = outer.clone();
         if let Some(option) = settings.option("skipDefaultCheckout") {
-            inherited.skips_checkout = !matches!(self.eval(vm, option.args)?.elements().first(), Some(Value::Bool(false)));
+            inherited.skips_checkout =
+                !matches!(self.eval(vm, option.args)?.elements().first(), Some(Value::Bool(false)));
         }
         if let Some(option) = settings.option("checkoutToSubdirectory") {
             inherited.checkout_folder = self.eval(vm, option.args)?.elements().pop().into();
@@ -98,7 +101,8 @@ impl<'a> Executor<'a> {
         steps::bind(vm, &bindings, |vm| {
             let mut scope = (*Scope::of(vm)?).clone();
             for (name, code) in &settings.environment {
-                let value = Scope { names_default_to_null: true, ..scope.clone() }.enter(vm, |vm| self.eval(vm, *code))?;
+                let value =
+                    Scope { names_default_to_null: true, ..scope.clone() }.enter(vm, |vm| self.eval(vm, *code))?;
                 scope.overrides.push((name.clone(), vm.text(&value)?));
             }
             scope.enter(vm, work)
@@ -111,13 +115,22 @@ impl<'a> Executor<'a> {
         }
         let named = Value::Map(Default::default());
         for setting in input {
-            let value = if setting.children.is_empty() { self.eval(vm, setting.args)?.elements().pop().into() } else { Value::list(self.symbols(vm, &setting.children)?) };
+            let value = if setting.children.is_empty() {
+                self.eval(vm, setting.args)?.elements().pop().into()
+            } else {
+                Value::list(self.symbols(vm, &setting.children)?)
+            };
             vm.set(&named, &setting.name, &value)?;
         }
         let names = member(&named, "parameters").elements().into_iter().map(|it| member(&it, "name"));
-        let names: Vec<_> = names.chain([member(&named, "submitterParameter")]).filter(|name| !name.is_null()).collect();
+        let names: Vec<_> =
+            names.chain([member(&named, "submitterParameter")]).filter(|name| !name.is_null()).collect();
         let answer = steps::invoke(vm, "input", &[named])?;
-        let answers = if answer.as_map().is_some() || answer.is_null() { answer } else { Value::map(names.into_iter().map(|name| (name, answer.clone()))) };
+        let answers = if answer.as_map().is_some() || answer.is_null() {
+            answer
+        } else {
+            Value::map(names.into_iter().map(|name| (name, answer.clone())))
+        };
         with_answers(vm, &answers, work)
     }
 
@@ -136,16 +149,25 @@ impl<'a> Executor<'a> {
         let (scope, is_top) = (Scope::of(vm)?, std::ptr::eq(stage, &self.pipeline.top));
         for (condition, block) in &stage.settings.post {
             let pending = result.as_ref().err().map_or(Status::Success, Status::after);
-            let status = scope.build.status().max(pending).max(if is_top { Status::Success } else { scope.job.marked() });
-            let has_no_result = result.as_ref().is_err_and(results::is_unavailable) && !matches!(*condition, "always" | "cleanup");
+            let status =
+                scope.build.status().max(pending).max(if is_top { Status::Success } else { scope.job.marked() });
+            let has_no_result =
+                result.as_ref().is_err_and(results::is_unavailable) && !matches!(*condition, "always" | "cleanup");
             if has_no_result || !post_applies(condition, status, || globals::previous_status(&scope.build)) {
-                steps::list_unrehearsed(&scope, &block.calls, &Verdict::Depend(format!("it is in `post {{ {condition} }}`")));
+                steps::list_unrehearsed(
+                    &scope,
+                    &block.calls,
+                    &Verdict::Depend(format!("it is in `post {{ {condition} }}`")),
+                );
                 continue;
             }
-            let outcome = Scope { status_in_post: Some(status), ..(*scope).clone() }.enter(vm, |vm| self.eval(vm, block.code));
+            let outcome =
+                Scope { status_in_post: Some(status), ..(*scope).clone() }.enter(vm, |vm| self.eval(vm, block.code));
             match (&result, outcome) {
                 (Ok(_), Err(thrown)) => result = Err(thrown),
-                (Err(_), Err(thrown)) => scope.job.line(&format!("Error in `post {{ {condition} }}`: {}", results::report(&thrown))),
+                (Err(_), Err(thrown)) => {
+                    scope.job.line(&format!("Error in `post {{ {condition} }}`: {}", results::report(&thrown)))
+                }
                 _ => {}
             }
         }
@@ -159,7 +181,8 @@ impl<'a> Executor<'a> {
             return self.pass_over(vm, stage, Outcome::Omitted, NOT_CHOSEN);
         }
         let gate = |vm: &mut Vm, moment: Moment, work: Work| {
-            let verdict = if settings.when_moment == moment { self.hold(vm, &settings.when, false)? } else { Some(true) };
+            let verdict =
+                if settings.when_moment == moment { self.hold(vm, &settings.when, false)? } else { Some(true) };
             match verdict {
                 Some(true) => work(vm),
                 Some(false) => self.pass_over(vm, stage, Outcome::Skipped, "its `when` does not hold"),
@@ -172,10 +195,19 @@ impl<'a> Executor<'a> {
         };
         (*scope).clone().run_job(vm, |vm| {
             let inherited = self.inherit(vm, settings, outer)?;
-            let inner: Work = &|vm| self.with_post(vm, stage, &|vm| self.with_tools(vm, settings, &inherited, &|vm| self.body(vm, stage, &inherited)));
-            let on_agent: Work = &|vm| self.on_agent(vm, settings.agent.as_ref(), &inherited, &|vm| gate(vm, Moment::Environment, inner));
-            let after_input: Work = &|vm| self.after_input(vm, &settings.input, &|vm| gate(vm, Moment::Agent, on_agent));
-            gate(vm, Moment::Options, &|vm| self.in_options(vm, &settings.options, &|vm| gate(vm, Moment::Input, after_input)))
+            let inner: Work = &|vm| {
+                self.with_post(vm, stage, &|vm| {
+                    self.with_tools(vm, settings, &inherited, &|vm| self.body(vm, stage, &inherited))
+                })
+            };
+            let on_agent: Work = &|vm| {
+                self.on_agent(vm, settings.agent.as_ref(), &inherited, &|vm| gate(vm, Moment::Environment, inner))
+            };
+            let after_input: Work =
+                &|vm| self.after_input(vm, &settings.input, &|vm| gate(vm, Moment::Agent, on_agent));
+            gate(vm, Moment::Options, &|vm| {
+                self.in_options(vm, &settings.options, &|vm| gate(vm, Moment::Input, after_input))
+            })
         })
     }
 
@@ -190,7 +222,10 @@ impl<'a> Executor<'a> {
 
     fn begin(&self, vm: &mut Vm, parent: &Stage, stage: &Stage, axes: Option<&Axes>) -> Result<Scope> {
         let name = match axes {
-            Some(axes) => format!("Matrix - {}", axes.iter().map(|(axis, value)| format!("{axis} = '{value}'")).collect::<Vec<_>>().join(", ")),
+            Some(axes) => format!(
+                "Matrix - {}",
+                axes.iter().map(|(axis, value)| format!("{axis} = '{value}'")).collect::<Vec<_>>().join(", ")
+            ),
             None => self.eval(vm, stage.name).and_then(|name| vm.text(&name))?,
         };
         let axes = axes.unwrap_or_default();
@@ -207,26 +242,46 @@ impl<'a> Executor<'a> {
         match &stage.body {
             Body::Steps(steps) => match self.eval(vm, steps.code) {
                 // A plan shows what would run if all before it succeed.
-                Err(thrown) if scope.is_rehearsal() && !thrown.is_halt() => Ok(scope.stopped_by(&thrown).into()),
+                Err(thrown) if scope.is_rehearsal() && !thrown.is_halt() => {
+                    scope.stopped_by(&thrown);
+                    Ok(Value::Null)
+                }
                 result => result,
             },
-            Body::Stages(all) => all.iter().fold(Ok(Value::Null), |so_far, child| {
-                let is_unstable = top.option("skipStagesAfterUnstable").is_some() && scope.build.status() == Status::Unstable;
-                self.begin(vm, stage, child, None)?.enter(vm, |vm| match &so_far {
-                    Err(thrown) if results::is_unavailable(thrown) => self.pass_over(vm, child, Outcome::Unavailable, "an earlier stage could not run here").and(so_far),
-                    Err(_) => self.pass_over(vm, child, Outcome::Skipped, "an earlier stage did not succeed").and(so_far),
-                    Ok(_) if is_unstable => self.pass_over(vm, child, Outcome::Skipped, "the build is unstable"),
-                    Ok(_) => self.stage(vm, child, inherited),
-                })
-            }),
+            Body::Stages(all) => {
+                let mut result = Ok(Value::Null);
+                for child in all {
+                    let is_unstable =
+                        top.option("skipStagesAfterUnstable").is_some() && scope.build.status() == Status::Unstable;
+                    let own = self.begin(vm, stage, child, None)?.enter(vm, |vm| match &result {
+                        Err(thrown) if results::is_unavailable(thrown) => {
+                            self.pass_over(vm, child, Outcome::Unavailable, "an earlier stage could not run here")
+                        }
+                        Err(_) => self.pass_over(vm, child, Outcome::Skipped, "an earlier stage did not succeed"),
+                        Ok(_) if is_unstable => self.pass_over(vm, child, Outcome::Skipped, "the build is unstable"),
+                        Ok(_) => self.stage(vm, child, inherited),
+                    });
+                    result = result.and(own);
+                }
+                result
+            }
             Body::Parallel(_) | Body::Matrix(..) => {
                 let mut branches = Vec::<(Scope, Branch<Value>)>::new();
                 for (child, axes) in self.children(stage) {
-                    let is_chosen = scope.build.settings.select.chooses_leg(axes.unwrap_or_default().iter().map(|(axis, value)| (axis.as_str(), value.as_str())));
-                    let work = move |vm: &mut Vm| if is_chosen { self.stage(vm, child, inherited) } else { self.pass_over(vm, child, Outcome::Omitted, NOT_CHOSEN) };
+                    let is_chosen = scope.build.settings.select.chooses_leg(
+                        axes.unwrap_or_default().iter().map(|(axis, value)| (axis.as_str(), value.as_str())),
+                    );
+                    let work = move |vm: &mut Vm| {
+                        if is_chosen {
+                            self.stage(vm, child, inherited)
+                        } else {
+                            self.pass_over(vm, child, Outcome::Omitted, NOT_CHOSEN)
+                        }
+                    };
                     branches.push((self.begin(vm, stage, child, axes)?, Box::new(work)));
                 }
-                steps::fork(vm, branches, stage.settings.fail_fast || top.option("parallelsAlwaysFailFast").is_some()).map(|_| Value::Null)
+                steps::fork(vm, branches, stage.settings.fail_fast || top.option("parallelsAlwaysFailFast").is_some())
+                    .map(|_| Value::Null)
             }
         }
     }
@@ -239,11 +294,14 @@ impl<'a> Executor<'a> {
             let verdict = if outcome == Outcome::Omitted { Verdict::Omit } else { Verdict::Skip };
             steps::list_unrehearsed(&scope, &steps.calls, &verdict(reason.into()));
         }
-        Ok(scope.job.pass_over(&scope.build, outcome, reason).into())
+        scope.job.pass_over(&scope.build, outcome, reason);
+        Ok(Value::Null)
     }
 
     fn pass_over_inside(&self, vm: &mut Vm, stage: &'a Stage, outcome: Outcome, reason: &str) -> Result<()> {
-        self.children(stage).into_iter().try_for_each(|(child, axes)| self.begin(vm, stage, child, axes)?.enter(vm, |vm| self.pass_over(vm, child, outcome, reason)).map(drop))
+        self.children(stage).into_iter().try_for_each(|(child, axes)| {
+            self.begin(vm, stage, child, axes)?.enter(vm, |vm| self.pass_over(vm, child, outcome, reason)).map(drop)
+        })
     }
 }
 

@@ -23,8 +23,18 @@ use crate::steps::Call;
 pub const STEP: &str = "declarative pipeline";
 
 /// Says whether `expr` was a `pipeline { }`.
-pub fn rewrite(expr: &mut Expr, file: &Arc<SourceFile>, libraries: &mut Vec<(String, Span)>, symbols: &mut HashSet<String>, diagnostics: &mut Diagnostics) -> bool {
-    let Some(item) = reader::Item::of(expr).filter(|item| item.name == "pipeline" && item.args.is_empty() && item.block.is_some()) else { return false };
+pub fn rewrite(
+    expr: &mut Expr,
+    file: &Arc<SourceFile>,
+    libraries: &mut Vec<(String, Span)>,
+    symbols: &mut HashSet<String>,
+    diagnostics: &mut Diagnostics,
+) -> bool {
+    let Some(item) =
+        reader::Item::of(expr).filter(|item| item.name == "pipeline" && item.args.is_empty() && item.block.is_some())
+    else {
+        return false;
+    };
     let mut reader = reader::Reader { file, symbols, diagnostics, closures: vec![] };
     let (model, at) = (reader.pipeline(item, libraries), item.at);
     if let ExprKind::Call(call) = &mut expr.kind {

@@ -23,7 +23,9 @@ impl<'a> Item<'a> {
     pub fn of(whole: &'a Expr) -> Option<Self> {
         let ((name, args), ExprKind::Call(call)) = (whole.as_plain_call()?, &whole.kind) else { return None };
         Some(match args.split_last() {
-            Some((Expr { kind: ExprKind::Closure(closure), .. }, args)) => Self { name, args, block: Some(&closure.body), whole, at: call.name.at },
+            Some((Expr { kind: ExprKind::Closure(closure), .. }, args)) => {
+                Self { name, args, block: Some(&closure.body), whole, at: call.name.at }
+            }
             _ => Self { name, args, block: None, whole, at: call.name.at },
         })
     }
@@ -74,7 +76,11 @@ impl Reader<'_> {
     pub fn items<'t>(&mut self, parent: Item<'t>, allowed: &[&str]) -> Vec<Item<'t>> {
         let mut items = vec![];
         for statement in self.statements(parent) {
-            let help = format!("`{}` takes {}", parent.name, if allowed.is_empty() { "only calls".into() } else { allowed.join(", ") });
+            let help = format!(
+                "`{}` takes {}",
+                parent.name,
+                if allowed.is_empty() { "only calls".into() } else { allowed.join(", ") }
+            );
             let error = match Item::of_statement(statement) {
                 Some(item) if allowed.is_empty() || allowed.contains(&item.name) => {
                     items.push(item);
@@ -84,7 +90,9 @@ impl Reader<'_> {
                     let error = Diagnostic::error(format!("`{}` is not allowed in `{}`", item.name, parent.name));
                     error.at(&item.at.span(self.file)).help(help).suggest(item.name, allowed.iter().copied())
                 }
-                None => Diagnostic::error(format!("this is not allowed in `{}`", parent.name)).at(&statement.at.span(self.file)).help(help),
+                None => Diagnostic::error(format!("this is not allowed in `{}`", parent.name))
+                    .at(&statement.at.span(self.file))
+                    .help(help),
             };
             self.diagnostics.push(error);
         }
@@ -136,9 +144,15 @@ impl Reader<'_> {
                     let error = Diagnostic::error("expected a step").help("put other Groovy inside `script { }`");
                     self.diagnostics.push(error.at(&statement.at.span(self.file)));
                 }
-                Some(Item { name: name @ ("stage" | "properties"), at, .. }) => self.error(at, format!("`{name}` cannot be used as a step outside `script {{ }}`")),
-                Some(Item { name: "parallel", at, .. }) if body.len() > 1 => self.error(at, "`parallel` must be the only step of its stage"),
-                Some(Item { name, block: Some(block), .. }) if name != "script" && crate::steps::takes_body(name) => self.check_steps(block),
+                Some(Item { name: name @ ("stage" | "properties"), at, .. }) => {
+                    self.error(at, format!("`{name}` cannot be used as a step outside `script {{ }}`"))
+                }
+                Some(Item { name: "parallel", at, .. }) if body.len() > 1 => {
+                    self.error(at, "`parallel` must be the only step of its stage")
+                }
+                Some(Item { name, block: Some(block), .. }) if name != "script" && crate::steps::takes_body(name) => {
+                    self.check_steps(block)
+                }
                 Some(_) => {}
             }
         }

@@ -23,7 +23,9 @@ impl Reader<'_> {
             self.error(item.at, format!("a pipeline needs the section `{required}`"));
         }
         for library in find(&sections, "libraries").map(|it| self.items(it, &["lib"])).unwrap_or_default() {
-            libraries.extend(library.args.iter().filter_map(Expr::as_text).map(|name| (name.into(), library.at.span(self.file))));
+            libraries.extend(
+                library.args.iter().filter_map(Expr::as_text).map(|name| (name.into(), library.at.span(self.file))),
+            );
         }
         // They start builds, and have no bearing on one.
         find(&sections, "triggers").map(|it| self.items(it, &[]));
@@ -34,7 +36,12 @@ impl Reader<'_> {
     /// A pipeline or a matrix cell, which holds stages and has no name.
     fn holder(&mut self, item: Item, sections: &[Item], in_parallel: bool) -> Stage {
         let stages = find(sections, "stages").map(|it| self.stages(it, in_parallel)).unwrap_or_default();
-        Stage { name: self.value(Expr::literal("", item.at)), span: item.at.span(self.file), settings: self.settings(sections), body: Body::Stages(stages) }
+        Stage {
+            name: self.value(Expr::literal("", item.at)),
+            span: item.at.span(self.file),
+            settings: self.settings(sections),
+            body: Body::Stages(stages),
+        }
     }
 
     fn stages(&mut self, parent: Item, in_parallel: bool) -> Vec<Stage> {
@@ -57,10 +64,14 @@ impl Reader<'_> {
                 Expr::literal("", item.at)
             }
         };
-        let sections = self.sections(item, &[SHARED, &["when", "input", "failFast", "steps", "parallel", "matrix"]].concat());
+        let sections =
+            self.sections(item, &[SHARED, &["when", "input", "failFast", "steps", "parallel", "matrix"]].concat());
         let bodies: Vec<Item> = sections.iter().filter(|it| BODIES.contains(&it.name)).copied().collect();
         if bodies.len() != 1 && item.block.is_some_and(|block| !block.is_empty()) {
-            self.error(bodies.get(1).map_or(item.at, |it| it.at), "a stage needs exactly one of `steps`, `stages`, `parallel` and `matrix`");
+            self.error(
+                bodies.get(1).map_or(item.at, |it| it.at),
+                "a stage needs exactly one of `steps`, `stages`, `parallel` and `matrix`",
+            );
         }
         if let Some(fork) = bodies.iter().find(|it| matches!(it.name, "parallel" | "matrix")) {
             if in_parallel {
@@ -68,7 +79,13 @@ impl Reader<'_> {
             }
             let is_none = |it: &Item| it.args.first().and_then(Expr::as_path).as_deref() == Some("none");
             for misplaced in sections.iter().filter(|it| matches!(it.name, "agent" | "tools") && !is_none(it)) {
-                self.error(misplaced.at, format!("a stage with `{}` cannot have `{}`; put it in the stages inside", fork.name, misplaced.name));
+                self.error(
+                    misplaced.at,
+                    format!(
+                        "a stage with `{}` cannot have `{}`; put it in the stages inside",
+                        fork.name, misplaced.name
+                    ),
+                );
             }
         }
         let body = match bodies.first() {
@@ -111,15 +128,28 @@ impl Reader<'_> {
             } else if cells.len() * values.len() > MAX_CELLS {
                 self.error(axis.at, format!("a matrix may have {MAX_CELLS} cells"));
             } else {
-                cells = values.iter().flat_map(|value| cells.iter().map(|cell| [cell.clone(), vec![(name.clone(), value.clone())]].concat())).collect();
+                cells = values
+                    .iter()
+                    .flat_map(|value| {
+                        cells.iter().map(|cell| [cell.clone(), vec![(name.clone(), value.clone())]].concat())
+                    })
+                    .collect();
             }
         }
         for exclude in find(&sections, "excludes").map(|it| self.items(it, &["exclude"])).unwrap_or_default() {
-            let axes: Vec<_> = self.items(exclude, &["axis"]).into_iter().map(|axis| self.axis(axis, &["name", "values", "notValues"])).collect();
+            let axes: Vec<_> = self
+                .items(exclude, &["axis"])
+                .into_iter()
+                .map(|axis| self.axis(axis, &["name", "values", "notValues"]))
+                .collect();
             if let Some((name, ..)) = axes.iter().find(|(name, ..)| !names.contains(name)) {
                 self.error(exclude.at, format!("there is no axis called `{name}`"));
             }
-            cells.retain(|cell| !axes.iter().all(|(name, values, inverted)| cell.iter().any(|(axis, value)| axis == name && values.contains(value) != *inverted)));
+            cells.retain(|cell| {
+                !axes.iter().all(|(name, values, inverted)| {
+                    cell.iter().any(|(axis, value)| axis == name && values.contains(value) != *inverted)
+                })
+            });
         }
         Body::Matrix(cells, self.holder(item, &sections, true).into())
     }

@@ -24,9 +24,18 @@ pub struct BuildView(pub Option<Earlier>);
 
 /// Newest first.
 fn earlier(build: &Build, before: Option<RunId>) -> impl Iterator<Item = Earlier> {
-    let rows = build.run.as_ref().and_then(|run| run.store().runs_of(run.info().into(), before.unwrap_or(run.info().id), MAX_EARLIER_RUNS).ok());
+    let rows = build
+        .run
+        .as_ref()
+        .and_then(|run| run.store().runs_of(run.info().into(), before.unwrap_or(run.info().id), MAX_EARLIER_RUNS).ok());
     let same_branch = rows.into_iter().flatten().filter(|row| row.info.revision.reference == build.revision.reference);
-    same_branch.map(|row| Earlier { id: row.info.id, number: row.info.number, status: row.result.map(Status::from), started: row.info.started, finished: row.finished })
+    same_branch.map(|row| Earlier {
+        id: row.info.id,
+        number: row.info.number,
+        status: row.result.map(Status::from),
+        started: row.info.started,
+        finished: row.finished,
+    })
 }
 
 pub fn previous_status(build: &Build) -> Option<Status> {
@@ -54,7 +63,9 @@ fn duration_text(millis: i64) -> String {
 
 impl BuildView {
     fn status(&self, scope: &Scope) -> Option<Status> {
-        self.0.as_ref().map_or_else(|| scope.build.state.lock().status.max(scope.status_in_post), |earlier| earlier.status)
+        self.0
+            .as_ref()
+            .map_or_else(|| scope.build.state.lock().status.max(scope.status_in_post), |earlier| earlier.status)
     }
 }
 
@@ -72,8 +83,10 @@ impl Native for BuildView {
             ("resultIsWorseOrEqualTo", [other]) => (status >= Status::of(other)).into(),
             ("getBuildCauses", [] | [_]) => {
                 let ((class, description), user) = (causes(build), build.revision.author.as_str());
-                let by_user = [("userId", user), ("userName", user)].into_iter().filter(|_| class.ends_with("UserIdCause"));
-                let cause = Value::map([("_class", class), ("shortDescription", description)].into_iter().chain(by_user));
+                let by_user =
+                    [("userId", user), ("userName", user)].into_iter().filter(|_| class.ends_with("UserIdCause"));
+                let cause =
+                    Value::map([("_class", class), ("shortDescription", description)].into_iter().chain(by_user));
                 Value::list(args.first().is_none_or(|wanted| wanted.as_str() == Some(class)).then_some(cause))
             }
             _ => return Ok(None),
@@ -88,7 +101,12 @@ impl Native for BuildView {
         }
         let (number, started) = own.map_or((build.number(), build.started), |it| (it.number, it.started));
         let duration = || own.and_then(|it| it.finished).unwrap_or_else(|| scope.now()) - started;
-        let previous = |fits: fn(Option<Status>) -> bool| earlier(build, own.map(|it| it.id)).find(|it| fits(it.status)).map(|it| Value::native(Self(Some(it)))).into();
+        let previous = |fits: fn(Option<Status>) -> bool| {
+            earlier(build, own.map(|it| it.id))
+                .find(|it| fits(it.status))
+                .map(|it| Value::native(Self(Some(it))))
+                .into()
+        };
         Ok(Some(match name {
             "result" => self.status(&scope).map(Status::name).into(),
             "currentResult" => self.status(&scope).unwrap_or_default().name().into(),

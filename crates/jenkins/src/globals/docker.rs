@@ -25,7 +25,9 @@ pub fn pull_image(vm: &mut Vm, name: &str) -> Result {
 /// The texts among a call's arguments, and its closure.
 fn split<'a>(vm: &mut Vm, args: &'a [Value]) -> Result<(Vec<String>, Option<&'a Value>)> {
     let body = args.last().filter(|last| matches!(last, Value::Closure(_)));
-    let texts = args[..args.len() - usize::from(body.is_some())].iter().map(|it| if it.is_null() { Ok(String::new()) } else { vm.text(it) });
+    let texts = args[..args.len() - usize::from(body.is_some())]
+        .iter()
+        .map(|it| if it.is_null() { Ok(String::new()) } else { vm.text(it) });
     Ok((texts.collect::<Result<_>>()?, body))
 }
 
@@ -40,9 +42,14 @@ impl Native for Docker {
         let (texts, body) = split(vm, args)?;
         Ok(Some(match (name, texts.as_slice(), body) {
             ("image", [image], None) => Value::native(Image(image.clone())),
-            ("build", [image, arguments @ ..], None) => build_image(vm, image, arguments.first().map_or(".", String::as_str))?,
+            ("build", [image, arguments @ ..], None) => {
+                build_image(vm, image, arguments.first().map_or(".", String::as_str))?
+            }
             ("withRegistry", [url, credential @ ..], Some(body)) => {
-                let named = Value::map([("url", Some(url.as_str())), ("credentialsId", credential.first().map(String::as_str))]);
+                let named = Value::map([
+                    ("url", Some(url.as_str())),
+                    ("credentialsId", credential.first().map(String::as_str)),
+                ]);
                 Scope::of(vm)?.on_some_node(vm, |vm| steps::invoke(vm, "withDockerRegistry", &[named, body.clone()]))?
             }
             ("withTool", [_], Some(body)) => vm.run_block(body)?,
@@ -60,7 +67,11 @@ fn registry_in(image: &str) -> Option<&str> {
 
 impl Image {
     fn qualified(&self, scope: &Scope) -> String {
-        scope.registry.as_ref().filter(|_| registry_in(&self.0).is_none()).map_or_else(|| self.0.clone(), |host| format!("{host}/{}", self.0))
+        scope
+            .registry
+            .as_ref()
+            .filter(|_| registry_in(&self.0).is_none())
+            .map_or_else(|| self.0.clone(), |host| format!("{host}/{}", self.0))
     }
 
     /// Its full name under another tag.
@@ -105,7 +116,8 @@ impl Native for Image {
             }
             ("push", None) => self.push(vm, &scope, texts.first())?,
             ("inside", Some(body)) => {
-                let named = Value::map([("image", self.0.as_str()), ("args", texts.first().map_or("", String::as_str))]);
+                let named =
+                    Value::map([("image", self.0.as_str()), ("args", texts.first().map_or("", String::as_str))]);
                 scope.on_some_node(vm, |vm| steps::invoke(vm, "withDockerContainer", &[named, body.clone()]))?
             }
             ("run", None) | ("withRun", Some(_)) => scope.on_some_node(vm, |vm| self.run(vm, &texts, body))?,

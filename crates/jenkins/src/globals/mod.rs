@@ -32,18 +32,26 @@ pub fn named(scope: &Scope, script: &Value, name: &str) -> Option<Value> {
 
 pub fn scm(scope: &Scope) -> Value {
     let url = scope.build.revision.url.as_deref().unwrap_or(PROJECT_REMOTE);
-    let remote = [("url", url.into()), ("name", "origin".into()), ("refspec", "+refs/heads/*:refs/remotes/origin/*".into()), ("credentialsId", Value::Null)];
+    let remote = [
+        ("url", url.into()),
+        ("name", "origin".into()),
+        ("refspec", "+refs/heads/*:refs/remotes/origin/*".into()),
+        ("credentialsId", Value::Null),
+    ];
     let branch = Record::value("hudson.plugins.git.BranchSpec", [("name", scope.build.branch_name().into())]);
     let nothing = || Value::list(Vec::<Value>::new());
-    Record::value("hudson.plugins.git.GitSCM", [
-        ("branches", Value::list([branch])),
-        ("userRemoteConfigs", Value::list([Record::value("hudson.plugins.git.UserRemoteConfig", remote)])),
-        ("extensions", nothing()),
-        ("submoduleCfg", nothing()),
-        ("doGenerateSubmoduleConfigurations", false.into()),
-        ("gitTool", Value::Null),
-        ("browser", Value::Null),
-    ])
+    Record::value(
+        "hudson.plugins.git.GitSCM",
+        [
+            ("branches", Value::list([branch])),
+            ("userRemoteConfigs", Value::list([Record::value("hudson.plugins.git.UserRemoteConfig", remote)])),
+            ("extensions", nothing()),
+            ("submoduleCfg", nothing()),
+            ("doGenerateSubmoduleConfigurations", false.into()),
+            ("gitTool", Value::Null),
+            ("browser", Value::Null),
+        ],
+    )
 }
 
 /// One of Jenkins's objects that only holds values. It prints as the first.
@@ -88,7 +96,9 @@ impl Native for Env {
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
         let scope = Scope::of(vm)?;
         Ok(match (name, args) {
-            ("getEnvironment", []) => Some(Value::map(scope.changes().into_iter().filter(|(_, value)| value.is_some()))),
+            ("getEnvironment", []) => {
+                Some(Value::map(scope.changes().into_iter().filter(|(_, value)| value.is_some())))
+            }
             ("getOverriddenEnvironment", []) => Some(Value::map(scope.build.state.lock().env.clone())),
             ("getProperty", [name]) => Some(scope.variable(&vm.text(name)?).into()),
             _ => None,
@@ -118,7 +128,9 @@ impl Native for Steps {
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
         match steps::try_invoke(vm, &self.0, name, args)? {
-            None if !matches!(name, "asBoolean" | "toString" | "println" | "invokeMethod" | "with" | "getClass") => steps::unknown(vm, name, args).map(Some),
+            None if !matches!(name, "asBoolean" | "toString" | "println" | "invokeMethod" | "with" | "getClass") => {
+                steps::unknown(vm, name, args).map(Some)
+            }
             found => Ok(found),
         }
     }

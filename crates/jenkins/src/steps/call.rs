@@ -35,9 +35,16 @@ pub struct Call<'a> {
 /// The first line that says something, cut to fit a summary.
 pub fn brief(text: &str) -> String {
     const MAX_CHARS: usize = 72;
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("set "));
+    let mut lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("set "));
     let first = lines.next().unwrap_or_default();
-    first.chars().take(MAX_CHARS).chain((first.chars().count() > MAX_CHARS || lines.next().is_some()).then_some('…')).collect()
+    first
+        .chars()
+        .take(MAX_CHARS)
+        .chain((first.chars().count() > MAX_CHARS || lines.next().is_some()).then_some('…'))
+        .collect()
 }
 
 /// A member of a map or of one of Jenkins's objects; null if there is none.
@@ -53,13 +60,22 @@ pub fn class_of(description: &Value) -> String {
 impl<'a> Call<'a> {
     pub(super) fn new(vm: &'a mut Vm, script: &Value, name: &'a str, step: &Step, args: &[Value]) -> Result<Self> {
         let body = args.last().filter(|last| matches!(last, Value::Closure(_)));
-        let (named, main) = (Arc::new(Map::default()), step.parameters.split([' ', '…']).find(|it| !it.is_empty()).unwrap_or("value"));
+        let (named, main) =
+            (Arc::new(Map::default()), step.parameters.split([' ', '…']).find(|it| !it.is_empty()).unwrap_or("value"));
         match &args[..args.len() - usize::from(body.is_some())] {
-            [Value::Map(given)] if given.get("$class").is_none() => given.entries().into_iter().try_for_each(|(key, value)| vm.text(&key).map(|key| _ = named.insert(key, value)))?,
+            [Value::Map(given)] if given.get("$class").is_none() => given
+                .entries()
+                .into_iter()
+                .try_for_each(|(key, value)| vm.text(&key).map(|key| _ = named.insert(key, value)))?,
             [] => {}
             [only] => _ = named.insert(main, only.clone()),
             several if step.parameters.ends_with('…') => _ = named.insert(main, Value::list(several.to_vec())),
-            _ => return Err(Thrown::new("IllegalArgumentException", format!("`{name}` takes named arguments, or one that has no name"))),
+            _ => {
+                return Err(Thrown::new(
+                    "IllegalArgumentException",
+                    format!("`{name}` takes named arguments, or one that has no name"),
+                ));
+            }
         }
         let body = body.cloned().map(|closure| Rc::new(move |vm: &mut Vm| vm.run_block(&closure)) as Body);
         Ok(Self { scope: Scope::of(vm)?, vm, script: script.clone(), name, args: named, body, node: None, main })
@@ -79,7 +95,8 @@ impl<'a> Call<'a> {
     }
 
     pub fn required(&mut self, name: &str) -> Result<String> {
-        self.text(name)?.ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs `{name}`", self.name)))
+        self.text(name)?
+            .ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs `{name}`", self.name)))
     }
 
     pub fn flag(&self, name: &str, default: bool) -> bool {
@@ -90,14 +107,33 @@ impl<'a> Call<'a> {
     pub fn number(&mut self, name: &str) -> Result<f64> {
         let text = self.required(name)?;
         let number = if self.vm.is_unknown(&self.value(name)) { Ok(1.0) } else { text.trim().parse() };
-        number.map_err(|_| Thrown::new("IllegalArgumentException", format!("the `{name}` of `{}` must be a number, not `{text}`", self.name)))
+        number.map_err(|_| {
+            Thrown::new(
+                "IllegalArgumentException",
+                format!("the `{name}` of `{}` must be a number, not `{text}`", self.name),
+            )
+        })
     }
 
     /// From `time` and `unit`.
     pub fn duration(&mut self, default_unit: &str) -> Result<Duration> {
-        const UNITS: [(&str, f64); 7] = [("NANOSECONDS", 1e-9), ("MICROSECONDS", 1e-6), ("MILLISECONDS", 1e-3), ("SECONDS", 1.0), ("MINUTES", 60.0), ("HOURS", 3600.0), ("DAYS", 86400.0)];
-        let unit = self.text("unit")?.filter(|_| !self.vm.is_unknown(&self.value("unit"))).unwrap_or_else(|| default_unit.into());
-        let (_, seconds) = UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(|| abort(format!("`{unit}` is not a unit; use SECONDS, MINUTES, HOURS or the like")))?;
+        const UNITS: [(&str, f64); 7] = [
+            ("NANOSECONDS", 1e-9),
+            ("MICROSECONDS", 1e-6),
+            ("MILLISECONDS", 1e-3),
+            ("SECONDS", 1.0),
+            ("MINUTES", 60.0),
+            ("HOURS", 3600.0),
+            ("DAYS", 86400.0),
+        ];
+        let unit = self
+            .text("unit")?
+            .filter(|_| !self.vm.is_unknown(&self.value("unit")))
+            .unwrap_or_else(|| default_unit.into());
+        let (_, seconds) = UNITS
+            .iter()
+            .find(|(name, _)| *name == unit)
+            .ok_or_else(|| abort(format!("`{unit}` is not a unit; use SECONDS, MINUTES, HOURS or the like")))?;
         Ok(Duration::try_from_secs_f64(self.number("time")?.max(0.0) * seconds).unwrap_or(Duration::MAX))
     }
 
@@ -110,10 +146,13 @@ impl<'a> Call<'a> {
     pub fn title(&mut self) -> Result<String> {
         let scope = self.scope.clone();
         // Masked first, since a secret that is cut short is no longer recognised.
-        let brief = |text: &str| brief(&scope.build.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text)));
+        let brief =
+            |text: &str| brief(&scope.build.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text)));
         Ok(match (self.text("label")?.filter(|_| self.main == "script"), self.value(self.main).as_str()) {
             (Some(label), _) if !label.is_empty() => label,
-            (_, Some(main)) if self.name != "echo" && !brief(main).is_empty() => format!("{} {}", self.name, brief(main)),
+            (_, Some(main)) if self.name != "echo" && !brief(main).is_empty() => {
+                format!("{} {}", self.name, brief(main))
+            }
             _ => self.name.into(),
         })
     }
@@ -127,7 +166,9 @@ impl<'a> Call<'a> {
     }
 
     pub fn block(&self) -> Result<Body<'a>> {
-        self.body.clone().ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs a block", self.name)))
+        self.body
+            .clone()
+            .ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs a block", self.name)))
     }
 
     pub fn run_body(&mut self) -> Result {
@@ -143,7 +184,10 @@ impl<'a> Call<'a> {
     }
 
     /// Waits for work on the step's machine. The node is the one to log to.
-    pub fn on_machine<T, E: ToString>(&mut self, work: impl FnOnce(&Lease, &Node, &Cancel) -> std::result::Result<T, E>) -> Result<T> {
+    pub fn on_machine<T, E: ToString>(
+        &mut self,
+        work: impl FnOnce(&Lease, &Node, &Cancel) -> std::result::Result<T, E>,
+    ) -> Result<T> {
         let lease = self.scope.lease()?;
         let node = self.node.as_ref().or(self.scope.job.node.as_ref()).ok_or_else(|| abort("a dry run has no log"))?;
         self.scope.wait(self.vm, |cancel| work(lease, node, cancel))
@@ -175,8 +219,12 @@ impl<'a> Call<'a> {
     /// The files below `folder` that fit Ant patterns.
     pub fn matching(&mut self, folder: &str, includes: &str, excludes: &str) -> Result<Vec<Entry>> {
         let default_excludes = self.flag("useDefaultExcludes", self.flag("defaultExcludes", true));
-        let set = AntSet::new(includes, excludes, default_excludes, !self.flag("caseSensitive", true)).map_err(abort)?;
+        let set =
+            AntSet::new(includes, excludes, default_excludes, !self.flag("caseSensitive", true)).map_err(abort)?;
         let all = self.walk(folder, WalkOptions::default())?;
-        Ok(all.into_iter().filter(|entry| matches!(entry.kind, EntryKind::File | EntryKind::Link) && set.matches(&entry.path)).collect())
+        Ok(all
+            .into_iter()
+            .filter(|entry| matches!(entry.kind, EntryKind::File | EntryKind::Link) && set.matches(&entry.path))
+            .collect())
     }
 }

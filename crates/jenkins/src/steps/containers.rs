@@ -24,19 +24,34 @@ fn words(scope: &Scope, line: &str) -> Result<Vec<String>> {
 }
 
 fn spec(scope: &Scope, image: &str) -> Option<ContainerSpec> {
-    scope.build.settings.machines.container(ContainerSpec { alias: image.into(), image: image.into(), ..ContainerSpec::default() })
+    scope.build.settings.machines.container(ContainerSpec {
+        alias: image.into(),
+        image: image.into(),
+        ..ContainerSpec::default()
+    })
 }
 
 /// With no `command`, it idles so that steps can enter it. There is none in a rehearsal.
-pub fn start(vm: &mut Vm, scope: &Scope, image: &str, options: &str, command: Option<&str>) -> Result<Option<ContainerId>> {
+pub fn start(
+    vm: &mut Vm,
+    scope: &Scope,
+    image: &str,
+    options: &str,
+    command: Option<&str>,
+) -> Result<Option<ContainerId>> {
     let (Some(job), Some(mut spec)) = (&scope.job.node, spec(scope, image)) else { return Ok(None) };
-    let (lease, cancel, command) = (scope.lease()?, scope.interrupts.token()?, command.map(|it| words(scope, it)).transpose()?);
+    let (lease, cancel, command) =
+        (scope.lease()?, scope.interrupts.token()?, command.map(|it| words(scope, it)).transpose()?);
     (spec.options, spec.alias) = (words(scope, options)?, format!("container-{}", scope.build.serial()));
     let (purpose, mut log) = (command.as_deref().map_or(Purpose::Steps, Purpose::Command), job.log());
-    let mut attempt = |spec: &ContainerSpec| vm.waiting(|| lease.start_container(spec, purpose, &cancel, &mut |bytes| log.push(bytes)));
+    let mut attempt = |spec: &ContainerSpec| {
+        vm.waiting(|| lease.start_container(spec, purpose, &cancel, &mut |bytes| log.push(bytes)))
+    };
     // An image that was not built here comes from the registry in force.
     let started = match (attempt(&spec), &scope.registry) {
-        (Err(_), Some(registry)) if !image.starts_with(registry) => attempt(&ContainerSpec { image: format!("{registry}/{}", spec.image), ..spec }),
+        (Err(_), Some(registry)) if !image.starts_with(registry) => {
+            attempt(&ContainerSpec { image: format!("{registry}/{}", spec.image), ..spec })
+        }
         (first, _) => first,
     };
     started.map(Some).map_err(|error| scope.machine_error(error))
@@ -46,10 +61,13 @@ fn enter(call: &mut Call, image: &str, options: &str) -> Result {
     let outer = call.scope.clone();
     let Some(chosen) = spec(&outer, image) else { return call.run_body() };
     let id = start(call.vm, &outer, image, options, None)?;
-    let mut scope = Scope { target: id.map_or(outer.target, Target::Container), image: Some(chosen.image), ..(*outer).clone() };
+    let mut scope =
+        Scope { target: id.map_or(outer.target, Target::Container), image: Some(chosen.image), ..(*outer).clone() };
     scope.overrides.retain(|(name, _)| name.split('+').next() != Some("PATH"));
     let result = call.run_body_in(scope);
-    let stopped = id.map_or(Ok(()), |id| outer.lease().and_then(|lease| call.vm.waiting(|| lease.stop_container(id)).map_err(abort)));
+    let stopped = id.map_or(Ok(()), |id| {
+        outer.lease().and_then(|lease| call.vm.waiting(|| lease.stop_container(id)).map_err(abort))
+    });
     result.and_then(|value| stopped.map(|()| value))
 }
 
@@ -59,22 +77,34 @@ pub fn inside(call: &mut Call) -> Result {
 }
 
 pub fn with_registry(call: &mut Call) -> Result {
-    call.value("registry").as_map().iter().flat_map(|it| it.entries()).for_each(|(name, value)| _ = call.args.insert(name, value));
+    call.value("registry")
+        .as_map()
+        .iter()
+        .flat_map(|it| it.entries())
+        .for_each(|(name, value)| _ = call.args.insert(name, value));
     let (url, id) = (call.text_or_empty("url")?, call.text_or_empty("credentialsId")?);
-    let host = url.rsplit("://").next().and_then(|rest| rest.split('/').next()).filter(|host| !matches!(*host, "" | "index.docker.io"));
+    let host = url
+        .rsplit("://")
+        .next()
+        .and_then(|rest| rest.split('/').next())
+        .filter(|host| !matches!(*host, "" | "index.docker.io"));
     let scope = Scope { registry: host.map(String::from), ..(*call.scope).clone() };
     let secret = match credentials::secret(&scope, &id) {
         Ok(secret) if !scope.is_rehearsal() => secret,
         _ => {
             if !id.is_empty() {
-                scope.build.note(NoteKind::Notice, &format!("the credential `{id}` is not given, so nobody is logged in to the registry"));
+                scope.build.note(
+                    NoteKind::Notice,
+                    &format!("the credential `{id}` is not given, so nobody is logged in to the registry"),
+                );
             }
             return call.run_body_in(scope);
         }
     };
     let ((user, password), folder) = (credentials::pair(&id, &secret)?, scope.scratch()?);
     let scope = scope.with_variables([("DOCKER_CONFIG", &folder)]);
-    let login = shell::process(&scope, ["docker", "login", "--password-stdin", "--username", user].into_iter().chain(host));
+    let login =
+        shell::process(&scope, ["docker", "login", "--password-stdin", "--username", user].into_iter().chain(host));
     let result = match shell::execute(call, Process { input: Some(password.into()), ..login }, false)?.0 {
         0 => call.run_body_in(scope),
         code => Err(abort(format!("docker login returned exit code {code}"))),
@@ -86,8 +116,13 @@ pub fn with_registry(call: &mut Call) -> Result {
 pub fn pod_template(call: &mut Call) -> Result {
     let (label, manifest) = (call.text("label")?.unwrap_or_else(|| "kubernetes".into()), call.text("yaml")?);
     let known = manifest.as_deref().filter(|_| !call.vm.is_unknown(&call.value("yaml")));
-    let mut containers = known.map(yaml::read).transpose()?.map_or_else(Vec::new, |pod| member(&member(&pod, "spec"), "containers").elements());
-    containers.extend(call.list("containers")?.into_iter().chain(call.scope.pod.iter().flat_map(|outer| outer.containers.clone())));
+    let mut containers = known
+        .map(yaml::read)
+        .transpose()?
+        .map_or_else(Vec::new, |pod| member(&member(&pod, "spec"), "containers").elements());
+    containers.extend(
+        call.list("containers")?.into_iter().chain(call.scope.pod.iter().flat_map(|outer| outer.containers.clone())),
+    );
     let scope = call.scope.with_variables([("POD_LABEL", &label)]);
     call.run_body_in(Scope { pod: Some(Arc::new(Pod { label, yaml: manifest, containers })), ..scope })
 }
@@ -95,12 +130,18 @@ pub fn pod_template(call: &mut Call) -> Result {
 /// A pod's container is started from its image, on the machine that stands in for the pod.
 pub fn pod_container(call: &mut Call) -> Result {
     let name = call.required("name")?;
-    let template = call.scope.pod.iter().flat_map(|pod| &pod.containers).find(|it| member(it, "name").as_str() == Some(&name));
+    let template =
+        call.scope.pod.iter().flat_map(|pod| &pod.containers).find(|it| member(it, "name").as_str() == Some(&name));
     let configured = call.scope.build.settings.machines.containers.contains_key(&name).then(|| name.as_str().into());
     match configured.or(template.map(|it| member(it, "image"))).as_ref().and_then(Value::as_str) {
         Some(image) if name != "jnlp" => enter(call, image, "--entrypoint="),
         _ => {
-            call.scope.build.note(NoteKind::Notice, &format!("the container `{name}` runs on the job's machine; --container {name}=IMAGE gives it an image"));
+            call.scope.build.note(
+                NoteKind::Notice,
+                &format!(
+                    "the container `{name}` runs on the job's machine; --container {name}=IMAGE gives it an image"
+                ),
+            );
             call.run_body()
         }
     }

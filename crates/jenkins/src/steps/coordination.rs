@@ -19,13 +19,21 @@ const LOCK_POLL: Duration = Duration::from_millis(100);
 /// A file that all runs under this state folder share.
 fn shared_file(run: &Run, kind: &str, name: &str) -> io::Result<PathBuf> {
     let encoded = utf8_percent_encode(name, NON_ALPHANUMERIC).to_string();
-    let path = encoded.as_bytes().chunks(200).fold(run.home().path().join(kind), |path, part| path.join(&*String::from_utf8_lossy(part))).with_extension(kind);
+    let path = encoded
+        .as_bytes()
+        .chunks(200)
+        .fold(run.home().path().join(kind), |path, part| path.join(&*String::from_utf8_lossy(part)))
+        .with_extension(kind);
     path.parent().map_or(Ok(()), std::fs::create_dir_all).map(|()| path)
 }
 
 /// A label counts as one resource.
 pub fn lock(call: &mut Call) -> Result {
-    let resource = call.text("resource")?.or(call.text("label")?).filter(|name| !name.is_empty()).ok_or_else(|| abort("`lock` needs a `resource` or a `label`"))?;
+    let resource = call
+        .text("resource")?
+        .or(call.text("label")?)
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| abort("`lock` needs a `resource` or a `label`"))?;
     let (scope, skips) = (call.scope.clone(), call.flag("skipIfLocked", false));
     let mut held = None;
     if let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) {
@@ -34,8 +42,12 @@ pub fn lock(call: &mut Call) -> Result {
             for attempt in 0u64.. {
                 match file.try_lock() {
                     Err(TryLockError::WouldBlock) if skips => return Ok(None),
-                    Err(TryLockError::WouldBlock) if attempt == 0 => job.note(NoteKind::Waiting, &format!("the lock `{resource}` is taken")),
-                    Err(TryLockError::WouldBlock) => cancel.sleep(LOCK_POLL).map_err(|_| io::Error::from(io::ErrorKind::Interrupted))?,
+                    Err(TryLockError::WouldBlock) if attempt == 0 => {
+                        job.note(NoteKind::Waiting, &format!("the lock `{resource}` is taken"))
+                    }
+                    Err(TryLockError::WouldBlock) => {
+                        cancel.sleep(LOCK_POLL).map_err(|_| io::Error::from(io::ErrorKind::Interrupted))?
+                    }
                     Err(TryLockError::Error(error)) => return Err(error),
                     Ok(()) => break,
                 }
@@ -43,7 +55,8 @@ pub fn lock(call: &mut Call) -> Result {
             Ok(Some(file))
         })?;
         if held.is_none() {
-            return Ok(call.line(&format!("Skipped, since the lock `{resource}` is taken")).into());
+            call.line(&format!("Skipped, since the lock `{resource}` is taken"));
+            return Ok(Value::Null);
         }
     }
     let variable = call.text("variable")?.map(|name| (name, resource));
@@ -61,7 +74,11 @@ pub fn milestone(call: &mut Call) -> Result {
     let name = format!("{} {} {} {ordinal}", run.info().project, run.info().file, build.revision.reference);
     let path = shared_file(run, "milestones", &name).map_err(abort)?;
     match std::fs::read_to_string(&path).ok().and_then(|text| text.parse::<i64>().ok()) {
-        Some(leader) if leader > run.info().id => Err(interruption(Status::NotBuilt, "org.jenkinsci.plugins.pipeline.milestone.CancelledCause", "A later build has passed this milestone")),
+        Some(leader) if leader > run.info().id => Err(interruption(
+            Status::NotBuilt,
+            "org.jenkinsci.plugins.pipeline.milestone.CancelledCause",
+            "A later build has passed this milestone",
+        )),
         _ => std::fs::write(path, run.info().id.to_string()).map(Value::from).map_err(abort),
     }
 }
@@ -69,8 +86,11 @@ pub fn milestone(call: &mut Call) -> Result {
 fn ask(call: &mut Call, question: &str) -> Result<String> {
     let scope = call.scope.clone();
     match scope.build.run.as_ref().filter(|run| run.can_ask()) {
-        Some(run) => scope.wait(call.vm, |cancel| run.ask(question, cancel).map(|it| it.trim().to_string()).ok_or("nobody answered")),
-        None => Err(unavailable("`input` has no terminal to ask on; set `approve-input = true` under [jenkins], or add --skip-step input")),
+        Some(run) => scope
+            .wait(call.vm, |cancel| run.ask(question, cancel).map(|it| it.trim().to_string()).ok_or("nobody answered")),
+        None => Err(unavailable(
+            "`input` has no terminal to ask on; set `approve-input = true` under [jenkins], or add --skip-step input",
+        )),
     }
 }
 
@@ -79,7 +99,11 @@ pub fn input(call: &mut Call) -> Result {
     let asks = !build.settings.jenkins.approve_input;
     call.line(&message);
     if asks && !matches!(ask(call, &format!("{message} [y/N] "))?.to_lowercase().as_str(), "y" | "yes") {
-        return Err(interruption(Status::Aborted, "org.jenkinsci.plugins.workflow.support.steps.input.Rejection", "Rejected"));
+        return Err(interruption(
+            Status::Aborted,
+            "org.jenkinsci.plugins.workflow.support.steps.input.Rejection",
+            "Rejected",
+        ));
     }
     let mut answers = vec![];
     for definition in call.list("parameters")? {

@@ -11,14 +11,16 @@ use crate::scope::Scope;
 pub const DECLARED_CREDENTIAL: &str = "declaredCredential";
 
 pub fn is_binding(name: &str) -> bool {
-    ["string", "file", "usernamePassword", "usernameColonPassword", "sshUserPrivateKey", DECLARED_CREDENTIAL].contains(&name)
+    ["string", "file", "usernamePassword", "usernameColonPassword", "sshUserPrivateKey", DECLARED_CREDENTIAL]
+        .contains(&name)
 }
 
 /// A plan shows no secret, so a rehearsal gets none.
 pub fn secret(scope: &Scope, id: &str) -> Result<String> {
     let Some(run) = &scope.build.run else { return Ok(format!("{UNKNOWN}:{UNKNOWN}")) };
     let value = scope.build.settings.secrets.get(id).and_then(|secret| secret.value());
-    let value = value.ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;
+    let value = value
+        .ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;
     value.split_once(':').iter().for_each(|(_, password)| run.masker().add(password));
     Ok(value.into())
 }
@@ -39,10 +41,19 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
     for binding in bindings.iter().filter(|binding| binding.as_map().is_some()) {
         let id = vm.text(&member(binding, "credentialsId"))?;
         let (secret, variable) = (secret(&scope, &id)?, member(binding, "variable"));
-        let mut set = |parameter: &str, value: &str| variables.extend(member(binding, parameter).as_str().map(|name| (name.to_string(), value.to_string())));
-        let mut file = |content: String| scope.scratch().map(|folder| folder + "/secret").inspect(|path| files.push((path.clone(), content)));
+        let mut set = |parameter: &str, value: &str| {
+            variables.extend(member(binding, parameter).as_str().map(|name| (name.to_string(), value.to_string())))
+        };
+        let mut file = |content: String| {
+            scope
+                .scratch()
+                .map(|folder| member(binding, "target").as_str().map_or(folder + "/secret", |path| scope.path(path)))
+                .inspect(|path| files.push((path.clone(), content)))
+        };
         match class_of(binding).as_str() {
-            "string" | "StringBinding" | "usernameColonPassword" | "UsernamePasswordBinding" => set("variable", &secret),
+            "string" | "StringBinding" | "usernameColonPassword" | "UsernamePasswordBinding" => {
+                set("variable", &secret)
+            }
             "file" | "FileBinding" => set("variable", &file(secret)?),
             "usernamePassword" | "UsernamePasswordMultiBinding" => {
                 let (user, password) = pair(&id, &secret)?;
@@ -55,8 +66,13 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
                 set("keyFileVariable", &file(key)?);
             }
             "aws" | "AmazonWebServicesCredentialsBinding" => {
-                let ((key, private), name) = (pair(&id, &secret)?, |parameter, default| member(binding, parameter).as_str().unwrap_or(default).to_string());
-                variables.extend([(name("accessKeyVariable", "AWS_ACCESS_KEY_ID"), key.into()), (name("secretKeyVariable", "AWS_SECRET_ACCESS_KEY"), private.into())]);
+                let ((key, private), name) = (pair(&id, &secret)?, |parameter, default| {
+                    member(binding, parameter).as_str().unwrap_or(default).to_string()
+                });
+                variables.extend([
+                    (name("accessKeyVariable", "AWS_ACCESS_KEY_ID"), key.into()),
+                    (name("secretKeyVariable", "AWS_SECRET_ACCESS_KEY"), private.into()),
+                ]);
             }
             DECLARED_CREDENTIAL => {
                 set("variable", &secret);
@@ -68,7 +84,9 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
         }
     }
     let worker = scope.lease().ok().map(|lease| lease.worker()).filter(|_| !files.is_empty());
-    let written = worker.map_or(Ok(()), |worker| files.iter().try_for_each(|(path, content)| worker.write_file(path, content.as_bytes(), Some(0o400))));
+    let written = worker.map_or(Ok(()), |worker| {
+        files.iter().try_for_each(|(path, content)| worker.write_file(path, content.as_bytes(), Some(0o400)))
+    });
     let result = written.map_err(abort).and_then(|()| scope.with_variables(variables).enter(vm, work));
     let removed = worker.map_or(Ok(()), |worker| worker.remove(files.into_iter().map(|(path, _)| path).collect()));
     result.and_then(|value| removed.map(|()| value).map_err(abort))
@@ -91,14 +109,32 @@ pub fn ssh_agent(call: &mut Call) -> Result {
         }
     }
     let run = |call: &mut Call, argv: &[&str], variables: &[(String, String)], input| {
-        let process = pipewright_engine::Process { input, ..shell::process(&call.scope.with_variables(variables.to_vec()), argv.iter().copied()) };
+        let process = pipewright_engine::Process {
+            input,
+            ..shell::process(&call.scope.with_variables(variables.to_vec()), argv.iter().copied())
+        };
         let (code, stdout) = shell::execute(call, process, true)?;
         if code == 0 { Ok(stdout) } else { Err(abort(format!("{} returned exit code {code}", argv[0]))) }
     };
     let started = run(call, &["ssh-agent", "-s"], &[], None)?;
-    let variables: Vec<_> = started.lines().filter_map(|line| line.split(';').next()?.split_once('=')).map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    let added = keys.into_iter().try_for_each(|key| run(call, &["ssh-add", "-q", "-"], &variables, Some(key)).map(drop));
+    let variables: Vec<_> = started
+        .lines()
+        .filter_map(|line| line.split(';').next()?.split_once('='))
+        .map(|(name, value)| (name.to_string(), value.to_string()))
+        .collect();
+    let added =
+        keys.into_iter().try_for_each(|key| run(call, &["ssh-add", "-q", "-"], &variables, Some(key)).map(drop));
     let result = added.and_then(|()| call.run_body_in(call.scope.with_variables(variables.clone())));
     let stopped = run(call, &["ssh-agent", "-k"], &variables, None);
     result.and_then(|value| stopped.map(|_| value))
+}
+
+/// A controller's managed file is given as a secret under its id.
+pub fn config_files(call: &mut Call) -> Result {
+    let (mut bindings, body) = (vec![], call.block()?);
+    for file in call.list("managedFiles")? {
+        let named = [("credentialsId", "fileId"), ("variable", "variable"), ("target", "targetLocation")];
+        bindings.push(super::symbol("file", &[Value::map(named.map(|(ours, theirs)| (ours, member(&file, theirs))))]));
+    }
+    bind(call.vm, &bindings, |vm| body(vm))
 }

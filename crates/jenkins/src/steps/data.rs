@@ -12,7 +12,8 @@ pub fn read(call: &mut Call) -> Result {
     }
     let from_file = |call: &mut Call| {
         let path = call.path("file")?;
-        let text = pipewright_source::decode(&call.read(&path)?).map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
+        let text = pipewright_source::decode(&call.read(&path)?)
+            .map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
         let more = call.text_or_empty("text")?;
         parse(call, &format!("{text}\n{more}"))
     };
@@ -27,7 +28,9 @@ fn parse(call: &mut Call, text: &str) -> Result {
     match call.name {
         "readJSON" => from_json(text),
         "readYaml" => yaml::read(text),
-        "readMavenPom" => roxmltree::Document::parse(text).map(|document| pom(document.root_element(), 0)).map_err(abort),
+        "readMavenPom" => {
+            roxmltree::Document::parse(text).map(|document| pom(document.root_element(), 0)).map_err(abort)
+        }
         _ => properties(call, text),
     }
 }
@@ -38,12 +41,27 @@ fn properties(call: &mut Call, text: &str) -> Result {
         all.insert(call.vm.text(&name)?, call.vm.text(&value)?);
     }
     // The format is Latin-1, with an escape for all else.
-    let escaped: String = text.encode_utf16().map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii).map_or_else(|| format!("\\u{unit:04x}"), |byte| char::from(byte).into())).collect();
-    java_properties::PropertiesIter::new(escaped.as_bytes()).read_into(|name, value| _ = all.insert(name, value)).map_err(abort)?;
+    let escaped: String = text
+        .encode_utf16()
+        .map(|unit| {
+            u8::try_from(unit)
+                .ok()
+                .filter(u8::is_ascii)
+                .map_or_else(|| format!("\\u{unit:04x}"), |byte| char::from(byte).into())
+        })
+        .collect();
+    java_properties::PropertiesIter::new(escaped.as_bytes())
+        .read_into(|name, value| _ = all.insert(name, value))
+        .map_err(abort)?;
     for index in (0..all.len()).filter(|_| call.flag("interpolate", false)) {
         let (mut filled, mut rest) = (String::new(), all[index].as_str());
-        while let Some((before, (name, after))) = rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?))) {
-            filled.extend([before, &all.get(name).filter(|it| it.len() < 1 << 16).cloned().unwrap_or_else(|| format!("${{{name}}}"))]);
+        while let Some((before, (name, after))) =
+            rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
+        {
+            filled.extend([
+                before,
+                &all.get(name).filter(|it| it.len() < 1 << 16).cloned().unwrap_or_else(|| format!("${{{name}}}")),
+            ]);
             rest = after;
         }
         all[index] = filled + rest;
@@ -52,8 +70,10 @@ fn properties(call: &mut Call, text: &str) -> Result {
 }
 
 fn pom(element: roxmltree::Node, depth: usize) -> Value {
-    const LISTS: [&str; 8] = ["modules", "dependencies", "plugins", "profiles", "developers", "licenses", "repositories", "executions"];
-    const ALWAYS: [&str; 9] = ["artifactId", "groupId", "version", "name", "description", "url", "parent", "scope", "build"];
+    const LISTS: [&str; 8] =
+        ["modules", "dependencies", "plugins", "profiles", "developers", "licenses", "repositories", "executions"];
+    const ALWAYS: [&str; 9] =
+        ["artifactId", "groupId", "version", "name", "description", "url", "parent", "scope", "build"];
     let children = element.children().filter(|child| child.is_element() && depth < 32);
     let named = children.clone().map(|child| (child.tag_name().name(), pom(child, depth + 1)));
     match element.tag_name().name() {
@@ -63,7 +83,10 @@ fn pom(element: roxmltree::Node, depth: usize) -> Value {
         _ => {
             let lists = LISTS.map(|name| (name, Value::list(Vec::<Value>::new())));
             let others = [("packaging", "jar".into()), ("properties", Value::Map(Default::default()))];
-            Record::value("org.apache.maven.model.Model", ALWAYS.map(|name| (name, Value::Null)).into_iter().chain(lists).chain(others).chain(named))
+            Record::value(
+                "org.apache.maven.model.Model",
+                ALWAYS.map(|name| (name, Value::Null)).into_iter().chain(lists).chain(others).chain(named),
+            )
         }
     }
 }

@@ -25,7 +25,8 @@ pub fn is_base64(call: &mut Call) -> Result<bool> {
 
 pub fn read(call: &mut Call) -> Result {
     let bytes = call.path("file").and_then(|path| call.read(&path))?;
-    Ok(if is_base64(call)? { BASE64_STANDARD.encode(bytes) } else { String::from_utf8_lossy(&bytes).into_owned() }.into())
+    Ok(if is_base64(call)? { BASE64_STANDARD.encode(bytes) } else { String::from_utf8_lossy(&bytes).into_owned() }
+        .into())
 }
 
 pub fn write(call: &mut Call) -> Result {
@@ -44,11 +45,16 @@ pub fn exists(call: &mut Call) -> Result {
 
 /// Makes way for a new file, if `overwrite` allows.
 pub fn refuse_to_overwrite(call: &mut Call, path: &str) -> Result<()> {
-    if !call.flag("overwrite", false) && is_there(call, path)? { Err(abort(format!("{path} exists; add `overwrite: true`"))) } else { Ok(()) }
+    if !call.flag("overwrite", false) && is_there(call, path)? {
+        Err(abort(format!("{path} exists; add `overwrite: true`")))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn touch(call: &mut Call) -> Result {
-    let (path, time) = (call.path("file")?, call.number("timestamp").ok().map(|millis| format!("--date=@{}", millis / 1000.0)));
+    let (path, time) =
+        (call.path("file")?, call.number("timestamp").ok().map(|millis| format!("--date=@{}", millis / 1000.0)));
     if !is_there(call, &path)? {
         call.write(&path, b"", None)?;
     }
@@ -60,28 +66,42 @@ pub fn touch(call: &mut Call) -> Result {
 }
 
 pub fn find(call: &mut Call) -> Result {
-    let (folder, glob, excludes) = (call.scope.folder.clone(), call.text_or_empty("glob")?, call.text_or_empty("excludes")?);
+    let (folder, glob, excludes) =
+        (call.scope.folder.clone(), call.text_or_empty("glob")?, call.text_or_empty("excludes")?);
     let entries = match glob.as_str() {
         "" => call.walk(&folder, WalkOptions { max_depth: Some(1), ..WalkOptions::default() })?,
         _ => call.matching(&folder, &glob, &excludes)?,
     };
     let files = entries.into_iter().map(|entry| {
         let is_folder = entry.kind == EntryKind::Folder;
-        Record::value("org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper", [
-            ("path", format!("{}{}", entry.path, if is_folder { "/" } else { "" }).into()),
-            ("name", entry.path.rsplit('/').next().into()),
-            ("directory", is_folder.into()),
-            ("length", (entry.size as i64).into()),
-            ("lastModified", entry.modified.into()),
-        ])
+        Record::value(
+            "org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper",
+            [
+                ("path", format!("{}{}", entry.path, if is_folder { "/" } else { "" }).into()),
+                ("name", entry.path.rsplit('/').next().into()),
+                ("directory", is_folder.into()),
+                ("length", (entry.size as i64).into()),
+                ("lastModified", entry.modified.into()),
+            ],
+        )
     });
     Ok(Value::array("FileWrapper", files))
 }
 
 /// Leaves the folder itself, which a container may have as its own.
-fn remove_below(call: &mut Call, folder: &str, max_depth: Option<usize>, chosen: impl Fn(&pipewright_engine::Entry) -> bool) -> Result {
-    if !std::path::Path::new(folder).starts_with(call.scope.agent()?.root()) && *call.scope.lease()?.backend() == pipewright_model::Backend::Host {
-        return Err(abort(format!("`{}` will not empty {folder}, which is on this machine and outside the job's folder", call.name)));
+fn remove_below(
+    call: &mut Call,
+    folder: &str,
+    max_depth: Option<usize>,
+    chosen: impl Fn(&pipewright_engine::Entry) -> bool,
+) -> Result {
+    if !std::path::Path::new(folder).starts_with(call.scope.agent()?.root())
+        && *call.scope.lease()?.backend() == pipewright_model::Backend::Host
+    {
+        return Err(abort(format!(
+            "`{}` will not empty {folder}, which is on this machine and outside the job's folder",
+            call.name
+        )));
     }
     let entries = call.walk(folder, WalkOptions { max_depth, ..WalkOptions::default() })?;
     let paths = entries.iter().filter(|entry| chosen(entry)).map(|entry| format!("{folder}/{}", entry.path)).collect();
@@ -93,20 +113,33 @@ pub fn delete_folder(call: &mut Call) -> Result {
 }
 
 pub fn clean_workspace(call: &mut Call) -> Result {
-    let switch = ["cleanWhenSuccess", "cleanWhenUnstable", "cleanWhenFailure", "cleanWhenNotBuilt", "cleanWhenAborted"][call.scope.build.status() as usize];
+    let switch = ["cleanWhenSuccess", "cleanWhenUnstable", "cleanWhenFailure", "cleanWhenNotBuilt", "cleanWhenAborted"]
+        [call.scope.build.status() as usize];
     let patterns = call.list("patterns")?;
     let of_type = |wanted: &str| {
         let fitting = patterns.iter().filter(|it| member(it, "type").as_str() == Some(wanted));
         fitting.filter_map(|it| member(it, "pattern").as_str().map(String::from)).collect::<Vec<_>>().join(",")
     };
     let (includes, excludes) = (of_type("INCLUDE"), of_type("EXCLUDE"));
-    let (set, takes_folders) = (AntSet::new(&includes, &excludes, false, false).map_err(abort)?, call.flag("deleteDirs", false) && excludes.is_empty());
+    let (set, takes_folders) = (
+        AntSet::new(&includes, &excludes, false, false).map_err(abort)?,
+        call.flag("deleteDirs", false) && excludes.is_empty(),
+    );
     let result = match patterns.is_empty() {
         _ if !call.flag(switch, true) => Ok(Value::Null),
         true => delete_folder(call),
-        false => remove_below(call, &call.scope.folder.clone(), None, |entry| (takes_folders || entry.kind != EntryKind::Folder) && set.matches(&entry.path)),
+        false => remove_below(call, &call.scope.folder.clone(), None, |entry| {
+            (takes_folders || entry.kind != EntryKind::Folder) && set.matches(&entry.path)
+        }),
     };
-    result.or_else(|thrown| if call.flag("notFailBuild", false) { Ok(call.line(&thrown.to_string()).into()) } else { Err(thrown) })
+    result.or_else(|thrown| {
+        if call.flag("notFailBuild", false) {
+            call.line(&thrown.to_string());
+            Ok(Value::Null)
+        } else {
+            Err(thrown)
+        }
+    })
 }
 
 /// The archive's name as written, and the folder that it is made from or goes into.
@@ -117,11 +150,22 @@ fn archive_and_folder(call: &mut Call) -> Result<(String, String)> {
 
 /// `zip` and `tar`.
 pub fn pack(call: &mut Call) -> Result {
-    let ((name, root), glob, exclude) = (archive_and_folder(call)?, call.text_or_empty("glob")?, call.text_or_empty("exclude")?);
+    let ((name, root), glob, exclude) =
+        (archive_and_folder(call)?, call.text_or_empty("glob")?, call.text_or_empty("exclude")?);
     let file = call.scope.path(&name);
     refuse_to_overwrite(call, &file)?;
-    let paths = call.matching(&root, &glob, &exclude)?.into_iter().map(|entry| entry.path).filter(|path| format!("{root}/{path}") != file);
-    let format = if call.name == "zip" { Format::Zip } else if call.flag("compress", true) { Format::TarGz } else { Format::Tar };
+    let paths = call
+        .matching(&root, &glob, &exclude)?
+        .into_iter()
+        .map(|entry| entry.path)
+        .filter(|path| format!("{root}/{path}") != file);
+    let format = if call.name == "zip" {
+        Format::Zip
+    } else if call.flag("compress", true) {
+        Format::TarGz
+    } else {
+        Format::Tar
+    };
     let archive = NewArchive { format, file: &file, root: &root, paths: Some(paths.collect()), prefix: "", add: false };
     call.on_machine(|lease, _, cancel| pipewright_archive::create(lease.worker(), archive, cancel))?;
     match file.rsplit_once('/').filter(|_| call.flag("archive", false)) {
@@ -135,15 +179,22 @@ pub fn unpack(call: &mut Call) -> Result {
     let ((name, into), glob) = (archive_and_folder(call)?, call.text_or_empty("glob")?);
     let (file, reads, tests) = (call.scope.path(&name), call.flag("read", false), call.flag("test", false));
     let staging = if glob.is_empty() && !reads && !tests { into.clone() } else { call.scope.scratch()? };
-    let extracted = call.on_machine(|lease, _, cancel| pipewright_archive::extract(lease.worker(), &file, &staging, &HashSet::new(), cancel));
+    let extracted = call.on_machine(|lease, _, cancel| {
+        pipewright_archive::extract(lease.worker(), &file, &staging, &HashSet::new(), cancel)
+    });
     if tests || staging == into {
         return if tests { Ok(extracted.is_ok().into()) } else { extracted.map(|_| Value::Null) };
     }
     let paths = extracted.and_then(|_| call.matching(&staging, &glob, ""))?.into_iter().map(|entry| entry.path);
     if reads {
-        let texts = paths.map(|path| call.read(&format!("{staging}/{path}")).map(|bytes| (path, String::from_utf8_lossy(&bytes).into_owned())));
+        let texts = paths.map(|path| {
+            call.read(&format!("{staging}/{path}")).map(|bytes| (path, String::from_utf8_lossy(&bytes).into_owned()))
+        });
         return texts.collect::<Result<Vec<_>>>().map(Value::map);
     }
-    let (pairs, options) = (paths.map(|path| (format!("{staging}/{path}"), format!("{into}/{path}"))).collect(), pipewright_engine::CopyOptions { overwrite: true, keep_times: true });
+    let (pairs, options) = (
+        paths.map(|path| (format!("{staging}/{path}"), format!("{into}/{path}"))).collect(),
+        pipewright_engine::CopyOptions { overwrite: true, keep_times: true },
+    );
     call.on_machine(|lease, _, _| lease.worker().copy(pairs, options)).map(|_| Value::Null)
 }

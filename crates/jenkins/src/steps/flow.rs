@@ -24,8 +24,14 @@ pub fn node(call: &mut Call) -> Result {
 pub fn stage(call: &mut Call) -> Result {
     let name = call.required("name")?;
     // The old form has no block, and only marks a place in the log.
-    let Some(body) = call.body.clone() else { return Ok(call.line(&format!("Entering stage {name}")).into()) };
-    call.scope.with_variables([("STAGE_NAME", &name)]).begin_job(&name, call.vm.span(), false).run_job(call.vm, |vm| body(vm))
+    let Some(body) = call.body.clone() else {
+        call.line(&format!("Entering stage {name}"));
+        return Ok(Value::Null);
+    };
+    call.scope
+        .with_variables([("STAGE_NAME", &name)])
+        .begin_job(&name, call.vm.span(), false)
+        .run_job(call.vm, |vm| body(vm))
 }
 
 pub fn dir(call: &mut Call) -> Result {
@@ -100,9 +106,13 @@ pub fn wait_until(call: &mut Call) -> Result {
 /// Also `warnError`.
 pub fn catch_error(call: &mut Call) -> Result {
     let Err(thrown) = call.run_body() else { return Ok(Value::Null) };
-    let status = |name, default| call.args.get(name).map_or(default, |it| if it.is_null() { Status::Success } else { Status::of(&it) });
+    let status = |name, default| {
+        call.args.get(name).map_or(default, |it| if it.is_null() { Status::Success } else { Status::of(&it) })
+    };
     let (for_build, for_stage) = match call.name {
-        _ if thrown.is_halt() || results::is_interruption(&thrown) && !call.flag("catchInterruptions", true) => return Err(thrown),
+        _ if thrown.is_halt() || results::is_interruption(&thrown) && !call.flag("catchInterruptions", true) => {
+            return Err(thrown);
+        }
         _ if results::is_interruption(&thrown) => (Status::after(&thrown), Status::after(&thrown)),
         "warnError" => (Status::Unstable, Status::Unstable),
         _ => (status("buildResult", Status::Failure), status("stageResult", Status::Success)),
@@ -114,12 +124,17 @@ pub fn catch_error(call: &mut Call) -> Result {
     if for_build != Status::Success {
         call.scope.build.worsen(for_build);
     }
-    Ok(call.scope.job.mark(for_stage, &why).into())
+    call.scope.job.mark(for_stage, &why);
+    Ok(Value::Null)
 }
 
 pub fn error(call: &mut Call) -> Result {
     let thrown = abort(call.text_or_empty("message")?);
-    let verdict = if call.scope.build.outline.lock().doubt.is_some() { Verdict::Depend("it lies past a guess".into()) } else { call.scope.verdict.clone() };
+    let verdict = if call.scope.build.outline.lock().doubt.is_some() {
+        Verdict::Depend("it lies past a guess".into())
+    } else {
+        call.scope.verdict.clone()
+    };
     super::show(call, Support::Native, verdict)?;
     call.node.iter().for_each(|node| node.finish(Outcome::Failed, thrown.message().as_deref()));
     Err(thrown)
@@ -137,5 +152,6 @@ pub fn mark_unstable(call: &Call, why: &str, build_too: bool) {
 pub fn unstable(call: &mut Call) -> Result {
     let message = call.required("message")?;
     call.line(&format!("WARNING: {message}"));
-    Ok(mark_unstable(call, &message, true).into())
+    mark_unstable(call, &message, true);
+    Ok(Value::Null)
 }

@@ -22,12 +22,21 @@ fn run(call: &mut Call, file: &Arc<SourceFile>) -> Result {
 pub fn load(call: &mut Call) -> Result {
     let (path, workspace) = (call.path("path")?, call.scope.variable("WORKSPACE").unwrap_or_default());
     let name = path.strip_prefix(&format!("{workspace}/")).unwrap_or(&path);
-    let text = super::act(call, &|call| Ok(decode(&call.read(&path)?).map_err(|cause| abort(format!("cannot read {name}: {cause}")))?.into()), Value::Null)?;
+    let text = super::act(
+        call,
+        &|call| Ok(decode(&call.read(&path)?).map_err(|cause| abort(format!("cannot read {name}: {cause}")))?.into()),
+        Value::Null,
+    )?;
     // A rehearsal takes the workspace to hold the project.
-    match text.as_str().map(|text| SourceFile::new(name, text)).or_else(|| call.scope.build.loader.read(None, name).ok()) {
+    match text
+        .as_str()
+        .map(|text| SourceFile::new(name, text))
+        .or_else(|| call.scope.build.loader.read(None, name).ok())
+    {
         Some(file) => run(call, &file),
         None => {
-            call.scope.doubt(&format!("`{name}` is not in the project, so only a run can load it"), call.vm.span().as_ref());
+            call.scope
+                .doubt(&format!("`{name}` is not in the project, so only a run can load it"), call.vm.span().as_ref());
             Ok(UNKNOWN.into())
         }
     }
@@ -44,7 +53,9 @@ pub fn evaluate(call: &mut Call) -> Result {
 pub fn library(call: &mut Call) -> Result {
     let retriever = call.value("retriever");
     let source = [member(&retriever, "scm"), member(&retriever, "value"), retriever];
-    let url = source.iter().find_map(|source| member(source, "remote").as_str().map(String::from).or_else(|| super::scm::remote_of(source)));
+    let url = source.iter().find_map(|source| {
+        member(source, "remote").as_str().map(String::from).or_else(|| super::scm::remote_of(source))
+    });
     let identifier = call.required("identifier")?;
     libraries::add(call.vm, &identifier, url).map(|()| Value::native(Package(String::new())))
 }
@@ -58,7 +69,11 @@ impl Native for Package {
     }
 
     fn call(&self, _: &mut Vm, _: &Value, name: &str, _: &[Value]) -> Result<Option<Value>> {
-        if matches!(name, "asBoolean" | "toString") { Ok(None) } else { Err(abort(format!("the library has no class {}", self.0.trim_end_matches('.')))) }
+        if matches!(name, "asBoolean" | "toString") {
+            Ok(None)
+        } else {
+            Err(abort(format!("the library has no class {}", self.0.trim_end_matches('.'))))
+        }
     }
 
     fn get(&self, vm: &mut Vm, name: &str) -> Result<Option<Value>> {
@@ -72,9 +87,16 @@ pub fn resource(call: &mut Call) -> Result {
     if call.vm.is_unknown(&call.value("resource")) {
         return Ok(UNKNOWN.into());
     }
-    let file = normalize_path(&name).map(|path| libraries::read(&call.scope, &format!("resources/{path}"))).transpose()?.flatten();
+    let file = normalize_path(&name)
+        .map(|path| libraries::read(&call.scope, &format!("resources/{path}")))
+        .transpose()?
+        .flatten();
     let file = file.ok_or_else(|| abort(format!("No such library resource {name} could be found.")))?;
-    Ok(if super::files::is_base64(call)? { base64::prelude::BASE64_STANDARD.encode(file.text()).into() } else { file.text().into() })
+    Ok(if super::files::is_base64(call)? {
+        base64::prelude::BASE64_STANDARD.encode(file.text()).into()
+    } else {
+        file.text().into()
+    })
 }
 
 pub fn read_trusted(call: &mut Call) -> Result {

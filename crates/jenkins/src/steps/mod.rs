@@ -49,7 +49,9 @@ pub fn support(name: &str, settings: &Settings) -> Option<Support> {
 
 /// The names of a step's parameters, if they are all known.
 pub fn parameters(name: &str) -> Option<Vec<&'static str>> {
-    table::find(name).filter(|step| !step.parameters.ends_with('…')).map(|step| step.parameters.split_whitespace().collect())
+    table::find(name)
+        .filter(|step| !step.parameters.ends_with('…'))
+        .map(|step| step.parameters.split_whitespace().collect())
 }
 
 pub fn takes_body(name: &str) -> bool {
@@ -57,11 +59,15 @@ pub fn takes_body(name: &str) -> bool {
 }
 
 pub fn how_to_supply(name: &str) -> String {
-    format!("give its library with --library NAME=DIR, or under [steps] in pipewright.toml set {name} = \"record\", \"pass-through\" or {{ script = \"…\" }}")
+    format!(
+        "give its library with --library NAME=DIR, or under [steps] in pipewright.toml set {name} = \"record\", \"pass-through\" or {{ script = \"…\" }}"
+    )
 }
 
 fn is_skipped(settings: &Settings, names: &[&str]) -> bool {
-    settings.select.skips_step(names) || settings.select.skips_task(names[0]) || matches!(settings.step_replacement(names), Some(Replacement::Skip))
+    settings.select.skips_step(names)
+        || settings.select.skips_task(names[0])
+        || matches!(settings.step_replacement(names), Some(Replacement::Skip))
 }
 
 /// For the dialect's own use of a step.
@@ -90,11 +96,15 @@ pub fn try_invoke(vm: &mut Vm, script: &Value, name: &str, args: &[Value]) -> Re
 /// Enters in a plan the steps of a block that the rehearsal leaves out.
 pub fn list_unrehearsed(scope: &Scope, calls: &[(String, Span)], verdict: &Verdict) {
     for (name, span) in calls.iter().filter(|_| scope.is_rehearsal()) {
-        let is_listed = table::find(name).is_none_or(|step| matches!(step.kind, Kind::Action(..) | Kind::Recorded)) && !is_symbol(name);
+        let is_listed = table::find(name).is_none_or(|step| matches!(step.kind, Kind::Action(..) | Kind::Recorded))
+            && !is_symbol(name);
         let is_missing = scope.build.unknown_steps.iter().any(|(unknown, _)| unknown == name);
-        if let Some(support) = support(name, &scope.build.settings).filter(|_| is_listed).or(is_missing.then_some(Support::Missing)) {
+        if let Some(support) =
+            support(name, &scope.build.settings).filter(|_| is_listed).or(is_missing.then_some(Support::Missing))
+        {
             let (verdict, span) = (verdict.clone(), Some(span.clone()));
-            let step = PlanStep { name: name.clone(), uses: name.clone(), support, verdict, span, inputs: Default::default() };
+            let step =
+                PlanStep { name: name.clone(), uses: name.clone(), support, verdict, span, inputs: Default::default() };
             scope.build.outline.lock().job(scope.job.index).steps.push(step);
         }
     }
@@ -105,8 +115,12 @@ fn perform(vm: &mut Vm, script: &Value, name: &str, args: &[Value], body: Option
     let settings = &scope.build.settings;
     let step = match table::find(name) {
         Some(step) => step,
-        None if settings.step_replacement(&[name]).is_some() || is_skipped(settings, &[name]) && !is_symbol(name) => &table::UNKNOWN_STEP,
-        None => return Ok((is_symbol(name) || scope.build.state.lock().symbols.contains(name)).then(|| symbol(name, args))),
+        None if settings.step_replacement(&[name]).is_some() || is_skipped(settings, &[name]) && !is_symbol(name) => {
+            &table::UNKNOWN_STEP
+        }
+        None => {
+            return Ok((is_symbol(name) || scope.build.state.lock().symbols.contains(name)).then(|| symbol(name, args)));
+        }
     };
     let mut call = Call::new(vm, script, name, step, args)?;
     call.body = body.or(call.body);
@@ -125,7 +139,8 @@ pub fn symbol(name: &str, args: &[Value]) -> Value {
 pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     let scope = Scope::of(vm)?;
     if !scope.is_rehearsal() {
-        let hint = pipewright_source::closest(name, names()).map_or_else(|| how_to_supply(name), |near| format!("did you mean `{near}`?"));
+        let hint = pipewright_source::closest(name, names())
+            .map_or_else(|| how_to_supply(name), |near| format!("did you mean `{near}`?"));
         scope.gap(&format!("there is no step `{name}`"), vm.span());
         return Err(Thrown::new("NoSuchMethodError", format!("No such DSL method '{name}' found among steps; {hint}")));
     }
@@ -144,18 +159,29 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
     scope.interrupts.token()?;
     let is_leaf = matches!(step.kind, Kind::Action(..) | Kind::Recorded) && call.body.is_none();
     // Without its sources a chosen step could do nothing.
-    let is_unchosen = is_leaf && !matches!(call.name, "checkout" | "git" | "unstash") && !settings.select.chooses_step(&names) && !step.answers(call);
+    let is_unchosen = is_leaf
+        && !matches!(call.name, "checkout" | "git" | "unstash")
+        && !settings.select.chooses_step(&names)
+        && !step.answers(call);
     if is_unchosen || is_skipped(settings, &names) {
         show(call, Support::Native, Verdict::Omit("it was skipped on request".into()))?;
         call.node.iter().for_each(|node| node.finish(Outcome::Omitted, Some("it was skipped on request")));
         return Ok(shell::nothing(call));
     }
     match (settings.step_replacement(&names), step.kind) {
-        (Some(Replacement::Script(script)), _) => act(call, &|call| shell::replacement(call, script), Value::Null).and_then(|value| call.body_or(value)),
-        (Some(Replacement::Package(_)), _) => Err(results::abort(format!("`{}` is replaced by a package, which only an Azure task can be", call.name))),
-        (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => record(call).and_then(|()| call.body_or(shell::nothing(call))),
+        (Some(Replacement::Script(script)), _) => {
+            act(call, &|call| shell::replacement(call, script), Value::Null).and_then(|value| call.body_or(value))
+        }
+        (Some(Replacement::Package(_)), _) => {
+            Err(results::abort(format!("`{}` is replaced by a package, which only an Azure task can be", call.name)))
+        }
+        (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => {
+            record(call).and_then(|()| call.body_or(shell::nothing(call)))
+        }
         (Some(_), _) | (None, Kind::Decoration) => call.body_or(Value::Null),
-        (None, Kind::Action(perform, _)) => act(call, &perform, if step.answers(call) { UNKNOWN.into() } else { step.stand_in(&scope) }),
+        (None, Kind::Action(perform, _)) => {
+            act(call, &perform, if step.answers(call) { UNKNOWN.into() } else { step.stand_in(&scope) })
+        }
         (None, Kind::Block(perform) | Kind::Inline(perform)) => perform(call),
     }
 }
@@ -163,20 +189,34 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
 /// Enters the step in the plan, or starts its node.
 fn show(call: &mut Call, support: Support, verdict: Verdict) -> Result<()> {
     let (scope, name, span) = (call.scope.clone(), call.title()?, call.vm.span());
-    let (limit, mut state) = (if scope.is_rehearsal() { MAX_REHEARSED_STEPS } else { MAX_STEPS }, scope.build.state.lock());
+    let (limit, mut state) =
+        (if scope.is_rehearsal() { MAX_REHEARSED_STEPS } else { MAX_STEPS }, scope.build.state.lock());
     state.steps += 1;
     if state.steps > limit {
         return Err(Thrown::halt(format!("the limit is {limit} steps")));
     }
     drop(state);
     match &scope.job.node {
-        Some(job) => call.node = Some(job.begin(NodeInfo { location: span.map(|it| it.location()), ..NodeInfo::new(NodeKind::Step, &name, &name) })),
+        Some(job) => {
+            call.node = Some(job.begin(NodeInfo {
+                location: span.map(|it| it.location()),
+                ..NodeInfo::new(NodeKind::Step, &name, &name)
+            }))
+        }
         None => {
             // A message is no command, whatever words it holds.
-            let inputs = if matches!(call.name, "echo" | "error" | "unstable") { Default::default() } else { call.inputs()? };
+            let inputs =
+                if matches!(call.name, "echo" | "error" | "unstable") { Default::default() } else { call.inputs()? };
             let mut outline = scope.build.outline.lock();
             outline.place(scope.job.index, &scope);
-            outline.job(scope.job.index).steps.push(PlanStep { name, uses: call.name.into(), support, verdict, span, inputs });
+            outline.job(scope.job.index).steps.push(PlanStep {
+                name,
+                uses: call.name.into(),
+                support,
+                verdict,
+                span,
+                inputs,
+            });
         }
     }
     Ok(())
@@ -188,7 +228,11 @@ fn record(call: &mut Call) -> Result<()> {
     let arguments: Vec<String> = call.inputs()?.into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
     if let Some(node) = call.node.take() {
         arguments.iter().for_each(|argument| node.line(argument));
-        let brief = arguments.iter().map(|argument| call::brief(&node.run().masker().mask(argument))).collect::<Vec<_>>().join(", ");
+        let brief = arguments
+            .iter()
+            .map(|argument| call::brief(&node.run().masker().mask(argument)))
+            .collect::<Vec<_>>()
+            .join(", ");
         node.finish(Outcome::Recorded, Some(&brief));
     }
     Ok(())

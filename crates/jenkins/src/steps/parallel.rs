@@ -12,11 +12,16 @@ use crate::scope::Scope;
 
 pub fn parallel(call: &mut Call) -> Result {
     if call.vm.is_unknown(&call.value("branches")) {
-        return Ok(call.vm.guess().into());
+        call.vm.guess();
+        return Ok(Value::Null);
     }
-    let (fail_fast, mut names, mut branches) = (call.flag("failFast", false), vec![], Vec::<(Scope, Branch<Value>)>::new());
-    let entries: Vec<_> = call.args.entries().into_iter().filter(|(name, _)| name.as_str() != Some("failFast")).collect();
-    if let Some((name, _)) = entries.iter().find(|(_, body)| !matches!(body, Value::Closure(_)) && !call.vm.is_unknown(body)) {
+    let (fail_fast, mut names, mut branches) =
+        (call.flag("failFast", false), vec![], Vec::<(Scope, Branch<Value>)>::new());
+    let entries: Vec<_> =
+        call.args.entries().into_iter().filter(|(name, _)| name.as_str() != Some("failFast")).collect();
+    if let Some((name, _)) =
+        entries.iter().find(|(_, body)| !matches!(body, Value::Closure(_)) && !call.vm.is_unknown(body))
+    {
         return Err(abort(format!("`parallel` takes a map of closures, and `{}` is not one", call.vm.text(name)?)));
     }
     for (name, body) in entries {

@@ -11,15 +11,31 @@ use crate::scope::Scope;
 pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
     let (class, default) = (class_of(definition).to_lowercase(), member(definition, "defaultValue"));
     let name = vm.text(&member(definition, "name"))?;
-    let text = given.map(String::from).or_else(|| default.scalar_text().filter(|_| !default.is_null()).map(String::from));
+    let text =
+        given.map(String::from).or_else(|| default.scalar_text().filter(|_| !default.is_null()).map(String::from));
     if class.starts_with("boolean") {
         let parsed = text.map_or(Ok(false), |text| text.to_lowercase().parse());
-        return Ok(parsed.or_else(|_| given.map_or(Ok(false), |given| Err(abort(format!("the parameter `{name}` must be true or false, not `{given}`")))))?.into());
+        return Ok(parsed
+            .or_else(|_| {
+                given.map_or(Ok(false), |given| {
+                    Err(abort(format!("the parameter `{name}` must be true or false, not `{given}`")))
+                })
+            })?
+            .into());
     }
     if !class.starts_with("choice") {
         let text = text.unwrap_or_default();
-        Scope::of(vm)?.build.run.iter().filter(|_| class.starts_with("password")).for_each(|run| run.masker().add(&text));
-        return Ok(if class.starts_with("password") && Scope::of(vm)?.is_rehearsal() { pipewright_groovy::UNKNOWN.into() } else { text.into() });
+        Scope::of(vm)?
+            .build
+            .run
+            .iter()
+            .filter(|_| class.starts_with("password"))
+            .for_each(|run| run.masker().add(&text));
+        return Ok(if class.starts_with("password") && Scope::of(vm)?.is_rehearsal() {
+            pipewright_groovy::UNKNOWN.into()
+        } else {
+            text.into()
+        });
     }
     let written = member(definition, "choices");
     let choices: Vec<String> = match written.as_str() {
@@ -27,7 +43,9 @@ pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
         None => vm.items(&written)?.iter().map(|choice| vm.text(choice)).collect::<Result<_>>()?,
     };
     match given {
-        Some(given) if !choices.iter().any(|choice| choice == given) => Err(abort(format!("the parameter `{name}` must be one of {}, not `{given}`", choices.join(", ")))),
+        Some(given) if !choices.iter().any(|choice| choice == given) => {
+            Err(abort(format!("the parameter `{name}` must be one of {}, not `{given}`", choices.join(", "))))
+        }
         _ => Ok(given.or(choices.first().map(String::as_str)).into()),
     }
 }

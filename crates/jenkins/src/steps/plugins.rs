@@ -23,12 +23,20 @@ const REPORTERS: [&str; 6] = ["Mailer", "Publisher", "Notifier", "Setter", "Reco
 pub fn step(call: &mut Call) -> Result {
     let delegate = call.value("delegate");
     let class = class_of(&delegate);
-    let named = delegate.as_map().map(|map| map.entries()).unwrap_or_default().into_iter().filter(|(name, _)| name.as_str() != Some("$class"));
+    let named = delegate
+        .as_map()
+        .map(|map| map.entries())
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|(name, _)| name.as_str() != Some("$class"));
     let args = [Value::map(named)];
     match EQUIVALENTS.iter().find(|(known, _)| *known == class) {
         Some((_, step)) => super::invoke_with(call.vm, step, &args, call.body.clone()),
-        None if REPORTERS.iter().any(|end| class.ends_with(end)) && call.scope.build.settings.step_replacement(&[&class]).is_none() => {
-            super::record(&mut Call::new(call.vm, &Value::Null, &class, &super::table::UNKNOWN_STEP, &args)?).map(Value::from)
+        None if REPORTERS.iter().any(|end| class.ends_with(end))
+            && call.scope.build.settings.step_replacement(&[&class]).is_none() =>
+        {
+            super::record(&mut Call::new(call.vm, &Value::Null, &class, &super::table::UNKNOWN_STEP, &args)?)
+                .map(Value::from)
         }
         None => super::invoke_with(call.vm, &class, &args, call.body.clone()),
     }
@@ -38,7 +46,11 @@ pub fn wrap(call: &mut Call) -> Result {
     let (delegate, revision) = (call.value("delegate"), &call.scope.build.revision);
     match class_of(&delegate).as_str() {
         "BuildUser" => {
-            let user = [("BUILD_USER", &revision.author), ("BUILD_USER_ID", &revision.author), ("BUILD_USER_EMAIL", &revision.email)];
+            let user = [
+                ("BUILD_USER", &revision.author),
+                ("BUILD_USER_ID", &revision.author),
+                ("BUILD_USER_EMAIL", &revision.email),
+            ];
             call.run_body_in(call.scope.with_variables(user))
         }
         "MaskPasswordsBuildWrapper" => {

@@ -12,8 +12,16 @@ use crate::scope::Scope;
 
 pub fn variables(scope: &Scope, revision: &Revision) -> Value {
     let is_own = revision.repository == scope.build.revision.repository;
-    let branch = if is_own { scope.build.branch_name() } else { format!("origin/{}", revision.branch().unwrap_or(&revision.reference)) };
-    Value::map([("GIT_BRANCH", branch.as_str()), ("GIT_COMMIT", &revision.commit), ("GIT_URL", revision.url.as_deref().unwrap_or(PROJECT_REMOTE))])
+    let branch = if is_own {
+        scope.build.branch_name()
+    } else {
+        format!("origin/{}", revision.branch().unwrap_or(&revision.reference))
+    };
+    Value::map([
+        ("GIT_BRANCH", branch.as_str()),
+        ("GIT_COMMIT", &revision.commit),
+        ("GIT_URL", revision.url.as_deref().unwrap_or(PROJECT_REMOTE)),
+    ])
 }
 
 fn first_text(of: &Value, list: &str, name: &str) -> Option<String> {
@@ -33,11 +41,21 @@ fn identity(url: &str) -> String {
 fn place(call: &mut Call, url: Option<String>, branch: Option<String>, options: Checkout) -> Result {
     let own = call.scope.build.revision.url.as_deref().unwrap_or(PROJECT_REMOTE);
     let repository = url.filter(|url| identity(url) != identity(own)).map(|url| {
-        let plain = |name: String| ["*/", "refs/remotes/", "origin/"].iter().fold(name, |name, prefix| name.trim_start_matches(prefix).into());
-        let alias = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or_default().into();
-        Repository { kind: RepositoryKind::Resource, alias, url: Some(url), reference: branch.map(plain).filter(|name| !matches!(name.as_str(), "" | "**")) }
+        let plain = |name: String| {
+            ["*/", "refs/remotes/", "origin/"].iter().fold(name, |name, prefix| name.trim_start_matches(prefix).into())
+        };
+        let alias =
+            url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or_default().into();
+        Repository {
+            kind: RepositoryKind::Resource,
+            alias,
+            url: Some(url),
+            reference: branch.map(plain).filter(|name| !matches!(name.as_str(), "" | "**")),
+        }
     });
-    let revision = call.on_machine(|lease, node, cancel| lease.checkout(&Checkout { repository: repository.as_ref(), ..options }, node, cancel))?;
+    let revision = call.on_machine(|lease, node, cancel| {
+        lease.checkout(&Checkout { repository: repository.as_ref(), ..options }, node, cancel)
+    })?;
     Ok(variables(&call.scope, &revision))
 }
 
@@ -57,20 +75,32 @@ pub fn checkout(call: &mut Call) -> Result {
         let is_set = |name| matches!(member(&extension, name), Value::Bool(true));
         let text = |name| [name, "value"].iter().find_map(|name| member(&extension, name).as_str().map(String::from));
         match class_of(&extension).to_lowercase().as_str() {
-            "relativetargetdirectory" => options.folder = call.scope.path(&text("relativeTargetDir").unwrap_or_default()),
+            "relativetargetdirectory" => {
+                options.folder = call.scope.path(&text("relativeTargetDir").unwrap_or_default())
+            }
             "cleancheckout" | "cleanbeforecheckout" | "cleanaftercheckout" | "wipeworkspace" => options.clean = true,
             "gitlfspull" | "lfs" => options.lfs = true,
-            "localbranch" => options.local_branch = Some(text("localBranch").filter(|it| !matches!(it.as_str(), "" | "**")).unwrap_or_else(|| call.scope.build.branch_name())),
+            "localbranch" => {
+                options.local_branch = Some(
+                    text("localBranch")
+                        .filter(|it| !matches!(it.as_str(), "" | "**"))
+                        .unwrap_or_else(|| call.scope.build.branch_name()),
+                )
+            }
             "submoduleoption" | "submodule" if !is_set("disableSubmodules") => {
-                options.submodules = if is_set("recursiveSubmodules") { Submodules::Recursive } else { Submodules::TopLevel };
+                options.submodules =
+                    if is_set("recursiveSubmodules") { Submodules::Recursive } else { Submodules::TopLevel };
             }
             "cloneoption" => {
                 options.without_tags = is_set("noTags");
                 options.depth = if is_set("shallow") { member(&extension, "depth").to_long().max(1) as u32 } else { 0 };
             }
             "sparsecheckoutpaths" | "sparsecheckout" => {
-                let paths = [member(&extension, "sparseCheckoutPaths").elements(), member(&extension, "value").elements()].concat();
-                options.sparse_patterns = paths.iter().filter_map(|it| member(it, "path").as_str().map(String::from)).collect();
+                let paths =
+                    [member(&extension, "sparseCheckoutPaths").elements(), member(&extension, "value").elements()]
+                        .concat();
+                options.sparse_patterns =
+                    paths.iter().filter_map(|it| member(it, "path").as_str().map(String::from)).collect();
             }
             "submoduleoption" | "submodule" => {}
             _ => call.line(&format!("The extension {} has no effect here", class_of(&extension))),

@@ -36,9 +36,13 @@ pub fn nothing(call: &Call) -> Value {
 }
 
 fn run_text(call: &mut Call, text: String, interpreter: &[&str], file: &str, inputs: Vec<(String, String)>) -> Result {
-    if let Some(address) = guard::metadata_address(&text).filter(|_| !guard::allows_metadata(&call.scope.build.settings)) {
+    if let Some(address) =
+        guard::metadata_address(&text).filter(|_| !guard::allows_metadata(&call.scope.build.settings))
+    {
         let fix = format!("skip the step, or add \"{}\" to `allow`", guard::METADATA_ADDRESS);
-        return Err(Thrown::halt(format!("this script names the cloud metadata address {address}, which gives out the machine's credentials; {fix}")));
+        return Err(Thrown::halt(format!(
+            "this script names the cloud metadata address {address}, which gives out the machine's credentials; {fix}"
+        )));
     }
     let path = format!("{}/{file}", call.scope.scratch()?);
     let mut process = process(&call.scope, interpreter.iter().copied().chain([path.as_str()]));
@@ -82,7 +86,9 @@ pub fn is_unix(call: &mut Call) -> Result {
     let agent = call.scope.agent()?;
     let os = match (&agent.lease, &agent.placement) {
         (Some(lease), _) => Some(lease.worker().facts().os),
-        (None, Placement::Unavailable { .. }) => agent.label.as_deref().and_then(|label| crate::labels::needs(label).os),
+        (None, Placement::Unavailable { .. }) => {
+            agent.label.as_deref().and_then(|label| crate::labels::needs(label).os)
+        }
         _ => Some(Os::HERE),
     };
     Ok((os != Some(Os::Windows)).into())

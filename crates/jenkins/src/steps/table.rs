@@ -2,7 +2,10 @@
 
 use pipewright_groovy::{Result, Value};
 
-use super::{Call, containers, coordination, credentials, data, files, flow, loading, parallel, parameters, plugins, publishing, scm, shell, tools};
+use super::{
+    Call, containers, coordination, credentials, data, files, flow, loading, parallel, parameters, plugins, publishing,
+    scm, shell, tools,
+};
 use crate::scope::Scope;
 use Answer::*;
 use Kind::*;
@@ -44,11 +47,17 @@ pub struct Step {
 impl Step {
     /// Whether the script gets a value that only a run can know.
     pub fn answers(&self, call: &Call) -> bool {
-        matches!(self.kind, Action(_, Something)) || matches!(self.kind, Action(_, OutputIfAsked)) && (call.flag("returnStdout", false) || call.flag("returnStatus", false))
+        matches!(self.kind, Action(_, Something))
+            || matches!(self.kind, Action(_, OutputIfAsked))
+                && (call.flag("returnStdout", false) || call.flag("returnStatus", false))
     }
 
     pub fn stand_in(&self, scope: &Scope) -> Value {
-        if matches!(self.kind, Action(_, Revision)) { scm::variables(scope, &scope.build.revision) } else { Value::Null }
+        if matches!(self.kind, Action(_, Revision)) {
+            scm::variables(scope, &scope.build.revision)
+        } else {
+            Value::Null
+        }
     }
 }
 
@@ -85,7 +94,11 @@ static STEPS: &[Step] = &[
     step("sleep", "time unit", Action(flow::sleep, Nothing)),
     step("lock", "resource…", Block(coordination::lock)),
     step("milestone", "ordinal label unsafe", Action(coordination::milestone, Nothing)),
-    step("input", "message id ok cancel parameters submitter submitterParameter", Action(coordination::input, Something)),
+    step(
+        "input",
+        "message id ok cancel parameters submitter submitterParameter",
+        Action(coordination::input, Something),
+    ),
     step("properties", "properties", Inline(parameters::properties)),
     step(crate::declarative::STEP, "model…", Inline(crate::declarative::run)),
     // Code
@@ -118,13 +131,22 @@ static STEPS: &[Step] = &[
     // Results
     step("stash", "name includes excludes allowEmpty useDefaultExcludes", Action(publishing::stash, Nothing)),
     step("unstash", "name", Action(publishing::unstash, Nothing)),
-    step("archiveArtifacts", "artifacts excludes allowEmptyArchive onlyIfSuccessful fingerprint caseSensitive defaultExcludes followSymlinks", Action(publishing::archive, Nothing)),
+    step(
+        "archiveArtifacts",
+        "artifacts excludes allowEmptyArchive onlyIfSuccessful fingerprint caseSensitive defaultExcludes followSymlinks",
+        Action(publishing::archive, Nothing),
+    ),
     step("archive", "includes excludes", Action(publishing::archive, Nothing)),
     step("copyArtifacts", "projectName…", Action(publishing::copy_artifacts, Nothing)),
     step("publishHTML", "target…", Action(publishing::html, Nothing)),
-    step("junit", "testResults allowEmptyResults skipMarkingBuildUnstable skipMarkingStageUnstable skipPublishingChecks skipOldReports checksName healthScaleFactor keepLongStdio keepProperties keepTestNames stdioRetention testDataPublishers", Action(publishing::junit, Something)),
+    step(
+        "junit",
+        "testResults allowEmptyResults skipMarkingBuildUnstable skipMarkingStageUnstable skipPublishingChecks skipOldReports checksName healthScaleFactor keepLongStdio keepProperties keepTestNames stdioRetention testDataPublishers",
+        Action(publishing::junit, Something),
+    ),
     // Credentials, tools and containers
     step("withCredentials", "bindings", Block(credentials::with_credentials)),
+    step("configFileProvider", "managedFiles", Block(credentials::config_files)),
     step("sshagent", "credentials ignoreMissing", Block(credentials::ssh_agent)),
     step("tool", "name type", Action(tools::tool, Something)),
     step("withMaven", "maven…", Block(tools::with_tool)),
@@ -151,23 +173,134 @@ static STEPS: &[Step] = &[
 
 /// Notifications and report publishers.
 const RECORDED: &[&str] = &[
-    "addBadge", "addErrorBadge", "addInfoBadge", "addShortText", "addWarningBadge", "allure", "bitbucketStatusNotify", "checkstyle", "cobertura",
-    "createSummary", "cucumber", "dependencyCheckPublisher", "discordSend", "discoverGitReferenceBuild", "discoverReferenceBuild", "emailext", "findbugs",
-    "fingerprint", "gerritReview", "githubNotify", "googlechatnotification", "hipchatSend", "hubotSend", "influxDbPublisher", "ircNotify", "jacoco",
-    "javadoc", "jiraComment", "jiraSendBuildInfo", "logParser", "matrixSendMessage", "mattermostSend", "mineRepository", "mstest", "notifyBitbucket",
-    "nunit", "office365ConnectorSend", "perfReport", "plot", "pmd", "publishChecks", "publishCoverage", "publishIssues", "recordCoverage",
-    "recordIssues", "robot", "rocketSend", "scanForIssues", "setGitHubPullRequestStatus", "slackSend", "slackUploadFile", "sshPublisher", "telegramSend",
-    "testNG", "updateGitlabCommitStatus", "warnings", "xunit", "zulipSend",
+    "addBadge",
+    "addErrorBadge",
+    "addInfoBadge",
+    "addShortText",
+    "addWarningBadge",
+    "allure",
+    "bitbucketStatusNotify",
+    "checkstyle",
+    "cobertura",
+    "createSummary",
+    "cucumber",
+    "dependencyCheckPublisher",
+    "discordSend",
+    "discoverGitReferenceBuild",
+    "discoverReferenceBuild",
+    "emailext",
+    "findbugs",
+    "fingerprint",
+    "gerritReview",
+    "githubNotify",
+    "googlechatnotification",
+    "hipchatSend",
+    "hubotSend",
+    "influxDbPublisher",
+    "ircNotify",
+    "jacoco",
+    "javadoc",
+    "jiraComment",
+    "jiraSendBuildInfo",
+    "logParser",
+    "matrixSendMessage",
+    "mattermostSend",
+    "mineRepository",
+    "mstest",
+    "notifyBitbucket",
+    "nunit",
+    "office365ConnectorSend",
+    "perfReport",
+    "plot",
+    "pmd",
+    "publishChecks",
+    "publishCoverage",
+    "publishIssues",
+    "recordCoverage",
+    "recordIssues",
+    "robot",
+    "rocketSend",
+    "scanForIssues",
+    "setGitHubPullRequestStatus",
+    "slackSend",
+    "slackUploadFile",
+    "sshPublisher",
+    "telegramSend",
+    "testNG",
+    "updateGitlabCommitStatus",
+    "warnings",
+    "xunit",
+    "zulipSend",
 ];
 
 /// Calls that only describe something to a step.
 const SYMBOLS: &[&str] = &[
-    "agent", "authorizationMatrix", "booleanParam", "buildDiscarder", "choice", "choiceParam", "configFile", "containerEnvVar", "containerTemplate",
-    "copyArtifactPermission", "credentials", "cron", "culprits", "developers", "disableConcurrentBuilds", "disableResume", "durabilityHint",
-    "emptyDirVolume", "envVar", "githubProjectProperty", "githubPush", "hostPathVolume", "issueCommentTrigger", "kubernetesAgent", "lastCompleted",
-    "lastSuccessful", "legacySCM", "logRotator", "modernSCM", "nonresumable", "overrideIndexTriggers", "parameters", "password",
-    "persistentVolumeClaim", "pipelineTriggers", "pollSCM", "preserveStashes", "quietPeriod", "rateLimitBuilds", "requestor", "scmGit",
-    "secretEnvVar", "secretVolume", "specific", "stringParam", "text", "textParam", "throttleJobProperty", "upstream",
+    "agent",
+    "authorizationMatrix",
+    "booleanParam",
+    "buildDiscarder",
+    "choice",
+    "choiceParam",
+    "configFile",
+    "containerEnvVar",
+    "containerTemplate",
+    "copyArtifactPermission",
+    "credentials",
+    "cron",
+    "culprits",
+    "developers",
+    "disableConcurrentBuilds",
+    "disableResume",
+    "durabilityHint",
+    "emptyDirVolume",
+    "envVar",
+    "githubProjectProperty",
+    "githubPush",
+    "hostPathVolume",
+    "issueCommentTrigger",
+    "kubernetesAgent",
+    "lastCompleted",
+    "lastSuccessful",
+    "legacySCM",
+    "logRotator",
+    "modernSCM",
+    "nonresumable",
+    "overrideIndexTriggers",
+    "parameters",
+    "password",
+    "persistentVolumeClaim",
+    "pipelineTriggers",
+    "pollSCM",
+    "preserveStashes",
+    "quietPeriod",
+    "rateLimitBuilds",
+    "requestor",
+    "scmGit",
+    "secretEnvVar",
+    "secretVolume",
+    "specific",
+    "stringParam",
+    "text",
+    "textParam",
+    "throttleJobProperty",
+    "upstream",
+    // Of Maven, and of the report publishers
+    "artifactsPublisher",
+    "checkStyle",
+    "cpd",
+    "dependenciesFingerprintPublisher",
+    "findbugsPublisher",
+    "invokerPublisher",
+    "jacocoPublisher",
+    "java",
+    "javaDoc",
+    "junitPublisher",
+    "mavenConsole",
+    "openTasksPublisher",
+    "pipelineGraphPublisher",
+    "pmdParser",
+    "spotBugs",
+    "taskScanner",
 ];
 
 pub fn find(name: &str) -> Option<&'static Step> {
@@ -188,6 +321,7 @@ pub fn is_symbol(name: &str) -> bool {
 
 /// Whether the calls among its arguments are a plugin's descriptions, and not mistakes.
 pub fn takes_symbols(name: &str) -> bool {
-    let describes = ["properties", "checkout", "junit", "withMaven", "podTemplate", "copyArtifacts", "withCredentials", "input"];
+    let describes =
+        ["properties", "checkout", "junit", "withMaven", "podTemplate", "copyArtifacts", "withCredentials", "input"];
     describes.contains(&name) || RECORDED.contains(&name) || SYMBOLS.contains(&name)
 }

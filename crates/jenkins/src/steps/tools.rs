@@ -33,12 +33,17 @@ pub fn tool(call: &mut Call) -> Result {
         return Ok(folder.as_str().into());
     }
     let program = kind_of(&kind).or_else(|| kind_of(&name)).map_or(name.as_str(), |(_, program, _)| program);
-    let process = shell::process(&call.scope, ["sh", "-c", r#"found=$(command -v "$1") && readlink -f "$found""#, "sh", program]);
+    let process =
+        shell::process(&call.scope, ["sh", "-c", r#"found=$(command -v "$1") && readlink -f "$found""#, "sh", program]);
     let (_, found) = shell::execute(call, process, true)?;
     let (folder, _) = found.trim().rsplit_once('/').ok_or_else(|| {
-        unavailable(format!("the tool `{name}` is not here; put `{program}` on PATH, or its folder under [jenkins.tools]"))
+        unavailable(format!(
+            "the tool `{name}` is not here; put `{program}` on PATH, or its folder under [jenkins.tools]"
+        ))
     })?;
-    call.scope.build.note(NoteKind::Notice, &format!("the tool `{name}` is not configured, so {} stands in", found.trim()));
+    call.scope
+        .build
+        .note(NoteKind::Notice, &format!("the tool `{name}` is not configured, so {} stands in", found.trim()));
     Ok(folder.trim_end_matches("/bin").into())
 }
 
@@ -53,20 +58,30 @@ pub fn install(vm: &mut Vm, scope: &Scope, kind: &str, name: &str) -> Result<Sco
 /// `withMaven`, `withAnt` and `nodejs`.
 pub fn with_tool(call: &mut Call) -> Result {
     let mut scope = (*call.scope).clone();
-    for (parameter, kind) in [("jdk", "jdk"), ("maven", "maven"), ("installation", "ant"), ("nodeJSInstallationName", "node")] {
+    for (parameter, kind) in
+        [("jdk", "jdk"), ("maven", "maven"), ("installation", "ant"), ("nodeJSInstallationName", "node")]
+    {
         if let Some(name) = call.text(parameter)?.filter(|name| !name.is_empty()) {
             scope = install(call.vm, &scope, kind, &name)?;
         }
     }
     let flags = [("mavenLocalRepo", "-Dmaven.repo.local="), ("mavenSettingsFilePath", "--settings=")];
-    let flags = flags.iter().filter_map(|(name, flag)| Some(format!("{flag}{}", scope.path(&scope.expand(call.value(name).as_str()?)))));
+    let flags = flags
+        .iter()
+        .filter_map(|(name, flag)| Some(format!("{flag}{}", scope.path(&scope.expand(call.value(name).as_str()?)))));
     let arguments = flags.chain(["--batch-mode".into()]).collect::<Vec<_>>().join(" ");
     if call.name == "withMaven" {
         let options = call.text("mavenOpts")?.map(|options| ("MAVEN_OPTS", options));
         scope = scope.with_variables(options.into_iter().chain([("MAVEN_ARGS", arguments), ("MVN_CMD", "mvn".into())]));
     }
-    for managed in ["mavenSettingsConfig", "globalMavenSettingsConfig", "configId"].iter().filter(|name| !call.value(name).is_null()) {
-        scope.build.note(NoteKind::Notice, &format!("the `{managed}` of `{}` names a file on the controller, and has no effect here", call.name));
+    for managed in ["mavenSettingsConfig", "globalMavenSettingsConfig", "configId"]
+        .iter()
+        .filter(|name| !call.value(name).is_null())
+    {
+        scope.build.note(
+            NoteKind::Notice,
+            &format!("the `{managed}` of `{}` names a file on the controller, and has no effect here", call.name),
+        );
     }
     call.run_body_in(scope)
 }
