@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pipewright_azure_language::{HookKind, Stage, Step};
-use pipewright_model::{Os, Outcome, Pretence, Rehearsal, Rehearsed, Scenario};
+use pipewright_model::{Os, Outcome, Pretence, Reasoning, Rehearsal, Rehearsed, Scenario};
 
 use crate::dispatch::{
     Decision, Dispatcher, Ended, Leg, Pass, Performer, StepContext, Treatment, result_name, step_names,
@@ -48,7 +48,10 @@ impl Performer for Rehearser<'_> {
         let names: Vec<String> = own.into_iter().chain(in_stage).chain(stage.iter().cloned()).collect();
         let (mut outcome, mut outputs, mut steps) =
             (leg.decision.outcome().unwrap_or(Outcome::Succeeded), IndexMap::new(), Vec::new());
-        let why = why(&leg.decision, Vec::new());
+        let why = why(
+            &leg.decision,
+            &[&leg.stage_reasoning, &leg.reasoning][usize::from(!self.prepared.pipeline.has_stages)..],
+        );
         for pass in &leg.passes {
             let idle = match outcome {
                 _ if leg.decision.outcome().is_some() => {
@@ -72,8 +75,9 @@ impl Performer for Rehearser<'_> {
     }
 }
 
-fn why(decision: &Decision, parts: Vec<String>) -> Vec<String> {
-    [decision.reason().unwrap_or("its condition holds").to_string()].into_iter().chain(parts).collect()
+fn why(decision: &Decision, conditions: &[&Reasoning]) -> Vec<String> {
+    let parts: String = conditions.iter().map(ToString::to_string).collect();
+    decision.reason().into_iter().chain(parts.lines()).map(Into::into).collect()
 }
 
 fn shown(variables: &Expanded<'_>) -> impl Iterator<Item = (String, String)> {
@@ -114,7 +118,7 @@ impl Rehearser<'_> {
                 .map(|(name, value)| (name, variables.public(value.trim())))
                 .chain(shown(&variables))
                 .collect();
-            let why = idle.clone().unwrap_or_else(|| why(&decision, Vec::new()));
+            let why = idle.clone().unwrap_or_else(|| why(&decision, &[&context.explain(step.condition.as_ref())]));
             let outcome = match decision.outcome() {
                 _ if idle.is_some() => Outcome::Skipped,
                 Some(outcome) => outcome,

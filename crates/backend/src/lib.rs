@@ -8,6 +8,7 @@ mod host;
 mod locks;
 mod machine;
 mod machines;
+mod remote;
 mod sandbox;
 mod slots;
 pub mod survey;

@@ -26,6 +26,8 @@ pub enum Target {
 pub struct Machine {
     pub(crate) backend: Backend,
     pub(crate) worker: Worker,
+    /// Present if the worker is on another machine. `folders` are then empty.
+    pub(crate) elsewhere: Option<crate::remote::Elsewhere>,
     /// Present if the worker is in a sandbox.
     pub(crate) advice: Option<Advice>,
     pub(crate) containers: Containers,
@@ -50,7 +52,7 @@ impl Machine {
 
     /// The folder that belongs to this job alone. Its containers see it at the same path.
     pub fn root(&self) -> &str {
-        &self.folders.root
+        self.elsewhere.as_ref().map_or(&self.folders.root, |there| &there.root)
     }
 
     /// Whether the job's folder is as an earlier run left it, which only a pool that keeps workspaces allows.
@@ -60,7 +62,7 @@ impl Machine {
 
     /// The folder for installed tools, which outlives the job.
     pub fn tools(&self) -> &str {
-        &self.folders.tools
+        self.elsewhere.as_ref().map_or(&self.folders.tools, |there| &there.tools)
     }
 
     /// What a later run needs to go on in this job's folder.
@@ -126,6 +128,12 @@ impl Machine {
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<ContainerId, MachineError> {
+        if self.elsewhere.is_some() {
+            return Err(MachineError::Unavailable(format!(
+                "starting a container is not supported on `{}`",
+                self.backend
+            )));
+        }
         self.containers.start(spec, purpose, cancel, output)
     }
 
@@ -196,6 +204,6 @@ impl Machine {
         // Unmounting an overlay flushes the disk, so a sandbox stays until there is nothing of the job's to flush.
         let _sandbox = (self.advice.is_some() && self.worker.end_processes().is_ok()).then_some(self.worker);
         let containers = self.containers.remove_all();
-        containers.and(self.folders.release(keep))
+        containers.and(self.folders.release(keep && self.elsewhere.is_none()))
     }
 }

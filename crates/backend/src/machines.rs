@@ -12,7 +12,7 @@ use crate::containers::{self, Containers, Purpose};
 use crate::folders::Folders;
 use crate::sandbox::{self, Advice, Sandboxes};
 use crate::slots::Slots;
-use crate::{Common, JobRequest, Machine, MachineError, Progress, Site, host};
+use crate::{Common, JobRequest, Machine, MachineError, Progress, Site, host, remote};
 
 pub struct Machines {
     common: Arc<Common>,
@@ -51,11 +51,12 @@ impl Machines {
             Placement::Agentless => (Backend::Auto, None),
             Placement::Unavailable { reason } => return Err(MachineError::Unavailable(reason)),
         };
-        if backend.is_remote() {
-            return Err(MachineError::Unavailable(format!("the back end `{backend}` is not supported yet")));
-        }
         let pool = pool.as_deref().and_then(|name| Some((name, settings.pools.get(name)?)));
-        let mut machine = self.start_local(backend, pool, job, cancel, progress)?;
+        let mut machine = self.start_machine(backend, pool, job, cancel, progress)?;
+        // A pod has its containers already.
+        if machine.elsewhere.is_some() {
+            return Ok(machine);
+        }
         match self.start_containers(&mut machine, job.needs, cancel, &mut |bytes| progress(Progress::Output(bytes))) {
             Ok(()) => Ok(machine),
             Err(error) => {
@@ -65,7 +66,7 @@ impl Machines {
         }
     }
 
-    fn start_local(
+    fn start_machine(
         &self,
         backend: Backend,
         pool: Option<(&str, &Pool)>,
@@ -81,8 +82,15 @@ impl Machines {
             Some(workspace) => Folders::restore(site, workspace)?,
             None => Folders::create(site, self.started.fetch_add(1, Relaxed) + 1, keep_as)?,
         };
-        let started = self.start_worker(&backend, &folders, job.needs, cancel, progress);
-        let (worker, advice) = started.inspect_err(|_| drop(folders.release(folders.restored)))?;
+        let backend = remote::for_slot(backend, pool.map(|(_, pool)| pool), slot.number());
+        let started = if backend.is_remote() {
+            remote::start(&backend, &self.common, job.needs, cancel, progress)
+                .map(|(worker, at)| (worker, None, Some(at)))
+        } else {
+            self.start_worker(&backend, &folders, job.needs, cancel, progress)
+                .map(|(worker, advice)| (worker, advice, None))
+        };
+        let (worker, advice, elsewhere) = started.inspect_err(|_| drop(folders.release(folders.restored)))?;
 
         let of_the_pool = pool.into_iter().flat_map(|(_, pool)| pool.env_of(slot.number()));
         let added_env: Vec<_> =
@@ -95,7 +103,18 @@ impl Machines {
             Backend::Auto => Backend::Host,
             chosen => chosen,
         };
-        Ok(Machine { backend, worker, advice, containers, job_container: None, added_env, env, folders, slot })
+        Ok(Machine {
+            backend,
+            worker,
+            elsewhere,
+            advice,
+            containers,
+            job_container: None,
+            added_env,
+            env,
+            folders,
+            slot,
+        })
     }
 
     /// Under `docker:IMAGE` the worker serves checkouts and files, and is placed as under `auto`.

@@ -25,6 +25,8 @@ pub struct MachineSettings {
     pub sandbox: SandboxSettings,
     #[serde(skip)]
     pub confinement: Option<crate::Confinement>,
+    pub slurm: crate::SlurmSettings,
+    pub kubernetes: crate::KubernetesSettings,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -69,6 +71,8 @@ pub struct Pool {
     pub labels: Vec<String>,
     /// How many jobs it runs at once, over all runs.
     pub capacity: Option<NonZeroUsize>,
+    /// SSH hosts, each with how many jobs it takes at once.
+    pub hosts: IndexMap<String, NonZeroUsize>,
     pub env: IndexMap<String, SlotValues>,
     /// Whether a job finds its folder as its last run left it.
     pub keep_workspaces: bool,
@@ -81,7 +85,15 @@ impl Pool {
             SlotValues::Same(_) => None,
             SlotValues::Each(list) => Some(list.len()),
         });
-        lists.chain(self.capacity.map(usize::from)).min()
+        let on_hosts = self.hosts.values().map(|count| count.get()).reduce(usize::saturating_add);
+        lists.chain(self.capacity.map(usize::from)).chain(on_hosts).min()
+    }
+
+    /// Slots go round the hosts, so that jobs spread before they pile up.
+    pub fn host_of(&self, slot: usize) -> Option<&str> {
+        let round =
+            |round| self.hosts.iter().filter(move |(_, count)| count.get() > round).map(|(host, _)| host.as_str());
+        (0..=slot).flat_map(round).nth(slot)
     }
 
     pub fn env_of(&self, slot: usize) -> impl Iterator<Item = (&String, &Text)> {
@@ -125,7 +137,11 @@ impl MachineSettings {
         match pool.unmet(needs) {
             Some(demand) => Placement::Unavailable { reason: format!("the pool `{name}` does not meet `{demand}`") },
             None => Placement::Backend {
-                backend: pool.backend.clone().unwrap_or_else(|| self.backend.clone()),
+                backend: pool
+                    .backend
+                    .clone()
+                    .or_else(|| Some(Backend::Ssh(pool.host_of(0)?.into())))
+                    .unwrap_or_else(|| self.backend.clone()),
                 pool: Some(name.clone()),
             },
         }

@@ -116,8 +116,6 @@ impl Caches {
 impl CacheEntry {
     pub fn restore(self, worker: &Worker, folder: &str, cancel: &Cancel) -> Result<Unpacked, ArtifactError> {
         let _ = self.file.set_modified(SystemTime::now());
-        let mut upload = worker.unpack(folder, cancel)?;
-        let copied = io::copy(&mut BufReader::with_capacity(64 << 10, self.file), &mut upload).map(drop);
-        Ok(upload.finish(copied)?)
+        Ok(worker.send_tar(self.file, folder, cancel)?)
     }
 }

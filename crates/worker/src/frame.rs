@@ -8,6 +8,9 @@ pub(crate) const MAX_DATA_BYTES: usize = 64 << 10;
 /// Requests and replies hold scripts and lists of files.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
+/// Set in the kind of a data frame whose payload is an LZ4 block.
+const COMPRESSED: u8 = 0x80;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// Opens a channel.
@@ -43,8 +46,11 @@ pub enum FrameError {
 }
 
 impl Frame {
-    pub(crate) fn encode(kind: Kind, channel: u32, payload: &[u8], into: &mut Vec<u8>) {
-        into.push(kind as u8);
+    pub(crate) fn encode(kind: Kind, channel: u32, payload: &[u8], compress: bool, into: &mut Vec<u8>) {
+        let smaller = (compress && kind == Kind::Data).then(|| lz4_flex::compress(payload));
+        let smaller = smaller.as_deref().filter(|smaller| smaller.len() < payload.len());
+        let payload = smaller.unwrap_or(payload);
+        into.push(kind as u8 | smaller.map_or(0, |_| COMPRESSED));
         into.extend(channel.to_le_bytes());
         into.extend((payload.len() as u32).to_le_bytes());
         into.extend(payload);
@@ -54,7 +60,8 @@ impl Frame {
         let mut header = [0; 9];
         from.read_exact(&mut header)?;
         let [kind, c0, c1, c2, c3, length @ ..] = header;
-        let kind = KINDS.into_iter().find(|known| *known as u8 == kind).ok_or(FrameError::Malformed)?;
+        let compressed = kind & COMPRESSED != 0;
+        let kind = KINDS.into_iter().find(|known| *known as u8 == kind & !COMPRESSED).ok_or(FrameError::Malformed)?;
         let length = u32::from_le_bytes(length) as usize;
         if length > if matches!(kind, Kind::Request | Kind::Reply) { MAX_MESSAGE_BYTES } else { MAX_DATA_BYTES } {
             return Err(FrameError::Malformed);
@@ -63,6 +70,9 @@ impl Frame {
         let mut payload = Vec::with_capacity(length.min(MAX_DATA_BYTES));
         if from.take(length as u64).read_to_end(&mut payload)? < length {
             return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        if compressed {
+            payload = lz4_flex::decompress(&payload, MAX_DATA_BYTES).map_err(|_| FrameError::Malformed)?;
         }
         Ok(Self { kind, channel: u32::from_le_bytes([c0, c1, c2, c3]), payload })
     }
@@ -80,10 +90,10 @@ mod tests {
 
         #[test]
         fn a_whole_frame_reads_back_and_a_cut_one_never_does(
-            kind in 0..KINDS.len(), channel: u32, payload: Vec<u8>, cut: prop::sample::Index,
+            kind in 0..KINDS.len(), channel: u32, payload in prop::collection::vec(0..2u8, 0..200), compress: bool, cut: prop::sample::Index,
         ) {
             let mut bytes = Vec::new();
-            Frame::encode(KINDS[kind], channel, &payload, &mut bytes);
+            Frame::encode(KINDS[kind], channel, &payload, compress, &mut bytes);
             prop_assert_eq!(Frame::read(&mut &bytes[..]).unwrap(), Frame { kind: KINDS[kind], channel, payload });
             prop_assert!(Frame::read(&mut &bytes[..cut.index(bytes.len())]).is_err());
         }

@@ -4,6 +4,7 @@
 mod cancel;
 mod client;
 mod frame;
+mod kept;
 mod mux;
 pub mod os;
 mod protocol;
@@ -11,7 +12,7 @@ mod server;
 pub mod tree;
 
 pub use cancel::{Cancel, Cause};
-pub use client::{Download, Exit, Running, Upload, Worker, WorkerError};
+pub use client::{Download, Exit, Running, Starter, Upload, Worker, WorkerError};
 pub use frame::{Frame, FrameError};
 pub use protocol::{CopyOptions, Entry, EntryKind, Facts, Process, ScriptFile, Signal, Stream, WalkOptions};
 pub use server::serve;

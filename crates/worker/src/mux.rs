@@ -30,6 +30,8 @@ pub(crate) struct Mux {
     /// Nothing once the connection is gone.
     channels: Mutex<Option<HashMap<u32, Inbox>>>,
     heard: AtomicBool,
+    /// Whether a network lies between the ends, so that compressing pays.
+    distant: AtomicBool,
 }
 
 struct Output {
@@ -63,6 +65,7 @@ impl Mux {
             output: Mutex::new(Some(Output { stream: Box::new(stream), buffer: Vec::new() })),
             channels: Mutex::new(Some(HashMap::new())),
             heard: AtomicBool::new(true),
+            distant: AtomicBool::new(false),
         })
     }
 
@@ -80,7 +83,7 @@ impl Mux {
         let mut output = self.output.lock();
         let Output { stream, buffer } = output.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         buffer.clear();
-        Frame::encode(kind, channel, payload, buffer);
+        Frame::encode(kind, channel, payload, self.distant.load(Relaxed), buffer);
         stream.write_all(buffer)
     }
 
@@ -143,8 +146,9 @@ impl Mux {
         *self.output.lock() = None;
     }
 
-    /// Sends heartbeats, and calls `on_silence` if the other end stops sending anything.
+    /// For a connection over a network: compresses data, sends heartbeats, and calls `on_silence` if the other end stops sending anything.
     pub fn keep_alive(self: &Arc<Self>, interval: Duration, on_silence: impl FnOnce() + Send + 'static) {
+        self.distant.store(true, Relaxed);
         // Two threads, because sending blocks for good when the other end has stopped reading.
         let mux = Arc::clone(self);
         std::thread::spawn(move || {

@@ -68,6 +68,7 @@ pub(crate) enum Request {
     },
     Unpack {
         root: String,
+        kept_files: Option<String>,
     },
 }
 

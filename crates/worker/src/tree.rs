@@ -134,6 +134,10 @@ pub struct Unpacked {
 
 /// Unpacks a tar stream into `root`, and nowhere else, whatever names and links it holds.
 pub fn unpack(from: impl Read, root: &Path) -> io::Result<Unpacked> {
+    unpack_with(from, root, None)
+}
+
+pub(crate) fn unpack_with(from: impl Read, root: &Path, kept_files: Option<&Path>) -> io::Result<Unpacked> {
     fs::create_dir_all(root).map_err(about(root))?;
     let mut unpacked = Unpacked::default();
     for entry in tar::Archive::new(from).entries()? {
@@ -149,7 +153,8 @@ pub fn unpack(from: impl Read, root: &Path) -> io::Result<Unpacked> {
         })?;
         if kind != EntryType::Directory {
             unpacked.files += 1;
-            unpacked.bytes += entry.size();
+            let exchanged = kept_files.map(|folder| crate::kept::exchange(entry.header(), &root.join(&name), folder));
+            unpacked.bytes += exchanged.transpose()?.flatten().unwrap_or(entry.size());
             unpacked.executables += u64::from(kind.is_file() && mode & 0o111 != 0);
         } else if mode & 0o700 != 0o700 && !root.join(&name).is_symlink() {
             // Its contents are still to come.

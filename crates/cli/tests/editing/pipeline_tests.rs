@@ -66,7 +66,7 @@ fn a_failed_expectation_is_explained_on_the_terminal_and_in_junit() {
     tested("[[test]]\nname = 'a <pull> request'\nbranch = 'refs/pull/1/merge'\nruns = ['Publish']")
         .code(1)
         .says("`Publish` should run, but it is skipped")
-        .says("startsWith(variables['Build.SourceBranch'], 'refs/tags/')")
+        .says("variables['Build.SourceBranch'] → 'refs/pull/1/merge'")
         .says("name=\"a &lt;pull&gt; request\"><failure message=");
 }
 

@@ -43,6 +43,8 @@ pub enum WorkerError {
 pub struct Worker {
     link: Link,
     facts: Facts,
+    /// A folder on its machine in which large files are kept, so that they need not be sent again.
+    pub kept_files: Option<String>,
 }
 
 struct Link {
@@ -59,13 +61,19 @@ struct Link {
     complaint: OnceLock<String>,
 }
 
-impl Worker {
-    /// Runs `command`, which must lead to [`crate::serve`], and waits for the worker's greeting.
-    ///
-    /// With a `heartbeat`, each end gives the other up after six of them in silence.
-    pub fn start(mut command: Command, heartbeat: Option<Duration>, cancel: &Cancel) -> Result<Self, WorkerError> {
+/// A command that is to become a worker, with its three streams piped.
+pub struct Starter {
+    pub child: Child,
+    mark: String,
+}
+
+impl Starter {
+    pub fn spawn(mut command: Command) -> Result<Self, WorkerError> {
+        static STARTED: AtomicU32 = AtomicU32::new(0);
+        let mark = format!("{}-{}-{}", std::process::id(), now_millis(), STARTED.fetch_add(1, Relaxed));
         os::leave_the_terminal(&mut command);
-        let link = Link::open(&mut command).map_err(|error| {
+        command.env(os::MARK, &mark).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command.spawn().map_err(|error| {
             let message = format!("cannot start `{}`: {error}", command.get_program().to_string_lossy());
             if error.kind() == io::ErrorKind::NotFound {
                 WorkerError::NotFound(message)
@@ -73,6 +81,30 @@ impl Worker {
                 WorkerError::Lost(message)
             }
         })?;
+        Ok(Self { child, mark })
+    }
+
+    /// Ends it, and gives the last that it wrote to stderr.
+    pub fn abandon(mut self) -> String {
+        let _ = self.child.kill();
+        os::end_strays(&self.child, &self.mark);
+        let said = self.child.stderr.take().map(tail).unwrap_or_default();
+        let _ = self.child.wait();
+        said
+    }
+}
+
+impl Worker {
+    /// Runs `command`, which must lead to [`crate::serve`], and waits for the worker's greeting.
+    ///
+    /// With a `heartbeat`, each end gives the other up after six of them in silence.
+    pub fn start(command: Command, heartbeat: Option<Duration>, cancel: &Cancel) -> Result<Self, WorkerError> {
+        Self::attach(Starter::spawn(command)?, heartbeat, cancel)
+    }
+
+    /// As [`Self::start`], for a command that had to be talked to before it led to the worker.
+    pub fn attach(starter: Starter, heartbeat: Option<Duration>, cancel: &Cancel) -> Result<Self, WorkerError> {
+        let link = Link::open(starter).map_err(|error| WorkerError::Lost(error.to_string()))?;
         let heartbeat_millis = heartbeat.map(|interval| interval.as_millis() as u64);
         let hello = link.request(&Request::Hello { version: VERSION, heartbeat_millis })?;
         let Ok(answer) = cancel.recv(&hello.incoming, None) else {
@@ -87,11 +119,16 @@ impl Worker {
                 mux.abandon();
             });
         }
-        Ok(Self { link, facts })
+        Ok(Self { link, facts, kept_files: None })
     }
 
     pub fn facts(&self) -> &Facts {
         &self.facts
+    }
+
+    /// Whether the connection has ended by itself.
+    pub fn is_lost(&self) -> bool {
+        self.link.why_ended.get().is_some()
     }
 
     /// Kills every process of the job. The worker stays, and with it whatever it runs in.
@@ -130,11 +167,7 @@ impl Worker {
 }
 
 impl Link {
-    fn open(command: &mut Command) -> io::Result<Self> {
-        static STARTED: AtomicU32 = AtomicU32::new(0);
-        let mark = format!("{}-{}-{}", std::process::id(), now_millis(), STARTED.fetch_add(1, Relaxed));
-        command.env(os::MARK, &mark);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    fn open(Starter { mut child, mark }: Starter) -> io::Result<Self> {
         let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::ErrorKind::BrokenPipe.into());

@@ -7,10 +7,11 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use super::{Link, Worker, WorkerError};
-use crate::Cancel;
+use crate::frame::MAX_DATA_BYTES;
 use crate::mux::{Channel, DataReader};
 use crate::protocol::Request;
 use crate::tree::{self, Unpacked};
+use crate::{Cancel, kept};
 
 /// Bytes from the worker. Pass what came of reading them through [`Self::finish`].
 pub struct Download<'a> {
@@ -57,7 +58,23 @@ impl Worker {
 
     /// Takes a tar stream, as [`tree::unpack`] does.
     pub fn unpack(&self, root: &str, cancel: &Cancel) -> Result<Upload<'_, Unpacked>, WorkerError> {
-        self.upload(&Request::Unpack { root: root.into() }, cancel)
+        self.upload(&Request::Unpack { root: root.into(), kept_files: None }, cancel)
+    }
+
+    /// Unpacks a tar stream of our own making there, without sending the files that the machine has kept.
+    pub fn send_tar(&self, tar: impl Read, to: &str, cancel: &Cancel) -> Result<Unpacked, WorkerError> {
+        let mut tar = io::BufReader::with_capacity(MAX_DATA_BYTES, tar);
+        let mut upload =
+            self.upload(&Request::Unpack { root: to.into(), kept_files: self.kept_files.clone() }, cancel)?;
+        let sent = match &self.kept_files {
+            Some(folder) => {
+                let there =
+                    self.walk(folder, Default::default()).unwrap_or_default().into_iter().map(|entry| entry.path);
+                kept::abridge(tar, there.collect(), &mut upload)
+            }
+            None => io::copy(&mut tar, &mut upload).map(drop),
+        };
+        upload.finish(sent)
     }
 
     /// A whole file, or an error if it is longer than `limit`.
@@ -99,6 +116,15 @@ impl Worker {
         to: &str,
         cancel: &Cancel,
     ) -> Result<Unpacked, WorkerError> {
+        if self.kept_files.is_some() {
+            let refused = |error: io::Error| WorkerError::Refused(error.to_string());
+            let (reader, writer) = io::pipe().map_err(refused)?;
+            return std::thread::scope(|scope| {
+                let packer = scope.spawn(move || tree::pack(from, paths, writer));
+                let sent = self.send_tar(reader, to, cancel)?;
+                packer.join().map_or(Ok(()), |packed| packed.map_err(refused)).map(|()| sent)
+            });
+        }
         let mut upload = self.unpack(to, cancel)?;
         let packed = tree::pack(from, paths, &mut upload);
         upload.finish(packed)

@@ -18,6 +18,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use super::table::own_children;
 use crate::Signal;
 
+/// What a program's name may lack.
+pub const PROGRAM_ENDINGS: &[&str] = &[""];
+
 pub fn mode(metadata: &Metadata) -> u32 {
     metadata.permissions().mode() & 0o7777
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod processes;
+mod supervisor;
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -18,7 +19,12 @@ use crate::{os, tree};
 use processes::Processes;
 
 /// Serves standard input and output. When they close, it kills all that it started and ends the process.
+///
+/// With further arguments, a folder and a command line, it supervises the worker that this command starts.
 pub fn serve() -> io::Result<std::convert::Infallible> {
+    if let [root, worker @ ..] = &Vec::from_iter(std::env::args_os().skip(2))[..] {
+        return supervisor::supervise(root.into(), worker);
+    }
     let (input, output) = os::standard_streams()?;
     let server = Arc::new(Server { mux: Mux::new(output), processes: Processes::new() });
     os::take_charge(server.stopper())?;
@@ -72,7 +78,9 @@ impl Server {
             Request::Pack { root, paths } => {
                 end_download(&channel, tree::pack(Path::new(&root), paths.as_deref(), &channel));
             }
-            Request::Unpack { root } => reply(&channel, tree::unpack(incoming, Path::new(&root))),
+            Request::Unpack { root, kept_files } => {
+                reply(&channel, tree::unpack_with(incoming, Path::new(&root), kept_files.as_deref().map(Path::new)));
+            }
         }
     }
 

@@ -154,7 +154,10 @@ pub fn which(program: &str, path: Option<String>, folder: &Path) -> Option<Strin
         return folder.join(program).into_os_string().into_string().ok();
     }
     let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"))?;
-    let found = std::env::split_paths(&path).map(|at| folder.join(at).join(program)).find(|at| os::is_program(at))?;
+    let in_folder = |at: std::path::PathBuf| {
+        os::PROGRAM_ENDINGS.iter().map(move |ending| folder.join(&at).join(format!("{program}{ending}")))
+    };
+    let found = std::env::split_paths(&path).flat_map(in_folder).find(|at| os::is_program(at))?;
     found.into_os_string().into_string().ok()
 }
 

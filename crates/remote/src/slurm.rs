@@ -1,0 +1,76 @@
+//! `slurm[:PARTITION]`: one allocation for each job.
+
+use std::process::Command;
+
+use pipewright_config::{SlurmRequest, SlurmSettings, looks_like_credential};
+use pipewright_model::Demand;
+
+use crate::{Allocation, Remote, RemoteError, Request, bootstrap, unique_name};
+
+pub fn start(partition: Option<&str>, request: Request<'_>) -> Result<Remote, RemoteError> {
+    let (name, settings) = (unique_name(), &request.settings.slurm);
+    let mut command = Command::new("srun");
+    // Without --unbuffered, Slurm holds output back until it has a whole line.
+    command.args(["--unbuffered", "--quiet", "--nodes=1", "--ntasks=1", "--chdir=/"]).arg(format!("--job-name={name}"));
+    command.args(partition.map(|partition| format!("--partition={partition}")));
+    command.args(request.needs.time_limit.map(|limit| format!("--time={}", limit.as_secs().div_ceil(60))));
+    command.args(requests(settings, &request.needs.demands)).args(&settings.options).arg("/bin/sh");
+    // srun passes its own environment on.
+    for (name, value) in std::env::vars_os() {
+        let (text, value) = (name.to_string_lossy(), value.to_string_lossy());
+        if looks_like_credential(&text, &value) && !text.starts_with("SLURM_") || text == "PIPEWRIGHT_HOME" {
+            command.env_remove(name);
+        }
+    }
+
+    let mut cancel_job = Command::new("scancel");
+    cancel_job.arg(format!("--name={name}"));
+    let mut pending = Allocation(Some(cancel_job));
+    let Request { waiting, .. } = request;
+    let (request, mut last) = (Request { waiting: &mut |_| {}, ..request }, String::new());
+    let remote = bootstrap::start(command, &name, "", &request, &mut || {
+        if let Some(reason) = pending_reason(&name).filter(|reason| *reason != last) {
+            waiting(&format!("in Slurm's queue: {reason}"));
+            last = reason;
+        }
+    })?;
+    // From here on the allocation ends with the worker, after the job's folder is removed.
+    pending.0 = None;
+    Ok(remote)
+}
+
+fn pending_reason(name: &str) -> Option<String> {
+    let output =
+        Command::new("squeue").args(["--noheader", "--states=PENDING", "--format=%r", "--name", name]).output().ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_string()).filter(|reason| !reason.is_empty())
+}
+
+/// The constraint and the generic resources for the demands that the settings name.
+fn requests(settings: &SlurmSettings, demands: &[Demand]) -> Vec<String> {
+    let mut gres = Vec::new();
+    let all = demands.iter().filter_map(|demand| constraint(settings, demand, &mut gres));
+    let constraint = all.collect::<Vec<_>>().join("&");
+    let options = [("constraint", constraint), ("gres", gres.join(","))];
+    options.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("--{name}={value}")).collect()
+}
+
+fn constraint(settings: &SlurmSettings, demand: &Demand, gres: &mut Vec<String>) -> Option<String> {
+    let named = |name: &str| settings.demands.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|it| it.1);
+    let SlurmRequest { constraint: feature, gres: resource } = match demand {
+        Demand::Has(name) => named(name)?,
+        Demand::Equals(name, value) => named(&format!("{name}={value}")).or_else(|| named(name))?,
+        Demand::All(parts) => {
+            let parts: Vec<String> = parts.iter().filter_map(|part| constraint(settings, part, gres)).collect();
+            return Some(parts.join("&")).filter(|all| !all.is_empty());
+        }
+        // An alternative that asks for nothing is met by any node, and resources cannot be alternatives.
+        Demand::Any(parts) => {
+            let parts: Option<Vec<String>> =
+                parts.iter().map(|part| constraint(settings, part, &mut Vec::new())).collect();
+            return parts.map(|parts| format!("({})", parts.join("|")));
+        }
+        Demand::Not(_) => return None,
+    };
+    gres.extend(resource.clone());
+    feature.clone()
+}

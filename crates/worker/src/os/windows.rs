@@ -1,0 +1,129 @@
+//! Windows. This is compiled, but has never been run.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::windows::io::AsHandle;
+use std::os::windows::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::Signal;
+use crate::protocol::TerminalSize;
+
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+/// What a program's name may lack.
+pub const PROGRAM_ENDINGS: &[&str] = &[".exe", ".cmd", ".bat", ""];
+
+pub fn mode(metadata: &Metadata) -> u32 {
+    let all = if metadata.is_dir() { 0o755 } else { 0o644 };
+    if metadata.permissions().readonly() { all & !0o222 } else { all }
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let mut permissions = fs::metadata(path)?.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    fs::set_permissions(path, permissions)
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.is_file()
+}
+
+/// The host's name. There are no numeric ids, and nobody counts as root.
+pub fn identity() -> (String, u32, u32) {
+    (std::env::var("COMPUTERNAME").unwrap_or_default(), u32::MAX, u32::MAX)
+}
+
+pub fn standard_streams() -> io::Result<(File, File)> {
+    Ok((io::stdin().as_handle().try_clone_to_owned()?.into(), io::stdout().as_handle().try_clone_to_owned()?.into()))
+}
+
+/// Ctrl-C does not reach a new group.
+pub fn in_own_group(command: &mut Command) -> &mut Command {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP)
+}
+
+pub fn leave_the_terminal(command: &mut Command) {
+    in_own_group(command);
+}
+
+/// Windows sends no request to stop, and has no orphans to adopt.
+pub fn take_charge(_on_stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    Ok(())
+}
+
+fn end_tree(id: u32) {
+    // It may have ended by itself.
+    let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &id.to_string()]).output();
+}
+
+pub fn end_strays(worker: &Child, _mark: &str) {
+    end_tree(worker.id());
+}
+
+#[derive(Default)]
+pub struct Children {
+    /// An open handle keeps a process's id from being given to another.
+    started: Mutex<Vec<(u32, std::os::windows::io::OwnedHandle)>>,
+}
+
+impl Children {
+    pub fn new() -> Arc<Self> {
+        Arc::default()
+    }
+
+    pub fn spawn(&self, command: &mut Command, on_exit: impl FnOnce(i32) + Send + 'static) -> io::Result<u32> {
+        let mut child = command.spawn()?;
+        let id = child.id();
+        self.started.lock().push((id, child.as_handle().try_clone_to_owned()?));
+        std::thread::spawn(move || on_exit(child.wait().ok().and_then(|status| status.code()).unwrap_or(-1)));
+        Ok(id)
+    }
+
+    /// There is no gentler way that reaches a whole tree.
+    pub fn signal(&self, leader: u32, _signal: Signal) {
+        end_tree(leader);
+    }
+
+    pub fn end_all(&self) {
+        self.started.lock().drain(..).for_each(|(id, _handle)| end_tree(id));
+    }
+
+    pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
+        self.end_all();
+        last_act();
+        std::process::exit(0)
+    }
+}
+
+fn no_terminals<T>() -> io::Result<T> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "an interactive shell is not supported on Windows"))
+}
+
+pub fn give_terminal(_: &mut Command, _: TerminalSize) -> io::Result<File> {
+    no_terminals()
+}
+
+pub fn resize(_: &File, _: TerminalSize) -> io::Result<()> {
+    no_terminals()
+}
+
+pub enum Keyboard {}
+
+impl Keyboard {
+    pub fn take() -> io::Result<Self> {
+        no_terminals()
+    }
+
+    pub fn size(&self) -> TerminalSize {
+        match *self {}
+    }
+
+    pub fn read<'a>(&self, _: &'a mut [u8]) -> Option<&'a [u8]> {
+        match *self {}
+    }
+}
