@@ -2,7 +2,6 @@
 //! carries it out.
 
 mod build_number;
-#[allow(dead_code)]
 mod dispatch;
 mod editor;
 mod lints;
@@ -12,9 +11,7 @@ mod predefined;
 mod rehearse;
 mod rules;
 mod run;
-#[allow(dead_code)]
 mod variables;
-#[allow(dead_code)]
 pub mod why;
 
 use std::sync::Arc;

@@ -6,16 +6,22 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indexmap::IndexMap;
-use pipewright_config::{Pool, Secret, SettingPath, Settings, Text};
+use pipewright_config::{Pool, Secret, SettingPath, Settings, Text, looks_like_credential};
 use pipewright_model::Backend;
 use pipewright_source::Diagnostic;
+use serde::{Deserialize, Serialize};
 
 use crate::pairs;
+
+const BACKEND_VARIABLE: &str = "PIPEWRIGHT_BACKEND";
 
 const REASONS: [&str; 7] =
     ["Manual", "IndividualCI", "BatchedCI", "PullRequest", "Schedule", "BuildCompletion", "ResourceTrigger"];
 
-#[derive(Args, Clone, Default)]
+/// A run's journal keeps them under these names.
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[command(about = None, long_about = None)]
 pub struct Flags {
     /// Set a parameter
     #[arg(long = "param", value_name = "K=V", value_parser = pair, help_heading = "Values")]
@@ -81,7 +87,7 @@ pub struct Flags {
     skip_tasks: Vec<String>,
 
     /// auto, sandbox, host, docker:IMAGE, podman:IMAGE, ssh:HOST, slurm[:PARTITION] or kubernetes:IMAGE
-    #[arg(long, env = "PIPEWRIGHT_BACKEND", help_heading = "Machines")]
+    #[arg(long, env = BACKEND_VARIABLE, help_heading = "Machines")]
     backend: Option<Backend>,
     /// Run a pool, image or label on a back end
     #[arg(short = 'P', long = "pool", value_name = "NAME=BACKEND", value_parser = pool, help_heading = "Machines")]
@@ -104,7 +110,69 @@ pub struct Flags {
     allow: Vec<String>,
 }
 
+/// A secret, or a credential for the environment, that was given by a flag and whose value is not kept.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Withheld {
+    name: String,
+    is_secret: bool,
+    /// Whether the flag took it from the caller's environment.
+    is_inherited: bool,
+}
+
+impl Withheld {
+    /// What supplies it again.
+    pub fn flag(&self) -> String {
+        format!("--{} {}=…", if self.is_secret { "secret" } else { "env" }, self.name)
+    }
+
+    pub fn is_in(&self, settings: &Settings) -> bool {
+        let is_supplied = settings.secrets.get(&self.name).is_some_and(|secret| secret.value().is_some());
+        if self.is_secret { is_supplied } else { settings.env.contains_key(&self.name) }
+    }
+}
+
 impl Flags {
+    /// Takes out all that must not be written to disk.
+    pub fn withhold(&mut self) -> Vec<Withheld> {
+        let is_private =
+            |text: &mut String| text.split_once('=').is_none_or(|(name, value)| looks_like_credential(name, value));
+        let env = self.env.extract_if(.., is_private).map(|text| (text, false));
+        let withheld = |(text, is_secret): (String, bool)| {
+            let name = text.split('=').next().unwrap_or_default().into();
+            Withheld { name, is_secret, is_inherited: !text.contains('=') }
+        };
+        self.secrets.drain(..).map(|text| (text, true)).chain(env).map(withheld).collect()
+    }
+
+    /// The flags for those of `withheld` that came from the caller's environment, and are there still.
+    pub fn from_environment(withheld: &[Withheld]) -> Self {
+        let present = withheld.iter().filter(|it| it.is_inherited && std::env::var(&it.name).is_ok());
+        let names =
+            |is_secret| present.clone().filter(|it| it.is_secret == is_secret).map(|it| it.name.clone()).collect();
+        Self { secrets: names(true), env: names(false), ..Self::default() }
+    }
+
+    pub fn names_a_backend(&self) -> bool {
+        self.backend.is_some()
+    }
+
+    pub fn drop_backend_of_environment(&mut self) {
+        let usual = std::env::var(BACKEND_VARIABLE).ok().and_then(|text| text.parse().ok());
+        self.backend.take_if(|backend| Some(&*backend) == usual.as_ref());
+    }
+
+    /// Lays each over the one before.
+    pub fn apply_all(all: impl Iterator<Item = Self>, settings: &mut Settings) -> Result<(), Diagnostic> {
+        all.into_iter().try_for_each(|flags| {
+            flags.apply(settings)?;
+            // Read again, they would win over the flags.
+            [&mut settings.var_files, &mut settings.env_files, &mut settings.secret_files]
+                .into_iter()
+                .for_each(Vec::clear);
+            Ok(())
+        })
+    }
+
     /// Lays the flags over `settings`, and reads the files of values that either names.
     pub fn apply(self, settings: &mut Settings) -> Result<(), Diagnostic> {
         let from_files = |of_settings: &[SettingPath], of_flags: &[SettingPath]| {

@@ -1,16 +1,20 @@
 //! The `pipewright` command.
 
 mod commands;
+mod debugger;
 mod dialects;
 mod discover;
 mod failure;
 mod flags;
 mod history;
+mod invocation;
 mod output;
 mod pairs;
 mod preflight;
 mod project;
+mod session;
 mod signals;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -30,6 +30,11 @@ pub fn state_folder() -> Result<PathBuf, Failure> {
     Ok(folder.canonicalize().unwrap_or(folder))
 }
 
+pub fn load_settings(tree: &WorkTree) -> Result<Settings, Failure> {
+    let trust = Trust::new(&state_folder()?);
+    Ok(pipewright_config::load(tree.root(), pipewright_config::user_file().as_deref(), &trust)?)
+}
+
 /// The working tree that `path` lies in, or else the current folder's, and the path from its root.
 pub fn locate(path: Option<&Path>) -> Result<(WorkTree, Option<String>), Failure> {
     let here = std::env::current_dir()
@@ -66,9 +71,7 @@ impl Project {
     }
 
     pub fn open(tree: WorkTree, flags: Flags, adjust: impl FnOnce(&mut Settings)) -> Result<Self, Failure> {
-        let home = state_folder()?;
-        let mut settings =
-            pipewright_config::load(tree.root(), pipewright_config::user_file().as_deref(), &Trust::new(&home))?;
+        let (home, mut settings) = (state_folder()?, load_settings(&tree)?);
         flags.apply(&mut settings)?;
         adjust(&mut settings);
         Self::with_settings(tree, settings, home)

@@ -2,6 +2,14 @@
 
 use pipewright_engine::Cancel;
 
+use crate::failure::Failure;
+
+/// A token that Ctrl-C cancels.
+pub fn interrupts() -> Result<Cancel, Failure> {
+    let cancel = Cancel::default();
+    cancel_on_interrupt(&cancel).map_err(Failure::trouble).map(|()| cancel)
+}
+
 /// The first signal cancels, the second skips the waits, and the third leaves at once. Even then nothing is left
 /// behind, since each worker ends its job when its stream closes.
 #[cfg(unix)]

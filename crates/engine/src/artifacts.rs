@@ -87,6 +87,19 @@ impl Artifacts {
         Ok(tree::remove(&self.path(name)?)?)
     }
 
+    /// Gives `other` all of these. Their files are never changed in place, so links to them will do.
+    pub(crate) fn link_into(&self, other: &Self) -> Result<(), ArtifactError> {
+        let link = |found: walkdir::DirEntry| {
+            let to = other.folder.join(found.path().strip_prefix(&self.folder).unwrap_or(found.path()));
+            if found.file_type().is_dir() { std::fs::create_dir_all(to) } else { std::fs::hard_link(found.path(), to) }
+        };
+        if walkdir::WalkDir::new(&self.folder).into_iter().try_for_each(|found| link(found?)).is_err() {
+            tree::remove(&other.folder)?;
+            self.export(&other.folder)?;
+        }
+        Ok(())
+    }
+
     /// Copies each artifact to a folder of its name under `to`.
     pub fn export(&self, to: &Path) -> Result<(), ArtifactError> {
         self.names().iter().try_for_each(|name| self.export_one(name, to))

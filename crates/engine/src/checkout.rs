@@ -6,6 +6,7 @@ use pipewright_model::{NoteKind, Revision};
 use pipewright_source::{LoadError, Repository};
 use pipewright_worker::{Cancel, Exit, Process, WorkerError};
 
+use crate::checkout_update::Placed;
 use crate::{Lease, Node};
 
 /// All of an earlier checkout but its index, which lets git leave unchanged files and their times alone.
@@ -58,7 +59,7 @@ impl Lease {
         let sources = step.run().sources();
         let snapshot = sources.snapshot(checkout.repository)?;
         sources.take_notices().iter().for_each(|notice| step.run().note(NoteKind::Notice, notice));
-        Placing { lease: self, step, cancel }.place(&snapshot, checkout)?;
+        Placing { lease: self, step, cancel }.place(&snapshot, &[], checkout)?;
         let Revision { repository, commit, edited, .. } = &snapshot.revision;
         let edits = if *edited { ", with uncommitted edits" } else { "" };
         step.line(&format!("Checked out {repository} at {commit:.10}{edits}"));
@@ -66,14 +67,15 @@ impl Lease {
     }
 }
 
-struct Placing<'a> {
-    lease: &'a Lease,
-    step: &'a Node,
-    cancel: &'a Cancel,
+pub(crate) struct Placing<'a> {
+    pub lease: &'a Lease,
+    pub step: &'a Node,
+    pub cancel: &'a Cancel,
 }
 
 impl Placing<'_> {
-    fn place(&self, snapshot: &Snapshot, checkout: &Checkout<'_>) -> Result<(), CheckoutError> {
+    /// `submodule` is the paths that have led down to `snapshot`.
+    fn place(&self, snapshot: &Snapshot, submodule: &[String], checkout: &Checkout<'_>) -> Result<(), CheckoutError> {
         let Checkout { folder, depth, without_tags, lfs: large_files, .. } = checkout.clone();
         let seed = self.step.run().sources().seed(snapshot, SeedOptions { depth, without_tags, large_files })?;
         let (worker, git) = (self.lease.worker(), |arguments: &[&str]| self.git(&folder, arguments));
@@ -88,6 +90,9 @@ impl Placing<'_> {
             }
         }
         git(&["read-tree", "--reset", "-u", "HEAD"])?;
+        let (repository, commit) = (checkout.repository.cloned(), snapshot.revision.commit.clone());
+        let placed = Placed { repository, submodule: submodule.into(), commit, depth, large_files };
+        self.lease.change_checkouts(|all| all.extend((!all.contains(&placed)).then_some(placed)));
         if checkout.clean {
             git(&["clean", "-ffdxq"])?;
         }
@@ -103,7 +108,20 @@ impl Placing<'_> {
             for (path, inner) in &snapshot.submodules {
                 let submodules = if recursive { Submodules::Recursive } else { Submodules::None };
                 let (folder, lfs, clean) = (format!("{folder}/{path}"), large_files, checkout.clean);
-                self.place(inner, &Checkout { folder, depth, lfs, clean, submodules, ..Checkout::default() })?;
+                let inside = [submodule, std::slice::from_ref(path)].concat();
+                self.place(
+                    inner,
+                    &inside,
+                    &Checkout {
+                        repository: checkout.repository,
+                        folder,
+                        depth,
+                        lfs,
+                        clean,
+                        submodules,
+                        ..Checkout::default()
+                    },
+                )?;
             }
             // Registers those, and clones the ones that the user has not checked out.
             git(&[&["submodule", "--quiet", "update", "--init"], recursive.then_some("--recursive").as_slice()]
@@ -112,7 +130,7 @@ impl Placing<'_> {
         Ok(())
     }
 
-    fn git(&self, folder: &str, arguments: &[&str]) -> Result<(), CheckoutError> {
+    pub fn git(&self, folder: &str, arguments: &[&str]) -> Result<(), CheckoutError> {
         let own = ["core.hooksPath=/dev/null", "core.autocrlf=false", "core.fsmonitor=false", "checkout.workers=0"];
         let rewrites =
             self.step.run().settings().url_rewrites.iter().map(|(from, to)| format!("url.{to}.insteadOf={from}"));

@@ -1,17 +1,21 @@
 //! A machine in a job's hands.
 
-use pipewright_backend::{JobRequest, Machine, MachineError, Progress, Target};
+use parking_lot::Mutex;
+use pipewright_backend::{JobRequest, Machine, MachineError, Progress, Target, Workspace};
 use pipewright_model::{Needs, NoteKind};
 use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
 
 use crate::Node;
+use crate::checkout_update::Placed;
 
 /// The most output that [`Lease::capture`] keeps.
 const MAX_CAPTURED_BYTES: usize = 64 << 20;
 
 pub struct Lease {
-    machine: Machine,
-    holder: Node,
+    pub(crate) machine: Machine,
+    pub(crate) holder: Node,
+    pub(crate) needs: Needs,
+    pub(crate) placed: Mutex<Vec<Placed>>,
 }
 
 pub struct Captured {
@@ -23,15 +27,25 @@ pub struct Captured {
 impl Node {
     /// Waits for a machine that meets `needs`. `nested` says that the caller already holds one.
     pub fn lease(&self, needs: &Needs, nested: bool, cancel: &Cancel) -> Result<Lease, MachineError> {
+        self.lease_in(needs, nested, None, cancel)
+    }
+
+    pub(crate) fn lease_in(
+        &self,
+        needs: &Needs,
+        nested: bool,
+        workspace: Option<&Workspace>,
+        cancel: &Cancel,
+    ) -> Result<Lease, MachineError> {
         let mut log = self.log();
-        let job = JobRequest { key: self.key(), needs, nested, workspace: None };
+        let job = JobRequest { key: self.key(), needs, nested, workspace };
         let machine = self.run().0.machines.start(&job, cancel, &mut |progress| match progress {
             Progress::Waiting(reason) => self.note(NoteKind::Waiting, reason),
             Progress::Output(bytes) => log.push(bytes),
             Progress::Notice(text) => self.run().note(NoteKind::Notice, text),
         })?;
         self.note(NoteKind::Machine, &machine.backend().to_string());
-        Ok(Lease { machine, holder: self.clone() })
+        Ok(Lease { machine, holder: self.clone(), needs: needs.clone(), placed: Mutex::default() })
     }
 }
 

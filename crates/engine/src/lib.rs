@@ -4,13 +4,18 @@
 mod artifacts;
 mod caches;
 mod checkout;
+mod checkout_update;
 mod coordinator;
+mod debug;
 mod dialect;
+mod earlier;
 mod editor;
 mod events;
+mod journal;
 mod lease;
 mod mask;
 mod node;
+mod preserve;
 mod run;
 pub mod upkeep;
 
@@ -18,13 +23,16 @@ pub use artifacts::{ArtifactError, Artifacts};
 pub use caches::{CacheEntry, Caches};
 pub use checkout::{Checkout, CheckoutError, Submodules};
 pub use coordinator::Coordinator;
+pub use debug::{Debugger, Halt, Scene, Shell, Spot, Verdict};
 pub use dialect::{Dialect, Pipeline};
+pub use earlier::{Earlier, EarlierError, NodeRef, Restart, explanations};
 pub use editor::{Completion, Cursor, Editor};
 pub use events::Subscription;
+pub use journal::{JournalError, Recalled, Recollection, digest};
 pub use lease::{Captured, Lease};
 pub use mask::{MaskedStream, Masker};
 pub use node::{Log, Node};
-pub use pipewright_backend::{JobRequest, Machine, MachineError, Target};
+pub use pipewright_backend::{JobRequest, Machine, MachineError, Target, Workspace};
 pub use pipewright_worker::{
     Cancel, Cause, CopyOptions, Entry, EntryKind, Exit, Process, ScriptFile, Stream, WalkOptions, Worker, WorkerError,
 };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use pipewright_model::{Coverage, Event, NodeId, NodeInfo, Note, NoteKind, Outcome, TestReport, now_millis};
+use pipewright_model::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, TestReport, now_millis};
 
 use crate::{MaskedStream, Run};
 
@@ -20,9 +20,11 @@ pub struct Node(Arc<Shared>);
 struct Shared {
     run: Run,
     id: NodeId,
+    kind: NodeKind,
     key: String,
+    name: String,
     /// Keeps a parent from ending before its children do.
-    _parent: Option<Node>,
+    parent: Option<Node>,
     log: Mutex<LogFile>,
     notes: AtomicU32,
     finished: AtomicBool,
@@ -39,11 +41,21 @@ impl Node {
     pub(crate) fn start(run: &Run, parent: Option<&Node>, info: NodeInfo) -> Self {
         let depends_on = info.depends_on.iter().map(|key| run.fit(key)).collect();
         let info = NodeInfo { key: run.fit(&info.key), name: run.fit(&info.name), depends_on, ..info };
-        let key = info.key.clone();
+        let (kind, key, name) = (info.kind, info.key.clone(), info.name.clone());
         let started = |node| Event::Started { node, parent: parent.map(Node::id), info, at: now_millis() };
         let id = run.0.events.start_node(started);
-        let (run, _parent) = (run.clone(), parent.cloned());
-        Self(Arc::new(Shared { run, id, key, _parent, log: Mutex::default(), notes: 0.into(), finished: false.into() }))
+        let (run, parent) = (run.clone(), parent.cloned());
+        Self(Arc::new(Shared {
+            run,
+            id,
+            kind,
+            key,
+            name,
+            parent,
+            log: Mutex::default(),
+            notes: 0.into(),
+            finished: false.into(),
+        }))
     }
 
     pub fn id(&self) -> NodeId {
@@ -52,6 +64,16 @@ impl Node {
 
     pub fn key(&self) -> &str {
         &self.0.key
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The key of the innermost job that it is or belongs to.
+    pub fn job_key(&self) -> &str {
+        let mut lineage = std::iter::successors(Some(self), |node| node.0.parent.as_ref());
+        lineage.find(|node| node.0.kind == NodeKind::Job).map_or("", Node::key)
     }
 
     pub fn run(&self) -> &Run {

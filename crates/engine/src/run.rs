@@ -17,8 +17,9 @@ use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
 use crate::events::Events;
+use crate::journal::Journal;
 use crate::upkeep::{self, UpkeepError};
-use crate::{Artifacts, Masker, Node, Subscription};
+use crate::{Artifacts, Debugger, Earlier, Masker, Node, Subscription};
 
 /// The history is written in batches, this far apart at the least.
 const HISTORY_INTERVAL: Duration = Duration::from_millis(50);
@@ -57,6 +58,11 @@ pub(crate) struct Shared {
     cancel: Cancel,
     masker: Masker,
     pub coordinator: OnceLock<Arc<dyn crate::Coordinator>>,
+    pub journal: Journal,
+    pub earlier: OnceLock<Earlier>,
+    /// The artifacts that are still as they came from `earlier`.
+    pub adopted_artifacts: Mutex<Vec<String>>,
+    pub debugger: OnceLock<Arc<dyn Debugger>>,
     pub events: Events,
     pub machines: Machines,
     said: Mutex<HashSet<String>>,
@@ -79,6 +85,10 @@ impl Run {
         let site =
             Site { home: home.path().into(), tools, project, file: setup.file.into(), shared, run: info.id, program };
         let run = Self(Arc::new(Shared {
+            journal: Journal::new(home.run(info.id).journal(), setup.settings),
+            earlier: OnceLock::new(),
+            adopted_artifacts: Mutex::default(),
+            debugger: OnceLock::new(),
             info,
             settings: setup.settings.clone(),
             sources: setup.sources,
@@ -213,9 +223,13 @@ impl Run {
         }
     }
 
-    /// The next value of one of this pipeline's counters: `seed`, and then one more each time.
+    /// The next value of one of this pipeline's counters: `seed`, and then one more each time. A run that
+    /// goes on from another has the value that that one had.
     pub fn count(&self, name: &str, seed: i64) -> Result<i64, StoreError> {
-        self.store().count(self.info().into(), &format!("counter:{name}"), seed)
+        let name = format!("counter:{name}");
+        let count = self.recall_last(&name).map_or_else(|| self.store().count(self.info().into(), &name, seed), Ok)?;
+        self.remember(&name, &count);
+        Ok(count)
     }
 
     /// Text for an event: masked, and then cut to a length that suits a row of the history.

@@ -17,6 +17,13 @@ pub struct Node {
     pub coverage: Option<Coverage>,
 }
 
+impl Node {
+    /// Whether it failed, was canceled or never ended.
+    pub fn went_wrong(&self) -> bool {
+        matches!(self.outcome, None | Some(Outcome::Failed | Outcome::Canceled))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct RunTree {
     pub info: RunInfo,

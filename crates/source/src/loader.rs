@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{NotText, SourceFile};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum RepositoryKind {
     /// Mapped by `--repo`.
     Resource,
@@ -14,7 +14,7 @@ pub enum RepositoryKind {
 }
 
 /// A repository other than the project's own, as a pipeline names it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Repository {
     pub kind: RepositoryKind,
     pub alias: String,

@@ -61,6 +61,20 @@ impl RunFolder {
         self.0.join("artifacts")
     }
 
+    /// What the run wrote down for later ones.
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("journal.jsonl")
+    }
+
+    /// The run that resumed this one, and so took its workspaces.
+    pub fn successor(&self) -> Option<RunId> {
+        fs::read_to_string(self.0.join("resumed-as")).ok()?.parse().ok()
+    }
+
+    pub fn set_successor(&self, run: RunId) -> Result<(), StoreError> {
+        fs::write(self.0.join("resumed-as"), run.to_string()).map_err(StoreError::folder(&self.0))
+    }
+
     /// Makes the folder, and marks the run as in progress for as long as the file stays open.
     pub fn claim(&self) -> Result<File, StoreError> {
         let claim = || {

@@ -102,7 +102,7 @@ fn publish_pipeline_artifact(step: &mut Step<'_>) -> TaskResult {
     if name.contains(['"', ':', '<', '>', '|', '*', '?']) {
         return Err(TaskError::failed(format!("`{name}` cannot name an artifact: Azure refuses \" : < > | * and ?")));
     }
-    if step.run().artifacts().find(&name).is_some() {
+    if step.run().artifacts().find(&name).is_some() && !step.run().retract_artifact(&name)? {
         return Err(TaskError::failed(format!("the artifact `{name}` exists already, and cannot be published twice")));
     }
     let only = if kind_to_publish(step, &path)? == EntryKind::Folder { not_ignored(step, &path)? } else { None };

@@ -16,7 +16,7 @@ pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
     let by_id =
         inputs.optional("source").is_none() || inputs.is("source", "specific") && inputs.is("runVersion", "specific");
     let row = match inputs.optional("runId").filter(|_| by_id) {
-        Some(id) if id == run.info().id.to_string() => return Ok(run.artifacts()),
+        Some(id) if id == run.build().id.to_string() => return Ok(run.artifacts()),
         Some(id) => with_id(step, id)?,
         None if inputs.is("source", "specific") => latest(step)?,
         None => return Ok(run.artifacts()),

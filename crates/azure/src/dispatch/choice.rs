@@ -88,6 +88,21 @@ impl Choice {
         choice
     }
 
+    /// The keys of the jobs that `--no-deps` leaves out, though chosen ones depend on them.
+    pub fn left_out_dependencies(&self, pipeline: &Pipeline) -> Vec<String> {
+        let with = Self::new(pipeline, &Selection { no_deps: false, ..self.selection.clone() });
+        let mut keys = Vec::new();
+        for (index, stage) in pipeline.stages.iter().enumerate() {
+            let prefix = if pipeline.has_stages { format!("{}.", stage.unit.name) } else { String::new() };
+            let left_out =
+                |job: &usize| self.omits_job((index, *job)).is_some() && with.omits_job((index, *job)).is_none();
+            keys.extend(
+                (0..stage.jobs.len()).filter(left_out).map(|job| format!("{prefix}{}", stage.jobs[job].unit.name)),
+            );
+        }
+        keys
+    }
+
     fn add_dependencies(&mut self, stages: &[Stage]) {
         for (index, stage) in stages.iter().enumerate() {
             let chosen: Vec<_> = (0..stage.jobs.len()).filter(|job| self.jobs[index][*job].0 == Want::Chosen).collect();

@@ -226,7 +226,7 @@ impl Context for UnitContext<'_> {
             "stagedependencies" => self.stage_dependencies(|_| true),
             "resources" => self.resources(),
             "pipeline" => {
-                let time = |run: &Run| predefined::start_time(run.info()).strftime("%F %T+00:00").to_string();
+                let time = |run: &Run| predefined::start_time(run.build()).strftime("%F %T+00:00").to_string();
                 Value::record([("startTime", self.scope.dispatcher.run.map_or(Value::Unknown, |run| time(run).into()))])
             }
             _ => return Err(EvaluationError::UnknownName(name.into())),

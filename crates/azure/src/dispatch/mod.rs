@@ -97,7 +97,7 @@ pub struct Dispatcher<'a> {
 
 impl<'a> Dispatcher<'a> {
     pub fn new(prepared: &'a Prepared<'a>, run: Option<&'a Run>) -> Self {
-        let mut base = predefined::at_queue_time(prepared.request, run.map(Run::info));
+        let mut base = predefined::at_queue_time(prepared.request, run.map(Run::build));
         let revision = prepared.request.revision;
         let schedule =
             prepared.pipeline.triggers.schedule_for(&revision.reference).filter(|_| revision.reason == "Schedule");

@@ -122,8 +122,7 @@ impl StepRun<'_> {
             "artifact.upload" => self.upload(command.property("artifactname").unwrap_or(ATTACHMENTS), data()?)?,
             "build.updatebuildnumber" => {
                 self.state.variables.predefine("Build.BuildNumber", data()?);
-                self.dispatcher.set_build_number(data()?);
-                self.node.run().note(NoteKind::RunName, data()?);
+                super::name_build(data()?, self.dispatcher, self.node.run());
             }
             "build.addbuildtag" => self.node.run().note(NoteKind::Tag, data()?.trim()),
             "task.settaskvariable" => self.set_task_variable(required("variable")?, command)?,

@@ -1,16 +1,21 @@
 //! One leg: its machine, its time limits and its passes.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use pipewright_azure_language::HookKind;
-use pipewright_engine::{Cancel, Cause, Lease, MachineError, Node};
-use pipewright_model::{Needs, Outcome};
+use pipewright_engine::{Cancel, Cause, Lease, MachineError, Node, Workspace};
+use pipewright_model::{Explanation, Needs, Outcome};
 
+use super::record::{self, Record};
+use super::resume::{Course, Resumption};
 use super::state::JobState;
 use super::step::Steps;
 use super::workspace;
 use crate::dispatch::{Dispatcher, Ended, Leg, Pass, Placing};
+use crate::variables::Source;
+use crate::why;
 
 /// The two ways in which a running job is stopped.
 pub struct Stops {
@@ -29,8 +34,10 @@ impl Drop for Stops {
 }
 
 impl Stops {
-    fn start(outer: &Cancel, leg: &Leg<'_>) -> Self {
-        let (job, grace, patience) = (outer.child(leg.timeout), outer.detached(None), leg.cancel_timeout);
+    fn start(outer: &Cancel, leg: &Leg<'_>, is_debugged: bool) -> Self {
+        // Time at a debug prompt is not the job's.
+        let limit = leg.timeout.filter(|_| !is_debugged);
+        let (job, grace, patience) = (outer.child(limit), outer.detached(None), leg.cancel_timeout);
         let stops = Self { job: job.clone(), grace: grace.clone() };
         let watch = move || {
             while job.sleep(Duration::from_secs(3600)).is_ok() {}
@@ -51,6 +58,28 @@ impl Stops {
     }
 }
 
+/// How far a job is past its first failure.
+#[derive(Default)]
+pub struct Trouble {
+    in_earlier_pass: Cell<bool>,
+    /// Whether the files have been preserved, or need not be.
+    is_settled: Cell<bool>,
+}
+
+impl Trouble {
+    pub fn has_begun(&self, state: &JobState) -> bool {
+        self.in_earlier_pass.get() || matches!(state.status, Outcome::Failed | Outcome::Canceled)
+    }
+
+    /// The first step to run after a failure may clean up, so the files are preserved before it.
+    pub fn before_a_step(&self, state: &JobState, lease: Option<&Lease>, job: &Node, cancel: &Cancel) {
+        let lease = lease.filter(|_| self.has_begun(state) && !self.is_settled.replace(true));
+        if lease.is_some_and(|lease| !lease.preserve(cancel)) {
+            Record::Disturbed.write(job);
+        }
+    }
+}
+
 struct LegRun<'a> {
     dispatcher: &'a Dispatcher<'a>,
     leg: &'a Leg<'a>,
@@ -58,18 +87,38 @@ struct LegRun<'a> {
     cancel: Cancel,
     /// The hooks of a deployment share a machine for as long as they ask for the same.
     machine: Option<(&'a Needs, Lease)>,
+    /// An earlier run's, until a machine is leased in it.
+    workspace: Option<Workspace>,
+    trouble: Trouble,
+    has_begun: bool,
 }
 
 /// Runs a leg, and says why if it did not succeed.
-pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node) -> (Ended, Option<String>) {
-    if let Some((outcome, reason)) = super::approvals::refusal(leg.job, node) {
+pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, resumption: Resumption) -> (Ended, Option<String>) {
+    if !resumption.is_whole
+        && let Some((outcome, reason)) = super::approvals::refusal(leg.job, node)
+    {
         return (Ended::new(outcome), Some(reason));
     }
     let whole = node.run().cancel();
     let cancel = if leg.outlives_cancel { whole.detached(None) } else { whole.clone() };
-    let mut this = LegRun { dispatcher, leg, node, cancel, machine: None };
+    let trouble = Trouble { is_settled: leg.continue_on_error.into(), ..Trouble::default() };
+    let mut this = LegRun {
+        dispatcher,
+        leg,
+        node,
+        cancel,
+        machine: None,
+        workspace: resumption.workspace,
+        trouble,
+        has_begun: false,
+    };
+    let mut later = &resumption.courses[..];
     let (mut outcome, mut reason, mut outputs) = (Outcome::Succeeded, None, IndexMap::new());
     for pass in &leg.passes {
+        let courses;
+        (courses, later) = later.split_at(pass.steps.len().min(later.len()));
+        this.trouble.in_earlier_pass.set(matches!(outcome, Outcome::Failed | Outcome::Canceled));
         let is_due = match outcome {
             Outcome::Succeeded | Outcome::Partial => pass.hook != Some(HookKind::Failure),
             other => other == Outcome::Failed && pass.hook == Some(HookKind::Failure),
@@ -78,7 +127,7 @@ pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node) -> (Ended, O
             super::step::skip_all(dispatcher, leg, pass, node, &format!("the deployment's result is {outcome}"));
             continue;
         }
-        let (status, why) = this.pass(pass).map_or_else(
+        let (status, why) = this.pass(pass, courses, !later.is_empty() || resumption.is_whole).map_or_else(
             |error| match error {
                 MachineError::Unavailable(why) => (Outcome::Unavailable, Some(why)),
                 MachineError::Failed(why) => (Outcome::Failed, Some(why)),
@@ -98,34 +147,65 @@ pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node) -> (Ended, O
         }
     }
     if let Some((_, lease)) = this.machine {
-        lease.release(outcome == Outcome::Failed);
+        lease.release(matches!(outcome, Outcome::Failed | Outcome::Canceled));
     }
     let outcome = if outcome == Outcome::Failed && leg.continue_on_error { Outcome::Partial } else { outcome };
+    if this.has_begun {
+        record::end(node, outcome, reason.as_deref(), &outputs);
+    }
     (Ended { outputs: Some(outputs), ..Ended::new(outcome) }, reason)
 }
 
 impl<'a> LegRun<'a> {
-    fn pass(&mut self, pass: &'a Pass<'a>) -> Result<JobState, MachineError> {
+    /// A pass that `is_past` and has nothing left to run needs no machine.
+    fn pass(&mut self, pass: &'a Pass<'a>, courses: &[Course], is_past: bool) -> Result<JobState, MachineError> {
         let (placing, mut variables) = (pass.placing.as_ref().unwrap_or(&self.leg.placing), pass.variables(self.leg));
-        if !placing.is_server {
+        let needs_machine = !placing.is_server && (!is_past || courses.iter().any(Course::runs));
+        if needs_machine {
             self.lease(placing)?;
         }
-        let lease = self.machine.as_ref().map(|(_, lease)| lease).filter(|_| !placing.is_server);
+        let lease = self.machine.as_ref().map(|(_, lease)| lease).filter(|_| needs_machine);
+        // From here on, the journal tells of this attempt. Until then a cancel or a fault loses nothing of the last.
+        if !std::mem::replace(&mut self.has_begun, true) {
+            Record::Began.write(self.node);
+        }
+        lease.inspect(|lease| Record::Machine(lease.workspace()).write(self.node));
         let services = placing.needs.services.iter().map(|service| &service.alias);
         lease.inspect(|lease| workspace::describe(lease, self.node, services, &mut variables));
-        let (stops, mut state) = (Stops::start(&self.cancel, self.leg), JobState::new(variables));
-        Steps { dispatcher: self.dispatcher, leg: self.leg, pass, placing, node: self.node, lease, stops: &stops }
-            .run(&mut state);
+        let (run, trouble) = (self.node.run(), &self.trouble);
+        if lease.is_some() {
+            let of_the_machine = variables.set_since(&self.leg.variables).filter(|it| it.source == Source::Predefined);
+            let set = of_the_machine.map(|it| why::assignment(it, |text| run.masker().mask(text)));
+            self.node.explain(&Explanation::Variables(set.collect()));
+        }
+        let (stops, mut state) =
+            (Stops::start(&self.cancel, self.leg, run.debugger().is_some()), JobState::new(variables));
+        Steps {
+            dispatcher: self.dispatcher,
+            leg: self.leg,
+            pass,
+            placing,
+            node: self.node,
+            lease,
+            stops: &stops,
+            courses,
+            trouble,
+        }
+        .run(&mut state);
         Ok(state)
     }
 
     fn lease(&mut self, placing: &'a Placing) -> Result<(), MachineError> {
         if let Some((_, other)) = self.machine.take_if(|(needs, _)| **needs != placing.needs) {
-            other.release(false);
+            // The machine on which the job failed stays as it is.
+            other.release(self.trouble.in_earlier_pass.get() && !self.trouble.is_settled.replace(true));
         }
         if self.machine.is_none() {
-            let (_, lease) =
-                self.machine.insert((&placing.needs, self.node.lease(&placing.needs, false, &self.cancel)?));
+            let lease = match self.workspace.take() {
+                Some(workspace) => self.node.lease_again(&placing.needs, false, &workspace, &self.cancel)?,
+                None => self.node.lease(&placing.needs, false, &self.cancel)?,
+            };
+            let (_, lease) = self.machine.insert((&placing.needs, lease));
             workspace::prepare(lease, self.leg.job).map_err(|error| MachineError::Failed(error.to_string()))?;
         }
         Ok(())

@@ -3,7 +3,10 @@
 mod approvals;
 mod checkout;
 mod commands;
+mod halts;
 mod job;
+mod record;
+mod resume;
 mod scanner;
 mod server;
 mod state;
@@ -11,22 +14,37 @@ mod step;
 mod task;
 mod workspace;
 
+use std::collections::HashSet;
+
+use parking_lot::Mutex;
 use pipewright_azure_language::Stage;
-use pipewright_engine::{Node, Run};
-use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome, RunResult};
+use pipewright_engine::{Earlier, Node, Run};
+use pipewright_model::{Explanation, NodeInfo, NodeKind, NoteKind, Outcome, RunResult};
 
 use crate::build_number::{DEFAULT_FORMAT, build_number};
 use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Performer};
 use crate::variables::Source;
-use crate::{Prepared, predefined};
+use crate::{Prepared, predefined, why};
 pub use checkout::repository;
+use record::Record;
+use resume::Attempt;
+
+const BUILD_NUMBER: &str = "build-number";
 
 struct Runner<'a> {
     run: &'a Run,
     dispatcher: &'a Dispatcher<'a>,
+    /// The keys of the legs whose results are not those of an earlier run.
+    redone: Mutex<HashSet<String>>,
 }
 
 pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
+    if run.settings().select.no_deps && run.earlier().is_none() {
+        let needed = prepared.choice.left_out_dependencies(&prepared.pipeline);
+        if !needed.is_empty() {
+            resume::borrow(&needed, run);
+        }
+    }
     let dispatcher = Dispatcher::new(prepared, Some(run));
     let variables = dispatcher.root_variables();
     let format = match variables.get("Build.BuildNumber") {
@@ -34,18 +52,22 @@ pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
         _ => prepared.pipeline.name.as_deref().unwrap_or(DEFAULT_FORMAT),
     };
     let revision = |number: &str| run.count(&format!("\n{number}"), 1);
-    match build_number(format, &variables.expanded(), predefined::start_time(run.info()), revision) {
-        Ok(number) => {
-            dispatcher.set_build_number(&number);
-            run.note(NoteKind::RunName, &number);
-        }
+    let fresh = || build_number(format, &variables.expanded(), predefined::start_time(run.build()), revision);
+    match run.recall_last(BUILD_NUMBER).map_or_else(fresh, Ok) {
+        Ok(number) => name_build(&number, &dispatcher, run),
         Err(error) => {
             run.note(NoteKind::Error, &format!("cannot number the run: {error}"));
             return RunResult::Failed;
         }
     }
-    let outcome = dispatcher.walk(&Runner { run, dispatcher: &dispatcher });
+    let outcome = dispatcher.walk(&Runner { run, dispatcher: &dispatcher, redone: Mutex::default() });
     if run.cancel().is_canceled() { RunResult::Canceled } else { outcome.into() }
+}
+
+fn name_build(number: &str, dispatcher: &Dispatcher<'_>, run: &Run) {
+    dispatcher.set_build_number(number);
+    run.note(NoteKind::RunName, number);
+    run.remember(BUILD_NUMBER, &number);
 }
 
 impl Performer for Runner<'_> {
@@ -63,17 +85,61 @@ impl Performer for Runner<'_> {
     }
 
     fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended {
+        let (run, earlier) = (self.run, self.run.earlier());
+        let restart = earlier.and_then(|earlier| earlier.restart.as_ref()).filter(|it| it.jobs.contains(&leg.key));
+        // What a job did with results that are now made anew is out of date, as when Azure reruns failed jobs.
+        let is_stale = leg.depends_on.iter().any(|key| self.redone.lock().contains(key));
+        let is_resumed = earlier.is_some_and(Earlier::is_resumed) && !is_stale;
+        let is_omitted = leg.decision.outcome() == Some(Outcome::Omitted);
+        let attempt = if is_resumed || is_omitted { Attempt::of(&leg.key, run) } else { Attempt::default() };
+        let passed = attempt.passed().filter(|_| restart.is_none()).cloned();
+
         let info = NodeInfo::new(NodeKind::Job, &leg.key, &leg.name);
-        let info = info.at(leg.job.unit.origin.span.location()).after(leg.depends_on.clone());
+        let mut info = info.at(leg.job.unit.origin.span.location()).after(leg.depends_on.clone());
+        if let Some(passed) = passed.as_ref().filter(|_| leg.decision.outcome().is_none()) {
+            info = run.carried(info, passed.node);
+        }
         let node = match stage {
             Some(stage) => stage.begin(info),
-            None => self.run.begin(info),
+            None => run.begin(info),
         };
-        let (ended, reason) = match leg.decision.outcome() {
-            Some(outcome) => (Ended::new(outcome), leg.decision.reason().map(String::from)),
-            None => job::run(self.dispatcher, &leg, &node),
+        explain(&leg, stage.as_ref(), &node);
+        if is_stale || leg.decision.outcome().is_none() && passed.is_none() {
+            self.redone.lock().insert(leg.key.clone());
+        }
+        let (ended, reason) = match (leg.decision.outcome(), passed) {
+            (Some(Outcome::Omitted), Some(passed)) => {
+                let outputs = passed.outputs.iter().map(|(name, it)| (name.clone(), record::restored(it, &node)));
+                let ended = Ended { outputs: Some(outputs.collect()), ..Ended::new(Outcome::Omitted) };
+                if !is_resumed {
+                    Record::Ended(passed).write(&node);
+                }
+                (ended, leg.decision.reason().map(String::from))
+            }
+            (Some(outcome), _) => {
+                if is_stale {
+                    Record::Began.write(&node);
+                }
+                (Ended::new(outcome), leg.decision.reason().map(String::from))
+            }
+            (None, passed) => {
+                let from = restart.map(|restart| restart.pattern.as_str());
+                let resumption =
+                    if passed.is_some() { attempt.carried_whole(&leg) } else { attempt.resume(&leg, from) };
+                resumption.notices.iter().for_each(|notice| node.note(NoteKind::Notice, notice));
+                job::run(self.dispatcher, &leg, &node, resumption)
+            }
         };
         node.finish(ended.outcome, reason.as_deref());
         ended
+    }
+}
+
+fn explain(leg: &Leg<'_>, stage: Option<&Node>, job: &Node) {
+    stage.inspect(|stage| stage.explain(&Explanation::Condition(leg.stage_reasoning.clone())));
+    job.explain(&Explanation::Condition(leg.reasoning.clone()));
+    if leg.decision.outcome() != Some(Outcome::Omitted) {
+        let set = leg.variables.history().map(|it| why::assignment(it, |text| job.run().masker().mask(text)));
+        job.explain(&Explanation::Variables(set.collect()));
     }
 }

@@ -2,13 +2,12 @@
 
 use indexmap::IndexMap;
 use pipewright_azure_tasks::PostJob;
+use pipewright_engine::Scene;
 use pipewright_model::Outcome;
-use serde::{Deserialize, Serialize};
 
 use crate::dispatch::result_name;
 use crate::variables::{Variable, Variables};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobState {
     pub variables: Variables,
     /// The folders before the machine's `PATH`, newest first.
@@ -23,13 +22,24 @@ pub struct JobState {
     pub post_jobs: Vec<(usize, PostJob)>,
     /// What a task's parts leave for each other, by the position of its step.
     pub task_variables: IndexMap<usize, Variables>,
+    /// The last process of the step that is running.
+    pub scene: Option<Scene>,
 }
 
 impl JobState {
     pub fn new(mut variables: Variables) -> Self {
         variables.predefine("Agent.JobStatus", result_name(Outcome::Succeeded));
         let (path, outputs, post_jobs, task_variables) = Default::default();
-        Self { variables, path, outputs, status: Outcome::Succeeded, reason: None, post_jobs, task_variables }
+        Self {
+            variables,
+            path,
+            outputs,
+            status: Outcome::Succeeded,
+            reason: None,
+            post_jobs,
+            task_variables,
+            scene: None,
+        }
     }
 
     pub fn worsen(&mut self, outcome: Outcome, reason: impl FnOnce() -> String) {

@@ -7,13 +7,16 @@ use pipewright_azure_language::{Action, Step};
 use pipewright_azure_tasks::{self as tasks, Call};
 use pipewright_backend::Purpose;
 use pipewright_engine::{Cancel, Lease, Node, Target};
-use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome};
+use pipewright_model::{Explanation, NodeInfo, NodeKind, NoteKind, Outcome};
 
-use super::job::Stops;
+use super::job::{Stops, Trouble};
+use super::record::{Before, Record, StepRecord};
+use super::resume::Course;
 use super::state::JobState;
 use super::task::StepRun;
 use super::{checkout, server};
 use crate::dispatch::{Decision, Dispatcher, Leg, Pass, Placing, StepContext, Treatment};
+use crate::why;
 
 pub struct Steps<'a> {
     pub dispatcher: &'a Dispatcher<'a>,
@@ -24,30 +27,60 @@ pub struct Steps<'a> {
     pub node: &'a Node,
     pub lease: Option<&'a Lease>,
     pub stops: &'a Stops,
+    /// What becomes of the first steps, in a resumed run.
+    pub courses: &'a [Course],
+    pub trouble: &'a Trouble,
 }
 
 pub fn ended(outcome: Outcome, reason: impl Into<String>) -> tasks::Ended {
     tasks::Ended { outcome, reason: Some(reason.into()).filter(|reason| !reason.is_empty()), post_job: None }
 }
 
-fn begin(job: &Node, step: &Step, name: &str) -> Node {
-    job.begin(NodeInfo::new(NodeKind::Step, step.name.as_deref().unwrap_or(name), name).at(step.origin.span.location()))
+fn info(step: &Step, name: &str) -> NodeInfo {
+    NodeInfo::new(NodeKind::Step, step.name.as_deref().unwrap_or(name), name).at(step.origin.span.location())
+}
+
+fn tolerated(step: &Step, outcome: Outcome) -> Outcome {
+    if outcome == Outcome::Failed && step.continue_on_error { Outcome::Partial } else { outcome }
 }
 
 pub fn skip_all(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, pass: &Pass<'_>, job: &Node, reason: &str) {
     for step in &pass.steps {
         let name = Treatment::of(step, leg, &leg.variables.expanded(), dispatcher.prepared).name;
-        begin(job, step, &name).finish(Outcome::Skipped, Some(reason));
+        job.begin(info(step, &name)).finish(Outcome::Skipped, Some(reason));
     }
 }
 
 impl Steps<'_> {
     pub fn run(&self, state: &mut JobState) {
-        (0..self.pass.steps.len()).for_each(|position| self.pre_job(position, state));
+        let is_all_done = self.courses.len() >= self.pass.steps.len() && !self.courses.iter().any(Course::runs);
+        (0..self.pass.steps.len())
+            .filter(|_| self.lease.is_some() || !is_all_done)
+            .for_each(|position| self.pre_job(position, state));
         for (position, step) in self.pass.steps.iter().enumerate() {
             self.notice_cancel(state);
-            self.step(position, step, state);
+            match self.courses.get(position) {
+                Some(Course::Carry(record)) => self.carry(position, step, record, state),
+                _ => self.step(position, step, state),
+            }
         }
+        match self.lease {
+            Some(lease) if !state.post_jobs.is_empty() => lease.also_in_preserved(|| self.post_jobs(state)),
+            None if !is_all_done => self.post_jobs(state),
+            _ => {}
+        }
+    }
+
+    fn carry(&self, position: usize, step: &Step, record: &StepRecord, state: &mut JobState) {
+        let name = Treatment::of(step, self.leg, &state.variables.expanded(), self.dispatcher.prepared).name;
+        let node = self.node.begin(self.node.run().carried(info(step, &name), record.node));
+        node.take_over(record.node);
+        record.apply(position, self.node, state);
+        Record::Step(record.done_by(&node).into()).write(self.node);
+        self.finish(step, &node, &name, ended(record.outcome, record.reason.clone().unwrap_or_default()), state);
+    }
+
+    fn post_jobs(&self, state: &mut JobState) {
         while let Some((position, post_job)) = state.post_jobs.pop() {
             self.notice_cancel(state);
             let step = &self.pass.steps[position];
@@ -97,11 +130,14 @@ impl Steps<'_> {
     fn step(&self, position: usize, step: &Step, state: &mut JobState) {
         let variables = state.variables.expanded();
         let treatment = Treatment::of(step, self.leg, &variables, self.dispatcher.prepared);
-        let node = begin(self.node, step, &treatment.name);
+        let (node, before) = (self.node.begin(info(step, &treatment.name)), Before::of(state));
         let context = StepContext { variables: &variables, status: state.status, may_be_set: false };
         let decision = match &treatment.omitted {
             _ if !step.enabled => Decision::Skip("it is not enabled".into()),
             Some(reason) => Decision::Omit(reason.clone()),
+            None if matches!(self.courses.get(position), Some(Course::Omit)) => {
+                Decision::Omit("the resumed run starts after it".into())
+            }
             None if self.stops.grace.is_canceled() => Decision::Skip("the job was canceled".into()),
             None => match context.decide(step.condition.as_ref()) {
                 Decision::Depend(_) => {
@@ -110,24 +146,35 @@ impl Steps<'_> {
                 decision => decision,
             },
         };
+        if step.condition.is_some() || decision != Decision::Run {
+            node.explain(&Explanation::Condition(context.explain(step.condition.as_ref())));
+        }
         let outlives = state.status == Outcome::Canceled || context.outlives_cancel(step.condition.as_ref());
         let mut end = match decision.outcome() {
             Some(outcome) => ended(outcome, decision.reason().unwrap_or_default()),
-            None => self.with_retries(
-                position,
-                &treatment,
-                &node,
-                if outlives { &self.stops.grace } else { &self.stops.job },
-                state,
-            ),
+            None => {
+                self.trouble.before_a_step(state, self.lease, self.node, &self.stops.grace);
+                let cancel = if outlives { &self.stops.grace } else { &self.stops.job };
+                self.attended(position, &treatment, &node, state, |state| {
+                    self.with_retries(position, &treatment, &node, cancel, state)
+                })
+            }
         };
         state.post_jobs.extend(end.post_job.take().map(|post_job| (position, post_job)));
+        let mut record = StepRecord::new(step, position, &node, &before, state);
+        if !record.variables().is_empty() {
+            let set = record.variables().iter().map(|it| why::assignment(it, |text| node.run().masker().mask(text)));
+            node.explain(&Explanation::Variables(set.collect()));
+        }
+        // A step that a cancel has kept from starting is still to be done.
+        let outcome = if state.status == Outcome::Canceled { state.status } else { tolerated(step, end.outcome) };
+        (record.outcome, record.reason) = (outcome, end.reason.clone());
+        Record::Step(record.into()).write(self.node);
         self.finish(step, &node, &treatment.name, end, state);
     }
 
     fn finish(&self, step: &Step, node: &Node, name: &str, end: tasks::Ended, state: &mut JobState) {
-        let outcome =
-            if end.outcome == Outcome::Failed && step.continue_on_error { Outcome::Partial } else { end.outcome };
+        let outcome = tolerated(step, end.outcome);
         state.worsen(outcome, || match (outcome, &end.reason) {
             (Outcome::Canceled, _) => self.stops.reason(self.leg),
             (_, Some(reason)) => format!("{name}: {reason}"),
@@ -179,7 +226,7 @@ impl Steps<'_> {
     }
 
     /// Does `work` once, and merges in the result that logging commands ask for.
-    fn attempt(
+    pub(super) fn attempt(
         &self,
         position: usize,
         node: &Node,

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use pipewright_azure_language::Step;
 use pipewright_azure_tasks::{self as tasks, Call, Finished};
-use pipewright_engine::{Cancel, Exit, Lease, Log, Node, Process, Stream, Target, WorkerError};
+use pipewright_engine::{Cancel, Exit, Lease, Log, Node, Process, Scene, Stream, Target, WorkerError};
 use pipewright_model::{NoteKind, Outcome, Support};
 
 use super::scanner::{Piece, Scanner};
@@ -58,6 +58,9 @@ impl StepRun<'_> {
                 self.expand_with(&variables, value.trim()).map_err(|error| format!("`{}`: {error}", &**name))?;
             if index < self.step.inputs.len() {
                 inputs.entry(name.to_string()).or_insert(expansion.text.to_string());
+            }
+            if expansion.unknown {
+                return Err(format!("`{}` reads an output that has no value here", &**name));
             }
             lacks = lacks.or(expansion.lacks);
         }
@@ -153,6 +156,7 @@ impl tasks::Job for StepRun<'_> {
             self.lease.ok_or_else(|| WorkerError::Refused("a job with `pool: server` starts no process".into()))?;
         let (own, mut wrote_to_stderr) = (self.cancel.child(None), false);
         self.done = Some(own.clone());
+        self.state.scene = Some(Scene { process: process.clone(), target: self.target });
         let mut streams = [(); 2].map(|()| (Scanner::default(), self.node.log()));
         let exit = lease.run(process, self.target, &own, &mut |stream, bytes| {
             wrote_to_stderr |= stream == Stream::Stderr;

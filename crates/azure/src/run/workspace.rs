@@ -55,7 +55,7 @@ pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl A
         ("Agent.OS", os_name(facts.os).into()),
         ("Agent.OSArchitecture", architecture.to_uppercase()),
         ("Agent.Version", AGENT_VERSION.into()),
-        ("System.JobId", identifier(job.run().info().id, job.id() + 1)),
+        ("System.JobId", identifier(job.run().build().id, job.id() + 1)),
     ] {
         variables.predefine_default(name, value);
     }

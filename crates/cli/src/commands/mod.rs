@@ -9,14 +9,19 @@ mod logs;
 mod lsp;
 mod plan;
 mod report;
+mod resume;
 mod run;
 mod runs;
+mod shell;
 mod test;
 mod trust;
+mod why;
 
 use clap::Subcommand;
 
 use crate::failure::{Failure, Status};
+
+pub use logs::is_named;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -32,6 +37,12 @@ pub enum Command {
     Test(test::Arguments),
     /// Serve an editor through the Language Server Protocol, on stdin and stdout
     Lsp(lsp::Arguments),
+    /// Carry a run on from the step that failed, with the pipeline and the sources as they are now
+    Resume(resume::Arguments),
+    /// Open a shell where a run's step failed
+    Shell(shell::Arguments),
+    /// Explain why a job or step ran or not, or where a variable got its value
+    Why(why::Arguments),
     /// List earlier runs, or sum one up
     Runs(runs::Arguments),
     /// Show what a run's steps printed
@@ -57,6 +68,9 @@ impl Command {
             Self::Report(arguments) => report::execute(arguments),
             Self::Test(arguments) => test::execute(arguments),
             Self::Lsp(_) => lsp::execute(),
+            Self::Resume(arguments) => resume::execute(arguments),
+            Self::Shell(arguments) => shell::execute(arguments),
+            Self::Why(arguments) => why::execute(arguments),
             Self::Runs(arguments) => runs::execute(arguments),
             Self::Logs(arguments) => logs::execute(arguments),
             Self::Artifacts(arguments) => artifacts::execute(arguments),

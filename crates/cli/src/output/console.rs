@@ -68,7 +68,7 @@ impl Console {
     }
 
     fn finished(&mut self, tree: &RunTree, node: &Node, outcome: Outcome) {
-        if !outcome.ran() {
+        if !outcome.ran() || node.info.carried_from.is_some() {
             self.unannounced.retain(|step| *step != node.id);
         }
         self.announce(tree);
@@ -76,6 +76,14 @@ impl Console {
         self.jobs_ended += usize::from(is_job);
         let reason = node.reason.as_deref().map(|reason| format!(": {}", printable(reason))).unwrap_or_default();
         let text = match node.info.kind {
+            NodeKind::Job if node.info.carried_from.is_some() => format!("{mark} {outcome}{}", style::carried(node)),
+            NodeKind::Step if node.info.carried_from.is_some() => {
+                if tree.job_of(node.id).is_none_or(|job| job.info.carried_from.is_none()) {
+                    let text = format!("{mark} {}{}", printable(&node.info.name), style::carried(node));
+                    self.say(tree, Some(node.id), &paint(DIM, text));
+                }
+                return;
+            }
             NodeKind::Job if outcome.ran() => {
                 format!("{mark} {outcome} in {}", style::duration(node.finished.unwrap_or(0) - node.started))
             }

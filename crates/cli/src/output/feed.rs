@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use pipewright_engine::{Run, Subscription};
 use pipewright_model::{Event, NodeId, RunTree};
@@ -14,6 +15,18 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 /// How often a renderer gets to move its clocks on when nothing happens.
 const TICK: Duration = Duration::from_millis(100);
+
+/// How many times a run's events have been shown.
+static ROUNDS: AtomicU64 = AtomicU64::new(0);
+
+/// Waits until all that has happened so far is shown, or for two seconds.
+pub fn catch_up() {
+    // The round that is going may have begun too early.
+    let (wanted, deadline) = (ROUNDS.load(SeqCst) + 2, Instant::now() + Duration::from_secs(2));
+    while ROUNDS.load(SeqCst) < wanted && Instant::now() < deadline {
+        std::thread::sleep(TICK / 10);
+    }
+}
 
 pub trait Sink: Send {
     /// The tree has the event in it already.
@@ -38,6 +51,7 @@ pub fn follow(run: &Run, events: &Subscription, sink: Box<dyn Sink>) -> RunTree 
             showing = showing && feed.show(&event).is_ok();
         }
         showing = showing && feed.sink.flush(&feed.tree).is_ok();
+        ROUNDS.fetch_add(1, SeqCst);
         if !showing {
             run.cancel().cancel();
         }

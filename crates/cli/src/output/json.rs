@@ -53,13 +53,15 @@ fn word(node: &Node) -> &'static str {
 fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
     Some(match event {
         Event::Started { node, info, at, .. } => {
-            let fields = json!({"name": info.name, "location": info.location, "at": at});
+            let fields =
+                json!({"name": info.name, "location": info.location, "at": at, "carried_from": info.carried_from});
             about(&format!("{}_started", word(tree.node(*node)?)), tree, Some(*node), fields)
         }
         Event::Finished { node, outcome, reason, at } => {
             let node = tree.node(*node)?;
             let fields = json!({
                 "result": outcome.result_word(), "outcome": outcome, "reason": reason, "at": at, "millis": at - node.started,
+                "carried_from": node.info.carried_from,
             });
             about(&format!("{}_finished", word(node)), tree, Some(node.id), fields)
         }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
-use pipewright_model::{Outcome, RunResult};
+use pipewright_model::{Node, Outcome, RunResult};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -38,6 +38,11 @@ pub fn duration(millis: i64) -> String {
         60_000..3_600_000 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         _ => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
     }
+}
+
+/// What follows the result of work that an earlier run did.
+pub fn carried(node: &Node) -> String {
+    node.info.carried_from.map(|run| format!(", carried over from run {run}")).unwrap_or_default()
 }
 
 pub fn of_result(result: RunResult) -> Style {

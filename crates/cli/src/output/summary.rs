@@ -50,8 +50,38 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
         artifacts.iter().map(|name| printable(name).into_owned()).collect(),
         usize::MAX,
     ));
-    lines.extend([String::new(), verdict(tree, folder), String::new()]);
+    lines.extend([String::new(), verdict(tree, folder)]);
+    lines.extend(next_commands(tree, folder));
+    lines.push(String::new());
     lines.join("\n")
+}
+
+/// What to do about a run that went wrong, ready to paste.
+fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
+    let is_over = tree.result.is_some() || !folder.is_in_progress();
+    if !is_over || !matches!(tree.result, None | Some(RunResult::Failed | RunResult::Canceled)) {
+        return vec![];
+    }
+    let id = tree.info.id;
+    let had_machine =
+        |step: &&Node| tree.lineage(step.id).flat_map(|it| &it.notes).any(|it| it.kind == NoteKind::Machine);
+    let failed = || tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Failed));
+    let jobs = failed().filter(had_machine).filter_map(|step| tree.job_of(step.id)).filter(|job| job.went_wrong());
+    let jobs: indexmap::IndexSet<_> = jobs.map(|job| printable(&job.info.key)).collect();
+    let words = jobs.iter().take(MAX_FAILURES_WITH_OUTPUT).filter_map(|job| shlex::try_quote(job).ok());
+    let shell =
+        |job: std::borrow::Cow<'_, str>| format!("shell {id} {}{job}", if job.starts_with('-') { "-- " } else { "" });
+    let commands: Vec<_> = (failed().count() > 0)
+        .then(|| (format!("logs {id} --failed"), "the whole output"))
+        .into_iter()
+        .chain(words.map(|job| (shell(job), "a shell where it failed")))
+        .chain([(format!("resume {id}"), "carry on from there, with your edits")])
+        .collect();
+    let width = commands.iter().map(|(command, _)| command.chars().count()).max().unwrap_or(0);
+    let line = |(command, purpose): &(String, &str)| {
+        format!("  pipewright {command:width$}  {}", paint(DIM, format!("# {purpose}")))
+    };
+    commands.iter().map(line).collect()
 }
 
 fn because(node: &Node) -> String {
@@ -65,6 +95,7 @@ fn jobs(tree: &RunTree) -> Vec<String> {
         let Some(outcome) = job.outcome else { return format!("  {name:width$}  unfinished") };
         let (mark, color) = style::of_outcome(outcome);
         let detail = match job.finished.filter(|_| outcome.ran()) {
+            Some(_) if job.info.carried_from.is_some() => format!("{outcome}{}", style::carried(job)),
             Some(finished) => format!("{outcome:9}  {}", style::duration(finished - job.started)),
             None => format!("{outcome}{}", because(job)),
         };

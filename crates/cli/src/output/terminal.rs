@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anstream::{AutoStream, ColorChoice};
 use crossbeam_channel::{Receiver, Sender, bounded};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use pipewright_engine::{Asker, Cancel};
 
 use super::escapes::append_harmless;
@@ -77,8 +77,28 @@ fn erase(shown: &mut usize, stdout: &mut impl Write) -> io::Result<()> {
     }
 }
 
-/// Output waits, on disk, until the question is answered.
+/// The terminal, for one use alone. A run's output waits on disk until this is dropped.
+pub struct Turn {
+    _held: MutexGuard<'static, usize>,
+}
+
+impl Turn {
+    pub fn take() -> Self {
+        let mut shown = STATUS_LINES.lock();
+        let _ = erase(&mut shown, &mut io::stdout()).and_then(|()| io::stdout().flush());
+        Self { _held: shown }
+    }
+
+    pub fn ask(&mut self, question: &str, cancel: &Cancel) -> Option<String> {
+        read_answer(question, cancel)
+    }
+}
+
 pub fn ask(question: &str, cancel: &Cancel) -> Option<String> {
+    Turn::take().ask(question, cancel)
+}
+
+fn read_answer(question: &str, cancel: &Cancel) -> Option<String> {
     /// A read cannot be interrupted, so a thread does it, one line for each request.
     static KEYBOARD: LazyLock<(Sender<()>, Receiver<Option<String>>)> = LazyLock::new(|| {
         let ((request, requests), (answer, answers)) = (bounded(1), bounded(1));
@@ -87,8 +107,6 @@ pub fn ask(question: &str, cancel: &Cancel) -> Option<String> {
         });
         (request, answers)
     });
-    let mut shown = STATUS_LINES.lock();
-    let _ = erase(&mut shown, &mut io::stdout()).and_then(|()| io::stdout().flush());
     // What was typed for a question that was withdrawn does not answer this one.
     KEYBOARD.1.try_iter().for_each(drop);
     write_error(question);

@@ -3,11 +3,41 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used)]
 
+mod azure;
 mod history;
+mod shells;
+mod terminal;
+mod why;
 
 use std::process::{Child, Stdio};
 
-use pipewright_testkit::{Project, Value, project, wait_until};
+use pipewright_testkit::{Output, Project, Value, project, wait_until};
+
+macro_rules! on_every_back_end {
+    ($($case:ident),*) => {
+        mod host { $(#[test] fn $case() { super::$case("host") })* }
+        mod needs_bwrap { $(#[test] #[ignore] fn $case() { super::$case("sandbox") })* }
+        mod needs_docker { $(#[test] #[ignore] fn $case() { super::$case(&crate::in_a_container()) })* }
+    };
+}
+use on_every_back_end;
+
+fn in_a_container() -> String {
+    format!("docker:{}", std::env::var("PIPEWRIGHT_TEST_IMAGE").unwrap_or_else(|_| "testbed/base".into()))
+}
+
+fn resume(project: &Project, arguments: &[&str]) -> Output {
+    project.pipewright(&[&["resume", "--json"], arguments].concat())
+}
+
+/// No file under the state folder holds `secret`.
+#[track_caller]
+fn assert_nowhere(project: &Project, secret: &str) {
+    for found in walkdir::WalkDir::new(project.state()).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+        let content = std::fs::read(found.path()).unwrap_or_default();
+        assert!(!String::from_utf8_lossy(&content).contains(secret), "{secret} is in {}", found.path().display());
+    }
+}
 
 /// JSON is YAML, and saves the scripts from being indented.
 fn pipeline(document: Value) -> Project {

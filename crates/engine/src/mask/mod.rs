@@ -45,6 +45,14 @@ impl Masker {
         }
     }
 
+    pub(crate) fn stars(&self) -> &str {
+        self.stars
+    }
+
+    pub(crate) fn has_secrets(&self) -> bool {
+        !self.state.lock().forms.is_empty()
+    }
+
     /// Masks a whole text.
     pub fn mask(&self, text: &str) -> String {
         let (mut stream, mut masked) = (MaskedStream::default(), Vec::<u8>::new());

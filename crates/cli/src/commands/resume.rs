@@ -1,0 +1,42 @@
+//! `pipewright resume`
+
+use pipewright_model::{RunId, RunResult};
+use pipewright_source::Diagnostic;
+
+use crate::failure::{Failure, Status};
+use crate::flags::Flags;
+use crate::invocation::{self, Invocation, Reopened};
+use crate::output::terminal;
+use crate::session::{Options, Session};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// [default: this project's latest]
+    run: Option<RunId>,
+    /// Go on from this step, in place of the one that failed
+    #[arg(long, value_name = "STEP")]
+    from: Option<String>,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
+    let Arguments { run, from, options, flags } = arguments;
+    let (store, earlier) = invocation::hold(run)?;
+    let (id, file) = (earlier.id(), earlier.tree.info.file.clone());
+    if let Some(asked) = run.filter(|asked| *asked != id) {
+        terminal::say(&format!("note: the latest attempt of run {asked} is run {id}"));
+    }
+    if from.is_none() && matches!(earlier.tree.result, Some(RunResult::Succeeded | RunResult::Partial)) {
+        let message = format!("nothing failed in run {id}, so there is nothing to resume");
+        return Err(Diagnostic::error(message).help("`pipewright run` starts a new run").into());
+    }
+    let Reopened { project, invocation, lacking } = Invocation::reopen(&earlier, flags, options.artifacts.clone())?;
+    if !lacking.is_empty() {
+        let message = format!("run {id} was given secrets, which are never kept");
+        return Err(Diagnostic::error(message).help(format!("give them again: {}", lacking.join(" "))).into());
+    }
+    Session { project, file: &file, store, invocation, earlier: Some(earlier), from, options: &options }.run(None)
+}

@@ -1,0 +1,81 @@
+//! `pipewright shell`
+
+use std::io::{self, Write};
+
+use pipewright_backend::{Progress, Site};
+use pipewright_engine::{Earlier, Exit, Recalled, Spot};
+use pipewright_model::{NodeKind, RunId};
+use pipewright_source::{Diagnostic, printable};
+
+use super::is_named;
+use crate::failure::{Failure, Status};
+use crate::flags::Flags;
+use crate::invocation::{self, Invocation, Reopened};
+use crate::output::terminal;
+use crate::{debugger, signals};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// [default: this project's latest]
+    run: Option<String>,
+    /// [default: the job that failed]
+    job: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
+    let (run, job) = match (arguments.run.map(|first| first.parse::<RunId>().map_err(|_| first)), arguments.job) {
+        (Some(Err(job)), None) => (None, Some(job)),
+        (Some(Err(first)), Some(_)) => return Err(Failure::invalid(format!("`{first}` is not a run's id"))),
+        (run, job) => (run.and_then(Result::ok), job),
+    };
+    let (store, earlier) = invocation::hold(run)?;
+    let Reopened { project, lacking, .. } = Invocation::reopen(&earlier, arguments.flags, None)?;
+    let Recalled { value: spot, whole } = choose(earlier.spots(&project.settings), job.as_deref(), &earlier)?;
+    terminal::say(&debugger::greeting(&format!("{} > {}", spot.job, spot.step), &spot.process));
+    if !whole {
+        let fix = if lacking.is_empty() { String::new() } else { format!("; add {}", lacking.join(" ")) };
+        terminal::say(&format!("note: stars stand for secrets, which are never kept{}", printable(&fix)));
+    }
+    let site = Site {
+        home: store.home().path().into(),
+        tools: project.settings.tool_cache(store.home().path()),
+        project: project.root().into(),
+        file: earlier.tree.info.file.clone(),
+        shared: Vec::new(),
+        run: earlier.id(),
+        program: std::env::current_exe().map_err(Failure::trouble)?,
+    };
+    let mut progress = |progress: Progress<'_>| match progress {
+        Progress::Waiting(text) | Progress::Notice(text) => terminal::say(&format!("note: {}", printable(text))),
+        Progress::Output(bytes) => terminal::say(String::from_utf8_lossy(bytes).trim_end()),
+    };
+    let exit = spot.open_shell(&project.settings, site, &signals::interrupts()?, &mut io::stdout(), &mut progress);
+    let _ = io::stdout().flush();
+    Ok(if exit.map_err(Failure::trouble)? == Exit::Code(0) { Status::Success } else { Status::Failed })
+}
+
+fn choose(mut spots: Vec<Recalled<Spot>>, job: Option<&str>, earlier: &Earlier) -> Result<Recalled<Spot>, Failure> {
+    let (id, jobs) = (earlier.id(), || earlier.tree.of_kind(NodeKind::Job));
+    spots.retain(|spot| {
+        !jobs().any(|it| it.info.key == spot.value.job && it.outcome.is_some_and(|end| end.ran()) && !it.went_wrong())
+    });
+    let names: Vec<_> = spots.iter().map(|spot| spot.value.job.clone()).collect();
+    if let Some(pattern) = job {
+        let is_exact = names.iter().any(|name| name == pattern);
+        let fits =
+            |key: &str| key == pattern || !is_exact && jobs().any(|it| it.info.key == key && is_named(it, pattern));
+        spots.retain(|spot| fits(&spot.value.job));
+    }
+    let message = match (spots.len(), job) {
+        (1, _) => return Ok(spots.remove(0)),
+        _ if names.is_empty() => {
+            let message = format!("run {id} has no failed step whose workspace is still there");
+            return Err(Diagnostic::error(message).help("`pipewright run --break STEP` stops at any step").into());
+        }
+        (0, Some(job)) => format!("`{job}` is not among the failed jobs of run {id}"),
+        _ => format!("several jobs of run {id} failed"),
+    };
+    Err(Diagnostic::error(message).help(format!("name one of these:\n{}", names.join("\n"))).into())
+}

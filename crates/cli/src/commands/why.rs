@@ -1,0 +1,112 @@
+//! `pipewright why`
+
+use indexmap::IndexMap;
+use pipewright_engine::{Recollection, explanations};
+use pipewright_model::{Assignment, Explanation, Node, NodeKind, RunId, RunTree};
+use pipewright_source::{Diagnostic, printable};
+
+use super::is_named;
+use crate::failure::{Failure, Status};
+use crate::history::{History, Local};
+use crate::output::style::{self, BOLD, DIM, GREEN, paint};
+use crate::output::terminal;
+
+/// How many jobs a heading names.
+const MAX_NAMED_JOBS: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A stage, job, step or variable
+    name: String,
+    /// [default: this project's latest]
+    #[arg(long)]
+    run: Option<RunId>,
+    /// Look only in these jobs
+    #[arg(short, long = "job", value_name = "GLOB")]
+    jobs: Vec<String>,
+}
+
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
+    let (history, name) = (Local::open()?, &arguments.name);
+    let tree = history.store.tree(history.run(arguments.run)?.row.info)?;
+    let journal = Recollection::read(&history.store.home().run(tree.info.id).journal());
+    let journal = journal.map_err(|error| Failure::trouble(format!("run {} cannot be used: {error}", tree.info.id)))?;
+    let is_in_reach = |node: &&Node| {
+        let job = tree.job_of(node.id);
+        arguments.jobs.is_empty() || job.is_some_and(|job| arguments.jobs.iter().any(|it| is_named(job, it)))
+    };
+    let (mut texts, mut assignments) = (Vec::new(), IndexMap::<_, Vec<Assignment>>::new());
+    let mut known = indexmap::IndexSet::new();
+    for node in tree.nodes().iter().filter(is_in_reach) {
+        texts.extend(is_named(node, name).then(|| about_node(&tree, node, &journal)));
+        known.insert(node.info.key.clone());
+        for explanation in explanations(&journal, node.id) {
+            let Explanation::Variables(set) = explanation else { continue };
+            known.extend(set.iter().map(|it| it.name.clone()));
+            let job = tree.job_of(node.id).map_or("", |job| &job.info.key);
+            assignments.entry(job).or_default().extend(set.into_iter().filter(|it| is_same(&it.name, name)));
+        }
+    }
+    let mut jobs_by_text = IndexMap::<_, Vec<_>>::new();
+    for (job, set) in assignments.iter().filter(|(_, set)| !set.is_empty()) {
+        jobs_by_text.entry(about_variable(set)).or_default().push(*job);
+    }
+    texts.extend(jobs_by_text.iter().map(|(text, jobs)| format!("{}\n{text}", paint(BOLD, heading(name, jobs)))));
+    if texts.is_empty() {
+        let message = format!("run {} has no stage, job, step or variable `{name}`", tree.info.id);
+        return Err(Diagnostic::error(message).suggest(name, known.iter().map(String::as_str)).into());
+    }
+    terminal::print(&texts.join("\n"));
+    Ok(Status::Success)
+}
+
+/// A variable also goes by the name that it has in a step's environment.
+fn is_same(variable: &str, asked: &str) -> bool {
+    variable.eq_ignore_ascii_case(asked) || variable.replace(['.', ' '], "_").to_uppercase() == asked
+}
+
+fn heading(name: &str, jobs: &[&str]) -> String {
+    let more = jobs.len().checked_sub(MAX_NAMED_JOBS).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let jobs = jobs[..jobs.len().min(MAX_NAMED_JOBS)].join(", ") + &more.unwrap_or_default();
+    printable(&format!("Variable {name}{}{jobs}", if jobs.is_empty() { "" } else { " in " })).into()
+}
+
+fn about_variable(set: &[Assignment]) -> String {
+    let width = set.iter().map(|it| it.place.chars().count()).max().unwrap_or(0);
+    let line = |(count, it): (usize, &Assignment)| {
+        let text = printable(&format!("  {:width$}  {}", it.place, it.value)).into_owned();
+        if count == set.len() { format!("{text}  {}\n", paint(GREEN, "← wins")) } else { paint(DIM, text) + "\n" }
+    };
+    (1..).zip(set).map(line).collect()
+}
+
+fn about_node(tree: &RunTree, node: &Node, journal: &Recollection) -> String {
+    let title = match (node.info.kind, tree.job_of(node.id)) {
+        (NodeKind::Stage, _) => format!("Stage {}", node.info.key),
+        (NodeKind::Step, Some(job)) => format!("Step {} > {}", job.info.key, node.info.name),
+        (NodeKind::Step, None) => format!("Step {}", node.info.name),
+        (NodeKind::Job, _) => format!("Job {}", node.info.key),
+    };
+    let place = node.info.location.as_ref().map(|location| format!(" ({location})")).unwrap_or_default();
+    let reason = node.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let result = node.outcome.map_or("unfinished".into(), |outcome| {
+        let (mark, color) = style::of_outcome(outcome);
+        paint(color, format!("{mark} {outcome}{}", printable(&reason)))
+    });
+    let mut text = format!("{}\n  {result}\n", paint(BOLD, printable(&(title + &place))));
+    text += &condition(node, journal).unwrap_or_else(|| "  It has no condition of its own.\n".into());
+    // What keeps a stage from running keeps its jobs from it too.
+    for outer in tree.lineage(node.id).skip(1).filter(|outer| outer.outcome.is_some_and(|it| !it.ran())) {
+        text.extend(condition(outer, journal).map(|parts| format!("  In {}:\n{parts}", printable(&outer.info.key))));
+    }
+    text
+}
+
+fn condition(node: &Node, journal: &Recollection) -> Option<String> {
+    explanations(journal, node.id).into_iter().find_map(|explanation| match explanation {
+        Explanation::Condition(parts) => {
+            Some(parts.to_string().lines().map(|it| format!("    {}\n", printable(it))).collect())
+        }
+        Explanation::Variables(_) => None,
+    })
+}

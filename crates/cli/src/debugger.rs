@@ -1,0 +1,71 @@
+//! The prompt of `--debug` and `--break`.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use pipewright_config::Selection;
+use pipewright_engine::{Debugger, Halt, Process, Shell, Verdict};
+use pipewright_source::printable;
+
+use crate::output::style::{BOLD, CYAN, paint};
+use crate::output::{feed, terminal};
+
+pub struct Prompt {
+    breaks: Vec<String>,
+    /// After an abort, the run is not stopped again.
+    aborted: AtomicBool,
+}
+
+pub fn greeting(place: &str, process: &Process) -> String {
+    let hints = [
+        (!process.files.is_empty()).then_some("$STEP_SCRIPT is its script"),
+        (!process.argv.is_empty()).then_some("\"$STEP_RUN\" runs it"),
+        Some("`exit` leaves"),
+    ];
+    let hints: Vec<_> = hints.into_iter().flatten().collect();
+    format!("{}\n{}.", paint(CYAN.bold(), format!("A shell at {}", printable(place))), hints.join(", "))
+}
+
+impl Prompt {
+    pub fn new(breaks: Vec<String>) -> Self {
+        Self { breaks, aborted: false.into() }
+    }
+}
+
+impl Debugger for Prompt {
+    fn breaks_at(&self, names: &[&str]) -> bool {
+        self.breaks.iter().any(|pattern| Selection::fits(pattern, names))
+    }
+
+    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> Verdict {
+        feed::catch_up();
+        let mut turn = terminal::Turn::take();
+        if self.aborted.load(Relaxed) || halt.cancel.is_canceled() {
+            return if halt.failure.is_some() { Verdict::Abort } else { Verdict::Run };
+        }
+        let (when, run) = match halt.failure {
+            Some(failure) => (format!("which failed: {failure}"), "[r]etry"),
+            None => ("before it runs".into(), "[r]un"),
+        };
+        let question = paint(BOLD, format!("{run}, [s]kip, [a]bort, or s[h]ell again? "));
+        let mut answer = Some("h".to_string());
+        loop {
+            match answer.as_deref().map(str::trim) {
+                Some("h" | "shell") => {
+                    terminal::say(&greeting(&format!("{} > {}, {when}", halt.job, halt.step), halt.process));
+                    if let Err(error) = shell(&mut io::stderr()) {
+                        terminal::say(&format!("the shell failed: {}", printable(&error.to_string())));
+                    }
+                }
+                Some("r" | "retry" | "run") => return Verdict::Run,
+                Some("s" | "skip") => return Verdict::Skip,
+                Some("a" | "abort") | None => {
+                    self.aborted.store(true, Relaxed);
+                    return Verdict::Abort;
+                }
+                Some(_) => {}
+            }
+            answer = turn.ask(&question, halt.cancel);
+        }
+    }
+}

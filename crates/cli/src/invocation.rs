@@ -1,0 +1,97 @@
+//! What a run was asked to do, as its journal keeps it: the flags, without the value of any secret.
+
+use std::path::Path;
+
+use pipewright_config::{SettingPath, Settings};
+use pipewright_engine::{Earlier, EarlierError, Run};
+use pipewright_git::WorkTree;
+use pipewright_model::RunId;
+use pipewright_source::Diagnostic;
+use pipewright_store::Store;
+use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+use crate::flags::{Flags, Withheld};
+use crate::history::{History, Local};
+use crate::project::Project;
+
+const TOPIC: &str = "invocation";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Invocation {
+    /// Each attempt's, to be applied in order.
+    flags: Vec<Flags>,
+    withheld: Vec<Withheld>,
+    artifacts: Option<SettingPath>,
+}
+
+/// A run's project, set up as it was.
+pub struct Reopened {
+    pub project: Project,
+    pub invocation: Invocation,
+    /// The flags for the secrets that have not been supplied again.
+    pub lacking: Vec<String>,
+}
+
+impl From<EarlierError> for Failure {
+    fn from(error: EarlierError) -> Self {
+        Self::invalid(error)
+    }
+}
+
+/// Takes hold of a run, or else of this project's latest.
+pub fn hold(run: Option<RunId>) -> Result<(Store, Earlier), Failure> {
+    let history = Local::open()?;
+    let earlier = Earlier::hold(&history.store, history.run(run)?.row.info.id)?;
+    Ok((history.store, earlier))
+}
+
+impl Invocation {
+    pub fn and(mut self, mut flags: Flags, artifacts: Option<SettingPath>) -> Self {
+        let withheld = flags.withhold();
+        self.withheld.retain(|old| !withheld.iter().any(|new| new.flag() == old.flag()));
+        self.withheld.extend(withheld);
+        self.flags.push(flags);
+        Self { artifacts: artifacts.or(self.artifacts), ..self }
+    }
+
+    pub fn remember(&self, run: &Run) {
+        run.remember(TOPIC, self);
+    }
+
+    /// Opens the earlier run's project with its flags, and `flags` on top.
+    pub fn reopen(earlier: &Earlier, mut flags: Flags, artifacts: Option<SettingPath>) -> Result<Reopened, Failure> {
+        let info = &earlier.tree.info;
+        if !Path::new(&info.project).is_dir() {
+            return Err(Failure::invalid(format!("the project of run {}, {}, is gone", info.id, info.project)));
+        }
+        let tree = WorkTree::at(Path::new(&info.project));
+        let recall = |settings: &Settings| earlier.journal.recall::<Self>(TOPIC, settings).pop().map(|it| it.value);
+        let Some(mut invocation) = recall(&Settings::default()) else {
+            let message = format!("run {} did not keep its flags", info.id);
+            return Err(Diagnostic::error(message).help("start it again with `pipewright run`").into());
+        };
+        if invocation.flags.iter().any(Flags::names_a_backend) {
+            flags.drop_backend_of_environment();
+        }
+        // A flag's value may have held a secret, which only the settings can put back.
+        let settings = invocation.settings(&tree, &flags)?;
+        invocation = recall(&settings).unwrap_or(invocation);
+        let mut settings = invocation.settings(&tree, &flags)?;
+        let lacking = invocation.withheld.iter().filter(|it| !it.is_in(&settings)).map(Withheld::flag).collect();
+        let invocation = invocation.and(flags, artifacts);
+        settings.fetch = true;
+        settings.artifacts = invocation.artifacts.clone().or(settings.artifacts);
+        settings.branch.get_or_insert_with(|| info.revision.reference.clone());
+        let project = Project::with_settings(tree, settings, crate::project::state_folder()?)?;
+        Ok(Reopened { project, invocation, lacking })
+    }
+
+    fn settings(&self, tree: &WorkTree, last: &Flags) -> Result<Settings, Failure> {
+        let mut settings = crate::project::load_settings(tree)?;
+        let inherited = Flags::from_environment(&self.withheld);
+        Flags::apply_all(self.flags.iter().cloned().chain([inherited, last.clone()]), &mut settings)?;
+        Ok(settings)
+    }
+}

@@ -1,0 +1,164 @@
+//! A shell where a step runs: while its run waits, or after it has ended.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Purpose, Site, Target, Workspace};
+use pipewright_config::Settings;
+use pipewright_model::{ContainerSpec, Needs, NoteKind};
+use pipewright_worker::{Cancel, EntryKind, Exit, Process, ScriptFile, WorkerError};
+use serde::{Deserialize, Serialize};
+
+use crate::{Earlier, Lease, Node, Recalled, Run};
+
+const SPOTS: &str = "spot:";
+
+/// The user's own start-up files would change the step's environment.
+const SHELL: &str = "command -v bash >/dev/null && exec bash --noprofile --norc -i; exec sh -i";
+
+/// What a step runs, or else only the folder and the environment that it has.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    pub process: Process,
+    pub target: Target,
+}
+
+/// Where a run has stopped.
+pub struct Halt<'a> {
+    pub job: &'a str,
+    pub step: &'a str,
+    /// Nothing before a step.
+    pub failure: Option<&'a str>,
+    pub process: &'a Process,
+    pub cancel: &'a Cancel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// For the first time, or again.
+    Run,
+    Skip,
+    Abort,
+}
+
+/// Opens a shell that writes to the screen which it is given.
+pub type Shell<'a> = &'a dyn Fn(&mut dyn Write) -> Result<Exit, WorkerError>;
+
+/// Somebody who wants a run to stop at a failure.
+pub trait Debugger: Send + Sync {
+    /// Whether to stop before the step that goes by these names, too.
+    fn breaks_at(&self, names: &[&str]) -> bool;
+
+    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> Verdict;
+}
+
+impl Run {
+    /// Call it once, before the pipeline runs.
+    pub fn debug_with(&self, debugger: Arc<dyn Debugger>) {
+        self.0.debugger.get_or_init(|| debugger);
+    }
+
+    pub fn debugger(&self) -> Option<&dyn Debugger> {
+        self.0.debugger.get().map(|debugger| &**debugger)
+    }
+}
+
+impl Lease {
+    /// Waits for the debugger, if there is one. Sources that were edited meanwhile come in before the step runs.
+    pub fn halt(&self, step: &Node, failure: Option<&str>, scene: &Scene, cancel: &Cancel) -> Option<Verdict> {
+        let (run, failure) = (step.run(), failure.map(|failure| step.run().fit(failure)));
+        let (job, process) = (step.job_key(), &scene.process);
+        let halt = Halt { job, step: step.name(), failure: failure.as_deref(), process, cancel };
+        let verdict = run.debugger()?.attend(&halt, &|screen| open_shell(self, scene.clone(), cancel, screen));
+        match verdict {
+            Verdict::Run => {
+                if let Err(error) = self.update_sources(true, step, cancel) {
+                    step.note(NoteKind::Warning, &format!("edited sources were not brought in: {error}"));
+                }
+            }
+            Verdict::Abort if failure.is_none() => run.cancel().cancel(),
+            _ => {}
+        }
+        Some(verdict)
+    }
+
+    /// Writes down where a job failed, for a shell after the run.
+    pub fn mark_failure(&self, step: &Node, scene: Scene) {
+        let container = self.container_of(scene.target).and_then(|id| self.container(id)).map(|it| it.spec.clone());
+        let (job, workspace, needs) = (step.job_key().to_string(), self.workspace(), self.needs.clone());
+        let spot = Spot { job, step: step.name().into(), process: scene.process, workspace, needs, container };
+        step.run().remember(&format!("{SPOTS}{}", spot.job), &spot);
+    }
+}
+
+/// Where a job failed.
+#[derive(Serialize, Deserialize)]
+pub struct Spot {
+    pub job: String,
+    pub step: String,
+    pub process: Process,
+    pub workspace: Workspace,
+    needs: Needs,
+    container: Option<ContainerSpec>,
+}
+
+impl Earlier {
+    /// The failures whose workspaces are still there.
+    pub fn spots(&self, settings: &Settings) -> Vec<Recalled<Spot>> {
+        let topics = self.journal.topics().filter(|topic| topic.starts_with(SPOTS));
+        let spots = topics.filter_map(|topic| self.journal.recall::<Spot>(topic, settings).pop());
+        spots.filter(|spot| spot.value.workspace.still_exists()).collect()
+    }
+}
+
+impl Spot {
+    /// Starts the job's machine again, for as long as a shell runs on it. What that changes, a resumed run will find.
+    pub fn open_shell(
+        self,
+        settings: &Settings,
+        site: Site,
+        cancel: &Cancel,
+        screen: &mut dyn Write,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Exit, MachineError> {
+        let job = JobRequest { key: &self.job, needs: &self.needs, nested: true, workspace: Some(&self.workspace) };
+        let machine = Machines::new(settings, site).start(&job, cancel, progress)?;
+        let mut enter = |spec: &ContainerSpec| match machine.find_container(&spec.alias) {
+            Some(running) => Ok(running),
+            None => machine.start_container(spec, Purpose::Steps, cancel, &mut |it| progress(Progress::Output(it))),
+        };
+        let target = self.container.as_ref().map_or(Ok(Target::Machine), |spec| enter(spec).map(Target::Container));
+        let scene = target.map(|target| Scene { process: self.process, target });
+        let exit = scene.and_then(|scene| Ok(open_shell(&machine, scene, cancel, screen)?));
+        machine.release(true).and(exit)
+    }
+}
+
+fn open_shell(machine: &Machine, scene: Scene, cancel: &Cancel, screen: &mut dyn Write) -> Result<Exit, WorkerError> {
+    let Scene { mut process, target } = scene;
+    if let Some(script) = process.files.first() {
+        process.env.push(("STEP_SCRIPT".into(), Some(script.path.clone())));
+    }
+    let argv = std::mem::replace(&mut process.argv, ["/bin/sh", "-c", SHELL].map(String::from).into());
+    if !argv.is_empty() {
+        let quoted = |words: &[String]| {
+            shlex::try_join(words.iter().map(String::as_str)).map_err(|error| WorkerError::Refused(error.to_string()))
+        };
+        let text = format!("#!/bin/sh\ncd {} && exec {}\n", quoted(&[process.folder.clone()])?, quoted(&argv)?);
+        let path = format!("{}/.step-run", machine.root());
+        process.set_env("STEP_RUN", &path);
+        process.files.push(ScriptFile { path, text, mode: 0o755 });
+    }
+    // The step may have failed because its folder is missing.
+    let is_missing = machine.worker().stat(&process.folder, true)?.is_none_or(|it| it.kind != EntryKind::Folder);
+    if is_missing && (machine.container_of(target).is_none() || process.folder.starts_with(machine.root())) {
+        process.folder = machine.root().into();
+    }
+    process.env.extend(std::env::var("TERM").ok().map(|kind| ("TERM".into(), Some(kind))));
+    process.set_env("PS1", "(pipewright) $ ");
+    process.set_env("HISTFILE", "/dev/null");
+    // They may hold secrets.
+    let written = process.files.iter().map(|file| file.path.clone()).collect();
+    let exit = machine.interact(Process { input: None, ..process }, target, cancel, screen);
+    machine.worker().remove(written).and(exit)
+}

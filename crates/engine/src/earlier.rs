@@ -1,0 +1,190 @@
+//! The run that another goes on from, or takes results from.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+
+use pipewright_model::{Explanation, NodeId, NodeInfo, NoteKind, RunId, RunInfo, RunTree};
+use pipewright_store::{RunRow, Store, StoreError};
+use serde::{Deserialize, Serialize};
+
+use crate::journal::{JournalError, Recollection};
+use crate::{ArtifactError, Artifacts, Node, Run};
+
+const ORIGIN: &str = "origin";
+const EXPLANATIONS: &str = "why:";
+
+/// How far back a run with the wanted results is looked for.
+const MAX_RUNS_SEARCHED: u32 = 200;
+
+#[derive(Debug, thiserror::Error)]
+pub enum EarlierError {
+    #[error("there is no run {0}")]
+    Missing(RunId),
+    #[error("run {0} is in progress, or in use by a shell or a resumed run")]
+    InUse(RunId),
+    #[error("run {0} cannot be used: {1}")]
+    Journal(RunId, JournalError),
+    #[error("cannot take over the artifacts: {0}")]
+    Artifacts(#[from] ArtifactError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Where a run that is not a first attempt comes from.
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    build: RunInfo,
+    /// The runs whose workspaces it may use.
+    attempts: Vec<RunId>,
+}
+
+/// A step to go on from, in place of the one that failed.
+#[derive(Clone)]
+pub struct Restart {
+    pub pattern: String,
+    /// The keys of the jobs to which it applies.
+    pub jobs: BTreeSet<String>,
+}
+
+pub struct Earlier {
+    pub tree: RunTree,
+    pub journal: Recollection,
+    pub restart: Option<Restart>,
+    origin: Origin,
+    /// There are none if only its results are taken.
+    holds: Vec<File>,
+}
+
+impl Earlier {
+    fn read(store: &Store, row: RunRow) -> Result<Self, EarlierError> {
+        let id = row.info.id;
+        let journal = Recollection::read(&store.home().run(id).journal());
+        let journal = journal.map_err(|error| EarlierError::Journal(id, error))?;
+        let origin = journal.recall(ORIGIN, &Default::default()).pop().map(|origin| origin.value);
+        let origin = origin.unwrap_or_else(|| Origin { build: row.info.clone(), attempts: Vec::new() });
+        Ok(Self { tree: store.tree(row.info)?, journal, restart: None, origin, holds: Vec::new() })
+    }
+
+    /// Takes the latest attempt of a run, with its workspaces, until this is dropped.
+    pub fn hold(store: &Store, mut id: RunId) -> Result<Self, EarlierError> {
+        let mut holds = Vec::new();
+        let mut held = BTreeSet::new();
+        let mut hold = |id| {
+            let folder = store.home().run(id);
+            if held.insert(id) && folder.path().exists() {
+                holds.push(folder.hold()?.filter(|_| !folder.is_in_progress()).ok_or(EarlierError::InUse(id))?);
+            }
+            Ok::<_, EarlierError>(())
+        };
+        hold(id)?;
+        while let Some(next) = store.home().run(id).successor().filter(|next| *next > id) {
+            id = next;
+            hold(id)?;
+        }
+        let mut earlier = Self::read(store, store.run(id)?.ok_or(EarlierError::Missing(id))?)?;
+        earlier.origin.attempts.push(id);
+        earlier.origin.attempts.iter().try_for_each(|id| hold(*id))?;
+        Ok(Self { holds, ..earlier })
+    }
+
+    pub fn id(&self) -> RunId {
+        self.tree.info.id
+    }
+
+    pub fn is_resumed(&self) -> bool {
+        !self.holds.is_empty()
+    }
+}
+
+/// A node of some run.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct NodeRef(RunId, NodeId);
+
+/// What a run wrote down about one of its nodes.
+pub fn explanations(journal: &Recollection, node: NodeId) -> Vec<Explanation> {
+    journal.recall(&format!("{EXPLANATIONS}{node}"), &Default::default()).into_iter().map(|it| it.value).collect()
+}
+
+impl Run {
+    /// Makes this run the next attempt of `earlier`. Call it before the pipeline runs.
+    pub fn resume(&self, earlier: Earlier) -> Result<(), EarlierError> {
+        self.inherit(&earlier.journal, |topic| !topic.starts_with(EXPLANATIONS));
+        let lasting = [NoteKind::Tag, NoteKind::RunName, NoteKind::Description];
+        for note in earlier.tree.notes.iter().filter(|note| lasting.contains(&note.kind)) {
+            self.note(note.kind, &note.text);
+        }
+        let folder = self.home().run(earlier.id());
+        self.adopt(earlier)?;
+        Ok(folder.set_successor(self.info().id)?)
+    }
+
+    /// Takes the build id and the artifacts of the pipeline's latest run that `suits`, and says which that was.
+    pub fn borrow(&self, suits: impl Fn(&Earlier) -> bool) -> Result<Option<RunId>, EarlierError> {
+        let rows = self.store().runs_of(self.info().into(), self.info().id, MAX_RUNS_SEARCHED)?;
+        let ended = rows.into_iter().filter(|row| !self.home().run(row.info.id).is_in_progress());
+        let Some(mut earlier) = ended.filter_map(|row| Earlier::read(&self.store(), row).ok()).find(suits) else {
+            return Ok(None);
+        };
+        earlier.origin.attempts.clear();
+        let id = earlier.id();
+        self.adopt(earlier).map(|()| Some(id))
+    }
+
+    fn adopt(&self, earlier: Earlier) -> Result<(), EarlierError> {
+        self.remember(ORIGIN, &earlier.origin);
+        let artifacts = Artifacts::at(self.home().run(earlier.id()).artifacts());
+        artifacts.link_into(&self.artifacts())?;
+        *self.0.adopted_artifacts.lock() = artifacts.names();
+        self.0.earlier.get_or_init(|| earlier);
+        Ok(())
+    }
+
+    pub fn earlier(&self) -> Option<&Earlier> {
+        self.0.earlier.get()
+    }
+
+    /// The run whose id, number and start the pipeline sees: the first attempt.
+    pub fn build(&self) -> &RunInfo {
+        self.earlier().map_or(self.info(), |earlier| &earlier.origin.build)
+    }
+
+    /// Removes an artifact that only came from the earlier run, so that it can be published anew, and says if it did.
+    pub fn retract_artifact(&self, name: &str) -> Result<bool, ArtifactError> {
+        let adopted = self.0.adopted_artifacts.lock().extract_if(.., |it| it.eq_ignore_ascii_case(name)).count() > 0;
+        if adopted { self.artifacts().remove(name).map(|()| true) } else { Ok(false) }
+    }
+
+    /// `info` for a node whose work `done` stands for.
+    pub fn carried(&self, info: NodeInfo, done: NodeRef) -> NodeInfo {
+        let first = self.earlier_node(done).and_then(|node| node.info.carried_from);
+        NodeInfo { carried_from: first.or(Some(done.0)), ..info }
+    }
+
+    fn earlier_node(&self, NodeRef(run, node): NodeRef) -> Option<&pipewright_model::Node> {
+        self.earlier().filter(|earlier| earlier.id() == run)?.tree.node(node)
+    }
+}
+
+impl Node {
+    pub fn reference(&self) -> NodeRef {
+        NodeRef(self.run().info().id, self.id())
+    }
+
+    /// Keeps what `pipewright why` shows.
+    pub fn explain(&self, explanation: &Explanation) {
+        self.run().remember(&format!("{EXPLANATIONS}{}", self.id()), explanation);
+    }
+
+    /// Takes over the log, notes, reports and explanations of a node of the earlier run. It must print nothing itself.
+    pub fn take_over(&self, done: NodeRef) {
+        let run = self.run();
+        let (Some(earlier), Some(node)) = (run.earlier(), run.earlier_node(done)) else { return };
+        // A node that printed nothing has no log.
+        let _ = fs::hard_link(run.home().run(done.0).log(done.1), run.folder().log(self.id()));
+        let notes = node.notes.iter().filter(|note| !matches!(note.kind, NoteKind::Waiting | NoteKind::Notice));
+        notes.for_each(|note| self.note(note.kind, &note.text));
+        node.tests.iter().for_each(|report| self.report_tests(report.clone()));
+        node.coverage.into_iter().for_each(|coverage| self.report_coverage(coverage));
+        explanations(&earlier.journal, node.id).iter().for_each(|explanation| self.explain(explanation));
+    }
+}

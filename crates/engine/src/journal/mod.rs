@@ -1,0 +1,183 @@
+//! What a run writes down for later ones: JSON lines under topics, with no secret in them.
+//!
+//! A resumed run starts with the entries of the earlier one. Once it writes on a topic itself, those no longer count.
+
+mod seal;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use pipewright_config::Settings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::Run;
+use seal::Seals;
+
+const FORMAT: u32 = 1;
+
+/// Past this, a run goes on and can no longer be resumed.
+const MAX_BYTES: usize = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    #[error("cannot read its journal: {0}")]
+    Io(#[from] io::Error),
+    #[error("its journal has format {0}, and this pipewright knows formats up to {FORMAT}; upgrade it")]
+    TooNew(u32),
+    #[error("its journal grew past the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Line {
+    Entry(Entry),
+    Header { format: u32 },
+    Full { full: bool },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    topic: String,
+    value: Value,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    inherited: bool,
+    /// Whether a secret in it was masked for good.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    masked: bool,
+}
+
+pub struct Recalled<T> {
+    pub value: T,
+    /// False if stars stand where a secret was.
+    pub whole: bool,
+}
+
+/// A number that stands for `parts`, and is the same in every release.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> u64 {
+    let digest = parts.into_iter().fold(Sha256::new(), |digest, part| digest.chain_update(part).chain_update([0]));
+    digest.finalize().iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+pub(crate) struct Journal {
+    path: PathBuf,
+    seals: Seals,
+    /// The file, and how much has been written.
+    state: Mutex<(Option<File>, usize)>,
+}
+
+impl Journal {
+    pub fn new(path: PathBuf, settings: &Settings) -> Self {
+        Self { path, seals: Seals::of(settings), state: Mutex::default() }
+    }
+
+    fn write(&self, entry: Entry) -> io::Result<()> {
+        let text = |line: &Line| serde_json::to_string(line).map(|text| text + "\n");
+        let mut line = text(&Line::Entry(entry))?;
+        let (file, written) = &mut *self.state.lock();
+        if *written > MAX_BYTES {
+            return Ok(());
+        }
+        *written += line.len();
+        if *written > MAX_BYTES {
+            line = text(&Line::Full { full: true })?;
+        }
+        match file {
+            Some(file) => file.write_all(line.as_bytes()),
+            None => file
+                .insert(File::create(&self.path)?)
+                .write_all((text(&Line::Header { format: FORMAT })? + &line).as_bytes()),
+        }
+    }
+}
+
+/// A journal as it was read back.
+#[derive(Default)]
+pub struct Recollection(BTreeMap<String, Vec<Entry>>);
+
+impl Recollection {
+    pub fn read(path: &Path) -> Result<Self, JournalError> {
+        let mut topics = BTreeMap::<_, Vec<Entry>>::new();
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            file => file?,
+        };
+        for line in BufReader::new(file).split(b'\n') {
+            match serde_json::from_slice(&line?) {
+                Ok(Line::Entry(entry)) => {
+                    let entries = topics.entry(entry.topic.clone()).or_default();
+                    if !entry.inherited && entries.last().is_some_and(|last| last.inherited) {
+                        entries.clear();
+                    }
+                    entries.push(entry);
+                }
+                Ok(Line::Header { format }) if format > FORMAT => return Err(JournalError::TooNew(format)),
+                Ok(Line::Header { .. }) => {}
+                Ok(Line::Full { .. }) => return Err(JournalError::TooLarge),
+                // A run that was killed may have left half a line.
+                Err(_) => break,
+            }
+        }
+        Ok(Self(topics))
+    }
+
+    pub fn topics(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// A topic's entries, with the secrets of `settings` put back.
+    pub fn recall<T: DeserializeOwned>(&self, topic: &str, settings: &Settings) -> Vec<Recalled<T>> {
+        self.unsealed(topic, &Seals::of(settings))
+    }
+
+    /// They end before the first that cannot be read.
+    fn unsealed<T: DeserializeOwned>(&self, topic: &str, seals: &Seals) -> Vec<Recalled<T>> {
+        let recalled = |entry: &Entry| {
+            let mut value = entry.value.clone();
+            let whole = seals.open(&mut value) && !entry.masked;
+            Some(Recalled { value: serde_json::from_value(value).ok()?, whole })
+        };
+        self.0.get(topic).into_iter().flatten().map_while(recalled).collect()
+    }
+}
+
+impl Run {
+    /// Adds an entry to a topic. A secret that the user supplied is written as its name, and any other as stars.
+    pub fn remember(&self, topic: &str, value: &impl Serialize) {
+        let mut value = serde_json::to_value(value).unwrap_or_default();
+        let masked = !self.0.journal.seals.close(&mut value, self.masker());
+        self.write_entry(Entry { topic: self.masker().mask(topic), value, inherited: false, masked });
+    }
+
+    /// Whether [`Self::recall`] would give this text back as it is.
+    pub fn can_remember(&self, text: &str) -> bool {
+        self.0.journal.seals.close(&mut text.into(), self.masker())
+    }
+
+    /// What the earlier run, if there is one, wrote on a topic.
+    pub fn recall<T: DeserializeOwned>(&self, topic: &str) -> Vec<Recalled<T>> {
+        let topic = self.masker().mask(topic);
+        self.earlier().map(|earlier| earlier.journal.unsealed(&topic, &self.0.journal.seals)).unwrap_or_default()
+    }
+
+    pub fn recall_last<T: DeserializeOwned>(&self, topic: &str) -> Option<T> {
+        self.recall(topic).pop().map(|last| last.value)
+    }
+
+    pub(crate) fn inherit(&self, earlier: &Recollection, wanted: impl Fn(&str) -> bool) {
+        let entries = earlier.0.iter().filter(|(topic, _)| wanted(topic)).flat_map(|(_, entries)| entries);
+        entries.for_each(|entry| self.write_entry(Entry { inherited: true, ..entry.clone() }));
+    }
+
+    fn write_entry(&self, entry: Entry) {
+        if let Err(error) = self.0.journal.write(entry) {
+            self.fail(format!("cannot write {}: {error}", self.0.journal.path.display()));
+        }
+    }
+}
