@@ -139,8 +139,8 @@ impl Scope {
             ("EXECUTOR_NUMBER", slot.to_string()),
         ];
         let scope =
-            Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) };
-        let scope = scope.in_workspace(format!("{}/workspace", agent.root()));
+            Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) }
+                .in_workspace(format!("{}/workspace", agent.root()));
         if self.is_rehearsal() {
             let mut outline = self.build.outline.lock();
             if outline.job(self.job.index).steps.is_empty() {

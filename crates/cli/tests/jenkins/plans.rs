@@ -1,0 +1,88 @@
+//! What `plan` shows, and that it runs nothing.
+
+use pipewright_testkit::{Project, Value};
+
+use crate::jenkinsfile;
+
+/// Whether it is partial, and a line for each job.
+fn plan(project: &Project) -> (bool, Vec<String>) {
+    let plan = project.pipewright(&["plan", "--json"]).code(0).json();
+    let all = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    let step = |step: &Value| format!(" {}:{}", step["uses"], step["support"]);
+    let job = |job: &Value| {
+        format!(
+            "{} {} {}{}",
+            job["id"],
+            job["would"],
+            job["depends_on"],
+            all(&job["steps"]).iter().map(step).collect::<String>()
+        )
+    };
+    (plan["partial"] == true, all(&plan["jobs"]).iter().map(|it| job(it).replace('"', "")).collect())
+}
+
+#[test]
+fn a_script_is_planned_exactly_with_no_command_run() {
+    let project = jenkinsfile("");
+    let marker = project.scratch().join("ran");
+    project.write(
+        "Jenkinsfile",
+        format!("node {{ for (n in ['A', 'B']) stage(n) {{ sh 'touch {}'; mail to: 'x' }} }}", marker.display()),
+    );
+    assert_eq!(
+        plan(&project),
+        (false, vec!["A run [] sh:native mail:recorded".into(), "B run [A] sh:native mail:recorded".into()])
+    );
+    assert!(!marker.exists());
+}
+
+#[test]
+fn a_course_that_depends_on_output_is_partial_from_that_line() {
+    let project = jenkinsfile(
+        "node {\ndef out = sh(script: 'x', returnStdout: true).trim()\nif (out == 'a') { one() } else { echo out }\nif (false) two()\n}",
+    );
+    assert_eq!(plan(&project), (true, vec!["pipeline run [] sh:native one:missing echo:native two:missing".into()]));
+    project.pipewright(&["plan"]).says("Jenkinsfile:3");
+}
+
+#[test]
+fn a_declarative_plan_has_a_verdict_for_each_stage() {
+    let project = jenkinsfile(
+        "pipeline { agent none; stages {
+            stage('A') { when { branch 'other' }; steps { sh 'a' } }
+            stage('B') { agent any; when { expression { fileExists 'f' } }; steps { sh 'b' }; post { failure { emailext to: 'x' } } }
+        } }",
+    );
+    let expected =
+        ["A skip [] sh:native", "B depend [A] checkout:native fileExists:native sh:native emailext:recorded"];
+    assert_eq!(plan(&project), (false, expected.map(String::from).into()));
+}
+
+#[test]
+fn a_plan_holds_no_secret() {
+    let project =
+        jenkinsfile("node { withCredentials([string(credentialsId: 't', variable: 'T')]) { sh \"use $T\" } }");
+    project
+        .user_settings("secrets.t = 'very-hidden'")
+        .pipewright(&["plan", "--json"])
+        .code(0)
+        .says("use ")
+        .never_says("very-hidden");
+}
+
+#[test]
+fn a_plan_reports_a_metadata_address_that_the_script_puts_together() {
+    let project = jenkinsfile("def host = [169, 254, 169, 254].join('.')\nnode { sh \"curl http://$host/\" }");
+    project.pipewright(&["plan"]).says("metadata-address");
+}
+
+#[test]
+fn an_endless_script_gives_a_partial_plan() {
+    assert!(plan(&jenkinsfile("while (true) {}")).0);
+}
+
+#[test]
+fn our_own_jenkinsfile_is_planned_whole() {
+    let (partial, jobs) = plan(&jenkinsfile(include_str!("../../../../Jenkinsfile")));
+    assert!(!partial && jobs.len() > 2 && !jobs.concat().contains("missing"), "{jobs:?}");
+}

@@ -1,0 +1,113 @@
+//! Steps on files, data, secrets and tools, and those that are only recorded.
+
+use crate::{jenkinsfile, prints};
+
+#[test]
+fn data_files_are_read_and_written() {
+    let script = r#"
+        writeJSON file: 'a.json', json: [n: 1, l: ['x']], pretty: 2
+        say readJSON(file: 'a.json')
+        writeYaml file: 'a.yml', data: [a: [[b: 'yes', c: 2]], d: [:], e: 'x: y']
+        say readYaml(file: 'a.yml').inspect()
+        say readYaml(text: 'base: &b {k: on}\nuse: {<<: *b, n: 1.5}').use
+        say readProperties(text: 'a = é\nb: ${a}2\n# c', defaults: [z: 0], interpolate: true)
+        writeFile file: 'pom.xml', text: '<project><version>2</version><modules><module>m</module></modules></project>'
+        def pom = readMavenPom()
+        say "${pom.getVersion()} $pom.modules $pom.packaging""#;
+    let expected = [
+        "[n:1, l:[x]]",
+        "['a':[['b':'yes', 'c':2]], 'd':[:], 'e':'x: y']",
+        "[k:true, n:1.5]",
+        "[z:0, a:é, b:é2]",
+        "2 [m] jar",
+    ];
+    assert_eq!(prints(script), expected);
+}
+
+#[test]
+fn files_are_packed_found_and_cleaned() {
+    let script = "
+        sh 'mkdir -p s/d; echo 1 > s/a.txt; echo 2 > s/d/b.log'
+        zip zipFile: 'x.zip', dir: 's'
+        unzip zipFile: 'x.zip', dir: 'out', glob: '**/*.log'
+        say findFiles(glob: 'out/**').collect { \"$it.path $it.length\" }
+        cleanWs patterns: [[pattern: '**/*.txt', type: 'EXCLUDE']]
+        say findFiles(glob: '**')*.name
+        cleanWs()
+        say findFiles().size()";
+    assert_eq!(prints(script), ["[out/d/b.log 2]", "[a.txt]", "0"]);
+}
+
+#[test]
+fn an_earlier_builds_artifacts_can_be_copied() {
+    let project = jenkinsfile(
+        "node {
+            copyArtifacts projectName: env.JOB_NAME, selector: lastSuccessful(), optional: true, target: 'old', flatten: true
+            sh 'cat old/n || true; mkdir out; echo @@ from $BUILD_NUMBER > out/n'
+            step([$class: 'ArtifactArchiver', artifacts: 'out/*'])
+        }",
+    );
+    assert!(project.run(&[]).code(0).prints().is_empty());
+    assert_eq!(project.run(&[]).code(0).prints(), ["from 1"]);
+}
+
+#[test]
+fn a_lock_admits_one_branch_at_a_time() {
+    let count = "def n = 0, most = 0\ndef work = { lock('db') { most = Math.max(most, ++n); sh 'true'; n-- } }\nparallel a: work, b: work\nsay most";
+    assert_eq!(prints(count), ["1"]);
+}
+
+#[test]
+fn a_secret_file_lasts_only_for_its_block() {
+    let project = jenkinsfile(
+        "node {\ndef path\nwithCredentials([file(credentialsId: 'k', variable: 'F')]) { path = F; sh 'echo @@ $(cat $F)' }\necho \"@@ ${fileExists path}\"\n}",
+    );
+    assert_eq!(project.run(&["-s", "k=very-hidden"]).code(0).never_says("very-hidden").prints(), ["****", "false"]);
+}
+
+#[test]
+fn notifications_and_pushes_are_only_recorded() {
+    let project = jenkinsfile(
+        "slackSend channel: '#ci', message: 'hi'\nrecordIssues tools: [anyParser()]\ndocker.image('team/app:1').push('2')",
+    );
+    project
+        .pipewright(&["run"])
+        .code(0)
+        .says("channel: #ci, message: hi")
+        .says("image: team/app:2")
+        .says("3 steps only recorded");
+    project.pipewright(&["run", "--strict"]).code(1);
+}
+
+#[test]
+fn settings_supply_the_steps_that_are_not_known() {
+    let settings =
+        "[steps]\nnotifyTeam = 'record'\nwithVault = 'pass-through'\ndeploy = { script = 'echo @@ $INPUT_TARGET' }";
+    let project =
+        jenkinsfile("withVault(path: 'x') { deploy target: 'qa'; notifyTeam who: 'all' }").user_settings(settings);
+    assert_eq!(project.run(&[]).code(0).says("who: all").prints(), ["qa"]);
+}
+
+#[test]
+fn a_skipped_step_does_not_run() {
+    let project = jenkinsfile("node { sh label: 'Slow', script: 'exit 1'; echo '@@ on' }");
+    assert_eq!(project.run(&["--skip-step", "slow"]).code(0).prints(), ["on"]);
+}
+
+#[test]
+fn input_needs_a_terminal_or_approval() {
+    let project = jenkinsfile(
+        "def to = input message: 'Go?', parameters: [choice(name: 'TO', choices: ['a', 'b'])]\necho \"@@ $to\"",
+    );
+    project.run(&[]).code(3).says("approve-input");
+    assert_eq!(project.user_settings("jenkins.approve-input = true").run(&["--param", "TO=b"]).code(0).prints(), ["b"]);
+}
+
+#[test]
+fn a_tool_comes_from_the_settings_and_a_missing_one_is_named() {
+    let project =
+        jenkinsfile("node { withMaven(maven: 'M') { sh 'echo @@ $MAVEN_HOME ${PATH%%:*}' }; tool 'absent-kit' }");
+    let output =
+        project.user_settings("jenkins.tools.M = '/opt/m'").run(&[]).code(3).says("the tool `absent-kit` is not here");
+    assert_eq!(output.prints(), ["/opt/m /opt/m/bin"]);
+}
