@@ -54,8 +54,8 @@ impl Dialect for Azure {
         diagnostics
     }
 
-    fn editor(&self) -> Option<&dyn pipewright_engine::Editor> {
-        Some(self)
+    fn editor(&self) -> &dyn pipewright_engine::Editor {
+        self
     }
 
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
@@ -85,8 +85,8 @@ impl Pipeline for Prepared<'_> {
         plan::plan(self, changed)
     }
 
-    fn rehearse(&self, scenario: &dyn pipewright_model::Scenario) -> Option<pipewright_model::Rehearsal> {
-        Some(rehearse::rehearse(self, scenario))
+    fn rehearse(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::Rehearsal {
+        rehearse::rehearse(self, &*scenario)
     }
 
     fn expanded(&self) -> Option<String> {

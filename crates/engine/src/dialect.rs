@@ -16,9 +16,7 @@ pub trait Dialect: Sync {
     /// Every mistake in the file, which may be a pipeline, a lone template or a library's source.
     fn check(&self, request: Request<'_>) -> Diagnostics;
 
-    fn editor(&self) -> Option<&dyn crate::Editor> {
-        None
-    }
+    fn editor(&self) -> &dyn crate::Editor;
 
     /// Reads a whole pipeline. There is none if any of the diagnostics is an error.
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics);
@@ -41,9 +39,7 @@ pub trait Pipeline {
     fn plan(&self, changed: Option<&[String]>) -> Plan;
 
     /// Goes through the pipeline with made-up results, for a test.
-    fn rehearse(&self, _: &dyn pipewright_model::Scenario) -> Option<pipewright_model::Rehearsal> {
-        None
-    }
+    fn rehearse(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::Rehearsal;
 
     /// The pipeline with every template expanded, for a language that has templates.
     fn expanded(&self) -> Option<String>;

@@ -1,14 +1,14 @@
 //! One build, real or rehearsed: what all its branches share.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pipewright_config::Settings;
 use pipewright_engine::{Cancel, Run};
 use pipewright_groovy::{Class, Limits, Value, Vm};
-use pipewright_model::{NoteKind, Outcome, Revision, now_millis};
+use pipewright_model::{NoteKind, Outcome, Revision, Scenario, now_millis};
 use pipewright_source::{Loader, Span};
 
 use crate::agents::Stable;
@@ -26,6 +26,8 @@ const REHEARSED_TURNS: u64 = 100_000;
 pub struct Build {
     /// None in a rehearsal.
     pub run: Option<Run>,
+    /// Set if the rehearsal is a pipeline test's.
+    pub scenario: OnceLock<Arc<dyn Scenario>>,
     pub settings: Settings,
     pub revision: Revision,
     pub loader: Arc<dyn Loader>,
@@ -57,6 +59,8 @@ pub struct State {
     pub milestone: i64,
     pub ran_declarative: bool,
     pub steps: usize,
+    /// What ended the script.
+    pub error: Option<String>,
     serial: u64,
 }
 
@@ -73,6 +77,7 @@ impl Build {
                 lints::unknown_steps(&jenkinsfile.compiled, &jenkinsfile.libraries, request)
             },
             run,
+            scenario: OnceLock::new(),
             settings: request.settings.clone(),
             revision: request.revision.clone(),
             loader,
@@ -100,6 +105,7 @@ impl Build {
         if let Err(thrown) = &result {
             self.worsen(Status::after(thrown));
             self.state.lock().incomplete |= results::is_unavailable(thrown);
+            self.state.lock().error = Some(results::report(thrown));
             scope.stopped_by(thrown);
         }
         let mut outcome = self.status().outcome();

@@ -10,6 +10,11 @@ use crate::scope::Scope;
 /// No server answers at it; scripts only put it in messages.
 const URL: &str = "http://localhost/";
 
+/// The variables that Jenkins sets in some build or other.
+pub const NAMES: &str = "BRANCH_NAME BUILD_DISPLAY_NAME BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL CHANGE_AUTHOR CHANGE_BRANCH \
+    CHANGE_ID CHANGE_TARGET CHANGE_TITLE CHANGE_URL CI EXECUTOR_NUMBER GIT_BRANCH GIT_COMMIT GIT_URL JENKINS_URL \
+    JOB_BASE_NAME JOB_NAME JOB_URL NODE_LABELS NODE_NAME STAGE_NAME TAG_NAME WORKSPACE WORKSPACE_TMP";
+
 impl Build {
     pub fn branch_name(&self) -> String {
         let revision = &self.revision;

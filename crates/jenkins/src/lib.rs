@@ -5,6 +5,7 @@ mod agents;
 mod build;
 mod compile;
 mod declarative;
+mod editor;
 mod effects;
 mod environment;
 mod globals;
@@ -18,12 +19,14 @@ mod results;
 mod scope;
 mod selection;
 mod steps;
+mod trial;
+mod written;
 
 use std::sync::{Arc, OnceLock};
 
 use pipewright_config::Request;
-use pipewright_engine::{Dialect, Pipeline, Run};
-use pipewright_model::{Plan, RunResult};
+use pipewright_engine::{Dialect, Editor, Pipeline, Run};
+use pipewright_model::{Outcome, Plan, Rehearsal, RunResult, Scenario};
 use pipewright_source::{Diagnostic, Diagnostics};
 
 use crate::build::Build;
@@ -43,10 +46,14 @@ impl Dialect for Jenkins {
         read(request, true).1
     }
 
+    fn editor(&self) -> &dyn Editor {
+        self
+    }
+
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
         let (mut jenkinsfile, mut diagnostics) = read(request, false);
         if let Some(jenkinsfile) = jenkinsfile.as_mut().filter(|_| selection::is_partial(&request.settings.select)) {
-            match Choice::of(&jenkinsfile.rehearse(), &request.settings.select) {
+            match Choice::of(&jenkinsfile.outline(), &request.settings.select) {
                 Ok(choice) => jenkinsfile.choice = choice,
                 Err(error) => diagnostics.push(error),
             }
@@ -81,7 +88,15 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
 }
 
 impl Jenkinsfile<'_> {
-    fn rehearse(&self) -> Outline {
+    fn try_out(&self, scenario: Arc<dyn Scenario>) -> (Arc<Build>, Outcome) {
+        libraries::lend(self.request.loader, |loader| {
+            let build = Build::new(self, loader, None);
+            build.scenario.get_or_init(|| scenario);
+            (build.clone(), build.execute(&self.compiled))
+        })
+    }
+
+    fn outline(&self) -> Outline {
         libraries::lend(self.request.loader, |loader| {
             let build = Build::new(self, loader, None);
             build.execute(&self.compiled);
@@ -94,7 +109,12 @@ impl Jenkinsfile<'_> {
 
 impl Pipeline for Jenkinsfile<'_> {
     fn plan(&self, _changed: Option<&[String]>) -> Plan {
-        self.plan.get_or_init(|| self.rehearse().into_plan()).clone()
+        self.plan.get_or_init(|| self.outline().into_plan()).clone()
+    }
+
+    fn rehearse(&self, scenario: Arc<dyn Scenario>) -> Rehearsal {
+        let (build, outcome) = self.try_out(scenario);
+        trial::report(&build, outcome, &written::Written::of(&self.compiled.module.file))
     }
 
     fn expanded(&self) -> Option<String> {

@@ -49,6 +49,10 @@ impl Library {
         Err(Diagnostic::error(message).help(help).lacking(Lack::Library(name.into())))
     }
 
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter_map(|path| path.strip_prefix("vars/")?.strip_suffix(".groovy"))
+    }
+
     pub fn has_variable(&self, name: &str) -> bool {
         self.files.contains(&format!("vars/{name}.groovy"))
     }

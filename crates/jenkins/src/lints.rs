@@ -49,7 +49,7 @@ fn script_of(compiled: &Compiled) -> Module {
     module
 }
 
-fn named_arguments(args: &[Expr]) -> impl Iterator<Item = (&str, &Expr, &Expr)> {
+pub fn named_arguments(args: &[Expr]) -> impl Iterator<Item = (&str, &Expr, &Expr)> {
     let entries = match args.first().map(|first| &first.kind) {
         Some(ExprKind::Map(entries)) => entries.as_slice(),
         _ => &[],
@@ -58,12 +58,12 @@ fn named_arguments(args: &[Expr]) -> impl Iterator<Item = (&str, &Expr, &Expr)> 
 }
 
 /// The argument called `name`, or else the first.
-fn main_argument<'a>(args: &'a [Expr], name: &str) -> Option<&'a Expr> {
+pub fn main_argument<'a>(args: &'a [Expr], name: &str) -> Option<&'a Expr> {
     named_arguments(args).find(|(key, ..)| *key == name).map(|(.., value)| value).or(args.first())
 }
 
 /// For each `library` step, its library's name if that is written out.
-fn library_steps(compiled: &Compiled) -> Vec<(Option<String>, Span)> {
+pub fn library_steps(compiled: &Compiled) -> Vec<(Option<String>, Span)> {
     let (mut found, file) = (vec![], &compiled.module.file);
     compiled.module.clone().visit(&mut |expr| {
         if let Some(("library", args)) = expr.as_plain_call() {

@@ -17,7 +17,7 @@ pub struct Outline {
     pub doubt: Option<String>,
 }
 
-fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
+pub fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
     PlanJob {
         id: id.into(),
         name: name.into(),

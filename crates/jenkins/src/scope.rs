@@ -86,7 +86,14 @@ impl Scope {
         }
     }
 
+    pub fn is_trial(&self) -> bool {
+        self.build.scenario.get().is_some()
+    }
+
     pub fn stopped_by(&self, thrown: &Thrown) {
+        if self.is_trial() && !thrown.is_halt() {
+            return;
+        }
         self.doubt(
             &format!("the dry run stops here: {}", results::summary(thrown)),
             thrown.stack().first().map(|frame| &frame.span),

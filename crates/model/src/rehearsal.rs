@@ -18,7 +18,7 @@ pub struct Pretence {
     pub vars: IndexMap<String, String>,
 }
 
-pub trait Scenario: Sync {
+pub trait Scenario: Send + Sync {
     /// The paths that the push or pull request changes, if the test says.
     fn changed(&self) -> Option<&[String]>;
 

@@ -5,4 +5,5 @@
 
 mod azure;
 mod client;
+mod jenkins;
 mod pipeline_tests;

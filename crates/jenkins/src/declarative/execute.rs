@@ -154,11 +154,8 @@ impl<'a> Executor<'a> {
             let has_no_result =
                 result.as_ref().is_err_and(results::is_unavailable) && !matches!(*condition, "always" | "cleanup");
             if has_no_result || !post_applies(condition, status, || globals::previous_status(&scope.build)) {
-                steps::list_unrehearsed(
-                    &scope,
-                    &block.calls,
-                    &Verdict::Depend(format!("it is in `post {{ {condition} }}`")),
-                );
+                let verdict = if scope.is_trial() { Verdict::Skip } else { Verdict::Depend };
+                steps::list_unrehearsed(&scope, &block.calls, &verdict(format!("it is in `post {{ {condition} }}`")));
                 continue;
             }
             let outcome =
@@ -242,7 +239,7 @@ impl<'a> Executor<'a> {
         match &stage.body {
             Body::Steps(steps) => match self.eval(vm, steps.code) {
                 // A plan shows what would run if all before it succeed.
-                Err(thrown) if scope.is_rehearsal() && !thrown.is_halt() => {
+                Err(thrown) if scope.is_rehearsal() && !scope.is_trial() && !thrown.is_halt() => {
                     scope.stopped_by(&thrown);
                     Ok(Value::Null)
                 }

@@ -47,6 +47,13 @@ pub fn brief(text: &str) -> String {
         .collect()
 }
 
+/// Of a step that has no label.
+pub fn title(name: &str, main: Option<&str>) -> String {
+    main.map(brief)
+        .filter(|main| name != "echo" && !main.is_empty())
+        .map_or(name.into(), |main| format!("{name} {main}"))
+}
+
 /// A member of a map or of one of Jenkins's objects; null if there is none.
 pub fn member(of: &Value, name: &str) -> Value {
     of.as_map().or_else(|| Some(&of.downcast::<Record>()?.fields)).and_then(|map| map.get(name)).into()
@@ -146,14 +153,12 @@ impl<'a> Call<'a> {
     pub fn title(&mut self) -> Result<String> {
         let scope = self.scope.clone();
         // Masked first, since a secret that is cut short is no longer recognised.
-        let brief =
-            |text: &str| brief(&scope.build.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text)));
+        let masked = |text: &str| {
+            scope.build.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text).to_string())
+        };
         Ok(match (self.text("label")?.filter(|_| self.main == "script"), self.value(self.main).as_str()) {
             (Some(label), _) if !label.is_empty() => label,
-            (_, Some(main)) if self.name != "echo" && !brief(main).is_empty() => {
-                format!("{} {}", self.name, brief(main))
-            }
-            _ => self.name.into(),
+            (_, main) => title(self.name, main.map(masked).as_deref()),
         })
     }
 

@@ -24,9 +24,10 @@ use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Support, Verdict};
 use pipewright_source::Span;
 
 use call::Body;
-pub use call::{Call, member};
+pub use call::{Call, member, title};
 pub use containers::Pod;
 pub use credentials::{DECLARED_CREDENTIAL, bind, is_binding};
+pub use flow::mark_unstable;
 pub use parallel::fork;
 pub use table::{DOCKER_PUSH, is_symbol, names, symbol_names, takes_symbols};
 use table::{Kind, Step};
@@ -52,6 +53,10 @@ pub fn parameters(name: &str) -> Option<Vec<&'static str>> {
     table::find(name)
         .filter(|step| !step.parameters.ends_with('…'))
         .map(|step| step.parameters.split_whitespace().collect())
+}
+
+pub fn is_leaf(name: &str) -> bool {
+    name == "error" || table::find(name).is_some_and(|step| matches!(step.kind, Kind::Action(..) | Kind::Recorded))
 }
 
 pub fn takes_body(name: &str) -> bool {
@@ -149,7 +154,7 @@ pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     // The block may be a body or a description, so its failure says nothing.
     match call.body.clone().map(|body| body(call.vm)) {
         Some(Err(thrown)) if thrown.is_halt() => Err(thrown),
-        _ => Ok(UNKNOWN.into()),
+        _ => foretold(&mut call, UNKNOWN.into()),
     }
 }
 
@@ -176,7 +181,9 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
             Err(results::abort(format!("`{}` is replaced by a package, which only an Azure task can be", call.name)))
         }
         (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => {
-            record(call).and_then(|()| call.body_or(shell::nothing(call)))
+            record(call)?;
+            let answer = foretold(call, shell::nothing(call))?;
+            call.body_or(answer)
         }
         (Some(_), _) | (None, Kind::Decoration) => call.body_or(Value::Null),
         (None, Kind::Action(perform, _)) => {
@@ -205,8 +212,11 @@ fn show(call: &mut Call, support: Support, verdict: Verdict) -> Result<()> {
         }
         None => {
             // A message is no command, whatever words it holds.
-            let inputs =
-                if matches!(call.name, "echo" | "error" | "unstable") { Default::default() } else { call.inputs()? };
+            let is_message = matches!(call.name, "echo" | "error" | "unstable") && !scope.is_trial();
+            let mut inputs = if is_message { Default::default() } else { call.inputs()? };
+            if scope.is_trial() {
+                inputs.extend(scope.changes().into_iter().filter_map(|(name, it)| Some((format!("env.{name}"), it?))));
+            }
             let mut outline = scope.build.outline.lock();
             outline.place(scope.job.index, &scope);
             outline.job(scope.job.index).steps.push(PlanStep {
@@ -238,10 +248,19 @@ fn record(call: &mut Call) -> Result<()> {
     Ok(())
 }
 
+/// What a pipeline test says that the step gives, if this is one.
+fn foretold(call: &mut Call, otherwise: Value) -> Result {
+    match call.scope.build.scenario.get().cloned() {
+        Some(scenario) => crate::trial::pretend(call, &*scenario, otherwise),
+        None => Ok(otherwise),
+    }
+}
+
 /// Does a step's work under a node of its own. A rehearsal gets `stand_in`.
 fn act(call: &mut Call, perform: &dyn Fn(&mut Call) -> Result, stand_in: Value) -> Result {
     let scope = call.scope.clone();
     show(call, Support::Native, scope.verdict.clone())?;
+    let stand_in = foretold(call, stand_in)?;
     let result = scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) });
     if let Some(node) = call.node.take() {
         node.finish(results::outcome_of(&result), result.as_ref().err().map(results::summary).as_deref());

@@ -5,6 +5,7 @@ mod judge;
 mod junit;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pipewright_config::{Selection, Settings, explain_toml_error, read_text};
 use pipewright_source::{Diagnostic, printable};
@@ -74,11 +75,14 @@ fn run_file(root: &Path, name: &str, arguments: &Arguments) -> Result<Vec<Verdic
     let (project, file) = Project::with_pipeline(Some(&pipeline), arguments.flags.clone(), |_| {})?;
     terminal::print(&(paint(BOLD, printable(name)) + "\n"));
     let mut verdicts = Vec::new();
-    for test in
-        tests.test.iter().filter(|test| arguments.name.as_ref().is_none_or(|it| Selection::fits(it, &[&test.name])))
+    for test in tests
+        .test
+        .into_iter()
+        .map(Arc::new)
+        .filter(|test| arguments.name.as_ref().is_none_or(|it| Selection::fits(it, &[&test.name])))
     {
         let failures: Vec<String> =
-            run_test(&project, &file, test)?.iter().map(|failure| project.mask(failure)).collect();
+            run_test(&project, &file, &test)?.iter().map(|failure| project.mask(failure)).collect();
         let mark = if failures.is_empty() { paint(GREEN, "✓") } else { paint(RED, "✗") };
         let details: String =
             failures.iter().flat_map(|it| it.lines()).map(|line| format!("      {}\n", printable(line))).collect();
@@ -89,7 +93,7 @@ fn run_file(root: &Path, name: &str, arguments: &Arguments) -> Result<Vec<Verdic
 }
 
 /// A test gives the same answer on every branch and whatever the user has chosen to run.
-fn run_test(project: &Project, file: &str, test: &Test) -> Result<Vec<String>, Failure> {
+fn run_test(project: &Project, file: &str, test: &Arc<Test>) -> Result<Vec<String>, Failure> {
     let branch = Some(test.branch.clone().unwrap_or_else(|| "main".into()));
     let usual =
         if branch.as_ref().is_some_and(|it| it.starts_with("refs/pull/")) { "PullRequest" } else { "IndividualCI" };
@@ -104,7 +108,5 @@ fn run_test(project: &Project, file: &str, test: &Test) -> Result<Vec<String>, F
     let Some(pipeline) = pipeline else {
         return Ok(diagnostics.iter().filter(|it| it.is_error()).map(|it| it.render(false)).collect());
     };
-    let rehearsal =
-        pipeline.rehearse(test).ok_or_else(|| Failure::invalid(format!("tests of {file} are not supported")))?;
-    Ok(judge::failures(test, &rehearsal))
+    Ok(judge::failures(test, &pipeline.rehearse(test.clone())))
 }

@@ -1,0 +1,171 @@
+//! Completion, definitions and hover.
+
+use std::sync::Arc;
+
+use pipewright_config::Request;
+use pipewright_engine::{Completion, Cursor, Editor};
+use pipewright_groovy::UNKNOWN;
+use pipewright_model::{Pretence, Scenario, Support};
+use pipewright_source::{Diagnostics, SourceFile, Span};
+
+use crate::libraries::{self, Library};
+use crate::written::{Named, Written};
+use crate::{Jenkins, compile, environment, steps};
+
+const DIRECTIVES: &str =
+    "pipeline agent environment options parameters triggers tools stages steps when post matrix axes";
+
+/// How far back the call around the cursor is looked for.
+const MAX_CALL_BYTES: usize = 4096;
+
+impl Editor for Jenkins {
+    fn complete(&self, cursor: Cursor<'_>) -> Vec<Completion> {
+        let before = &cursor.source.text()[..cursor.word("").range().start];
+        let written = without_the_line(cursor);
+        let all = |named: Named, detail: &'static str| named.into_iter().map(move |it| Completion::new(it.0, detail));
+        let parameters = all(written.parameters, "parameter");
+        if before.ends_with("params.") {
+            return parameters.collect();
+        }
+        if before.ends_with("env.") {
+            let predefined = environment::NAMES.split_whitespace().map(|name| Completion::new(name, "predefined"));
+            return all(written.variables, "variable").chain(parameters).chain(predefined).collect();
+        }
+        if before.ends_with('.') {
+            return vec![];
+        }
+        if let Some((step, known, given)) = open_call(before) {
+            let lacking = known.into_iter().filter(|name| !given.contains(&format!("{name}:")));
+            return lacking.map(|name| Completion::key(name, format!("parameter of {step}"))).collect();
+        }
+        let of_libraries = libraries_of(cursor).into_iter().flat_map(|library| {
+            let from = format!("from {}", library.repository.alias);
+            library.variables().map(|name| Completion::new(name, &from)).collect::<Vec<_>>()
+        });
+        let steps = steps::names().filter(|name| name.chars().all(char::is_alphanumeric));
+        (all(written.methods, "method").chain(of_libraries))
+            .chain(steps.map(|name| Completion::new(name, "step")))
+            .chain(DIRECTIVES.split(' ').map(|name| Completion::new(name, "directive")))
+            .collect()
+    }
+
+    fn define(&self, cursor: Cursor<'_>) -> Vec<Span> {
+        let (word, written) = (cursor.word(""), Written::of(cursor.source));
+        if let Some((_, declaration)) = written.locals.iter().find(|(used, _)| used.range() == word.range()) {
+            return vec![declaration.clone()];
+        }
+        let own = [written.methods, written.variables, written.parameters].concat();
+        let own = own.into_iter().filter(|(name, _)| name == word.text()).map(|(_, span)| span);
+        own.chain(library_step(cursor, word.text()).map(|file| Span::new(&file, 0..0))).collect()
+    }
+
+    fn hover(&self, cursor: Cursor<'_>) -> Option<String> {
+        let word = cursor.word("");
+        let name = Some(word.text()).filter(|name| !name.is_empty())?;
+        let defined = self.define(cursor).into_iter().map(|span| {
+            let (_, start) = span.file().line_at(span.range().start);
+            format!("{}: {}", span.location(), span.file().text()[start..].lines().next().unwrap_or_default().trim())
+        });
+        let mut lines: Vec<String> = defined.collect();
+        let is_step = lines.is_empty() && steps::names().any(|step| step == name);
+        if is_step {
+            let support = steps::support(name, cursor.request.settings);
+            let fate = if support == Some(Support::Recorded) { "is recorded, not done" } else { "runs" };
+            lines.push(format!("The step `{name}` {fate} here."));
+            lines.extend(
+                steps::parameters(name).filter(|it| !it.is_empty()).map(|it| format!("It takes {}.", it.join(", "))),
+            );
+        } else if let Some(value) = value_near(cursor, name) {
+            lines.insert(0, format!("{name} = {value}"));
+        }
+        Some(lines.join("\n")).filter(|text| !text.is_empty())
+    }
+}
+
+/// The line that is being typed seldom parses, and would take its whole block with it.
+fn without_the_line(cursor: Cursor<'_>) -> Written {
+    let (text, start) = (cursor.source.text(), cursor.offset - cursor.before().len());
+    let end = text[start..].find('\n').map_or(text.len(), |length| start + length);
+    let braces: String = text[start..end].replace("${", "").chars().filter(|c| matches!(c, '{' | '}')).collect();
+    let stand_in = if text[start..end].contains("${") { String::new() } else { braces.replace('{', "block {") };
+    Written::of(&SourceFile::new(cursor.source.name(), [&text[..start], &stand_in, &text[end..]].concat()))
+}
+
+/// The step whose next argument would start here, its parameters, and the arguments so far.
+fn open_call(before: &str) -> Option<(&str, Vec<&'static str>, &str)> {
+    let (is_name, before) = (
+        |c: char| c.is_alphanumeric() || c == '_',
+        &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_CALL_BYTES))..],
+    );
+    let last = before.trim_end().chars().last()?;
+    let (mut depth, mut quote, mut start) = (0, None, 0);
+    for (at, c) in before.char_indices().rev() {
+        match (quote, c) {
+            (Some(open), _) => quote = quote.filter(|_| c != open),
+            (_, '\'' | '"') => quote = Some(c),
+            (_, ')' | ']') => depth += 1,
+            (_, '(' | '[') if depth > 0 => depth -= 1,
+            (_, '(') => {
+                start = before[..at].trim_end_matches(is_name).len();
+                break;
+            }
+            (_, '\n') if before[..at].trim_end().ends_with([',', '(']) => {}
+            (_, '\n' | '{' | '}' | ';') if depth == 0 => {
+                start = at + 1;
+                break;
+            }
+            _ => {}
+        }
+    }
+    let call = before[start..].trim_start();
+    let (step, given) = call.split_at(call.find(|c| !is_name(c))?);
+    let is_next = matches!(last, ',' | '(') || given.trim().is_empty();
+    Some((step, steps::parameters(step).filter(|_| is_next)?, given))
+}
+
+/// Those of the pipelines that use the file.
+fn libraries_of(cursor: Cursor<'_>) -> Vec<Arc<Library>> {
+    let of_pipeline = |file: &String| {
+        let (source, ignored) = (cursor.request.loader.read(None, file).ok()?, &mut Diagnostics::default());
+        let compiled = compile::compile(&source, ignored);
+        let at_run_time = crate::lints::library_steps(&compiled)
+            .into_iter()
+            .filter_map(|(name, _)| Library::open(&name?, None, cursor.request.loader, cursor.request.settings).ok());
+        Some(libraries::named_by(&compiled, cursor.request, true, ignored).0.into_iter().chain(at_run_time))
+    };
+    cursor.pipelines.iter().filter_map(of_pipeline).flatten().collect()
+}
+
+fn library_step(cursor: Cursor<'_>, name: &str) -> Option<Arc<SourceFile>> {
+    let (Request { loader, file, .. }, path) = (cursor.request, format!("vars/{name}.groovy"));
+    match libraries_of(cursor).iter().find(|library| library.has_variable(name)) {
+        Some(library) => loader.read(Some(&library.repository), &path).ok(),
+        // A library's source sees its neighbours.
+        None => loader.read(None, &format!("{}{path}", &file[..file.rfind("vars/").or(file.rfind("src/"))?])).ok(),
+    }
+}
+
+struct Uneventful;
+
+impl Scenario for Uneventful {
+    fn changed(&self) -> Option<&[String]> {
+        None
+    }
+
+    fn pretence(&self, _: &[&str], _: &[&str]) -> Option<&Pretence> {
+        None
+    }
+}
+
+/// The variable as the nearest step that has it would see it, in a run where all goes well.
+fn value_near(cursor: Cursor<'_>, name: &str) -> Option<String> {
+    let jenkinsfile = crate::read(Request { file: cursor.pipelines.first()?, ..cursor.request }, true).0?;
+    let (build, _) = jenkinsfile.try_out(Arc::new(Uneventful));
+    let (outline, key) = (build.outline.lock(), format!("env.{name}"));
+    let seen = outline.jobs.iter().flat_map(|(_, job)| &job.steps).filter_map(|step| {
+        let here = step.span.as_ref().filter(|span| span.file().name() == cursor.source.name()).map(Span::range);
+        let distance = here.map(|it| it.start.saturating_sub(cursor.offset).max(cursor.offset.saturating_sub(it.end)));
+        Some((distance.unwrap_or(usize::MAX), step.inputs.get(&key)?))
+    });
+    seen.min_by_key(|(distance, _)| *distance).map(|(_, value)| value.clone()).filter(|value| !value.contains(UNKNOWN))
+}

@@ -1,0 +1,91 @@
+//! A rehearsal for a pipeline test, in which steps give what the test says and failures take their real course.
+
+use indexmap::IndexMap;
+use pipewright_groovy::{Result, Value};
+use pipewright_model::{Outcome, PlanJob, PlanStep, Rehearsal, Rehearsed, Scenario, TriggerVerdict, Verdict};
+use pipewright_source::Span;
+
+use crate::build::Build;
+use crate::results::abort;
+use crate::steps::{self, Call};
+use crate::written::Written;
+
+const UNREACHED: &str = "the script does not get to it";
+
+/// What the step gives back in a test. Where the test is silent and no output is the natural answer, it is `unknown`.
+pub fn pretend(call: &mut Call, scenario: &dyn Scenario, unknown: Value) -> Result {
+    let (title, job) = (call.title()?, call.scope.job.clone());
+    let job_name = call.scope.build.outline.lock().job(job.index).name.clone();
+    let pretence = scenario.pretence(&[&job.key, &job_name], &[&title, call.name]);
+    let (result, stdout) = pretence.map_or((None, ""), |it| (it.result, it.stdout.as_str()));
+    if result == Some(Outcome::Partial) || call.name == "unstable" {
+        steps::mark_unstable(call, &title, true);
+    }
+    Ok(match (result == Some(Outcome::Failed), call.name) {
+        (failed, _) if call.flag("returnStatus", false) => i32::from(failed).into(),
+        (true, _) => return Err(abort(format!("`{title}` fails, as the test has it"))),
+        _ if call.flag("returnStdout", false) => stdout.into(),
+        _ if stdout.is_empty() => unknown,
+        (_, "fileExists") => stdout.trim().eq_ignore_ascii_case("true").into(),
+        _ => stdout.into(),
+    })
+}
+
+/// Reads a finished trial of the file `written`. What it names but did not get to counts as skipped.
+pub fn report(build: &Build, outcome: Outcome, written: &Written) -> Rehearsal {
+    let outline = std::mem::take(&mut *build.outline.lock());
+    let mut jobs: Vec<PlanJob> = outline.jobs.into_iter().map(|(_, job)| job).collect();
+    add_unreached(&mut jobs, written);
+    let rehearsed = |names: [&String; 2], verdict: &Verdict, span: &Option<Span>| {
+        let (outcome, why) = match (&outline.doubt, verdict) {
+            (Some(doubt), _) => (None, Some(doubt.clone())),
+            (None, Verdict::Run) => (Some(Outcome::Succeeded), None),
+            (None, Verdict::Skip(why) | Verdict::Omit(why)) => (Some(Outcome::Skipped), Some(why.clone())),
+            (None, Verdict::Depend(why)) => (None, Some(why.clone())),
+        };
+        let why = why.into_iter().chain(span.iter().map(|span| format!("at {}", span.location()))).collect();
+        Rehearsed { names: names.map(String::clone).into(), outcome, why, values: IndexMap::new(), steps: vec![] }
+    };
+    let step = |it: &PlanStep| Rehearsed {
+        values: it.inputs.clone(),
+        ..rehearsed([&it.name, &it.uses], &it.verdict, &it.span)
+    };
+    let job = |it: &PlanJob| Rehearsed {
+        steps: it.steps.iter().map(step).collect(),
+        ..rehearsed([&it.id, &it.name], &it.verdict, &it.span)
+    };
+    let reason = "a multibranch job builds every branch, whatever its Jenkinsfile says".into();
+    Rehearsal {
+        trigger: Some(TriggerVerdict { triggers: true, reason, location: None }),
+        result: outcome.into(),
+        error: build.state.lock().error.take(),
+        jobs: jobs.iter().map(job).collect(),
+    }
+}
+
+fn add_unreached(jobs: &mut Vec<PlanJob>, written: &Written) {
+    for (name, span) in &written.stages {
+        if !jobs.iter().any(|job| job.name == *name) {
+            let job = crate::outline::new_job(name, name, Some(span.clone()));
+            jobs.push(PlanJob { verdict: Verdict::Skip(UNREACHED.into()), ..job });
+        }
+    }
+    let mut unreached: IndexMap<usize, &PlanStep> =
+        written.steps.iter().filter_map(|step| Some((step.span.as_ref()?.range().start, step))).collect();
+    let mut reached = vec![];
+    for step in jobs.iter_mut().flat_map(|job| &mut job.steps) {
+        let here = step.span.as_ref().filter(|span| span.file().name() == written.file.name());
+        let Some((start, known)) = here.and_then(|span| unreached.get_key_value(&span.range().start)) else { continue };
+        reached.push(*start);
+        // A step in a block that was passed over has had no arguments to take its title from.
+        if step.name == step.uses {
+            step.name.clone_from(&known.name);
+        }
+    }
+    reached.iter().for_each(|start| _ = unreached.swap_remove(start));
+    for (start, step) in unreached {
+        let stage = written.stages.iter().rfind(|(_, span)| span.range().contains(&start));
+        let index = stage.and_then(|(name, _)| jobs.iter().position(|job| job.name == *name)).unwrap_or(0);
+        jobs[index].steps.push(PlanStep { verdict: Verdict::Skip(UNREACHED.into()), ..step.clone() });
+    }
+}

@@ -1,0 +1,78 @@
+//! What a script's text names, whether or not a run would get there. It makes do with a file that has mistakes.
+
+use std::sync::Arc;
+
+use pipewright_groovy::ast::{Expr, ExprKind};
+use pipewright_model::{PlanStep, Support, Verdict};
+use pipewright_source::{SourceFile, Span};
+
+use crate::lints::{main_argument, named_arguments};
+use crate::steps;
+
+const PARAMETER_KINDS: &[&str] = &["string", "text", "booleanParam", "choice", "password", "stringParam", "textParam"];
+
+pub type Named = Vec<(String, Span)>;
+
+pub struct Written {
+    pub file: Arc<SourceFile>,
+    /// Outermost first, each with its whole block.
+    pub stages: Named,
+    pub steps: Vec<PlanStep>,
+    pub methods: Named,
+    pub parameters: Named,
+    /// `NAME = …`, as in `environment { }`, and `env.NAME = …`.
+    pub variables: Named,
+    /// Each use of a local variable, with its declaration.
+    pub locals: Vec<(Span, Span)>,
+}
+
+impl Written {
+    pub fn of(file: &Arc<SourceFile>) -> Self {
+        let (mut module, _) = pipewright_groovy::parse(file);
+        let methods = module.classes.iter().chain([&module.script]).flat_map(|class| &class.methods);
+        let methods = methods.map(|method| (method.name.to_string(), method.at.span(file))).collect();
+        let (stages, steps, parameters, variables, locals) = Default::default();
+        let mut written = Self { file: file.clone(), stages, steps, methods, parameters, variables, locals };
+        module.resolve();
+        module.visit(&mut |expr| {
+            written.note(expr);
+            true
+        });
+        written
+    }
+
+    fn note(&mut self, expr: &Expr) {
+        let span = expr.at.span(&self.file);
+        let text = |args, name| main_argument(args, name).and_then(Expr::as_text);
+        match (&expr.kind, expr.as_plain_call()) {
+            (ExprKind::Local(variable), _) => self.locals.push((span, variable.at.span(&self.file))),
+            (ExprKind::Assign(target, ..), _) if !matches!(target.kind, ExprKind::Local(_)) => {
+                let name = target.at.span(&self.file).text().trim_start_matches("env.").to_string();
+                self.variables.extend(Some((name, span)).filter(|(name, _)| !name.contains(['.', '['])));
+            }
+            (_, Some(("stage", args))) => self.stages.extend(text(args, "name").map(|name| (name.into(), span))),
+            (_, Some((kind, args))) if PARAMETER_KINDS.contains(&kind) => {
+                self.parameters.extend(text(args, "name").map(|name| (name.into(), span)));
+            }
+            (_, Some((name, args)))
+                if steps::is_leaf(name) && !args.iter().any(|it| matches!(it.kind, ExprKind::Closure(_))) =>
+            {
+                let label = named_arguments(args).find(|(key, ..)| *key == "label").and_then(|(.., it)| it.as_text());
+                let main = steps::parameters(name).and_then(|all| main_argument(args, all.first()?));
+                let main = main.map(|it| match it.as_text() {
+                    Some(text) => text.to_string(),
+                    None => it.at.span(&self.file).text().trim_matches('"').to_string(),
+                });
+                self.steps.push(PlanStep {
+                    name: label.map_or_else(|| steps::title(name, main.as_deref()), String::from),
+                    uses: name.into(),
+                    support: Support::Native,
+                    verdict: Verdict::Run,
+                    span: Some(span),
+                    inputs: Default::default(),
+                });
+            }
+            _ => {}
+        }
+    }
+}
