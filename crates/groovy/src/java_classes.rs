@@ -45,7 +45,9 @@ groovy.lang GroovyObject Script<GroovyObject,Serializable Binding Closure<Runnab
 groovy.lang GString<CharSequence,Comparable,Serializable GroovyRuntimeException<RuntimeException Tuple<List Tuple2<List
 groovy.lang MissingMethodException<GroovyRuntimeException MissingPropertyException<GroovyRuntimeException
 groovy.lang ReadOnlyPropertyException<MissingPropertyException
-groovy.util Expando
+groovy.util Expando XmlSlurper
+groovy.text SimpleTemplateEngine GStringTemplateEngine StreamingTemplateEngine
+java.util.stream Collectors
 groovy.json JsonOutput JsonSlurper JsonSlurperClassic JsonBuilder JsonException<RuntimeException StringEscapeUtils
 org.codehaus.groovy.runtime GStringImpl<GString NullObject
 org.codehaus.groovy.runtime.typehandling GroovyCastException<ClassCastException

@@ -79,6 +79,8 @@ fn a_plan_reports_a_metadata_address_that_the_script_puts_together() {
 #[test]
 fn an_endless_script_gives_a_partial_plan() {
     assert!(plan(&jenkinsfile("while (true) {}")).0);
+    let (partial, jobs) = plan(&jenkinsfile("while (!env.READY) { sleep 1 }\nstage('After') {}"));
+    assert!(partial && jobs.contains(&"After run []".into()), "{jobs:?}");
 }
 
 #[test]

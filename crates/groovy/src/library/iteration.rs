@@ -233,7 +233,8 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             )?
         }
         ("countBy", [by @ Closure(_)]) => group(vm, this, by, |members| members.len().into())?,
-        ("iterator", []) => super::utilities::iterator(vm.items(this)?),
+        ("iterator", []) => super::iterators::iterator(this, vm.items(this)?),
+        ("stream", []) => super::iterators::stream(vm.items(this)?),
         _ => return Ok(None),
     })
 }

@@ -53,10 +53,14 @@ fn position(vm: &mut Vm, this: &Value, wanted: &Value, last: bool) -> Result<Opt
 fn contains(vm: &mut Vm, this: &Value, wanted: &Value) -> Result<bool> {
     Ok(match (this, wanted.as_int()) {
         (Value::Set(set), _) => set.get(wanted.clone()).is_some(),
-        (Value::Range(range), Some(number)) if !range.chars => {
+        // A range of `Integer`s holds no `Long`.
+        (Value::Range(range), Some(number))
+            if !range.chars && wanted.class_name() == Value::integer(number).class_name() =>
+        {
             (range.from.min(range.to)..=range.from.max(range.to)).contains(&number)
                 && (range.inclusive || number != range.to)
         }
+        (Value::Range(range), Some(_)) if !range.chars => false,
         _ => position(vm, this, wanted, false)?.is_some(),
     })
 }
@@ -144,6 +148,17 @@ fn change_by_index(vm: &mut Vm, this: &Value, list: &List, name: &str, args: &[V
             let index = index.min(items.len());
             items.splice(index..index, added);
             Value::Null
+        }
+        ("putAt", [Value::Range(range), value]) if list.element.is_none() => {
+            let ((begin, end, _), added) =
+                (bounds(range, size)?, if value.is_sequence() { vm.items(value)? } else { vec![value.clone()] });
+            vm.room_for_items(size + added.len(), added.len())?;
+            list.items.lock().splice(begin.min(size)..end.min(size), added);
+            Value::Null
+        }
+        ("plus", [Int(_), _]) => {
+            let copy = Value::list(list.to_vec());
+            vm.call(&copy, "addAll", args).map(|_| copy)?
         }
         ("addFirst", [value]) => return change_by_index(vm, this, list, "add", &[Int(0), value.clone()]),
         ("remove" | "removeAt", [Int(index)]) => below(*index, size).map(|index| list.items.lock().remove(index))?,

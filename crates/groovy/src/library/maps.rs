@@ -38,6 +38,7 @@ pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value
         }
         ("isCase", [key]) => vm.index(this, key).and_then(|value| vm.truth(&value))?.into(),
         ("keySet" | "stringPropertyNames", []) => Value::set(map.keys(), map.sorted),
+        ("firstKey" | "lastKey", []) => vm.call(&Value::list(map.keys()), name.trim_end_matches("Key"), &[])?,
         ("values", []) => Value::list(values()),
         ("entrySet", []) => Value::list(vm.items(this)?),
         ("putAll" | "leftShift" | "plus", [other]) if other.size().is_some() || other.as_pair().is_some() => {

@@ -5,6 +5,7 @@ mod codecs;
 mod dates;
 mod format;
 mod iteration;
+mod iterators;
 mod json;
 mod lists;
 mod locations;
@@ -17,7 +18,9 @@ mod patterns;
 mod sequences;
 mod statics;
 mod strings;
+mod templates;
 mod utilities;
+mod xml;
 
 pub use json::{from_json, to_json};
 pub(crate) use numbers::{arithmetic, parse_number};
@@ -80,6 +83,9 @@ pub(crate) fn may_exist(this: &Value, name: &str) -> bool {
 
 /// In a rehearsal, a call whose result cannot be known.
 pub(crate) fn rehearse(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
+    if !vm.is_rehearsal() {
+        return Ok(None);
+    }
     if !vm.is_unknown(this) {
         let computes = this.scalar_text().is_some() && !matches!(this, Value::Class(class) if class.source.is_some());
         let asks =

@@ -199,6 +199,13 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("combinations" | "eachCombination", [] | [Closure(_)]) => {
             Value::list(combinations(vm, this).and_then(|all| vm.mapped(&all, args.first()))?)
         }
+        ("collectNested", [block @ Closure(_)]) => {
+            let items = vm.items(this)?.into_iter();
+            let each = |item: Value| {
+                if item.is_sequence() { vm.deeper(|vm| vm.call(&item, name, args)) } else { vm.invoke(block, &[item]) }
+            };
+            Value::list(items.map(each).collect::<Result<Vec<_>>>()?)
+        }
         ("transpose", []) => {
             let rows = vm.items(this)?.iter().map(|row| vm.items(row)).collect::<Result<Vec<_>>>()?;
             Value::list(

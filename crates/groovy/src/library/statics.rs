@@ -96,6 +96,8 @@ pub(crate) fn construct(vm: &mut Vm, class: &Arc<Class>, args: &[Value]) -> Answ
         }
         ("JsonSlurper" | "JsonSlurperClassic", []) => Value::native(json::Slurper),
         ("JsonBuilder", [] | [_]) => Value::native(json::Builder(Shared::new(args.first().cloned().into()))),
+        ("XmlSlurper", _) => Value::native(super::xml::Slurper),
+        (_, []) if name.ends_with("TemplateEngine") => Value::native(super::templates::Template(None)),
         ("File", [_, ..]) => path(vm, true, &args)?,
         ("URL" | "URI", [Str(text)]) => locations::address(name, text)?,
         (_, [] | [_]) if name.starts_with("Atomic") => {
@@ -227,6 +229,8 @@ fn utility(vm: &mut Vm, owner: &str, name: &str, args: &[Value]) -> Answer {
         }
         ("MessageDigest", "getInstance", [Str(algorithm)]) => return Ok(codecs::digest(algorithm)),
         ("Paths", "get", [_, ..]) | ("Path", "of", [_, ..]) => path(vm, false, args)?,
+        ("Collectors", "toList" | "toSet", []) => Value::list([name]),
+        ("Collectors", "joining", [] | [_]) => Value::list([&["join".into()], args].concat()),
         ("URI", "create", [Str(text)]) => locations::address(owner, text)?,
         ("UUID", "randomUUID", []) => {
             let hex = format!("{:016x}{:016x}", vm.host.random() & !0xf000 | 0x4000, vm.host.random() >> 2 | 1 << 63);

@@ -55,6 +55,9 @@ fn difference(a: &str, b: &str) -> Value {
 pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     let text = this.as_str().unwrap_or_default();
     vm.charge(text.len())?;
+    if let (Value::GStr(_), "hashCode") = (this, name) {
+        return answer(hash_code(text).wrapping_add(37));
+    }
     first_answer!(
         inspect(vm, text, name, args),
         slice(vm, text, name, args),
@@ -141,6 +144,13 @@ fn slice(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
         ("toList", []) => Value::list(strings()),
         ("toSet", []) => Value::set(strings().map(Value::from).collect(), false),
         ("toCharArray" | "getChars", []) => Value::array("char", text.chars().map(Char)),
+        ("lines", []) => super::iterators::stream(normalize(text).lines().map(Value::from).collect()),
+        ("splitEachLine", [separator, block @ Closure(_)]) => {
+            normalize(text).lines().try_fold(Value::Null, |_, line| {
+                let fields = vm.call(&line.into(), "split", std::slice::from_ref(separator))?;
+                vm.invoke(block, &[Value::list(fields.elements())])
+            })?
+        }
         ("readLines", []) => Value::list(normalize(text).lines()),
         ("eachLine", [block @ Closure(closure)]) => {
             normalize(text).lines().enumerate().try_fold(Value::Null, |_, (index, line)| {

@@ -1,4 +1,4 @@
-//! Small objects of Java's: string builders, iterators, random numbers and atomic cells.
+//! Small objects of Java's: string builders, random numbers and atomic cells.
 
 use parking_lot::Mutex;
 
@@ -60,30 +60,6 @@ impl Native for Builder {
     }
 }
 
-/// What is left, last first.
-struct Iterator(Shared<Vec<Value>>);
-
-pub fn iterator(mut items: Vec<Value>) -> Value {
-    items.reverse();
-    Value::native(Iterator(Shared::new(items)))
-}
-
-impl Native for Iterator {
-    fn class_name(&self) -> &str {
-        "java.util.Iterator"
-    }
-
-    fn call(&self, _: &mut Vm, _: &Value, name: &str, _: &[Value]) -> Answer {
-        let mut left = self.0.lock();
-        match name {
-            "hasNext" | "asBoolean" => answer(!left.is_empty()),
-            "next" => left.pop().map(Some).ok_or_else(|| Thrown::new("NoSuchElementException", ())),
-            "toList" => answer(Value::list(left.drain(..).rev())),
-            _ => Ok(None),
-        }
-    }
-}
-
 /// From zero up to one.
 pub fn fraction(bits: u64) -> f64 {
     (bits >> 11) as f64 / (1u64 << 53) as f64
@@ -136,7 +112,7 @@ impl Native for Random {
     }
 }
 
-pub fn random_text(vm: &mut Vm, length: i32, alphabet: impl std::iter::Iterator<Item = char>) -> Result {
+pub fn random_text(vm: &mut Vm, length: i32, alphabet: impl Iterator<Item = char>) -> Result {
     let (alphabet, random): (Vec<char>, _) = (alphabet.collect(), Random::new(vm.host.random()));
     if length < 0 || alphabet.is_empty() {
         return Err(Thrown::new("IllegalArgumentException", "a random string needs a length and some characters"));

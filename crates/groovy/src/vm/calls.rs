@@ -185,6 +185,9 @@ impl Vm {
                 let otherwise = self.no_such_method(class, name, args);
                 self.host.clone().unknown_call(self, name, args, otherwise)
             }
+            Value::Str(_) | Value::GStr(_) if args.iter().any(Value::is_null) && library::may_exist(target, name) => {
+                Err(Thrown::new("NullPointerException", format!("an argument of {name}() is null")))
+            }
             _ if library::may_exist(target, name) => {
                 self.gap_as("MissingMethodException", &format!("{class}.{name}({})", classes(args)))
             }

@@ -186,6 +186,7 @@ impl Vm {
             Place::Member(target, name, member) => match member.access {
                 Access::Safe | Access::Spread if target.is_null() => Ok(Value::Null),
                 Access::Spread => self.spread(target, |vm, item| vm.get(item, name)),
+                Access::Field if matches!(target, Value::Native(_)) => self.get(target, &format!("@{name}")),
                 _ => match self.own_field(target, name, is_direct(frame, member))? {
                     Some(value) => Ok(value),
                     None => self.get(target, name),

@@ -126,11 +126,15 @@ impl Vm {
     pub(crate) fn gap_as(&self, exception: &str, what: &str) -> Result {
         let message = format!("pipewright does not support {what}");
         self.host.gap(&message, self.span());
-        if self.runtime.limits.rehearsal { Ok(UNKNOWN.into()) } else { Err(Thrown::new(exception, message)) }
+        if self.is_rehearsal() { Ok(UNKNOWN.into()) } else { Err(Thrown::new(exception, message)) }
+    }
+
+    pub(crate) fn is_rehearsal(&self) -> bool {
+        self.runtime.limits.rehearsal
     }
 
     pub fn is_unknown(&self, value: &Value) -> bool {
-        self.runtime.limits.rehearsal && value.as_str().is_some_and(|text| text.contains(UNKNOWN))
+        self.is_rehearsal() && value.as_str().is_some_and(|text| text.contains(UNKNOWN))
     }
 
     pub fn guess(&self) {

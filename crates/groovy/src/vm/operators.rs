@@ -101,6 +101,11 @@ impl Vm {
         {
             return self.truth(&verdict);
         }
+        if let Value::Native(object) = left
+            && let Some(Value::Bool(verdict)) = object.call(self, left, "equals", std::slice::from_ref(right))?
+        {
+            return Ok(verdict);
+        }
         Ok(Key::of(left) == Key::of(right))
     }
 

@@ -128,7 +128,11 @@ impl Native for Steps {
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
         match steps::try_invoke(vm, &self.0, name, args)? {
-            None if !matches!(name, "asBoolean" | "toString" | "println" | "invokeMethod" | "with" | "getClass") => {
+            None if !matches!(
+                name,
+                "asBoolean" | "equals" | "toString" | "println" | "invokeMethod" | "with" | "getClass"
+            ) =>
+            {
                 steps::unknown(vm, name, args).map(Some)
             }
             found => Ok(found),

@@ -87,7 +87,19 @@ fn pause(call: &mut Call, duration: Duration) -> Result {
 }
 
 pub fn sleep(call: &mut Call) -> Result {
-    call.duration("SECONDS").and_then(|duration| pause(call, duration))
+    /// A loop that has slept this often is taken to wait for something that a rehearsal will never see.
+    const POLLS: usize = 20;
+    let (duration, here) = (call.duration("SECONDS")?, call.vm.span());
+    if call.scope.is_rehearsal() {
+        let mut outline = call.scope.build.outline.lock();
+        let is_polling =
+            outline.job(call.scope.job.index).steps.iter().rev().filter(|step| step.span == here).nth(POLLS).is_some();
+        drop(outline);
+        if is_polling {
+            call.vm.guess();
+        }
+    }
+    super::act(call, &|call| pause(call, duration), Value::Null)
 }
 
 pub fn wait_until(call: &mut Call) -> Result {

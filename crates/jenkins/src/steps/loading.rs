@@ -69,7 +69,7 @@ impl Native for Package {
     }
 
     fn call(&self, _: &mut Vm, _: &Value, name: &str, _: &[Value]) -> Result<Option<Value>> {
-        if matches!(name, "asBoolean" | "toString") {
+        if matches!(name, "asBoolean" | "equals" | "toString") {
             Ok(None)
         } else {
             Err(abort(format!("the library has no class {}", self.0.trim_end_matches('.'))))

@@ -91,7 +91,7 @@ static STEPS: &[Step] = &[
     step("warnError", "message catchInterruptions", Block(flow::catch_error)),
     step("error", "message", Inline(flow::error)),
     step("unstable", "message", Action(flow::unstable, Nothing)),
-    step("sleep", "time unit", Action(flow::sleep, Nothing)),
+    step("sleep", "time unit", Inline(flow::sleep)),
     step("lock", "resource…", Block(coordination::lock)),
     step("milestone", "ordinal label unsafe", Action(coordination::milestone, Nothing)),
     step(
@@ -253,6 +253,7 @@ const SYMBOLS: &[&str] = &[
     "disableResume",
     "durabilityHint",
     "emptyDirVolume",
+    "environment",
     "envVar",
     "githubProjectProperty",
     "githubPush",
