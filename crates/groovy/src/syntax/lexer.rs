@@ -164,7 +164,7 @@ impl<'a> Lexer<'a> {
                         self.offset += self.rest().len();
                     }
                 }
-            } else if !(self.eat("\\\n") || self.eat("\\\r\n")) {
+            } else if !(self.eat("\\\n") || self.eat("\\\r\n") || self.eat("\\\r")) {
                 return new_line;
             }
         }

@@ -28,7 +28,7 @@ impl Lexer<'_> {
                     self.eat("\n");
                     text.push('\n');
                 }
-                '\\' if self.eat("\n") || self.eat("\r\n") => {}
+                '\\' if self.eat("\n") || self.eat("\r\n") || self.eat("\r") => {}
                 '\\' if self.unicode_escape(&mut text) => {}
                 '\\' if quote == "/" && self.eat("/") => text.push('/'),
                 '\\' if !slashy => text.extend(self.escape(here)),

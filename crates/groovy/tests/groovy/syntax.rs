@@ -49,8 +49,10 @@ proptest! {
 
     #[test]
     fn line_endings_do_not_change_a_program(seed: u64) {
-        let program = format!("def text = '''a\nb'''\n// note\n{} + [text]", Generator::new(seed).program());
+        let program = format!("def text = '''a\nb\\\nc'''\n// note\n{} + [text]", Generator::new(seed).program());
         let outcome = |text: &str| run(text).map_err(|thrown| thrown.to_string());
-        prop_assert_eq!(outcome(&program.replace('\n', "\r\n")), outcome(&program));
+        for ending in ["\r\n", "\r"] {
+            prop_assert_eq!(outcome(&program.replace('\n', ending)), outcome(&program));
+        }
     }
 }
