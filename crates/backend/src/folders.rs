@@ -103,6 +103,10 @@ impl Folders {
         copy_beside(&self.layer).exists()
     }
 
+    pub fn discard_preserved(&self) -> io::Result<()> {
+        tree::remove(&copy_beside(&self.layer))
+    }
+
     /// Replaces the preserved copy. It appears whole or not at all.
     pub fn preserve(&self, cancel: &Cancel) -> Result<(), MachineError> {
         let (draft, copy) = (self.layer.with_extension("saving"), copy_beside(&self.layer));
@@ -164,7 +168,7 @@ impl Folders {
             return if needs_copy { self.preserve(&Cancel::default()) } else { Ok(()) };
         }
         let root = if self.kept.is_some() { Ok(()) } else { tree::remove(self.root.as_ref()) };
-        let removed = tree::remove(&self.layer).and(tree::remove(&copy_beside(&self.layer))).and(root);
+        let removed = tree::remove(&self.layer).and(self.discard_preserved()).and(root);
         // The earlier run's folder goes with the last of its jobs'.
         let _ = self.layer.parent().filter(|_| self.restored).map(fs::remove_dir);
         removed.map_err(|error| MachineError::Failed(format!("cannot remove {error}")))

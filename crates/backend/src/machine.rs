@@ -80,6 +80,10 @@ impl Machine {
         Ok(self.folders.amend(paths)?)
     }
 
+    pub fn discard_preserved(&self) -> Result<(), MachineError> {
+        Ok(self.folders.discard_preserved()?)
+    }
+
     pub fn is_preserved(&self) -> bool {
         self.folders.is_preserved()
     }

@@ -88,7 +88,7 @@ impl Artifacts {
     }
 
     /// Gives `other` all of these. Their files are never changed in place, so links to them will do.
-    pub(crate) fn link_into(&self, other: &Self) -> Result<(), ArtifactError> {
+    pub fn link_into(&self, other: &Self) -> Result<(), ArtifactError> {
         let link = |found: walkdir::DirEntry| {
             let to = other.folder.join(found.path().strip_prefix(&self.folder).unwrap_or(found.path()));
             if found.file_type().is_dir() { std::fs::create_dir_all(to) } else { std::fs::hard_link(found.path(), to) }

@@ -67,7 +67,7 @@ impl Lease {
             if folders.is_empty() && snapshot.revision.commit != placed.commit {
                 let name = &snapshot.revision.repository;
                 let text = format!("edits to {name} are not brought in: its checkout is no longer in the job's folder");
-                log.note(NoteKind::Warning, &text);
+                log.note(NoteKind::Notice, &text);
                 continue;
             }
             for (folder, head) in folders.into_iter().filter(|(folder, _)| done.insert(folder)) {

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use pipewright_model::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, TestReport, now_millis};
@@ -27,7 +27,7 @@ struct Shared {
     parent: Option<Node>,
     log: Mutex<LogFile>,
     notes: AtomicU32,
-    finished: AtomicBool,
+    outcome: OnceLock<Outcome>,
 }
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Node {
             parent,
             log: Mutex::default(),
             notes: 0.into(),
-            finished: false.into(),
+            outcome: OnceLock::new(),
         }))
     }
 
@@ -64,6 +64,11 @@ impl Node {
 
     pub fn key(&self) -> &str {
         &self.0.key
+    }
+
+    /// Nothing until it has finished.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.0.outcome.get().copied()
     }
 
     pub fn name(&self) -> &str {
@@ -142,7 +147,7 @@ impl Node {
 
 impl Shared {
     fn finish(&self, outcome: Outcome, reason: Option<&str>) {
-        if !self.finished.swap(true, Relaxed) {
+        if self.outcome.set(outcome).is_ok() {
             self.log.lock().file = None;
             let reason = reason.map(|reason| self.run.fit(reason));
             self.run.0.events.emit(&Event::Finished { node: self.id, outcome, reason, at: now_millis() });

@@ -17,7 +17,11 @@ impl Node {
         workspace: &Workspace,
         cancel: &Cancel,
     ) -> Result<Lease, MachineError> {
+        let is_there = workspace.still_exists();
         let lease = self.lease_in(needs, nested, Some(workspace), cancel)?;
+        if !is_there {
+            return Ok(lease);
+        }
         lease.recall_checkouts();
         if let Err(error) = lease.update_sources(false, self, cancel) {
             lease.release(true);
@@ -45,6 +49,12 @@ impl Lease {
             self.holder.note(NoteKind::Notice, &text);
         }
         preserved.is_ok()
+    }
+
+    /// Removes them from the preserved copy too.
+    pub fn remove_secret_files(&self, paths: Vec<String>) -> Result<(), MachineError> {
+        self.worker().remove(paths.clone())?;
+        self.amend_preserved(&paths)
     }
 
     /// Does `work`, and to the preserved copy what that did to files: for the removal of credentials.

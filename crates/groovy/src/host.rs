@@ -41,6 +41,12 @@ pub trait Host: Any + Send + Sync {
     /// In a rehearsal, the script's course has depended on an unknown value.
     fn guessed(&self, _at: Option<Span>) {}
 
+    /// An exception has reached a `try`, whose `catch` and `finally` come next.
+    fn handling(&self, _thrown: &Thrown) {}
+
+    /// A `catch` has ended, with `next` if it threw.
+    fn handled(&self, _thrown: &Thrown, _next: Option<&Thrown>) {}
+
     /// Asked now and then while a script computes. An error is thrown in the script.
     fn poll(&self) -> Result<()> {
         Ok(())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use pipewright_engine::{Lease, MachineError, Target};
+use pipewright_engine::{Lease, MachineError, Target, Workspace};
 use pipewright_groovy::{Result, Vm};
 use pipewright_model::{Needs, NoteKind, Outcome, Placement};
 
@@ -44,9 +44,19 @@ impl Stable {
         idle.into_iter().for_each(Agent::release);
     }
 
-    fn take(&self, placement: &Placement) -> Option<Agent> {
+    /// A build that is resumed may need any of their folders.
+    pub fn release_at_the_end(&self, has_failed: bool) {
+        self.idle.lock().iter().for_each(|agent| agent.failed.store(has_failed, Relaxed));
+        self.release_all();
+    }
+
+    fn take(&self, placement: &Placement, earlier: Option<&Workspace>) -> Option<Agent> {
+        let is_in =
+            |agent: &Agent, it: &Workspace| agent.lease.as_ref().is_some_and(|lease| lease.workspace().root == it.root);
         let mut idle = self.idle.lock();
-        idle.iter().position(|agent| agent.placement == *placement).map(|index| idle.remove(index))
+        idle.iter()
+            .position(|agent| agent.placement == *placement && earlier.is_none_or(|it| is_in(agent, it)))
+            .map(|index| idle.remove(index))
     }
 
     fn give_back(&self, vm: &mut Vm, agent: Agent) {
@@ -102,7 +112,8 @@ impl Scope {
         let Some(node) = &self.job.node else {
             return Ok(Agent { lease: None, label, placement, failed: false.into() });
         };
-        if let Some(agent) = needs.pod.is_none().then(|| stable.take(&placement)).flatten() {
+        let earlier = self.earlier_workspace(vm)?;
+        if let Some(agent) = needs.pod.is_none().then(|| stable.take(&placement, earlier.as_ref())).flatten() {
             agent.lease.iter().for_each(|lease| node.note(NoteKind::Machine, &lease.backend().to_string()));
             return Ok(Agent { label, ..agent });
         }
@@ -113,14 +124,17 @@ impl Scope {
         stable.asking.fetch_add(1, Relaxed);
         let lease = vm.waiting(|| {
             stable.release_all();
-            node.lease(&needs, self.agent.is_some(), &cancel)
+            match &earlier {
+                Some(workspace) => node.lease_again(&needs, self.agent.is_some(), workspace, &cancel),
+                None => node.lease(&needs, self.agent.is_some(), &cancel),
+            }
         });
         stable.asking.fetch_sub(1, Relaxed);
         Ok(Agent {
             lease: Some(lease.map_err(|error| self.machine_error(error))?),
             label,
             placement,
-            failed: false.into(),
+            failed: earlier.is_some_and(|it| it.still_exists()).into(),
         })
     }
 
@@ -148,8 +162,10 @@ impl Scope {
             }
             outline.place(self.job.index, &scope);
         }
-        let result = scope.enter(vm, work);
-        let failed = results::outcome_of(&result).worse(self.build.status().outcome()) == Outcome::Failed;
+        agent.lease.iter().for_each(|lease| self.entering(lease));
+        let result = scope.enter(vm, work).inspect_err(|thrown| self.unwinding(thrown));
+        let failed = results::outcome_of(&result).worse(self.build.status().outcome());
+        let failed = matches!(failed, Outcome::Failed | Outcome::Canceled);
         agent.failed.fetch_or(failed, Relaxed);
         Arc::into_inner(agent)
             .filter(|agent| agent.lease.is_some())

@@ -37,6 +37,7 @@ pub struct Build {
     /// The calls in the Jenkinsfile that nothing answers. Only a rehearsal needs them.
     pub unknown_steps: Vec<(String, Span)>,
     pub stable: Stable,
+    pub replay: crate::replay::Replay,
     pub outline: Mutex<Outline>,
     pub state: Mutex<State>,
 }
@@ -70,7 +71,8 @@ impl Build {
         let params =
             request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
         Arc::new(Self {
-            started: run.as_ref().map_or_else(now_millis, |run| run.info().started),
+            started: run.as_ref().map_or_else(now_millis, |run| run.build().started),
+            replay: crate::replay::Replay::of(run.as_ref()),
             unknown_steps: if run.is_some() {
                 vec![]
             } else {
@@ -101,7 +103,8 @@ impl Build {
             let script = vm.instantiate(&class, Arc::default())?;
             vm.run_script(&script).map(drop)
         });
-        self.stable.release_all();
+        let result = scope.end_strand(result);
+        self.stable.release_at_the_end(result.is_err() || self.status() >= Status::Failure);
         if let Err(thrown) = &result {
             self.worsen(Status::after(thrown));
             self.state.lock().incomplete |= results::is_unavailable(thrown);
@@ -129,7 +132,7 @@ impl Build {
     }
 
     pub fn number(&self) -> i64 {
-        self.run.as_ref().map_or(1, |run| run.info().number)
+        self.run.as_ref().map_or(1, |run| run.build().number)
     }
 
     /// A number that no other caller gets.

@@ -20,9 +20,9 @@ pub enum Effect<'a> {
 impl Scope {
     pub fn observe(&self, effect: Effect) -> Result {
         match (effect, self.is_rehearsal()) {
-            (Effect::Time, false) => Ok(now_millis().into()),
+            (Effect::Time, false) => Ok(self.journalled("time", now_millis).into()),
             (Effect::Time, true) => Ok(self.build.started.into()),
-            (Effect::Random, false) => Ok(fastrand::i64(..).into()),
+            (Effect::Random, false) => Ok(self.next_random().into()),
             // The same plan each time.
             (Effect::Random, true) => Ok(fastrand::Rng::with_seed(self.build.serial()).i64(..).into()),
             (Effect::Step { perform, .. }, false) => perform(),

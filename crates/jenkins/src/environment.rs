@@ -112,6 +112,23 @@ impl Scope {
         all.into_values().collect()
     }
 
+    /// What [`Self::changes`] is made of, as place, name and value, with the winners last.
+    pub fn layers(&self) -> Vec<(&'static str, String, String)> {
+        let state = self.build.state.lock();
+        let predefined = self.build.predefined().into_iter().map(|(name, value)| ("predefined", name.into(), value));
+        let params =
+            state.params.iter().filter_map(|(name, it)| Some(("a parameter", name.clone(), it.scalar_text()?.into())));
+        let vars =
+            self.build.settings.vars.iter().map(|(name, it)| ("a flag or pipewright.toml", name.clone(), it.0.clone()));
+        let assigned = state.env.clone().into_iter().map(|(name, value)| ("an assignment to `env`", name, value));
+        let blocks = self
+            .overrides
+            .iter()
+            .cloned()
+            .map(|(name, value)| ("`environment`, `withEnv` or a block like it", name, value));
+        predefined.chain(params).chain(vars).chain(assigned).chain(blocks).collect()
+    }
+
     pub fn variable(&self, name: &str) -> Option<String> {
         let changed = self.changes().into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         changed.map_or_else(|| self.machine_variable(name), |(_, value)| value)

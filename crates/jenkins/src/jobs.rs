@@ -1,6 +1,7 @@
 //! Stages and parallel branches, as jobs of the run and of the plan.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 use pipewright_engine::Node;
@@ -16,6 +17,7 @@ use crate::scope::Scope;
 pub const ROOT: &str = "pipeline";
 pub const NOT_CHOSEN: &str = "it was not chosen";
 
+#[derive(Default)]
 pub struct Job {
     pub key: String,
     /// None in a rehearsal.
@@ -25,6 +27,10 @@ pub struct Job {
     parent: Option<Arc<Job>>,
     /// Whether it or a job around it was picked by name.
     pub is_picked: bool,
+    pub has_stepped: AtomicBool,
+    pub when: Mutex<crate::why::Parts>,
+    /// Stands for the variables that were last explained.
+    pub explained: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -43,7 +49,7 @@ impl Job {
         let node = build.run.as_ref().map(|run| run.begin(NodeInfo::new(NodeKind::Job, ROOT, ROOT)));
         build.outline.lock().add_root(Span::new(file, 0..0));
         build.state.lock().keys.insert(ROOT.into(), 1);
-        Arc::new(Self { key: ROOT.into(), node, index: 0, parent: None, is_picked: false, state: Mutex::default() })
+        Arc::new(Self { key: ROOT.into(), node, index: 0, parent: None, ..Self::default() })
     }
 
     pub fn mark(&self, status: Status, why: &str) {
@@ -116,7 +122,7 @@ impl Scope {
         let index =
             if self.is_rehearsal() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
         let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.select, &key, name);
-        let job = Job { key, node, index, parent: Some(parent.clone()), is_picked, state: Mutex::default() };
+        let job = Job { key, node, index, parent: Some(parent.clone()), is_picked, ..Job::default() };
         Scope { job: Arc::new(job), ..self.clone() }
     }
 

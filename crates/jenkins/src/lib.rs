@@ -15,11 +15,13 @@ mod labels;
 mod libraries;
 mod lints;
 mod outline;
+mod replay;
 mod results;
 mod scope;
 mod selection;
 mod steps;
 mod trial;
+mod why;
 mod written;
 
 use std::sync::{Arc, OnceLock};

@@ -19,6 +19,7 @@ use crate::{globals, libraries, steps};
 pub struct Scope {
     pub build: Arc<Build>,
     pub job: Arc<Job>,
+    pub strand: Arc<crate::replay::Strand>,
     pub interrupts: Interrupts,
     pub agent: Option<Arc<Agent>>,
     pub folder: String,
@@ -43,6 +44,7 @@ impl Scope {
         Self {
             build: build.clone(),
             job: Job::root(build, file),
+            strand: build.replay.root_strand(),
             interrupts: Interrupts::root(cancel),
             agent: None,
             folder: String::new(),
@@ -125,6 +127,14 @@ impl Host for Scope {
             "what follows depends on something that only a run can tell, such as a command's output",
             at.as_ref(),
         );
+    }
+
+    fn handling(&self, thrown: &Thrown) {
+        self.unwinding(thrown);
+    }
+
+    fn handled(&self, thrown: &Thrown, next: Option<&Thrown>) {
+        self.unwound(thrown, next);
     }
 
     fn poll(&self) -> Result<()> {

@@ -44,7 +44,11 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
             let Explanation::Variables(set) = explanation else { continue };
             known.extend(set.iter().map(|it| it.name.clone()));
             let job = tree.job_of(node.id).map_or("", |job| &job.info.key);
-            assignments.entry(job).or_default().extend(set.into_iter().filter(|it| is_same(&it.name, name)));
+            let of_job = assignments.entry(job).or_default();
+            for assignment in set.into_iter().filter(|it| is_same(&it.name, name)) {
+                of_job.retain(|earlier| *earlier != assignment);
+                of_job.push(assignment);
+            }
         }
     }
     let mut jobs_by_text = IndexMap::<_, Vec<_>>::new();

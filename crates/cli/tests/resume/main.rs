@@ -5,6 +5,7 @@
 
 mod azure;
 mod history;
+mod jenkins;
 mod shells;
 mod terminal;
 mod why;

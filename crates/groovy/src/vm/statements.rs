@@ -199,14 +199,17 @@ impl Vm {
     fn attempt(&mut self, frame: &mut Frame, body: &[Stmt], catches: &[Catch], finally: &[Stmt]) -> Result<Flow> {
         let outcome = self.block(frame, body).or_else(|thrown| {
             let thrown = self.locate(thrown);
+            self.host.handling(&thrown);
             for catch in catches {
                 let mut fits = catch.types.is_empty() && thrown.is_a("java.lang.Exception");
                 for ty in &catch.types {
                     fits |= thrown.is_a(&self.resolve(frame.class, &ty.0)?.name);
                 }
                 if fits {
-                    self.declare(frame, &catch.variable, Value::Object(thrown.0))?;
-                    return self.block(frame, &catch.body).map_err(|thrown| self.locate(thrown));
+                    self.declare(frame, &catch.variable, Value::Object(thrown.0.clone()))?;
+                    let outcome = self.block(frame, &catch.body).map_err(|thrown| self.locate(thrown));
+                    self.host.handled(&thrown, outcome.as_ref().err());
+                    return outcome;
                 }
             }
             Err(thrown)

@@ -66,7 +66,12 @@ impl Executor<'_> {
     }
 
     fn holds(&self, vm: &mut Vm, condition: &Directive) -> Result<Option<bool>> {
-        let (scope, value, name) = (Scope::of(vm)?, self.eval(vm, condition.args)?, condition.name.as_str());
+        let value = self.eval(vm, condition.args)?;
+        Scope::of(vm)?.explaining(vm, &condition.name, &value, |vm| self.decide(vm, condition, value.clone()))
+    }
+
+    fn decide(&self, vm: &mut Vm, condition: &Directive, value: Value) -> Result<Option<bool>> {
+        let (scope, name) = (Scope::of(vm)?, condition.name.as_str());
         let named = steps::symbol(name, &value.elements());
         let given =
             |key: &str| member(&named, key).scalar_text().filter(|_| !member(&named, key).is_null()).map(String::from);

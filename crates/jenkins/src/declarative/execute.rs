@@ -148,6 +148,7 @@ impl<'a> Executor<'a> {
     fn post(&self, vm: &mut Vm, stage: &Stage, mut result: Result) -> Result {
         let (scope, is_top) = (Scope::of(vm)?, std::ptr::eq(stage, &self.pipeline.top));
         for (condition, block) in &stage.settings.post {
+            result.as_ref().err().inspect(|thrown| scope.unwinding(thrown));
             let pending = result.as_ref().err().map_or(Status::Success, Status::after);
             let status =
                 scope.build.status().max(pending).max(if is_top { Status::Success } else { scope.job.marked() });
@@ -180,6 +181,7 @@ impl<'a> Executor<'a> {
         let gate = |vm: &mut Vm, moment: Moment, work: Work| {
             let verdict =
                 if settings.when_moment == moment { self.hold(vm, &settings.when, false)? } else { Some(true) };
+            scope.explain_when();
             match verdict {
                 Some(true) => work(vm),
                 Some(false) => self.pass_over(vm, stage, Outcome::Skipped, "its `when` does not hold"),

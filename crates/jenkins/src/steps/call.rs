@@ -29,6 +29,8 @@ pub struct Call<'a> {
     pub body: Option<Body<'a>>,
     /// Set while an action runs.
     pub node: Option<Node>,
+    /// What its body threw last.
+    pub caught: Option<Thrown>,
     main: &'static str,
 }
 
@@ -85,7 +87,17 @@ impl<'a> Call<'a> {
             }
         }
         let body = body.cloned().map(|closure| Rc::new(move |vm: &mut Vm| vm.run_block(&closure)) as Body);
-        Ok(Self { scope: Scope::of(vm)?, vm, script: script.clone(), name, args: named, body, node: None, main })
+        Ok(Self {
+            scope: Scope::of(vm)?,
+            vm,
+            script: script.clone(),
+            name,
+            args: named,
+            body,
+            node: None,
+            caught: None,
+            main,
+        })
     }
 
     pub fn value(&self, name: &str) -> Value {
@@ -177,7 +189,11 @@ impl<'a> Call<'a> {
     }
 
     pub fn run_body(&mut self) -> Result {
-        self.block().and_then(|body| body(self.vm))
+        self.caught.take().inspect(|retried| self.scope.unwound(retried, None));
+        self.block().and_then(|body| body(self.vm)).inspect_err(|thrown| {
+            self.scope.unwinding(thrown);
+            self.caught = Some(thrown.clone());
+        })
     }
 
     pub fn run_body_in(&mut self, scope: Scope) -> Result {

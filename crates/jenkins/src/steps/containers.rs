@@ -109,7 +109,7 @@ pub fn with_registry(call: &mut Call) -> Result {
         0 => call.run_body_in(scope),
         code => Err(abort(format!("docker login returned exit code {code}"))),
     };
-    let removed = call.scope.lease()?.worker().remove(vec![folder]).map_err(abort);
+    let removed = call.scope.lease()?.remove_secret_files(vec![folder]).map_err(abort);
     result.and_then(|value| removed.map(|()| value))
 }
 

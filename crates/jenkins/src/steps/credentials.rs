@@ -88,7 +88,8 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
         files.iter().try_for_each(|(path, content)| worker.write_file(path, content.as_bytes(), Some(0o400)))
     });
     let result = written.map_err(abort).and_then(|()| scope.with_variables(variables).enter(vm, work));
-    let removed = worker.map_or(Ok(()), |worker| worker.remove(files.into_iter().map(|(path, _)| path).collect()));
+    let paths: Vec<_> = files.into_iter().map(|(path, _)| path).collect();
+    let removed = worker.and(scope.lease().ok()).map_or(Ok(()), |lease| lease.remove_secret_files(paths));
     result.and_then(|value| removed.map(|()| value).map_err(abort))
 }
 

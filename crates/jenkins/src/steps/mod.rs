@@ -189,7 +189,19 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
         (None, Kind::Action(perform, _)) => {
             act(call, &perform, if step.answers(call) { UNKNOWN.into() } else { step.stand_in(&scope) })
         }
-        (None, Kind::Block(perform) | Kind::Inline(perform)) => perform(call),
+        (None, Kind::Block(perform) | Kind::Inline(perform)) => {
+            if call.name == "ws" && call.value("dir").is_null() {
+                let number = scope.journalled("workspace", || scope.build.serial() as i64 + 1);
+                call.args.insert("dir", format!("workspace@{number}").into());
+            }
+            let result = perform(call);
+            match (&result, call.caught.take()) {
+                (Ok(_), Some(caught)) => scope.unwound(&caught, None),
+                (Err(_), _) if call.name == "error" => crate::replay::mark_failure(call),
+                _ => {}
+            }
+            result
+        }
     }
 }
 
@@ -259,9 +271,11 @@ fn foretold(call: &mut Call, otherwise: Value) -> Result {
 /// Does a step's work under a node of its own. A rehearsal gets `stand_in`.
 fn act(call: &mut Call, perform: &dyn Fn(&mut Call) -> Result, stand_in: Value) -> Result {
     let scope = call.scope.clone();
-    show(call, Support::Native, scope.verdict.clone())?;
-    let stand_in = foretold(call, stand_in)?;
-    let result = scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) });
+    let begin = |call: &mut Call| show(call, Support::Native, scope.verdict.clone());
+    let result = crate::replay::act(call, &begin, &|call| {
+        let stand_in = foretold(call, stand_in.clone())?;
+        scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) })
+    });
     if let Some(node) = call.node.take() {
         node.finish(results::outcome_of(&result), result.as_ref().err().map(results::summary).as_deref());
     }

@@ -1,0 +1,154 @@
+//! `resume`, shells and `why` for Jenkinsfiles.
+
+use pipewright_testkit::{Project, project};
+
+use crate::terminal::Terminal;
+use crate::{assert_nowhere, on_every_back_end, resume};
+
+on_every_back_end!(parallel_branches_go_on_in_their_random_folder);
+
+fn jenkinsfile(text: &str) -> Project {
+    project!().file("Jenkinsfile", text).commit()
+}
+
+fn parallel_branches_go_on_in_their_random_folder(backend: &str) {
+    let project = jenkinsfile(
+        r#"
+def folder = "build-${new Random().nextInt(1000000000)}-${System.currentTimeMillis()}"
+def order = []
+pipeline {
+  agent any
+  stages {
+    stage('Prepare') { steps {
+      sh "echo @@ prepare; mkdir ${folder}; echo ${BUILD_NUMBER} > ${folder}/number"
+      script { env.WORD = sh(script: 'echo @@ word >&2; echo seven', returnStdout: true).trim() }
+      stash name: 'kept', includes: "${folder}/*"
+    } }
+    stage('Both') { parallel {
+      stage('Slow') { steps {
+        sh "echo @@ slow; until [ -e ${folder}/quick ]; do sleep 0.1; done; sleep 0.3"
+        script { order << 'slow' }
+        dir(folder) { sh "echo @@ ${order.join('-')}" }
+        dir(folder) { sh '../check.sh' }
+      } }
+      stage('Quick') { steps {
+        sh "echo @@ quick; touch ${folder}/quick"
+        script { order << 'quick' }
+      } }
+    } }
+    stage('Last') { steps { dir('other') { unstash 'kept'; sh "echo @@ last \$(cat ${folder}/number)" } } }
+  }
+  post { cleanup { echo '@@ cleanup'; deleteDir() } }
+}"#,
+    );
+    project.write("check.sh", "#!/bin/sh\nexit 1");
+    let first = project.run(&["--backend", backend]).code(1).says("pipewright shell 1 Both.Slow");
+    assert!(first.prints().ends_with(&["quick-slow".into(), "cleanup".into()]), "{}", first.all());
+    assert_eq!(resume(&project, &[]).code(1).prints(), ["cleanup"]);
+    project.write("check.sh", "#!/bin/sh\necho @@ $WORD $BUILD_NUMBER $(ls)");
+    assert_eq!(resume(&project, &[]).code(0).prints(), ["seven 1 number quick", "last 1", "cleanup"]);
+    assert_eq!(std::fs::read_dir(project.state().join("work")).unwrap().count(), 0);
+}
+
+#[test]
+fn another_course_stops_the_replay_and_loses_nothing() {
+    let script = |first: &str, last: &str| {
+        format!("node {{ try {{ sh 'touch a'; stage('S') {{ sh '{first}'; sh '{last}' }} }} finally {{ sh 'rm a' }} }}")
+    };
+    let project = jenkinsfile(&script("echo @@ one", "false"));
+    project.run(&[]).code(1);
+    project.write("Jenkinsfile", script("echo @@ two", "test -e a"));
+    let astray = resume(&project, &[]).code(1).says("takes another course").says("--from S");
+    assert_eq!(astray.says("`sh echo @@ two` where it came to `sh echo @@ one`").prints(), [""; 0]);
+    assert_eq!(resume(&project, &["--from", "S"]).code(0).prints(), ["two"]);
+}
+
+#[test]
+fn failures_that_the_script_got_over_are_replayed() {
+    let script = |last: &str| {
+        format!(
+            "node {{
+               try {{ sh 'echo @@ caught; false' }} catch (e) {{ env.WHY = e.message; sh 'touch after' }}
+               retry(2) {{ sh 'echo @@ tried; test -e tried || ! touch tried' }}
+               try {{ parallel a: {{ sh 'echo @@ a; false' }} }} catch (e) {{ }}
+               unstable 'wobbly'
+               try {{ {last} }} catch (e) {{ currentBuild.result = 'FAILURE' }} finally {{ deleteDir() }}
+             }}"
+        )
+    };
+    let project = jenkinsfile(&script("noSuchMethod()"));
+    assert_eq!(project.run(&[]).code(1).prints(), ["caught", "tried", "tried", "a"]);
+    project.write("Jenkinsfile", script("echo '@@ new'; sh 'echo @@ $WHY $(ls)'"));
+    let second = resume(&project, &[]).code(0);
+    assert_eq!(second.prints(), ["new", "script returned exit code 1 after tried"]);
+    assert_eq!(second.result(), "partial");
+}
+
+#[test]
+fn an_exit_code_that_led_to_an_error_is_asked_for_again() {
+    let project = jenkinsfile(
+        "node { checkout scm; sh 'echo @@ first'; def code = sh(script: 'test -e ok', returnStatus: true)
+                catchError { if (code) { error 'no' } }; load('more.groovy') }",
+    );
+    project.write("more.groovy", "sh 'echo @@ more'");
+    project.run(&[]).code(1);
+    project.write("ok", "");
+    assert_eq!(resume(&project, &[]).code(0).prints(), ["more"]);
+}
+
+#[test]
+fn the_journal_and_the_workspace_hold_no_secret() {
+    let project = jenkinsfile(
+        r#"node { checkout scm
+          withCredentials([usernamePassword(credentialsId: 'id', usernameVariable: 'U', passwordVariable: 'P'),
+                           file(credentialsId: 'key', variable: 'KEY')]) {
+            def told = sh(script: 'echo $P', returnStdout: true).trim()
+            sh "echo @@ once; test -s ${KEY}"
+            try { sh "test -e ok -a -s ${KEY}; echo @@ ${told.length()} ${P}" } finally { sh 'true' }
+          } }"#,
+    );
+    let secrets = ["-s", "id=somebody:hunter2", "-s", "key=private-bits"];
+    project.run(&secrets).code(1);
+    ["hunter2", "private-bits"].iter().for_each(|secret| assert_nowhere(&project, secret));
+    project.write("ok", "");
+    assert_eq!(resume(&project, &secrets).code(0).says("runs again").prints(), ["7 ****"]);
+}
+
+#[test]
+fn a_build_without_its_workspace_runs_the_steps_that_filled_it() {
+    let project = jenkinsfile("node { sh 'echo @@ fill; touch a'; sh 'test -e a -a -n \"$GO\"' }");
+    project.run(&[]).code(1);
+    project.pipewright(&["clean", "--workspaces"]).code(0);
+    assert_eq!(resume(&project, &["--var", "GO=1"]).code(0).says("a workspace is gone").prints(), ["fill"]);
+}
+
+#[test]
+fn a_shell_has_the_steps_folder_and_variables() {
+    let project = jenkinsfile(
+        "node { stage('Build') { withEnv(['COLOR=green']) { dir('sub') { sh 'test -e fixed; echo works-$COLOR' } } } }",
+    );
+    project.run(&[]).code(1);
+    let mut shell = Terminal::start(&project, &["shell"]);
+    shell.enters("echo ${PWD##*/}:$COLOR; touch fixed; $STEP_RUN").sees("sub:green").sees("works-green");
+    shell.enters("exit").ends_with(0);
+    let mut run = Terminal::start(&project, &["run", "--break", "Build"]);
+    run.sees("before it runs").decides("r").sees("which failed").enters("touch fixed").decides("r");
+    run.sees("works-green").ends_with(0);
+    Terminal::start(&project, &["run", "--debug"]).decides("s").sees("skipped at the debug prompt").ends_with(0);
+}
+
+#[test]
+fn a_when_and_a_variable_are_explained() {
+    let project = jenkinsfile(
+        "pipeline { agent any
+           environment { COLOR = 'blue' }
+           stages {
+             stage('Paint') { steps { sh 'true' } }
+             stage('Ship') { when { anyOf { branch 'release'; expression { 1 > 2 } } }
+                             steps { sh 'true' } } } }",
+    );
+    project.run(&["--var", "COLOR=grey"]).code(0);
+    let shown = project.pipewright(&["why", "Ship"]).code(0).says("anyOf → false\n      branch release → false");
+    shown.says("env.BRANCH_NAME → 'main'").says("expression → false");
+    project.pipewright(&["why", "COLOR", "-j", "Paint"]).code(0).says("grey").says("blue  ← wins");
+}

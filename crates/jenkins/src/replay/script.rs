@@ -1,0 +1,112 @@
+//! How much of an earlier build's journal is replayed: in each strand, all before the point from which it goes on.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use pipewright_config::Selection;
+use pipewright_engine::{Recalled, Restart, Run};
+use pipewright_model::NoteKind;
+
+use super::entries::{Entry, Line};
+
+/// Each entry with its place among those of all strands.
+pub type Script = VecDeque<(usize, Entry)>;
+
+/// Whether `--from` names this step, or a stage around it.
+pub fn restarts_at(restart: &Restart, job: &str, names: [&str; 2]) -> bool {
+    let stages = job.split('.').chain([job]).collect::<Vec<_>>();
+    Selection::fits(&restart.pattern, &stages) || Selection::fits(&restart.pattern, &names)
+}
+
+#[derive(Default)]
+struct Strand {
+    entries: Vec<(usize, Entry)>,
+    /// How many are replayed, if the strand has to go on from among them.
+    cut: Option<usize>,
+}
+
+impl Strand {
+    fn replayed(&self) -> &[(usize, Entry)] {
+        &self.entries[..self.cut.unwrap_or(usize::MAX).min(self.entries.len())]
+    }
+
+    /// Says whether there is such an entry among those that were to be replayed.
+    fn cut_before(&mut self, found: impl Fn(usize, &Entry) -> bool) -> bool {
+        let at = self.replayed().iter().position(|(order, entry)| found(*order, entry));
+        self.cut = at.or(self.cut);
+        at.is_some()
+    }
+}
+
+pub fn read(lines: Vec<Recalled<Line>>, run: &Run) -> HashMap<String, Script> {
+    let (mut strands, mut preserved) = (HashMap::<String, Strand>::new(), HashMap::new());
+    let mut gone = HashSet::new();
+    for (order, Recalled { value: line, whole }) in lines.into_iter().enumerate() {
+        match line {
+            Line::Entry { strand, mut entry } => {
+                match &mut entry {
+                    Entry::Step(step) if !whole => step.result = step.result.take().filter(|_| step.name == "echo"),
+                    Entry::Machine(workspace) if !workspace.still_exists() => _ = gone.insert(workspace.root.clone()),
+                    _ => {}
+                }
+                strands.entry(strand).or_default().entries.push((order, entry));
+            }
+            Line::Trouble { strand, after } => strands.entry(strand).or_default().cut = after,
+            Line::Preserved { root, is } => _ = preserved.insert(root, is.then_some(order)),
+        }
+    }
+    // What came after a copy was made is not in it.
+    let is_undone =
+        |order, entry: &Entry| entry.root().and_then(|root| *preserved.get(root)?).is_some_and(|at| order > at);
+    strands.values_mut().for_each(|strand| _ = strand.cut_before(is_undone));
+    if let Some(restart) = run.earlier().and_then(|earlier| earlier.restart.as_ref()) {
+        let is_named =
+            |_, entry: &Entry| matches!(entry, Entry::Step(it) if restarts_at(restart, &it.job, [&it.name, &it.title]));
+        if strands.values_mut().map(|strand| strand.cut_before(is_named)).filter(|cut| *cut).count() > 0 {
+            run.note(
+                NoteKind::Notice,
+                "files are as they were at the failure: what the steps up to it changed is not undone",
+            );
+        }
+    }
+    while cut_parents(&mut strands) || cut_for_lost_workspaces(&mut strands, &gone, run) {}
+    strands.into_iter().map(|(name, strand)| (name, strand.replayed().iter().cloned().collect())).collect()
+}
+
+/// A strand goes on from a `parallel` of which any branch does, and the branches of a later one start afresh.
+fn cut_parents(strands: &mut HashMap<String, Strand>) -> bool {
+    let mut cuts = Vec::new();
+    for (name, strand) in strands.iter() {
+        for (at, (_, entry)) in strand.entries.iter().enumerate() {
+            let Entry::Fork(branches) = entry else { continue };
+            if at >= strand.replayed().len() {
+                cuts.extend(branches.iter().map(|branch| (branch.clone(), 0)));
+            } else if branches.iter().any(|branch| strands.get(branch).is_some_and(|it| it.cut.is_some())) {
+                cuts.push((name.clone(), at + 1));
+            }
+        }
+    }
+    let mut changed = false;
+    for (name, at) in cuts {
+        let cut = &mut strands.entry(name).or_default().cut;
+        if cut.is_none_or(|cut| at < cut) {
+            (*cut, changed) = (Some(at), true);
+        }
+    }
+    changed
+}
+
+/// Where steps must run in a workspace that is gone, those that filled it run again too.
+fn cut_for_lost_workspaces(strands: &mut HashMap<String, Strand>, gone: &HashSet<String>, run: &Run) -> bool {
+    let unreplayed = strands.values().flat_map(|strand| &strand.entries[strand.replayed().len()..]);
+    let mut needed: HashSet<String> = unreplayed.filter_map(|(_, entry)| entry.root()).map(Into::into).collect();
+    // A failure of the script itself leaves no entry after it.
+    let stopped = strands.values().filter(|strand| strand.cut == Some(strand.entries.len()));
+    needed
+        .extend(stopped.filter_map(|strand| strand.entries.iter().rev().find_map(|(_, it)| it.root())).map(Into::into));
+    let is_lost = |_, entry: &Entry| entry.root().is_some_and(|root| gone.contains(root) && needed.contains(root));
+    let changed = strands.values_mut().map(|strand| strand.cut_before(is_lost)).filter(|cut| *cut).count() > 0;
+    if changed {
+        run.note(NoteKind::Notice, "a workspace is gone, so the steps that ran in it run again");
+    }
+    changed
+}

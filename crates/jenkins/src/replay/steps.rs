@@ -1,0 +1,118 @@
+//! A step that touches the world: taken from the journal, or done and written down.
+
+use std::sync::LazyLock;
+
+use pipewright_engine::{Node, NodeRef};
+use pipewright_groovy::{Result, Value};
+use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome};
+use regex::Regex;
+
+use super::entries::{Ending, Entry, StepEntry};
+use super::script::restarts_at;
+use crate::results::{self, Status};
+use crate::steps::Call;
+
+/// These change no file of the workspace.
+const ONLY_READING: [&str; 18] = [
+    "echo",
+    "unstable",
+    "sleep",
+    "input",
+    "milestone",
+    "build",
+    "tool",
+    "load",
+    "readFile",
+    "fileExists",
+    "findFiles",
+    "readJSON",
+    "readYaml",
+    "readProperties",
+    "stash",
+    "junit",
+    "archiveArtifacts",
+    "publishHTML",
+];
+
+/// The folders of scripts and secret files are numbered as they come.
+static SCRATCH: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"@tmp/\d+").ok());
+
+/// `begin` starts the node of a step that is really done, and `work` does it.
+pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn Fn(&mut Call) -> Result) -> Result {
+    let (scope, title, name) = (call.scope.clone(), call.title()?, call.name.to_string());
+    let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) else {
+        return begin(call).and_then(|()| work(call));
+    };
+    let plain = |text: &String| {
+        let masked = run.masker().mask(text);
+        SCRATCH.as_ref().map_or(masked.clone(), |scratch| scratch.replace_all(&masked, "@tmp/").into())
+    };
+    let inputs: Vec<_> = call.inputs()?.iter().flat_map(|(name, value)| [name.clone(), plain(value)]).collect();
+    let digest = pipewright_engine::digest(inputs.iter().map(String::as_str).chain([&*name, &*scope.job.key]));
+    let restart = run.earlier().and_then(|earlier| earlier.restart.as_ref());
+    if restart.is_some_and(|restart| restarts_at(restart, &scope.job.key, [&name, &title])) {
+        scope.stop_replaying();
+    }
+    let fits =
+        |entry: &Entry| if let Entry::Step(it) = entry { (it.digest == digest).then(|| it.clone()) } else { None };
+    let known = match name.as_str() {
+        "echo" => scope.check_course().map(|()| scope.take_optional(fits))?,
+        _ => scope.take(call.vm, &format!("`{title}`"), fits)?,
+    };
+    scope.explain_variables();
+    let (result, node, is_unstable) = match known.map(|known| (known.result.clone(), known)) {
+        Some((Some(ending), known)) => carry(call, job, &known, ending),
+        lost => {
+            if lost.is_some() {
+                let why = "its result holds a secret or is not plain data, and so was not kept";
+                job.note(NoteKind::Notice, &format!("`{title}` runs again: {why}"));
+            } else if name != "echo" {
+                scope.go_live();
+            }
+            if !ONLY_READING.contains(&name.as_str()) {
+                scope.before_changing_files();
+            }
+            begin(call)?;
+            let result = super::halts::attended(call, work);
+            let node = call.node.as_ref().unwrap_or(job);
+            let (reference, is_unstable) = (node.reference(), node.outcome() == Some(Outcome::Partial));
+            (result, reference, is_unstable)
+        }
+    };
+    let root = scope.lease().ok().filter(|_| name != "echo").map(|lease| lease.workspace().root);
+    if name != "echo" {
+        let is_bad_code =
+            call.flag("returnStatus", false) && result.as_ref().is_ok_and(|code| code.as_int() != Some(0));
+        let mut state = scope.strand.state.lock();
+        state.troubles.suspect =
+            (is_bad_code || result.is_err()).then(|| (state.written, result.as_ref().err().cloned()));
+    }
+    let (job, ending) = (scope.job.key.clone(), Ending::of(&result));
+    scope
+        .note_down(Entry::Step(StepEntry { job, name, title, digest, root, node, is_unstable, result: ending }.into()));
+    result
+}
+
+fn carry(call: &mut Call, job: &Node, known: &StepEntry, ending: Ending) -> (Result, NodeRef, bool) {
+    let location = call.vm.span().map(|span| span.location());
+    let info = NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &known.title, &known.title) };
+    let node = job.begin(job.run().carried(info, known.node));
+    node.take_over(known.node);
+    // Code that is loaded from the workspace counts as part of the pipeline, and so is taken as now edited.
+    let result = edited_code(call).map_or_else(|| ending.result(), Ok);
+    if known.is_unstable {
+        let why = format!("`{}` made it unstable", known.title);
+        if !call.flag("skipMarkingBuildUnstable", false) {
+            call.scope.build.worsen(Status::Unstable);
+        }
+        call.scope.job.mark(Status::Unstable, &why);
+        node.finish(Outcome::Partial, Some(&why));
+    }
+    node.finish(results::outcome_of(&result), result.as_ref().err().map(results::summary).as_deref());
+    (result, node.reference(), known.is_unstable)
+}
+
+fn edited_code(call: &mut Call) -> Option<Value> {
+    let path = (call.name == "load").then(|| call.path("path"))?.ok()?;
+    Some(pipewright_source::decode(&call.read(&path).ok()?).ok()?.into())
+}

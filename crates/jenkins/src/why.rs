@@ -1,0 +1,78 @@
+//! What `pipewright why` shows of a build.
+
+use pipewright_groovy::{Result, Value, Vm};
+use pipewright_model::{Assignment, Explanation, Part, Reasoning};
+
+use crate::scope::Scope;
+use crate::steps::{member, symbol};
+
+/// The parts of one `when`, as they are decided.
+#[derive(Default)]
+pub struct Parts {
+    all: Vec<Part>,
+    depth: usize,
+}
+
+impl Scope {
+    /// Decides one of the conditions of a `when`, and keeps it with what it looked at.
+    pub fn explaining(
+        &self,
+        vm: &mut Vm,
+        name: &str,
+        arguments: &Value,
+        decide: impl FnOnce(&mut Vm) -> Result<Option<bool>>,
+    ) -> Result<Option<bool>> {
+        if self.is_rehearsal() {
+            return decide(vm);
+        }
+        let written = if arguments.is_sequence() { arguments.elements() } else { Vec::new() };
+        let shown = written.iter().map(|argument| vm.text(argument)).collect::<Result<Vec<_>>>()?.join(", ");
+        let looked_at = match name {
+            "branch" => Some("BRANCH_NAME".into()),
+            "tag" | "buildingTag" => Some("TAG_NAME".into()),
+            "changeRequest" => Some("CHANGE_ID".into()),
+            "environment" => member(&symbol(name, &written), "name").as_str().map(String::from),
+            _ => None,
+        };
+        let at = {
+            let parts = &mut *self.job.when.lock();
+            let (at, depth) = (parts.all.len(), parts.depth);
+            parts.all.push(Part { depth, text: format!("{name} {shown}").trim_end().into(), value: String::new() });
+            parts.all.extend(looked_at.map(|name| {
+                let value = self.variable(&name).map_or("null".into(), |value| format!("'{value}'"));
+                Part { depth: depth + 1, text: format!("env.{name}"), value }
+            }));
+            parts.depth += 1;
+            at
+        };
+        let verdict = decide(vm);
+        let parts = &mut *self.job.when.lock();
+        parts.depth -= 1;
+        parts.all[at].value = verdict.as_ref().map_or("an error".into(), |it| it.unwrap_or_default().to_string());
+        verdict
+    }
+
+    pub fn explain_when(&self) {
+        let parts = std::mem::take(&mut self.job.when.lock().all);
+        if let Some(node) = self.job.node.as_ref().filter(|_| !parts.is_empty()) {
+            node.explain(&Explanation::Condition(Reasoning(parts)));
+        }
+    }
+
+    /// Keeps the variables that a step sees, unless they are those of the job's last step.
+    pub fn explain_variables(&self) {
+        let Some(node) = &self.job.node else { return };
+        let layers = self.layers();
+        let digest = pipewright_engine::digest(layers.iter().flat_map(|(place, name, value)| [*place, name, value]));
+        if self.job.explained.swap(digest, std::sync::atomic::Ordering::Relaxed) != digest {
+            let assignment = |(place, name, value): &(&str, String, String)| {
+                Assignment::new(
+                    name.split('+').next().unwrap_or(name),
+                    place.to_string(),
+                    &node.run().masker().mask(value),
+                )
+            };
+            node.explain(&Explanation::Variables(layers.iter().map(assignment).collect()));
+        }
+    }
+}
