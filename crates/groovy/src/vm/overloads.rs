@@ -115,6 +115,10 @@ impl Vm {
             Value::Null => Some(ANYTHING + 1),
             _ if self.is_unknown(arg) => Some(ANYTHING + usize::from(&*wanted.name != "java.lang.String")),
             Value::GStr(_) if &*wanted.name == "java.lang.String" => Some(2),
+            // A type parameter, such as `T`.
+            _ if wanted.is_missing && ty.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()) => {
+                Some(ANYTHING)
+            }
             // The host's objects stand in for classes that do not exist here.
             Value::Native(_) | Value::Map(_) if wanted.is_missing && !ty.ends_with("[]") => Some(ANYTHING + 2),
             _ => arg.distance_to(&wanted).or_else(|| rank(&wanted.name)?.checked_sub(rank(arg.class_name())?)),
