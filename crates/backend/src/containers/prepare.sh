@@ -1,9 +1,11 @@
+# shellcheck shell=sh
 # Runs once as root in a container that steps will enter. $1 is the job's folder.
 # Prints the steps' user, their home, and `bash` if the image has it.
 PATH=$PATH:/usr/sbin:/usr/bin:/sbin:/bin
 own=/.pipewright
 
 # Under a rootless engine the folder's owner has other ids in here than outside.
+# shellcheck disable=SC2046
 set -- $(ls -dn "$1")
 uid=$3 gid=$4
 

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Stands in for sudo in an image that has none. It only ever runs a command as root, and keeps the environment.
 while :; do
   case $1 in

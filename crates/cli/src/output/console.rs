@@ -144,6 +144,9 @@ impl Sink for Console {
             Event::Noted { node, note } if note.kind == NoteKind::Notice => {
                 self.say(tree, *node, &paint(CYAN, format!("note: {}", printable(&note.text))));
             }
+            Event::Noted { node, note } if note.kind == NoteKind::Waiting => {
+                self.say(tree, *node, &paint(DIM, format!("waiting {}", printable(&note.text))));
+            }
             _ => {}
         }
         Ok(())
