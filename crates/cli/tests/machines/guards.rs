@@ -69,8 +69,9 @@ fn needs_bwrap_on_a_terminal_the_host_is_asked_about_once() {
 fn what_a_back_end_cannot_do_is_said_by_name() {
     let project = script("echo '@@ ran'");
     assert!(project.run(&["--offline"]).code(1).says("`host` cannot honour --offline").prints().is_empty());
-    for backend in ["ssh:lab", "slurm", "kubernetes:image"] {
-        project.run(&["--backend", backend]).code(3).says(&format!("`{backend}` is not supported"));
+    let project = with_only(project, &["git", "bash", "sh"]);
+    for (backend, client) in [("ssh:127.0.0.1", "ssh"), ("slurm", "srun"), ("kubernetes:image", "kubectl")] {
+        project.run(&["--backend", backend]).code(3).says(&format!("`{client}`"));
     }
 }
 
