@@ -6,6 +6,7 @@ mod checks;
 mod containers;
 mod declarative;
 mod libraries;
+mod outside;
 mod plans;
 mod scripted;
 mod steps;
