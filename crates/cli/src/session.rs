@@ -57,7 +57,7 @@ impl Session<'_> {
         project.revision = project.sources.snapshot(None).map_err(Failure::trouble)?.revision.clone();
         let (pipeline, warned) = project.prepare(file)?;
         let plan = pipeline.plan(None);
-        for pattern in options.breaks.iter().filter(|it| jobs_with_step(&plan, it).is_empty() && !plan.partial) {
+        for pattern in options.breaks.iter().filter(|it| !plan.partial && !has_place(&plan, it)) {
             terminal::say(&format!(
                 "note: no step has the name `{}`; --break stops only if that is one's id",
                 printable(pattern)
@@ -115,6 +115,14 @@ impl Session<'_> {
 fn jobs_with_step(plan: &Plan, pattern: &str) -> BTreeSet<String> {
     let fits = |step: &pipewright_model::PlanStep| Selection::fits(pattern, &[&step.name]);
     plan.jobs.iter().filter(|job| job.steps.iter().any(fits)).map(|job| job.id.clone()).collect()
+}
+
+/// Whether a pattern fits a step's name, its kind, or a stage.
+fn has_place(plan: &Plan, pattern: &str) -> bool {
+    plan.jobs.iter().any(|job| {
+        let steps = job.steps.iter().flat_map(|step| [step.name.as_str(), &step.uses]);
+        Selection::fits(pattern, &steps.chain(job.id.rsplit('.').next()).collect::<Vec<_>>())
+    })
 }
 
 fn no_step(plan: &Plan, pattern: &str) -> Failure {

@@ -70,9 +70,11 @@ impl Build {
         let request = jenkinsfile.request;
         let params =
             request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
+        // It settles which build this is.
+        let replay = crate::replay::Replay::of(run.as_ref());
         Arc::new(Self {
             started: run.as_ref().map_or_else(now_millis, |run| run.build().started),
-            replay: crate::replay::Replay::of(run.as_ref()),
+            replay,
             unknown_steps: if run.is_some() {
                 vec![]
             } else {

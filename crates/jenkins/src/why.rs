@@ -1,5 +1,8 @@
 //! What `pipewright why` shows of a build.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::Ordering::Relaxed;
+
 use pipewright_groovy::{Result, Value, Vm};
 use pipewright_model::{Assignment, Explanation, Part, Reasoning};
 
@@ -62,9 +65,11 @@ impl Scope {
     /// Keeps the variables that a step sees, unless they are those of the job's last step.
     pub fn explain_variables(&self) {
         let Some(node) = &self.job.node else { return };
-        let layers = self.layers();
-        let digest = pipewright_engine::digest(layers.iter().flat_map(|(place, name, value)| [*place, name, value]));
-        if self.job.explained.swap(digest, std::sync::atomic::Ordering::Relaxed) != digest {
+        let (mut hasher, state) = (DefaultHasher::new(), self.build.state.lock());
+        (&self.overrides, state.env.as_slice(), state.params.len()).hash(&mut hasher);
+        drop(state);
+        let digest = hasher.finish();
+        if self.job.explained.swap(digest, Relaxed) != digest {
             let assignment = |(place, name, value): &(&str, String, String)| {
                 Assignment::new(
                     name.split('+').next().unwrap_or(name),
@@ -72,7 +77,7 @@ impl Scope {
                     &node.run().masker().mask(value),
                 )
             };
-            node.explain(&Explanation::Variables(layers.iter().map(assignment).collect()));
+            node.explain(&Explanation::Variables(self.layers().iter().map(assignment).collect()));
         }
     }
 }

@@ -61,6 +61,11 @@ impl RunFolder {
         self.0.join("artifacts")
     }
 
+    /// Like the artifacts, for what only the run's own jobs pass to each other.
+    pub fn stashes(&self) -> PathBuf {
+        self.0.join("stashes")
+    }
+
     /// What the run wrote down for later ones.
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.jsonl")

@@ -68,7 +68,7 @@ impl Console {
     }
 
     fn finished(&mut self, tree: &RunTree, node: &Node, outcome: Outcome) {
-        if !outcome.ran() || node.info.carried_from.is_some() {
+        if !outcome.ran() {
             self.unannounced.retain(|step| *step != node.id);
         }
         self.announce(tree);
@@ -134,8 +134,8 @@ impl Sink for Console {
                 }
                 match info.kind {
                     NodeKind::Job => drop(self.running.insert(*node, None)),
-                    NodeKind::Step => self.unannounced.push(*node),
-                    NodeKind::Stage => {}
+                    NodeKind::Step if info.carried_from.is_none() => self.unannounced.push(*node),
+                    NodeKind::Step | NodeKind::Stage => {}
                 }
             }
             Event::Finished { node, outcome, .. } => {

@@ -152,3 +152,15 @@ fn a_when_and_a_variable_are_explained() {
     shown.says("env.BRANCH_NAME → 'main'").says("expression → false");
     project.pipewright(&["why", "COLOR", "-j", "Paint"]).code(0).says("grey").says("blue  ← wins");
 }
+
+#[test]
+fn a_stage_alone_takes_the_last_stash() {
+    let project = jenkinsfile(
+        "pipeline { agent any
+           stages {
+             stage('Make') { steps { sh 'echo made > f'; stash name: \"s${BUILD_NUMBER}\", includes: 'f' } }
+             stage('Use') { steps { unstash \"s${BUILD_NUMBER}\"; sh 'echo @@ $(cat f)' } } } }",
+    );
+    project.run(&[]).code(0);
+    assert_eq!(project.run(&["-j", "Use", "--no-deps"]).code(0).says("come from run 1").prints(), ["made"]);
+}

@@ -1,11 +1,32 @@
 //! The workspaces of a build that is resumed, or may be.
 
-use pipewright_engine::{Lease, Workspace};
+use pipewright_engine::{Artifacts, Lease, Run, Workspace};
 use pipewright_groovy::{Result, Vm};
+use pipewright_model::NoteKind;
 
 use super::entries::{Entry, Line};
 use crate::results::Status;
 use crate::scope::Scope;
+
+/// From the run that is resumed or, under `--no-deps`, from the last that has any stash or artifact.
+pub fn bring_back_stashes(run: &Run) {
+    let stashes = |id| Artifacts::at(run.home().run(id).stashes());
+    let select = &run.settings().select;
+    if select.no_deps && crate::selection::is_partial(select) && run.earlier().is_none() {
+        let has_any =
+            |id| [stashes(id), Artifacts::at(run.home().run(id).artifacts())].iter().any(|it| !it.names().is_empty());
+        match run.borrow(|earlier| has_any(earlier.id())) {
+            Ok(Some(id)) => {
+                run.note(NoteKind::Notice, &format!("stashes, artifacts and the build number come from run {id}"))
+            }
+            Ok(None) => {}
+            Err(error) => run.note(NoteKind::Warning, &format!("nothing is taken from an earlier run: {error}")),
+        }
+    }
+    if let Some(Err(error)) = run.earlier().map(|earlier| stashes(earlier.id()).link_into(&stashes(run.info().id))) {
+        run.note(NoteKind::Warning, &format!("the stashes are not brought back: {error}"));
+    }
+}
 
 impl Scope {
     /// The workspace that this `node` had in the run that is resumed.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use pipewright_engine::{Artifacts, Earlier, Run};
+use pipewright_engine::{Earlier, Run};
 use pipewright_groovy::{Result, Thrown, Vm};
 use pipewright_model::NoteKind;
 
@@ -73,13 +73,10 @@ struct StrandState {
 
 impl Replay {
     pub fn of(run: Option<&Run>) -> Self {
-        let Some((run, earlier)) = run.and_then(|run| Some((run, run.earlier().filter(|it| Earlier::is_resumed(it))?)))
-        else {
+        let Some(run) = run else { return Self::default() };
+        machines::bring_back_stashes(run);
+        if !run.earlier().is_some_and(Earlier::is_resumed) {
             return Self::default();
-        };
-        let stashes = |id| Artifacts::at(run.home().run(id).path().join("stashes"));
-        if let Err(error) = stashes(earlier.id()).link_into(&stashes(run.info().id)) {
-            run.note(NoteKind::Warning, &format!("the stashes are not brought back: {error}"));
         }
         let scripts = script::read(run.recall(TOPIC), run);
         Self {

@@ -66,6 +66,12 @@ pub fn read(lines: Vec<Recalled<Line>>, run: &Run) -> HashMap<String, Script> {
                 NoteKind::Notice,
                 "files are as they were at the failure: what the steps up to it changed is not undone",
             );
+        } else {
+            let text = format!(
+                "no step that passed is `{}`; the build goes on from there or from its failure, whichever comes first",
+                restart.pattern
+            );
+            run.note(NoteKind::Notice, &text);
         }
     }
     while cut_parents(&mut strands) || cut_for_lost_workspaces(&mut strands, &gone, run) {}

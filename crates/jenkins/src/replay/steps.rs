@@ -1,11 +1,8 @@
 //! A step that touches the world: taken from the journal, or done and written down.
 
-use std::sync::LazyLock;
-
 use pipewright_engine::{Node, NodeRef};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome};
-use regex::Regex;
 
 use super::entries::{Ending, Entry, StepEntry};
 use super::script::restarts_at;
@@ -34,8 +31,11 @@ const ONLY_READING: [&str; 18] = [
     "publishHTML",
 ];
 
-/// The folders of scripts and secret files are numbered as they come.
-static SCRATCH: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"@tmp/\d+").ok());
+/// `text` without the numbers of the folders for scripts and secret files, which differ from attempt to attempt.
+fn without_scratch_numbers(text: &str) -> String {
+    let pieces = text.split("@tmp/").enumerate();
+    pieces.map(|(at, piece)| piece.trim_start_matches(|c: char| at > 0 && c.is_ascii_digit())).collect()
+}
 
 /// `begin` starts the node of a step that is really done, and `work` does it.
 pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn Fn(&mut Call) -> Result) -> Result {
@@ -43,10 +43,7 @@ pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn 
     let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) else {
         return begin(call).and_then(|()| work(call));
     };
-    let plain = |text: &String| {
-        let masked = run.masker().mask(text);
-        SCRATCH.as_ref().map_or(masked.clone(), |scratch| scratch.replace_all(&masked, "@tmp/").into())
-    };
+    let plain = |text: &String| without_scratch_numbers(&run.masker().mask(text));
     let inputs: Vec<_> = call.inputs()?.iter().flat_map(|(name, value)| [name.clone(), plain(value)]).collect();
     let digest = pipewright_engine::digest(inputs.iter().map(String::as_str).chain([&*name, &*scope.job.key]));
     let restart = run.earlier().and_then(|earlier| earlier.restart.as_ref());

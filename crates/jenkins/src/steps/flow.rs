@@ -59,7 +59,8 @@ pub fn with_env(call: &mut Call) -> Result {
 }
 
 pub fn timeout(call: &mut Call) -> Result {
-    let mut limit = Some(call.duration("MINUTES")?).filter(|_| !call.scope.is_rehearsal());
+    let mut limit = Some(call.duration("MINUTES")?)
+        .filter(|_| call.scope.build.run.as_ref().is_some_and(|run| run.debugger().is_none()));
     if call.flag("activity", false) {
         call.scope.build.note(NoteKind::Notice, "`timeout(activity: true)` sets no limit here");
         limit = None;

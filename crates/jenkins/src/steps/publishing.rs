@@ -15,7 +15,7 @@ pub const ARCHIVE: &str = "archive";
 const MAX_SEARCHED_RUNS: u32 = 1000;
 
 fn stashes(run: &Run) -> Artifacts {
-    Artifacts::at(run.folder().path().join("stashes"))
+    Artifacts::at(run.folder().stashes())
 }
 
 /// Stash names tell case apart and may hold anything; artifact names do not.
