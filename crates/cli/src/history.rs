@@ -15,12 +15,15 @@ use crate::project;
 pub struct Listed {
     pub row: RunRow,
     pub in_progress: bool,
+    /// Whether it has yet to start, which only a server's run can.
+    pub queued: bool,
 }
 
 impl Listed {
     pub fn state(&self) -> &'static str {
         match self.row.result {
             Some(result) => result.word(),
+            None if self.in_progress && self.queued => "queued",
             None if self.in_progress => "running",
             None => "interrupted",
         }
@@ -63,7 +66,7 @@ impl Local {
         let in_progress = row.result.is_none() && self.store.home().run(row.info.id).is_in_progress();
         // It may have ended in good order since its row was read.
         let again = if row.result.is_none() && !in_progress { self.store.run(row.info.id)? } else { None };
-        Ok(Listed { row: again.unwrap_or(row), in_progress })
+        Ok(Listed { row: again.unwrap_or(row), in_progress, queued: false })
     }
 
     fn artifacts_of(&self, run: RunId) -> Artifacts {

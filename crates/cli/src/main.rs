@@ -13,6 +13,7 @@ mod pairs;
 mod preflight;
 mod project;
 mod session;
+mod remote;
 mod signals;
 mod watch;
 
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
         Some(first) if first == pipewright_worker::SUBCOMMAND => {
             pipewright_worker::serve().map(|never| match never {}).map_err(failure::Failure::trouble)
         }
+        Some(first) if first == pipewright_server::runner::SUBCOMMAND => commands::serve::execute_run(),
         _ => Cli::parse().command.execute(),
     };
     done.unwrap_or_else(failure::Failure::report).into()

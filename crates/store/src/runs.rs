@@ -94,12 +94,6 @@ impl Store {
         statement.query_and_then(params![pipeline.project, pipeline.file, before, limit], read_row)?.collect()
     }
 
-    /// The latest run of any of a project's pipelines.
-    pub fn latest_run(&self, project: &str) -> Result<Option<RunRow>, StoreError> {
-        let query = format!("SELECT {COLUMNS} FROM runs WHERE id = (SELECT max(id) FROM runs WHERE project = ?)");
-        self.connection.query_row(&query, [project], |row| Ok(read_row(row))).optional()?.transpose()
-    }
-
     pub fn events(&self, run: RunId) -> Result<Vec<Event>, StoreError> {
         self.events_after(run, 0)
     }

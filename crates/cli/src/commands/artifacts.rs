@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Status};
 use crate::flags;
-use crate::history::{History, Local};
+use crate::history::History;
 use crate::output::style::{self, BOLD, DIM, paint};
 use crate::output::{counted, terminal};
 
@@ -28,10 +28,12 @@ pub struct Arguments {
     /// Print a JSON array
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    source: crate::remote::Source,
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    show(&Local::open()?, &arguments)
+    show(&*arguments.source.open()?, &arguments)
 }
 
 fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure> {

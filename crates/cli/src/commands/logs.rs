@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 use serde_json::json;
 
 use crate::failure::{Failure, Status};
-use crate::history::{History, Local};
+use crate::history::History;
 use crate::output::escapes::append_harmless;
 use crate::output::style::{BOLD, paint};
 use crate::output::terminal;
@@ -42,6 +42,8 @@ pub struct Arguments {
     /// Print one object a line, as `run --json` does
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    source: crate::remote::Source,
 }
 
 impl Arguments {
@@ -62,7 +64,7 @@ pub fn is_named(node: &Node, pattern: &str) -> bool {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    show(&Local::open()?, &arguments)
+    show(&*arguments.source.open()?, &arguments)
 }
 
 fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure> {

@@ -1,5 +1,6 @@
 //! One file a subcommand.
 
+mod admin;
 mod artifacts;
 mod check;
 mod clean;
@@ -13,6 +14,7 @@ mod resume;
 mod run;
 mod runs;
 mod shell;
+pub mod serve;
 mod test;
 mod trust;
 mod why;
@@ -51,6 +53,11 @@ pub enum Command {
     Artifacts(artifacts::Arguments),
     /// Remove earlier runs and their workspaces
     Clean(clean::Arguments),
+    /// Start the CI server
+    Serve(serve::Arguments),
+    /// Manage the server's projects, secrets and users, and back it up
+    #[command(subcommand)]
+    Admin(admin::Command),
     /// Draft a pipewright.toml from what the pipeline lacks here
     Init(init::Arguments),
     /// Let this project's pipewright.toml, as it is now, set anything
@@ -75,6 +82,8 @@ impl Command {
             Self::Logs(arguments) => logs::execute(arguments),
             Self::Artifacts(arguments) => artifacts::execute(arguments),
             Self::Clean(arguments) => clean::execute(arguments),
+            Self::Serve(arguments) => serve::execute(arguments),
+            Self::Admin(command) => admin::execute(command),
             Self::Init(arguments) => init::execute(arguments),
             Self::Trust => trust::execute(),
             Self::Doctor => doctor::execute(),

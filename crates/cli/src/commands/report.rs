@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use pipewright_model::RunId;
-use pipewright_store::Store;
 
 use crate::failure::{Failure, Status};
+use crate::history::{History, Local};
 use crate::output::terminal;
-use crate::project::{locate, state_folder};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,14 +18,8 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let store = Store::open(&state_folder()?)?;
-    let row = match arguments.run {
-        Some(id) => store.run(id)?.ok_or_else(|| Failure::invalid(format!("there is no run {id}")))?,
-        None => {
-            let latest = store.latest_run(&locate(None)?.0.root().to_string_lossy())?;
-            latest.ok_or_else(|| Failure::invalid("this project has no run yet; start one with `pipewright run`"))?
-        }
-    };
+    let history = Local::open()?;
+    let (row, store) = (history.run(arguments.run)?.row, &history.store);
     let folder = store.home().run(row.info.id);
     let page = pipewright_views::report(&store.tree(row.info)?, &folder)
         .map_err(|error| Failure::trouble(format!("cannot read the run's logs: {error}")))?;

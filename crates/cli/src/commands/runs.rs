@@ -5,7 +5,7 @@ use pipewright_source::printable;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Status};
-use crate::history::{History, Listed, Local};
+use crate::history::{Listed, Local};
 use crate::output::style::{self, BOLD, CYAN, YELLOW, paint};
 use crate::output::{summary, terminal};
 
@@ -22,10 +22,12 @@ pub struct Arguments {
     /// Print a JSON array
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    source: crate::remote::Source,
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let history = Local::open()?;
+    let (history, is_local) = (arguments.source.open()?, arguments.source.server.is_none());
     let runs = match arguments.run {
         Some(id) => vec![history.run(Some(id))?],
         None => history.runs(arguments.all, arguments.limit)?,
@@ -33,12 +35,12 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     match &runs[..] {
         _ if arguments.json => terminal::print_json(&runs.iter().map(as_json).collect()),
         [] => terminal::say("There are no runs yet; --all lists those of other projects."),
-        [run] if arguments.run.is_some() => {
+        [run] if arguments.run.is_some() && is_local => {
             let (id, mut tree) = (run.row.info.id, RunTree::new(run.row.info.clone()));
             history.events(id, 0)?.iter().for_each(|event| tree.apply(event));
-            terminal::print(&summary::of(&tree, &history.store.home().run(id)));
+            terminal::print(&summary::of(&tree, &Local::open()?.store.home().run(id)));
         }
-        _ => terminal::print(&table(&runs, arguments.all)),
+        _ => terminal::print(&table(&runs, arguments.all || !is_local)),
     }
     Ok(Status::Success)
 }

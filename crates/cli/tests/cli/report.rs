@@ -28,7 +28,7 @@ fn a_report_holds_the_whole_run_as_text() {
 #[test]
 fn a_report_is_of_the_latest_run_unless_one_is_named() {
     let project = pipeline("steps:\n- bash: echo said $(word)");
-    project.pipewright(&["report"]).code(2).says("no run yet");
+    project.pipewright(&["report"]).code(2).says("has no runs");
     for word in ["word=first", "word=second"] {
         project.run(&["--var", word]).code(0);
     }

@@ -1,0 +1,184 @@
+//! A server's history, through its API.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use indexmap::IndexMap;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use pipewright_engine::{Entry, EntryKind};
+use pipewright_model::{Event, NodeId, Revision, RunId, RunInfo};
+use pipewright_source::{normalize_path, printable};
+use pipewright_store::RunRow;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::failure::Failure;
+use crate::history::{History, Listed, Local};
+
+const TOKEN_VARIABLE: &str = "PIPEWRIGHT_TOKEN";
+const PAGE_ITEMS: usize = 500;
+const MAX_PAGE_BYTES: u64 = 256 << 20;
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// Ask this server, with the token in PIPEWRIGHT_TOKEN
+    #[arg(long, value_name = "URL")]
+    pub server: Option<String>,
+    /// Only this project of the server
+    #[arg(long, value_name = "NAME", requires = "server")]
+    project: Option<String>,
+}
+
+impl Source {
+    pub fn open(&self) -> Result<Box<dyn History>, Failure> {
+        let Some(url) = &self.server else { return Ok(Box::new(Local::open()?)) };
+        let token = std::env::var(TOKEN_VARIABLE)
+            .map_err(|_| Failure::invalid(format!("set {TOKEN_VARIABLE} to a token from your account's page")))?;
+        let (api, client) = (format!("{}/api/v1", url.trim_end_matches('/')), pipewright_server::http_client());
+        Ok(Box::new(Remote { api, token, project: escaped(self.project.as_deref().unwrap_or_default()), client }))
+    }
+}
+
+struct Remote {
+    api: String,
+    token: String,
+    project: String,
+    client: ureq::Agent,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Vec<T>,
+    next: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    id: RunId,
+    number: Option<i64>,
+    project: String,
+    file: String,
+    state: serde_json::Value,
+    created: i64,
+    started: Option<i64>,
+    finished: Option<i64>,
+    revision: Revision,
+}
+
+#[derive(Deserialize)]
+struct File {
+    artifact: String,
+    path: String,
+    bytes: u64,
+}
+
+impl From<Run> for Listed {
+    fn from(run: Run) -> Self {
+        let Run { id, project, file, revision, finished, .. } = run;
+        let info = RunInfo {
+            id,
+            number: run.number.unwrap_or(0),
+            project,
+            file,
+            revision,
+            started: run.started.unwrap_or(run.created),
+        };
+        let row = RunRow { info, result: serde_json::from_value(run.state).ok(), finished };
+        Self { row, in_progress: finished.is_none(), queued: run.started.is_none() }
+    }
+}
+
+fn escaped(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+impl Remote {
+    fn get(&self, path: &str) -> io::Result<impl Read + use<>> {
+        let request =
+            self.client.get(format!("{}/{path}", self.api)).header("Authorization", format!("Bearer {}", self.token));
+        let response =
+            request.call().map_err(|error| io::Error::other(format!("cannot reach {}: {error}", self.api)))?;
+        let (status, body) = (response.status(), response.into_body().into_reader());
+        if status.is_success() {
+            return Ok(body);
+        }
+        let said: serde_json::Value = serde_json::from_reader(body.take(1 << 16)).unwrap_or_default();
+        let message =
+            format!("the server answered {status}: {}", printable(said["error"].as_str().unwrap_or_default()));
+        Err(io::Error::new(
+            if status.is_client_error() { io::ErrorKind::InvalidInput } else { io::ErrorKind::Other },
+            message,
+        ))
+    }
+
+    fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        let refused = |error: io::Error| match error.kind() {
+            io::ErrorKind::InvalidInput => Failure::invalid(error),
+            _ => Failure::trouble(error),
+        };
+        serde_json::from_reader(io::BufReader::new(self.get(path).map_err(refused)?.take(MAX_PAGE_BYTES)))
+            .map_err(|error| Failure::trouble(format!("cannot read the server's answer: {error}")))
+    }
+
+    /// Up to `wanted` items. `query` ends with the name of the parameter that takes each page's `next`.
+    fn list<T: DeserializeOwned>(&self, query: &str, mut next: Option<i64>, wanted: usize) -> Result<Vec<T>, Failure> {
+        let mut items = Vec::new();
+        while let Some(cursor) = next.filter(|_| items.len() < wanted) {
+            let page: Page<T> =
+                self.json(&format!("{query}={cursor}&limit={}", PAGE_ITEMS.min(wanted - items.len())))?;
+            next = page.next.filter(|_| !page.items.is_empty());
+            items.extend(page.items);
+        }
+        Ok(items)
+    }
+}
+
+impl History for Remote {
+    fn runs(&self, everywhere: bool, limit: u32) -> Result<Vec<Listed>, Failure> {
+        let query = format!("runs?project={}&before", if everywhere { "" } else { &self.project });
+        Ok(self.list::<Run>(&query, Some(RunId::MAX), limit as usize)?.into_iter().map(Into::into).collect())
+    }
+
+    fn run(&self, id: Option<RunId>) -> Result<Listed, Failure> {
+        match id {
+            Some(id) => self.json::<Run>(&format!("runs/{id}")).map(Into::into),
+            None => self.runs(false, 1)?.pop().ok_or_else(|| Failure::invalid("the server has no such run")),
+        }
+    }
+
+    fn events(&self, run: RunId, skipped: usize) -> Result<Vec<Event>, Failure> {
+        self.list(&format!("runs/{run}/events?offset"), Some(skipped as i64), usize::MAX)
+    }
+
+    fn log(&self, run: RunId, node: NodeId, offset: u64) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(self.get(&format!("runs/{run}/logs/{node}?offset={offset}"))?))
+    }
+
+    fn artifacts(&self, run: RunId) -> Result<Vec<(String, Vec<Entry>)>, Failure> {
+        let mut artifacts = IndexMap::<_, Vec<_>>::new();
+        for File { artifact, path, bytes } in self.list(&format!("runs/{run}/artifacts?offset"), Some(0), usize::MAX)? {
+            artifacts.entry(artifact).or_default().push(Entry {
+                path,
+                kind: EntryKind::File,
+                size: bytes,
+                mode: 0,
+                modified: 0,
+            });
+        }
+        Ok(artifacts.into_iter().collect())
+    }
+
+    fn copy_artifact(&self, run: RunId, name: &str, to: &Path) -> Result<(), Failure> {
+        let copy = || {
+            // The name is the server's word, and must not lead out of `to`.
+            let folder = normalize_path(name).filter(|it| !it.is_empty()).ok_or(io::ErrorKind::InvalidFilename)?;
+            pipewright_worker::tree::unpack(
+                self.get(&format!("runs/{run}/artifacts/{}", escaped(name)))?,
+                &to.join(folder),
+            )
+        };
+        copy()
+            .map(drop)
+            .map_err(|error| Failure::trouble(format!("cannot copy the artifact `{}`: {error}", printable(name))))
+    }
+}

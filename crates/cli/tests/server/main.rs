@@ -1,0 +1,27 @@
+//! The server, through the real binary, with real repositories and a mock forge on loopback.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+mod accounts;
+mod api;
+mod benchmark;
+mod browser;
+mod confinement;
+mod forge;
+mod pages;
+mod queue;
+mod recovery;
+mod site;
+mod statuses;
+mod triggers;
+mod webhooks;
+
+use pipewright_testkit::{Project, project};
+
+const FILE: &str = "azure-pipelines.yml";
+
+/// A repository whose branch `main` has this Azure pipeline.
+fn repository(yaml: &str) -> Project {
+    project!().file(FILE, yaml).commit()
+}

@@ -1,0 +1,51 @@
+//! `server.toml`: what holds for the whole server.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::{Error, Result, settings};
+
+pub const FILE_NAME: &str = "server.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    /// The address at which people and forges reach the server.
+    pub url: Option<String>,
+    parallel_runs: Option<NonZeroUsize>,
+    /// The key of the secrets, if it is to be kept apart from the state and its backups.
+    pub key_file: Option<PathBuf>,
+    /// The settings that each project's own are laid over.
+    pub defaults: toml::Table,
+}
+
+impl Config {
+    pub fn load(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let unusable = |cause: String| Error::Invalid(format!("cannot use {}: {cause}", path.display()));
+        let config: Self = match pipewright_config::read_text(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) => return Err(unusable(error.to_string())),
+            Ok(text) => toml::from_str(&text).map_err(|error| unusable(error.to_string()))?,
+        };
+        settings::check(config.defaults.clone()).map_err(|error| unusable(error.to_string()))?;
+        let is_origin = |url: &str| {
+            let host = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"));
+            host.is_some_and(|host| !host.trim_end_matches('/').contains('/'))
+        };
+        if !config.url.as_deref().is_none_or(is_origin) {
+            return Err(unusable("`url` must be like https://HOST or http://HOST:PORT, with no path".into()));
+        }
+        if config.key_file.as_ref().is_some_and(|path| path.is_relative()) {
+            return Err(unusable("`key-file` must be an absolute path".into()));
+        }
+        Ok(config)
+    }
+
+    pub fn parallel_runs(&self) -> usize {
+        self.parallel_runs
+            .map_or_else(|| std::thread::available_parallelism().map_or(2, usize::from).max(2), usize::from)
+    }
+}

@@ -1,0 +1,61 @@
+//! What can go wrong: first with a request, then with the server.
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Unauthenticated(&'static str),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("there is no {0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("the request is larger than the limit of {0} bytes, or took too long to arrive")]
+    TooLarge(usize),
+    #[error("{0}")]
+    TooMany(String),
+    #[error(transparent)]
+    Git(#[from] pipewright_git::GitError),
+    #[error("{0}")]
+    Setup(String),
+    #[error("cannot use the server's database: {0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("a stored record is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error(transparent)]
+    Store(#[from] pipewright_store::StoreError),
+    #[error(transparent)]
+    Upkeep(#[from] pipewright_engine::upkeep::UpkeepError),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl Error {
+    pub fn http_status(&self) -> u16 {
+        match self {
+            Self::Invalid(_) => 400,
+            Self::Unauthenticated(_) => 401,
+            Self::Forbidden(_) => 403,
+            Self::NotFound(_) => 404,
+            Self::Conflict(_) => 409,
+            Self::TooLarge(_) => 413,
+            Self::TooMany(_) => 429,
+            Self::Git(_) => 502,
+            _ => 500,
+        }
+    }
+
+    /// For a fault that no request is waiting to hear of.
+    pub(crate) fn log(&self, during: &str) {
+        use std::io::Write;
+        let _ = writeln!(std::io::stderr(), "error: {during}: {}", pipewright_source::printable(&self.to_string()));
+    }
+}
+
+pub(crate) fn invalid<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::Invalid(message.into()))
+}

@@ -1,0 +1,31 @@
+//! The team's own CI server. Triggers put runs in a queue in SQLite; each run gets a process of its own, which drives
+//! the same engine as `pipewright run`. Only `web` is async, and only up to its handlers.
+
+mod accounts;
+mod backup;
+mod config;
+mod database;
+mod error;
+mod forges;
+mod projects;
+mod queue;
+pub mod runner;
+mod runs;
+mod server;
+mod settings;
+mod state;
+mod throttle;
+mod triggers;
+mod vault;
+mod web;
+
+pub use accounts::Role;
+pub use error::{Error, Result};
+pub use forges::{Forge, http_client};
+pub use projects::Definition;
+pub use server::{Listening, Options};
+pub use state::State;
+pub use vault::random_secret;
+
+/// Tells a pipeline's language from its path and its text.
+pub type Dialects = fn(&str, &str) -> std::result::Result<&'static dyn pipewright_engine::Dialect, String>;

@@ -1,0 +1,102 @@
+//! What a run's process is given.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use pipewright_config::merge;
+use wildmatch::WildMatch;
+
+use crate::projects::Project;
+use crate::runner::{self, protocol::Assignment};
+use crate::runs::Record;
+use crate::server::Server;
+use crate::{Result, settings};
+
+/// All that steps get of the server's environment: what it takes to find programs and a container engine.
+const PASSED_ON: [&str; 10] =
+    ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR", "XDG_RUNTIME_DIR", "DOCKER_HOST"];
+
+impl Server {
+    pub(super) fn runner_command(&self) -> Command {
+        let mut command = Command::new(&self.options.program);
+        let passed = PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        command.arg(runner::SUBCOMMAND).current_dir("/").env_clear().envs(passed);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+    }
+
+    /// A fork's tools and clones last for its run alone.
+    pub(super) fn stock_of(&self, project: &Project, run: &Record) -> PathBuf {
+        self.folder_of(project).join(if run.request.is_from_fork() {
+            format!("stock-{}", run.id)
+        } else {
+            "stock".into()
+        })
+    }
+
+    pub(super) fn assignment(&self, run: &Record) -> Result<Assignment> {
+        let project = self.database.read(|tables| tables.project(run.project_id))?;
+        let (mirror, mut request) = (self.mirror(&project), run.request.clone());
+        let provenance = &mut request.provenance;
+        (provenance.project, provenance.pipeline, provenance.url) =
+            (run.project.clone(), run.pipeline.clone(), self.url_of(run.id));
+
+        let mut table = self.config.defaults.clone();
+        if let Some(backend) = self.options.backend.as_ref().map(ToString::to_string) {
+            merge(&mut table, toml::toml! { machines.backend = backend });
+        }
+        merge(&mut table, settings::parse(&project.definition.settings)?);
+        let hidden = self.folder().parent().map(Into::into).into_iter().chain(self.config.key_file.clone());
+        let mut assignment = Assignment {
+            run: run.id,
+            file: run.file.clone(),
+            request,
+            home: self.folder().into(),
+            root: mirror.root().into(),
+            stock: self.stock_of(&project, run),
+            hidden: hidden.chain(pipewright_config::user_file()).collect(),
+            settings: table.to_string(),
+            secrets: Default::default(),
+            secret_parameters: Vec::new(),
+            approvals: project.definition.approvals.clone(),
+            neighbours: Vec::new(),
+        };
+        if run.request.is_from_fork() {
+            // Under another root, no other run takes its caches or artifacts for the project's own.
+            assignment.root = self.folder_of(&project).join("forks").join(&project.name);
+            mirror.link(&assignment.root)?;
+            return Ok(assignment);
+        }
+        for (name, sealed) in &run.request.sealed_parameters {
+            assignment.secret_parameters.push((name.clone(), self.vault.unseal(project.id, name, sealed)?));
+        }
+        Ok(Assignment {
+            secrets: self.secrets_for_runs(&project)?,
+            neighbours: self.neighbours(&project, run)?,
+            ..assignment
+        })
+    }
+
+    fn neighbours(&self, own: &Project, run: &Record) -> Result<Vec<(String, PathBuf, String)>> {
+        let rules = |pipeline, reference: &str| self.database.read(|tables| tables.rules(pipeline, reference));
+        let upstreams = rules(run.pipeline_id, &run.request.revision.reference)?.upstreams;
+        let names_us = |pattern: &String| {
+            let job = pattern.trim_start_matches('/').split('/').next().unwrap_or_default();
+            WildMatch::new(job).matches(&run.pipeline)
+        };
+        let mut neighbours = Vec::new();
+        for project in self.projects()? {
+            let root = self.mirror(&project).root().to_owned();
+            for pipeline in &project.pipelines {
+                if project.trusts(own)
+                    || rules(pipeline.id, &project.default_branch)?.artifact_readers.iter().any(names_us)
+                {
+                    let aliases = upstreams.iter().filter(|it| it.name.eq_ignore_ascii_case(&pipeline.name));
+                    let names = aliases.map(|upstream| &upstream.alias).chain([&pipeline.name]);
+                    neighbours.extend(names.map(|name| (name.clone(), root.clone(), pipeline.file.clone())));
+                }
+            }
+        }
+        Ok(neighbours)
+    }
+}

@@ -1,0 +1,97 @@
+//! Whose turn it is. The project with the fewest runs under way goes first, and within a project the oldest run.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use pipewright_model::RunId;
+
+use crate::runs::{HELD, RUNNING};
+
+/// How many runs may be under way beyond the limit, because all that they do is wait. Each is a process.
+const MAX_IDLE: usize = 64;
+
+/// An unfinished run.
+#[derive(Default)]
+pub struct Entry {
+    pub id: RunId,
+    pub project: i64,
+    pub branch: (i64, String),
+    pub state: String,
+    pub alone: bool,
+    pub stops: u32,
+    /// It has started, and all of it waits for a person, a pool or another run.
+    pub is_idle: bool,
+    /// A run that has started waits for it, perhaps while holding the last slot.
+    pub is_awaited: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Turn {
+    Now,
+    Held,
+    After(RunId),
+    /// This many runs will get a slot first.
+    Behind(usize),
+}
+
+impl fmt::Display for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Now => f.write_str("about to start"),
+            Self::Held => f.write_str("waiting for approval, since it comes from a fork"),
+            Self::After(run) => write!(f, "waiting for run {run} of the same branch to end"),
+            Self::Behind(count) => {
+                write!(f, "waiting for one of the server's `parallel-runs` slots, with {count} ahead of it")
+            }
+        }
+    }
+}
+
+/// `entries` are in the order of their ids.
+pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
+    let (running, waiting): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| entry.state == RUNNING);
+    let (mut load, mut first_of_branch) = (HashMap::<i64, usize>::new(), HashMap::new());
+    for entry in &running {
+        *load.entry(entry.project).or_default() += usize::from(!entry.is_idle);
+        first_of_branch.entry(&entry.branch).or_insert(entry.id);
+    }
+    let busy: usize = load.values().sum();
+    let free = slots.saturating_sub(busy).min((slots + MAX_IDLE).saturating_sub(running.len()));
+    let (mut ready, mut others) = (Vec::new(), Vec::new());
+    for entry in waiting {
+        if entry.state == HELD {
+            others.push((entry.id, Turn::Held));
+            continue;
+        }
+        match *first_of_branch.entry(&entry.branch).or_insert(entry.id) {
+            first if entry.alone && first != entry.id => others.push((entry.id, Turn::After(first))),
+            _ if entry.is_awaited && running.len() < slots + 2 * MAX_IDLE => others.push((entry.id, Turn::Now)),
+            _ => ready.push((*load.entry(entry.project).and_modify(|count| *count += 1).or_insert(1), entry.id)),
+        }
+    }
+    ready.sort_unstable();
+    let turn = |place: usize| place.checked_sub(free).map_or(Turn::Now, Turn::Behind);
+    ready.into_iter().enumerate().map(|(place, (_, id))| (id, turn(place))).chain(others).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(id: RunId, project: i64, state: &str) -> Entry {
+        Entry { id, project, branch: (project, "main".into()), state: state.into(), ..Entry::default() }
+    }
+
+    #[test]
+    fn a_busy_project_does_not_keep_another_waiting() {
+        let entries = [entry(1, 1, RUNNING), entry(2, 1, "queued"), entry(3, 1, "queued"), entry(4, 2, "queued")];
+        assert_eq!(turns(&entries, 2), [(4, Turn::Now), (2, Turn::Behind(0)), (3, Turn::Behind(1))]);
+    }
+
+    #[test]
+    fn a_run_that_only_waits_takes_no_slot_but_still_holds_its_branch() {
+        let idle = Entry { is_idle: true, ..entry(1, 1, RUNNING) };
+        let entries = [idle, Entry { alone: true, ..entry(2, 1, "queued") }, entry(3, 2, "queued")];
+        assert_eq!(turns(&entries, 1), [(3, Turn::Now), (2, Turn::After(1))]);
+    }
+}

@@ -1,0 +1,65 @@
+//! What the server and a run's process say to each other, one JSON object a line.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use pipewright_model::{Answer, Approval, BuildRequest, Built, Event, Rules, RunId, RunInfo};
+use serde::{Deserialize, Serialize};
+
+use crate::runs::Request;
+
+/// The first line. Secrets travel here, so that they are in no command line, environment or file.
+#[derive(Serialize, Deserialize)]
+pub struct Assignment {
+    pub run: RunId,
+    pub file: String,
+    pub request: Request,
+    /// The server's folder.
+    pub home: PathBuf,
+    /// The repository, which is also what tells this project's history from another's.
+    pub root: PathBuf,
+    /// Where other repositories and tools are kept.
+    pub stock: PathBuf,
+    /// What no job may see, apart from `home`.
+    pub hidden: Vec<PathBuf>,
+    /// As TOML.
+    pub settings: String,
+    pub secrets: IndexMap<String, String>,
+    pub secret_parameters: Vec<(String, String)>,
+    pub approvals: Vec<String>,
+    /// The pipelines whose artifacts it may read: the name that it uses, the repository and the file.
+    pub neighbours: Vec<(String, PathBuf, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The first cancels, the second skips the waits, and the third ends the process.
+    Stop,
+    Reply(u32, Reply),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Answer(Answer),
+    Built(Result<Built, String>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    /// Why the run cannot go on.
+    Fault(String),
+    Began(RunInfo),
+    Event(Event),
+    Declare(Rules),
+    Approve(u32, Approval),
+    Build(u32, BuildRequest),
+    /// It no longer waits for this reply.
+    Withdraw(u32),
+}
+
+pub fn send(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    to.write_all(&line).and_then(|()| to.flush())
+}

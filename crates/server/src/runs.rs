@@ -1,0 +1,219 @@
+//! The record of a run, from the moment that it is accepted.
+
+use pipewright_engine::upkeep::{self, Part};
+use pipewright_model::{Overlap, Provenance, Revision, RunId, RunResult, RunTree, now_millis};
+use rusqlite::types::Value;
+use rusqlite::{Row, params, params_from_iter};
+use serde::{Deserialize, Serialize};
+
+use crate::database::{Json, Tables};
+use crate::{Error, Result, State};
+
+pub const DAY_MILLIS: i64 = 24 * 3600 * 1000;
+
+pub const MAX_UNFINISHED: i64 = 10_000;
+
+/// The states before a result. A fork's pull request is held until somebody approves it.
+pub const HELD: &str = "held";
+pub const QUEUED: &str = "queued";
+pub const RUNNING: &str = "running";
+/// The state of a run that ended with no result.
+pub const INTERRUPTED: &str = "interrupted";
+
+const SELECT: &str =
+    "SELECT runs.id, runs.project, projects.name, pipeline, coalesce(pipelines.name, file), file, state,
+    created, started, finished, runs.name, detail, request
+    FROM runs CROSS JOIN projects ON projects.id = runs.project CROSS JOIN pipelines ON pipelines.id = pipeline";
+
+/// All that it takes to start a run, now or again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub revision: Revision,
+    pub provenance: Provenance,
+    pub parameters: Vec<(String, String)>,
+    pub sealed_parameters: Vec<(String, String)>,
+    /// How many runs led to this one, each starting the next.
+    pub depth: u32,
+    /// The run whose successful jobs need not run again.
+    pub resumes: Option<RunId>,
+}
+
+impl Request {
+    pub fn is_from_fork(&self) -> bool {
+        self.provenance.pull_request.as_ref().is_some_and(|request| request.fork)
+    }
+
+    pub fn forge_commit(&self) -> &str {
+        self.provenance.pull_request.as_ref().map_or(&self.revision.commit, |request| &request.head)
+    }
+}
+
+pub struct Record {
+    pub id: RunId,
+    pub project_id: i64,
+    pub project: String,
+    pub pipeline_id: i64,
+    pub pipeline: String,
+    pub file: String,
+    pub state: String,
+    pub created: i64,
+    pub started: Option<i64>,
+    pub finished: Option<i64>,
+    pub name: Option<String>,
+    /// What explains the state, such as the mistakes in a pipeline that could not be read.
+    pub detail: Option<String>,
+    pub request: Request,
+}
+
+impl Record {
+    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        let (
+            id,
+            project_id,
+            project,
+            pipeline_id,
+            pipeline,
+            file,
+            state,
+            created,
+            started,
+            finished,
+            name,
+            detail,
+            Json(request),
+        ) = row.try_into()?;
+        Ok(Self {
+            id,
+            project_id,
+            project,
+            pipeline_id,
+            pipeline,
+            file,
+            state,
+            created,
+            started,
+            finished,
+            name,
+            detail,
+            request,
+        })
+    }
+
+    pub fn result(&self) -> Option<RunResult> {
+        serde_json::from_value(self.state.as_str().into()).ok()
+    }
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub project: Option<i64>,
+    pub pipeline: Option<i64>,
+    pub reference: Option<String>,
+    pub before: Option<RunId>,
+}
+
+impl Tables<'_> {
+    pub fn run(&self, id: RunId) -> Result<Record> {
+        let mut found = self.rows(&format!("{SELECT} WHERE runs.id = ?"), [id], Record::read)?;
+        found.pop().ok_or_else(|| Error::NotFound(format!("run {id}")))
+    }
+
+    /// Newest first. A page starts from an id, so the last costs no more than the first.
+    pub fn runs(&self, filter: &Filter, limit: u32) -> Result<Vec<Record>> {
+        let conditions: [(&str, Option<Value>); 4] = [
+            ("runs.id < ?", Some(filter.before.unwrap_or(RunId::MAX).into())),
+            ("runs.project = ?", filter.project.map(Into::into)),
+            ("pipeline = ?", filter.pipeline.map(Into::into)),
+            ("reference = ?", filter.reference.clone().map(Into::into)),
+        ];
+        let (tests, values): (Vec<_>, Vec<_>) =
+            conditions.into_iter().filter_map(|(test, it)| Some((test, it?))).unzip();
+        let query = format!("{SELECT} WHERE {} ORDER BY runs.id DESC LIMIT ?", tests.join(" AND "));
+        self.rows(&query, params_from_iter(values.into_iter().chain([limit.into()])), Record::read)
+    }
+
+    /// The unfinished runs of a branch, with their states and reasons.
+    pub fn unfinished(&self, pipeline: i64, reference: &str) -> Result<Vec<(RunId, String, String)>> {
+        let query = "SELECT id, state, reason FROM runs INDEXED BY runs_unfinished
+            WHERE finished IS NULL AND pipeline = ? AND reference = ?";
+        self.tuples(query, params![pipeline, reference])
+    }
+
+    /// Accepts a run. Without an `overlap` of its own, it follows the rules of its branch.
+    pub fn enqueue(&self, pipeline: i64, request: &Request, overlap: Option<Overlap>) -> Result<RunId> {
+        let Revision { reference, reason, .. } = &request.revision;
+        let overlap = overlap.map_or_else(|| self.rules(pipeline, reference).map(|rules| rules.overlap), Ok)?;
+        let concerns_others = matches!(overlap, Overlap::Batch | Overlap::Cancel) || request.is_from_fork();
+        let others = if concerns_others { self.unfinished(pipeline, reference)? } else { Vec::new() };
+        for (other, state, their_reason) in others {
+            if overlap == Overlap::Batch && state == QUEUED && their_reason == *reason {
+                let update = "UPDATE runs SET commit_id = ?, request = ? WHERE id = ?";
+                return self.execute(update, params![request.forge_commit(), Json(request), other]).map(|_| other);
+            } else if overlap == Overlap::Cancel || state == HELD {
+                self.stop(other, "a later run took its place")?;
+            }
+        }
+        if self.value("SELECT count(*) FROM runs WHERE finished IS NULL", [])? >= Some(MAX_UNFINISHED) {
+            return Err(Error::TooMany(format!("the queue is full: it holds {MAX_UNFINISHED} runs")));
+        }
+        let state = if request.is_from_fork() && request.provenance.user.is_none() { HELD } else { QUEUED };
+        let alone = matches!(overlap, Overlap::Wait | Overlap::Batch);
+        let id = self.insert(
+            "INSERT INTO runs (project, pipeline, reference, commit_id, reason, state, alone, created, request)
+            SELECT project, id, ?, ?, ?, ?, ?, ?, ? FROM pipelines WHERE id = ?",
+            params![reference, request.forge_commit(), reason, state, alone, now_millis(), Json(request), pipeline],
+        )?;
+        // A batch's commit is not settled until it starts.
+        if overlap != Overlap::Batch {
+            self.announce(id)?;
+        }
+        Ok(id)
+    }
+
+    /// Ends a run that has not started, and asks one that has to end.
+    pub fn stop(&self, id: RunId, why: &str) -> Result<()> {
+        let ask = "UPDATE runs SET stops = stops + 1, detail = ? WHERE id = ? AND state = 'running'";
+        match self.execute(ask, params![why, id])? {
+            0 => self.conclude(id, RunResult::Canceled.word(), Some(why)),
+            _ => Ok(()),
+        }
+    }
+
+    /// A run that has ended stays as it is.
+    pub fn conclude(&self, id: RunId, state: &str, detail: Option<&str>) -> Result<()> {
+        let update =
+            "UPDATE runs SET state = ?, finished = ?, detail = coalesce(?, detail) WHERE id = ? AND finished IS NULL";
+        match self.execute(update, params![state, now_millis(), detail, id])? {
+            0 => Ok(()),
+            _ => self.announce(id),
+        }
+    }
+
+    /// Has the forge told of a run's state, unless a later run of the same commit has taken over.
+    pub fn announce(&self, id: RunId) -> Result<()> {
+        let upsert = "INSERT INTO statuses (pipeline, commit_id, of_pull_request, run, due)
+            SELECT pipeline, commit_id, reference LIKE 'refs/pull/%', id, ?2 FROM runs WHERE id = ?1
+                AND EXISTS (SELECT 1 FROM secrets WHERE secrets.project = runs.project AND name = ?3)
+            ON CONFLICT DO UPDATE SET run = ?1, due = ?2, attempts = 0 WHERE run <= ?1";
+        self.execute(upsert, params![id, now_millis(), crate::projects::FORGE_TOKEN]).map(drop)
+    }
+}
+
+impl State {
+    pub(crate) fn run(&self, id: RunId) -> Result<Record> {
+        self.database.read(|tables| tables.run(id))
+    }
+
+    /// Nothing if the run never began, or if the limits on the history have removed it.
+    pub(crate) fn tree(&self, id: RunId) -> Result<Option<RunTree>> {
+        let history = self.history.lock();
+        Ok(history.run(id)?.map(|row| history.tree(row.info)).transpose()?)
+    }
+
+    pub(crate) fn remove_from_history(&self, id: RunId) -> Result<()> {
+        // On a connection of its own, since removing files can take long.
+        upkeep::remove(&mut pipewright_store::Store::open(self.folder())?, id, Part::Everything)?;
+        Ok(())
+    }
+}

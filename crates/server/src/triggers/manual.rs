@@ -1,0 +1,102 @@
+//! Runs that somebody asks for.
+
+use indexmap::IndexMap;
+use pipewright_model::{Occasion, Parameter, ParameterKind, RunId};
+use serde::Deserialize;
+
+use super::repository::{Repository, request_for};
+use crate::accounts::User;
+use crate::error::invalid;
+use crate::projects::Pipeline;
+use crate::runs::{Record, Request};
+use crate::server::Server;
+use crate::{Error, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Start {
+    /// A branch or tag; the default branch if absent.
+    pub branch: Option<String>,
+    pub parameters: IndexMap<String, String>,
+}
+
+/// The parameter that takes this value. One that is not declared is refused, since Jenkins would make it a variable.
+pub fn declared<'a>(parameters: &'a [Parameter], name: &str, value: &String) -> Result<&'a Parameter> {
+    match parameters.iter().find(|parameter| parameter.name.eq_ignore_ascii_case(name)) {
+        None => invalid(format!("there is no parameter `{name}` here")),
+        Some(Parameter { kind: ParameterKind::Choice(choices), .. }) if !choices.contains(value) => {
+            invalid(format!("`{name}` is one of: {}", choices.join(", ")))
+        }
+        Some(parameter) => Ok(parameter),
+    }
+}
+
+impl Repository<'_> {
+    /// What the pipeline takes on a branch, as its file says or else as its last run there did.
+    pub fn parameters(&self, pipeline: &Pipeline, branch: Option<&str>) -> Result<Vec<Parameter>> {
+        let (reference, commit) = self.resolve(branch)?;
+        let ruling = self.judge(pipeline, reference, commit, Occasion::Discovery)?;
+        let ruling = ruling.ok_or_else(|| Error::NotFound(format!("`{}` on `{reference}`", pipeline.file)))?;
+        let declared = || self.server.database.read(|tables| tables.rules(pipeline.id, reference));
+        Ok(ruling.rules.map_or_else(declared, Ok)?.parameters)
+    }
+
+    pub(super) fn request(&self, pipeline: &Pipeline, start: Start, reason: &str) -> Result<Request> {
+        let (reference, commit) = self.resolve(start.branch.as_deref())?;
+        let mut request = request_for(&self.mirror, reference, commit, reason)?;
+        let parameters = self.parameters(pipeline, start.branch.as_deref())?;
+        for (name, value) in start.parameters {
+            let Parameter { name, kind, .. } = declared(&parameters, &name, &value)?;
+            match kind {
+                ParameterKind::Secret => {
+                    request
+                        .sealed_parameters
+                        .push((name.clone(), self.server.vault.seal(self.project.id, name, &value)?));
+                }
+                _ => request.parameters.push((name.clone(), value)),
+            }
+        }
+        Ok(request)
+    }
+}
+
+impl Server {
+    pub fn start_by_hand(&self, pipeline: &str, start: Start, user: &User) -> Result<RunId> {
+        let (project, pipeline) = self.database.read(|tables| tables.pipeline(pipeline))?;
+        let mut request = Repository::fetched(self, project)?.request(&pipeline, start, "Manual")?;
+        request.provenance.user = Some(user.name.clone());
+        self.accept(pipeline.id, &request)
+    }
+
+    /// A new run of the same commit and parameters.
+    pub fn run_again(&self, run: Record, only_failed: bool, user: &User) -> Result<RunId> {
+        if run.finished.is_none() {
+            return Err(Error::Conflict(format!("run {} has not ended", run.id)));
+        }
+        let mut request = Request { resumes: only_failed.then_some(run.id), ..run.request };
+        request.provenance.user = Some(user.name.clone());
+        self.accept(run.pipeline_id, &request)
+    }
+
+    pub(super) fn accept(&self, pipeline: i64, request: &Request) -> Result<RunId> {
+        let id = self.database.change(|tables| tables.enqueue(pipeline, request, None))?;
+        self.queue_bell.ring();
+        Ok(id)
+    }
+
+    /// Lets a fork's pull request run, at the commit that was held.
+    pub fn release(&self, id: RunId, user: &User) -> Result<()> {
+        let update = "UPDATE runs SET state = 'queued', detail = ? WHERE id = ? AND state = 'held'";
+        if self.database.execute(update, rusqlite::params![format!("approved by {}", user.name), id])? == 0 {
+            return Err(Error::Conflict(format!("run {id} is not waiting for approval")));
+        }
+        self.queue_bell.ring();
+        Ok(())
+    }
+
+    pub fn cancel(&self, id: RunId, user: &User) -> Result<()> {
+        self.database.change(|tables| tables.stop(id, &format!("canceled by {}", user.name)))?;
+        self.queue_bell.ring();
+        Ok(())
+    }
+}

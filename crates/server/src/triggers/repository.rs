@@ -1,0 +1,145 @@
+//! A project's mirror, and what its pipelines make of a commit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use pipewright_git::{Mirror, full_reference};
+use pipewright_model::{Occasion, Overlap, Revision, Ruling, RunId};
+use pipewright_source::SourceFile;
+use rusqlite::params;
+
+use crate::database::Tables;
+use crate::projects::{FORGE_TOKEN, Pipeline, Project};
+use crate::runs::Request;
+use crate::server::Server;
+use crate::{Error, Result, forges};
+
+pub struct Repository<'a> {
+    pub server: &'a Server,
+    pub project: Project,
+    pub mirror: Mirror,
+    /// The commit of each branch and tag.
+    pub heads: BTreeMap<String, String>,
+}
+
+/// What one pipeline does about a push or a pull request.
+pub enum Verdict {
+    Start(Box<Request>, Option<Overlap>),
+    Pass(String),
+}
+
+impl Server {
+    /// Runs a fetch in its turn, and gives it the address and the credentials.
+    pub(super) fn fetch<T>(&self, project: &Project, fetch: impl FnOnce(&str, Option<&str>) -> Result<T>) -> Result<T> {
+        let turn = Arc::clone(self.fetching.lock().entry(project.id).or_default());
+        let _turn = turn.lock();
+        let authorization = self.secret(project, FORGE_TOKEN)?.map(|token| forges::git_authorization(&token));
+        fetch(&project.definition.url, authorization.as_deref())
+    }
+}
+
+impl<'a> Repository<'a> {
+    pub fn fetched(server: &'a Server, mut project: Project) -> Result<Self> {
+        let mirror = server.mirror(&project);
+        if let Some(branch) = server.fetch(&project, |url, authorization| Ok(mirror.update(url, authorization)?))? {
+            server
+                .database
+                .execute("UPDATE projects SET default_branch = ? WHERE id = ?", params![branch, project.id])?;
+            project.default_branch = branch;
+        }
+        Ok(Self { server, project, heads: mirror.heads()?, mirror })
+    }
+
+    /// As it was last fetched, if it ever was.
+    pub fn known(server: &'a Server, project: Project) -> Result<Self> {
+        let mirror = server.mirror(&project);
+        match mirror.heads() {
+            Ok(heads) if !heads.is_empty() => Ok(Self { server, project, mirror, heads }),
+            _ => Self::fetched(server, project),
+        }
+    }
+
+    /// The full ref and the commit of a branch or tag, or of the default branch.
+    pub fn resolve(&self, name: Option<&str>) -> Result<(&str, &str)> {
+        let name = name.unwrap_or(&self.project.default_branch);
+        let found = [full_reference(name), format!("refs/tags/{name}"), format!("refs/{name}")];
+        let found = found.iter().find_map(|reference| self.heads.get_key_value(reference));
+        found
+            .map(|(reference, commit)| (&**reference, &**commit))
+            .ok_or_else(|| Error::NotFound(format!("branch or tag `{name}`")))
+    }
+
+    /// Nothing if the commit has no such pipeline. One that cannot be read is started, so that its run says why.
+    pub fn judge(
+        &self,
+        pipeline: &Pipeline,
+        reference: &str,
+        commit: &str,
+        occasion: Occasion<'_>,
+    ) -> Result<Option<Ruling>> {
+        let Some(text) = self.mirror.read(commit, &pipeline.file)? else { return Ok(None) };
+        let text = text.unwrap_or_default();
+        Ok(Some(match (self.server.options.dialects)(&pipeline.file, &text) {
+            Ok(dialect) => dialect.judge(&SourceFile::new(&pipeline.file, text), reference, occasion),
+            Err(reason) => Ruling { starts: !matches!(occasion, Occasion::Discovery), reason, rules: None },
+        }))
+    }
+
+    pub fn on_push(&self, pipeline: &Pipeline, reference: &str, before: Option<&str>, commit: &str) -> Result<Verdict> {
+        if self.server.database.read(|tables| tables.was_triggered(pipeline.id, reference, commit))? {
+            return Ok(Verdict::Pass("it has a run of this commit already".into()));
+        }
+        let (revision, message) = self.mirror.describe(commit)?;
+        let of_new_branch = || self.resolve(None).ok().map(|(_, base)| format!("{base}...{commit}"));
+        let range = before.map(|before| format!("{before}..{commit}")).or_else(of_new_branch);
+        // After a forced push the earlier commit may be gone, and then no path filter holds a run back.
+        let changed = range.and_then(|range| self.mirror.changed(&range).ok());
+        let ruling =
+            self.judge(pipeline, reference, commit, Occasion::Push { message: &message, changed: changed.as_deref() })?;
+        let overlap = ruling.as_ref().and_then(|ruling| ruling.rules.as_ref()).map(|rules| rules.overlap);
+        Ok(match ruling {
+            Some(ruling) if ruling.starts && overlap == Some(Overlap::Batch) => {
+                // Webhooks may come out of order, and a batch is always of the latest.
+                let latest = self.heads.get(reference).map_or(commit, String::as_str);
+                Verdict::Start(request_for(&self.mirror, reference, latest, "BatchedCI")?.into(), overlap)
+            }
+            Some(ruling) if ruling.starts => {
+                Verdict::Start(request_of(revision, reference, "IndividualCI").into(), overlap)
+            }
+            other => Verdict::passed(other),
+        })
+    }
+}
+
+impl Verdict {
+    pub fn passed(ruling: Option<Ruling>) -> Self {
+        Self::Pass(ruling.map_or_else(|| "the commit does not have its file".into(), |ruling| ruling.reason))
+    }
+
+    pub fn carry_out(&self, tables: &Tables<'_>, pipeline: &Pipeline) -> Result<Result<RunId, &str>> {
+        match self {
+            Self::Start(request, overlap) => tables.enqueue(pipeline.id, request, *overlap).map(Ok),
+            Self::Pass(reason) => Ok(Err(reason)),
+        }
+    }
+}
+
+pub fn request_of(revision: Revision, reference: &str, reason: &str) -> Request {
+    let cut = |text: String| text.chars().take(500).collect();
+    let (message, author, email) = (cut(revision.message), cut(revision.author), cut(revision.email));
+    let revision = Revision { reference: reference.into(), reason: reason.into(), message, author, email, ..revision };
+    Request { revision, ..Request::default() }
+}
+
+pub fn request_for(mirror: &Mirror, reference: &str, commit: &str, reason: &str) -> Result<Request> {
+    Ok(request_of(mirror.describe(commit)?.0, reference, reason))
+}
+
+impl Tables<'_> {
+    /// Whether a webhook or a poll has started this commit on this branch before.
+    fn was_triggered(&self, pipeline: i64, reference: &str, commit: &str) -> Result<bool> {
+        let query = "SELECT 1 FROM runs INDEXED BY runs_by_commit
+            WHERE pipeline = ? AND commit_id = ? AND reference = ? AND reason LIKE '%CI'";
+        self.exists(query, params![pipeline, commit, reference])
+    }
+}

@@ -1,0 +1,90 @@
+//! Logs and artifacts as downloads. A run chose their bytes, so a browser is never let to interpret them.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
+use axum::body::{Body, Bytes};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use pipewright_engine::{Artifacts, Entry, EntryKind};
+use tokio::io::AsyncReadExt;
+use tokio::sync::mpsc;
+use tokio_util::io::ReaderStream;
+
+use super::call::{Call, escaped};
+use crate::{Error, Result};
+
+fn download(name: &str, body: Body) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream".to_string()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{}", escaped(name))),
+        (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
+    ];
+    (headers, body).into_response()
+}
+
+/// From `offset` to where the file ends now.
+fn part_of(mut file: File, offset: u64, name: &str) -> Result<Response> {
+    let length = file.metadata()?.len().saturating_sub(offset);
+    file.seek(SeekFrom::Start(if length == 0 { 0 } else { offset }))?;
+    let stream = ReaderStream::with_capacity(tokio::fs::File::from_std(file).take(length), 64 << 10);
+    Ok(([(header::CONTENT_LENGTH, length)], download(name, Body::from_stream(stream))).into_response())
+}
+
+pub fn log(call: &Call) -> Result<Response> {
+    let (run, node) = (call.run()?.id, call.numbered("node")?);
+    let name = format!("run-{run}-{node}.log");
+    match File::open(call.server.home.run(run).log(node)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(download(&name, Body::empty())),
+        file => part_of(file?, call.number("offset")?.unwrap_or(0), &name),
+    }
+}
+
+pub fn artifacts_of(call: &Call) -> Result<Artifacts> {
+    Ok(Artifacts::at(call.server.home.run(call.run()?.id).artifacts()))
+}
+
+/// An artifact's files and links.
+pub fn entries(artifacts: &Artifacts, name: &str) -> Result<Vec<Entry>> {
+    let mut entries = artifacts.entries(name).map_err(|_| Error::NotFound(format!("artifact `{name}`")))?;
+    entries.retain(|entry| entry.kind != EntryKind::Folder);
+    Ok(entries)
+}
+
+fn folder(call: &Call) -> Result<std::path::PathBuf> {
+    let name = call.part("artifact");
+    artifacts_of(call)?.path(name).map_err(|_| Error::NotFound(format!("artifact `{name}`")))
+}
+
+pub fn artifact_file(call: &Call) -> Result<Response> {
+    let (root, path) = (folder(call)?, call.part("path"));
+    // Neither `..` nor a link may lead out of the artifact.
+    let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(&root) && real.is_file());
+    let real = real.ok_or_else(|| Error::NotFound(format!("file `{path}` in this artifact")))?;
+    part_of(File::open(real)?, 0, path.rsplit('/').next().unwrap_or(path))
+}
+
+struct Chunks(mpsc::Sender<io::Result<Bytes>>);
+
+impl Write for Chunks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent = self.0.blocking_send(Ok(Bytes::copy_from_slice(bytes)));
+        sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A whole artifact as a tar stream, which breaks off if packing fails.
+pub fn artifact(call: &Call) -> Result<Response> {
+    let (root, (sender, mut chunks)) = (folder(call)?, mpsc::channel(4));
+    std::thread::Builder::new().spawn(move || {
+        if let Err(error) = pipewright_worker::tree::pack(&root, None, Chunks(sender.clone())) {
+            let _ = sender.blocking_send(Err(error));
+        }
+    })?;
+    let stream = futures_util::stream::poll_fn(move |context| chunks.poll_recv(context));
+    Ok(download(&format!("{}.tar", call.part("artifact")), Body::from_stream(stream)))
+}

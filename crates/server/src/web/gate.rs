@@ -1,0 +1,174 @@
+//! What every request passes: who is asking, whether they may, and how much they may send.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequestParts, RawPathParams, Request};
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use tokio::sync::Semaphore;
+
+use super::call::{Call, escaped, pairs};
+use super::{Access, Handler, pages};
+use crate::server::Server;
+use crate::vault::same_secret;
+use crate::{Error, Result};
+
+pub const COOKIE: &str = "pipewright";
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+/// The most that GitHub sends.
+const MAX_WEBHOOK_BYTES: usize = 25 << 20;
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A webhook is read before its sender is known, so only a few large ones are read at once.
+static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
+
+/// For each of these that a handler has not set.
+const HEADERS: [(&str, &str); 4] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+pub async fn pass(
+    server: Arc<Server>,
+    access: Access,
+    handler: Handler,
+    peer: SocketAddr,
+    request: Request,
+) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let path = RawPathParams::from_request_parts(&mut parts, &()).await;
+    let path = path.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
+    let query = pairs(parts.uri.query().unwrap_or_default().as_bytes());
+    let (user, sign_in, form, unread) = Default::default();
+    let call = Call {
+        server: Arc::clone(&server),
+        user,
+        sign_in,
+        address: peer.ip(),
+        headers: parts.headers,
+        path,
+        query,
+        body: unread,
+        form,
+    };
+    let changes = !matches!(parts.method, Method::GET | Method::HEAD);
+    let answered = answer(call, access, handler, changes.then_some(body)).await;
+    let mut response = match answered {
+        Ok(response) => response,
+        Err(Error::Unauthenticated(_)) if matches!(access, Access::Page(_)) => {
+            let wanted = parts.uri.path_and_query().filter(|_| !changes).map_or("/", |it| it.as_str());
+            Redirect::to(&format!("/sign-in?next={}", escaped(wanted))).into_response()
+        }
+        Err(error) => refusal(&error, access),
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    server.count("requests", response.status().as_str());
+    response
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
+}
+
+async fn answer(mut call: Call, access: Access, handler: Handler, body: Option<Body>) -> Result<Response> {
+    let Some(body) = body else {
+        return blocking(move || admit(&mut call, access).and_then(|()| handler(&call))).await;
+    };
+    let mut call = blocking(move || admit(&mut call, access).map(|()| call)).await?;
+    let limit = if access == Access::Forge { MAX_WEBHOOK_BYTES } else { MAX_BODY_BYTES };
+    let length = call.header("content-length").and_then(|length| length.parse::<usize>().ok());
+    if length > Some(limit) {
+        return Err(Error::TooLarge(limit));
+    }
+    let may_be_large = access == Access::Forge && length.is_none_or(|length| length > MAX_BODY_BYTES);
+    let _turn = if may_be_large { LARGE_BODIES.acquire().await.ok() } else { None };
+    call.body = read(body, limit).await?;
+    if matches!(access, Access::Page(_) | Access::Anyone) {
+        call.form = pairs(&call.body);
+        check_origin(&call, access)?;
+    }
+    blocking(move || handler(&call)).await
+}
+
+async fn read(body: Body, limit: usize) -> Result<Bytes> {
+    let read = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, limit)).await;
+    read.ok().and_then(Result::ok).ok_or(Error::TooLarge(limit))
+}
+
+fn admit(call: &mut Call, access: Access) -> Result<()> {
+    call.address = client_address(call);
+    if let Access::Api(_) = access {
+        let given = call.header("authorization").and_then(|value| value.split_once(' '));
+        let token = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        call.user = token.map(|token| call.server.user_of(token, false)).transpose()?.flatten();
+    } else {
+        let cookies = call.headers.get_all(header::COOKIE).into_iter().filter_map(|value| value.to_str().ok());
+        let token =
+            cookies.flat_map(|all| all.split(';')).find_map(|it| it.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        call.sign_in = token.map(Into::into);
+        call.user = call.sign_in.as_ref().map(|token| call.server.user_of(token, true)).transpose()?.flatten();
+    }
+    match access {
+        Access::Api(_) | Access::Page(_) if call.user.is_none() => {
+            Err(Error::Unauthenticated("a valid bearer token is needed"))
+        }
+        Access::Api(role) | Access::Page(role) if !call.may(role) => {
+            Err(Error::Forbidden(format!("this needs the role `{}`", role.word())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A proxy on this machine adds its client's address last.
+fn client_address(call: &Call) -> IpAddr {
+    let forwarded =
+        call.headers.get_all("x-forwarded-for").into_iter().next_back().and_then(|value| value.to_str().ok());
+    let forwarded =
+        forwarded.filter(|_| call.address.is_loopback()).and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
+    forwarded.unwrap_or(call.address)
+}
+
+/// Refuses a form that another site made a browser send. The one for signing in has no token yet.
+fn check_origin(call: &Call, access: Access) -> Result<()> {
+    let is_ours = |origin: &str| {
+        origin == call.server.url || origin.split_once("://").map(|(_, host)| host) == call.header("host")
+    };
+    let from_here = match call.header("sec-fetch-site") {
+        Some(site) => matches!(site, "same-origin" | "none"),
+        None => call.header("origin").is_none_or(is_ours),
+    };
+    if from_here && (access == Access::Anyone || same_secret(call.text("csrf"), &call.form_token())) {
+        return Ok(());
+    }
+    Err(Error::Forbidden("this form did not come from this site, or is from an earlier sign-in; load it again".into()))
+}
+
+fn refusal(error: &Error, access: Access) -> Response {
+    let status = StatusCode::from_u16(error.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let message = if status == StatusCode::INTERNAL_SERVER_ERROR {
+        error.log("answering a request");
+        "the server has a fault; its log says more".into()
+    } else {
+        error.to_string()
+    };
+    let mut response = match access {
+        Access::Api(_) | Access::Forge => (status, axum::Json(serde_json::json!({"error": message}))).into_response(),
+        Access::Page(_) | Access::Anyone => (status, pages::error(status, &message)).into_response(),
+    };
+    if status == StatusCode::UNAUTHORIZED && matches!(access, Access::Api(_)) {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    response
+}

@@ -1,0 +1,109 @@
+//! What forges, monitors and READMEs ask for.
+
+use std::fmt::Write;
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use maud::html;
+use pipewright_git::full_reference;
+use rusqlite::params;
+use serde_json::json;
+
+use super::{Access, Call, Route};
+use crate::projects::WEBHOOK_SECRET;
+use crate::runs::{HELD, QUEUED, RUNNING};
+use crate::vault::digest;
+use crate::{Error, Result, Role};
+
+pub const ROUTES: &[Route] = &[
+    Route::get("/healthz", Access::Anyone, health),
+    Route::get("/metrics", Access::Api(Role::View), metrics),
+    Route::get("/pipelines/{pipeline}/badge.svg", Access::Anyone, badge),
+    Route::post("/hooks/{project}", Access::Forge, webhook),
+];
+
+/// Each counter's name, label and meaning.
+const COUNTERS: [(&str, &str, &str); 4] = [
+    ("runs", "result", "Runs that started and have ended."),
+    ("webhooks", "outcome", "Webhooks received."),
+    ("statuses", "outcome", "Requests to set a commit status."),
+    ("requests", "code", "HTTP requests answered."),
+];
+
+fn health(call: &Call) -> Result<Response> {
+    call.server.database.read(|tables| tables.exists("SELECT 1 FROM projects", []))?;
+    Ok("ok\n".into_response())
+}
+
+fn metrics(call: &Call) -> Result<Response> {
+    let mut text = String::new();
+    let mut family = |name: &str, kind: &str, help: &str, label: &str, values: Vec<(&str, u64)>| {
+        let _ = write!(text, "# HELP pipewright_{name} {help}\n# TYPE pipewright_{name} {kind}\n");
+        text.extend(values.iter().map(|(value, count)| format!("pipewright_{name}{{{label}=\"{value}\"}} {count}\n")));
+    };
+    let query = "SELECT count(*) FROM runs WHERE finished IS NULL AND state = ?";
+    let count =
+        |state| Ok((state, call.server.database.read(|it| it.value::<u32>(query, [state]))?.unwrap_or(0).into()));
+    let unfinished = [HELD, QUEUED, RUNNING].into_iter().map(count).collect::<Result<_>>()?;
+    family("unfinished_runs", "gauge", "Runs that have not ended.", "state", unfinished);
+    let counters = call.server.counters.lock();
+    for (name, label, help) in COUNTERS {
+        let values =
+            counters.iter().filter(|((metric, _), _)| *metric == name).map(|((_, value), count)| (&**value, *count));
+        family(&format!("{name}_total"), "counter", help, label, values.collect());
+    }
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}
+
+fn badge(call: &Call) -> Result<Response> {
+    let state = call.server.database.read(|tables| {
+        let (project, pipeline) = tables.pipeline(call.part("pipeline"))?;
+        if !project.definition.public_badges && !call.may(Role::View) {
+            return Err(Error::NotFound(format!("pipeline `{}`", call.part("pipeline"))));
+        }
+        let reference = call.query("branch").map_or(project.default_branch, full_reference);
+        let latest = "SELECT state FROM runs WHERE pipeline = ? AND reference = ? AND finished IS NOT NULL
+            AND state != 'canceled' ORDER BY id DESC LIMIT 1";
+        tables.value::<String>(latest, params![pipeline.id, reference])
+    })?;
+    let state = state.as_deref().unwrap_or("never run");
+    let colour = match state {
+        "succeeded" => "#18753a",
+        "failed" => "#c4262e",
+        _ => "#8a5d00",
+    };
+    let badge = html! {
+        svg xmlns="http://www.w3.org/2000/svg" width="130" height="20" role="img" aria-label={ "build: " (state) } {
+            rect width="44" height="20" fill="#555" {}
+            rect x="44" width="86" height="20" fill=(colour) {}
+            g fill="#fff" font-family="Verdana,sans-serif" font-size="11" text-anchor="middle" {
+                text x="22" y="14" { "build" }
+                text x="87" y="14" { (state) }
+            }
+        }
+    };
+    Ok(([(header::CONTENT_TYPE, "image/svg+xml")], badge.into_string()).into_response())
+}
+
+fn webhook(call: &Call) -> Result<Response> {
+    let outcome = receive(call);
+    call.server.count("webhooks", outcome.as_ref().unwrap_or(&"refused"));
+    let outcome = outcome?;
+    let status = if outcome == "accepted" { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok((status, Json(json!({"outcome": outcome}))).into_response())
+}
+
+fn receive(call: &Call) -> Result<&'static str> {
+    // A stranger is not told which projects there are.
+    let unsigned = || Error::Unauthenticated("the signature does not fit this project's forge and webhook secret");
+    let project = call.project().map_err(|error| if let Error::NotFound(_) = error { unsigned() } else { error })?;
+    let known = project.definition.forge.zip(call.server.secret(&project, WEBHOOK_SECRET)?);
+    let (forge, _) =
+        known.filter(|(forge, secret)| forge.has_signed(&call.headers, &call.body, secret)).ok_or_else(unsigned)?;
+    let Some(change) = forge.change(&call.headers, &call.body)? else { return Ok("ignored") };
+    let (id, digest) = (forge.delivery_id(&call.headers), digest(&call.body));
+    let is_new = call.server.database.change(|tables| tables.accept_delivery(project.id, id, &digest, &change))?;
+    call.server.trigger_bell.ring();
+    Ok(if is_new { "accepted" } else { "repeated" })
+}
