@@ -12,8 +12,8 @@ mod output;
 mod pairs;
 mod preflight;
 mod project;
-mod session;
 mod remote;
+mod session;
 mod signals;
 mod watch;
 

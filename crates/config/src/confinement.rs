@@ -16,10 +16,11 @@ impl crate::Settings {
     }
 
     /// Whether the address that a pipeline wrote is cloned with this machine's credentials and files. On a server
-    /// that takes a rewrite for it, and an address that stays below the rewritten start.
+    /// that takes an admin's word: the address of a library, or one that stays below the start of a rewrite.
     pub fn vouches_for(&self, url: &str) -> bool {
         let below =
             |start: &String| url.strip_prefix(start).is_some_and(|rest| !rest.contains("..") && !rest.contains('%'));
-        self.machines.confinement.is_none() || self.url_rewrites.keys().any(below)
+        let is_library = self.jenkins.libraries.values().any(|library| library.url.as_deref() == Some(url));
+        self.machines.confinement.is_none() || is_library || self.url_rewrites.keys().any(below)
     }
 }

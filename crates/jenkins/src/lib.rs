@@ -4,6 +4,7 @@
 mod agents;
 mod build;
 mod compile;
+mod cron;
 mod declarative;
 mod editor;
 mod effects;
@@ -42,6 +43,10 @@ pub struct Jenkins;
 impl Dialect for Jenkins {
     fn stars(&self) -> &'static str {
         "****"
+    }
+
+    fn variables(&self, provenance: &pipewright_model::Provenance) -> Vec<(String, String)> {
+        steps::serving::variables(provenance)
     }
 
     fn check(&self, request: Request<'_>) -> Diagnostics {

@@ -70,7 +70,7 @@ pub fn for_a_fork(own: Settings) -> Settings {
     let without_secrets =
         |(name, group): (String, Group)| (name, Group { vars: harmless(group.vars), ..Group::default() });
     let mut settings = Settings {
-        params: own.params,
+        params: harmless(own.params),
         vars: harmless(own.vars),
         env: harmless(own.env),
         groups: own.groups.into_iter().map(without_secrets).collect(),
@@ -83,6 +83,7 @@ pub fn for_a_fork(own: Settings) -> Settings {
         history: own.history,
         ..Settings::default()
     };
+    (settings.jenkins.libraries, settings.jenkins.tools) = (own.jenkins.libraries, own.jenkins.tools);
     settings.azure.cache_megabytes = own.azure.cache_megabytes;
     let machines = &mut settings.machines;
     machines.docker_socket = Some(false);

@@ -9,7 +9,11 @@ use crate::words::{took, waiting_for};
 impl RunView<'_> {
     /// A node's result, name, time and reason, on one line.
     pub fn row(&self, node: &Node) -> Markup {
-        let why = node.reason.clone().or_else(|| waiting_for(node).map(|reason| format!("waiting {reason}")));
+        let why = node
+            .reason
+            .clone()
+            .or(node.info.carried_from.map(|run| format!("done in run {run}")))
+            .or_else(|| waiting_for(node).map(|reason| format!("waiting {reason}")));
         html! {
             (self.status_of(node))
             bdi.name { (if node.info.kind == NodeKind::Job { &node.info.key } else { &node.info.name }) }

@@ -7,6 +7,7 @@ use pipewright_model::{Approval, NoteKind, Outcome};
 /// Whether the answer was yes. There is none if `cancel` came first, or if there is no server.
 pub fn ask(approval: Approval, node: &Node, cancel: &Cancel) -> Option<bool> {
     node.note(NoteKind::Waiting, "for approval");
+    let approval = Approval { text: node.run().masker().mask(&approval.text), ..approval };
     let answer = node.run().coordinator()?.approve(approval, cancel)?;
     node.line(&format!("{} by {}", if answer.approved { "Approved" } else { "Rejected" }, answer.user));
     Some(answer.approved)

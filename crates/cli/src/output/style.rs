@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use pipewright_model::{Node, Outcome, RunResult};
+pub use pipewright_views::duration;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -27,16 +28,6 @@ pub fn of_outcome(outcome: Outcome) -> (&'static str, Style) {
         Outcome::Skipped | Outcome::Omitted => ("-", DIM),
         Outcome::Recorded => ("○", CYAN),
         Outcome::Unavailable => ("?", MAGENTA),
-    }
-}
-
-pub fn duration(millis: i64) -> String {
-    let seconds = millis / 1000;
-    match millis {
-        ..1000 => format!("{}ms", millis.max(0)),
-        1000..60_000 => format!("{seconds}.{}s", millis % 1000 / 100),
-        60_000..3_600_000 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        _ => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
     }
 }
 

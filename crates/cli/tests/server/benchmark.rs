@@ -36,7 +36,7 @@ fn a_burst_of_a_thousand_webhooks() {
             let send = move |it: &String| {
                 deliver(url, "github", SECRET, it, true, &push("refs/heads/main", NO_COMMIT, it)).is(202)
             };
-            scope.spawn(move || share.iter().map(send).count());
+            scope.spawn(move || share.iter().for_each(|commit| drop(send(commit))));
         }
     });
     let accepted = start.elapsed();

@@ -27,7 +27,7 @@ impl Browser {
         std::thread::spawn(move || lines.count());
         let flags = FLAGS.split_whitespace().chain(pipewright_backend::survey::is_root().then_some("--no-sandbox"));
         let options =
-            json!({"args": flags.collect::<Vec<_>>(), "prefs": {"download.default_directory": site.repository.home()}});
+            json!({"args": flags.collect::<Vec<_>>(), "prefs": {"download.default_directory": site.repository.root()}});
         let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}, "timeouts": {"implicit": 60_000}});
         let mut browser = Self { address: format!("http://127.0.0.1:{}/session", port.unwrap()), _driver: driver };
         let started = browser.order("", json!({"capabilities": {"alwaysMatch": wanted}}));
@@ -100,7 +100,7 @@ fn a_user_signs_in_starts_a_run_watches_its_log_and_downloads_its_artifact_needs
     browser.click("h1 a[href='/runs/1']");
     browser.click("#artifacts a");
     browser.click("td a");
-    let downloaded = || std::fs::read_to_string(site.repository.home().join("result.txt")).unwrap_or_default();
+    let downloaded = || std::fs::read_to_string(site.repository.root().join("result.txt")).unwrap_or_default();
     wait_until("the file is downloaded", || downloaded() == "content\n");
 
     site.repository.pipewright(&["run", "--param", "word=again"]).code(0);

@@ -9,6 +9,7 @@ mod benchmark;
 mod browser;
 mod confinement;
 mod forge;
+mod jenkins;
 mod pages;
 mod queue;
 mod recovery;

@@ -13,10 +13,10 @@ jobs:
   - bash: |
       echo '<i>log'; echo '##vso[task.logissue type=warning]<i>warning'
       echo '<testsuite><testcase name="&lt;i&gt;test"><failure message="&lt;i&gt;why"/></testcase></testsuite>' > TEST-a.xml
-      mkdir out; echo '<script>alert(1)</script>' > 'out/<i> #1.html'
+      mkdir out; echo '<script>alert(1)</script>' > 'out/<i>file #1.html'
     displayName: <i>step
   - task: PublishTestResults@2
-  - {publish: 'out/<i> #1.html', artifact: <i>drop}
+  - {publish: 'out/<i>file #1.html', artifact: drop}
 "#;
 
 #[test]
@@ -31,11 +31,11 @@ fn what_others_wrote_stays_text_on_every_page() {
         ("/", "branch"),
         ("/projects/app?branch=%3Ci%3Ebranch", "branch message"),
         ("/pipelines/app/start", "branch label default"),
-        ("/runs/1", "branch message name job step warning test why drop"),
+        ("/runs/1", "branch message name job step warning test why"),
         ("/runs/1/logs/2", "log step"),
         ("/runs/1/logs/2?q=%3Ci%3ELOG", "log"),
         ("/runs/1/logs/2/more", "log"),
-        ("/runs/1/files/%3Ci%3Edrop", "drop"),
+        ("/runs/1/files/drop", "file"),
         ("/projects/%3Ci%3Eabsent", "absent"),
     ] {
         let page = words.split(' ').fold(admin.get(path), |page, word| page.says(&format!("&lt;i&gt;{word}")));
@@ -44,17 +44,17 @@ fn what_others_wrote_stays_text_on_every_page() {
             "{path}"
         );
     }
-    let link = admin.get("/runs/1/files/%3Ci%3Edrop").between("<td><a href=\"", "\"");
+    let link = admin.get("/runs/1/files/drop").between("<td><a href=\"", "\"");
     for download in [admin.get(&link).says("<script>"), admin.get("/runs/1/logs/2/raw").says("<i>log")] {
         let headers = ["content-type", "x-content-type-options"].map(|name| download.header(name));
         assert_eq!(headers, ["application/octet-stream", "nosniff"]);
         assert!(download.header("content-disposition").starts_with("attachment"));
         assert!(download.header("content-security-policy").starts_with("sandbox"));
     }
-    let artifact = site.repository.state().join("server/runs/1/artifacts/<i>drop");
+    let artifact = site.repository.state().join("server/runs/1/artifacts/drop");
     std::os::unix::fs::symlink("../../../../secrets.key", artifact.join("link")).unwrap();
     for path in ["link", "..%2F..%2F..%2F..%2Fsecrets.key"] {
-        admin.get(&format!("/runs/1/artifacts/%3Ci%3Edrop/{path}")).is(404);
+        admin.get(&format!("/runs/1/artifacts/drop/{path}")).is(404);
     }
 }
 

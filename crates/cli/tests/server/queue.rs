@@ -75,3 +75,15 @@ fn a_manual_validation_can_need_somebody_else() {
     site.ends_as(1, "succeeded");
     other.post(&address, "answer=approve").is(409);
 }
+
+#[test]
+fn a_failed_run_goes_on_without_redoing_what_passed() {
+    let site = with_one_slot(
+        "jobs:\n- {job: a, steps: [bash: echo x >> ~/count]}\n- {job: b, dependsOn: a, steps: [bash: test -e ~/gate]}",
+    );
+    site.ends_as(site.run_by_hand("app"), "failed");
+    site.open_gate();
+    site.as_admin().post("/runs/1", "action=failed").is(303);
+    site.ends_as(2, "succeeded");
+    assert_eq!(std::fs::read_to_string(site.repository.home().join("count")).unwrap(), "x\n");
+}

@@ -38,6 +38,7 @@ impl<'a> Executor<'a> {
         let top = &self.pipeline.top;
         let parameters = self.symbols(vm, &self.pipeline.parameters)?;
         steps::parameters::define(vm, &parameters)?;
+        self.declare(vm, parameters)?;
         let inherited = self.inherit(vm, &top.settings, &Inherited::default())?;
         let entered = std::cell::Cell::new(false);
         let result = self.on_agent(vm, top.settings.agent.as_ref(), &inherited, &|vm| {
@@ -53,6 +54,19 @@ impl<'a> Executor<'a> {
             self.pass_over_inside(vm, top, outcome_after(thrown), &results::summary(thrown))?;
         }
         result
+    }
+
+    /// Tells a server the job's properties.
+    fn declare(&self, vm: &mut Vm, parameters: Vec<Value>) -> Result<()> {
+        if Scope::of(vm)?.build.coordinator().is_none() {
+            return Ok(());
+        }
+        let lists = [("parameters", parameters), ("pipelineTriggers", self.symbols(vm, &self.pipeline.triggers)?)];
+        let mut properties = Vec::from(lists.map(|(name, list)| steps::symbol(name, &[Value::list(list)])));
+        for option in self.pipeline.top.settings.options.iter().filter(|option| steps::is_symbol(&option.name)) {
+            properties.extend(self.symbols(vm, std::slice::from_ref(option))?);
+        }
+        steps::serving::declare(vm, &properties)
     }
 
     fn symbols(&self, vm: &mut Vm, directives: &[Directive]) -> Result<Vec<Value>> {

@@ -23,6 +23,7 @@ pub struct Steps {
 
 pub struct Pipeline {
     pub parameters: Vec<Directive>,
+    pub triggers: Vec<Directive>,
     pub top: Stage,
 }
 

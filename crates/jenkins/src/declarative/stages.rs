@@ -28,9 +28,9 @@ impl Reader<'_> {
             );
         }
         // They start builds, and have no bearing on one.
-        find(&sections, "triggers").map(|it| self.items(it, &[]));
+        let triggers = find(&sections, "triggers").map(|it| self.tree_of(it)).unwrap_or_default();
         let parameters = find(&sections, "parameters").map(|it| self.tree_of(it)).unwrap_or_default();
-        Pipeline { parameters, top: self.holder(item, &sections, false) }
+        Pipeline { parameters, triggers, top: self.holder(item, &sections, false) }
     }
 
     /// A pipeline or a matrix cell, which holds stages and has no name.

@@ -96,9 +96,12 @@ fn ask(call: &mut Call, question: &str) -> Result<String> {
 
 pub fn input(call: &mut Call) -> Result {
     let (message, build) = (call.required("message")?, call.scope.build.clone());
-    let asks = !build.settings.jenkins.approve_input;
     call.line(&message);
-    if asks && !matches!(ask(call, &format!("{message} [y/N] "))?.to_lowercase().as_str(), "y" | "yes") {
+    let served = if build.settings.jenkins.approve_input { None } else { super::serving::answer(call, &message)? };
+    let asks = !build.settings.jenkins.approve_input && served.is_none();
+    if served.as_ref().is_some_and(|answer| !answer.approved)
+        || asks && !matches!(ask(call, &format!("{message} [y/N] "))?.to_lowercase().as_str(), "y" | "yes")
+    {
         return Err(interruption(
             Status::Aborted,
             "org.jenkinsci.plugins.workflow.support.steps.input.Rejection",
@@ -108,13 +111,16 @@ pub fn input(call: &mut Call) -> Result {
     let mut answers = vec![];
     for definition in call.list("parameters")? {
         let name = call.vm.text(&member(&definition, "name"))?;
-        let mut given = build.settings.params.get(&name).map(|it| it.0.clone());
+        let answered = served.iter().flat_map(|answer| &answer.values).find(|(known, _)| *known == name);
+        let mut given =
+            answered.map(|(_, value)| value.clone()).or_else(|| Some(build.settings.params.get(&name)?.0.clone()));
         if given.is_none() && asks {
             let default = parameters::value(call.vm, &definition, None).and_then(|it| call.vm.text(&it))?;
             given = Some(ask(call, &format!("{name} [{default}] "))?).filter(|answer| !answer.is_empty());
         }
         answers.push((name, parameters::value(call.vm, &definition, given.as_deref())?));
     }
-    answers.extend(call.text("submitterParameter")?.map(|name| (name, build.revision.author.as_str().into())));
+    let submitter = served.as_ref().map_or(&build.revision.author, |answer| &answer.user);
+    answers.extend(call.text("submitterParameter")?.map(|name| (name, submitter.as_str().into())));
     Ok(if answers.len() > 1 { Value::map(answers) } else { answers.pop().map(|(_, only)| only).into() })
 }

@@ -13,6 +13,7 @@ pub mod parameters;
 mod plugins;
 mod publishing;
 mod scm;
+pub mod serving;
 mod shell;
 mod table;
 pub mod tools;
@@ -179,6 +180,9 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
         }
         (Some(Replacement::Package(_)), _) => {
             Err(results::abort(format!("`{}` is replaced by a package, which only an Azure task can be", call.name)))
+        }
+        (None, _) if call.name == "build" && scope.build.coordinator().is_some() => {
+            act(call, &serving::build, Value::Null)
         }
         (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => {
             record(call)?;

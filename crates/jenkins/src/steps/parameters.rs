@@ -61,7 +61,9 @@ pub fn define(vm: &mut Vm, definitions: &[Value]) -> Result<()> {
 }
 
 pub fn properties(call: &mut Call) -> Result {
-    for property in call.list("properties")? {
+    let properties = call.list("properties")?;
+    super::serving::declare(call.vm, &properties)?;
+    for property in properties {
         if matches!(class_of(&property).as_str(), "parameters" | "ParametersDefinitionProperty") {
             let lists = [member(&property, "value"), member(&property, "parameterDefinitions")];
             define(call.vm, &lists.map(|list| list.elements()).concat())?;

@@ -105,13 +105,18 @@ pub fn html(call: &mut Call) -> Result {
     }
 }
 
-/// From this build or an earlier one of this pipeline. No other job is known here.
+/// From this build or an earlier one of this pipeline, or from another that a server or the settings make known.
 pub fn copy_artifacts(call: &mut Call) -> Result {
     let (project, build, selector) = (call.required("projectName")?, call.scope.build.clone(), call.value("selector"));
     let Some(run) = &build.run else { return Ok(Value::Null) };
     let own_name = build.job_name();
-    if ![own_name.as_str(), &build.job_base_name(), own_name.split('/').next().unwrap_or_default()]
-        .contains(&project.trim_start_matches('/'))
+    let path = project.trim_start_matches("../").trim_start_matches('/');
+    let (name, branch) =
+        path.split_once('/').map_or((path, None), |(name, branch)| (name, Some(branch.replace("%2F", "/"))));
+    let other = build.settings.azure.pipeline(name);
+    if other.is_none()
+        && ![own_name.as_str(), &build.job_base_name(), own_name.split('/').next().unwrap_or_default()]
+            .contains(&project.trim_start_matches('/'))
     {
         return if call.flag("optional", false) {
             call.line(&format!("There is no job `{project}` here"));
@@ -122,7 +127,17 @@ pub fn copy_artifacts(call: &mut Call) -> Result {
     }
     let number =
         ["buildNumber", "value"].iter().find_map(|name| member(&selector, name).scalar_text()?.parse::<i64>().ok());
-    let rows = run.store().runs_of(run.info().into(), run.info().id + 1, MAX_SEARCHED_RUNS).map_err(abort)?;
+    let mut key = run.info().clone();
+    if let Some(other) = other {
+        key.file.clone_from(&other.file);
+        key.project = other.project.as_ref().map_or(key.project, |root| root.to_string_lossy().into());
+    }
+    let mut rows = run.store().runs_of((&key).into(), i64::MAX, MAX_SEARCHED_RUNS).map_err(abort)?;
+    // Each branch is a job of its own, and a pull request's artifacts must not pass for a branch's.
+    let is_meant = |it: &pipewright_model::Revision| {
+        it.branch().is_some_and(|at| branch.as_deref().is_none_or(|meant| meant == at))
+    };
+    rows.retain(|row| other.is_none() || number.is_some() || is_meant(&row.info.revision));
     let source = rows.iter().find(|row| match number {
         Some(number) => row.info.number == number,
         None if class_of(&selector) == "lastCompleted" => row.result.is_some(),

@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use pipewright_backend::guard;
 use pipewright_config::{Confinement, OtherPipeline, Secret, SettingPath, Settings, Text};
-use pipewright_engine::{Masker, Run, RunSetup};
+use pipewright_engine::{Earlier, Masker, Run, RunSetup};
 use pipewright_git::{Sources, WorkTree};
-use pipewright_model::{Event, NoteKind, Revision};
+use pipewright_model::{Event, NoteKind, Revision, RunResult};
 use pipewright_source::{Diagnostics, Loader};
 use pipewright_store::Store;
 
@@ -28,6 +28,10 @@ pub const SUBCOMMAND: &str = "__runner";
 pub fn serve(program: PathBuf, dialects: Dialects) -> Result<()> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
+    if !line.ends_with('\n') {
+        // The server ended first, and will start the run anew.
+        return Ok(());
+    }
     let assignment: Assignment = serde_json::from_str(&line)?;
     let link = Arc::new(Link { approvals: assignment.approvals.clone(), ..Link::default() });
     let listener = Arc::clone(&link);
@@ -81,8 +85,11 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
         .retain(|it| it.is_error() || !it.id.is_some_and(|id| settings.allow.iter().any(|allowed| allowed == id)));
     let Some(pipeline) = pipeline.filter(|_| !diagnostics.has_errors()) else { return invalid(errors(&diagnostics)) };
 
+    let store = Store::open(&assignment.home)?.promise(assignment.run);
+    let earlier = assignment.request.resumes.map(|id| Earlier::hold(&store, id)).transpose();
+    let earlier = earlier.or_else(|error| invalid(format!("{error}; run all of it again")))?;
     let run = Run::start(RunSetup {
-        store: Store::open(&assignment.home)?.promise(assignment.run),
+        store,
         settings: &settings,
         sources: Arc::clone(&sources),
         file,
@@ -101,11 +108,13 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
             "the repository's pipewright.toml is not read here; an admin sets the project's settings",
         );
     }
-    let kept = run.finish(pipeline.run(&run));
+    let resumed = earlier.map_or(Ok(()), |earlier| run.resume(earlier));
+    let kept = run.finish(if resumed.is_ok() { pipeline.run(&run) } else { RunResult::Failed });
     let _ = forwarder.join();
     if let Err(error) = run.tidy() {
         Error::from(error).log("clearing earlier runs away");
     }
+    resumed.map_err(|error| Error::Setup(error.to_string()))?;
     kept.map_err(|fault| Error::Setup(fault.into()))
 }
 

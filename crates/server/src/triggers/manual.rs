@@ -48,6 +48,8 @@ impl Repository<'_> {
         for (name, value) in start.parameters {
             let Parameter { name, kind, .. } = declared(&parameters, &name, &value)?;
             match kind {
+                // A form cannot show a secret's default, so an empty field stands for it.
+                ParameterKind::Secret if value.is_empty() => {}
                 ParameterKind::Secret => {
                     request
                         .sealed_parameters
@@ -72,6 +74,9 @@ impl Server {
     pub fn run_again(&self, run: Record, only_failed: bool, user: &User) -> Result<RunId> {
         if run.finished.is_none() {
             return Err(Error::Conflict(format!("run {} has not ended", run.id)));
+        }
+        if only_failed && run.request.is_from_fork() {
+            return invalid("a fork's run keeps no tools to go on with; run all of it again");
         }
         let mut request = Request { resumes: only_failed.then_some(run.id), ..run.request };
         request.provenance.user = Some(user.name.clone());

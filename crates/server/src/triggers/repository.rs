@@ -86,7 +86,9 @@ impl<'a> Repository<'a> {
     }
 
     pub fn on_push(&self, pipeline: &Pipeline, reference: &str, before: Option<&str>, commit: &str) -> Result<Verdict> {
-        if self.server.database.read(|tables| tables.was_triggered(pipeline.id, reference, commit))? {
+        let was_triggered =
+            |commit| self.server.database.read(|tables| tables.was_triggered(pipeline.id, reference, commit));
+        if was_triggered(commit)? {
             return Ok(Verdict::Pass("it has a run of this commit already".into()));
         }
         let (revision, message) = self.mirror.describe(commit)?;
@@ -101,6 +103,9 @@ impl<'a> Repository<'a> {
             Some(ruling) if ruling.starts && overlap == Some(Overlap::Batch) => {
                 // Webhooks may come out of order, and a batch is always of the latest.
                 let latest = self.heads.get(reference).map_or(commit, String::as_str);
+                if was_triggered(latest)? {
+                    return Ok(Verdict::Pass("a batch has taken it in already".into()));
+                }
                 Verdict::Start(request_for(&self.mirror, reference, latest, "BatchedCI")?.into(), overlap)
             }
             Some(ruling) if ruling.starts => {

@@ -44,7 +44,7 @@ fn actions(call: &Call, run: &Record, has_tree: bool) -> Markup {
     let buttons = html! {
         @if run.state == HELD { button.main name="action" value="release" { "Approve and run" } }
         @if run.finished.is_none() { (action("cancel", "Cancel")) } @else { (action("again", "Run again")) }
-        @if has_tree && run.result() == Some(RunResult::Failed) { (action("failed", "Re-run failed jobs")) }
+        @if has_tree && !run.request.is_from_fork() && run.result() == Some(RunResult::Failed) { (action("failed", "Re-run failed jobs")) }
     };
     html! { @if call.may(Role::Run) { div.actions { (form(call, &format!("/runs/{}", run.id), buttons)) } } }
 }
@@ -100,7 +100,7 @@ pub fn show(call: &Call) -> Result<Response> {
             (approvals(call, &run))
             @match &tree {
                 Some(tree) => (progress(call, &run, tree)),
-                None if run.name.is_some() => section.dim { "Its logs and artifacts are past the limits of the history, and have been removed." },
+                None if run.finished.and(run.started).is_some() && (run.name.is_some() || run.detail.is_none()) => section.dim { "Its logs and artifacts are past the limits of the history, and have been removed." },
                 None => {},
             }
             @if !artifacts.is_empty() {

@@ -1,0 +1,110 @@
+//! Jenkins's schedules as plain ones. `H` draws the same numbers as Jenkins does for a job of the same name.
+
+use md5::{Digest, Md5};
+use pipewright_model::Timing;
+
+const ALIASES: [(&str, &str); 7] = [
+    ("@yearly", "H H H H *"),
+    ("@annually", "H H H H *"),
+    ("@monthly", "H H H * *"),
+    ("@weekly", "H H * * H"),
+    ("@daily", "H H * * *"),
+    ("@midnight", "H H(0-2) * * *"),
+    ("@hourly", "H * * * *"),
+];
+
+/// Each field's least value, its greatest, and the greatest that a bare `H` gives.
+const BOUNDS: [(u32, u32, u32); 5] = [(0, 59, 59), (0, 23, 23), (1, 31, 28), (1, 12, 12), (0, 7, 6)];
+
+/// `java.util.Random`, as its documentation specifies it.
+struct Draws(u64);
+
+impl Draws {
+    const MULTIPLIER: u64 = 0x5_DEEC_E66D;
+    const MASK: u64 = (1 << 48) - 1;
+
+    fn for_job(name: &str) -> Self {
+        let digest = u128::from_be_bytes(Md5::digest(name).into());
+        Self(((digest >> 64) as u64 ^ digest as u64 ^ Self::MULTIPLIER) & Self::MASK)
+    }
+
+    fn below(&mut self, bound: u32) -> u32 {
+        loop {
+            self.0 = self.0.wrapping_mul(Self::MULTIPLIER).wrapping_add(11) & Self::MASK;
+            let bits = (self.0 >> 17) as u32;
+            if bound.is_power_of_two() {
+                return ((u64::from(bound) * u64::from(bits)) >> 31) as u32;
+            } else if bits - bits % bound + (bound - 1) <= i32::MAX as u32 {
+                return bits % bound;
+            }
+        }
+    }
+
+    /// One of a field's comma-separated terms.
+    fn resolve(&mut self, term: &str, (least, greatest, greatest_drawn): (u32, u32, u32)) -> Option<String> {
+        let (span, step) =
+            term.split_once('/').map_or(Some((term, 1)), |(span, step)| Some((span, step.parse().ok()?)))?;
+        let range = |text: &str| {
+            let (from, to) = text.split_once('-').unwrap_or((text, text));
+            Some((from.parse().ok()?, to.parse().ok()?))
+                .filter(|(from, to)| least <= *from && from <= to && *to <= greatest)
+        };
+        let (from, to) = match span.strip_prefix('H') {
+            None if span == "*" => (least, greatest),
+            None => range(span)?,
+            Some(limits) => {
+                let written = || range(limits.strip_prefix('(')?.strip_suffix(')')?);
+                let (from, to) = if limits.is_empty() { (least, greatest_drawn) } else { written()? };
+                match step {
+                    1 => return Some((from + self.below(to - from + 1)).to_string()),
+                    2.. if step <= to - from + 1 => (from + self.below(step), to),
+                    _ => return None,
+                }
+            }
+        };
+        (step > 0)
+            .then(|| (from..=to).step_by(step as usize).map(|value| value.to_string()).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// One timing for each line. An error is the line that is no schedule.
+pub fn timings<'a>(text: &'a str, job: &str) -> Result<Vec<Timing>, &'a str> {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
+    let zone = lines.next_if(|line| line.starts_with("TZ=")).map(|line| line["TZ=".len()..].to_string());
+    let mut draws = Draws::for_job(job);
+    let timing = |line: &'a str| {
+        let written = ALIASES.iter().find(|(alias, _)| *alias == line).map_or(line, |(_, fields)| fields);
+        let fields: [&str; 5] = written.split_whitespace().collect::<Vec<_>>().try_into().map_err(|_| line)?;
+        let field = |(field, bounds): (&str, _)| match field {
+            "*" => Some(field.to_string()),
+            _ => Some(field.split(',').map(|term| draws.resolve(term, bounds)).collect::<Option<Vec<_>>>()?.join(",")),
+        };
+        let fields = fields.into_iter().zip(BOUNDS).map(field).collect::<Option<Vec<_>>>().ok_or(line)?;
+        Ok(Timing::Cron { fields: fields.join(" "), zone: zone.clone(), both_days: true })
+    };
+    lines.map(timing).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fields(text: &str, job: &str) -> Option<String> {
+        let Timing::Cron { fields, .. } = timings(text, job).ok()?.pop()? else { return None };
+        Some(fields)
+    }
+
+    #[test]
+    fn a_hash_gives_the_minutes_that_jenkinss_own_tests_expect() {
+        assert_eq!(fields("H 17 * * *", "stuff").unwrap(), "56 17 * * *");
+        assert_eq!(fields("TZ=Europe/Oslo\n# Often\n@hourly", "junk").unwrap(), "20 * * * *");
+        assert_eq!(fields("H/15 9-13/2 * * 1-2", "stuff").unwrap(), "11,26,41,56 9,11,13 * * 1,2");
+    }
+
+    #[test]
+    fn what_is_no_schedule_is_refused() {
+        for text in ["H H", "60 * * * *", "H/0 * * * *", "*/0 * * * *", "H(5-1) * * * *", "H/61 * * * *", "@often"] {
+            assert_eq!(fields(text, "job"), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! What a Jenkinsfile can do only on a server: set its job's properties, start other jobs and ask their users.
+
+use pipewright_engine::Coordinator;
+use pipewright_groovy::{Result, Value, Vm};
+use pipewright_model::{
+    Answer, Approval, BuildRequest, NoteKind, Overlap, Parameter, ParameterKind, Provenance, Retention, Rules,
+    RunResult, Schedule, Scheduled, Timing, Upstream,
+};
+
+use super::Call;
+use super::call::{class_of, member};
+use crate::build::Build;
+use crate::globals::Record;
+use crate::results::{Status, abort, interruption};
+use crate::scope::Scope;
+
+impl Build {
+    pub fn coordinator(&self) -> Option<&dyn Coordinator> {
+        self.run.as_ref()?.coordinator()
+    }
+
+    fn masked(&self, text: &str) -> String {
+        self.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text))
+    }
+}
+
+/// A description's member under `name`, or else its one unnamed argument.
+fn argument(of: &Value, name: &str) -> Value {
+    Some(member(of, name)).filter(|value| !value.is_null()).unwrap_or_else(|| member(of, "value"))
+}
+
+fn text(value: &Value) -> String {
+    value.scalar_text().filter(|_| !value.is_null()).map(String::from).unwrap_or_default()
+}
+
+fn names(list: &Value) -> Vec<String> {
+    text(list).split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
+}
+
+fn parameter(vm: &mut Vm, definition: &Value) -> Result<Parameter> {
+    let (class, written) = (class_of(definition).to_lowercase(), member(definition, "choices"));
+    let kind = match written.as_str() {
+        _ if class.starts_with("boolean") => ParameterKind::Flag,
+        _ if class.starts_with("password") => ParameterKind::Secret,
+        _ if class.starts_with("text") => ParameterKind::Lines,
+        _ if !class.starts_with("choice") => ParameterKind::Line,
+        Some(lines) => ParameterKind::Choice(lines.lines().map(Into::into).collect()),
+        None => ParameterKind::Choice(vm.items(&written)?.iter().map(text).collect()),
+    };
+    let build = &Scope::of(vm)?.build;
+    let [name, label, default] =
+        ["name", "description", "defaultValue"].map(|it| build.masked(&text(&member(definition, it))));
+    Ok(Parameter { name, label, default: Some(default).filter(|_| kind != ParameterKind::Secret), kind })
+}
+
+/// Tells the server the rules for later builds of this branch. They replace those of earlier builds.
+pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
+    let build = &Scope::of(vm)?.build;
+    let Some(coordinator) = build.coordinator() else { return Ok(()) };
+    let mut rules = Rules::default();
+    for property in properties {
+        match class_of(property).as_str() {
+            "parameters" | "ParametersDefinitionProperty" => {
+                let definitions = argument(property, "parameterDefinitions").elements();
+                rules.parameters = definitions.iter().map(|it| parameter(vm, it)).collect::<Result<_>>()?;
+            }
+            "pipelineTriggers" | "PipelineTriggersJobProperty" => {
+                argument(property, "triggers")
+                    .elements()
+                    .iter()
+                    .try_for_each(|it| add_trigger(it, build, &mut rules))?;
+            }
+            "disableConcurrentBuilds" | "DisableConcurrentBuildsJobProperty" => {
+                let aborts = text(&member(property, "abortPrevious")) == "true";
+                rules.overlap = if aborts { Overlap::Cancel } else { Overlap::Wait };
+            }
+            "buildDiscarder" | "BuildDiscarderProperty" | "logRotator" | "LogRotator" => {
+                // `buildDiscarder(logRotator(…))` comes as one map, in which the inner class has won.
+                let strategy =
+                    Some(argument(property, "strategy")).filter(|it| !it.is_null()).unwrap_or_else(|| property.clone());
+                let limit = |name: &str| {
+                    [name, &format!("{name}Str")].iter().find_map(|it| text(&member(&strategy, it)).parse().ok())
+                };
+                rules.keep_runs = Retention { count: limit("numToKeep"), days: limit("daysToKeep") };
+                rules.keep_artifacts =
+                    Retention { count: limit("artifactNumToKeep"), days: limit("artifactDaysToKeep") };
+            }
+            "copyArtifactPermission" | "CopyArtifactPermissionProperty" => {
+                rules.artifact_readers = names(&argument(property, "projectNames"));
+            }
+            other => build.note(NoteKind::Notice, &format!("the job property `{other}` has no effect here")),
+        }
+    }
+    coordinator.declare(rules);
+    Ok(())
+}
+
+fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> {
+    let schedules = |field: &str, action| {
+        let written =
+            text(&[field, "spec", "value"].iter().map(|it| member(trigger, it)).find(|it| !it.is_null()).into());
+        let timings = crate::cron::timings(&written, &build.job_name())
+            .map_err(|line| abort(format!("`{line}` is not a schedule")));
+        Ok::<_, pipewright_groovy::Thrown>(timings?.into_iter().map(move |timing| Schedule {
+            name: String::new(),
+            timing,
+            action,
+        }))
+    };
+    match class_of(trigger).as_str() {
+        "cron" | "TimerTrigger" => rules.schedules.extend(schedules("spec", Scheduled::Run)?),
+        "pollSCM" | "SCMTrigger" => rules.schedules.extend(schedules("scmpoll_spec", Scheduled::Poll)?),
+        "PeriodicFolderTrigger" => {
+            let written = text(&argument(trigger, "interval"));
+            let seconds =
+                seconds(&written).ok_or_else(|| abort(format!("`{written}` is not an interval such as 5m or 1d")))?;
+            rules.schedules.push(Schedule {
+                name: String::new(),
+                timing: Timing::EverySeconds(seconds),
+                action: Scheduled::Poll,
+            });
+        }
+        "upstream" | "ReverseBuildTrigger" => {
+            let worst = Status::named(&text(&member(trigger, "threshold"))).unwrap_or_default();
+            let results = [RunResult::Succeeded, RunResult::Partial, RunResult::Failed, RunResult::Canceled];
+            for path in names(&argument(trigger, "upstreamProjects")) {
+                let path = path.trim_start_matches("../").trim_start_matches('/');
+                let (name, branch) = path.split_once('/').map_or((path, None), |(name, branch)| (name, Some(branch)));
+                rules.upstreams.push(Upstream {
+                    name: name.into(),
+                    alias: name.into(),
+                    after: results.into_iter().filter(|result| status_of(*result) <= worst).collect(),
+                    include: branch.iter().map(|branch| format!("refs/heads/{}", branch.replace("%2F", "/"))).collect(),
+                    ..Upstream::default()
+                });
+            }
+        }
+        // Every push starts a build as it is.
+        "githubPush" | "GitHubPushTrigger" => {}
+        other => build.note(NoteKind::Notice, &format!("the trigger `{other}` has no effect here")),
+    }
+    Ok(())
+}
+
+/// A bare number is minutes.
+fn seconds(interval: &str) -> Option<u32> {
+    let (count, unit) = interval.split_at(interval.find(|c: char| !c.is_ascii_digit()).unwrap_or(interval.len()));
+    let units = [("ms", 1), ("s", 1000), ("", 60_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
+    let (_, millis) = units.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+    (count.parse::<u64>().ok()?.checked_mul(millis)? / 1000).try_into().ok()
+}
+
+fn status_of(result: RunResult) -> Status {
+    match result {
+        RunResult::Succeeded => Status::Success,
+        RunResult::Partial => Status::Unstable,
+        RunResult::Failed => Status::Failure,
+        RunResult::Incomplete => Status::NotBuilt,
+        RunResult::Canceled => Status::Aborted,
+    }
+}
+
+pub fn build(call: &mut Call) -> Result {
+    let (pipeline, scope) = (call.required("job")?, call.scope.clone());
+    let given = |it: &Value| (text(&member(it, "name")), text(&member(it, "value")));
+    let parameters = call.list("parameters")?.iter().map(given).collect();
+    let request = BuildRequest { pipeline: pipeline.clone(), parameters, wait: call.flag("wait", true) };
+    let built = scope.wait(call.vm, |cancel| {
+        scope
+            .build
+            .coordinator()
+            .and_then(|server| server.build(request, cancel))
+            .unwrap_or_else(|| Err("it was canceled".into()))
+    })?;
+    call.line(&format!("Run {} of {pipeline}: {}", built.run, built.url));
+    let Some(status) = built.result.map(status_of) else { return Ok(Value::Null) };
+    if status != Status::Success && call.flag("propagate", true) {
+        let cause = "org.jenkinsci.plugins.workflow.support.steps.build.DownstreamFailureCause";
+        return Err(interruption(status, cause, &format!("{pipeline} ended as {}", status.name())));
+    }
+    let row = scope.build.run.as_ref().map(|run| run.store().run(built.run)).transpose().map_err(abort)?.flatten();
+    let number = row.map_or(0, |row| row.info.number);
+    let fields: [(&str, Value); 8] = [
+        ("displayName", format!("#{number}").into()),
+        ("number", number.into()),
+        ("id", number.to_string().into()),
+        ("result", status.name().into()),
+        ("currentResult", status.name().into()),
+        ("absoluteUrl", built.url.into()),
+        ("projectName", pipeline.as_str().into()),
+        ("fullProjectName", pipeline.into()),
+    ];
+    Ok(Record::value("org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper", fields))
+}
+
+/// What a user of the server says to an `input`. Nothing if there is no server.
+pub fn answer(call: &mut Call, message: &str) -> Result<Option<Answer>> {
+    let scope = call.scope.clone();
+    let Some(coordinator) = scope.build.coordinator() else { return Ok(None) };
+    let parameters = call.list("parameters")?.iter().map(|it| parameter(call.vm, it)).collect::<Result<_>>()?;
+    let approvers = names(&call.value("submitter"));
+    let approval = Approval { text: scope.build.masked(message), approvers, needs_another: false, parameters };
+    let answer = scope.wait(call.vm, |cancel| coordinator.approve(approval, cancel).ok_or("nobody answered"))?;
+    call.line(&format!("{} by {}", if answer.approved { "Approved" } else { "Rejected" }, answer.user));
+    Ok(Some(answer))
+}
+
+pub fn variables(provenance: &Provenance) -> Vec<(String, String)> {
+    let mut all = vec![("BUILD_URL", format!("{}/", provenance.url)), ("RUN_DISPLAY_URL", provenance.url.clone())];
+    if let Some(request) = &provenance.pull_request {
+        all.extend([("CHANGE_BRANCH", request.source.clone()), ("CHANGE_TARGET", request.target.clone())]);
+        all.extend(request.fork.then(|| ("CHANGE_FORK", "fork".into())));
+    }
+    all.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
