@@ -164,6 +164,7 @@ impl Scope {
         }
         agent.lease.iter().for_each(|lease| self.entering(lease));
         let result = scope.enter(vm, work).inspect_err(|thrown| self.unwinding(thrown));
+        self.leaving();
         let failed = results::outcome_of(&result).worse(self.build.status().outcome());
         let failed = matches!(failed, Outcome::Failed | Outcome::Canceled);
         agent.failed.fetch_or(failed, Relaxed);

@@ -164,3 +164,37 @@ fn a_stage_alone_takes_the_last_stash() {
     project.run(&[]).code(0);
     assert_eq!(project.run(&["-j", "Use", "--no-deps"]).code(0).says("come from run 1").prints(), ["made"]);
 }
+
+#[test]
+fn each_branch_goes_on_in_its_own_workspace_and_finished_nodes_need_none() {
+    let project = jenkinsfile(
+        r#"node { sh 'echo @@ first' }
+           parallel(['x', 'y', 'z'].collectEntries { name -> [name, { node {
+             def folder = UUID.randomUUID().toString()
+             try {
+               checkout scm
+               lock('one') { sh "echo @@ build; mkdir $folder; echo $name > $folder/f" }
+               sh "sh check.sh $name; echo @@ \$(cat $folder/f)"
+             } finally { cleanWs() }
+           } }] })
+           node { sh 'echo @@ last' }"#,
+    );
+    project.write("check.sh", "[ $1 = x ]");
+    project.run(&["--parallel", "2"]).code(1);
+    project.write("check.sh", "[ $1 != z ]");
+    assert_eq!(resume(&project, &[]).code(1).prints(), ["y"]);
+    project.write("check.sh", "");
+    assert_eq!(resume(&project, &[]).code(0).prints(), ["z", "last"]);
+}
+
+#[test]
+fn a_canceled_build_goes_on_from_the_step_that_was_stopped() {
+    let project = jenkinsfile(
+        r#"node { try { sh 'echo @@ a; touch a'; sh 'test -e a; echo ready; [ -n "$GO" ] || sleep 1000; echo @@ b' }
+                  finally { sh 'rm a' } }"#,
+    );
+    let mut run = crate::start_until_ready(&project, "1");
+    assert!(project.program("sh").args(["-c", &format!("kill -INT {}", run.id())]).status().unwrap().success());
+    run.wait().unwrap();
+    assert_eq!(resume(&project, &["--var", "GO=1"]).code(0).prints(), ["b"]);
+}

@@ -40,6 +40,8 @@ pub enum Line {
 pub enum Entry {
     Step(Box<StepEntry>),
     Machine(Workspace),
+    /// The end of the innermost `node`.
+    Left,
     /// The strands of its branches.
     Fork(Vec<String>),
     /// A time, a seed or a serial number, by its kind.
@@ -66,7 +68,7 @@ impl Entry {
     pub fn is_optional(&self) -> bool {
         match self {
             Self::Step(step) => step.name == "echo",
-            other => matches!(other, Self::Number(..)),
+            other => matches!(other, Self::Number(..) | Self::Left),
         }
     }
 
@@ -81,7 +83,7 @@ impl Entry {
     pub fn describe(&self) -> String {
         match self {
             Self::Step(step) => format!("`{}`", step.title),
-            Self::Machine(_) => "`node`".into(),
+            Self::Machine(_) | Self::Left => "`node`".into(),
             Self::Fork(_) => "`parallel`".into(),
             Self::Number(kind, _) => kind.clone(),
         }

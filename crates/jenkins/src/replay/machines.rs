@@ -44,6 +44,10 @@ impl Scope {
         self.note_down(Entry::Machine(workspace));
     }
 
+    pub fn leaving(&self) {
+        self.note_down(Entry::Left);
+    }
+
     /// A step that follows a failure may clean up, so the files are preserved before it.
     pub(super) fn before_changing_files(&self) {
         self.forget_stale_copy();

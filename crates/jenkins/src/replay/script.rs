@@ -29,6 +29,19 @@ impl Strand {
         &self.entries[..self.cut.unwrap_or(usize::MAX).min(self.entries.len())]
     }
 
+    /// The roots of those whose `node` it is still inside when its replay ends.
+    fn open_workspaces(&self) -> Vec<String> {
+        let mut open = Vec::new();
+        for (_, entry) in self.replayed() {
+            match entry {
+                Entry::Machine(workspace) => open.push(workspace.root.clone()),
+                Entry::Left => _ = open.pop(),
+                _ => {}
+            }
+        }
+        open
+    }
+
     /// Says whether there is such an entry among those that were to be replayed.
     fn cut_before(&mut self, found: impl Fn(usize, &Entry) -> bool) -> bool {
         let at = self.replayed().iter().position(|(order, entry)| found(*order, entry));
@@ -103,12 +116,7 @@ fn cut_parents(strands: &mut HashMap<String, Strand>) -> bool {
 
 /// Where steps must run in a workspace that is gone, those that filled it run again too.
 fn cut_for_lost_workspaces(strands: &mut HashMap<String, Strand>, gone: &HashSet<String>, run: &Run) -> bool {
-    let unreplayed = strands.values().flat_map(|strand| &strand.entries[strand.replayed().len()..]);
-    let mut needed: HashSet<String> = unreplayed.filter_map(|(_, entry)| entry.root()).map(Into::into).collect();
-    // A failure of the script itself leaves no entry after it.
-    let stopped = strands.values().filter(|strand| strand.cut == Some(strand.entries.len()));
-    needed
-        .extend(stopped.filter_map(|strand| strand.entries.iter().rev().find_map(|(_, it)| it.root())).map(Into::into));
+    let needed: HashSet<String> = strands.values().flat_map(Strand::open_workspaces).collect();
     let is_lost = |_, entry: &Entry| entry.root().is_some_and(|root| gone.contains(root) && needed.contains(root));
     let changed = strands.values_mut().map(|strand| strand.cut_before(is_lost)).filter(|cut| *cut).count() > 0;
     if changed {
