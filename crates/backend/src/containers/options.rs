@@ -156,6 +156,15 @@ mod tests {
     }
 
     #[test]
+    fn a_fork_gets_no_option_and_no_volume() {
+        let confinement = Some(pipewright_config::Confinement { tools: "tools".into(), plain_containers: true });
+        let fork = MachineSettings { confinement, ..Default::default() };
+        assert!(command("", &fork).is_ok() && command("--cpus 2", &fork).is_err());
+        let volume = ContainerSpec { image: "image".into(), volumes: vec!["/data".into()], ..ContainerSpec::default() };
+        assert!(Options::of(&volume, &fork).is_err());
+    }
+
+    #[test]
     fn without_the_socket_no_option_reaches_the_machine() {
         let closed = MachineSettings { docker_socket: Some(false), ..Default::default() };
         assert!(command("--init --cpus 2 -v /data --health-cmd 'a b' -u0", &closed).is_ok());
