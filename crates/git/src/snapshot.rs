@@ -50,14 +50,14 @@ impl Snapshot {
         scratch: &Scratch,
         home: &Path,
     ) -> Result<Self, GitError> {
-        let layout = tree.is_under_git().then(|| Layout::of(tree)).transpose()?;
+        let layout = tree.is_under_git().then(|| Layout::of(tree, &revision.commit)).transpose()?;
         let repository = scratch.fresh();
         create_bare(&repository, layout.as_ref().map_or("sha1", |layout| &layout.object_format), "bare = true")?;
         let (large_files, references) = (vec![repository.join("lfs")], BTreeMap::new());
         let mut snapshot =
             Self { revision, submodules: vec![], repository, references, large_files, partial: false, borrowed: None };
         if let Some(layout) = &layout {
-            snapshot.borrow_from(tree, layout)?;
+            snapshot.borrow_from(layout)?;
         }
         let mut moved_submodules = Vec::new();
         for (path, recorded) in snapshot.checked_out_submodules(tree, frozen)? {
@@ -67,14 +67,19 @@ impl Snapshot {
             moved_submodules.extend(format!("160000 {}\t{path}\0", inner.revision.commit).bytes());
             snapshot.submodules.push((path, inner));
         }
-        if !frozen {
-            snapshot.commit_edits(tree, layout.as_ref(), moved_submodules, home)?;
-        }
+        // Most of a short run's time is git starting, so these two overlap.
+        snapshot.references = std::thread::scope(|scope| {
+            let listed = layout.is_some().then(|| scope.spawn(|| list_references(tree.git())));
+            if !frozen {
+                snapshot.commit_edits(tree, layout.as_ref(), moved_submodules, home)?;
+            }
+            listed.map_or(Ok(BTreeMap::new()), |it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })?;
         snapshot.publish_references()?;
         Ok(snapshot)
     }
 
-    fn borrow_from(&mut self, tree: &WorkTree, layout: &Layout) -> Result<(), GitError> {
+    fn borrow_from(&mut self, layout: &Layout) -> Result<(), GitError> {
         let objects = layout.common.join("objects");
         fs::write(self.repository.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         if let Ok(boundary) = fs::read(layout.common.join("shallow")) {
@@ -84,7 +89,6 @@ impl Snapshot {
         self.partial = packs.any(|pack| pack.path().extension().is_some_and(|ending| ending == "promisor"));
         self.large_files.push(layout.common.join("lfs"));
         self.borrowed = Some(objects);
-        self.references = list_references(tree.git())?;
         Ok(())
     }
 
@@ -183,7 +187,12 @@ impl Snapshot {
 }
 
 impl Layout {
-    fn of(tree: &WorkTree) -> Result<Self, GitError> {
+    fn of(tree: &WorkTree, commit: &str) -> Result<Self, GitError> {
+        // The usual repository needs no question: all is in `.git`, and an id's length tells the hash.
+        let own = tree.root().join(".git");
+        if commit.len() == 40 && own.is_dir() && !own.join("commondir").exists() {
+            return Ok(Self { common: own.canonicalize()?, index: own.join("index"), object_format: "sha1".into() });
+        }
         let answer =
             tree.git().text(&["rev-parse", "--git-common-dir", "--git-path", "index", "--show-object-format"])?;
         let mut lines = answer.lines();
