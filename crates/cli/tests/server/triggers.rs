@@ -15,6 +15,14 @@ fn polling_finds_new_commits_and_branches_but_does_not_build_what_was_there() {
     assert_eq!(site.causes(), ["refs/heads/main IndividualCI", "refs/heads/topic IndividualCI"]);
 }
 
+#[test]
+fn a_project_says_when_its_pipeline_is_not_in_the_repository() {
+    let site = Site::start(repository("steps:\n- bash: echo"));
+    site.admin(&["project", "add", "app", site.repository.root().to_str().unwrap(), "--pipeline", "Jenkinsfile"]);
+    site.wait_for_none("projects WHERE fetch_fault IS NULL");
+    site.get("/projects").says("has no file `Jenkinsfile`");
+}
+
 /// Makes every schedule due, and waits until each has had its turn.
 pub fn let_time_pass(site: &Site) {
     site.database().execute("UPDATE schedules SET due = 1", []).unwrap();

@@ -58,22 +58,28 @@ fn sync(server: &Server, id: i64) -> Result<()> {
         tables.execute("UPDATE projects SET poll_due = ? WHERE id = ?", params![next, id]).map(|_| project)
     })?;
     let synced = take_in_changes(server, project);
-    let fault = synced.as_ref().err().map(ToString::to_string);
+    let fault = synced.as_ref().map_or_else(|error| Some(error.to_string()), Clone::clone);
     server.database.change(|tables| {
-        if fault.is_some() {
+        if synced.is_err() {
             let later = [now_millis() + RETRY_MILLIS, id];
             tables.execute("UPDATE projects SET poll_due = coalesce(poll_due, ?) WHERE id = ?", later)?;
             tables.execute("UPDATE deliveries SET due = ? WHERE project = ? AND due IS NOT NULL", later)?;
         }
         tables.execute("UPDATE projects SET fetch_fault = ? WHERE id = ?", params![fault, id])
     })?;
-    synced
+    synced.map(drop)
 }
 
-/// One fetch serves every webhook that has come, and also finds what no webhook announced.
-fn take_in_changes(server: &Server, project: Project) -> Result<()> {
+/// One fetch serves every webhook that has come, and also finds what no webhook announced. Gives what an
+/// admin should know of.
+fn take_in_changes(server: &Server, project: Project) -> Result<Option<String>> {
     let pending = server.database.read(|tables| tables.pending_deliveries(project.id))?;
     let repository = Repository::fetched(server, project)?;
     let announced = deliveries::deal_with(&repository, pending)?;
-    repository.project.pipelines.iter().try_for_each(|pipeline| branches::catch_up(&repository, pipeline, &announced))
+    repository
+        .project
+        .pipelines
+        .iter()
+        .try_for_each(|pipeline| branches::catch_up(&repository, pipeline, &announced))?;
+    repository.absent_pipeline()
 }

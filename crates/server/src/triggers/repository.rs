@@ -69,6 +69,17 @@ impl<'a> Repository<'a> {
             .ok_or_else(|| Error::NotFound(format!("branch or tag `{name}`")))
     }
 
+    /// Names a pipeline whose file the default branch lacks, which would otherwise just never run.
+    pub fn absent_pipeline(&self) -> Result<Option<String>> {
+        let Ok((branch, commit)) = self.resolve(None) else { return Ok(None) };
+        for Pipeline { file, .. } in &self.project.pipelines {
+            if self.mirror.read(commit, file)?.is_none() {
+                return Ok(Some(format!("{branch} has no file `{file}`; the project's settings name its pipelines")));
+            }
+        }
+        Ok(None)
+    }
+
     /// Nothing if the commit has no such pipeline. One that cannot be read is started, so that its run says why.
     pub fn judge(
         &self,

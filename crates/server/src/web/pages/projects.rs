@@ -35,7 +35,7 @@ fn pipelines(call: &Call, project: &Project) -> Result<Markup> {
     Ok(html! {
         @if !project.faults.is_empty() {
             @if call.may(Role::Admin) { @for fault in &project.faults { pre.status.failed { (fault) } } }
-            @else { p.status.failed { "The repository or its forge cannot be reached." } }
+            @else { p.status.failed { "Something is wrong with this project; an admin can see what." } }
         }
         ul.plain { @for pipeline in &project.pipelines {
             @let filter = Filter { pipeline: Some(pipeline.id), reference: Some(project.default_branch.clone()), ..Filter::default() };
