@@ -20,7 +20,7 @@ fn a_project_says_when_its_pipeline_is_not_in_the_repository() {
     let site = Site::start(repository("steps:\n- bash: echo"));
     site.admin(&["project", "add", "app", site.repository.root().to_str().unwrap(), "--pipeline", "Jenkinsfile"]);
     site.wait_for_none("projects WHERE fetch_fault IS NULL");
-    site.get("/projects").says("has no file `Jenkinsfile`");
+    site.get("projects").says("has no file `Jenkinsfile`");
 }
 
 /// Makes every schedule due, and waits until each has had its turn.
