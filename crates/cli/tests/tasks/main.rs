@@ -7,7 +7,6 @@ mod builders;
 mod cache;
 mod connections;
 mod downloads;
-mod manual;
 mod packages;
 mod results;
 mod tools;
