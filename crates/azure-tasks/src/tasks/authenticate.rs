@@ -40,11 +40,8 @@ pub const TASKS: &[Task] = &[
         twine,
         &[
             "feeds|artifactFeed|artifactFeeds|feedList; connections|pythonUploadServiceConnection|externalFeeds|externalSources",
-            "publishPackageMetadata",
-            IDENTITY,
-        ],
-    ),
-    signs_in("npmAuthenticate", npm, &["workingFile; connections|customEndpoint", IDENTITY]),
+            "publishPackageMetadata", IDENTITY, ], ).after_job(super::secure_files::remove),
+    signs_in("npmAuthenticate", npm, &["workingFile; connections|customEndpoint", IDENTITY]).after_job(npm_sign_out),
     signs_in(
         "NuGetAuthenticate",
         nuget,
@@ -108,6 +105,7 @@ fn twine(step: &mut Step<'_>) -> TaskResult {
         Some(0o600),
     )?;
     step.set_variable("PYPIRC_PATH", &file);
+    step.after_job(true, file.into());
     Ok(())
 }
 
@@ -125,10 +123,20 @@ pub fn npm_settings(url: &str, connection: &Connection) -> Option<(String, Strin
 
 fn npm(step: &mut Step<'_>) -> TaskResult {
     let file = super::scripts::existing_file(step, "workingFile")?;
-    let mut text = step.read_text(&file)?;
     let settings = feeds(step)?.into_iter().filter_map(|(_, url, connection)| npm_settings(&url, &connection));
-    text.extend(settings.map(|(key, value)| format!("\n{key}={value}\n")));
-    Ok(step.worker()?.write_file(&file, text.as_bytes(), None)?)
+    let added: String = settings.map(|(key, value)| format!("\n{key}={value}\n")).collect();
+    step.worker()?.write_file(&file, (step.read_text(&file)? + &added).as_bytes(), None)?;
+    step.after_job(true, serde_json::json!([file, added]));
+    Ok(())
+}
+
+/// A failed job's folder stays, and the password must not stay in it.
+fn npm_sign_out(step: &mut Step<'_>, state: &serde_json::Value) -> TaskResult {
+    let (file, added) = (state[0].as_str().unwrap_or_default(), state[1].as_str().unwrap_or_default());
+    if step.kind_of(file)?.is_some() {
+        step.worker()?.write_file(file, step.read_text(file)?.replace(added, "").as_bytes(), None)?;
+    }
+    Ok(())
 }
 
 fn nuget(step: &mut Step<'_>) -> TaskResult {

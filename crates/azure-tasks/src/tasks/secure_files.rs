@@ -7,7 +7,15 @@ use crate::{Task, paths};
 pub const TASKS: &[Task] = &[Task::new("DownloadSecureFile", &[1], download)
     .described("Copies a file named under `[azure.secure-files]` into the job, and removes it when the job ends.")
     .taking(&["secureFile; retryCount; socketTimeout"])
-    .after_job(|step, path| Ok(step.worker()?.remove(path.as_str().into_iter().map(Into::into).collect())?))];
+    .after_job(remove)];
+
+/// Azure takes 10 MB.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The post-job part of a task that has written a secret to the file at `path`.
+pub fn remove(step: &mut Step<'_>, path: &serde_json::Value) -> TaskResult {
+    Ok(step.worker()?.remove(path.as_str().into_iter().map(Into::into).collect())?)
+}
 
 fn download(step: &mut Step<'_>) -> TaskResult {
     let name = step.inputs.required("secureFile")?;
@@ -15,6 +23,9 @@ fn download(step: &mut Step<'_>) -> TaskResult {
         let fix = format!("add \"{name}\" = \"PATH\" under [azure.secure-files] in pipewright.toml");
         return Err(TaskError::failed(format!("there is no secure file `{name}`; {fix}")));
     };
+    if file.metadata().is_ok_and(|it| it.len() > MAX_BYTES) {
+        return Err(TaskError::failed(format!("a secure file is limited to {} MiB", MAX_BYTES >> 20)));
+    }
     let content = std::fs::read(&**file)
         .map_err(|error| TaskError::failed(format!("cannot read {}: {error}", file.display())))?;
     let path = format!("{}/{}", step.variable("Agent.TempDirectory"), paths::name(name));

@@ -58,3 +58,17 @@ fn with_connections_each_task_acts() {
     }
     assert!(!project.home().join(".azure/other").exists());
 }
+
+#[test]
+fn the_logins_of_npm_and_twine_do_not_stay_in_a_failed_jobs_folder() {
+    let yaml = "steps:
+- {task: npmAuthenticate@0, inputs: {workingFile: .npmrc, customEndpoint: feed}}
+- {task: TwineAuthenticate@1, inputs: {artifactFeed: feed}}
+- bash: echo @@ $(cat .npmrc $PYPIRC_PATH | grep -c feed-token); exit 1
+";
+    let project = pipeline(yaml).file(".npmrc", "fund=false\n").user_settings(CONNECTIONS);
+    assert_eq!(project.run(&[]).code(1).prints(), ["2"]);
+    let files = walkdir::WalkDir::new(project.state().join("work")).into_iter().map(Result::unwrap);
+    let logins = files.filter(|file| file.file_name().to_str().unwrap().ends_with("rc"));
+    assert_eq!(Vec::from_iter(logins.map(|file| std::fs::read_to_string(file.path()).unwrap())), ["fund=false\n"]);
+}
