@@ -1,5 +1,7 @@
 //! Archives of files on a job's machine. Every format is turned into the worker's tar stream or made from it, so the
 //! machine needs no archiver, and one check keeps every name and link inside the target.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod read;
 mod write;

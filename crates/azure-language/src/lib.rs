@@ -1,10 +1,13 @@
 //! From YAML files to a typed pipeline: `yaml` reads a tree, `template` expands it, `schema` gives it types.
 //! Files are read only through a [`Loader`].
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 pub mod expression;
 pub mod limits;
 mod model;
 mod origin;
+pub mod recognition;
 mod schema;
 mod shortcuts;
 mod template;

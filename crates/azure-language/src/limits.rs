@@ -3,14 +3,14 @@
 /// Distinct files in one pipeline.
 pub const FILES: usize = 200;
 /// Templates within templates.
-pub const TEMPLATE_DEPTH: usize = 100;
+pub(crate) const TEMPLATE_DEPTH: usize = 100;
 /// Lists and mappings within each other, as written or as expanded.
-pub const NESTING: usize = 100;
+pub(crate) const NESTING: usize = 100;
 /// Calls and indexes within each other in one expression.
-pub const EXPRESSION_DEPTH: usize = 50;
+pub(crate) const EXPRESSION_DEPTH: usize = 50;
 /// All that reading and expanding may produce, counting text by its bytes and each value as [`VALUE_BYTES`].
-pub const EXPANDED_BYTES: usize = 40 << 20;
-pub const VALUE_BYTES: usize = 64;
+pub(crate) const EXPANDED_BYTES: usize = 40 << 20;
+pub(crate) const VALUE_BYTES: usize = 64;
 /// One text that an expression or a macro builds.
 pub const TEXT_BYTES: usize = 4 << 20;
 /// Stages in a pipeline, jobs in a stage, and legs or slices of a job.

@@ -27,7 +27,7 @@ pub struct Triggers {
 
 #[derive(Debug)]
 pub struct Trigger {
-    pub is_off: bool,
+    pub(crate) is_off: bool,
     pub branches: Option<Filter>,
     pub tags: Option<Filter>,
     pub paths: Option<Filter>,

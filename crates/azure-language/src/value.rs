@@ -130,7 +130,7 @@ impl Value {
     }
 
     /// Whether nothing was written, or an expression gave nothing.
-    pub fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         matches!(self, Self::Null) || self.as_str() == Some("")
     }
 

@@ -1,4 +1,6 @@
 //! Azure's tasks. Each reaches the job's machine only through its worker, and so works on every back end.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod arguments;
 mod catalog;
@@ -6,7 +8,6 @@ mod error;
 mod inputs;
 mod job;
 mod package;
-mod paths;
 mod search;
 mod step;
 mod tasks;
@@ -16,7 +17,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use pipewright_config::{Replacement, Settings};
-use pipewright_model::{Outcome, Support};
+use pipewright_model::{Outcome, Support, paths};
 
 pub use catalog::{Task, find, known_tasks};
 pub use job::{Finished, Job, Variable};

@@ -1,5 +1,7 @@
 //! The Azure dialect. `dispatch` decides what runs and with which variables; `plan` writes that down, and `run`
 //! carries it out.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod build_number;
 mod dispatch;
@@ -12,7 +14,9 @@ mod rehearse;
 mod rules;
 mod run;
 mod variables;
-pub mod why;
+mod why;
+
+pub use pipewright_azure_language::recognition;
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! Back ends: each is a way to start the same worker.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod containers;
 mod environment;

@@ -2,7 +2,6 @@
 
 mod commands;
 mod debugger;
-mod dialects;
 mod discover;
 mod failure;
 mod flags;

@@ -9,10 +9,10 @@ use pipewright_git::{Sources, WorkTree};
 use pipewright_model::Revision;
 use pipewright_source::{Diagnostic, Diagnostics, Loader, normalize_path, printable};
 
+use crate::discover;
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
 use crate::output::terminal;
-use crate::{dialects, discover};
 
 pub struct Project {
     /// The state folder, which may not exist yet.
@@ -97,7 +97,7 @@ impl Project {
             let others = discover::pipeline_files(self.sources.project(), "");
             Diagnostic::error(error.to_string()).suggest(file, others.iter().map(String::as_str))
         })?;
-        dialects::of(discover::language_of(file, source.text()))
+        Ok(discover::dialect_of(file, source.text()))
     }
 
     /// Reads the pipeline and shows what is wrong with it. Also says whether there was a warning.

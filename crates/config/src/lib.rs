@@ -1,5 +1,7 @@
 //! All that differs at this site, so that no pipeline has to be edited. Flags and `pipewright.toml` both end up in
 //! one [`Settings`].
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod azure;
 mod confinement;

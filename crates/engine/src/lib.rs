@@ -1,5 +1,7 @@
 //! The engine knows no dialect. It offers: lease a machine, run a process there, move files, publish and fetch
 //! artifacts, report a result. All calls block; a dialect gives each job or branch a thread.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod artifacts;
 mod caches;

@@ -1,4 +1,6 @@
 //! A run's sources. Everything here reads the user's repository and writes only under the state folder.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod clones;
 mod command;

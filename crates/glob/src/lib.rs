@@ -1,4 +1,6 @@
 //! File patterns. They match paths written with `/`, and never look at a disk.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod ant;
 mod name;

@@ -24,7 +24,7 @@ pub struct Syntax {
 impl Syntax {
     /// minimatch, with the options that Azure's tasks give it.
     pub const AZURE: Self = Self { extended: true, dot_names: true, ignore_case: false };
-    pub const ANT: Self = Self { extended: false, dot_names: true, ignore_case: false };
+    pub(crate) const ANT: Self = Self { extended: false, dot_names: true, ignore_case: false };
 }
 
 #[derive(Clone, Debug)]

@@ -1,4 +1,6 @@
 //! Groovy 2.4: a parser and a tree walker. Whatever lies outside the script is reached through a [`Host`].
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod class;
 mod collections;

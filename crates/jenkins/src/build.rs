@@ -18,7 +18,7 @@ use crate::outline::Outline;
 use crate::results::{self, Status};
 use crate::scope::Scope;
 use crate::selection::Choice;
-use crate::{Jenkinsfile, lints};
+use crate::{Jenkinsfile, unknown_steps};
 
 /// Every run is planned first, so a rehearsal gives up on a long computation early.
 const REHEARSED_TURNS: u64 = 100_000;
@@ -78,7 +78,7 @@ impl Build {
             unknown_steps: if run.is_some() {
                 vec![]
             } else {
-                lints::unknown_steps(&jenkinsfile.compiled, &jenkinsfile.libraries, request)
+                unknown_steps::find(&jenkinsfile.compiled, &jenkinsfile.libraries, request)
             },
             run,
             scenario: OnceLock::new(),

@@ -9,6 +9,7 @@ use pipewright_model::{Pretence, Scenario, Support};
 use pipewright_source::{Diagnostics, SourceFile, Span};
 
 use crate::libraries::{self, Library};
+use crate::recognition::library_roots;
 use crate::written::{Named, Written};
 use crate::{Jenkins, compile, environment, steps};
 
@@ -28,7 +29,7 @@ impl Editor for Jenkins {
             return parameters.collect();
         }
         if before.ends_with("env.") {
-            let predefined = environment::NAMES.split_whitespace().map(|name| Completion::new(name, "predefined"));
+            let predefined = environment::names().map(|name| Completion::new(name, "predefined"));
             return all(written.variables, "variable").chain(parameters).chain(predefined).collect();
         }
         if before.ends_with('.') {
@@ -50,19 +51,14 @@ impl Editor for Jenkins {
     }
 
     fn define(&self, cursor: Cursor<'_>) -> Vec<Span> {
-        let (word, written) = (cursor.word(""), Written::of(cursor.source));
-        if let Some((_, declaration)) = written.locals.iter().find(|(used, _)| used.range() == word.range()) {
-            return vec![declaration.clone()];
-        }
-        let own = [written.methods, written.variables, written.parameters].concat();
-        let own = own.into_iter().filter(|(name, _)| name == word.text()).map(|(_, span)| span);
-        own.chain(library_step(cursor, word.text()).map(|file| Span::new(&file, 0..0))).collect()
+        Definitions::at(cursor).places
     }
 
     fn hover(&self, cursor: Cursor<'_>) -> Option<String> {
         let word = cursor.word("");
         let name = Some(word.text()).filter(|name| !name.is_empty())?;
-        let defined = self.define(cursor).into_iter().map(|span| {
+        let Definitions { places, may_be_in_environment } = Definitions::at(cursor);
+        let defined = places.into_iter().map(|span| {
             let (_, start) = span.file().line_at(span.range().start);
             format!("{}: {}", span.location(), span.file().text()[start..].lines().next().unwrap_or_default().trim())
         });
@@ -75,10 +71,37 @@ impl Editor for Jenkins {
             lines.extend(
                 steps::parameters(name).filter(|it| !it.is_empty()).map(|it| format!("It takes {}.", it.join(", "))),
             );
-        } else if let Some(value) = value_near(cursor, name) {
+        } else if may_be_in_environment && let Some(value) = value_near(cursor, name) {
             lines.insert(0, format!("{name} = {value}"));
         }
         Some(lines.join("\n")).filter(|text| !text.is_empty())
+    }
+}
+
+/// Where the word at the cursor is defined. Libraries are opened only for a name that the file does not define.
+struct Definitions {
+    places: Vec<Span>,
+    /// If not, no dry run is made for its value.
+    may_be_in_environment: bool,
+}
+
+impl Definitions {
+    fn at(cursor: Cursor<'_>) -> Self {
+        let (word, written) = (cursor.word(""), Written::of(cursor.source));
+        let of_code = |places| Self { places, may_be_in_environment: false };
+        if let Some((_, declaration)) = written.locals.iter().find(|(used, _)| used.range() == word.range()) {
+            return of_code(vec![declaration.clone()]);
+        }
+        let called = |all: Named| Vec::from_iter(all.into_iter().filter(|it| it.0 == word.text()).map(|it| it.1));
+        let (methods, variables) = (called(written.methods), called([written.variables, written.parameters].concat()));
+        if !variables.is_empty() {
+            Self { places: [methods, variables].concat(), may_be_in_environment: true }
+        } else if !methods.is_empty() {
+            of_code(methods)
+        } else {
+            let elsewhere = Self { places: vec![], may_be_in_environment: true };
+            library_step(cursor, word.text()).map_or(elsewhere, |file| of_code(vec![Span::new(&file, 0..0)]))
+        }
     }
 }
 
@@ -128,7 +151,7 @@ fn libraries_of(cursor: Cursor<'_>) -> Vec<Arc<Library>> {
     let of_pipeline = |file: &String| {
         let (source, ignored) = (cursor.request.loader.read(None, file).ok()?, &mut Diagnostics::default());
         let compiled = compile::compile(&source, ignored);
-        let at_run_time = crate::lints::library_steps(&compiled)
+        let at_run_time = crate::calls::library_steps(&compiled)
             .into_iter()
             .filter_map(|(name, _)| Library::open(&name?, None, cursor.request.loader, cursor.request.settings).ok());
         Some(libraries::named_by(&compiled, cursor.request, true, ignored).0.into_iter().chain(at_run_time))
@@ -141,7 +164,7 @@ fn library_step(cursor: Cursor<'_>, name: &str) -> Option<Arc<SourceFile>> {
     match libraries_of(cursor).iter().find(|library| library.has_variable(name)) {
         Some(library) => loader.read(Some(&library.repository), &path).ok(),
         // A library's source sees its neighbours.
-        None => loader.read(None, &format!("{}{path}", &file[..file.rfind("vars/").or(file.rfind("src/"))?])).ok(),
+        None => library_roots(file).find_map(|root| loader.read(None, &format!("{root}{path}")).ok()),
     }
 }
 

@@ -6,14 +6,44 @@ use pipewright_groovy::UNKNOWN;
 
 use crate::build::Build;
 use crate::scope::Scope;
+use crate::steps;
 
 /// No server answers at it; scripts only put it in messages.
 const URL: &str = "http://localhost/";
 
+type ValueIn = fn(&Build) -> Option<String>;
+
+/// Those of a multibranch build. One with no value is not set.
+const OF_THE_BUILD: &[(&str, ValueIn)] = &[
+    ("CI", |_| Some("true".into())),
+    ("BRANCH_NAME", |build| Some(build.branch_name())),
+    ("BUILD_NUMBER", |build| Some(build.number().to_string())),
+    ("BUILD_ID", |build| Some(build.number().to_string())),
+    ("BUILD_DISPLAY_NAME", |build| Some(format!("#{}", build.number()))),
+    ("BUILD_TAG", |build| Some(format!("jenkins-{}-{}", build.job_name().replace('/', "-"), build.number()))),
+    ("BUILD_URL", |build| Some(format!("{}{}/", build.job_url(), build.number()))),
+    ("RUN_DISPLAY_URL", |build| Some(format!("{}{}/display/redirect", build.job_url(), build.number()))),
+    ("JENKINS_URL", |_| Some(URL.into())),
+    ("JOB_URL", |build| Some(build.job_url())),
+    ("JOB_BASE_NAME", |build| Some(build.job_base_name())),
+    ("JOB_NAME", |build| Some(build.job_name())),
+    ("TAG_NAME", |build| build.revision.tag().map(Into::into)),
+    ("CHANGE_ID", |build| build.revision.pull_request().map(Into::into)),
+    ("CHANGE_URL", Build::change_url),
+    ("CHANGE_TITLE", |build| build.revision.pull_request().map(|_| build.revision.message.clone())),
+    ("CHANGE_AUTHOR", |build| build.revision.pull_request().map(|_| build.revision.author.clone())),
+    ("CHANGE_AUTHOR_EMAIL", |build| build.revision.pull_request().map(|_| build.revision.email.clone())),
+];
+
+/// Those that hold inside a `node` or a `stage`.
+const OF_BLOCKS: [&str; 6] =
+    ["EXECUTOR_NUMBER", "NODE_LABELS", "NODE_NAME", "STAGE_NAME", "WORKSPACE", "WORKSPACE_TMP"];
+
 /// The variables that Jenkins sets in some build or other.
-pub const NAMES: &str = "BRANCH_NAME BUILD_DISPLAY_NAME BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL CHANGE_AUTHOR CHANGE_BRANCH \
-    CHANGE_ID CHANGE_TARGET CHANGE_TITLE CHANGE_URL CI EXECUTOR_NUMBER GIT_BRANCH GIT_COMMIT GIT_URL JENKINS_URL \
-    JOB_BASE_NAME JOB_NAME JOB_URL NODE_LABELS NODE_NAME STAGE_NAME TAG_NAME WORKSPACE WORKSPACE_TMP";
+pub fn names() -> impl Iterator<Item = &'static str> {
+    let of_the_build = OF_THE_BUILD.iter().map(|(name, _)| *name);
+    of_the_build.chain(OF_BLOCKS).chain(steps::CHECKOUT_VARIABLES).chain(steps::serving::PULL_REQUEST_VARIABLES)
+}
 
 impl Build {
     pub fn branch_name(&self) -> String {
@@ -34,30 +64,22 @@ impl Build {
         format!("{URL}job/{}/", self.job_name().replace('/', "/job/"))
     }
 
-    /// Those of a multibranch build.
-    fn predefined(&self) -> Vec<(&'static str, String)> {
-        let (revision, number, job) = (&self.revision, self.number(), self.job_name());
-        let mut all = vec![
-            ("CI", "true".into()),
-            ("BRANCH_NAME", self.branch_name()),
-            ("BUILD_NUMBER", number.to_string()),
-            ("BUILD_ID", number.to_string()),
-            ("BUILD_DISPLAY_NAME", format!("#{number}")),
-            ("BUILD_TAG", format!("jenkins-{}-{number}", job.replace('/', "-"))),
-            ("BUILD_URL", format!("{}{number}/", self.job_url())),
-            ("RUN_DISPLAY_URL", format!("{}{number}/display/redirect", self.job_url())),
-            ("JENKINS_URL", URL.into()),
-            ("JOB_URL", self.job_url()),
-            ("JOB_BASE_NAME", self.job_base_name()),
-            ("JOB_NAME", job),
-        ];
-        all.extend(revision.tag().map(|tag| ("TAG_NAME", tag.into())));
-        if let Some(change) = revision.pull_request() {
-            let url = format!("{}/pull/{change}", revision.url.as_deref().unwrap_or_default().trim_end_matches(".git"));
-            all.extend([("CHANGE_ID", change.into()), ("CHANGE_URL", url), ("CHANGE_TITLE", revision.message.clone())]);
-            all.extend([("CHANGE_AUTHOR", revision.author.clone()), ("CHANGE_AUTHOR_EMAIL", revision.email.clone())]);
-        }
-        all
+    fn change_url(&self) -> Option<String> {
+        let repository = self.revision.url.as_deref().unwrap_or_default().trim_end_matches(".git");
+        self.revision.pull_request().map(|number| format!("{repository}/pull/{number}"))
+    }
+
+    /// What holds outside any block, as place, name and value, with the winners last.
+    fn layers(&self) -> Vec<(&'static str, String, String)> {
+        let state = self.state.lock();
+        let predefined =
+            OF_THE_BUILD.iter().filter_map(|(name, value)| Some(("predefined", name.to_string(), value(self)?)));
+        let params =
+            state.params.iter().filter_map(|(name, it)| Some(("a parameter", name.clone(), it.scalar_text()?.into())));
+        let vars =
+            self.settings.vars.iter().map(|(name, it)| ("a flag or pipewright.toml", name.clone(), it.0.clone()));
+        let assigned = state.env.iter().map(|(name, value)| ("an assignment to `env`", name.clone(), value.clone()));
+        predefined.chain(params).chain(vars).chain(assigned).collect()
     }
 }
 
@@ -86,11 +108,8 @@ impl Scope {
 
     /// What the build adds to the machine's environment. No value removes the name.
     pub fn changes(&self) -> Vec<(String, Option<String>)> {
-        let (mut all, state) = (IndexMap::<String, (String, Option<String>)>::new(), self.build.state.lock());
-        let predefined = self.build.predefined().into_iter().map(|(name, value)| (name.to_string(), value));
-        let params = state.params.iter().filter_map(|(name, value)| Some((name.clone(), value.scalar_text()?.into())));
-        let vars = self.build.settings.vars.iter().map(|(name, value)| (name.clone(), value.0.clone()));
-        for (name, value) in predefined.chain(params).chain(vars).chain(state.env.clone()) {
+        let mut all = IndexMap::<String, (String, Option<String>)>::new();
+        for (_, name, value) in self.build.layers() {
             // The machine's `PATH` would be wrong in a container.
             if name != "PATH" || !matches!(self.target, Target::Container(_)) {
                 all.insert(name.to_uppercase(), (name, Some(value)));
@@ -114,19 +133,9 @@ impl Scope {
 
     /// What [`Self::changes`] is made of, as place, name and value, with the winners last.
     pub fn layers(&self) -> Vec<(&'static str, String, String)> {
-        let state = self.build.state.lock();
-        let predefined = self.build.predefined().into_iter().map(|(name, value)| ("predefined", name.into(), value));
-        let params =
-            state.params.iter().filter_map(|(name, it)| Some(("a parameter", name.clone(), it.scalar_text()?.into())));
-        let vars =
-            self.build.settings.vars.iter().map(|(name, it)| ("a flag or pipewright.toml", name.clone(), it.0.clone()));
-        let assigned = state.env.clone().into_iter().map(|(name, value)| ("an assignment to `env`", name, value));
-        let blocks = self
-            .overrides
-            .iter()
-            .cloned()
-            .map(|(name, value)| ("`environment`, `withEnv` or a block like it", name, value));
-        predefined.chain(params).chain(vars).chain(assigned).chain(blocks).collect()
+        let blocks = self.overrides.iter().cloned();
+        let blocks = blocks.map(|(name, value)| ("`environment`, `withEnv` or a block like it", name, value));
+        self.build.layers().into_iter().chain(blocks).collect()
     }
 
     pub fn variable(&self, name: &str) -> Option<String> {

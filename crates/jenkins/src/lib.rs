@@ -1,8 +1,11 @@
 //! The Jenkins dialect. A Jenkinsfile is a program: a run interprets it, and a plan is a rehearsal of the same
 //! program in which no step touches a machine.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod agents;
 mod build;
+mod calls;
 mod compile;
 mod cron;
 mod declarative;
@@ -13,15 +16,18 @@ mod globals;
 mod interrupts;
 mod jobs;
 mod labels;
+mod lent_loader;
 mod libraries;
 mod lints;
 mod outline;
+pub mod recognition;
 mod replay;
 mod results;
 mod scope;
 mod selection;
 mod steps;
 mod trial;
+mod unknown_steps;
 mod why;
 mod written;
 
@@ -96,7 +102,7 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
 
 impl Jenkinsfile<'_> {
     fn try_out(&self, scenario: Arc<dyn Scenario>) -> (Arc<Build>, Outcome) {
-        libraries::lend(self.request.loader, |loader| {
+        lent_loader::lend(self.request.loader, |loader| {
             let build = Build::new(self, loader, None);
             build.scenario.get_or_init(|| scenario);
             (build.clone(), build.execute(&self.compiled))
@@ -104,11 +110,11 @@ impl Jenkinsfile<'_> {
     }
 
     fn outline(&self) -> Outline {
-        libraries::lend(self.request.loader, |loader| {
+        lent_loader::lend(self.request.loader, |loader| {
             let build = Build::new(self, loader, None);
             build.execute(&self.compiled);
             let mut outline = std::mem::take(&mut *build.outline.lock());
-            outline.add_unreached(lints::unknown_steps(&self.compiled, &build.libraries.lock(), self.request));
+            outline.add_unreached(unknown_steps::find(&self.compiled, &build.libraries.lock(), self.request));
             outline
         })
     }

@@ -1,9 +1,8 @@
 //! Shared libraries: their `vars`, `src` and `resources`. A file is compiled when it is first used.
 
 use std::collections::HashSet;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use pipewright_config::{Request, Settings};
 use pipewright_groovy::{Class, Result, Thrown, Value, Vm};
 use pipewright_source::{Diagnostic, Diagnostics, Lack, LoadError, Loader, Repository, RepositoryKind, SourceFile};
@@ -14,7 +13,7 @@ use crate::scope::Scope;
 
 pub struct Library {
     pub repository: Repository,
-    /// The paths below `vars` and `src`.
+    /// The paths below `vars`, `src` and `resources`.
     files: HashSet<String>,
 }
 
@@ -53,6 +52,13 @@ impl Library {
         self.files.iter().filter_map(|path| path.strip_prefix("vars/")?.strip_suffix(".groovy"))
     }
 
+    /// The files that a call of the variable `name` can reach a closure from.
+    pub fn sources_behind(&self, name: &str, loader: &dyn Loader) -> impl Iterator<Item = Arc<SourceFile>> {
+        let own = format!("vars/{name}.groovy");
+        let paths = self.files.iter().filter(move |path| **path == own || path.starts_with("src/"));
+        paths.filter_map(move |path| loader.read(Some(&self.repository), path).ok())
+    }
+
     pub fn has_variable(&self, name: &str) -> bool {
         self.files.contains(&format!("vars/{name}.groovy"))
     }
@@ -69,7 +75,7 @@ pub fn named_by(
     let named = compiled.libraries.iter().map(|(identifier, span)| (identifier, Some(span)));
     let implicit = settings.jenkins.libraries.iter().filter(|(_, library)| library.implicit).map(|(name, _)| name);
     // One that is given on the command line and never named can only be meant as implicit.
-    let unnamed = settings.libraries.keys().filter(|name| !crate::lints::loads_at_run_time(compiled, name));
+    let unnamed = settings.libraries.keys().filter(|name| !crate::calls::loads_at_run_time(compiled, name));
     let (mut libraries, mut seen, mut all_found) = (vec![], HashSet::new(), true);
     for (identifier, span) in named.chain(implicit.chain(unnamed).map(|name| (name, None))) {
         if !seen.insert(identifier.split('@').next()) {
@@ -147,45 +153,4 @@ pub fn variable(vm: &mut Vm, script: &Value, name: &str) -> Result<Option<Value>
         .filter(|binding| binding.get(name).is_none())
         .for_each(|binding| _ = binding.insert(name, instance.clone()));
     Ok(Some(instance))
-}
-
-type Errand = Box<dyn FnOnce(&dyn Loader) + Send>;
-
-/// A loader that passes each question to a thread which holds a borrowed one.
-struct Proxy(Mutex<Option<mpsc::Sender<Errand>>>);
-
-impl Proxy {
-    fn ask<T: Send + 'static>(
-        &self,
-        path: &str,
-        question: impl FnOnce(&dyn Loader) -> std::result::Result<T, LoadError> + Send + 'static,
-    ) -> std::result::Result<T, LoadError> {
-        let (reply, answer) = mpsc::channel();
-        self.0.lock().as_ref().map(|errands| errands.send(Box::new(move |loader| _ = reply.send(question(loader)))));
-        answer.recv().unwrap_or_else(|_| Err(LoadError::NotFound { path: path.into() }))
-    }
-}
-
-impl Loader for Proxy {
-    fn read(&self, repository: Option<&Repository>, path: &str) -> std::result::Result<Arc<SourceFile>, LoadError> {
-        let owned = (repository.cloned(), path.to_string());
-        self.ask(path, move |loader| loader.read(owned.0.as_ref(), &owned.1))
-    }
-
-    fn list(&self, repository: Option<&Repository>, folder: &str) -> std::result::Result<Vec<String>, LoadError> {
-        let owned = (repository.cloned(), folder.to_string());
-        self.ask(folder, move |loader| loader.list(owned.0.as_ref(), &owned.1))
-    }
-}
-
-/// The interpreter's host must own all that it holds, and a request only lends its loader.
-pub fn lend<T>(loader: &dyn Loader, work: impl FnOnce(Arc<dyn Loader>) -> T) -> T {
-    let (sender, errands) = mpsc::channel::<Errand>();
-    let proxy = Arc::new(Proxy(Mutex::new(Some(sender))));
-    std::thread::scope(|scope| {
-        scope.spawn(|| errands.into_iter().for_each(|errand| errand(loader)));
-        let result = work(proxy.clone());
-        proxy.0.lock().take();
-        result
-    })
 }

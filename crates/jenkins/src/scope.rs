@@ -74,11 +74,7 @@ impl Scope {
 
     /// `path` as seen from the current folder.
     pub fn path(&self, path: &str) -> String {
-        let (mut names, start) = (vec![], if path.starts_with('/') { "" } else { &self.folder });
-        for name in start.split('/').chain(path.split('/')).filter(|name| !matches!(*name, "" | ".")) {
-            if name == ".." { _ = names.pop() } else { names.push(name) }
-        }
-        format!("/{}", names.join("/"))
+        pipewright_model::paths::resolve(&self.folder, path)
     }
 
     /// Has a plan say that there may be more to the run than it shows.

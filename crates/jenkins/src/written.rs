@@ -6,7 +6,7 @@ use pipewright_groovy::ast::{Expr, ExprKind};
 use pipewright_model::{PlanStep, Support, Verdict};
 use pipewright_source::{SourceFile, Span};
 
-use crate::lints::{main_argument, named_arguments};
+use crate::calls::{main_argument, named_arguments};
 use crate::steps;
 
 const PARAMETER_KINDS: &[&str] = &["string", "text", "booleanParam", "choice", "password", "stringParam", "textParam"];

@@ -1,4 +1,6 @@
 //! A language server on the same front ends as `check`. It starts no step and opens no connection.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod convert;
 mod overlay;
@@ -36,5 +38,5 @@ pub trait Host {
     /// Whether the name or the text makes it one of a project's `files`.
     fn is_pipeline(&self, root: &Path, file: &str, text: &str) -> bool;
 
-    fn dialect(&self, file: &str, text: &str) -> Option<&'static dyn Dialect>;
+    fn dialect(&self, file: &str, text: &str) -> &'static dyn Dialect;
 }

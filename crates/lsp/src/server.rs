@@ -140,7 +140,7 @@ impl Server<'_> {
         let (request, offset) =
             (workspace.request(&file, &overlay), convert::offset(source.text(), &parameters["position"])?);
         let cursor = Cursor { request, source: &source, offset, pipelines: &pipelines };
-        let editor = self.host.dialect(&file, source.text())?.editor();
+        let editor = self.host.dialect(&file, source.text()).editor();
         Some(match question {
             "completion" => {
                 let replaced = convert::range(&Span::new(&source, cursor.word("").range().start..offset));

@@ -70,7 +70,7 @@ impl Workspace {
             return;
         }
         let overlay = self.overlay(documents);
-        let dialect = overlay.read(None, file).ok().and_then(|source| host.dialect(file, source.text()));
+        let dialect = overlay.read(None, file).ok().map(|source| host.dialect(file, source.text()));
         let mut found = dialect.map(|dialect| dialect.check(self.request(file, &overlay))).unwrap_or_default();
         found.retain(|it| !self.project.settings.silences(it));
         let mut read = overlay.read.into_inner();

@@ -1,8 +1,11 @@
 //! The words that the engine, the dialects and everything that shows a run have in common.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod event;
 mod machine;
 mod outcome;
+pub mod paths;
 mod plan;
 mod rehearsal;
 mod report;

@@ -1,5 +1,7 @@
 //! Three more ways to start the same worker. Each is a command that leads to a shell on another machine; from there
 //! they are all the same.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod bootstrap;
 mod kubernetes;

@@ -1,11 +1,13 @@
 //! Test and coverage reports. The format is told from the content.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod coverage;
 mod test_results;
 mod xml;
 
 pub use coverage::CoverageSet;
-pub use test_results::read_tests;
+pub use test_results::{add_tests, read_tests};
 
 /// The largest report that is read.
 pub const MAX_REPORT_BYTES: usize = 256 << 20;

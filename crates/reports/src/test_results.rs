@@ -56,6 +56,14 @@ pub fn read_tests(bytes: &[u8]) -> Result<TestReport, ReportError> {
     }
 }
 
+/// Counts one more report into `total`.
+pub fn add_tests(total: &mut TestReport, report: TestReport) {
+    total.passed += report.passed;
+    total.failed += report.failed;
+    total.skipped += report.skipped;
+    total.failures.extend(report.failures.into_iter().take(MAX_FAILURES_KEPT.saturating_sub(total.failures.len())));
+}
+
 fn is_test(element: &Element<'_>) -> bool {
     match element.name() {
         "testcase" | "test-case" | "test" | "UnitTestResult" => true,

@@ -1,5 +1,7 @@
 //! The team's own CI server. Triggers put runs in a queue in SQLite; each run gets a process of its own, which drives
 //! the same engine as `pipewright run`. Only `web` is async, and only up to its handlers.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod accounts;
 mod backup;
@@ -9,6 +11,7 @@ mod error;
 mod forges;
 mod projects;
 mod queue;
+mod run_state;
 pub mod runner;
 mod runs;
 mod server;
@@ -28,4 +31,4 @@ pub use state::State;
 pub use vault::random_secret;
 
 /// Tells a pipeline's language from its path and its text.
-pub type Dialects = fn(&str, &str) -> std::result::Result<&'static dyn pipewright_engine::Dialect, String>;
+pub type DialectOf = fn(&str, &str) -> &'static dyn pipewright_engine::Dialect;

@@ -7,18 +7,12 @@ use rusqlite::{Row, params, params_from_iter};
 use serde::{Deserialize, Serialize};
 
 use crate::database::{Json, Tables};
+use crate::run_state::RunState;
 use crate::{Error, Result, State};
 
 pub const DAY_MILLIS: i64 = 24 * 3600 * 1000;
 
 pub const MAX_UNFINISHED: i64 = 10_000;
-
-/// The states before a result. A fork's pull request is held until somebody approves it.
-pub const HELD: &str = "held";
-pub const QUEUED: &str = "queued";
-pub const RUNNING: &str = "running";
-/// The state of a run that ended with no result.
-pub const INTERRUPTED: &str = "interrupted";
 
 const SELECT: &str =
     "SELECT runs.id, runs.project, projects.name, pipeline, coalesce(pipelines.name, file), file, state,
@@ -56,7 +50,7 @@ pub struct Record {
     pub pipeline_id: i64,
     pub pipeline: String,
     pub file: String,
-    pub state: String,
+    pub state: RunState,
     pub created: i64,
     pub started: Option<i64>,
     pub finished: Option<i64>,
@@ -101,7 +95,7 @@ impl Record {
     }
 
     pub fn result(&self) -> Option<RunResult> {
-        serde_json::from_value(self.state.as_str().into()).ok()
+        if let RunState::Ended(result) = self.state { Some(result) } else { None }
     }
 }
 
@@ -134,7 +128,7 @@ impl Tables<'_> {
     }
 
     /// The unfinished runs of a branch, with their states and reasons.
-    pub fn unfinished(&self, pipeline: i64, reference: &str) -> Result<Vec<(RunId, String, String)>> {
+    pub fn unfinished(&self, pipeline: i64, reference: &str) -> Result<Vec<(RunId, RunState, String)>> {
         let query = "SELECT id, state, reason FROM runs INDEXED BY runs_unfinished
             WHERE finished IS NULL AND pipeline = ? AND reference = ?";
         self.tuples(query, params![pipeline, reference])
@@ -147,17 +141,18 @@ impl Tables<'_> {
         let concerns_others = matches!(overlap, Overlap::Batch | Overlap::Cancel) || request.is_from_fork();
         let others = if concerns_others { self.unfinished(pipeline, reference)? } else { Vec::new() };
         for (other, state, their_reason) in others {
-            if overlap == Overlap::Batch && state == QUEUED && their_reason == *reason {
+            if overlap == Overlap::Batch && state == RunState::Queued && their_reason == *reason {
                 let update = "UPDATE runs SET commit_id = ?, request = ? WHERE id = ?";
                 return self.execute(update, params![request.forge_commit(), Json(request), other]).map(|_| other);
-            } else if overlap == Overlap::Cancel || state == HELD {
+            } else if overlap == Overlap::Cancel || state == RunState::Held {
                 self.stop(other, "a later run took its place")?;
             }
         }
         if self.value("SELECT count(*) FROM runs WHERE finished IS NULL", [])? >= Some(MAX_UNFINISHED) {
             return Err(Error::TooMany(format!("the queue is full: it holds {MAX_UNFINISHED} runs")));
         }
-        let state = if request.is_from_fork() && request.provenance.user.is_none() { HELD } else { QUEUED };
+        let state =
+            if request.is_from_fork() && request.provenance.user.is_none() { RunState::Held } else { RunState::Queued };
         let alone = matches!(overlap, Overlap::Wait | Overlap::Batch);
         let id = self.insert(
             "INSERT INTO runs (project, pipeline, reference, commit_id, reason, state, alone, created, request)
@@ -175,13 +170,13 @@ impl Tables<'_> {
     pub fn stop(&self, id: RunId, why: &str) -> Result<()> {
         let ask = "UPDATE runs SET stops = stops + 1, detail = ? WHERE id = ? AND state = 'running'";
         match self.execute(ask, params![why, id])? {
-            0 => self.conclude(id, RunResult::Canceled.word(), Some(why)),
+            0 => self.conclude(id, RunResult::Canceled.into(), Some(why)),
             _ => Ok(()),
         }
     }
 
     /// A run that has ended stays as it is.
-    pub fn conclude(&self, id: RunId, state: &str, detail: Option<&str>) -> Result<()> {
+    pub fn conclude(&self, id: RunId, state: RunState, detail: Option<&str>) -> Result<()> {
         let update =
             "UPDATE runs SET state = ?, finished = ?, detail = coalesce(?, detail) WHERE id = ? AND finished IS NULL";
         match self.execute(update, params![state, now_millis(), detail, id])? {

@@ -12,7 +12,7 @@ use pipewright_model::{Backend, RunId};
 
 use crate::queue::Live;
 use crate::throttle::Throttle;
-use crate::{Dialects, Error, Result, Role, State, forges, queue, triggers, web};
+use crate::{DialectOf, Error, Result, Role, State, forges, queue, triggers, web};
 
 /// How soon a thread notices what it is not woken for: the clock, and changes made from the command line.
 const TICK: Duration = Duration::from_millis(250);
@@ -25,7 +25,7 @@ pub struct Options {
     pub backend: Option<Backend>,
     /// The `pipewright` binary.
     pub program: PathBuf,
-    pub dialects: Dialects,
+    pub dialect_of: DialectOf,
 }
 
 pub(crate) struct Server {

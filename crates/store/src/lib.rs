@@ -1,4 +1,6 @@
 //! The history of runs. Facts are in SQLite; logs and artifacts are files beside it.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod layout;
 mod runs;

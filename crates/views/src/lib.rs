@@ -1,5 +1,7 @@
 //! A run as HTML, for the report and the server alike. All text goes through maud's escaping, and nothing needs an
 //! inline style or handler, so a strict content security policy fits every page.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod findings;
 mod graph;

@@ -1,5 +1,7 @@
 //! The worker does everything that happens on a job's machine. The engine starts one for each lease and talks to it
 //! over its standard input and output, so that a back end is only a way to start it.
+//!
+//! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod cancel;
 mod client;

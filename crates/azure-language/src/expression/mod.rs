@@ -57,7 +57,7 @@ impl Expression {
     }
 
     /// The first name that it uses and that is not among `known`.
-    pub fn unknown_name(&self, known: &[&str]) -> Option<&str> {
+    pub(crate) fn unknown_name(&self, known: &[&str]) -> Option<&str> {
         let mut found = None;
         self.walk(&mut |part| match part {
             Self::Name(name) if !known.iter().any(|known| known.eq_ignore_ascii_case(name)) => {

@@ -16,6 +16,7 @@ pub fn keys(path: &[&str], first: Option<&str>) -> Vec<&'static str> {
         ([.., "jobs"], None) => &[&["job", "deployment", "template"]],
         ([.., "jobs"], Some("deployment")) => &[&["environment"], jobs::COMMON_KEYS, jobs::JOB_KEYS],
         ([.., "jobs"], _) => &[&["steps"], jobs::COMMON_KEYS, jobs::JOB_KEYS],
+        ([.., "phases"], None) => &[&["phase", "template"]],
         ([.., "phases"], _) => &[&["phase", "steps", "queue"], jobs::COMMON_KEYS],
         ([.., "queue"], _) => &[jobs::QUEUE_KEYS],
         ([.., "steps"], None) => &[steps::KINDS, &["template"]],

@@ -8,8 +8,6 @@ use super::scope::{Address, Frame, Scope};
 use super::{Expanded, Expander, File, Place};
 use crate::{Input, Node, Purpose, RepositoryResource, Value};
 
-const ENTRY_FILES: [&str; 3] = ["azure-pipelines.yml", "azure-pipelines.yaml", ".vsts-ci.yml"];
-
 pub(crate) fn expand(input: &Input<'_>, diagnostics: &mut Diagnostics) -> Option<Expanded> {
     let address = Address { repository: None, path: input.file.into() };
     let frame = Frame::new(address.clone(), None, 0);
@@ -43,7 +41,9 @@ fn may_be_template(file: &File) -> bool {
     let keys: Vec<_> = file.body.iter().filter_map(|(key, _)| key.literal()).collect();
     let has_parameters = !matches!(file.parameters, super::Parameters::Open(None));
     let is_entry = ["trigger", "pr", "schedules", "name"].iter().any(|key| keys.contains(key));
-    !ENTRY_FILES.contains(&name) && !is_entry && (keys.len() <= 1 || has_parameters && !keys.contains(&"pool"))
+    !crate::recognition::USUAL_NAMES.contains(&name)
+        && !is_entry
+        && (keys.len() <= 1 || has_parameters && !keys.contains(&"pool"))
 }
 
 impl Expander<'_> {

@@ -10,6 +10,6 @@ const fn agentless(name: &'static str, majors: &'static [u32]) -> Task {
 pub const TASKS: &[Task] = &[
     agentless("Delay", &[1]).described("Waits.").taking(&["delayForMinutes=0"]),
     agentless("ManualValidation", &[0, 1])
-        .described("Asks on the terminal.")
+        .described("Asks on the terminal, or on the run's page on a server.")
         .taking(&["notifyUsers; approvers; allowApproversToApproveTheirOwnRuns=true; instructions; onTimeout=reject"]),
 ];

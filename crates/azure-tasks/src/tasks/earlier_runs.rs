@@ -29,9 +29,7 @@ pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
 fn pipeline(step: &Step<'_>) -> TaskResult<(String, String)> {
     let (info, name) = (step.run().info(), step.inputs.text("pipeline"));
     if let Some(other) = step.settings().azure.pipeline(name) {
-        let project = other.project.as_ref().map(|folder| folder.canonicalize()).transpose()?;
-        let project = project.map_or_else(|| info.project.clone(), |folder| folder.to_string_lossy().into());
-        return Ok((project, pipewright_source::normalize_path(&other.file).unwrap_or_default()));
+        return Ok(other.in_history(&info.project)?);
     }
     let own =
         ["Build.DefinitionName", "System.DefinitionId"].iter().any(|it| step.variable(it).eq_ignore_ascii_case(name));

@@ -1,7 +1,7 @@
 //! Test results and coverage, into the run's history.
 
 use pipewright_model::TestReport;
-use pipewright_reports::{CoverageSet, MAX_REPORT_BYTES, ReportError, read_tests};
+use pipewright_reports::{CoverageSet, MAX_REPORT_BYTES, ReportError, add_tests, read_tests};
 
 use crate::Task;
 use crate::error::{TaskError, TaskResult};
@@ -29,13 +29,7 @@ fn read_each(step: &Step<'_>, files: &[String], mut read: impl FnMut(&[u8]) -> R
 /// Gives how many tests failed, and how many files were broken.
 pub fn publish_tests(step: &Step<'_>, files: &[String], title: &str) -> (u64, usize) {
     let mut all = TestReport { title: title.into(), ..TestReport::default() };
-    let broken = read_each(step, files, |bytes| {
-        let report = read_tests(bytes)?;
-        (all.passed, all.failed, all.skipped) =
-            (all.passed + report.passed, all.failed + report.failed, all.skipped + report.skipped);
-        all.failures.extend(report.failures);
-        Ok(())
-    });
+    let broken = read_each(step, files, |bytes| read_tests(bytes).map(|report| add_tests(&mut all, report)));
     let failed = all.failed;
     if broken < files.len() {
         step.say(&format!("Tests: {} passed, {failed} failed, {} skipped", all.passed, all.skipped));

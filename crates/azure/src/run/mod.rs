@@ -1,5 +1,6 @@
 //! Carrying the dispatcher's decisions out on the engine.
 
+mod agentless;
 mod approvals;
 mod checkout;
 mod commands;
@@ -8,7 +9,6 @@ mod job;
 mod record;
 mod resume;
 mod scanner;
-mod server;
 mod state;
 mod step;
 mod task;

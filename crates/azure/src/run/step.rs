@@ -14,7 +14,7 @@ use super::record::{Before, Record, StepRecord};
 use super::resume::Course;
 use super::state::JobState;
 use super::task::StepRun;
-use super::{checkout, server};
+use super::{agentless, checkout};
 use crate::dispatch::{Decision, Dispatcher, Leg, Pass, Placing, StepContext, Treatment};
 use crate::why;
 
@@ -259,7 +259,7 @@ impl Steps<'_> {
         match (&run.step.action, agentless) {
             _ if call.replacement.is_some() => tasks::run(call, run),
             (Action::Checkout, _) => checkout::run(call.inputs, self.pass.checkouts() > 1, run),
-            (_, Some(task)) => server::run(task.name, call.inputs, run),
+            (_, Some(task)) => agentless::run(task.name, call.inputs, run),
             _ => tasks::run(call, run),
         }
     }

@@ -6,10 +6,10 @@ use pipewright_config::{Settings, Trust};
 use pipewright_engine::Dialect;
 use pipewright_git::WorkTree;
 
+use crate::discover;
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
 use crate::project::{Project, locate, state_folder};
-use crate::{dialects, discover};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -46,7 +46,7 @@ impl pipewright_lsp::Host for OnDisk {
         discover::is_pipeline_file(root, file, || Some(text.into()))
     }
 
-    fn dialect(&self, file: &str, text: &str) -> Option<&'static dyn Dialect> {
-        dialects::of(discover::language_of(file, text)).ok()
+    fn dialect(&self, file: &str, text: &str) -> &'static dyn Dialect {
+        discover::dialect_of(file, text)
     }
 }

@@ -3,14 +3,13 @@
 use std::net::SocketAddr;
 
 use pipewright_backend::survey;
-use pipewright_engine::Dialect;
 use pipewright_model::Backend;
 use pipewright_server::{Listening, Options, runner};
 
+use crate::discover::dialect_of;
 use crate::failure::{Failure, Status};
 use crate::output::terminal;
 use crate::project::state_folder;
-use crate::{dialects, discover};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,14 +28,9 @@ impl From<pipewright_server::Error> for Failure {
     }
 }
 
-fn dialect_of(file: &str, text: &str) -> Result<&'static dyn Dialect, String> {
-    let language = discover::language_of(file, text);
-    dialects::of(language).map_err(|_| format!("{language:?} pipelines are not supported"))
-}
-
 pub fn execute(Arguments { listen, backend }: Arguments) -> Result<Status, Failure> {
     let program = std::env::current_exe().map_err(Failure::trouble)?;
-    let server = Listening::open(&state_folder()?, Options { listen, backend, program, dialects: dialect_of })?;
+    let server = Listening::open(&state_folder()?, Options { listen, backend, program, dialect_of })?;
     let how = match &server.first_user {
         Some((name, password)) => format!("as {name} with the password {password}\nThe password is not shown again."),
         None => "with your account; `pipewright admin user reset NAME` makes a new password.".into(),

@@ -62,3 +62,12 @@ fn a_secret_that_groovy_interpolates_is_a_warning() {
     check(&script("\"use ${env.KEY}\"")).code(0).says("interpolated-secret");
     check(&script("'use $KEY'")).code(0).never_says("interpolated-secret");
 }
+
+#[test]
+fn a_closure_that_a_library_delegates_may_call_what_is_no_step() {
+    let project = jenkinsfile("@Library('lib') _\ndeploy { region 'north' }\nquietly { misspelt 'x' }")
+        .file("../lib/vars/deploy.groovy", "def call(body) { body.delegate = [region: { echo it }]; body() }")
+        .file("../lib/vars/quietly.groovy", "def call(body) { body() }");
+    let output = project.pipewright(&["check", "--library", "lib=../lib"]).code(0);
+    output.never_says("no step `region`").says("no step `misspelt`");
+}

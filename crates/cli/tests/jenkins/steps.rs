@@ -111,3 +111,54 @@ fn a_tool_comes_from_the_settings_and_a_missing_one_is_named() {
         project.user_settings("jenkins.tools.M = '/opt/m'").run(&[]).code(3).says("the tool `absent-kit` is not here");
     assert_eq!(output.prints(), ["/opt/m /opt/m/bin"]);
 }
+
+#[test]
+fn a_branch_copies_no_artifacts_of_another_branch_unless_it_names_it() {
+    let project = jenkinsfile(
+        "node {
+            copyArtifacts projectName: params.JOB ?: env.JOB_NAME, optional: true
+            sh 'cat n || true; echo @@ from $BRANCH_NAME > n'
+            archiveArtifacts 'n'
+        }",
+    );
+    project.run(&[]).code(0);
+    assert!(project.run(&["--branch", "refs/pull/1/merge"]).code(0).prints().is_empty());
+    assert_eq!(project.run(&[]).code(0).prints(), ["from main"]);
+    assert_eq!(project.run(&["--branch", "topic", "--param", "JOB=project/main"]).code(0).prints(), ["from main"]);
+}
+
+#[test]
+fn another_pipelines_artifacts_are_found_however_its_path_is_written() {
+    let project = jenkinsfile("node { copyArtifacts projectName: 'maker'; sh 'cat n' }")
+        .file("ci/make", "node { sh 'echo @@ made > n'; archiveArtifacts 'n' }")
+        .user_settings("azure.pipelines.maker = { file = './ci/make', project = '../project' }");
+    project.run(&["ci/make"]).code(0);
+    assert_eq!(project.run(&[]).code(0).prints(), ["made"]);
+}
+
+#[test]
+fn files_are_read_and_written_in_the_encoding_that_is_asked_for() {
+    let script = "writeFile file: 'a', text: 'café', encoding: 'ISO-8859-1'
+        say findFiles(glob: 'a')[0].length
+        say readFile(file: 'a', encoding: 'ISO-8859-1')
+        try { writeFile file: 'a', text: 'x', encoding: 'UTF-16' } catch (e) { say e.message }
+        try { readFile file: 'a', encoding: 'Morse' } catch (e) { say e.message }";
+    assert_eq!(
+        prints(script),
+        ["4", "café", "`writeFile` cannot write this text as UTF-16LE", "the encoding `Morse` is not supported"]
+    );
+}
+
+#[test]
+fn a_tool_is_not_taken_for_one_whose_name_it_only_contains() {
+    jenkinsfile("node { tool 'no-such-cargo' }").run(&[]).code(3).says("put `no-such-cargo` on PATH");
+}
+
+#[test]
+fn read_trusted_gives_the_repositorys_file_whatever_the_workspace_holds() {
+    let script = "echo '@@ ' + readTrusted('ci/a')
+        node { writeFile file: 'ci/a', text: 'changed'; echo '@@ ' + readTrusted('ci/a') }
+        readTrusted '../home/b'";
+    let output = jenkinsfile(script).file("ci/a", "trusted").file("../home/b", "").run(&[]).code(1);
+    assert_eq!(output.says("outside its repository").prints(), ["trusted", "trusted"]);
+}

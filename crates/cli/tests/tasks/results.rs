@@ -25,3 +25,56 @@ fn a_missing_report_warns_unless_it_is_to_fail() {
     project.run(&[]).code(0).says("no test report matches");
     project.run(&["--var", "strict=true"]).code(1);
 }
+
+const NUNIT: &str = r#"<test-run><test-suite type="TestFixture" result="Failed">
+  <failure><message>One or more child tests had errors</message></failure>
+  <test-case fullname="Sums.Adds" result="Passed"/>
+  <test-case fullname="Sums.Divides" result="Failed"><failure><message><![CDATA[by zero]]></message></failure></test-case>
+  <test-case fullname="Sums.Later" result="Skipped" label="Ignored"/>
+</test-suite></test-run>"#;
+
+const VSTEST: &str = r#"<TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTest/2010"><Results>
+  <UnitTestResult testName="Sums.Adds" outcome="Passed"/>
+  <UnitTestResult testName="Sums.Divides" outcome="Failed"><Output><ErrorInfo><Message>by zero</Message></ErrorInfo></Output></UnitTestResult>
+  <UnitTestResult testName="Sums.Later" outcome="NotExecuted"/>
+</Results><ResultSummary outcome="Failed"/></TestRun>"#;
+
+const CTEST: &str = r#"<Site><Testing><TestList><Test>./Sums.Adds</Test><Test>./Sums.Divides</Test></TestList>
+  <Test Status="passed"><Name>Sums.Adds</Name></Test>
+  <Test Status="failed"><Name>Sums.Divides</Name><Results><Measurement><Value>by zero</Value></Measurement></Results></Test>
+  <Test Status="notrun"><Name>Sums.Later</Name></Test>
+</Testing></Site>"#;
+
+#[test]
+fn nunit_vstest_and_ctest_reports_give_the_same_results() {
+    let project = pipeline("steps:\n- {task: PublishTestResults@2, inputs: {testResultsFiles: report.xml}}\n");
+    for report in [NUNIT, VSTEST, CTEST] {
+        project.write("report.xml", report);
+        let tests = project.run(&[]).code(0).events("tests").remove(0);
+        assert_eq!([&tests["passed"], &tests["failed"], &tests["skipped"]], [1, 1, 1], "{report}");
+        assert_eq!(tests["failures"][0]["name"], "Sums.Divides");
+        assert!(tests["failures"][0].to_string().contains("by zero"), "{tests}");
+    }
+}
+
+#[test]
+fn a_jacoco_report_gives_lines_and_branches() {
+    let report = r#"<!DOCTYPE report PUBLIC "-//JACOCO//DTD Report 1.1//EN" "report.dtd">
+<report name="sums"><package name="a"><sourcefile name="Sums.java">
+  <line nr="3" mi="0" ci="4" mb="1" cb="3"/><line nr="4" mi="2" ci="0" mb="0" cb="0"/>
+  <counter type="LINE" missed="1" covered="1"/>
+</sourcefile></package></report>"#;
+    let project =
+        pipeline("steps:\n- {task: PublishCodeCoverageResults@2, inputs: {summaryFileLocation: jacoco.xml}}\n");
+    let coverage = project.file("jacoco.xml", report).run(&[]).code(0).events("coverage").remove(0);
+    assert_eq!(["lines", "lines_covered", "branches", "branches_covered"].map(|name| &coverage[name]), [2, 1, 4, 3]);
+}
+
+#[test]
+fn many_reports_keep_no_more_failures_than_one() {
+    let report = format!("<testsuite>{}</testsuite>", "<testcase name='t'><failure/></testcase>".repeat(300));
+    let project =
+        pipeline("steps:\n- task: PublishTestResults@2\n").file("TEST-a.xml", &report).file("TEST-b.xml", &report);
+    let tests = project.run(&[]).code(0).events("tests").remove(0);
+    assert_eq!((tests["failed"].as_u64(), tests["failures"].as_array().unwrap().len()), (Some(600), 500));
+}

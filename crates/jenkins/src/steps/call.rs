@@ -104,6 +104,15 @@ impl<'a> Call<'a> {
         self.args.get(name).into()
     }
 
+    /// Takes the entries of the map `name`, if there is one, for arguments of the call itself.
+    pub fn spread(&self, name: &str) {
+        self.value(name)
+            .as_map()
+            .iter()
+            .flat_map(|map| map.entries())
+            .for_each(|(key, it)| _ = self.args.insert(key, it));
+    }
+
     /// Nothing if it is absent or null.
     pub fn text(&mut self, name: &str) -> Result<Option<String>> {
         self.args.get(name).filter(|value| !value.is_null()).map(|value| self.vm.text(&value)).transpose()

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use encoding_rs::{Encoding, UTF_8};
 use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::{EntryKind, WalkOptions};
 use pipewright_glob::AntSet;
@@ -23,16 +24,32 @@ pub fn is_base64(call: &mut Call) -> Result<bool> {
     Ok(call.text_or_empty("encoding")?.eq_ignore_ascii_case("base64"))
 }
 
+fn encoding(call: &mut Call) -> Result<&'static Encoding> {
+    match call.text_or_empty("encoding")?.as_str() {
+        "" => Ok(UTF_8),
+        name => Encoding::for_label_no_replacement(name.as_bytes())
+            .ok_or_else(|| abort(format!("the encoding `{name}` is not supported"))),
+    }
+}
+
 pub fn read(call: &mut Call) -> Result {
     let bytes = call.path("file").and_then(|path| call.read(&path))?;
-    Ok(if is_base64(call)? { BASE64_STANDARD.encode(bytes) } else { String::from_utf8_lossy(&bytes).into_owned() }
-        .into())
+    if is_base64(call)? {
+        return Ok(BASE64_STANDARD.encode(bytes).into());
+    }
+    Ok(encoding(call)?.decode(&bytes).0.as_ref().into())
 }
 
 pub fn write(call: &mut Call) -> Result {
     let (path, text) = (call.path("file")?, call.required("text")?);
-    let bytes = if is_base64(call)? { BASE64_STANDARD.decode(text.trim()).map_err(abort)? } else { text.into_bytes() };
-    call.write(&path, &bytes, None)
+    if is_base64(call)? {
+        return call.write(&path, &BASE64_STANDARD.decode(text.trim()).map_err(abort)?, None);
+    }
+    let wanted = encoding(call)?;
+    match wanted.encode(&text) {
+        (bytes, used, false) if used == wanted => call.write(&path, &bytes, None),
+        _ => Err(abort(format!("`writeFile` cannot write this text as {}", wanted.name()))),
+    }
 }
 
 fn is_there(call: &mut Call, path: &str) -> Result<bool> {

@@ -3,10 +3,12 @@
 mod call;
 pub mod containers;
 mod coordination;
+mod copy_artifacts;
 mod credentials;
 mod data;
 mod files;
 mod flow;
+mod junit;
 mod loading;
 mod parallel;
 pub mod parameters;
@@ -30,6 +32,7 @@ pub use containers::Pod;
 pub use credentials::{DECLARED_CREDENTIAL, bind, is_binding};
 pub use flow::mark_unstable;
 pub use parallel::fork;
+pub use scm::CHECKOUT_VARIABLES;
 pub use table::{DOCKER_PUSH, is_symbol, names, symbol_names, takes_symbols};
 use table::{Kind, Step};
 
@@ -57,7 +60,7 @@ pub fn parameters(name: &str) -> Option<Vec<&'static str>> {
 }
 
 pub fn is_leaf(name: &str) -> bool {
-    name == "error" || table::find(name).is_some_and(|step| matches!(step.kind, Kind::Action(..) | Kind::Recorded))
+    name == "error" || table::find(name).is_some_and(Step::is_leaf)
 }
 
 pub fn takes_body(name: &str) -> bool {
@@ -102,8 +105,7 @@ pub fn try_invoke(vm: &mut Vm, script: &Value, name: &str, args: &[Value]) -> Re
 /// Enters in a plan the steps of a block that the rehearsal leaves out.
 pub fn list_unrehearsed(scope: &Scope, calls: &[(String, Span)], verdict: &Verdict) {
     for (name, span) in calls.iter().filter(|_| scope.is_rehearsal()) {
-        let is_listed = table::find(name).is_none_or(|step| matches!(step.kind, Kind::Action(..) | Kind::Recorded))
-            && !is_symbol(name);
+        let is_listed = table::find(name).is_none_or(Step::is_leaf) && !is_symbol(name);
         let is_missing = scope.build.unknown_steps.iter().any(|(unknown, _)| unknown == name);
         if let Some(support) =
             support(name, &scope.build.settings).filter(|_| is_listed).or(is_missing.then_some(Support::Missing))
@@ -163,7 +165,7 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
     let (scope, title) = (call.scope.clone(), call.title()?);
     let (settings, names) = (&scope.build.settings, [call.name, &title]);
     scope.interrupts.token()?;
-    let is_leaf = matches!(step.kind, Kind::Action(..) | Kind::Recorded) && call.body.is_none();
+    let is_leaf = step.is_leaf() && call.body.is_none();
     // Without its sources a chosen step could do nothing.
     let is_unchosen = is_leaf
         && !matches!(call.name, "checkout" | "git" | "unstash")

@@ -10,6 +10,8 @@ use super::call::{class_of, member};
 use crate::globals::PROJECT_REMOTE;
 use crate::scope::Scope;
 
+pub const CHECKOUT_VARIABLES: [&str; 3] = ["GIT_BRANCH", "GIT_COMMIT", "GIT_URL"];
+
 pub fn variables(scope: &Scope, revision: &Revision) -> Value {
     let is_own = revision.repository == scope.build.revision.repository;
     let branch = if is_own {
@@ -17,11 +19,8 @@ pub fn variables(scope: &Scope, revision: &Revision) -> Value {
     } else {
         format!("origin/{}", revision.branch().unwrap_or(&revision.reference))
     };
-    Value::map([
-        ("GIT_BRANCH", branch.as_str()),
-        ("GIT_COMMIT", &revision.commit),
-        ("GIT_URL", revision.url.as_deref().unwrap_or(PROJECT_REMOTE)),
-    ])
+    let url = revision.url.as_deref().unwrap_or(PROJECT_REMOTE);
+    Value::map(CHECKOUT_VARIABLES.into_iter().zip([&branch, &revision.commit, url]))
 }
 
 fn first_text(of: &Value, list: &str, name: &str) -> Option<String> {

@@ -37,6 +37,13 @@ fn names(list: &Value) -> Vec<String> {
     text(list).split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
+/// The pipeline that a job's path names, and the full ref of its branch if it names one.
+pub fn split_job_path(path: &str) -> (&str, Option<String>) {
+    let path = path.trim_start_matches("../").trim_start_matches('/');
+    path.split_once('/')
+        .map_or((path, None), |(name, branch)| (name, Some(format!("refs/heads/{}", branch.replace("%2F", "/")))))
+}
+
 fn parameter(vm: &mut Vm, definition: &Value) -> Result<Parameter> {
     let (class, written) = (class_of(definition).to_lowercase(), member(definition, "choices"));
     let kind = match written.as_str() {
@@ -124,13 +131,12 @@ fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> 
             let worst = Status::named(&text(&member(trigger, "threshold"))).unwrap_or_default();
             let results = [RunResult::Succeeded, RunResult::Partial, RunResult::Failed, RunResult::Canceled];
             for path in names(&argument(trigger, "upstreamProjects")) {
-                let path = path.trim_start_matches("../").trim_start_matches('/');
-                let (name, branch) = path.split_once('/').map_or((path, None), |(name, branch)| (name, Some(branch)));
+                let (name, reference) = split_job_path(&path);
                 rules.upstreams.push(Upstream {
                     name: name.into(),
                     alias: name.into(),
-                    after: results.into_iter().filter(|result| status_of(*result) <= worst).collect(),
-                    include: branch.iter().map(|branch| format!("refs/heads/{}", branch.replace("%2F", "/"))).collect(),
+                    after: results.into_iter().filter(|result| Status::from(*result) <= worst).collect(),
+                    include: reference.into_iter().collect(),
                     ..Upstream::default()
                 });
             }
@@ -150,16 +156,6 @@ fn seconds(interval: &str) -> Option<u32> {
     (count.parse::<u64>().ok()?.checked_mul(millis)? / 1000).try_into().ok()
 }
 
-fn status_of(result: RunResult) -> Status {
-    match result {
-        RunResult::Succeeded => Status::Success,
-        RunResult::Partial => Status::Unstable,
-        RunResult::Failed => Status::Failure,
-        RunResult::Incomplete => Status::NotBuilt,
-        RunResult::Canceled => Status::Aborted,
-    }
-}
-
 pub fn build(call: &mut Call) -> Result {
     let (pipeline, scope) = (call.required("job")?, call.scope.clone());
     let given = |it: &Value| (text(&member(it, "name")), text(&member(it, "value")));
@@ -173,7 +169,7 @@ pub fn build(call: &mut Call) -> Result {
             .unwrap_or_else(|| Err("it was canceled".into()))
     })?;
     call.line(&format!("Run {} of {pipeline}: {}", built.run, built.url));
-    let Some(status) = built.result.map(status_of) else { return Ok(Value::Null) };
+    let Some(status) = built.result.map(Status::from) else { return Ok(Value::Null) };
     if status != Status::Success && call.flag("propagate", true) {
         let cause = "org.jenkinsci.plugins.workflow.support.steps.build.DownstreamFailureCause";
         return Err(interruption(status, cause, &format!("{pipeline} ended as {}", status.name())));
@@ -205,11 +201,14 @@ pub fn answer(call: &mut Call, message: &str) -> Result<Option<Answer>> {
     Ok(Some(answer))
 }
 
+pub const PULL_REQUEST_VARIABLES: [&str; 3] = ["CHANGE_BRANCH", "CHANGE_TARGET", "CHANGE_FORK"];
+
 pub fn variables(provenance: &Provenance) -> Vec<(String, String)> {
     let mut all = vec![("BUILD_URL", format!("{}/", provenance.url)), ("RUN_DISPLAY_URL", provenance.url.clone())];
     if let Some(request) = &provenance.pull_request {
-        all.extend([("CHANGE_BRANCH", request.source.clone()), ("CHANGE_TARGET", request.target.clone())]);
-        all.extend(request.fork.then(|| ("CHANGE_FORK", "fork".into())));
+        let values =
+            [request.source.clone(), request.target.clone()].into_iter().chain(request.fork.then(|| "fork".into()));
+        all.extend(PULL_REQUEST_VARIABLES.into_iter().zip(values));
     }
     all.into_iter().map(|(name, value)| (name.into(), value)).collect()
 }

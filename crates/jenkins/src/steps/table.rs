@@ -3,8 +3,8 @@
 use pipewright_groovy::{Result, Value};
 
 use super::{
-    Call, containers, coordination, credentials, data, files, flow, loading, parallel, parameters, plugins, publishing,
-    scm, shell, tools,
+    Call, containers, coordination, copy_artifacts, credentials, data, files, flow, junit, loading, parallel,
+    parameters, plugins, publishing, scm, shell, tools,
 };
 use crate::scope::Scope;
 use Answer::*;
@@ -45,6 +45,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// Whether it is a line of its own in a plan, and not a frame around other steps.
+    pub fn is_leaf(&self) -> bool {
+        matches!(self.kind, Action(..) | Recorded)
+    }
+
     /// Whether the script gets a value that only a run can know.
     pub fn answers(&self, call: &Call) -> bool {
         matches!(self.kind, Action(_, Something))
@@ -137,12 +142,12 @@ static STEPS: &[Step] = &[
         Action(publishing::archive, Nothing),
     ),
     step("archive", "includes excludes", Action(publishing::archive, Nothing)),
-    step("copyArtifacts", "projectName…", Action(publishing::copy_artifacts, Nothing)),
+    step("copyArtifacts", "projectName…", Action(copy_artifacts::copy, Nothing)),
     step("publishHTML", "target…", Action(publishing::html, Nothing)),
     step(
         "junit",
         "testResults allowEmptyResults skipMarkingBuildUnstable skipMarkingStageUnstable skipPublishingChecks skipOldReports checksName healthScaleFactor keepLongStdio keepProperties keepTestNames stdioRetention testDataPublishers",
-        Action(publishing::junit, Something),
+        Action(junit::junit, Something),
     ),
     // Credentials, tools and containers
     step("withCredentials", "bindings", Block(credentials::with_credentials)),

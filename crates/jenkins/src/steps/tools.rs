@@ -8,7 +8,7 @@ use crate::results::unavailable;
 use crate::scope::Scope;
 
 /// A word in a tool's type or name, its program, and the variable that holds its folder.
-const KINDS: [(&str, &str, &str); 12] = [
+const KINDS: [(&str, &str, &str); 13] = [
     ("maven", "mvn", "MAVEN_HOME"),
     ("mvn", "mvn", "MAVEN_HOME"),
     ("m3", "mvn", "MAVEN_HOME"),
@@ -20,11 +20,18 @@ const KINDS: [(&str, &str, &str); 12] = [
     ("docker", "docker", "DOCKER_HOME"),
     ("git", "git", "GIT_HOME"),
     ("ant", "ant", "ANT_HOME"),
+    ("golang", "go", "GOROOT"),
     ("go", "go", "GOROOT"),
 ];
 
 fn kind_of(text: &str) -> Option<(&str, &str, &str)> {
-    KINDS.into_iter().find(|(word, ..)| text.to_lowercase().contains(word))
+    let text = text.to_lowercase();
+    // `cargo` is no Go, and `vagrant` no Ant; but `openjdk8` is a JDK.
+    let has = |word: &str| match word {
+        "git" | "ant" | "go" => text.split(|c: char| !c.is_alphabetic()).any(|whole| whole == word),
+        _ => text.contains(word),
+    };
+    KINDS.into_iter().find(|(word, ..)| has(word))
 }
 
 pub fn tool(call: &mut Call) -> Result {

@@ -10,7 +10,8 @@ use ureq::http::{HeaderMap, StatusCode};
 use super::Forge;
 use crate::Result;
 use crate::projects::FORGE_TOKEN;
-use crate::runs::{HELD, Record};
+use crate::run_state::RunState;
+use crate::runs::Record;
 use crate::server::Server;
 
 /// With waits that double from a second up to an hour, this is about a day.
@@ -72,9 +73,9 @@ fn send(server: &Server, client: &ureq::Agent, run: &Record) -> Result<Sent> {
         return Ok(Sent { fault: None, worth_retrying: false, quiet_millis: 0 });
     };
     let progress = match run.finished {
-        None if run.state == HELD => "waiting for approval",
+        None if run.state == RunState::Held => "waiting for approval",
         None => "under way",
-        Some(_) => &run.state,
+        Some(_) => run.state.word(),
     };
     let suffix = if run.request.provenance.pull_request.is_some() { " (pull request)" } else { "" };
     let body = json!({

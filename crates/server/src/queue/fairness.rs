@@ -5,7 +5,7 @@ use std::fmt;
 
 use pipewright_model::RunId;
 
-use crate::runs::{HELD, RUNNING};
+use crate::run_state::RunState;
 
 /// How many runs may be under way beyond the limit, because all that they do is wait. Each is a process.
 const MAX_IDLE: usize = 64;
@@ -16,7 +16,7 @@ pub struct Entry {
     pub id: RunId,
     pub project: i64,
     pub branch: (i64, String),
-    pub state: String,
+    pub state: RunState,
     pub alone: bool,
     pub stops: u32,
     /// It has started, and all of it waits for a person, a pool or another run.
@@ -49,7 +49,8 @@ impl fmt::Display for Turn {
 
 /// `entries` are in the order of their ids.
 pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
-    let (running, waiting): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| entry.state == RUNNING);
+    let (running, waiting): (Vec<&Entry>, Vec<&Entry>) =
+        entries.iter().partition(|entry| entry.state == RunState::Running);
     let (mut load, mut first_of_branch) = (HashMap::<i64, usize>::new(), HashMap::new());
     for entry in &running {
         *load.entry(entry.project).or_default() += usize::from(!entry.is_idle);
@@ -59,7 +60,7 @@ pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
     let free = slots.saturating_sub(busy).min((slots + MAX_IDLE).saturating_sub(running.len()));
     let (mut ready, mut others) = (Vec::new(), Vec::new());
     for entry in waiting {
-        if entry.state == HELD {
+        if entry.state == RunState::Held {
             others.push((entry.id, Turn::Held));
             continue;
         }
@@ -78,20 +79,25 @@ pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
 mod tests {
     use super::*;
 
-    fn entry(id: RunId, project: i64, state: &str) -> Entry {
-        Entry { id, project, branch: (project, "main".into()), state: state.into(), ..Entry::default() }
+    fn entry(id: RunId, project: i64, state: RunState) -> Entry {
+        Entry { id, project, branch: (project, "main".into()), state, ..Entry::default() }
     }
 
     #[test]
     fn a_busy_project_does_not_keep_another_waiting() {
-        let entries = [entry(1, 1, RUNNING), entry(2, 1, "queued"), entry(3, 1, "queued"), entry(4, 2, "queued")];
+        let entries = [
+            entry(1, 1, RunState::Running),
+            entry(2, 1, RunState::Queued),
+            entry(3, 1, RunState::Queued),
+            entry(4, 2, RunState::Queued),
+        ];
         assert_eq!(turns(&entries, 2), [(4, Turn::Now), (2, Turn::Behind(0)), (3, Turn::Behind(1))]);
     }
 
     #[test]
     fn a_run_that_only_waits_takes_no_slot_but_still_holds_its_branch() {
-        let idle = Entry { is_idle: true, ..entry(1, 1, RUNNING) };
-        let entries = [idle, Entry { alone: true, ..entry(2, 1, "queued") }, entry(3, 2, "queued")];
+        let idle = Entry { is_idle: true, ..entry(1, 1, RunState::Running) };
+        let entries = [idle, Entry { alone: true, ..entry(2, 1, RunState::Queued) }, entry(3, 2, RunState::Queued)];
         assert_eq!(turns(&entries, 1), [(3, Turn::Now), (2, Turn::After(1))]);
     }
 }

@@ -10,14 +10,14 @@ use std::sync::Arc;
 use pipewright_model::{RunId, RunResult, now_millis};
 
 use crate::Result;
-use crate::runs::RUNNING;
+use crate::run_state::RunState;
 use crate::server::Server;
 use fairness::{Entry, Turn};
 pub use live::Live;
 
 pub fn attend(server: &Arc<Server>) -> Result<()> {
     let entries = server.entries()?;
-    for entry in entries.iter().filter(|entry| entry.state == RUNNING) {
+    for entry in entries.iter().filter(|entry| entry.state == RunState::Running) {
         let live = server.live_run(entry.id);
         match live {
             Some(live) => live.attend(server, entry.stops)?,
@@ -38,7 +38,7 @@ fn start(server: &Arc<Server>, id: RunId) -> Result<()> {
         Ok(claimed)
     })?;
     match claimed.then(|| live::launch(server, id)) {
-        Some(Err(error)) => server.end(id, RunResult::Failed.word(), Some(&error.to_string()), None),
+        Some(Err(error)) => server.end(id, RunResult::Failed.into(), Some(&error.to_string()), None),
         _ => Ok(()),
     }
 }
@@ -70,7 +70,7 @@ impl Server {
     /// Each unfinished run with what it waits for: those that have started, then the others in their turn.
     pub fn waits(&self) -> Result<Vec<(RunId, Vec<String>)>> {
         let entries = self.entries()?;
-        let running = entries.iter().filter(|entry| entry.state == RUNNING);
+        let running = entries.iter().filter(|entry| entry.state == RunState::Running);
         let running =
             running.map(|entry| (entry.id, self.live_run(entry.id).map(|run| run.waits()).unwrap_or_default()));
         let turns = fairness::turns(&entries, self.config.parallel_runs());

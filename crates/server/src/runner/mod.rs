@@ -18,14 +18,14 @@ use pipewright_source::{Diagnostics, Loader};
 use pipewright_store::Store;
 
 use crate::error::invalid;
-use crate::{Dialects, Error, Result, settings};
+use crate::{DialectOf, Error, Result, settings};
 use link::{Link, report};
 use protocol::{Assignment, Report};
 
 pub const SUBCOMMAND: &str = "__runner";
 
 /// Carries out the assignment on stdin. `program` is the `pipewright` binary.
-pub fn serve(program: PathBuf, dialects: Dialects) -> Result<()> {
+pub fn serve(program: PathBuf, dialect_of: DialectOf) -> Result<()> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     if !line.ends_with('\n') {
@@ -39,7 +39,7 @@ pub fn serve(program: PathBuf, dialects: Dialects) -> Result<()> {
     let masker = Masker::new("***");
     let secrets = assignment.secrets.values().chain(assignment.secret_parameters.iter().map(|(_, value)| value));
     secrets.for_each(|secret| masker.add(secret));
-    if let Err(error) = carry_out(&assignment, link, program, dialects) {
+    if let Err(error) = carry_out(&assignment, link, program, dialect_of) {
         report(&Report::Fault(masker.mask(&error.to_string())));
     }
     Ok(())
@@ -69,11 +69,11 @@ fn settings_for(assignment: &Assignment) -> Result<Settings> {
     Ok(settings)
 }
 
-fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialects: Dialects) -> Result<()> {
+fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect_of: DialectOf) -> Result<()> {
     let (file, mut settings) = (&assignment.file, settings_for(assignment)?);
     let sources = Arc::new(Sources::open(WorkTree::at(&assignment.root), &settings, &assignment.stock)?);
     let source = sources.read(None, file).map_err(|error| Error::Invalid(error.to_string()))?;
-    let dialect = dialects(file, source.text()).map_err(Error::Invalid)?;
+    let dialect = dialect_of(file, source.text());
     for (name, value) in dialect.variables(&assignment.request.provenance) {
         settings.vars.entry(name).or_insert(Text(value));
     }
@@ -81,8 +81,7 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
     let (pipeline, mut diagnostics) =
         dialect.prepare(pipewright_config::Request { file, loader: &*sources, settings: &settings, revision });
     diagnostics.extend(pipeline.iter().flat_map(|pipeline| guard::metadata_steps(&pipeline.plan(None), &settings)));
-    diagnostics
-        .retain(|it| it.is_error() || !it.id.is_some_and(|id| settings.allow.iter().any(|allowed| allowed == id)));
+    diagnostics.retain(|diagnostic| !settings.silences(diagnostic));
     let Some(pipeline) = pipeline.filter(|_| !diagnostics.has_errors()) else { return invalid(errors(&diagnostics)) };
 
     let store = Store::open(&assignment.home)?.promise(assignment.run);

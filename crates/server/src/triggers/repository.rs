@@ -90,10 +90,8 @@ impl<'a> Repository<'a> {
     ) -> Result<Option<Ruling>> {
         let Some(text) = self.mirror.read(commit, &pipeline.file)? else { return Ok(None) };
         let text = text.unwrap_or_default();
-        Ok(Some(match (self.server.options.dialects)(&pipeline.file, &text) {
-            Ok(dialect) => dialect.judge(&SourceFile::new(&pipeline.file, text), reference, occasion),
-            Err(reason) => Ruling { starts: !matches!(occasion, Occasion::Discovery), reason, rules: None },
-        }))
+        let dialect = (self.server.options.dialect_of)(&pipeline.file, &text);
+        Ok(Some(dialect.judge(&SourceFile::new(&pipeline.file, text), reference, occasion)))
     }
 
     pub fn on_push(&self, pipeline: &Pipeline, reference: &str, before: Option<&str>, commit: &str) -> Result<Verdict> {

@@ -140,7 +140,7 @@ fn run_json(call: &Call, run: &Record) -> Value {
     let (request, url) = (&run.request, call.server.url_of(run.id));
     json!({
         "id": run.id, "project": run.project, "pipeline": run.pipeline, "file": run.file, "name": run.name, "url": url,
-        "state": run.state, "detail": run.detail, "created": run.created, "started": run.started, "finished": run.finished,
+        "state": run.state.word(), "detail": run.detail, "created": run.created, "started": run.started, "finished": run.finished,
         "number": call.server.history.lock().run(run.id).ok().flatten().map(|row| row.info.number),
         "revision": request.revision, "user": request.provenance.user, "pull_request": request.provenance.pull_request,
         "parameters": request.parameters.iter().cloned().collect::<IndexMap<_, _>>(), "approvals": approvals,

@@ -4,7 +4,7 @@ mod api;
 mod call;
 mod files;
 mod gate;
-mod machines;
+mod integrations;
 mod openapi;
 mod pages;
 
@@ -57,7 +57,7 @@ impl Route {
 
 pub fn serve(server: Arc<Server>, listener: TcpListener) -> Result<()> {
     let mut router = Router::new();
-    for route in pages::ROUTES.iter().chain(machines::ROUTES).copied().chain(api::routes()) {
+    for route in pages::ROUTES.iter().chain(integrations::ROUTES).copied().chain(api::routes()) {
         let server = Arc::clone(&server);
         let handle = move |ConnectInfo(peer): ConnectInfo<SocketAddr>, request: Request| {
             gate::pass(server, route.access, route.handler, peer, request)

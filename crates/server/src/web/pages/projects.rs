@@ -18,7 +18,7 @@ const QUEUE_RUNS: usize = 200;
 fn run_row(run: &Record, more: Markup) -> Markup {
     html! {
         li.run {
-            (status(&run.state))
+            (status(run.state.word()))
             a href={ "/runs/" (run.id) } { (run.pipeline) " #" (run.id) }
             span.clipped { (revision(&run.request.revision)) }
             span.dim {
@@ -41,7 +41,7 @@ fn pipelines(call: &Call, project: &Project) -> Result<Markup> {
             @let filter = Filter { pipeline: Some(pipeline.id), reference: Some(project.default_branch.clone()), ..Filter::default() };
             li.run {
                 @match call.server.database.read(|tables| tables.runs(&filter, 1))?.pop() {
-                    Some(run) => a href={ "/runs/" (run.id) } { (status(&run.state)) },
+                    Some(run) => a href={ "/runs/" (run.id) } { (status(run.state.word())) },
                     None => span.dim { "no run" },
                 }
                 a href={ "/projects/" (project.name) "?pipeline=" (escaped(&pipeline.name)) } { (pipeline.name) }

@@ -8,7 +8,8 @@ use pipewright_views::{RunView, moment, revision, size, status};
 use super::forms::{self, form};
 use super::{go_to, page};
 use crate::error::invalid;
-use crate::runs::{HELD, RUNNING, Record};
+use crate::run_state::RunState;
+use crate::runs::Record;
 use crate::web::call::escaped;
 use crate::web::{Call, files};
 use crate::{Result, Role};
@@ -42,7 +43,7 @@ fn cause(run: &Record) -> Markup {
 fn actions(call: &Call, run: &Record, has_tree: bool) -> Markup {
     let action = |value: &str, label: &str| html! { button name="action" value=(value) { (label) } };
     let buttons = html! {
-        @if run.state == HELD { button.main name="action" value="release" { "Approve and run" } }
+        @if run.state == RunState::Held { button.main name="action" value="release" { "Approve and run" } }
         @if run.finished.is_none() { (action("cancel", "Cancel")) } @else { (action("again", "Run again")) }
         @if has_tree && !run.request.is_from_fork() && run.result() == Some(RunResult::Failed) { (action("failed", "Re-run failed jobs")) }
     };
@@ -83,11 +84,12 @@ fn progress(call: &Call, run: &Record, tree: &RunTree) -> Markup {
 pub fn show(call: &Call) -> Result<Response> {
     let run = call.run()?;
     let (tree, artifacts) = (tree_of(call, &run)?, files::artifacts_of(call)?.names());
-    let waits = if run.finished.is_none() && run.state != RUNNING { call.server.waits()? } else { Vec::new() };
+    let waits =
+        if run.finished.is_none() && run.state != RunState::Running { call.server.waits()? } else { Vec::new() };
     let content = html! {
         div id=[run.finished.is_none().then_some("live")] data-ended[run.finished.is_some()] {
             header {
-                h1 { (trail(&run)) " " span.dim { (run.name.as_deref().unwrap_or_default()) } " " (status(&run.state)) }
+                h1 { (trail(&run)) " " span.dim { (run.name.as_deref().unwrap_or_default()) } " " (status(run.state.word())) }
                 (actions(call, &run, tree.is_some()))
             }
             p { (revision(&run.request.revision)) }
@@ -111,7 +113,7 @@ pub fn show(call: &Call) -> Result<Response> {
             }
         }
     };
-    page(call, &format!("{} #{}: {}", run.pipeline, run.id, run.state), content)
+    page(call, &format!("{} #{}: {}", run.pipeline, run.id, run.state.word()), content)
 }
 
 pub fn act(call: &Call) -> Result<Response> {

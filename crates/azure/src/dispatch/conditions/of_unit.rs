@@ -1,106 +1,17 @@
-//! Conditions, and what run-time expressions can read.
+//! The conditions and `$[ ]` of stages and jobs.
 
 use std::cell::Cell;
 
-use pipewright_azure_language::expression::{Context, EvaluationError, Expression, Function, Status, index};
-use pipewright_azure_language::{Condition, Unit, Value};
+use pipewright_azure_language::expression::{Context, EvaluationError, Expression, Status, index};
+use pipewright_azure_language::{Unit, Value};
 use pipewright_engine::Run;
-use pipewright_model::{Outcome, Reasoning, Verdict};
+use pipewright_model::{Outcome, Reasoning};
 
-use super::Ended;
-use super::scope::Scope;
+use super::{Decision, all_variables, is_success, judge, outlives_cancel, reads_secret, result_name};
+use crate::dispatch::Ended;
+use crate::dispatch::scope::Scope;
 use crate::variables::{Content, Expanded, Variables};
 use crate::{predefined, why};
-
-/// Whether a stage, job or step starts. Each way of not starting carries its reason.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Decision {
-    Run,
-    Skip(String),
-    Omit(String),
-    Unavailable(String),
-    Cancel(String),
-    /// An expression went wrong.
-    Fault(String),
-    /// Only a run can tell.
-    Depend(String),
-}
-
-impl Decision {
-    /// Nothing if it may start.
-    pub fn outcome(&self) -> Option<Outcome> {
-        match self {
-            Self::Run | Self::Depend(_) => None,
-            Self::Skip(_) => Some(Outcome::Skipped),
-            Self::Omit(_) => Some(Outcome::Omitted),
-            Self::Unavailable(_) => Some(Outcome::Unavailable),
-            Self::Cancel(_) => Some(Outcome::Canceled),
-            Self::Fault(_) => Some(Outcome::Failed),
-        }
-    }
-
-    pub fn reason(&self) -> Option<&str> {
-        match self {
-            Self::Run => None,
-            Self::Skip(why) | Self::Omit(why) | Self::Unavailable(why) | Self::Cancel(why) => Some(why),
-            Self::Fault(why) | Self::Depend(why) => Some(why),
-        }
-    }
-
-    pub fn verdict(&self) -> Verdict {
-        match self.clone() {
-            Self::Run | Self::Unavailable(_) => Verdict::Run,
-            Self::Skip(why) | Self::Cancel(why) => Verdict::Skip(why),
-            Self::Fault(why) => Verdict::Skip(format!("it fails: {why}")),
-            Self::Omit(why) => Verdict::Omit(why),
-            Self::Depend(why) => Verdict::Depend(why),
-        }
-    }
-}
-
-/// `otherwise` says why the default condition does not hold.
-fn judge(condition: Option<&Condition>, context: &dyn Context, otherwise: impl FnOnce() -> String) -> Decision {
-    let default = Expression::Call(Function::Status(Status::Succeeded), Vec::new());
-    let text = || condition.map_or("succeeded()".into(), |it| it.text.split_whitespace().collect::<Vec<_>>().join(" "));
-    match condition.map_or(&default, |condition| &condition.expression).evaluate(context).map(|value| value.truth()) {
-        Ok(Some(true)) => Decision::Run,
-        Ok(Some(false)) if condition.is_none() => Decision::Skip(otherwise()),
-        Ok(Some(false)) => Decision::Skip(format!("the condition `{}` is false", text())),
-        Ok(None) => Decision::Depend(format!("if `{}`", text())),
-        Err(error) => Decision::Fault(format!("the condition `{}` cannot be evaluated: {error}", text())),
-    }
-}
-
-/// Whether what is running goes on after a cancel: its condition asks about the status, and still holds.
-fn outlives_cancel(condition: Option<&Condition>, canceled: &dyn Context) -> bool {
-    condition.is_some_and(|it| it.expression.find_call(Function::is_status).is_some())
-        && judge(condition, canceled, String::new) == Decision::Run
-}
-
-/// Azure's word for a result. What was left out or could not run here does not count against those after it.
-pub fn result_name(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Succeeded | Outcome::Omitted | Outcome::Recorded | Outcome::Unavailable => "Succeeded",
-        Outcome::Partial => "SucceededWithIssues",
-        Outcome::Failed => "Failed",
-        Outcome::Canceled => "Canceled",
-        Outcome::Skipped => "Skipped",
-    }
-}
-
-fn is_success(outcome: Outcome) -> bool {
-    result_name(outcome).starts_with("Succeeded")
-}
-
-fn reads_secret(lookup: &Expression, context: &dyn Context, variables: &Expanded<'_>) -> bool {
-    why::variable_read(lookup, context).and_then(|name| variables.get(&name)).is_some_and(|it| it.secret)
-}
-
-fn all_variables(variables: &Expanded<'_>) -> Value {
-    Value::record(
-        variables.iter().filter(|(_, it)| !it.secret).map(|(variable, it)| (&*variable.name, Value::String(it.text))),
-    )
-}
 
 impl<'a> Scope<'a> {
     /// What the status functions look at.
@@ -150,7 +61,7 @@ impl<'a> Scope<'a> {
 }
 
 /// What the conditions and `$[ ]` of a stage or job see.
-pub(super) struct UnitContext<'a> {
+pub(in crate::dispatch) struct UnitContext<'a> {
     scope: &'a Scope<'a>,
     variables: Expanded<'a>,
     canceled: bool,
@@ -279,62 +190,5 @@ impl Context for UnitContext<'_> {
         };
         counters.insert(key, count);
         Ok(Value::Number(count as f64))
-    }
-}
-
-/// What a step's condition sees.
-#[derive(Clone, Copy)]
-pub struct StepContext<'a> {
-    pub variables: &'a Expanded<'a>,
-    /// How the job stands.
-    pub status: Outcome,
-    /// Whether an earlier step could set a variable that is not defined, which only a plan has to wonder.
-    pub may_be_set: bool,
-}
-
-impl StepContext<'_> {
-    pub fn decide(&self, condition: Option<&Condition>) -> Decision {
-        let canceled = self.status == Outcome::Canceled;
-        judge(condition, self, || if canceled { "the job was canceled" } else { "an earlier step failed" }.into())
-    }
-
-    /// The step's condition, with the value of every part.
-    pub fn explain(&self, condition: Option<&Condition>) -> Reasoning {
-        why::explain(condition, self, &|lookup, _| reads_secret(lookup, self, self.variables))
-    }
-
-    pub fn outlives_cancel(&self, condition: Option<&Condition>) -> bool {
-        outlives_cancel(condition, &Self { status: Outcome::Canceled, ..*self })
-    }
-}
-
-impl Context for StepContext<'_> {
-    fn lookup(&self, name: &str) -> Result<Value, EvaluationError> {
-        let known = name.eq_ignore_ascii_case("variables");
-        known.then(|| all_variables(self.variables)).ok_or_else(|| EvaluationError::UnknownName(name.into()))
-    }
-
-    fn member(&self, name: &str, key: &Value) -> Result<Value, EvaluationError> {
-        let Some(variable) = key.text().filter(|_| name.eq_ignore_ascii_case("variables")) else {
-            return Ok(index(&self.lookup(name)?, key));
-        };
-        if variable.eq_ignore_ascii_case("Agent.JobStatus") {
-            return Ok(result_name(self.status).into());
-        }
-        let unset = if self.may_be_set && !predefined::is_reserved(&variable) { Value::Unknown } else { Value::Null };
-        Ok(self.variables.value(&variable).unwrap_or(unset))
-    }
-
-    fn status(&self, status: Status, names: &[String]) -> Result<Value, EvaluationError> {
-        if !names.is_empty() {
-            return Err(EvaluationError::StatusArguments);
-        }
-        Ok(Value::Boolean(match status {
-            Status::Always => true,
-            Status::Canceled => self.status == Outcome::Canceled,
-            Status::Failed => self.status == Outcome::Failed,
-            Status::Succeeded => is_success(self.status),
-            Status::SucceededOrFailed => self.status != Outcome::Canceled,
-        }))
     }
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{Access, Call, Route};
 use crate::projects::WEBHOOK_SECRET;
-use crate::runs::{HELD, QUEUED, RUNNING};
+use crate::run_state::RunState;
 use crate::vault::digest;
 use crate::{Error, Result, Role};
 
@@ -43,9 +43,10 @@ fn metrics(call: &Call) -> Result<Response> {
         text.extend(values.iter().map(|(value, count)| format!("pipewright_{name}{{{label}=\"{value}\"}} {count}\n")));
     };
     let query = "SELECT count(*) FROM runs WHERE finished IS NULL AND state = ?";
-    let count =
-        |state| Ok((state, call.server.database.read(|it| it.value::<u32>(query, [state]))?.unwrap_or(0).into()));
-    let unfinished = [HELD, QUEUED, RUNNING].into_iter().map(count).collect::<Result<_>>()?;
+    let count = |state: RunState| {
+        Ok((state.word(), call.server.database.read(|it| it.value::<u32>(query, [state]))?.unwrap_or(0).into()))
+    };
+    let unfinished = RunState::UNFINISHED.into_iter().map(count).collect::<Result<_>>()?;
     family("unfinished_runs", "gauge", "Runs that have not ended.", "state", unfinished);
     let counters = call.server.counters.lock();
     for (name, label, help) in COUNTERS {

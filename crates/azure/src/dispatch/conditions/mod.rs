@@ -1,0 +1,104 @@
+//! Whether a stage, job or step starts. `of_unit` and `of_step` hold what the expressions of each can read.
+
+mod of_step;
+mod of_unit;
+
+use pipewright_azure_language::expression::{Context, Expression, Function, Status};
+use pipewright_azure_language::{Condition, Value};
+use pipewright_model::{Outcome, Verdict};
+
+pub use of_step::StepContext;
+pub(super) use of_unit::UnitContext;
+
+use crate::variables::Expanded;
+use crate::why;
+
+/// Each way of not starting carries its reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Run,
+    Skip(String),
+    Omit(String),
+    Unavailable(String),
+    Cancel(String),
+    /// An expression went wrong.
+    Fault(String),
+    /// Only a run can tell.
+    Depend(String),
+}
+
+impl Decision {
+    /// Nothing if it may start.
+    pub fn outcome(&self) -> Option<Outcome> {
+        match self {
+            Self::Run | Self::Depend(_) => None,
+            Self::Skip(_) => Some(Outcome::Skipped),
+            Self::Omit(_) => Some(Outcome::Omitted),
+            Self::Unavailable(_) => Some(Outcome::Unavailable),
+            Self::Cancel(_) => Some(Outcome::Canceled),
+            Self::Fault(_) => Some(Outcome::Failed),
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Run => None,
+            Self::Skip(why) | Self::Omit(why) | Self::Unavailable(why) | Self::Cancel(why) => Some(why),
+            Self::Fault(why) | Self::Depend(why) => Some(why),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match self.clone() {
+            Self::Run | Self::Unavailable(_) => Verdict::Run,
+            Self::Skip(why) | Self::Cancel(why) => Verdict::Skip(why),
+            Self::Fault(why) => Verdict::Skip(format!("it fails: {why}")),
+            Self::Omit(why) => Verdict::Omit(why),
+            Self::Depend(why) => Verdict::Depend(why),
+        }
+    }
+}
+
+/// `otherwise` says why the default condition does not hold.
+fn judge(condition: Option<&Condition>, context: &dyn Context, otherwise: impl FnOnce() -> String) -> Decision {
+    let default = Expression::Call(Function::Status(Status::Succeeded), Vec::new());
+    let text = || condition.map_or("succeeded()".into(), |it| it.text.split_whitespace().collect::<Vec<_>>().join(" "));
+    match condition.map_or(&default, |condition| &condition.expression).evaluate(context).map(|value| value.truth()) {
+        Ok(Some(true)) => Decision::Run,
+        Ok(Some(false)) if condition.is_none() => Decision::Skip(otherwise()),
+        Ok(Some(false)) => Decision::Skip(format!("the condition `{}` is false", text())),
+        Ok(None) => Decision::Depend(format!("if `{}`", text())),
+        Err(error) => Decision::Fault(format!("the condition `{}` cannot be evaluated: {error}", text())),
+    }
+}
+
+/// Whether what is running goes on after a cancel: its condition asks about the status, and still holds.
+fn outlives_cancel(condition: Option<&Condition>, canceled: &dyn Context) -> bool {
+    condition.is_some_and(|it| it.expression.find_call(Function::is_status).is_some())
+        && judge(condition, canceled, String::new) == Decision::Run
+}
+
+/// Azure's word for a result. What was left out or could not run here does not count against those after it.
+pub fn result_name(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Succeeded | Outcome::Omitted | Outcome::Recorded | Outcome::Unavailable => "Succeeded",
+        Outcome::Partial => "SucceededWithIssues",
+        Outcome::Failed => "Failed",
+        Outcome::Canceled => "Canceled",
+        Outcome::Skipped => "Skipped",
+    }
+}
+
+fn is_success(outcome: Outcome) -> bool {
+    result_name(outcome).starts_with("Succeeded")
+}
+
+fn reads_secret(lookup: &Expression, context: &dyn Context, variables: &Expanded<'_>) -> bool {
+    why::variable_read(lookup, context).and_then(|name| variables.get(&name)).is_some_and(|it| it.secret)
+}
+
+fn all_variables(variables: &Expanded<'_>) -> Value {
+    Value::record(
+        variables.iter().filter(|(_, it)| !it.secret).map(|(variable, it)| (&*variable.name, Value::String(it.text))),
+    )
+}

@@ -1,0 +1,46 @@
+//! Reading a script's calls out of its syntax tree.
+
+use pipewright_groovy::ast::{Expr, ExprKind, Module};
+use pipewright_source::Span;
+
+use crate::compile::Compiled;
+
+/// The code outside classes, in which a call on a local is no longer a plain call.
+pub fn script_of(compiled: &Compiled) -> Module {
+    let mut module = Module { classes: vec![], ..compiled.module.clone() };
+    module.resolve();
+    module
+}
+
+pub fn named_arguments(args: &[Expr]) -> impl Iterator<Item = (&str, &Expr, &Expr)> {
+    let entries = match args.first().map(|first| &first.kind) {
+        Some(ExprKind::Map(entries)) => entries.as_slice(),
+        _ => &[],
+    };
+    entries.iter().filter_map(|(key, value)| Some((key.as_ref()?.as_text()?, key.as_ref()?, value)))
+}
+
+/// The argument called `name`, or else the first.
+pub fn main_argument<'a>(args: &'a [Expr], name: &str) -> Option<&'a Expr> {
+    named_arguments(args).find(|(key, ..)| *key == name).map(|(.., value)| value).or(args.first())
+}
+
+/// For each `library` step, its library's name if that is written out.
+pub fn library_steps(compiled: &Compiled) -> Vec<(Option<String>, Span)> {
+    let (mut found, file) = (vec![], &compiled.module.file);
+    compiled.module.clone().visit(&mut |expr| {
+        if let Some(("library", args)) = expr.as_plain_call() {
+            let identifier = main_argument(args, "identifier").and_then(|it| match &it.kind {
+                ExprKind::Template(pieces) => pieces.first()?.as_text().filter(|start| start.contains('@')),
+                _ => it.as_text(),
+            });
+            found.push((identifier.and_then(|it| it.split('@').next()).map(String::from), expr.at.span(file)));
+        }
+        true
+    });
+    found
+}
+
+pub fn loads_at_run_time(compiled: &Compiled, library: &str) -> bool {
+    library_steps(compiled).iter().any(|(name, _)| name.as_deref() == Some(library))
+}

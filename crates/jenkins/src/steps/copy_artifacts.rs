@@ -1,0 +1,97 @@
+//! `copyArtifacts`: from this pipeline's builds, or from another's that a server or the settings make known.
+
+use pipewright_engine::{Artifacts, CopyOptions, EntryKind, Run};
+use pipewright_glob::AntSet;
+use pipewright_groovy::{Result, Value};
+use pipewright_model::{Revision, RunResult, paths};
+
+use super::Call;
+use super::call::{class_of, member};
+use super::publishing::ARCHIVE;
+use super::serving::split_job_path;
+use crate::build::Build;
+use crate::results::abort;
+
+const MAX_SEARCHED_RUNS: u32 = 1000;
+
+/// A Jenkins job, which is one branch of a pipeline.
+struct SourceJob {
+    project: String,
+    file: String,
+    /// Without one, any branch will do, but no pull request: its artifacts must not pass for a branch's.
+    reference: Option<String>,
+}
+
+impl SourceJob {
+    fn named(path: &str, build: &Build, run: &Run) -> Result<Option<Self>> {
+        let ((name, reference), own) = (split_job_path(path), run.info());
+        let this_pipeline = |reference| Self { project: own.project.clone(), file: own.file.clone(), reference };
+        Ok(if [build.job_name(), build.job_base_name()].iter().any(|it| it == path.trim_start_matches('/')) {
+            Some(this_pipeline(Some(build.revision.reference.clone())))
+        } else if let Some(other) = build.settings.azure.pipeline(name) {
+            let (project, file) =
+                other.in_history(&own.project).map_err(|error| abort(format!("the project of `{name}`: {error}")))?;
+            Some(Self { project, file, reference })
+        } else {
+            (name == paths::name(&build.revision.repository)).then(|| this_pipeline(reference))
+        })
+    }
+
+    fn has_built(&self, revision: &Revision) -> bool {
+        self.reference.as_ref().map_or(revision.branch().is_some(), |it| *it == revision.reference)
+    }
+
+    /// Those of the build that `selector` describes; by default, of the last that succeeded.
+    fn artifacts(&self, selector: &Value, run: &Run) -> Result<Option<Artifacts>> {
+        let number =
+            ["buildNumber", "value"].iter().find_map(|name| member(selector, name).scalar_text()?.parse::<i64>().ok());
+        let mut key = run.info().clone();
+        (key.project, key.file) = (self.project.clone(), self.file.clone());
+        let rows = run.store().runs_of((&key).into(), i64::MAX, MAX_SEARCHED_RUNS).map_err(abort)?;
+        let chosen = rows.iter().find(|row| match number {
+            // Builds are numbered across branches.
+            Some(number) => row.info.number == number,
+            None if !self.has_built(&row.info.revision) => false,
+            None if class_of(selector) == "lastCompleted" => row.result.is_some(),
+            None => matches!(row.result, Some(RunResult::Succeeded | RunResult::Partial)),
+        });
+        Ok(chosen.map(|row| Artifacts::at(run.home().run(row.info.id).artifacts())))
+    }
+}
+
+pub fn copy(call: &mut Call) -> Result {
+    let (name, build, is_optional) =
+        (call.required("projectName")?, call.scope.build.clone(), call.flag("optional", false));
+    let Some(run) = &build.run else { return Ok(Value::Null) };
+    let artifacts = match SourceJob::named(&name, &build, run)? {
+        Some(job) => job.artifacts(&call.value("selector"), run)?,
+        None if is_optional => {
+            call.line(&format!("There is no job `{name}` here"));
+            return Ok(Value::Null);
+        }
+        None => return call.vm.gap(&format!("copying artifacts from another job, `{name}`")),
+    };
+    let set =
+        AntSet::new(&call.text_or_empty("filter")?, &call.text_or_empty("excludes")?, false, false).map_err(abort)?;
+    let entries = artifacts.as_ref().and_then(|it| it.entries(ARCHIVE).ok()).unwrap_or_default();
+    let chosen = entries.into_iter().filter(|it| it.kind != EntryKind::Folder && set.matches(&it.path));
+    let files: Vec<String> = chosen.map(|it| it.path).collect();
+    match artifacts.filter(|_| !files.is_empty()) {
+        Some(artifacts) => fetch(call, &artifacts, &files),
+        None if is_optional => Ok(Value::Null),
+        None => Err(abort(format!("no build of `{name}` has such artifacts"))),
+    }
+}
+
+fn fetch(call: &mut Call, artifacts: &Artifacts, files: &[String]) -> Result {
+    let (target, flattens) =
+        (call.text_or_empty("target").map(|it| call.scope.path(&it))?, call.flag("flatten", false));
+    let into = if flattens { call.scope.scratch()? } else { target.clone() };
+    call.on_machine(|lease, _, cancel| artifacts.fetch(ARCHIVE, Some(files), lease.worker(), &into, cancel))?;
+    if flattens {
+        let moves = files.iter().map(|file| (format!("{into}/{file}"), format!("{target}/{}", paths::name(file))));
+        let options = CopyOptions { overwrite: true, keep_times: true };
+        call.on_machine(|lease, _, _| lease.worker().copy(moves.collect(), options))?;
+    }
+    Ok(Value::Null)
+}

@@ -1,0 +1,49 @@
+//! Test results.
+
+use pipewright_groovy::{Result, Value};
+use pipewright_model::{FailedTest, TestReport};
+use pipewright_reports::{MAX_REPORT_BYTES, add_tests, read_tests};
+
+use super::publishing::paths;
+use super::{Call, flow};
+use crate::globals::Record;
+use crate::results::abort;
+
+pub fn junit(call: &mut Call) -> Result {
+    let (folder, pattern) = (call.scope.folder.clone(), call.required("testResults")?);
+    let (files, mut total) =
+        (paths(call, &folder, &pattern)?, TestReport { title: pattern.clone(), ..TestReport::default() });
+    for file in &files {
+        let path = format!("{folder}/{file}");
+        let bytes = call.on_machine(|lease, _, _| lease.worker().read_file(&path, MAX_REPORT_BYTES))?;
+        // As in Jenkins, a report that cannot be read is a failed test.
+        let report = read_tests(&bytes).unwrap_or_else(|error| {
+            let failure = FailedTest { name: file.clone(), message: error.to_string(), details: String::new() };
+            TestReport { failed: 1, failures: vec![failure], ..TestReport::default() }
+        });
+        add_tests(&mut total, report);
+    }
+    let TestReport { passed, failed, skipped, .. } = total;
+    if passed + failed + skipped == 0 && !call.flag("allowEmptyResults", false) {
+        return Err(abort(if files.is_empty() {
+            "No test report files were found. Configuration error?"
+        } else {
+            "None of the test reports contained any result"
+        }));
+    }
+    call.line(&format!("{passed} passed, {failed} failed, {skipped} skipped"));
+    call.node.iter().filter(|_| !files.is_empty()).for_each(|node| node.report_tests(total.clone()));
+    if failed > 0 && !call.flag("skipMarkingStageUnstable", false) {
+        flow::mark_unstable(call, &format!("{failed} test(s) failed"), !call.flag("skipMarkingBuildUnstable", false));
+    }
+    let counts = [
+        ("totalCount", passed + failed + skipped),
+        ("failCount", failed),
+        ("skipCount", skipped),
+        ("passCount", passed),
+    ];
+    Ok(Record::value(
+        "hudson.tasks.junit.TestResultSummary",
+        counts.map(|(name, count)| (name, Value::integer(count as i64))),
+    ))
+}

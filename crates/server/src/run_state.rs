@@ -1,0 +1,55 @@
+//! Where a run stands, under the words that the database, the API and the pages share.
+
+use pipewright_model::RunResult;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RunState {
+    /// A fork's pull request, until somebody approves it.
+    Held,
+    #[default]
+    Queued,
+    Running,
+    /// It ended with no result.
+    Interrupted,
+    Ended(RunResult),
+}
+
+impl RunState {
+    pub const UNFINISHED: [Self; 3] = [Self::Held, Self::Queued, Self::Running];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Interrupted => "interrupted",
+            Self::Ended(result) => result.word(),
+        }
+    }
+}
+
+impl From<RunResult> for RunState {
+    fn from(result: RunResult) -> Self {
+        Self::Ended(result)
+    }
+}
+
+impl ToSql for RunState {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        self.word().to_sql(assign)
+    }
+}
+
+impl FromSql for RunState {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let word = value.as_str()?;
+        let ended =
+            || serde_json::from_value(word.into()).map(Self::Ended).map_err(|it| FromSqlError::Other(it.into()));
+        Self::UNFINISHED
+            .into_iter()
+            .chain([Self::Interrupted])
+            .find(|state| state.word() == word)
+            .map_or_else(ended, Ok)
+    }
+}
