@@ -97,7 +97,7 @@ fn open(worker: &Worker, path: &str, cancel: &Cancel) -> Result<(Format, File), 
         [b'P', b'K', ..] => Format::Zip,
         [b'B', b'Z', b'h', ..] => Format::TarBz2,
         [0xfd, b'7', b'z', b'X', b'Z', ..] => Format::TarXz,
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Format::TarZstd,
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::TarZstd,
         _ => return Err(ArchiveError::UnknownFormat(path.into())),
     };
     Ok((format, file))

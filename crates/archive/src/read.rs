@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
+use ruzstd::decoding::StreamingDecoder;
+use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use tar::{EntryType, Header};
 
 use crate::Format;
@@ -19,9 +21,23 @@ pub fn as_tar(format: Format, file: File, protected: &HashSet<String>, to: impl 
         Format::TarGz => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
         Format::TarBz2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
         Format::TarXz => Box::new(lzma_rust2::XzReader::new(file, true)),
-        Format::TarZstd => Box::new(ruzstd::decoding::StreamingDecoder::new(file).map_err(io::Error::other)?),
+        Format::TarZstd => return zstd_as_tar(file, to),
     };
     io::copy(&mut tar, &mut to)?;
+    to.flush()
+}
+
+/// The decoder reads one frame, and `pzstd` writes many, with frames of other data between them.
+fn zstd_as_tar(mut file: impl BufRead, mut to: impl Write) -> io::Result<()> {
+    while !file.fill_buf()?.is_empty() {
+        match StreamingDecoder::new(&mut file) {
+            Ok(mut frame) => io::copy(&mut frame, &mut to)?,
+            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
+                io::copy(&mut (&mut file).take(length.into()), &mut io::sink())?
+            }
+            Err(error) => return Err(io::Error::other(error)),
+        };
+    }
     to.flush()
 }
 
@@ -90,5 +106,20 @@ impl<W: Write> Write for Limited<W> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.inner.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+
+    #[test]
+    fn every_frame_of_a_zstd_file_is_read() {
+        let frame = |text: &str| compress_to_vec(text.as_bytes(), CompressionLevel::Fastest);
+        let skippable = vec![0x50, 0x2a, 0x4d, 0x18, 2, 0, 0, 0, 7, 7];
+        let mut read = Vec::new();
+        super::zstd_as_tar(&[skippable.clone(), frame("one "), skippable, frame("two")].concat()[..], &mut read)
+            .unwrap();
+        assert_eq!(read, b"one two");
     }
 }

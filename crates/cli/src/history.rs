@@ -89,7 +89,7 @@ impl History for Local {
     }
 
     fn events(&self, run: RunId, skipped: usize) -> Result<Vec<Event>, Failure> {
-        Ok(self.store.events_after(run, skipped)?)
+        Ok(self.store.events_after(run, skipped, u32::MAX)?)
     }
 
     fn log(&self, run: RunId, node: NodeId, offset: u64) -> io::Result<Box<dyn Read>> {

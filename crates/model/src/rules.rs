@@ -186,8 +186,9 @@ pub struct Answer {
 /// One pipeline's request to run another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BuildRequest {
-    /// A pipeline's name, or `NAME/BRANCH`.
     pub pipeline: String,
+    /// A branch or tag; the default branch if absent.
+    pub branch: Option<String>,
     pub parameters: Vec<(String, String)>,
     pub wait: bool,
 }

@@ -95,15 +95,17 @@ impl Store {
     }
 
     pub fn events(&self, run: RunId) -> Result<Vec<Event>, StoreError> {
-        self.events_after(run, 0)
+        self.events_after(run, 0, u32::MAX)
     }
 
     /// All but the first `skipped`, for following a run.
-    pub fn events_after(&self, run: RunId, skipped: usize) -> Result<Vec<Event>, StoreError> {
-        let query = "SELECT event FROM events WHERE run = ? AND position > ? ORDER BY position";
+    pub fn events_after(&self, run: RunId, skipped: usize, most: u32) -> Result<Vec<Event>, StoreError> {
+        let query = "SELECT event FROM events WHERE run = ? AND position > ? ORDER BY position LIMIT ?";
         let mut statement = self.connection.prepare_cached(query)?;
         statement
-            .query_and_then([run, skipped as i64], |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))?
+            .query_and_then([run, skipped as i64, most.into()], |row| {
+                Ok(serde_json::from_str(&row.get::<_, String>(0)?)?)
+            })?
             .collect()
     }
 

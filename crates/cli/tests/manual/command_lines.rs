@@ -7,12 +7,9 @@ use crate::pages;
 /// Has the binary parse the `pipewright …` in a line of shell, if there is one.
 pub fn parse(project: &Project, place: &str, line: &str) {
     let words = shlex::split(line).unwrap_or_else(|| panic!("{place}: `{line}` has an open quote"));
-    let start = match words.first().map(String::as_str) {
-        Some("cargo") if words[1] == "run" => words.iter().position(|word| word == "--"),
-        Some("cargo") => None,
-        _ => words.iter().position(|word| word.rsplit('/').next() == Some("pipewright")),
-    };
-    let Some(start) = start else { return };
+    // To cargo, the same word names a package.
+    let is_ours = |word: &String| word.rsplit('/').next() == Some("pipewright") && words[0] != "cargo";
+    let Some(start) = words.iter().position(is_ours) else { return };
     let arguments =
         words[start + 1..].iter().map(String::as_str).take_while(|word| !word.starts_with(['<', '>', '|', '&']));
     // Each word is parsed in turn, so a wrong one is refused before `--help` ends the command.

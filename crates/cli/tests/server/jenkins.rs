@@ -104,3 +104,10 @@ fn a_pipeline_cannot_check_out_a_folder_of_the_servers_machine() {
     site.ends_as(1, "failed");
     site.get("runs/1/events").says("not allowed");
 }
+
+#[test]
+fn a_schedule_in_an_unknown_time_zone_fails_the_build() {
+    let site = serving("properties([pipelineTriggers([cron('TZ=Nowhere/Land\\n@daily')])])");
+    site.ends_as(1, "failed");
+    assert!(site.log(1).contains("no time zone `Nowhere/Land`"), "{}", site.log(1));
+}

@@ -24,7 +24,8 @@ struct SourceJob {
 
 impl SourceJob {
     fn named(path: &str, build: &Build, run: &Run) -> Result<Option<Self>> {
-        let ((name, reference), own) = (split_job_path(path), run.info());
+        let ((name, branch), own) = (split_job_path(path), run.info());
+        let reference = branch.map(|branch| format!("refs/heads/{branch}"));
         let this_pipeline = |reference| Self { project: own.project.clone(), file: own.file.clone(), reference };
         Ok(if [build.job_name(), build.job_base_name()].iter().any(|it| it == path.trim_start_matches('/')) {
             Some(this_pipeline(Some(build.revision.reference.clone())))

@@ -1,5 +1,6 @@
 //! What a Jenkinsfile can do only on a server: set its job's properties, start other jobs and ask their users.
 
+use percent_encoding::percent_decode_str;
 use pipewright_engine::Coordinator;
 use pipewright_groovy::{Result, Value, Vm};
 use pipewright_model::{
@@ -37,11 +38,11 @@ fn names(list: &Value) -> Vec<String> {
     text(list).split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
-/// The pipeline that a job's path names, and the full ref of its branch if it names one.
+/// The pipeline that a job's path names, and its branch if it names one. Jenkins escapes the slashes in that.
 pub fn split_job_path(path: &str) -> (&str, Option<String>) {
     let path = path.trim_start_matches("../").trim_start_matches('/');
-    path.split_once('/')
-        .map_or((path, None), |(name, branch)| (name, Some(format!("refs/heads/{}", branch.replace("%2F", "/")))))
+    let unescaped = |branch| percent_decode_str(branch).decode_utf8_lossy().into_owned();
+    path.split_once('/').map_or((path, None), |(name, branch)| (name, Some(unescaped(branch))))
 }
 
 fn parameter(vm: &mut Vm, definition: &Value) -> Result<Parameter> {
@@ -93,7 +94,8 @@ pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
                     Retention { count: limit("artifactNumToKeep"), days: limit("artifactDaysToKeep") };
             }
             "copyArtifactPermission" | "CopyArtifactPermissionProperty" => {
-                rules.artifact_readers = names(&argument(property, "projectNames"));
+                let paths = names(&argument(property, "projectNames"));
+                rules.artifact_readers = paths.iter().map(|path| split_job_path(path).0.into()).collect();
             }
             other => build.note(NoteKind::Notice, &format!("the job property `{other}` has no effect here")),
         }
@@ -107,8 +109,11 @@ fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> 
         let written =
             text(&[field, "spec", "value"].iter().map(|it| member(trigger, it)).find(|it| !it.is_null()).into());
         let timings = crate::cron::timings(&written, &build.job_name())
-            .map_err(|line| abort(format!("`{line}` is not a schedule")));
-        Ok::<_, pipewright_groovy::Thrown>(timings?.into_iter().map(move |timing| Schedule {
+            .map_err(|line| abort(format!("`{line}` is not a schedule")))?;
+        if let Some(Timing::Cron { zone: Some(zone), .. }) = timings.first() {
+            jiff::tz::TimeZone::get(zone).map_err(|_| abort(format!("the server knows no time zone `{zone}`")))?;
+        }
+        Ok::<_, pipewright_groovy::Thrown>(timings.into_iter().map(move |timing| Schedule {
             name: String::new(),
             timing,
             action,
@@ -131,12 +136,12 @@ fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> 
             let worst = Status::named(&text(&member(trigger, "threshold"))).unwrap_or_default();
             let results = [RunResult::Succeeded, RunResult::Partial, RunResult::Failed, RunResult::Canceled];
             for path in names(&argument(trigger, "upstreamProjects")) {
-                let (name, reference) = split_job_path(&path);
+                let (name, branch) = split_job_path(&path);
                 rules.upstreams.push(Upstream {
                     name: name.into(),
                     alias: name.into(),
                     after: results.into_iter().filter(|result| Status::from(*result) <= worst).collect(),
-                    include: reference.into_iter().collect(),
+                    include: branch.iter().map(|branch| format!("refs/heads/{branch}")).collect(),
                     ..Upstream::default()
                 });
             }
@@ -160,7 +165,8 @@ pub fn build(call: &mut Call) -> Result {
     let (pipeline, scope) = (call.required("job")?, call.scope.clone());
     let given = |it: &Value| (text(&member(it, "name")), text(&member(it, "value")));
     let parameters = call.list("parameters")?.iter().map(given).collect();
-    let request = BuildRequest { pipeline: pipeline.clone(), parameters, wait: call.flag("wait", true) };
+    let (name, branch) = split_job_path(&pipeline);
+    let request = BuildRequest { pipeline: name.into(), branch, parameters, wait: call.flag("wait", true) };
     let built = scope.wait(call.vm, |cancel| {
         scope
             .build

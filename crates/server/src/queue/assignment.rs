@@ -80,10 +80,7 @@ impl Server {
     fn neighbours(&self, own: &Project, run: &Record) -> Result<Vec<(String, PathBuf, String)>> {
         let rules = |pipeline, reference: &str| self.database.read(|tables| tables.rules(pipeline, reference));
         let upstreams = rules(run.pipeline_id, &run.request.revision.reference)?.upstreams;
-        let names_us = |pattern: &String| {
-            let job = pattern.trim_start_matches('/').split('/').next().unwrap_or_default();
-            WildMatch::new(job).matches(&run.pipeline)
-        };
+        let names_us = |pattern: &String| WildMatch::new(pattern).matches(&run.pipeline);
         let mut neighbours = Vec::new();
         for project in self.projects()? {
             let root = self.mirror(&project).root().to_owned();

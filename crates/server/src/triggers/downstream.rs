@@ -1,6 +1,5 @@
 //! Runs that another pipeline starts: by ending, or by asking.
 
-use percent_encoding::percent_decode_str;
 use pipewright_model::{
     BuildRequest, NodeKind, NoteKind, Outcome, Rules, RunId, RunResult, RunTree, Upstream, UpstreamRun,
 };
@@ -69,8 +68,7 @@ impl Server {
 
     /// Queues what a run asks for.
     pub fn build(&self, asker: &Record, wanted: BuildRequest) -> Result<RunId> {
-        let path = wanted.pipeline.trim_start_matches("../").trim_start_matches('/');
-        let (name, branch) = path.split_once('/').map_or((path, None), |(name, branch)| (name, Some(branch)));
+        let name = &wanted.pipeline;
         let (own, (project, pipeline)) =
             self.database.read(|it| Ok((it.project(asker.project_id)?, it.pipeline(name)?)))?;
         if asker.request.is_from_fork() {
@@ -80,9 +78,7 @@ impl Server {
         } else if asker.request.depth >= MAX_DEPTH {
             return Err(Error::Forbidden(format!("runs may start one another to a depth of {MAX_DEPTH}")));
         }
-        // Jenkins escapes the slashes in a branch's name.
-        let branch = branch.map(|branch| percent_decode_str(branch).decode_utf8_lossy().into_owned());
-        let start = Start { branch, parameters: wanted.parameters.into_iter().collect() };
+        let start = Start { branch: wanted.branch, parameters: wanted.parameters.into_iter().collect() };
         let mut request = Repository::fetched(self, project)?.request(&pipeline, start, "BuildCompletion")?;
         follow(&mut request, asker, name);
         self.accept(pipeline.id, &request)

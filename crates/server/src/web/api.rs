@@ -242,7 +242,8 @@ fn answer(call: &Call) -> Result<Response> {
 
 fn events(call: &Call) -> Result<Response> {
     let run = call.run()?.id;
-    let events = call.server.history.lock().events_after(run, offset(call)?)?;
+    // One more tells whether there is a next page.
+    let events = call.server.history.lock().events_after(run, offset(call)?, limit(call)? + 1)?;
     page(call, events.iter().map(|event| json!(event)))
 }
 
