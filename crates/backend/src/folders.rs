@@ -99,6 +99,11 @@ impl Folders {
         Ok(Self { restored: true, ..Self::at(site, root, workspace.layer.clone(), kept)? })
     }
 
+    /// Whether no other job can be waiting for them.
+    pub fn is_disposable(&self) -> bool {
+        self.kept.is_none() && !self.restored
+    }
+
     pub fn is_preserved(&self) -> bool {
         copy_beside(&self.layer).exists()
     }
@@ -167,7 +172,7 @@ impl Folders {
             let needs_copy = self.kept.is_some() && !self.is_preserved();
             return if needs_copy { self.preserve(&Cancel::default()) } else { Ok(()) };
         }
-        let root = if self.kept.is_some() { Ok(()) } else { tree::remove(self.root.as_ref()) };
+        let root = if self.kept.is_some() { Ok(()) } else { tree::remove_abandoned(self.root.as_ref()) };
         let removed = tree::remove(&self.layer).and(self.discard_preserved()).and(root);
         // The earlier run's folder goes with the last of its jobs'.
         let _ = self.layer.parent().filter(|_| self.restored).map(fs::remove_dir);

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
+mod clearing;
 mod containers;
 mod environment;
 mod folders;
@@ -105,4 +106,6 @@ pub enum Progress<'a> {
 struct Common {
     settings: Settings,
     site: Site,
+    hosts: host::Workers,
+    clearing: clearing::Clearing,
 }

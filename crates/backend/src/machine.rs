@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::Arc;
 
 use pipewright_model::{Backend, ContainerSpec};
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
-use crate::MachineError;
 use crate::containers::{Container, ContainerId, Containers, Purpose};
 use crate::folders::{Folders, Workspace};
 use crate::sandbox::{Advice, Tail};
 use crate::slots::Slot;
+use crate::{Common, MachineError};
 
 /// Where a process runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +25,7 @@ pub enum Target {
 
 /// The fields are dropped in this order, so that all has ended before another job gets the folder or the slot.
 pub struct Machine {
+    pub(crate) common: Arc<Common>,
     pub(crate) backend: Backend,
     pub(crate) worker: Worker,
     /// Present if the worker is on another machine. `folders` are then empty.
@@ -205,9 +207,17 @@ impl Machine {
     /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. Dropping a machine
     /// keeps it.
     pub fn release(mut self, keep: bool) -> Result<(), MachineError> {
-        // Unmounting an overlay flushes the disk, so a sandbox stays until there is nothing of the job's to flush.
-        let _sandbox = (self.advice.is_some() && self.worker.end_processes().is_ok()).then_some(self.worker);
-        let containers = self.containers.remove_all();
-        containers.and(self.folders.release(keep && self.elsewhere.is_none()))
+        let is_idle = self.elsewhere.is_none() && self.worker.end_processes().is_ok();
+        let mut idle = is_idle.then_some(self.worker);
+        idle.take_if(|_| self.advice.is_none()).into_iter().for_each(|worker| self.common.hosts.give_back(worker));
+        let (containers, folders) = (self.containers.remove_all(), self.folders);
+        if keep && self.elsewhere.is_none() || !folders.is_disposable() {
+            return containers.and(folders.release(keep && self.elsewhere.is_none()));
+        }
+        containers.and(self.common.clearing.start(move || {
+            // Unmounting an overlay flushes the disk, so a sandbox stays until there is nothing of the job's to flush.
+            let _sandbox = idle;
+            folders.release(false)
+        }))
     }
 }

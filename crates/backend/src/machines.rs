@@ -26,13 +26,20 @@ pub struct Machines {
 impl Machines {
     /// This also removes the containers that killed runs have left.
     pub fn new(settings: &Settings, site: Site) -> Self {
+        let hosts = host::Workers::new(&site.program, settings.machines.backend == Backend::Host);
         Self {
             slots: Slots::new(settings.machines.parallel(), &site.home),
             unswept: containers::sweep(&site).into(),
-            common: Arc::new(Common { settings: settings.clone(), site }),
+            common: Arc::new(Common { settings: settings.clone(), site, hosts, clearing: Default::default() }),
             sandboxes: Sandboxes::default(),
             started: 0.into(),
         }
+    }
+
+    /// Ends what has outlived the jobs. An error is about a folder that could not be removed.
+    pub fn finish(&self) -> Result<(), MachineError> {
+        self.common.hosts.dismiss();
+        self.common.clearing.finish()
     }
 
     /// Waits for a free slot and starts a worker there, with the job's container and services.
@@ -74,7 +81,7 @@ impl Machines {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Machine, MachineError> {
-        let Common { settings, site } = &*self.common;
+        let Common { settings, site, .. } = &*self.common;
         let limit = pool.and_then(|(name, pool)| Some((name, pool.slots()?)));
         let slot = self.slots.take(limit, job.nested, cancel, progress)?;
         let keep_as = pool.filter(|(_, pool)| pool.keep_workspaces).map(|(name, _)| [name, job.key]);
@@ -104,6 +111,7 @@ impl Machines {
             chosen => chosen,
         };
         Ok(Machine {
+            common: Arc::clone(&self.common),
             backend,
             worker,
             elsewhere,
@@ -152,7 +160,7 @@ impl Machines {
         } else if settings.offline {
             progress(Progress::Notice("with no sandbox, --offline holds only for steps that run in the container"));
         }
-        Ok((host::start(&self.common.site.program, cancel)?, None))
+        Ok((self.common.hosts.take(cancel)?, None))
     }
 
     fn start_containers(

@@ -24,7 +24,7 @@ pub fn for_slot(backend: Backend, pool: Option<&Pool>, slot: usize) -> Backend {
 
 pub fn start(
     backend: &Backend,
-    Common { settings, site }: &Common,
+    Common { settings, site, .. }: &Common,
     needs: &Needs,
     cancel: &Cancel,
     progress: &mut dyn FnMut(Progress<'_>),

@@ -8,6 +8,7 @@ use pipewright_engine::{Cancel, Dialect, Masker, Pipeline};
 use pipewright_git::{Sources, WorkTree};
 use pipewright_model::Revision;
 use pipewright_source::{Diagnostic, Diagnostics, Loader, normalize_path, printable};
+use pipewright_store::{Home, Store};
 
 use crate::discover;
 use crate::failure::{Failure, Status};
@@ -62,26 +63,40 @@ impl Project {
         flags: Flags,
         adjust: impl FnOnce(&mut Settings),
     ) -> Result<(Self, String), Failure> {
-        let (tree, file) = locate(file)?;
-        let file = match file {
-            Some(file) if !tree.root().join(&file).is_dir() => file,
-            folder => choose_pipeline(&tree, &folder.unwrap_or_default())?,
-        };
+        let (tree, file) = locate_pipeline(file)?;
         Ok((Self::open(tree, flags, adjust)?, file))
     }
 
+    /// As [`Self::with_pipeline`], with the history too, which is opened while git looks at the working tree.
+    pub fn for_run(
+        file: Option<&Path>,
+        flags: Flags,
+        adjust: impl FnOnce(&mut Settings),
+    ) -> Result<(Self, String, Store), Failure> {
+        let (tree, file) = locate_pipeline(file)?;
+        let settings = settings_of(&tree, flags, adjust)?;
+        let home = Home::create(&state_folder()?)?.path().to_owned();
+        let (sources, store) = std::thread::scope(|scope| {
+            let store = scope.spawn(|| Store::open(&home));
+            (Sources::open_for_run(tree, &settings, &home), store.join())
+        });
+        let store = store.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok((Self::of(sources.map_err(Failure::invalid)?, settings, home), file, store))
+    }
+
     pub fn open(tree: WorkTree, flags: Flags, adjust: impl FnOnce(&mut Settings)) -> Result<Self, Failure> {
-        let (home, mut settings) = (state_folder()?, load_settings(&tree)?);
-        flags.apply(&mut settings)?;
-        adjust(&mut settings);
-        Self::with_settings(tree, settings, home)
+        let settings = settings_of(&tree, flags, adjust)?;
+        Self::with_settings(tree, settings, state_folder()?)
     }
 
     pub fn with_settings(tree: WorkTree, settings: Settings, home: PathBuf) -> Result<Self, Failure> {
-        let sources = Arc::new(Sources::open(tree, &settings, &home).map_err(Failure::invalid)?);
+        Ok(Self::of(Sources::open(tree, &settings, &home).map_err(Failure::invalid)?, settings, home))
+    }
+
+    fn of(sources: Sources, settings: Settings, home: PathBuf) -> Self {
         let masker = Masker::new("***");
         settings.secret_values().for_each(|secret| masker.add(secret));
-        Ok(Self { home, revision: sources.revision().clone(), settings, sources, masker })
+        Self { home, revision: sources.revision().clone(), settings, sources: Arc::new(sources), masker }
     }
 
     pub fn root(&self) -> &Path {
@@ -142,6 +157,22 @@ impl Project {
             _ => {}
         }
     }
+}
+
+fn settings_of(tree: &WorkTree, flags: Flags, adjust: impl FnOnce(&mut Settings)) -> Result<Settings, Failure> {
+    let mut settings = load_settings(tree)?;
+    flags.apply(&mut settings)?;
+    adjust(&mut settings);
+    Ok(settings)
+}
+
+fn locate_pipeline(file: Option<&Path>) -> Result<(WorkTree, String), Failure> {
+    let (tree, file) = locate(file)?;
+    let file = match file {
+        Some(file) if !tree.root().join(&file).is_dir() => file,
+        folder => choose_pipeline(&tree, &folder.unwrap_or_default())?,
+    };
+    Ok((tree, file))
 }
 
 fn choose_pipeline(tree: &WorkTree, folder: &str) -> Result<String, Failure> {

@@ -54,7 +54,7 @@ impl Session<'_> {
             let help = "run without it, and open the failure afterwards with `pipewright shell`";
             return Err(Diagnostic::error("--debug and --break need a terminal").help(help).into());
         }
-        project.revision = project.sources.snapshot(None).map_err(Failure::trouble)?.revision.clone();
+        project.revision = project.sources.revision_of_run().map_err(Failure::trouble)?;
         let (pipeline, warned) = project.prepare(file)?;
         let plan = pipeline.plan(None);
         for pattern in options.breaks.iter().filter(|it| !plan.partial && !has_place(&plan, it)) {
@@ -100,7 +100,7 @@ impl Session<'_> {
             terminal::print(&summary)
         }
         if let Err(error) = run.tidy() {
-            terminal::say(&format!("note: earlier runs could not be cleared away: {error}"));
+            terminal::say(&format!("note: not everything could be cleared away: {error}"));
         }
         resumed.map_err(Failure::trouble)?;
         kept.map_err(Failure::trouble)?;

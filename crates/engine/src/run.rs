@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use pipewright_backend::{Machines, Site};
+use pipewright_backend::{MachineError, Machines, Site};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
 use pipewright_model::{Event, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
@@ -68,6 +68,7 @@ pub(crate) struct Shared {
     said: Mutex<HashSet<String>>,
     /// The first failure to keep a log or the history.
     fault: OnceLock<String>,
+    uncleared: Mutex<Option<MachineError>>,
     historian: Mutex<Option<(JoinHandle<()>, Cancel)>>,
     _claim: File,
 }
@@ -102,6 +103,7 @@ impl Run {
             machines: Machines::new(setup.settings, site),
             said: Mutex::default(),
             fault: OnceLock::new(),
+            uncleared: Mutex::default(),
             historian: Mutex::default(),
             _claim: claim,
         }));
@@ -144,6 +146,7 @@ impl Run {
             finishing.cancel();
             let _ = historian.join();
         }
+        *self.0.uncleared.lock() = self.0.machines.finish().err();
         // It stays if a job's folder was kept.
         let _ = std::fs::remove_dir(self.home().work(self.info().id));
         self.0.fault.get().map_or(Ok(()), |fault| Err(fault))
@@ -151,7 +154,8 @@ impl Run {
 
     /// Removes the earlier runs and workspaces that are past the limits. It comes after [`Self::finish`].
     pub fn tidy(&self) -> Result<(), UpkeepError> {
-        upkeep::apply_limits(&mut self.store(), self.info(), &self.settings().history)
+        upkeep::apply_limits(&mut self.store(), self.info(), &self.settings().history)?;
+        self.0.uncleared.lock().take().map_or(Ok(()), |error| Err(UpkeepError::LastJob(error)))
     }
 
     pub fn info(&self) -> &RunInfo {

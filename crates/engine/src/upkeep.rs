@@ -18,6 +18,8 @@ pub enum UpkeepError {
     Store(#[from] StoreError),
     #[error("cannot remove {0}")]
     Removal(#[from] io::Error),
+    #[error(transparent)]
+    LastJob(pipewright_backend::MachineError),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use pipewright_model::Revision;
 use sha2::{Digest, Sha256};
 
 use crate::command::Git;
-use crate::snapshot::list_references;
+use crate::snapshot::{ask_for_references, list_references};
 use crate::work_tree::{describe, set_url};
 use crate::{GitError, Snapshot, full_reference};
 
@@ -73,7 +73,7 @@ impl<'a> CachedClone<'a> {
         describe(self.git(), &self.marker(), &mut revision).ok()?;
         set_url(&mut revision, self.url);
         revision.url.get_or_insert_with(|| self.url.into());
-        let mut references = list_references(self.git()).ok()?;
+        let mut references = list_references(ask_for_references(self.git())).ok()?;
         if revision.branch().is_some() && !self.is_pinned() {
             references.insert(revision.reference.clone(), (revision.commit.clone(), revision.commit.clone()));
         }

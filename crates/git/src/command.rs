@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use pipewright_config::GIT_LOCATIONS;
 
@@ -67,24 +67,23 @@ impl Git {
         Self { input: input.into(), ..self }
     }
 
-    pub fn bytes(mut self, arguments: &[&str]) -> Result<Vec<u8>, GitError> {
+    /// Lets it work while the caller does.
+    pub fn start(mut self, arguments: &[&str]) -> Started {
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         self.command.args(arguments).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = self.command.spawn().map_err(GitError::NotRun)?;
-        if let Some(mut stdin) = child.stdin.take() {
+        let mut child = self.command.spawn();
+        if let Some(mut stdin) = child.as_mut().ok().and_then(|child| child.stdin.take()) {
             std::thread::spawn(move || stdin.write_all(&self.input));
         }
-        let output = child.wait_with_output()?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let (verb, message) = (arguments.first().copied().unwrap_or_default(), String::from_utf8_lossy(&output.stderr));
-        Err(GitError::Failed { verb: verb.into(), message: message.trim().into() })
+        Started { child: Some(child), verb: arguments.first().copied().unwrap_or_default().into() }
     }
 
-    /// Its output without the last newline.
+    pub fn bytes(self, arguments: &[&str]) -> Result<Vec<u8>, GitError> {
+        self.start(arguments).bytes()
+    }
+
     pub fn text(self, arguments: &[&str]) -> Result<String, GitError> {
-        Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end_matches('\n').to_string())
+        self.start(arguments).text()
     }
 
     /// The id of the commit that `name` leads to.
@@ -92,6 +91,37 @@ impl Git {
         match self.text(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]) {
             Err(GitError::Failed { message, .. }) if message.is_empty() => Err(GitError::NoCommit(name.into())),
             other => other,
+        }
+    }
+}
+
+pub(crate) struct Started {
+    /// Nothing once it has been waited for.
+    child: Option<io::Result<Child>>,
+    verb: String,
+}
+
+impl Started {
+    pub fn bytes(mut self) -> Result<Vec<u8>, GitError> {
+        let Some(child) = self.child.take() else { return Ok(Vec::new()) };
+        let output = child.map_err(GitError::NotRun)?.wait_with_output()?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let message = String::from_utf8_lossy(&output.stderr).trim().into();
+        Err(GitError::Failed { verb: std::mem::take(&mut self.verb), message })
+    }
+
+    /// Its output without the last newline.
+    pub fn text(self) -> Result<String, GitError> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_string())
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if let Some(Ok(mut child)) = self.child.take() {
+            let _ = child.kill().and_then(|()| child.wait());
         }
     }
 }

@@ -4,11 +4,13 @@
 
 mod clones;
 mod command;
+mod edits;
 mod mirror;
 mod scratch;
 mod seed;
 mod snapshot;
 mod sources;
+mod usual;
 mod work_tree;
 
 pub use command::GitError;

@@ -9,7 +9,7 @@ use pipewright_source::{MAX_FILE_BYTES, NotText, decode};
 
 use crate::GitError;
 use crate::command::{Git, records};
-use crate::snapshot::list_references;
+use crate::snapshot::{ask_for_references, list_references};
 use crate::work_tree::describe;
 
 /// A transfer that stalls for a minute is given up, and the packs of many fetches are joined now and then.
@@ -78,7 +78,10 @@ impl Mirror {
 
     /// The commit of each branch and tag, by its full ref.
     pub fn heads(&self) -> Result<BTreeMap<String, String>, GitError> {
-        Ok(list_references(self.git())?.into_iter().map(|(name, (_, commit))| (name, commit)).collect())
+        Ok(list_references(ask_for_references(self.git()))?
+            .into_iter()
+            .map(|(name, (_, commit))| (name, commit))
+            .collect())
     }
 
     pub fn commit(&self, name: &str) -> Result<String, GitError> {

@@ -1,7 +1,4 @@
 //! A working tree frozen as a commit, in a repository of our own that borrows the user's objects.
-//!
-//! Uncommitted edits become one commit on top of `HEAD`. A job then sees what it would after a push: a clean tree,
-//! whose edits no `git reset` or `git clean` can undo.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,14 +6,11 @@ use std::path::{Path, PathBuf};
 
 use pipewright_model::Revision;
 
-use crate::command::{Git, records};
+use crate::command::{Git, Started, records};
+use crate::edits::Edits;
 use crate::scratch::Scratch;
+use crate::usual::UsualFolder;
 use crate::{GitError, WorkTree};
-
-const MAX_EDITED_FILES: usize = 500_000;
-const MAX_EDITED_BYTES: u64 = 8 << 30;
-
-const EDITS_MESSAGE: &str = "Uncommitted changes";
 
 pub struct Snapshot {
     pub revision: Revision,
@@ -35,27 +29,35 @@ pub struct Snapshot {
 }
 
 /// Where the user's repository keeps its parts, which in a linked working tree are two places.
-struct Layout {
+pub(crate) struct Layout {
     common: PathBuf,
-    index: PathBuf,
+    pub index: PathBuf,
     object_format: String,
 }
 
 impl Snapshot {
-    /// With `frozen`, takes the revision's commit as it is and leaves the working tree alone. `home` is left out.
+    /// `home` is left out.
     pub(crate) fn take(
         tree: &WorkTree,
         revision: Revision,
-        frozen: bool,
+        edits: Edits<'_>,
         scratch: &Scratch,
         home: &Path,
     ) -> Result<Self, GitError> {
+        let frozen = matches!(edits, Edits::LeftOut);
+        let references = tree.is_under_git().then(|| ask_for_references(tree.git()));
         let layout = tree.is_under_git().then(|| Layout::of(tree, &revision.commit)).transpose()?;
         let repository = scratch.fresh();
         create_bare(&repository, layout.as_ref().map_or("sha1", |layout| &layout.object_format), "bare = true")?;
-        let (large_files, references) = (vec![repository.join("lfs")], BTreeMap::new());
-        let mut snapshot =
-            Self { revision, submodules: vec![], repository, references, large_files, partial: false, borrowed: None };
+        let mut snapshot = Self {
+            revision,
+            submodules: vec![],
+            large_files: vec![repository.join("lfs")],
+            repository,
+            references: BTreeMap::new(),
+            partial: false,
+            borrowed: None,
+        };
         if let Some(layout) = &layout {
             snapshot.borrow_from(layout)?;
         }
@@ -63,18 +65,12 @@ impl Snapshot {
         for (path, recorded) in snapshot.checked_out_submodules(tree, frozen)? {
             let inner = WorkTree::at(&tree.root().join(&path));
             let revision = inner.revision(frozen.then_some(&recorded))?;
-            let inner = Self::take(&inner, revision, frozen, scratch, home)?;
+            let inner = Self::take(&inner, revision, if frozen { edits } else { Edits::AsOfNow }, scratch, home)?;
             moved_submodules.extend(format!("160000 {}\t{path}\0", inner.revision.commit).bytes());
             snapshot.submodules.push((path, inner));
         }
-        // Most of a short run's time is git starting, so these two overlap.
-        snapshot.references = std::thread::scope(|scope| {
-            let listed = layout.is_some().then(|| scope.spawn(|| list_references(tree.git())));
-            if !frozen {
-                snapshot.commit_edits(tree, layout.as_ref(), moved_submodules, home)?;
-            }
-            listed.map_or(Ok(BTreeMap::new()), |it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })?;
+        snapshot.commit_edits(tree, layout.as_ref(), edits, moved_submodules, home)?;
+        snapshot.references = references.map(list_references).transpose()?.unwrap_or_default();
         snapshot.publish_references()?;
         Ok(snapshot)
     }
@@ -108,72 +104,6 @@ impl Snapshot {
         Ok(records(&listing).filter_map(submodule).collect())
     }
 
-    fn commit_edits(
-        &mut self,
-        tree: &WorkTree,
-        layout: Option<&Layout>,
-        submodules: Vec<u8>,
-        home: &Path,
-    ) -> Result<(), GitError> {
-        let reading = || {
-            match layout {
-                Some(_) => tree.git(),
-                None => tree.git().env("GIT_DIR", &self.repository).env("GIT_WORK_TREE", tree.root()),
-            }
-            .setting(&format!("lfs.storage={}", self.repository.join("lfs").display()))
-        };
-        let state_inside =
-            home.strip_prefix(tree.root()).ok().map(|path| format!(":(exclude,literal){}", path.display()));
-        let query = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all"];
-        let status = reading().bytes(&[&query[..], &["--", "."], state_inside.as_deref().as_slice()].concat())?;
-        let parent = self.revision.commit.clone();
-        if status.is_empty() && submodules.is_empty() && !parent.is_empty() {
-            return Ok(());
-        }
-
-        let index = self.repository.join("index");
-        if let Some(layout) = layout.filter(|layout| layout.index.exists()) {
-            fs::copy(&layout.index, &index)?;
-        }
-        let writing =
-            || reading().env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", self.repository.join("objects"));
-        let (removed, changed) = edits(tree.root(), &status)?;
-        for (paths, how) in [
-            (removed, &["--force-remove", "--stdin"][..]),
-            (changed, &["--add", "--remove", "--replace", "--stdin"]),
-            (submodules, &["--index-info"]),
-        ] {
-            if !paths.is_empty() {
-                writing().input(paths).bytes(&[&["update-index", "-z"], how].concat())?;
-            }
-        }
-        let content = writing().text(&["write-tree", "--missing-ok"])?;
-
-        // The parent's date, so that the same edits always make the same commit.
-        let mut date = "946684800 +0000".to_string();
-        let mut command = vec!["commit-tree", "--no-gpg-sign", "-m", EDITS_MESSAGE, &content];
-        if !parent.is_empty() {
-            let before = tree.git().text(&["log", "-1", "--date=raw", "--format=%T %cd", &parent, "--"])?;
-            match before.split_once(' ') {
-                Some((same, _)) if same == content => return Ok(()),
-                other => other.map_or("", |(_, date)| date).clone_into(&mut date),
-            }
-            command.extend(["-p", &parent]);
-        }
-        let revision = &mut self.revision;
-        if revision.author.is_empty() {
-            revision.author = "pipewright".into();
-        }
-        let mut git = Git::bare(&self.repository);
-        for role in ["AUTHOR", "COMMITTER"] {
-            for (field, value) in [("NAME", &revision.author), ("EMAIL", &revision.email), ("DATE", &date)] {
-                git = git.env(&format!("GIT_{role}_{field}"), value);
-            }
-        }
-        (revision.commit, revision.message, revision.edited) = (git.text(&command)?, EDITS_MESSAGE.into(), true);
-        Ok(())
-    }
-
     /// Makes the repository one that a job can fetch from, with the branch or tag being built at the commit.
     fn publish_references(&mut self) -> Result<(), GitError> {
         let Revision { reference, commit, .. } = &self.revision;
@@ -189,9 +119,9 @@ impl Snapshot {
 impl Layout {
     fn of(tree: &WorkTree, commit: &str) -> Result<Self, GitError> {
         // The usual repository needs no question: all is in `.git`, and an id's length tells the hash.
-        let own = tree.root().join(".git");
-        if commit.len() == 40 && own.is_dir() && !own.join("commondir").exists() {
-            return Ok(Self { common: own.canonicalize()?, index: own.join("index"), object_format: "sha1".into() });
+        if let Some(usual) = UsualFolder::of(tree.root()).filter(|_| commit.len() == 40) {
+            let (common, index) = (usual.path().canonicalize()?, usual.path().join("index"));
+            return Ok(Self { common, index, object_format: "sha1".into() });
         }
         let answer =
             tree.git().text(&["rev-parse", "--git-common-dir", "--git-path", "index", "--show-object-format"])?;
@@ -215,39 +145,20 @@ fn is_plain_reference(name: &str) -> bool {
         && !name.contains("@{")
 }
 
-/// What `origin` is known to have wins over a local branch of the same name.
-pub(crate) fn list_references(git: Git) -> Result<BTreeMap<String, (String, String)>, GitError> {
+pub(crate) fn ask_for_references(git: Git) -> Started {
     let format = "--format=%(refname) %(objectname) %(*objectname)";
-    let listing = git.text(&["for-each-ref", format, "refs/heads", "refs/remotes/origin", "refs/tags"])?;
+    git.start(&["for-each-ref", format, "refs/heads", "refs/remotes/origin", "refs/tags"])
+}
+
+/// What `origin` is known to have wins over a local branch of the same name.
+pub(crate) fn list_references(asked: Started) -> Result<BTreeMap<String, (String, String)>, GitError> {
+    let listing = asked.text()?;
     let reference = |line: &str| {
         let mut fields = line.split_whitespace();
         let (name, object) = (fields.next()?.replacen("refs/remotes/origin/", "refs/heads/", 1), fields.next()?);
         (name != "refs/heads/HEAD").then(|| (name, (object.to_string(), fields.next().unwrap_or(object).to_string())))
     };
     Ok(listing.lines().filter_map(reference).collect())
-}
-
-/// The paths that are gone and those that have new content, each as input for `update-index -z`.
-fn edits(root: &Path, status: &[u8]) -> Result<(Vec<u8>, Vec<u8>), GitError> {
-    let too_many = |limit| Err(GitError::TooManyEdits { folder: root.display().to_string(), limit });
-    let (mut removed, mut changed, mut bytes) = (Vec::new(), Vec::new(), 0);
-    for (count, record) in records(status).enumerate() {
-        let (list, path) = match record {
-            // What is staged is in the index already. A folder here is somebody else's repository.
-            [_, b' ', ..] | [.., b'/'] => continue,
-            [first, b'D', _, path @ ..] if *first != b'U' => (&mut removed, path),
-            [_, _, _, path @ ..] => (&mut changed, path),
-            _ => continue,
-        };
-        list.extend(path.iter().chain(&[0]));
-        bytes += root.join(&*String::from_utf8_lossy(path)).symlink_metadata().map_or(0, |file| file.len());
-        if count >= MAX_EDITED_FILES {
-            return too_many(MAX_EDITED_FILES.to_string());
-        } else if bytes > MAX_EDITED_BYTES {
-            return too_many(format!("{} GiB", MAX_EDITED_BYTES >> 30));
-        }
-    }
-    Ok((removed, changed))
 }
 
 /// The least that git takes for a repository, which is quicker than `git init` and brings no templates or hooks.

@@ -12,7 +12,9 @@ use pipewright_source::{LoadError, Loader, Repository, RepositoryKind, SourceFil
 
 use crate::clones::CachedClone;
 use crate::command::{Git, records};
+use crate::edits::{Edits, ask_for_edits};
 use crate::scratch::Scratch;
+use crate::usual::UsualFolder;
 use crate::work_tree::files_below;
 use crate::{GitError, Seed, SeedOptions, Snapshot, WorkTree, full_reference};
 
@@ -22,6 +24,8 @@ pub struct Sources {
     settings: Settings,
     home: PathBuf,
     scratch: OnceLock<Scratch>,
+    /// The project's edits as the run began, if they have been listed.
+    edits: Option<Vec<u8>>,
     snapshots: Mutex<HashMap<Origin, Result<Arc<Snapshot>, LoadError>>>,
     seeds: Mutex<HashMap<(PathBuf, String, SeedOptions), Seed>>,
     notices: Mutex<Vec<String>>,
@@ -50,7 +54,28 @@ impl Sources {
         revision.reason = settings.reason.clone().unwrap_or_else(|| "Manual".into());
         let (settings, home, scratch) = (settings.clone(), home.into(), OnceLock::new());
         let (snapshots, seeds, notices) = Default::default();
-        Ok(Self { project, revision, settings, home, scratch, snapshots, seeds, notices })
+        Ok(Self { project, revision, settings, home, scratch, edits: None, snapshots, seeds, notices })
+    }
+
+    /// As [`Self::open`], and looks for edits at the same time. `home` has to exist.
+    pub fn open_for_run(project: WorkTree, settings: &Settings, home: &Path) -> Result<Self, GitError> {
+        let is_simple = UsualFolder::of(project.root()).is_some() && !project.root().join(".gitmodules").exists();
+        if !is_simple || !project.is_under_git() || settings.commit.is_some() {
+            return Self::open(project, settings, home);
+        }
+        let scratch = Scratch::new(home)?;
+        let asked = ask_for_edits(&project, scratch.path(), home);
+        let sources = Self::open(project, settings, home)?;
+        // If that failed, the snapshot will ask again and say why.
+        Ok(Self { edits: asked.bytes().ok(), scratch: scratch.into(), ..sources })
+    }
+
+    /// The revision that a run builds, edits included. Where there are none, the snapshot waits for a checkout.
+    pub fn revision_of_run(&self) -> Result<Revision, LoadError> {
+        if self.edits.as_ref().is_some_and(Vec::is_empty) && !self.revision.commit.is_empty() {
+            return Ok(self.revision.clone());
+        }
+        Ok(self.snapshot(None)?.revision.clone())
     }
 
     pub fn project(&self) -> &WorkTree {
@@ -71,21 +96,23 @@ impl Sources {
     pub fn shared_folders(&self) -> Vec<PathBuf> {
         let snapshots = self.snapshots.lock();
         let borrowed = snapshots.values().flatten().filter_map(|snapshot| snapshot.borrowed.clone());
-        borrowed.chain(self.scratch.get().map(|scratch| scratch.path().into())).collect()
+        let to_be_borrowed = self.edits.as_ref().map(|_| self.project.root().join(".git/objects"));
+        borrowed.chain(to_be_borrowed).chain(self.scratch.get().map(|scratch| scratch.path().into())).collect()
     }
 
     /// Taken when first asked for, and the same from then on. No repository means the project.
     pub fn snapshot(&self, repository: Option<&Repository>) -> Result<Arc<Snapshot>, LoadError> {
         let origin = self.origin(repository)?;
         let mut snapshots = self.snapshots.lock();
-        snapshots.entry(origin).or_insert_with_key(|origin| self.take(origin, repository).map(Arc::new)).clone()
+        let edits = self.edits.as_deref().map_or(Edits::AsOfNow, Edits::Listed);
+        snapshots.entry(origin).or_insert_with_key(|origin| self.take(origin, repository, edits).map(Arc::new)).clone()
     }
 
     /// Like [`Self::snapshot`], but a local folder is taken as it is now.
     pub fn snapshot_afresh(&self, repository: Option<&Repository>) -> Result<Arc<Snapshot>, LoadError> {
         match self.origin(repository)? {
             Origin::Remote { .. } => self.snapshot(repository),
-            local => self.take(&local, repository).map(Arc::new),
+            local => self.take(&local, repository, Edits::AsOfNow).map(Arc::new),
         }
     }
 
@@ -125,14 +152,18 @@ impl Sources {
         }
     }
 
-    fn take(&self, origin: &Origin, repository: Option<&Repository>) -> Result<Snapshot, LoadError> {
+    /// `edits` are the project's.
+    fn take(&self, origin: &Origin, repository: Option<&Repository>, edits: Edits<'_>) -> Result<Snapshot, LoadError> {
         let of_folder =
-            |tree: &WorkTree, revision, frozen| Snapshot::take(tree, revision, frozen, self.scratch()?, &self.home);
+            |tree: &WorkTree, revision, edits| Snapshot::take(tree, revision, edits, self.scratch()?, &self.home);
         let taken = match origin {
-            Origin::Project => of_folder(&self.project, self.revision.clone(), self.settings.commit.is_some()),
+            Origin::Project if self.settings.commit.is_some() => {
+                of_folder(&self.project, self.revision.clone(), Edits::LeftOut)
+            }
+            Origin::Project => of_folder(&self.project, self.revision.clone(), edits),
             Origin::Folder(folder) => {
                 let tree = WorkTree::at(folder);
-                tree.revision(None).and_then(|revision| of_folder(&tree, revision, false))
+                tree.revision(None).and_then(|revision| of_folder(&tree, revision, Edits::AsOfNow))
             }
             Origin::Remote { url, reference, anonymous } => {
                 return self.clone_of(&CachedClone::new(&self.home, url, reference.as_deref(), *anonymous), repository);

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use pipewright_model::Revision;
 
 use crate::GitError;
-use crate::command::{Git, records};
+use crate::command::{Git, Started, records};
+use crate::usual::UsualFolder;
 
 /// For a folder that is on no branch.
 const DEFAULT_BRANCH: &str = "refs/heads/main";
@@ -53,12 +54,12 @@ impl WorkTree {
         if !self.under_git {
             return Ok(revision);
         }
-        let (url, branch, described) = std::thread::scope(|scope| {
-            let url = scope.spawn(|| self.git().text(&["config", "--get", "remote.origin.url"]).ok());
-            let branch = scope.spawn(|| self.git().text(&["symbolic-ref", "--quiet", "HEAD"]).ok());
-            let described = describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision);
-            (url.join().ok().flatten(), branch.join().ok().flatten(), described)
-        });
+        let usual = UsualFolder::of(&self.root);
+        let ask = |query: &[&str]| self.git().start(query);
+        let url = usual.as_ref().and_then(UsualFolder::origin).ok_or_else(|| ask(&["config", "remote.origin.url"]));
+        let branch = usual.as_ref().and_then(UsualFolder::branch).ok_or_else(|| ask(&["symbolic-ref", "-q", "HEAD"]));
+        let described = describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision);
+        let (url, branch) = (url.unwrap_or_else(|asked| asked.text().ok()), branch.or_else(Started::text).ok());
         if let Some(reference) = branch.or_else(|| described.ok().and_then(|()| self.name_of(&revision.commit))) {
             revision.reference = reference;
         }

@@ -38,7 +38,7 @@ pub fn homes(user_id: u32) -> Vec<PathBuf> {
 }
 
 /// All that is hidden, whether it exists or not.
-pub fn paths(homes: &[PathBuf], Common { settings, site }: &Common) -> Vec<PathBuf> {
+pub fn paths(homes: &[PathBuf], Common { settings, site, .. }: &Common) -> Vec<PathBuf> {
     let inside =
         |folder: &Path, names: &str| names.split_whitespace().map(|name| folder.join(name)).collect::<Vec<_>>();
     let mut paths: Vec<_> = homes.iter().flat_map(|home| inside(home, IN_HOME)).collect();

@@ -32,7 +32,7 @@ const SYSTEM_NEEDS: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/ru
 const USER_DATABASE_SOCKET: &str = "/var/lib/sss/pipes/nss";
 
 pub fn view(cover: Cover, common: &Common, folders: &Folders, socket: Option<&Path>) -> Result<View, MachineError> {
-    let Common { settings, site } = common;
+    let Common { settings, site, .. } = common;
     let mut view = View::default();
     match cover {
         Cover::System => cover_the_system(&mut view),

@@ -130,7 +130,7 @@ impl Sandboxes {
 
         let mut complaint = String::new();
         for mode in modes {
-            match Worker::start(command(&bwrap, mode, common, folders)?, None, cancel) {
+            match Worker::start(command(&bwrap, mode, common, folders)?, cancel) {
                 Ok(worker) => {
                     if self.working.set(mode).is_ok() && mode.cover == Cover::Nothing {
                         let limit = "the sandbox has no overlays, so steps can write only in /tmp and their own folder";
@@ -166,6 +166,8 @@ impl Sandboxes {
 fn command(bwrap: &Path, mode: Mode, common: &Common, folders: &Folders) -> Result<Command, MachineError> {
     let settings = &common.settings.machines;
     let mut command = isolated(bwrap);
+    // The part of bubblewrap that stays outside must not get Ctrl-C.
+    os::in_own_group(&mut command);
     command.args(settings.offline.then_some("--unshare-net"));
     if is_root() {
         command.args(["--cap-drop", "ALL"]);

@@ -1,9 +1,8 @@
 //! `pipewright run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pipewright_engine::Cancel;
-use pipewright_store::Store;
 
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
@@ -27,21 +26,20 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { file, watch, options, flags } = arguments;
-    let open = |file: Option<&std::path::Path>| {
-        Project::with_pipeline(file, flags.clone(), |settings| {
+    let run = |file: Option<&Path>, cancel: Option<&Cancel>| {
+        let (project, file, store) = Project::for_run(file, flags.clone(), |settings| {
             settings.fetch = true;
             settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
-        })
+        })?;
+        let invocation = Invocation::default().and(flags.clone(), options.artifacts.clone());
+        Session { project, file: &file, store, invocation, earlier: None, from: None, options: &options }.run(cancel)
     };
-    let run = |project: Project, file: &str, cancel: Option<&Cancel>| {
-        let (store, invocation) = (Store::open(&project.home)?, Invocation::default());
-        let invocation = invocation.and(flags.clone(), options.artifacts.clone());
-        Session { project, file, store, invocation, earlier: None, from: None, options: &options }.run(cancel)
-    };
-    let (project, file) = open(file.as_deref())?;
     if !watch {
-        return run(project, &file, None);
+        return run(file.as_deref(), None);
     }
+    let (project, file) = Project::with_pipeline(file.as_deref(), flags.clone(), |settings| {
+        settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
+    })?;
     let path = project.root().join(&file);
-    watch::repeat(&project, |cancel| run(open(Some(&path))?.0, &file, Some(cancel)))
+    watch::repeat(&project, |cancel| run(Some(&path), Some(cancel)))
 }

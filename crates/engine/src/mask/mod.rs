@@ -1,13 +1,15 @@
 //! Masking secrets in a stream of bytes, however it is cut into pieces.
 
 mod forms;
+mod sieve;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::{Bound, Range};
 use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use parking_lot::Mutex;
+use sieve::Sieve;
 
 /// The secrets of one run. They can be added at any time, and are never taken away.
 pub struct Masker {
@@ -17,6 +19,7 @@ pub struct Masker {
 
 #[derive(Default)]
 struct State {
+    secrets: HashSet<String>,
     forms: BTreeSet<Vec<u8>>,
     /// Built when next needed.
     matcher: Option<Arc<Matcher>>,
@@ -28,6 +31,7 @@ struct Matcher {
     first_bytes: [bool; 256],
     /// Nothing if the secrets are too many to search for, in which case everything is masked.
     automaton: Option<AhoCorasick>,
+    sieve: Option<Sieve>,
 }
 
 impl Masker {
@@ -38,9 +42,8 @@ impl Masker {
 
     pub fn add(&self, secret: &str) {
         let mut state = self.state.lock();
-        let known = state.forms.len();
-        state.forms.extend(forms::of(secret).into_iter().map(String::into_bytes));
-        if state.forms.len() > known {
+        if state.secrets.insert(secret.into()) {
+            state.forms.extend(forms::of(secret).into_iter().map(String::into_bytes));
             state.matcher = None;
         }
     }
@@ -61,7 +64,7 @@ impl Masker {
     }
 
     fn matcher(&self) -> Option<Arc<Matcher>> {
-        let State { forms, matcher } = &mut *self.state.lock();
+        let State { forms, matcher, .. } = &mut *self.state.lock();
         (!forms.is_empty()).then(|| Arc::clone(matcher.get_or_insert_with(|| Arc::new(Matcher::new(forms)))))
     }
 }
@@ -71,15 +74,19 @@ impl Matcher {
         let mut first_bytes = [false; 256];
         forms.iter().for_each(|form| first_bytes[usize::from(form[0])] = true);
         let automaton = AhoCorasick::builder().match_kind(MatchKind::Standard).build(forms).ok();
-        Self { forms: forms.clone(), longest: forms.iter().map(Vec::len).max().unwrap_or(0), first_bytes, automaton }
+        let longest = forms.iter().map(Vec::len).max().unwrap_or(0);
+        Self { forms: forms.clone(), longest, first_bytes, automaton, sieve: Sieve::new(forms) }
     }
 
     /// The stretches that secrets cover. Matches that overlap are one stretch, so that no part of either shows.
     fn covered(&self, bytes: &[u8], already: usize) -> Vec<Range<usize>> {
         let mut stretches = Vec::from_iter((already > 0).then_some(0..already));
-        let Some(automaton) = &self.automaton else { return Vec::from_iter(std::iter::once(0..bytes.len())) };
+        let everything = || Vec::from_iter(std::iter::once(0..bytes.len()));
+        let Some(automaton) = &self.automaton else { return everything() };
+        let suspects = self.sieve.as_ref().map_or_else(everything, |sieve| sieve.suspects(bytes));
         // They come in the order of their ends.
-        for found in automaton.find_overlapping_iter(bytes) {
+        for found in suspects.into_iter().flat_map(|span| automaton.find_overlapping_iter(Input::new(bytes).span(span)))
+        {
             let mut range = found.range();
             while let Some(last) = stretches.pop_if(|last| last.end > range.start) {
                 range = last.start.min(range.start)..last.end.max(range.end);
@@ -178,7 +185,7 @@ mod tests {
 
         #[test]
         fn cutting_the_stream_changes_nothing_and_no_secret_survives(
-            secrets in prop::collection::vec("[ab]{2,5}", 1..4),
+            secrets in prop::collection::vec("[ab]{2,5}|[ab]{5,7}", 1..4),
             pieces in prop::collection::vec("[ab\n]{0,4}", 0..20),
         ) {
             let (masker, mut stream, mut shown) = (masker(&secrets), MaskedStream::default(), Vec::<u8>::new());

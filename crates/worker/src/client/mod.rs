@@ -69,9 +69,13 @@ pub struct Starter {
 
 impl Starter {
     pub fn spawn(mut command: Command) -> Result<Self, WorkerError> {
+        os::without_a_terminal(&mut command);
+        Self::as_it_is(command)
+    }
+
+    fn as_it_is(mut command: Command) -> Result<Self, WorkerError> {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let mark = format!("{}-{}-{}", std::process::id(), now_millis(), STARTED.fetch_add(1, Relaxed));
-        os::leave_the_terminal(&mut command);
         command.env(os::MARK, &mark).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = command.spawn().map_err(|error| {
             let message = format!("cannot start `{}`: {error}", command.get_program().to_string_lossy());
@@ -95,14 +99,15 @@ impl Starter {
 }
 
 impl Worker {
-    /// Runs `command`, which must lead to [`crate::serve`], and waits for the worker's greeting.
-    ///
-    /// With a `heartbeat`, each end gives the other up after six of them in silence.
-    pub fn start(command: Command, heartbeat: Option<Duration>, cancel: &Cancel) -> Result<Self, WorkerError> {
-        Self::attach(Starter::spawn(command)?, heartbeat, cancel)
+    /// Runs `command`, which must lead to [`crate::serve`] on this machine, and waits for the worker's greeting.
+    pub fn start(mut command: Command, cancel: &Cancel) -> Result<Self, WorkerError> {
+        os::as_local_worker(&mut command);
+        Self::attach(Starter::as_it_is(command)?, None, cancel)
     }
 
     /// As [`Self::start`], for a command that had to be talked to before it led to the worker.
+    ///
+    /// With a `heartbeat`, each end gives the other up after six of them in silence.
     pub fn attach(starter: Starter, heartbeat: Option<Duration>, cancel: &Cancel) -> Result<Self, WorkerError> {
         let link = Link::open(starter).map_err(|error| WorkerError::Lost(error.to_string()))?;
         let heartbeat_millis = heartbeat.map(|interval| interval.as_millis() as u64);

@@ -16,16 +16,18 @@ pub(crate) use table::end_strays;
 #[cfg(unix)]
 pub(crate) use terminal::{Keyboard, give_terminal, resize};
 #[cfg(unix)]
-pub(crate) use unix::{Children, PROGRAM_ENDINGS, in_own_group, leave_the_terminal, standard_streams, take_charge};
+pub(crate) use unix::{
+    Children, PROGRAM_ENDINGS, as_local_worker, leave_the_terminal, standard_streams, take_charge, without_a_terminal,
+};
 #[cfg(unix)]
-pub use unix::{copy_access, identity, is_program, is_socket, mode, owner, set_mode};
+pub use unix::{copy_access, identity, in_own_group, is_program, is_socket, mode, owner, set_mode};
 #[cfg(windows)]
 pub(crate) use windows::{
-    Children, Keyboard, PROGRAM_ENDINGS, end_strays, give_terminal, in_own_group, leave_the_terminal, resize,
-    standard_streams, take_charge,
+    Children, Keyboard, PROGRAM_ENDINGS, as_local_worker, end_strays, give_terminal, leave_the_terminal, resize,
+    standard_streams, take_charge, without_a_terminal,
 };
 #[cfg(windows)]
-pub use windows::{identity, is_program, mode, set_mode};
+pub use windows::{identity, in_own_group, is_program, mode, set_mode};
 
 /// The variable by which a job's processes are found if their worker is killed.
 pub(crate) const MARK: &str = "PIPEWRIGHT_WORKER";

@@ -56,12 +56,31 @@ pub fn copy_access(from: &Metadata, to: &Path) -> io::Result<()> {
 
 /// Standard input and output without std's line buffering.
 pub fn standard_streams() -> io::Result<(File, File)> {
-    Ok((io::stdin().as_fd().try_clone_to_owned()?.into(), io::stdout().as_fd().try_clone_to_owned()?.into()))
+    let (input, output) = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let streams = [input, output].map(File::from);
+    streams.iter().for_each(widen);
+    Ok(streams.into())
 }
 
-/// Gives the command a session of its own. Ctrl-C then reaches it only through the engine, and it cannot prompt.
+/// Gives this process a session of its own. Ctrl-C then reaches it only through the engine, and it cannot prompt.
+pub fn leave_the_terminal() {
+    // It fails for a group's leader, whose starter has seen to this.
+    let _ = process::setsid();
+}
+
+/// A worker leaves the terminal by itself, which spares the engine a `fork`.
+pub fn as_local_worker(_: &mut Command) {}
+
+/// A frame and its header do not fit in a pipe of the usual size, so each would wait for the reader.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn widen(pipe: &File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 4 * crate::frame::MAX_DATA_BYTES);
+}
+
+/// As [`leave_the_terminal`], for a program that will not do it by itself.
 #[allow(unsafe_code)]
-pub fn leave_the_terminal(command: &mut Command) {
+pub fn without_a_terminal(command: &mut Command) {
     // SAFETY: setsid is one system call, which neither allocates nor takes a lock.
     unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
 }

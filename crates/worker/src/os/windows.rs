@@ -47,9 +47,14 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
-pub fn leave_the_terminal(command: &mut Command) {
+/// Only its starter can do that for a process.
+pub fn leave_the_terminal() {}
+
+pub fn without_a_terminal(command: &mut Command) {
     in_own_group(command);
 }
+
+pub use without_a_terminal as as_local_worker;
 
 /// Windows sends no request to stop, and has no orphans to adopt.
 pub fn take_charge(_on_stop: impl FnOnce() + Send + 'static) -> io::Result<()> {

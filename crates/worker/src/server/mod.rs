@@ -3,6 +3,7 @@
 mod files;
 mod processes;
 mod supervisor;
+mod threads;
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -17,6 +18,7 @@ use crate::mux::{Channel, DataReader, Mux};
 use crate::protocol::{FAREWELL, Facts, Failure, Request, VERSION};
 use crate::{os, tree};
 use processes::Processes;
+use threads::Threads;
 
 /// Serves standard input and output. When they close, it kills all that it started and ends the process.
 ///
@@ -25,13 +27,15 @@ pub fn serve() -> io::Result<std::convert::Infallible> {
     if let [root, worker @ ..] = &Vec::from_iter(std::env::args_os().skip(2))[..] {
         return supervisor::supervise(root.into(), worker);
     }
+    os::leave_the_terminal();
     let (input, output) = os::standard_streams()?;
     let server = Arc::new(Server { mux: Mux::new(output), processes: Processes::new() });
     os::take_charge(server.stopper())?;
+    let threads = Threads::new();
     server.mux.dispatch(input, |channel, request| {
         let server = Arc::clone(&server);
         // If no thread can be had, the channel is dropped, and the engine sees it close.
-        let _ = std::thread::Builder::new().spawn(move || server.answer(channel, &request));
+        threads.run(move || server.answer(channel, &request));
     });
     server.stop()
 }

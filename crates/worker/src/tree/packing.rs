@@ -1,89 +1,15 @@
-//! Folders on this machine: listed, removed, and moved as tar streams. Both ends of a connection use this.
+//! Folders as tar streams.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Component, Path};
-use std::time::UNIX_EPOCH;
 
 use tar::{EntryType, Header};
 use walkdir::WalkDir;
 
+use super::about;
 use crate::frame::MAX_DATA_BYTES;
-use crate::{Entry, EntryKind, WalkOptions, os};
-
-/// The most entries that one listing holds.
-pub const MAX_ENTRIES: usize = 1_000_000;
-
-/// Adds the path to an error, which the system's own message leaves out.
-pub fn about(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.as_ref().display()))
-}
-
-pub(crate) fn entry(path: String, metadata: &Metadata) -> Entry {
-    let kind = match metadata.file_type() {
-        kind if kind.is_file() => EntryKind::File,
-        kind if kind.is_dir() => EntryKind::Folder,
-        kind if kind.is_symlink() => EntryKind::Link,
-        _ => EntryKind::Special,
-    };
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    let modified = modified.map_or(0, |since| since.as_millis() as i64);
-    Entry { path, kind, size: metadata.len(), mode: os::mode(metadata), modified }
-}
-
-/// Everything below `root`, sorted by path.
-pub fn walk(root: &Path, options: WalkOptions) -> io::Result<Vec<Entry>> {
-    fs::metadata(root).map_err(about(root))?;
-    let mut entries = Vec::new();
-    let depth = options.max_depth.unwrap_or(usize::MAX);
-    for found in WalkDir::new(root).follow_links(options.follow_links).min_depth(1).max_depth(depth) {
-        let (path, metadata) = match found {
-            Ok(found) if options.follow_links => (found.path().to_owned(), fs::metadata(found.path())),
-            Ok(found) => (found.path().to_owned(), fs::symlink_metadata(found.path())),
-            Err(error) => match error.path().filter(|path| path.is_symlink()) {
-                Some(link) => (link.to_owned(), fs::symlink_metadata(link)),
-                None if error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound) => continue,
-                None => return Err(io::Error::other(error.to_string())),
-            },
-        };
-        // A background process may have removed it since the folder was read.
-        let Ok(metadata) = metadata else { continue };
-        if entries.len() == MAX_ENTRIES {
-            return Err(io::Error::other(format!("{} holds more than {MAX_ENTRIES} entries", root.display())));
-        }
-        let parts: Vec<_> = path.strip_prefix(root).unwrap_or(&path).iter().map(|n| n.to_string_lossy()).collect();
-        let found = entry(parts.join("/"), &metadata);
-        // A loop comes twice: as the folder that it leads to, and then as an error.
-        entries.pop_if(|last: &mut Entry| last.path == found.path && found.kind == EntryKind::Link);
-        entries.push(found);
-    }
-    entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    Ok(entries)
-}
-
-/// Removes a file, a link or a whole folder, read-only parts included. It is no error if nothing is there.
-pub fn remove(path: &Path) -> io::Result<()> {
-    let removed = match fs::symlink_metadata(path) {
-        Ok(metadata) if !metadata.is_dir() => fs::remove_file(path),
-        // What is mounted there belongs to somebody else.
-        Ok(_) if os::has_mount_beneath(path) => Err(io::Error::other("something is mounted inside it")),
-        Ok(_) => fs::remove_dir_all(path).or_else(|_| {
-            open_up(path);
-            fs::remove_dir_all(path)
-        }),
-        Err(error) => Err(error),
-    };
-    removed.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(about(path)(error)) })
-}
-
-fn open_up(root: &Path) {
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let _ = os::set_mode(&folder, 0o700);
-        let inside = fs::read_dir(&folder).into_iter().flatten().flatten();
-        folders.extend(inside.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|e| e.path()));
-    }
-}
+use crate::os;
 
 /// Writes `paths` below `root`, or all that is below it, as a tar stream. Links stay links, and sockets, pipes and
 /// devices are left out. A `root` that is a file is packed under its own name.
@@ -167,9 +93,9 @@ pub(crate) fn unpack_with(from: impl Read, root: &Path, kept_files: Option<&Path
 #[cfg(test)]
 #[cfg(unix)]
 mod tests {
-    use std::os::unix::fs::symlink;
-
     use super::*;
+    use crate::WalkOptions;
+    use crate::tree::walk;
 
     fn archive(entries: &[(&str, EntryType, &str)]) -> Vec<u8> {
         let mut builder = tar::Builder::new(Vec::new());
@@ -207,15 +133,5 @@ mod tests {
             assert_eq!(walk(&outside, WalkOptions::default()).unwrap(), before, "{entries:?}");
             assert_eq!(os::mode(&fs::metadata(&outside).unwrap()), mode, "{entries:?}");
         }
-    }
-
-    #[test]
-    fn a_walk_that_follows_links_lists_a_loop_and_a_broken_one_as_links() {
-        let scratch = tempfile::tempdir().unwrap();
-        symlink(".", scratch.path().join("loop")).unwrap();
-        symlink("nowhere", scratch.path().join("broken")).unwrap();
-        let found = walk(scratch.path(), WalkOptions { follow_links: true, max_depth: None }).unwrap();
-        let found: Vec<_> = found.iter().map(|entry| (entry.path.as_str(), entry.kind)).collect();
-        assert_eq!(found, [("broken", EntryKind::Link), ("loop", EntryKind::Link)]);
     }
 }
