@@ -19,7 +19,9 @@ pub fn command(program: &Path) -> Command {
 pub fn start(program: &Path, cancel: &Cancel) -> Result<Worker, WorkerError> {
     let mut command = command(program);
     command.arg(SUBCOMMAND);
-    Worker::start(command, cancel)
+    let mut worker = Worker::start(command, cancel)?;
+    worker.shares_files = true;
+    Ok(worker)
 }
 
 /// Starting a worker takes longer than a short job. On the host nothing ties one to its job, so it serves the next.

@@ -106,11 +106,7 @@ impl Artifacts {
     }
 
     pub fn export_one(&self, name: &str, to: &Path) -> Result<(), ArtifactError> {
-        let (mut reader, writer) = io::pipe()?;
-        let from = self.path(name)?;
-        let packer = std::thread::spawn(move || tree::pack(&from, None, writer));
-        tree::unpack(&mut reader, &to.join(name))?;
-        io::copy(&mut reader, &mut io::sink())?;
-        Ok(packer.join().map_err(|_| io::Error::other("packing an artifact failed"))??)
+        tree::copy(&self.path(name)?, None, &to.join(name), &Cancel::default())?;
+        Ok(())
     }
 }

@@ -45,6 +45,8 @@ pub struct Worker {
     facts: Facts,
     /// A folder on its machine in which large files are kept, so that they need not be sent again.
     pub kept_files: Option<String>,
+    /// Whether it sees the same files as the engine, with the same rights, so that folders need no stream.
+    pub shares_files: bool,
 }
 
 struct Link {
@@ -124,7 +126,7 @@ impl Worker {
                 mux.abandon();
             });
         }
-        Ok(Self { link, facts, kept_files: None })
+        Ok(Self { link, facts, kept_files: None, shares_files: false })
     }
 
     pub fn facts(&self) -> &Facts {

@@ -101,6 +101,9 @@ impl Worker {
         to: &Path,
         cancel: &Cancel,
     ) -> Result<Unpacked, WorkerError> {
+        if self.shares_files {
+            return copy_here(Path::new(from), paths.as_deref(), to, cancel);
+        }
         let mut download = self.pack(from, paths, cancel)?;
         // A packer that fails still closes its archive properly, so only the stream's own end tells that all came.
         let unpacked = tree::unpack(&mut download, to)
@@ -116,6 +119,9 @@ impl Worker {
         to: &str,
         cancel: &Cancel,
     ) -> Result<Unpacked, WorkerError> {
+        if self.shares_files {
+            return copy_here(from, paths, Path::new(to), cancel);
+        }
         if self.kept_files.is_some() {
             let refused = |error: io::Error| WorkerError::Refused(error.to_string());
             let (reader, writer) = io::pipe().map_err(refused)?;
@@ -129,6 +135,14 @@ impl Worker {
         let packed = tree::pack(from, paths, &mut upload);
         upload.finish(packed)
     }
+}
+
+fn copy_here(from: &Path, paths: Option<&[String]>, to: &Path, cancel: &Cancel) -> Result<Unpacked, WorkerError> {
+    tree::copy(from, paths, to, cancel).map_err(|error| match error.kind() {
+        _ if cancel.is_canceled() => WorkerError::Canceled,
+        io::ErrorKind::NotFound => WorkerError::NotFound(error.to_string()),
+        _ => WorkerError::Refused(error.to_string()),
+    })
 }
 
 fn stop_if_canceled(cancel: &Cancel) -> io::Result<()> {

@@ -17,14 +17,15 @@ pub(crate) use table::end_strays;
 pub(crate) use terminal::{Keyboard, give_terminal, resize};
 #[cfg(unix)]
 pub(crate) use unix::{
-    Children, PROGRAM_ENDINGS, as_local_worker, leave_the_terminal, standard_streams, take_charge, without_a_terminal,
+    Children, PROGRAM_ENDINGS, as_local_worker, leave_the_terminal, make_link, set_file_mode, standard_streams,
+    take_charge, without_a_terminal,
 };
 #[cfg(unix)]
 pub use unix::{copy_access, identity, in_own_group, is_program, is_socket, mode, owner, set_mode};
 #[cfg(windows)]
 pub(crate) use windows::{
-    Children, Keyboard, PROGRAM_ENDINGS, as_local_worker, end_strays, give_terminal, leave_the_terminal, resize,
-    standard_streams, take_charge, without_a_terminal,
+    Children, Keyboard, PROGRAM_ENDINGS, as_local_worker, end_strays, give_terminal, leave_the_terminal, make_link,
+    resize, set_file_mode, standard_streams, take_charge, without_a_terminal,
 };
 #[cfg(windows)]
 pub use windows::{identity, in_own_group, is_program, mode, set_mode};

@@ -29,6 +29,14 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, permissions)
 }
 
+pub fn set_file_mode(_: &File, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::windows::fs::symlink_file(target, link)
+}
+
 pub fn is_program(path: &Path) -> bool {
     path.is_file()
 }

@@ -1,5 +1,7 @@
-//! Folders on this machine: listed, removed, and moved as tar streams. Both ends of a connection use this.
+//! Folders on this machine: listed, removed, copied, and moved as tar streams. Both ends of a connection use this.
 
+mod copying;
+mod destination;
 mod packing;
 mod removal;
 
@@ -12,8 +14,9 @@ use std::time::UNIX_EPOCH;
 use walkdir::WalkDir;
 
 use crate::{Entry, EntryKind, WalkOptions, os};
+pub use copying::copy;
 pub(crate) use packing::unpack_with;
-pub use packing::{Unpacked, pack, unpack};
+pub use packing::{pack, unpack};
 pub use removal::{remove, remove_abandoned};
 
 /// More only queue up at the file system's locks.
@@ -21,6 +24,15 @@ const MAX_THREADS: usize = 4;
 
 /// The most entries that one listing holds.
 pub const MAX_ENTRIES: usize = 1_000_000;
+
+/// What [`unpack`] or [`copy`] wrote.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Unpacked {
+    /// Files and links.
+    pub files: u64,
+    pub bytes: u64,
+    pub executables: u64,
+}
 
 /// Adds the path to an error, which the system's own message leaves out.
 pub fn about(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> io::Error {
@@ -67,6 +79,29 @@ pub fn walk(root: &Path, options: WalkOptions) -> io::Result<Vec<Entry>> {
     }
     entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     Ok(entries)
+}
+
+/// Visits `paths` below `root`, or all that is below it, each with its path, its name and what it is. A `root` that is
+/// a file goes by its own name.
+fn each_chosen(
+    root: &Path,
+    paths: Option<&[String]>,
+    mut visit: impl FnMut(&Path, &Path, &Metadata) -> io::Result<()>,
+) -> io::Result<()> {
+    let metadata = fs::metadata(root).map_err(about(root))?;
+    if let (true, Some(name)) = (metadata.is_file(), root.file_name()) {
+        return visit(root, Path::new(name), &metadata).map_err(about(root));
+    }
+    let mut visit = |path: &Path, name: &Path| {
+        fs::symlink_metadata(path).and_then(|metadata| visit(path, name, &metadata)).map_err(about(path))
+    };
+    match paths {
+        Some(paths) => paths.iter().try_for_each(|name| visit(&root.join(name), Path::new(name))),
+        None => WalkDir::new(root).min_depth(1).into_iter().try_for_each(|found| {
+            let found = found.map_err(|error| io::Error::other(error.to_string()))?;
+            visit(found.path(), found.path().strip_prefix(root).unwrap_or(found.path()))
+        }),
+    }
 }
 
 /// Works through `items` on a few threads, each of which stops at its first error.

@@ -1,13 +1,14 @@
 //! Folders as tar streams.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, Read, Write};
-use std::path::{Component, Path};
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use tar::{EntryType, Header};
-use walkdir::WalkDir;
 
-use super::about;
+use super::destination::{Destination, write_file};
+use super::{Unpacked, each_chosen};
 use crate::frame::MAX_DATA_BYTES;
 use crate::os;
 
@@ -15,22 +16,7 @@ use crate::os;
 /// devices are left out. A `root` that is a file is packed under its own name.
 pub fn pack(root: &Path, paths: Option<&[String]>, to: impl Write) -> io::Result<()> {
     let mut archive = tar::Builder::new(BufWriter::with_capacity(MAX_DATA_BYTES, to));
-    let metadata = fs::metadata(root).map_err(about(root))?;
-    if let (true, Some(name)) = (metadata.is_file(), root.file_name()) {
-        append(&mut archive, root, Path::new(name), &metadata).map_err(about(root))?;
-    } else if let Some(paths) = paths {
-        for name in paths {
-            let path = root.join(name);
-            let appended = fs::symlink_metadata(&path).and_then(|m| append(&mut archive, &path, Path::new(name), &m));
-            appended.map_err(about(&path))?;
-        }
-    } else {
-        for found in WalkDir::new(root).min_depth(1) {
-            let found = found.map_err(|error| io::Error::other(error.to_string()))?;
-            let (path, name) = (found.path(), found.path().strip_prefix(root).unwrap_or(found.path()));
-            fs::symlink_metadata(path).and_then(|m| append(&mut archive, path, name, &m)).map_err(about(path))?;
-        }
-    }
+    each_chosen(root, paths, |path, name, metadata| append(&mut archive, path, name, metadata))?;
     archive.into_inner()?.flush()
 }
 
@@ -43,19 +29,12 @@ fn append(archive: &mut tar::Builder<impl Write>, path: &Path, name: &Path, meta
         archive.append_data(&mut header, name, io::empty())
     } else if metadata.is_file() {
         // The header has promised a length, and the file may be growing or shrinking.
-        archive.append_data(&mut header, name, File::open(path)?.chain(io::repeat(0)).take(metadata.len()))
+        let content = File::open(path)?.chain(io::repeat(0)).take(metadata.len());
+        let buffer = metadata.len().min(MAX_DATA_BYTES as u64) as usize;
+        archive.append_data(&mut header, name, BufReader::with_capacity(buffer, content))
     } else {
         Ok(())
     }
-}
-
-/// What [`unpack`] wrote.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Unpacked {
-    /// Files and links.
-    pub files: u64,
-    pub bytes: u64,
-    pub executables: u64,
 }
 
 /// Unpacks a tar stream into `root`, and nowhere else, whatever names and links it holds.
@@ -64,30 +43,42 @@ pub fn unpack(from: impl Read, root: &Path) -> io::Result<Unpacked> {
 }
 
 pub(crate) fn unpack_with(from: impl Read, root: &Path, kept_files: Option<&Path>) -> io::Result<Unpacked> {
-    fs::create_dir_all(root).map_err(about(root))?;
-    let mut unpacked = Unpacked::default();
+    let (mut destination, mut buffer) = (Destination::new(root)?, vec![0; MAX_DATA_BYTES]);
     for entry in tar::Archive::new(from).entries()? {
         let mut entry = entry?;
-        let (name, kind, mode) = (entry.path()?.into_owned(), entry.header().entry_type(), entry.header().mode()?);
-        if name.components().any(|part| !matches!(part, Component::Normal(_) | Component::CurDir)) {
-            return Err(io::Error::other(format!("`{}` would land outside {}", name.display(), root.display())));
+        let (kind, mode) = (entry.header().entry_type(), entry.header().mode()?);
+        let path = destination.place(&entry.path()?)?;
+        // The tar crate would write a file in small pieces. Old archives mark a folder only by a slash.
+        if kind == EntryType::Regular && !entry.path_bytes().ends_with(b"/") {
+            let seconds = entry.header().mtime().unwrap_or(0).min(u64::from(u32::MAX));
+            let (size, modified) = (entry.size(), UNIX_EPOCH + Duration::from_secs(seconds));
+            write_file(&path, mode, modified, |file| pour(&mut entry, size, file, &mut buffer))?;
+            let exchanged = kept_files.map(|folder| crate::kept::exchange(entry.header(), &path, folder));
+            destination.count_file(exchanged.transpose()?.flatten().unwrap_or(size), mode);
+            continue;
         }
-        // The tar crate refuses to go through a link that leaves `root`.
         entry.unpack_in(root).map_err(|error| {
             let cause = std::error::Error::source(&error).map_or_else(String::new, |cause| format!(": {cause}"));
             io::Error::new(error.kind(), format!("{error}{cause}"))
         })?;
         if kind != EntryType::Directory {
-            unpacked.files += 1;
-            let exchanged = kept_files.map(|folder| crate::kept::exchange(entry.header(), &root.join(&name), folder));
-            unpacked.bytes += exchanged.transpose()?.flatten().unwrap_or(entry.size());
-            unpacked.executables += u64::from(kind.is_file() && mode & 0o111 != 0);
-        } else if mode & 0o700 != 0o700 && !root.join(&name).is_symlink() {
+            destination.count_link();
+        } else if mode & 0o700 != 0o700 && !path.is_symlink() {
             // Its contents are still to come.
-            os::set_mode(&root.join(&name), mode & 0o777 | 0o700)?;
+            os::set_mode(&path, mode & 0o777 | 0o700)?;
         }
     }
-    Ok(unpacked)
+    Ok(destination.written)
+}
+
+fn pour(from: &mut impl Read, mut size: u64, to: &mut File, buffer: &mut [u8]) -> io::Result<()> {
+    while size > 0 {
+        let length = size.min(buffer.len() as u64) as usize;
+        from.read_exact(&mut buffer[..length])?;
+        to.write_all(&buffer[..length])?;
+        size -= length as u64;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,0 +1,78 @@
+//! A folder that is written into, and nothing outside it, whatever names it is given and links it holds.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use super::{Unpacked, about};
+use crate::os;
+
+pub struct Destination {
+    root: PathBuf,
+    /// The folder of the latest name, which need not be looked at again.
+    checked: Option<PathBuf>,
+    pub written: Unpacked,
+}
+
+impl Destination {
+    pub fn new(root: &Path) -> io::Result<Self> {
+        let root = fs::create_dir_all(root).and_then(|()| root.canonicalize()).map_err(about(root))?;
+        Ok(Self { root, checked: None, written: Unpacked::default() })
+    }
+
+    /// The path for `name`, with the folders above it made.
+    pub fn place(&mut self, name: &Path) -> io::Result<PathBuf> {
+        let outside = || io::Error::other(format!("`{}` would land outside {}", name.display(), self.root.display()));
+        if name.components().any(|part| !matches!(part, Component::Normal(_) | Component::CurDir)) {
+            return Err(outside());
+        }
+        if self.checked.as_deref() != name.parent() {
+            let mut folder = self.root.clone();
+            for part in name.parent().into_iter().flatten() {
+                folder.push(part);
+                if folder.is_symlink() && !folder.canonicalize().map_err(about(&folder))?.starts_with(&self.root) {
+                    return Err(outside());
+                }
+            }
+            fs::create_dir_all(&folder).map_err(about(&folder))?;
+            self.checked = name.parent().map(Into::into);
+        }
+        Ok(self.root.join(name))
+    }
+
+    /// A link may have taken the place of one that was followed.
+    pub fn count_link(&mut self) {
+        self.checked = None;
+        self.written.files += 1;
+    }
+
+    pub fn count_file(&mut self, bytes: u64, mode: u32) {
+        self.written.files += 1;
+        self.written.bytes += bytes;
+        self.written.executables += u64::from(mode & 0o111 != 0);
+    }
+}
+
+/// Tries `create`, and again after removing the file or link that is in its way.
+pub fn replacing<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match create() {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => fs::remove_file(path).and_then(|()| create()),
+        created => created,
+    }
+}
+
+/// `path` comes from [`Destination::place`].
+pub fn write_file(
+    path: &Path,
+    mode: u32,
+    modified: SystemTime,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let written = replacing(path, || File::create_new(path)).and_then(|mut file| {
+        fill(&mut file)?;
+        file.set_modified(modified)?;
+        os::set_file_mode(&file, mode & 0o777)
+    });
+    written.map_err(about(path))
+}
