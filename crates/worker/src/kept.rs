@@ -1,14 +1,16 @@
-//! Files that a distant machine keeps under their digests, so that an unchanged one crosses the network once.
+//! Pieces of files that a distant machine keeps under their digests, so that what is unchanged crosses the network
+//! once. Files are cut by their content, so that a git pack with one more commit in it is mostly known pieces.
 //!
-//! In the tar stream, such a file has its digest in the header's link field, which a regular file has no use for.
-//! If the machine has the file already, its entry is empty.
+//! In the tar stream, such a file has a mark in the header's link field, which a regular file has no use for. For each
+//! piece its entry holds the digest, a length, and so many bytes: none if the machine has the piece already.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use fastcdc::v2020::StreamCDC;
 use sha2::{Digest, Sha256};
 use tar::Header;
 
@@ -18,13 +20,18 @@ use crate::os;
 /// A smaller file costs more to keep than to send.
 const MIN_BYTES: u64 = 8 << 10;
 
-/// What the kept files may take up. Past it, those used longest ago go.
+/// Half a piece's size is the least, and four times it the most.
+const PIECE_BYTES: usize = 512 << 10;
+
+const IN_PIECES: &[u8] = b"pieces";
+
+/// What the kept pieces may take up. Past it, those used longest ago go.
 const MAX_BYTES: u64 = 10 << 30;
 
-/// A file used since then may be about to be used by a job that has just listed it.
+/// A piece used since then may be about to be used by a job that has just listed it.
 const RECENTLY: Duration = Duration::from_secs(3600);
 
-/// Copies a tar stream, leaving out the content of the files that are `there`.
+/// Copies a tar stream, leaving out the pieces that are `there`.
 pub fn abridge(from: impl Read, mut there: HashSet<String>, to: impl Write) -> io::Result<()> {
     let (mut archive, mut spool) = (tar::Archive::new(from), tempfile::tempfile()?);
     let mut builder = tar::Builder::new(BufWriter::with_capacity(MAX_DATA_BYTES, to));
@@ -36,9 +43,8 @@ pub fn abridge(from: impl Read, mut there: HashSet<String>, to: impl Write) -> i
         } else if size < MIN_BYTES {
             builder.append_data(&mut header, name, entry)?;
         } else {
-            let digest = spool_and_digest(&mut entry, &mut spool)?;
-            let size = if there.insert(digest.clone()) { size } else { 0 };
-            header.set_link_name_literal(digest)?;
+            let size = spool_pieces(&mut entry, &mut there, &mut spool)?;
+            header.set_link_name_literal(IN_PIECES)?;
             header.set_size(size);
             builder.append_data(&mut header, name, (&mut spool).take(size))?;
         }
@@ -48,34 +54,47 @@ pub fn abridge(from: impl Read, mut there: HashSet<String>, to: impl Write) -> i
     builder.into_inner()?.flush()
 }
 
-fn spool_and_digest(from: &mut impl Read, spool: &mut File) -> io::Result<String> {
-    let (mut digest, mut buffer) = (Sha256::new(), vec![0; MAX_DATA_BYTES]);
-    spool.rewind()?;
-    while let count @ 1.. = from.read(&mut buffer)? {
-        digest.update(&buffer[..count]);
-        spool.write_all(&buffer[..count])?;
-    }
-    spool.rewind()?;
-    Ok(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+fn name_of(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Keeps the file that was just unpacked, or fills it from what was kept and gives its size.
-pub fn exchange(header: &Header, file: &Path, folder: &Path) -> io::Result<Option<u64>> {
-    let digest =
-        header.link_name_bytes().filter(|it| header.entry_type().is_file() && it.iter().all(u8::is_ascii_hexdigit));
-    let Some(kept) = digest.map(|digest| folder.join(&*String::from_utf8_lossy(&digest))) else { return Ok(None) };
-    if header.size()? > 0 {
-        let mut copy = tempfile::NamedTempFile::new_in(folder)?;
-        os::set_mode(file, 0o600)?;
-        io::copy(&mut File::open(file)?, copy.as_file_mut())?;
-        copy.persist(kept).map_err(|error| error.error)?;
-        return os::set_mode(file, header.mode()? & 0o777).map(|()| None);
+/// Gives how much it has written, which the entry's header must say first.
+fn spool_pieces(file: impl Read, there: &mut HashSet<String>, spool: &mut File) -> io::Result<u64> {
+    spool.rewind()?;
+    for piece in StreamCDC::new(file, PIECE_BYTES / 2, PIECE_BYTES, PIECE_BYTES * 4) {
+        let content = piece?.data;
+        let digest = Sha256::digest(&content);
+        let sent = if there.insert(name_of(&digest)) { &content[..] } else { &[] };
+        spool.write_all(&[&digest[..], &(sent.len() as u32).to_le_bytes()].concat())?;
+        spool.write_all(sent)?;
     }
+    let size = spool.stream_position()?;
+    spool.rewind().map(|()| size)
+}
+
+/// If the file that was just unpacked came in pieces, keeps the new ones, puts it together and gives its size.
+pub fn exchange(header: &Header, file: &Path, folder: &Path) -> io::Result<Option<u64>> {
+    if !header.entry_type().is_file() || header.link_name_bytes().as_deref() != Some(IN_PIECES) {
+        return Ok(None);
+    }
+    os::set_mode(file, 0o600)?;
+    let mut pieces = BufReader::new(File::open(file)?);
     fs::remove_file(file)?;
-    let (mut source, mut target) = (File::open(kept)?, File::create_new(file)?);
-    let size = io::copy(&mut source, &mut target)?;
-    source.set_modified(SystemTime::now())?;
-    target.set_modified(UNIX_EPOCH + Duration::from_secs(header.mtime()?.min(u64::from(u32::MAX))))?;
+    let (mut whole, mut size) = (File::create_new(file)?, 0);
+    while !pieces.fill_buf()?.is_empty() {
+        let (mut digest, mut length) = ([0; 32], [0; 4]);
+        pieces.read_exact(&mut digest).and_then(|()| pieces.read_exact(&mut length))?;
+        let (kept, length) = (folder.join(name_of(&digest)), u32::from_le_bytes(length));
+        if length > 0 {
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            io::copy(&mut (&mut pieces).take(length.into()), draft.as_file_mut())?;
+            draft.persist(&kept).map_err(|error| error.error)?;
+        }
+        let mut piece = File::open(kept)?;
+        size += io::copy(&mut piece, &mut whole)?;
+        piece.set_modified(SystemTime::now())?;
+    }
+    whole.set_modified(UNIX_EPOCH + Duration::from_secs(header.mtime()?.min(u64::from(u32::MAX))))?;
     os::set_mode(file, header.mode()? & 0o777).map(|()| Some(size))
 }
 

@@ -7,7 +7,7 @@ use pipewright_model::Os;
 use serde::{Deserialize, Serialize};
 
 /// Both ends must speak exactly this version.
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 /// The channel on which a worker says, as its last act, that every process of its job has ended.
 pub(crate) const FAREWELL: u32 = 0;
