@@ -41,7 +41,7 @@ pub struct Workspace {
     pub backend: Backend,
 }
 
-fn copy_beside(layer: &Path) -> PathBuf {
+pub fn copy_beside(layer: &Path) -> PathBuf {
     layer.with_extension("saved")
 }
 
@@ -67,7 +67,7 @@ impl Folders {
                 let name = locks::name_for(&[&site.project.to_string_lossy(), &site.file, pool, key]);
                 let copies = site.home.join(KEPT).join(name);
                 let busy = || MachineError::Failed(format!("all {MAX_SLOTS} workspaces of `{key}` are in use"));
-                let (copy, claim) = locks::first_free(&copies, MAX_SLOTS)?.ok_or_else(busy)?;
+                let (copy, claim) = locks::first_free(&copies, 0..MAX_SLOTS)?.ok_or_else(busy)?;
                 (copies.join(copy.to_string()), Some(claim))
             }
         };

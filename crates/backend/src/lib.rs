@@ -21,49 +21,12 @@ use std::path::PathBuf;
 
 use pipewright_config::Settings;
 use pipewright_model::{Needs, RunId};
-use pipewright_worker::WorkerError;
 
 pub use containers::{Container, ContainerId, Port, Purpose};
 pub use folders::Workspace;
 pub use machine::{Machine, Target};
 pub use machines::Machines;
-
-#[derive(Debug, thiserror::Error)]
-pub enum MachineError {
-    /// No machine here meets the needs. That is no fault of the pipeline's.
-    #[error("{0}")]
-    Unavailable(String),
-    /// The machine, or a container on it, would not start.
-    #[error("{0}")]
-    Failed(String),
-    #[error("canceled")]
-    Canceled,
-}
-
-impl MachineError {
-    fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
-        match self {
-            Self::Unavailable(why) => Self::Unavailable(reword(why)),
-            Self::Failed(why) => Self::Failed(reword(why)),
-            Self::Canceled => Self::Canceled,
-        }
-    }
-}
-
-impl From<std::io::Error> for MachineError {
-    fn from(error: std::io::Error) -> Self {
-        Self::Failed(error.to_string())
-    }
-}
-
-impl From<WorkerError> for MachineError {
-    fn from(error: WorkerError) -> Self {
-        match error {
-            WorkerError::Canceled => Self::Canceled,
-            other => Self::Failed(other.to_string()),
-        }
-    }
-}
+pub use pipewright_model::MachineError;
 
 /// What the machines of one run have in common.
 #[derive(Clone, Debug)]
@@ -91,6 +54,8 @@ pub struct JobRequest<'a> {
     pub nested: bool,
     /// What an earlier run has left, to go on in.
     pub workspace: Option<&'a Workspace>,
+    /// Whether a text has a secret in it, and so must not be shown to a scheduler.
+    pub holds_secret: &'a dyn Fn(&str) -> bool,
 }
 
 /// What happens while a machine is got ready.

@@ -18,10 +18,10 @@ pub fn try_claim(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-/// The first of `count` numbered claims in `folder` that is free.
-pub fn first_free(folder: &Path, count: usize) -> io::Result<Option<(usize, File)>> {
+/// The first of the numbered claims in `folder` that is free.
+pub fn first_free(folder: &Path, numbers: impl IntoIterator<Item = usize>) -> io::Result<Option<(usize, File)>> {
     let claim = |number| try_claim(&folder.join(format!("{number}.lock"))).map(|file| Some((number, file?)));
-    (0..count).find_map(|number| claim(number).transpose()).transpose()
+    numbers.into_iter().find_map(|number| claim(number).transpose()).transpose()
 }
 
 /// A short file name that stands for `parts`, whatever characters they hold.

@@ -9,6 +9,7 @@ use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::containers::{Container, ContainerId, Containers, Purpose};
 use crate::folders::{Folders, Workspace};
+use crate::remote::Elsewhere;
 use crate::sandbox::{Advice, Tail};
 use crate::slots::Slot;
 use crate::{Common, MachineError};
@@ -23,22 +24,42 @@ pub enum Target {
     Container(ContainerId),
 }
 
+/// Where a job's files are.
+pub(crate) enum Place {
+    Here(Folders),
+    There(Elsewhere),
+}
+
 /// The fields are dropped in this order, so that all has ended before another job gets the folder or the slot.
 pub struct Machine {
     pub(crate) common: Arc<Common>,
     pub(crate) backend: Backend,
-    pub(crate) worker: Worker,
-    /// Present if the worker is on another machine. `folders` are then empty.
-    pub(crate) elsewhere: Option<crate::remote::Elsewhere>,
+    pub(crate) worker: Arc<Worker>,
     /// Present if the worker is in a sandbox.
     pub(crate) advice: Option<Advice>,
-    pub(crate) containers: Containers,
+    pub(crate) containers: Box<dyn Containers>,
     pub(crate) job_container: Option<ContainerId>,
     /// What the user's settings add to the worker's environment.
     pub(crate) added_env: Vec<(String, String)>,
     pub(crate) env: BTreeMap<String, String>,
-    pub(crate) folders: Folders,
+    pub(crate) place: Place,
     pub(crate) slot: Slot,
+}
+
+impl Place {
+    pub fn root(&self) -> &str {
+        match self {
+            Self::Here(folders) => &folders.root,
+            Self::There(there) => &there.root,
+        }
+    }
+
+    pub fn tools(&self) -> &str {
+        match self {
+            Self::Here(folders) => &folders.tools,
+            Self::There(there) => &there.tools,
+        }
+    }
 }
 
 impl Machine {
@@ -54,40 +75,62 @@ impl Machine {
 
     /// The folder that belongs to this job alone. Its containers see it at the same path.
     pub fn root(&self) -> &str {
-        self.elsewhere.as_ref().map_or(&self.folders.root, |there| &there.root)
+        self.place.root()
     }
 
     /// Whether the job's folder is as an earlier run left it, which only a pool that keeps workspaces allows.
     pub fn is_reused(&self) -> bool {
-        self.folders.reused
+        matches!(&self.place, Place::Here(folders) if folders.reused)
+    }
+
+    /// Whether the connection to the machine, or to a container of its pod, has ended by itself.
+    pub fn is_lost(&self) -> bool {
+        self.worker.is_lost() || self.containers.is_lost()
     }
 
     /// The folder for installed tools, which outlives the job.
     pub fn tools(&self) -> &str {
-        self.elsewhere.as_ref().map_or(&self.folders.tools, |there| &there.tools)
+        self.place.tools()
     }
 
     /// What a later run needs to go on in this job's folder.
     pub fn workspace(&self) -> Workspace {
-        Workspace { root: self.folders.root.clone(), layer: self.folders.layer.clone(), backend: self.backend.clone() }
+        let layer = match &self.place {
+            Place::Here(folders) => &folders.layer,
+            Place::There(there) => &there.layer,
+        };
+        Workspace { root: self.root().into(), layer: layer.clone(), backend: self.backend.clone() }
     }
 
-    /// Copies the job's folder and the sandbox's changes, so that a later run finds them as they are now.
+    /// Copies the job's folder and the sandbox's changes, so that a later run finds them as they are now. The copy is
+    /// on this machine, wherever the job is.
     pub fn preserve(&self, cancel: &Cancel) -> Result<(), MachineError> {
-        self.folders.preserve(cancel)
+        match &self.place {
+            Place::Here(folders) => folders.preserve(cancel),
+            Place::There(there) => there.copy_back(&self.worker, cancel),
+        }
     }
 
     /// Takes `paths`, which lie in the job's folder, as they are now in the copy too, if there is one.
     pub fn amend_preserved(&self, paths: &[String]) -> Result<(), MachineError> {
-        Ok(self.folders.amend(paths)?)
+        match &self.place {
+            Place::Here(folders) => Ok(folders.amend(paths)?),
+            Place::There(there) => there.amend(&self.worker, paths),
+        }
     }
 
     pub fn discard_preserved(&self) -> Result<(), MachineError> {
-        Ok(self.folders.discard_preserved()?)
+        Ok(match &self.place {
+            Place::Here(folders) => folders.discard_preserved(),
+            Place::There(there) => there.discard_copy(),
+        }?)
     }
 
     pub fn is_preserved(&self) -> bool {
-        self.folders.is_preserved()
+        match &self.place {
+            Place::Here(folders) => folders.is_preserved(),
+            Place::There(there) => there.has_copy(),
+        }
     }
 
     /// From zero, and different for the jobs that run at one time in a pool that has slots, or else in the run.
@@ -134,13 +177,12 @@ impl Machine {
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<ContainerId, MachineError> {
-        if self.elsewhere.is_some() {
-            return Err(MachineError::Unavailable(format!(
-                "starting a container is not supported on `{}`",
-                self.backend
-            )));
-        }
         self.containers.start(spec, purpose, cancel, output)
+    }
+
+    /// Whether the machine is a pod with a container of this name, which [`Self::start_container`] then enters.
+    pub fn pod_has(&self, name: &str) -> bool {
+        self.containers.pod_has(name)
     }
 
     /// Ends and removes it, even after a cancel.
@@ -204,15 +246,23 @@ impl Machine {
         process.env.splice(..0, self.added_env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
     }
 
-    /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. Dropping a machine
-    /// keeps it.
-    pub fn release(mut self, keep: bool) -> Result<(), MachineError> {
-        let is_idle = self.elsewhere.is_none() && self.worker.end_processes().is_ok();
-        let mut idle = is_idle.then_some(self.worker);
+    /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. From another machine
+    /// that means copying it back, which `cancel` stops. Dropping a machine keeps what is on this one.
+    pub fn release(mut self, keep: bool, cancel: &Cancel) -> Result<(), MachineError> {
+        let folders = match self.place {
+            Place::Here(folders) => folders,
+            Place::There(there) => {
+                let released = self.containers.remove_all().and(there.release(&self.worker, keep, cancel));
+                // The worker ends before its allocation does.
+                drop((self.containers, self.worker, there));
+                return released;
+            }
+        };
+        let mut idle = Arc::into_inner(self.worker).filter(|worker| worker.end_processes().is_ok());
         idle.take_if(|_| self.advice.is_none()).into_iter().for_each(|worker| self.common.hosts.give_back(worker));
-        let (containers, folders) = (self.containers.remove_all(), self.folders);
-        if keep && self.elsewhere.is_none() || !folders.is_disposable() {
-            return containers.and(folders.release(keep && self.elsewhere.is_none()));
+        let containers = self.containers.remove_all();
+        if keep || !folders.is_disposable() {
+            return containers.and(folders.release(keep));
         }
         containers.and(self.common.clearing.start(move || {
             // Unmounting an overlay flushes the disk, so a sandbox stays until there is nothing of the job's to flush.

@@ -6,13 +6,16 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use parking_lot::Mutex;
 use pipewright_config::{Pool, Settings};
 use pipewright_model::{Backend, ContainerSpec, Needs, Placement};
+use pipewright_remote::Pod;
 use pipewright_worker::{Cancel, Worker};
 
-use crate::containers::{self, Containers, Purpose};
+use crate::containers::{self, Containers, EngineContainers, PodContainers, Purpose};
 use crate::folders::Folders;
+use crate::machine::Place;
+use crate::remote::{self, Elsewhere};
 use crate::sandbox::{self, Advice, Sandboxes};
-use crate::slots::Slots;
-use crate::{Common, JobRequest, Machine, MachineError, Progress, Site, host, remote};
+use crate::slots::{MAX_SLOTS, Slots};
+use crate::{Common, JobRequest, Machine, MachineError, Progress, Site, host};
 
 pub struct Machines {
     common: Arc<Common>,
@@ -21,6 +24,14 @@ pub struct Machines {
     started: AtomicU32,
     /// What went wrong in clearing up after killed runs, until it has been told.
     unswept: Mutex<Vec<MachineError>>,
+}
+
+/// A worker that has just started.
+struct Started {
+    worker: Worker,
+    place: Place,
+    advice: Option<Advice>,
+    pod: Option<Pod>,
 }
 
 impl Machines {
@@ -60,17 +71,23 @@ impl Machines {
         };
         let pool = pool.as_deref().and_then(|name| Some((name, settings.pools.get(name)?)));
         let mut machine = self.start_machine(backend, pool, job, cancel, progress)?;
-        // A pod has its containers already.
-        if machine.elsewhere.is_some() {
-            return Ok(machine);
-        }
         match self.start_containers(&mut machine, job.needs, cancel, &mut |bytes| progress(Progress::Output(bytes))) {
             Ok(()) => Ok(machine),
             Err(error) => {
-                let _ = machine.release(job.workspace.is_some());
+                let _ = machine.release(job.workspace.is_some(), cancel);
                 Err(error)
             }
         }
+    }
+
+    /// Starts a worker on this machine, wherever jobs are placed, for work that a distant one cannot do.
+    pub fn start_here(
+        &self,
+        job: &JobRequest<'_>,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Machine, MachineError> {
+        self.start_machine(Backend::Auto, None, job, cancel, progress)
     }
 
     fn start_machine(
@@ -81,48 +98,79 @@ impl Machines {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Machine, MachineError> {
-        let Common { settings, site, .. } = &*self.common;
-        let limit = pool.and_then(|(name, pool)| Some((name, pool.slots()?)));
-        let slot = self.slots.take(limit, job.nested, cancel, progress)?;
-        let keep_as = pool.filter(|(_, pool)| pool.keep_workspaces).map(|(name, _)| [name, job.key]);
-        let folders = match job.workspace {
-            Some(workspace) => Folders::restore(site, workspace)?,
-            None => Folders::create(site, self.started.fetch_add(1, Relaxed) + 1, keep_as)?,
+        let job = &JobRequest { workspace: remote::usable(job.workspace, &backend)?, ..*job };
+        let earlier_host = pool.and_then(|(_, pool)| remote::earlier_host(pool, job.workspace?));
+        let suitable = |pool: &Pool, count: usize| {
+            (0..count.min(MAX_SLOTS)).filter(|at| earlier_host.is_none() || pool.host_of(*at) == earlier_host).collect()
         };
-        let backend = remote::for_slot(backend, pool.map(|(_, pool)| pool), slot.number());
-        let started = if backend.is_remote() {
-            remote::start(&backend, &self.common, job.needs, cancel, progress)
-                .map(|(worker, at)| (worker, None, Some(at)))
-        } else {
-            self.start_worker(&backend, &folders, job.needs, cancel, progress)
-                .map(|(worker, advice)| (worker, advice, None))
+        let slots = pool.and_then(|(name, pool)| Some((name, suitable(pool, pool.slots()?))));
+        let slot = self.slots.take(slots, job.nested, cancel, progress)?;
+        let backend = match (backend, earlier_host.or_else(|| pool?.1.host_of(slot.number()))) {
+            (Backend::Ssh(_), Some(host)) => Backend::Ssh(host.into()),
+            (backend, _) => backend,
         };
-        let (worker, advice, elsewhere) = started.inspect_err(|_| drop(folders.release(folders.restored)))?;
+        let keeping_pool = pool.filter(|(_, pool)| pool.keep_workspaces).map(|(name, _)| name);
+        let Started { worker, place, advice, pod } = match backend.is_remote() {
+            true => self.start_there(&backend, keeping_pool, job, cancel, progress)?,
+            false => self.start_in_folders(&backend, keeping_pool, job, cancel, progress)?,
+        };
 
         let of_the_pool = pool.into_iter().flat_map(|(_, pool)| pool.env_of(slot.number()));
-        let added_env: Vec<_> =
-            settings.env.iter().chain(of_the_pool).map(|(name, value)| (name.clone(), value.to_string())).collect();
+        let of_the_user = self.common.settings.env.iter().chain(of_the_pool);
+        let of_the_user: Vec<_> = of_the_user.map(|(name, value)| (name.clone(), value.to_string())).collect();
+        // A pod's own container is the job's, whose variables may be secrets and so are not in the pod's spec.
+        let of_the_pod = job.needs.container.iter().filter(|_| pod.is_some()).flat_map(|it| it.env.clone());
+        let added_env: Vec<_> = of_the_pod.chain(of_the_user.clone()).collect();
         let env = worker.facts().env.clone().into_iter().chain(added_env.iter().cloned()).collect();
-        let engine = if let Backend::Container(engine, _) = backend { Some(engine) } else { None };
-        let containers = Containers::new(&self.common, engine, &folders, &added_env);
+
+        let worker = Arc::new(worker);
+        let containers: Box<dyn Containers> = match pod {
+            Some(pod) => Box::new(PodContainers::new(pod, job.needs, &worker, &of_the_user)),
+            None => Box::new(EngineContainers::new(&self.common, &backend, &place, &worker, &of_the_user)),
+        };
         let backend = match backend {
             Backend::Auto if advice.is_some() => Backend::Sandbox,
             Backend::Auto => Backend::Host,
             chosen => chosen,
         };
-        Ok(Machine {
-            common: Arc::clone(&self.common),
-            backend,
-            worker,
-            elsewhere,
-            advice,
-            containers,
-            job_container: None,
-            added_env,
-            env,
-            folders,
-            slot,
-        })
+        let common = Arc::clone(&self.common);
+        Ok(Machine { common, backend, worker, advice, containers, job_container: None, added_env, env, place, slot })
+    }
+
+    fn next_number(&self) -> u32 {
+        self.started.fetch_add(1, Relaxed) + 1
+    }
+
+    fn start_there(
+        &self,
+        backend: &Backend,
+        keeping_pool: Option<&str>,
+        job: &JobRequest<'_>,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Started, MachineError> {
+        if let Some(pool) = keeping_pool {
+            progress(Progress::Notice(&format!("`keep-workspaces` of the pool `{pool}` has no effect on `{backend}`")));
+        }
+        let (worker, there, pod) = Elsewhere::start(backend, &self.common, self.next_number(), job, cancel, progress)?;
+        Ok(Started { worker, place: Place::There(there), advice: None, pod })
+    }
+
+    fn start_in_folders(
+        &self,
+        backend: &Backend,
+        keeping_pool: Option<&str>,
+        job: &JobRequest<'_>,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Started, MachineError> {
+        let folders = match job.workspace {
+            Some(workspace) => Folders::restore(&self.common.site, workspace)?,
+            None => Folders::create(&self.common.site, self.next_number(), keeping_pool.map(|pool| [pool, job.key]))?,
+        };
+        let started = self.start_worker(backend, &folders, job.needs, cancel, progress);
+        let (worker, advice) = started.inspect_err(|_| drop(folders.release(folders.restored)))?;
+        Ok(Started { worker, place: Place::Here(folders), advice, pod: None })
     }
 
     /// Under `docker:IMAGE` the worker serves checkouts and files, and is placed as under `auto`.
@@ -170,7 +218,8 @@ impl Machines {
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<(), MachineError> {
-        let own = needs.container.clone().or_else(|| container_for(&machine.backend));
+        let is_pod = matches!(machine.backend, Backend::Kubernetes(_));
+        let own = needs.container.clone().filter(|_| !is_pod).or_else(|| container_for(&machine.backend));
         if self.common.settings.machines.offline && own.is_none() && !needs.services.is_empty() {
             let why = "under --offline a service can be reached only from a container; add --backend docker:IMAGE";
             return Err(MachineError::Failed(why.into()));

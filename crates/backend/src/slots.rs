@@ -35,21 +35,22 @@ impl Slots {
         Self { free, give_back, pools: home.join("pools") }
     }
 
-    /// `pool` is a name and its number of slots. A `nested` job never waits, since it might be waiting for itself.
+    /// `pool` is a name and the slots that will do. A `nested` job never waits, since it might be waiting for itself.
     pub fn take(
         &self,
-        pool: Option<(&str, usize)>,
+        pool: Option<(&str, Vec<usize>)>,
         nested: bool,
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Slot, MachineError> {
         let mut slot = Slot { in_run: None, in_pool: None };
         // The pool comes first, so that a job which waits for it keeps no other job from running.
-        if let Some((name, count)) = pool {
+        if let Some((name, numbers)) = pool {
             let folder = self.pools.join(locks::name_for(&[&name.to_lowercase()]));
             let turn = Turn::take(&folder)?;
-            let claim =
-                || if nested || turn.is_first() { locks::first_free(&folder, count.min(MAX_SLOTS)) } else { Ok(None) };
+            let claim = || {
+                if nested || turn.is_first() { locks::first_free(&folder, numbers.iter().copied()) } else { Ok(None) }
+            };
             slot.in_pool = claim()?;
             match (&slot.in_pool, nested) {
                 (Some(_), _) => {}

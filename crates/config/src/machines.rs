@@ -22,6 +22,10 @@ pub struct MachineSettings {
     pub engine: Option<ContainerEngine>,
     /// Whether steps may reach the container engine, and through it this whole machine. They may, if absent.
     pub docker_socket: Option<bool>,
+    /// How often a job starts again after its machine was lost or could not be reached.
+    pub fault_retries: u8,
+    /// The largest workspace that is copied back from a job that failed on another machine.
+    pub copy_back_mib: Option<u32>,
     pub sandbox: SandboxSettings,
     #[serde(skip)]
     pub confinement: Option<crate::Confinement>,
@@ -159,6 +163,10 @@ impl MachineSettings {
 
     pub fn shares_docker_socket(&self) -> bool {
         self.docker_socket.unwrap_or(true)
+    }
+
+    pub fn copy_back_mib(&self) -> u32 {
+        self.copy_back_mib.unwrap_or(2048)
     }
 
     /// How many jobs run at once. Jobs often wait, so even a small machine gets several.

@@ -33,6 +33,8 @@ pub struct KubernetesSettings {
     pub limits: IndexMap<String, String>,
     /// A Pod manifest that each job's pod starts from.
     pub pod_template: Option<SettingPath>,
+    /// The fields that a pipeline's own pod may set though they reach outside it, as dotted paths.
+    pub pod_fields: Vec<String>,
     /// How long a pod may take to be placed and started.
-    pub start_seconds: Option<u64>,
+    pub start_seconds: Option<u32>,
 }

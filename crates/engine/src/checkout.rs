@@ -49,6 +49,8 @@ pub enum CheckoutError {
     Seed(#[from] GitError),
     #[error(transparent)]
     Machine(#[from] WorkerError),
+    #[error("the machine has no git, and this one cannot stand in: {0}")]
+    StandIn(#[from] pipewright_backend::MachineError),
     #[error("git {verb} exited with code {code}")]
     Git { verb: String, code: i32 },
 }
@@ -56,6 +58,11 @@ pub enum CheckoutError {
 impl Lease {
     /// Checks a snapshot out, with git's output going to the log of `step`, and says which revision that was.
     pub fn checkout(&self, checkout: &Checkout<'_>, step: &Node, cancel: &Cancel) -> Result<Revision, CheckoutError> {
+        if self.lacks_git()? {
+            return self.with_git_here(&checkout.folder, step, cancel, |here, folder| {
+                here.checkout(&Checkout { folder, ..checkout.clone() }, step, cancel)
+            });
+        }
         let sources = step.run().sources();
         let snapshot = sources.snapshot(checkout.repository)?;
         sources.take_notices().iter().for_each(|notice| step.run().note(NoteKind::Notice, notice));

@@ -49,6 +49,9 @@ impl Lease {
         if all.is_empty() {
             return Ok(());
         }
+        if self.lacks_git()? {
+            return self.with_git_here(self.root(), log, cancel, |here, _| here.update_sources(afresh, log, cancel));
+        }
         let placing = Placing { lease: self, step: log, cancel };
         let (found, mut done) = (placing.repositories()?, HashSet::new());
         for (index, placed) in all.iter().enumerate() {

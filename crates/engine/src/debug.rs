@@ -9,7 +9,7 @@ use pipewright_model::{ContainerSpec, Needs, NoteKind};
 use pipewright_worker::{Cancel, EntryKind, Exit, Process, ScriptFile, WorkerError};
 use serde::{Deserialize, Serialize};
 
-use crate::{Earlier, Lease, Node, Recalled, Run};
+use crate::{Lease, Masker, Node, Recalled, Recollection, Run};
 
 const SPOTS: &str = "spot:";
 
@@ -69,7 +69,8 @@ impl Lease {
         let (run, failure) = (step.run(), failure.map(|failure| step.run().fit(failure)));
         let (job, process) = (step.job_key(), &scene.process);
         let halt = Halt { job, step: step.name(), failure: failure.as_deref(), process, cancel };
-        let verdict = run.debugger()?.attend(&halt, &|screen| open_shell(self, scene.clone(), cancel, screen));
+        let debugger = run.debugger().filter(|_| !self.is_lost())?;
+        let verdict = debugger.attend(&halt, &|screen| open_shell(self, scene.clone(), cancel, screen));
         match verdict {
             Verdict::Run => {
                 if let Err(error) = self.update_sources(true, step, cancel) {
@@ -102,11 +103,11 @@ pub struct Spot {
     container: Option<ContainerSpec>,
 }
 
-impl Earlier {
+impl Recollection {
     /// The failures whose workspaces are still there.
     pub fn spots(&self, settings: &Settings) -> Vec<Recalled<Spot>> {
-        let topics = self.journal.topics().filter(|topic| topic.starts_with(SPOTS));
-        let spots = topics.filter_map(|topic| self.journal.recall::<Spot>(topic, settings).pop());
+        let topics = self.topics().filter(|topic| topic.starts_with(SPOTS));
+        let spots = topics.filter_map(|topic| self.recall::<Spot>(topic, settings).pop());
         spots.filter(|spot| spot.value.workspace.still_exists()).collect()
     }
 }
@@ -121,7 +122,10 @@ impl Spot {
         screen: &mut dyn Write,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Exit, MachineError> {
-        let job = JobRequest { key: &self.job, needs: &self.needs, nested: true, workspace: Some(&self.workspace) };
+        let secrets = Masker::new("***");
+        settings.secrets.values().filter_map(|secret| secret.value()).for_each(|secret| secrets.add(secret));
+        let (workspace, holds_secret) = (Some(&self.workspace), &|text: &str| secrets.mask(text) != text);
+        let job = JobRequest { key: &self.job, needs: &self.needs, nested: true, workspace, holds_secret };
         let machine = Machines::new(settings, site).start(&job, cancel, progress)?;
         let mut enter = |spec: &ContainerSpec| match machine.find_container(&spec.alias) {
             Some(running) => Ok(running),
@@ -130,7 +134,11 @@ impl Spot {
         let target = self.container.as_ref().map_or(Ok(Target::Machine), |spec| enter(spec).map(Target::Container));
         let scene = target.map(|target| Scene { process: self.process, target });
         let exit = scene.and_then(|scene| Ok(open_shell(&machine, scene, cancel, screen)?));
-        machine.release(true).and(exit)
+        // If this fails, the copy from before the shell stays.
+        let kept = if machine.backend().is_remote() { machine.preserve(cancel) } else { Ok(()) };
+        let kept = kept.map_err(|error| error.reworded(|why| format!("what the shell changed is not kept: {why}")));
+        let released = machine.release(true, cancel);
+        exit.and_then(|exit| kept.and(released).map(|()| exit))
     }
 }
 

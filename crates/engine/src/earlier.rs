@@ -148,7 +148,12 @@ impl Run {
         self.earlier().map_or(self.info(), |earlier| &earlier.origin.build)
     }
 
-    /// Removes an artifact that only came from the earlier run, so that it can be published anew, and says if it did.
+    /// Lets a job that starts again publish these artifacts anew.
+    pub fn supersede_artifacts(&self, names: impl IntoIterator<Item = String>) {
+        self.0.adopted_artifacts.lock().extend(names);
+    }
+
+    /// Removes an artifact that only came from an earlier attempt, so that it can be published anew, and says if it did.
     pub fn retract_artifact(&self, name: &str) -> Result<bool, ArtifactError> {
         let adopted = self.0.adopted_artifacts.lock().extract_if(.., |it| it.eq_ignore_ascii_case(name)).count() > 0;
         if adopted { self.artifacts().remove(name).map(|()| true) } else { Ok(false) }

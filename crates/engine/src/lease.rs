@@ -1,7 +1,9 @@
 //! A machine in a job's hands.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
-use pipewright_backend::{JobRequest, Machine, MachineError, Progress, Target, Workspace};
+use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Target, Workspace};
 use pipewright_model::{Needs, NoteKind};
 use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
 
@@ -10,6 +12,8 @@ use crate::checkout_update::Placed;
 
 /// The most output that [`Lease::capture`] keeps.
 const MAX_CAPTURED_BYTES: usize = 64 << 20;
+
+type Start = fn(&Machines, &JobRequest<'_>, &Cancel, &mut dyn FnMut(Progress<'_>)) -> Result<Machine, MachineError>;
 
 pub struct Lease {
     pub(crate) machine: Machine,
@@ -37,19 +41,39 @@ impl Node {
         workspace: Option<&Workspace>,
         cancel: &Cancel,
     ) -> Result<Lease, MachineError> {
-        let mut log = self.log();
-        let job = JobRequest { key: self.key(), needs, nested, workspace };
-        let machine = self.run().0.machines.start(&job, cancel, &mut |progress| match progress {
+        let lease = self.lease_with(Machines::start, needs, nested, workspace, cancel)?;
+        self.note(NoteKind::Machine, &lease.backend().to_string());
+        Ok(lease)
+    }
+
+    pub(crate) fn lease_with(
+        &self,
+        start: Start,
+        needs: &Needs,
+        nested: bool,
+        workspace: Option<&Workspace>,
+        cancel: &Cancel,
+    ) -> Result<Lease, MachineError> {
+        let (mut log, run) = (self.log(), self.run());
+        // A scheduler must not end a job that waits at a debug prompt.
+        let needs = Needs { time_limit: needs.time_limit.filter(|_| run.debugger().is_none()), ..needs.clone() };
+        let holds_secret = &|text: &str| run.masker().mask(text) != text;
+        let job = JobRequest { key: self.key(), needs: &needs, nested, workspace, holds_secret };
+        let machine = start(&run.0.machines, &job, cancel, &mut |progress| match progress {
             Progress::Waiting(reason) => self.note(NoteKind::Waiting, reason),
             Progress::Output(bytes) => log.push(bytes),
-            Progress::Notice(text) => self.run().note(NoteKind::Notice, text),
+            Progress::Notice(text) => run.note(NoteKind::Notice, text),
         })?;
-        self.note(NoteKind::Machine, &machine.backend().to_string());
-        Ok(Lease { machine, holder: self.clone(), needs: needs.clone(), placed: Mutex::default() })
+        Ok(Lease { machine, holder: self.clone(), needs, placed: Mutex::default() })
     }
 }
 
 impl Lease {
+    /// How long a job waits before it starts again after a fault. `retry` counts from one.
+    pub fn pause_before_retry(retry: u32) -> Duration {
+        Duration::from_secs(u64::from(retry).pow(2).min(60))
+    }
+
     /// As [`Machine::run`]. A script with a secret in it is removed afterwards, since the job's folder may be kept.
     pub fn run(
         &self,
@@ -106,8 +130,13 @@ impl Lease {
 
     /// Ends the job's processes and frees its slot. With `keep`, its folder stays for the user to look at.
     pub fn release(self, keep: bool) {
-        if let Err(error) = self.machine.release(keep) {
-            self.holder.note(NoteKind::Notice, &error.to_string());
+        // Credentials could no longer be taken out of the copy.
+        if self.is_lost() && self.backend().is_remote() {
+            let _ = self.discard_preserved();
+        }
+        match self.machine.release(keep, self.holder.run().cancel()) {
+            Ok(()) | Err(MachineError::Canceled) => {}
+            Err(error) => self.holder.note(NoteKind::Notice, &error.to_string()),
         }
     }
 }

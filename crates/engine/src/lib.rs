@@ -6,6 +6,7 @@
 mod artifacts;
 mod caches;
 mod checkout;
+mod checkout_here;
 mod checkout_update;
 mod coordinator;
 mod debug;

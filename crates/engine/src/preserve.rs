@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pipewright_backend::{MachineError, Workspace};
-use pipewright_model::{Needs, NoteKind};
+use pipewright_model::{Backend, Needs, NoteKind};
 use pipewright_worker::{Cancel, EntryKind, WalkOptions};
 
 use crate::{Lease, Node};
@@ -22,6 +22,8 @@ impl Node {
         if !is_there {
             return Ok(lease);
         }
+        // A distant machine has been sent the copy, which is out of date from here on.
+        lease.discard_preserved()?;
         lease.recall_checkouts();
         if let Err(error) = lease.update_sources(false, self, cancel) {
             lease.release(true);
@@ -33,7 +35,7 @@ impl Node {
         if lease.container_of(Default::default()).is_some() || !needs.services.is_empty() {
             say("containers start afresh: what earlier steps changed in them outside the job's folder is gone");
         }
-        if workspace.backend != *lease.backend() {
+        if workspace.backend != *lease.backend() || matches!(workspace.backend, Backend::Kubernetes(_)) {
             say(&format!("what earlier steps changed outside the job's folder on `{}` is gone", workspace.backend));
         }
         Ok(lease)
@@ -43,6 +45,11 @@ impl Node {
 impl Lease {
     /// Keeps the job's files as they are now for a resumed run, before something changes them. Says whether it did.
     pub fn preserve(&self, cancel: &Cancel) -> bool {
+        // A cancel is not held up by a copy over the network.
+        let cancel = if self.backend().is_remote() { self.holder.run().cancel() } else { cancel };
+        if self.is_lost() || cancel.is_canceled() {
+            return false;
+        }
         let preserved = self.machine.preserve(cancel);
         if let Err(MachineError::Failed(why)) = &preserved {
             let text = format!("the workspace could not be kept as it was at the failure: {why}");

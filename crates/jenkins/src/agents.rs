@@ -6,17 +6,19 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use parking_lot::Mutex;
 use pipewright_engine::{Lease, MachineError, Target, Workspace};
 use pipewright_groovy::{Result, Vm};
-use pipewright_model::{Needs, NoteKind, Outcome, Placement};
+use pipewright_model::{Backend, Needs, NoteKind, Outcome, Placement};
 
-use crate::labels;
 use crate::results::{self, abort};
 use crate::scope::Scope;
+use crate::{faults, labels};
 
 pub struct Agent {
     /// None in a rehearsal.
     pub lease: Option<Lease>,
     pub label: Option<String>,
     pub placement: Placement,
+    /// A pod, or what stands in for one, serves a single `node`.
+    is_pod: bool,
     /// Once something has failed on it, its folder is kept.
     failed: AtomicBool,
 }
@@ -54,6 +56,7 @@ impl Stable {
         let is_in =
             |agent: &Agent, it: &Workspace| agent.lease.as_ref().is_some_and(|lease| lease.workspace().root == it.root);
         let mut idle = self.idle.lock();
+        idle.retain(|agent| agent.lease.as_ref().is_some_and(|lease| !lease.is_lost()));
         idle.iter()
             .position(|agent| agent.placement == *placement && earlier.is_none_or(|it| is_in(agent, it)))
             .map(|index| idle.remove(index))
@@ -62,7 +65,7 @@ impl Stable {
     fn give_back(&self, vm: &mut Vm, agent: Agent) {
         // As Jenkins does at the end of a `node`.
         let is_sound = agent.lease.as_ref().is_some_and(|lease| lease.worker().end_processes().is_ok());
-        if is_sound && self.asking.load(Relaxed) == 0 {
+        if is_sound && !agent.is_pod && self.asking.load(Relaxed) == 0 {
             self.idle.lock().push(agent)
         } else {
             vm.waiting(|| agent.release())
@@ -97,23 +100,30 @@ impl Scope {
         match (error, self.interrupts.token()) {
             (_, Err(interruption)) => interruption,
             (MachineError::Unavailable(reason), _) => results::unavailable(reason),
+            (MachineError::Unreachable(why), _) => faults::marked(abort(why)),
             (other, _) => abort(other),
         }
     }
 
     fn hire(&self, vm: &mut Vm, label: Option<&str>) -> Result<Agent> {
         let mut needs = label.map_or_else(Needs::default, labels::needs);
-        if let Some(pod) = self.pod.as_ref().filter(|pod| label == Some(&pod.label)) {
-            (needs.pod, needs.demands) = (pod.yaml.clone(), vec![]);
+        let pod = self.pod.as_ref().zip(label).and_then(|(innermost, label)| innermost.labelled(label));
+        if pod.is_some() {
+            needs.demands.clear();
             needs.pools.push("kubernetes".into());
         }
         let (stable, placement, label) =
             (&self.build.stable, self.build.settings.machines.place(&needs), label.map(String::from));
+        let is_pod = pod.is_some();
         let Some(node) = &self.job.node else {
-            return Ok(Agent { lease: None, label, placement, failed: false.into() });
+            return Ok(Agent { lease: None, label, placement, is_pod, failed: false.into() });
         };
+        if let (Some(pod), Placement::Backend { backend: Backend::Kubernetes(_), .. }) = (pod, &placement) {
+            needs.pod = Some(pod.spec(&|text| self.build.note(NoteKind::Notice, text)));
+        }
         let earlier = self.earlier_workspace(vm)?;
-        if let Some(agent) = needs.pod.is_none().then(|| stable.take(&placement, earlier.as_ref())).flatten() {
+        let has_failed_before = earlier.as_ref().is_some_and(Workspace::still_exists);
+        if let Some(agent) = (!is_pod).then(|| stable.take(&placement, earlier.as_ref())).flatten() {
             agent.lease.iter().for_each(|lease| node.note(NoteKind::Machine, &lease.backend().to_string()));
             return Ok(Agent { label, ..agent });
         }
@@ -134,7 +144,8 @@ impl Scope {
             lease: Some(lease.map_err(|error| self.machine_error(error))?),
             label,
             placement,
-            failed: earlier.is_some_and(|it| it.still_exists()).into(),
+            is_pod,
+            failed: has_failed_before.into(),
         })
     }
 

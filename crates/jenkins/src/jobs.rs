@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use parking_lot::Mutex;
 use pipewright_engine::Node;
 use pipewright_groovy::{Result, Thrown, Value, Vm};
-use pipewright_model::{NodeInfo, NodeKind, Outcome, Verdict};
+use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome, Verdict};
 use pipewright_source::{SourceFile, Span};
 
 use crate::build::Build;
@@ -85,6 +85,9 @@ impl Job {
             if thrown.0.field(" shown").is_none() && outcome == Outcome::Failed {
                 thrown.0.set_field(" shown", true.into());
                 node.line(&results::report(thrown));
+            }
+            if outcome == Outcome::Failed && crate::faults::is_fault(thrown) {
+                node.note(NoteKind::Fault, &results::summary(thrown));
             }
             let place = thrown.stack().first().map(|frame| format!("{}: ", frame.span.location()));
             place.unwrap_or_default() + &results::summary(thrown)

@@ -12,6 +12,7 @@ mod declarative;
 mod editor;
 mod effects;
 mod environment;
+mod faults;
 mod globals;
 mod interrupts;
 mod jobs;

@@ -82,6 +82,8 @@ pub enum NoteKind {
     Notice,
     /// Something that pipewright lacks. It is shown even if the pipeline caught the error.
     Gap,
+    /// The job has failed because its machine was lost or could not be reached, and not by the pipeline's doing.
+    Fault,
     /// A published artifact's name.
     Artifact,
     Tag,

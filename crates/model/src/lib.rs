@@ -15,7 +15,9 @@ mod tree;
 mod why;
 
 pub use event::{Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, RunId, RunInfo, now_millis};
-pub use machine::{Backend, ContainerEngine, ContainerSpec, Demand, Needs, Os, ParseBackendError, Placement};
+pub use machine::{
+    Backend, ContainerEngine, ContainerSpec, Demand, MachineError, Needs, Os, ParseBackendError, Placement, PodSpec,
+};
 pub use outcome::{Outcome, RunResult};
 pub use plan::{Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
 pub use rehearsal::{Pretence, Rehearsal, Rehearsed, Scenario};

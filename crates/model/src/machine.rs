@@ -103,6 +103,15 @@ pub struct ContainerSpec {
     pub map_docker_socket: bool,
 }
 
+/// The Kubernetes pod that a pipeline describes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PodSpec {
+    /// YAML or JSON, each laid over those before it.
+    pub manifests: Vec<String>,
+    /// The name of the container in which steps run unless they say otherwise.
+    pub own_container: String,
+}
+
 /// What a job asks for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -115,9 +124,41 @@ pub struct Needs {
     /// The container that the job's steps run in, unless they say otherwise.
     pub container: Option<ContainerSpec>,
     pub services: Vec<ContainerSpec>,
-    /// A Kubernetes pod manifest that the pipeline supplies, as YAML.
-    pub pod: Option<String>,
+    pub pod: Option<PodSpec>,
     pub time_limit: Option<std::time::Duration>,
+}
+
+/// Why a job has not got its machine, or a container on it.
+#[derive(Debug, thiserror::Error)]
+pub enum MachineError {
+    /// No machine here meets the needs. That is no fault of the pipeline's.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A connection or a scheduler has failed: a fault of the infrastructure, which may pass.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The machine, or a container on it, would not start.
+    #[error("{0}")]
+    Failed(String),
+    #[error("canceled")]
+    Canceled,
+}
+
+impl MachineError {
+    pub fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Self::Unavailable(why) => Self::Unavailable(reword(why)),
+            Self::Unreachable(why) => Self::Unreachable(reword(why)),
+            Self::Failed(why) => Self::Failed(reword(why)),
+            Self::Canceled => Self::Canceled,
+        }
+    }
+}
+
+impl From<std::io::Error> for MachineError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
 }
 
 /// Where a job would run.

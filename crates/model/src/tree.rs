@@ -22,6 +22,11 @@ impl Node {
     pub fn went_wrong(&self) -> bool {
         matches!(self.outcome, None | Some(Outcome::Failed | Outcome::Canceled))
     }
+
+    /// Whether the infrastructure has failed it.
+    pub fn has_fault(&self) -> bool {
+        self.notes.iter().any(|note| note.kind == NoteKind::Fault)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -101,6 +106,12 @@ impl RunTree {
     /// The innermost job that the node is or belongs to.
     pub fn job_of(&self, id: NodeId) -> Option<&Node> {
         self.lineage(id).find(|node| node.info.kind == NodeKind::Job)
+    }
+
+    /// Whether the run has failed by faults of the infrastructure alone.
+    pub fn failed_by_fault(&self) -> bool {
+        let failed = || self.of_kind(NodeKind::Job).filter(|job| job.outcome == Some(Outcome::Failed));
+        self.result == Some(RunResult::Failed) && failed().next().is_some() && failed().all(Node::has_fault)
     }
 
     /// Every note of one kind, with the node that it is about.

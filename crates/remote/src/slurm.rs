@@ -3,40 +3,44 @@
 use std::process::Command;
 
 use pipewright_config::{SlurmRequest, SlurmSettings, looks_like_credential};
-use pipewright_model::Demand;
+use pipewright_model::{Demand, MachineError};
 
-use crate::{Allocation, Remote, RemoteError, Request, bootstrap, unique_name};
+use crate::bootstrap::{Bootstrap, PRIVATE_BASE};
+use crate::{Allocation, Remote, Request, Waiting, unique_name};
 
-pub fn start(partition: Option<&str>, request: Request<'_>) -> Result<Remote, RemoteError> {
-    let (name, settings) = (unique_name(), &request.settings.slurm);
-    let mut command = Command::new("srun");
+pub fn start(partition: Option<&str>, request: &Request<'_>, waiting: Waiting<'_>) -> Result<Remote, MachineError> {
+    let name = unique_name();
+    let queued = Allocation::ended_by(Command::new("scancel").arg(format!("--name={name}")))?;
+    let (command, mut last_reason) = (srun(&name, partition, request), String::new());
+    let bootstrap =
+        Bootstrap { command, prelude: PRIVATE_BASE, folder: Some(request.folder), program: request.program };
+    let remote = bootstrap.start(request.cancel, &mut || {
+        if let Some(reason) = pending_reason(&name).filter(|reason| *reason != last_reason) {
+            waiting(&format!("in Slurm's queue: {reason}"));
+            last_reason = reason;
+        }
+    })?;
+    // From here on the allocation ends with the worker, after the job's folder is removed.
+    queued.forget();
+    Ok(remote)
+}
+
+fn srun(name: &str, partition: Option<&str>, request: &Request<'_>) -> Command {
+    let (mut command, settings) = (Command::new("srun"), &request.settings.slurm);
     // Without --unbuffered, Slurm holds output back until it has a whole line.
     command.args(["--unbuffered", "--quiet", "--nodes=1", "--ntasks=1", "--chdir=/"]).arg(format!("--job-name={name}"));
     command.args(partition.map(|partition| format!("--partition={partition}")));
     command.args(request.needs.time_limit.map(|limit| format!("--time={}", limit.as_secs().div_ceil(60))));
     command.args(requests(settings, &request.needs.demands)).args(&settings.options).arg("/bin/sh");
     // srun passes its own environment on.
-    for (name, value) in std::env::vars_os() {
-        let (text, value) = (name.to_string_lossy(), value.to_string_lossy());
-        if looks_like_credential(&text, &value) && !text.starts_with("SLURM_") || text == "PIPEWRIGHT_HOME" {
-            command.env_remove(name);
+    for (variable, value) in std::env::vars_os() {
+        let (name, value) = (variable.to_string_lossy(), value.to_string_lossy());
+        let is_secret = looks_like_credential(&name, &value) || (request.holds_secret)(&value);
+        if is_secret && !name.starts_with("SLURM_") && name != "PATH" || name == "PIPEWRIGHT_HOME" {
+            command.env_remove(variable);
         }
     }
-
-    let mut cancel_job = Command::new("scancel");
-    cancel_job.arg(format!("--name={name}"));
-    let mut pending = Allocation(Some(cancel_job));
-    let Request { waiting, .. } = request;
-    let (request, mut last) = (Request { waiting: &mut |_| {}, ..request }, String::new());
-    let remote = bootstrap::start(command, &name, "", &request, &mut || {
-        if let Some(reason) = pending_reason(&name).filter(|reason| *reason != last) {
-            waiting(&format!("in Slurm's queue: {reason}"));
-            last = reason;
-        }
-    })?;
-    // From here on the allocation ends with the worker, after the job's folder is removed.
-    pending.0 = None;
-    Ok(remote)
+    command
 }
 
 fn pending_reason(name: &str) -> Option<String> {

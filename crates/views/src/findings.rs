@@ -10,6 +10,7 @@ const MAX_LISTED: usize = 500;
 
 pub(crate) fn all(view: &RunView<'_>) -> Markup {
     let notes = [
+        ("Infrastructure faults", NoteKind::Fault),
         ("Errors", NoteKind::Error),
         ("Not supported by pipewright", NoteKind::Gap),
         ("Warnings", NoteKind::Warning),

@@ -21,3 +21,7 @@ pub use server::serve;
 
 /// The subcommand under which the `pipewright` binary calls [`serve`].
 pub const SUBCOMMAND: &str = "worker";
+
+/// The extension of a script beside a distant job's folder. Its supervisor runs it before the folder is removed, to
+/// undo what the job has made elsewhere on the machine.
+pub const UNDO: &str = "undo";

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use pipewright_azure_language::HookKind;
 use pipewright_engine::{Cancel, Cause, Lease, MachineError, Node, Workspace};
-use pipewright_model::{Explanation, Needs, Outcome};
+use pipewright_model::{Explanation, Needs, NoteKind, Outcome};
 
 use super::record::{self, Record};
 use super::resume::{Course, Resumption};
@@ -64,11 +64,22 @@ pub struct Trouble {
     in_earlier_pass: Cell<bool>,
     /// Whether the files have been preserved, or need not be.
     is_settled: Cell<bool>,
+    /// Whether the first failure was that of the infrastructure.
+    is_fault: Cell<bool>,
 }
 
 impl Trouble {
     pub fn has_begun(&self, state: &JobState) -> bool {
         self.in_earlier_pass.get() || matches!(state.status, Outcome::Failed | Outcome::Canceled)
+    }
+
+    /// Called when a step has failed, before `state` knows. Says whether that was by the loss of the job's machine.
+    pub fn after_a_failure(&self, state: &JobState, lease: Option<&Lease>) -> bool {
+        let is_lost = lease.is_some_and(|lease| lease.is_lost());
+        if is_lost && !self.has_begun(state) {
+            self.is_fault.set(true);
+        }
+        is_lost
     }
 
     /// The first step to run after a failure may clean up, so the files are preserved before it.
@@ -91,28 +102,55 @@ struct LegRun<'a> {
     workspace: Option<Workspace>,
     trouble: Trouble,
     has_begun: bool,
+    /// From one.
+    attempt: u32,
 }
 
 /// Runs a leg, and says why if it did not succeed.
-pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, resumption: Resumption) -> (Ended, Option<String>) {
+pub fn run(
+    dispatcher: &Dispatcher<'_>,
+    leg: &Leg<'_>,
+    node: &Node,
+    mut resumption: Resumption,
+) -> (Ended, Option<String>) {
     if !resumption.is_whole
         && let Some((outcome, reason)) = super::approvals::refusal(leg.job, node)
     {
         return (Ended::new(outcome), Some(reason));
     }
+    let (run, mut attempt) = (node.run(), 1);
+    let retries = u32::from(run.settings().machines.fault_retries);
+    let published_before = if retries > 0 { run.artifacts().names() } else { Vec::new() };
+    loop {
+        let (ended, reason, is_fault) = run_once(dispatcher, leg, node, &resumption, attempt);
+        let Some(why) = reason.as_deref().filter(|_| is_fault) else { return (ended, reason) };
+        if attempt > retries || run.cancel().sleep(Lease::pause_before_retry(attempt)).is_err() {
+            node.note(NoteKind::Fault, why);
+            return (ended, reason);
+        }
+        let warning = format!("{why}; the job starts again, retry {attempt} of {retries}");
+        node.line(&format!("##[warning]{warning}"));
+        node.note(NoteKind::Warning, &warning);
+        run.supersede_artifacts(run.artifacts().names().into_iter().filter(|name| !published_before.contains(name)));
+        resumption.workspace.take_if(|gone| !gone.still_exists()).inspect(|_| resumption.courses.clear());
+        attempt += 1;
+    }
+}
+
+/// Also says whether the leg has failed by a fault of the infrastructure.
+fn run_once(
+    dispatcher: &Dispatcher<'_>,
+    leg: &Leg<'_>,
+    node: &Node,
+    resumption: &Resumption,
+    attempt: u32,
+) -> (Ended, Option<String>, bool) {
     let whole = node.run().cancel();
     let cancel = if leg.outlives_cancel { whole.detached(None) } else { whole.clone() };
     let trouble = Trouble { is_settled: leg.continue_on_error.into(), ..Trouble::default() };
-    let mut this = LegRun {
-        dispatcher,
-        leg,
-        node,
-        cancel,
-        machine: None,
-        workspace: resumption.workspace,
-        trouble,
-        has_begun: false,
-    };
+    let workspace = resumption.workspace.clone();
+    let mut this =
+        LegRun { dispatcher, leg, node, cancel, machine: None, workspace, trouble, has_begun: false, attempt };
     let mut later = &resumption.courses[..];
     let (mut outcome, mut reason, mut outputs) = (Outcome::Succeeded, None, IndexMap::new());
     for pass in &leg.passes {
@@ -127,10 +165,15 @@ pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, resumption: 
             super::step::skip_all(dispatcher, leg, pass, node, &format!("the deployment's result is {outcome}"));
             continue;
         }
-        let (status, why) = this.pass(pass, courses, !later.is_empty() || resumption.is_whole).map_or_else(
+        let passed = this.pass(pass, courses, !later.is_empty() || resumption.is_whole);
+        let (status, why) = passed.map_or_else(
             |error| match error {
                 MachineError::Unavailable(why) => (Outcome::Unavailable, Some(why)),
                 MachineError::Failed(why) => (Outcome::Failed, Some(why)),
+                MachineError::Unreachable(why) => {
+                    this.trouble.is_fault.set(this.trouble.is_fault.get() || !this.trouble.in_earlier_pass.get());
+                    (Outcome::Failed, Some(why))
+                }
                 MachineError::Canceled => (Outcome::Canceled, Some("the run was canceled".into())),
             },
             |state| {
@@ -143,23 +186,27 @@ pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, resumption: 
             (outcome, reason) = (status, why);
         }
         if outcome == Outcome::Unavailable {
-            return (Ended::new(outcome), reason);
+            return (Ended::new(outcome), reason, false);
         }
     }
     if let Some((_, lease)) = this.machine {
         lease.release(matches!(outcome, Outcome::Failed | Outcome::Canceled));
     }
+    let is_fault = outcome == Outcome::Failed && this.trouble.is_fault.get();
     let outcome = if outcome == Outcome::Failed && leg.continue_on_error { Outcome::Partial } else { outcome };
     if this.has_begun {
         record::end(node, outcome, reason.as_deref(), &outputs);
     }
-    (Ended { outputs: Some(outputs), ..Ended::new(outcome) }, reason)
+    (Ended { outputs: Some(outputs), ..Ended::new(outcome) }, reason, is_fault)
 }
 
 impl<'a> LegRun<'a> {
     /// A pass that `is_past` and has nothing left to run needs no machine.
     fn pass(&mut self, pass: &'a Pass<'a>, courses: &[Course], is_past: bool) -> Result<JobState, MachineError> {
         let (placing, mut variables) = (pass.placing.as_ref().unwrap_or(&self.leg.placing), pass.variables(self.leg));
+        if self.attempt > 1 {
+            variables.predefine("System.JobAttempt", self.attempt.to_string());
+        }
         let needs_machine = !placing.is_server && (!is_past || courses.iter().any(Course::runs));
         if needs_machine {
             self.lease(placing)?;
@@ -196,7 +243,7 @@ impl<'a> LegRun<'a> {
     }
 
     fn lease(&mut self, placing: &'a Placing) -> Result<(), MachineError> {
-        if let Some((_, other)) = self.machine.take_if(|(needs, _)| **needs != placing.needs) {
+        if let Some((_, other)) = self.machine.take_if(|(needs, lease)| **needs != placing.needs || lease.is_lost()) {
             // The machine on which the job failed stays as it is.
             other.release(self.trouble.in_earlier_pass.get() && !self.trouble.is_settled.replace(true));
         }
@@ -206,7 +253,10 @@ impl<'a> LegRun<'a> {
                 None => self.node.lease(&placing.needs, false, &self.cancel)?,
             };
             let (_, lease) = self.machine.insert((&placing.needs, lease));
-            workspace::prepare(lease, self.leg.job).map_err(|error| MachineError::Failed(error.to_string()))?;
+            workspace::prepare(lease, self.leg.job).map_err(|error| match lease.is_lost() {
+                true => MachineError::Unreachable(error.to_string()),
+                false => error.into(),
+            })?;
         }
         Ok(())
     }

@@ -121,6 +121,10 @@ impl Steps<'_> {
         self.finish(step, &node, &name, end, state);
     }
 
+    fn is_lost(&self) -> bool {
+        self.lease.is_some_and(|lease| lease.is_lost())
+    }
+
     fn notice_cancel(&self, state: &mut JobState) {
         if self.stops.job.is_canceled() {
             state.worsen(Outcome::Canceled, || self.stops.reason(self.leg));
@@ -139,6 +143,7 @@ impl Steps<'_> {
                 Decision::Omit("the resumed run starts after it".into())
             }
             None if self.stops.grace.is_canceled() => Decision::Skip("the job was canceled".into()),
+            None if self.is_lost() && state.status == Outcome::Failed => Decision::Skip("its machine is lost".into()),
             None => match context.decide(step.condition.as_ref()) {
                 Decision::Depend(_) => {
                     Decision::Unavailable("it reads an output of a job that could not run here".into())
@@ -174,7 +179,8 @@ impl Steps<'_> {
     }
 
     fn finish(&self, step: &Step, node: &Node, name: &str, end: tasks::Ended, state: &mut JobState) {
-        let outcome = tolerated(step, end.outcome);
+        let is_lost = end.outcome == Outcome::Failed && self.trouble.after_a_failure(state, self.lease);
+        let outcome = if is_lost { end.outcome } else { tolerated(step, end.outcome) };
         state.worsen(outcome, || match (outcome, &end.reason) {
             (Outcome::Canceled, _) => self.stops.reason(self.leg),
             (_, Some(reason)) => format!("{name}: {reason}"),
@@ -208,7 +214,9 @@ impl Steps<'_> {
         };
         let mut end = once(state);
         for retry in 1..=u64::from(step.retries) {
-            let Some(reason) = end.reason.as_ref().filter(|_| end.outcome == Outcome::Failed) else { break };
+            let Some(reason) = end.reason.as_ref().filter(|_| end.outcome == Outcome::Failed && !self.is_lost()) else {
+                break;
+            };
             let warning = format!("{reason}; retry {retry} of {} in {} s", step.retries, retry * retry);
             node.line(&format!("##[warning]{warning}"));
             node.note(NoteKind::Warning, &warning);

@@ -1,12 +1,14 @@
-//! The `docker` or `podman` command. A worker of its own runs it, outside the job's sandbox.
+//! The `docker` or `podman` command. On this machine a worker of its own runs it, outside the job's sandbox.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use pipewright_model::ContainerEngine;
-use pipewright_worker::{Cancel, Exit, Process, Stream, Worker};
+use pipewright_worker::{Cancel, EntryKind, Exit, Process, Stream, Worker, os};
 
-use crate::{MachineError, environment, host};
+use crate::environment::{self, DOCKER_SOCKET};
+use crate::{MachineError, host};
 
 /// How long any command but a pull may take.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -19,21 +21,46 @@ const MAX_ANSWER_BYTES: usize = 4 << 20;
 
 pub struct Client {
     pub engine: ContainerEngine,
-    pub worker: Worker,
+    pub worker: Arc<Worker>,
+    /// Whether the engine is on another machine.
+    pub is_distant: bool,
     program: String,
 }
 
 impl Client {
-    /// Reaches `wanted`, or else the first engine that answers.
-    pub fn connect(wanted: Option<ContainerEngine>, worker: &Path, cancel: &Cancel) -> Result<Self, MachineError> {
+    /// Reaches `wanted` on this machine, or else the first engine that answers. `binary` is pipewright's.
+    pub fn connect(wanted: Option<ContainerEngine>, binary: &Path, cancel: &Cancel) -> Result<Self, MachineError> {
+        Self::first_that_answers(wanted, cancel, |engine| {
+            let Some(program) = environment::find_program(engine.program()) else { return Ok(None) };
+            let (worker, program) = (Arc::new(host::start(binary, cancel)?), program.to_string_lossy().into_owned());
+            Ok(Some(Self { engine, worker, is_distant: false, program }))
+        })
+    }
+
+    /// The same on the machine of a distant `worker`.
+    pub fn connect_through(
+        wanted: Option<ContainerEngine>,
+        worker: &Arc<Worker>,
+        cancel: &Cancel,
+    ) -> Result<Self, MachineError> {
+        let client = Self::first_that_answers(wanted, cancel, |engine| {
+            let program = worker.which(engine.program(), None)?;
+            Ok(program.map(|program| Self { engine, worker: Arc::clone(worker), is_distant: true, program }))
+        });
+        client.map_err(|error| error.reworded(|why| format!("on {}, {why}", worker.facts().host_name)))
+    }
+
+    fn first_that_answers(
+        wanted: Option<ContainerEngine>,
+        cancel: &Cancel,
+        installed: impl Fn(ContainerEngine) -> Result<Option<Self>, MachineError>,
+    ) -> Result<Self, MachineError> {
         let mut reasons = Vec::new();
         for engine in wanted.map_or(vec![ContainerEngine::Docker, ContainerEngine::Podman], |engine| vec![engine]) {
-            let Some(program) = environment::find_program(engine.program()) else {
+            let Some(client) = installed(engine)? else {
                 reasons.push(format!("{} is not installed", engine.program()));
                 continue;
             };
-            let program = program.to_string_lossy().into_owned();
-            let client = Self { engine, worker: host::start(worker, cancel)?, program };
             match client.finish(client.command(&["version"]), &cancel.child(Some(GREETING))) {
                 Ok(_) => return Ok(client),
                 Err(_) if cancel.is_canceled() => return Err(MachineError::Canceled),
@@ -43,6 +70,17 @@ impl Client {
         }
         let opening = if wanted.is_some() { "" } else { "no container engine works here: " };
         Err(MachineError::Unavailable(format!("{opening}{}", reasons.join("; "))))
+    }
+
+    /// The path of the engine's socket, and the group that may use it.
+    pub fn socket(&self) -> Option<(String, u32)> {
+        if !self.is_distant {
+            let socket = environment::docker_socket()?;
+            return Some((socket.to_string_lossy().into(), socket.metadata().map_or(0, |found| os::owner(&found).1)));
+        }
+        self.worker.stat(DOCKER_SOCKET, true).ok()?.filter(|found| found.kind == EntryKind::Special)?;
+        let listing = self.finish(Process::new(["ls", "-Lln", DOCKER_SOCKET], "/"), &Cancel::default()).ok()?;
+        Some((DOCKER_SOCKET.into(), listing.split_whitespace().nth(3)?.parse().ok()?))
     }
 
     pub fn command(&self, arguments: &[&str]) -> Process {
@@ -84,8 +122,8 @@ impl Client {
         if self.ask(&["image", "inspect", "--format", "{{.Id}}", image], cancel).is_ok() {
             return Ok(true);
         }
-        let pull =
-            Process { split_stderr: false, env: environment::withheld().collect(), ..self.command(&["pull", image]) };
+        let env = environment::withheld().filter(|_| !self.is_distant).collect();
+        let pull = Process { split_stderr: false, env, ..self.command(&["pull", image]) };
         match self.worker.run(pull, cancel, &mut |_, bytes| output(bytes))? {
             Exit::Code(code) => Ok(code == 0),
             Exit::Stopped(_) => Err(MachineError::Canceled),

@@ -1,38 +1,25 @@
-//! A job's containers and their network, with Docker or Podman.
+//! The containers that a job has beside its machine: from Docker or Podman, or in its Kubernetes pod.
 
 mod client;
+mod engine;
 mod exec;
 mod inspect;
 mod ledger;
 mod options;
+mod pod;
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-use pipewright_model::{ContainerEngine, ContainerSpec};
-use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError, os};
+use pipewright_model::ContainerSpec;
+use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
-use crate::environment::{self, DOCKER_SOCKET};
-use crate::folders::Folders;
-use crate::{Common, MachineError};
+use crate::MachineError;
 pub(crate) use client::Client;
-use exec::Entrance;
-use inspect::Inspection;
+pub(crate) use engine::EngineContainers;
 pub use inspect::Port;
 pub(crate) use ledger::sweep;
-use options::Options;
-
-/// The most containers that one job may start, one after another or at once.
-const MAX_CONTAINERS: usize = 1000;
-
-/// Where Azure's agent mounts its work folder, which scripts sometimes name.
-const AZURE_WORK_FOLDER: &str = "/__w";
-
-/// Waits on a terminal at which nobody types. The shell stays as the first process, to reap orphans.
-const IDLE: [&str; 3] = ["/bin/sh", "-c", "cat; :"];
+pub(crate) use pod::PodContainers;
 
 /// One of a machine's containers. It means nothing to another machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,270 +40,63 @@ pub struct Container {
     pub ports: Vec<Port>,
     pub spec: ContainerSpec,
     pub(crate) env: BTreeMap<String, String>,
-    entrance: Entrance,
-    stopped: AtomicBool,
 }
 
-pub(crate) struct Containers {
-    common: Arc<Common>,
-    wanted: Option<ContainerEngine>,
-    /// A job with no container pays for none of this.
-    engine: OnceLock<Engine>,
-    connecting: Mutex<()>,
-    network: Option<String>,
-    started: boxcar::Vec<Container>,
-    root: String,
-    tools: String,
-    added_env: Vec<(String, String)>,
-}
+pub(crate) trait Containers: Send + Sync {
+    fn get(&self, id: ContainerId) -> Option<&Container>;
 
-struct Engine {
-    client: Client,
-    entry: ledger::Entry,
-}
+    /// The running one with this alias.
+    fn find(&self, alias: &str) -> Option<ContainerId>;
 
-impl Containers {
-    pub fn new(
-        common: &Arc<Common>,
-        engine: Option<ContainerEngine>,
-        folders: &Folders,
-        added_env: &[(String, String)],
-    ) -> Self {
-        Self {
-            common: Arc::clone(common),
-            wanted: engine.or(common.settings.machines.engine),
-            engine: OnceLock::new(),
-            connecting: Mutex::default(),
-            network: None,
-            started: boxcar::Vec::new(),
-            root: folders.root.clone(),
-            tools: folders.tools.clone(),
-            added_env: added_env.to_vec(),
-        }
+    fn network(&self) -> Option<&str> {
+        None
     }
 
-    fn engine(&self, cancel: &Cancel) -> Result<&Engine, MachineError> {
-        let _one_at_a_time = self.connecting.lock();
-        if let Some(engine) = self.engine.get() {
-            return Ok(engine);
-        }
-        let client = Client::connect(self.wanted, &self.common.site.program, cancel)?;
-        let entry = ledger::Entry::create(&self.common.site, &self.root, client.engine)?;
-        Ok(self.engine.get_or_init(|| Engine { client, entry }))
+    fn pod_has(&self, _name: &str) -> bool {
+        false
     }
 
-    pub fn network(&self) -> Option<&str> {
-        self.network.as_deref()
+    /// Whether a connection other than the job's own has ended by itself.
+    fn is_lost(&self) -> bool {
+        false
     }
 
-    pub fn get(&self, id: ContainerId) -> Option<&Container> {
-        self.started.get(id.0)
-    }
-
-    pub fn find(&self, alias: &str) -> Option<ContainerId> {
-        let named = |found: &Container| found.alias.eq_ignore_ascii_case(alias) && !found.stopped.load(Relaxed);
-        self.started.iter().find(|(_, found)| named(found)).map(|(index, _)| ContainerId(index))
-    }
-
-    /// Starts the services on a network that all later containers join, and waits until they are healthy.
-    pub fn start_services(
+    /// Returns once the services are up. All later containers can reach them.
+    fn start_services(
         &mut self,
         services: &[ContainerSpec],
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
-    ) -> Result<(), MachineError> {
-        if services.is_empty() {
-            return Ok(());
-        }
-        let Engine { client, entry } = self.engine(cancel)?;
-        let mut create = client.command(&["network", "create", "--label", &entry.label(), &entry.owner]);
-        create.argv.extend(self.common.settings.machines.offline.then(|| "--internal".into()));
-        client.finish(create, &Cancel::default())?;
-        self.network = Some(entry.owner.clone());
+    ) -> Result<(), MachineError>;
 
-        let start = |spec| self.start(spec, Purpose::Command(&[]), cancel, output);
-        let ids = services.iter().map(start).collect::<Result<Vec<_>, _>>()?;
-        let client = &self.engine(cancel)?.client;
-        for service in ids.into_iter().filter_map(|id| self.get(id)) {
-            output(format!("Waiting for the service {}\n", service.alias).as_bytes());
-            inspect::await_health(&service.id, client, cancel).map_err(|error| {
-                show_log(&service.id, client, cancel, output);
-                error.reworded(|why| format!("the service `{}` did not come up: {why}", service.alias))
-            })?;
-        }
-        Ok(())
-    }
-
-    pub fn start(
+    fn start(
         &self,
         spec: &ContainerSpec,
         purpose: Purpose<'_>,
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
-    ) -> Result<ContainerId, MachineError> {
-        let ContainerSpec { alias, image, .. } = spec;
-        if self.started.count() >= MAX_CONTAINERS {
-            return Err(MachineError::Failed(format!("a job is limited to {MAX_CONTAINERS} containers")));
-        }
-        let options = Options::of(spec, &self.common.settings.machines)?;
-        let engine @ Engine { client, .. } = self.engine(cancel)?;
-        if !client.ensure_image(image, cancel, output)? {
-            let is_back_end = alias == client.engine.program();
-            let other = if is_back_end { "check its name".into() } else { format!("add --container {alias}=IMAGE") };
-            let fix = format!("log in to its registry, or {other}");
-            return Err(MachineError::Failed(format!("cannot pull the image `{image}`; {fix}")));
-        }
-        output(format!("Starting the container {alias} from {image}\n").as_bytes());
-        let user_chosen = options.has(&["--user", "-u"]);
-        // If the client were stopped half way, the container could appear after the clean-up.
-        let answer = client.finish(self.run_command(spec, options, purpose, engine)?, &Cancel::default())?;
-        let id = answer.lines().last().unwrap_or_default().to_string();
+    ) -> Result<ContainerId, MachineError>;
 
-        let found = Inspection::of(&id, client, cancel)?;
-        let mut env = found.env();
-        let mut entrance = match purpose {
-            Purpose::Command(_) => Entrance::default(),
-            Purpose::Steps => {
-                Entrance::prepare(&id, &self.root, user_chosen, &env, client, cancel).map_err(|error| {
-                    show_log(&id, client, cancel, output);
-                    let needs =
-                        "it needs /bin/sh, and an entry point that runs its arguments (else add --entrypoint='')";
-                    error.reworded(|why| format!("steps cannot run in `{image}`: {needs}. {why}"))
-                })?
-            }
-        };
-        // The machine's PATH names nothing in an image.
-        entrance.env.extend(self.added_env.iter().filter(|(name, _)| name != "PATH").cloned());
-        env.extend(entrance.env.clone());
-        let container = Container {
-            alias: alias.clone(),
-            spec: spec.clone(),
-            id,
-            ports: found.ports(),
-            env,
-            entrance,
-            stopped: false.into(),
-        };
-        Ok(ContainerId(self.started.push(container)))
-    }
-
-    fn run_command(
-        &self,
-        spec: &ContainerSpec,
-        options: Options,
-        purpose: Purpose<'_>,
-        Engine { client, entry }: &Engine,
-    ) -> Result<Process, MachineError> {
-        let settings = &self.common.settings.machines;
-        let mut run = client.command(&["run", "--detach", "--stop-timeout=0", "--label", &entry.label()]);
-        match &self.network {
-            _ if options.has(&["--network", "--net"]) => {}
-            Some(network) => {
-                run.argv.push(format!("--network={network}"));
-                let is_host_name = spec.alias.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-                run.argv.extend(is_host_name.then(|| format!("--network-alias={}", spec.alias)));
-            }
-            None => run.argv.extend(settings.offline.then(|| "--network=none".into())),
-        }
-        let mut volumes = Vec::new();
-        if let Purpose::Steps = purpose {
-            run.argv.extend(["--tty".into(), format!("--workdir={}", self.root)]);
-            // With `z`, SELinux lets the container use them.
-            volumes.extend([&self.root, &self.tools].map(|folder| (folder.clone(), folder.clone(), "z")));
-            volumes.push((self.root.clone(), AZURE_WORK_FOLDER.into(), "z"));
-            let shared = self.common.site.shared.iter().filter(|folder| folder.exists());
-            volumes.extend(shared.filter_map(|folder| folder.to_str()).map(|at| (at.into(), at.into(), "ro")));
-        }
-        if spec.map_docker_socket
-            && settings.shares_docker_socket()
-            && let Some(socket) = environment::docker_socket()
-        {
-            let group = socket.metadata().map_or(0, |found| os::owner(&found).1);
-            run.argv.extend((group != 0).then(|| format!("--group-add={group}")));
-            volumes.push((socket.to_string_lossy().into(), DOCKER_SOCKET.into(), "rw"));
-        }
-        volumes.sort();
-        volumes.dedup();
-        for (from, to, mode) in volumes.into_iter().filter(|(_, to, _)| !options.mounts_at(to)) {
-            if from.contains(':') {
-                return Err(MachineError::Failed(format!("a container cannot mount {from}, which holds a colon")));
-            }
-            run.argv.push(format!("--volume={from}:{to}:{mode}"));
-        }
-        options.add_to(&mut run)?;
-        run.argv.push(spec.image.clone());
-        match purpose {
-            Purpose::Steps => run.argv.extend(IDLE.map(String::from)),
-            Purpose::Command(command) => run.argv.extend_from_slice(command),
-        }
-        Ok(run)
-    }
-
-    pub fn run(
+    fn run(
         &self,
         id: ContainerId,
         process: Process,
         cancel: &Cancel,
         output: &mut dyn FnMut(Stream, &[u8]),
-    ) -> Result<Exit, WorkerError> {
-        let (found, client) = self.running(id)?;
-        found.entrance.run(&found.id, process, client, cancel, output)
-    }
+    ) -> Result<Exit, WorkerError>;
 
     /// Runs a process on the user's terminal. `files` is the job's worker.
-    pub fn interact(
+    fn interact(
         &self,
         id: ContainerId,
         process: Process,
         files: &Worker,
         cancel: &Cancel,
         screen: &mut dyn Write,
-    ) -> Result<Exit, WorkerError> {
-        let (found, client) = self.running(id)?;
-        let path = format!("{}/.launch-{}", self.root, found.id);
-        let (command, launch) = found.entrance.terminal_command(&found.id, process, &path, client)?;
-        // The container's user may not be the file's. The state folder keeps others out.
-        files.write_file(&path, launch.as_bytes(), Some(0o644))?;
-        let exit = client.worker.interact(command, cancel, screen);
-        files.remove(vec![path]).and(exit)
-    }
+    ) -> Result<Exit, WorkerError>;
 
-    fn running(&self, id: ContainerId) -> Result<(&Container, &Client), WorkerError> {
-        let found = self.get(id).filter(|found| !found.stopped.load(Relaxed));
-        let client = self.engine.get().map(|engine| &engine.client);
-        found.zip(client).ok_or_else(|| WorkerError::Refused("the container has been stopped".into()))
-    }
+    fn stop(&self, id: ContainerId) -> Result<(), MachineError>;
 
-    pub fn stop(&self, id: ContainerId) -> Result<(), MachineError> {
-        match self.get(id).filter(|found| !found.stopped.swap(true, Relaxed)).zip(self.engine.get()) {
-            Some((found, Engine { client, .. })) => {
-                found.entrance.give_back(&found.id, &self.root, client);
-                client.ask(&["rm", "--force", "--volumes", &found.id], &Cancel::default()).map(drop)
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// Removes every container and the network, even those whose start went wrong.
-    pub fn remove_all(&mut self) -> Result<(), MachineError> {
-        let Some(Engine { client, entry }) = self.engine.take() else { return Ok(()) };
-        for (_, container) in self.started.iter().filter(|(_, container)| !container.stopped.load(Relaxed)) {
-            container.entrance.give_back(&container.id, &self.root, &client);
-        }
-        // The client's worker may be what has failed.
-        let afresh =
-            |_| entry.settle(&Client::connect(Some(client.engine), &self.common.site.program, &Cancel::default())?);
-        entry.settle(&client).or_else(afresh)
-    }
-}
-
-impl Drop for Containers {
-    fn drop(&mut self) {
-        // What fails here stays in the ledger for the next run.
-        let _ = self.remove_all();
-    }
-}
-
-fn show_log(id: &str, client: &Client, cancel: &Cancel, output: &mut dyn FnMut(&[u8])) {
-    let _ = client.worker.run(client.command(&["logs", "--tail=50", id]), cancel, &mut |_, bytes| output(bytes));
+    /// Ends all, even those whose start went wrong.
+    fn remove_all(&mut self) -> Result<(), MachineError>;
 }

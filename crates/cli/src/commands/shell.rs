@@ -32,7 +32,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     };
     let (store, earlier) = invocation::hold(run)?;
     let Reopened { project, lacking, .. } = Invocation::reopen(&earlier, arguments.flags, None)?;
-    let Recalled { value: spot, whole } = choose(earlier.spots(&project.settings), job.as_deref(), &earlier)?;
+    let Recalled { value: spot, whole } = choose(earlier.journal.spots(&project.settings), job.as_deref(), &earlier)?;
     terminal::say(&debugger::greeting(&format!("{} > {}", spot.job, spot.step), &spot.process));
     if !whole {
         let fix = if lacking.is_empty() { String::new() } else { format!("; add {}", lacking.join(" ")) };

@@ -61,7 +61,7 @@ fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
             let node = tree.node(*node)?;
             let fields = json!({
                 "result": outcome.result_word(), "outcome": outcome, "reason": reason, "at": at, "millis": at - node.started,
-                "carried_from": node.info.carried_from,
+                "carried_from": node.info.carried_from, "infrastructure_fault": node.has_fault(),
             });
             about(&format!("{}_finished", word(node)), tree, Some(node.id), fields)
         }
@@ -69,7 +69,8 @@ fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
         Event::Tested { node, report } => about("tests", tree, Some(*node), json!(report)),
         Event::Covered { node, coverage } => about("coverage", tree, Some(*node), json!(coverage)),
         Event::RunFinished { result, at } => {
-            json!({"type": "run_finished", "run": tree.info.id, "result": result, "at": at})
+            let (run, is_fault) = (tree.info.id, tree.failed_by_fault());
+            json!({"type": "run_finished", "run": run, "result": result, "at": at, "infrastructure_fault": is_fault})
         }
         _ => return None,
     })

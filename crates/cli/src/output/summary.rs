@@ -4,6 +4,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use indexmap::IndexMap;
+use pipewright_engine::Recollection;
 use pipewright_model::{Node, NodeKind, NoteKind, Outcome, RunResult, RunTree};
 use pipewright_source::printable;
 use pipewright_store::RunFolder;
@@ -32,6 +33,7 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
         lines.extend(section(title, style::of_outcome(outcome).1, by_text(tree, items), usize::MAX));
     }
     for (title, kind, color) in [
+        ("Infrastructure faults", NoteKind::Fault, RED),
         ("Not supported by pipewright", NoteKind::Gap, MAGENTA),
         ("Errors logged", NoteKind::Error, RED),
         ("Warnings", NoteKind::Warning, YELLOW),
@@ -63,10 +65,11 @@ fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
         return vec![];
     }
     let id = tree.info.id;
-    let had_machine =
-        |step: &&Node| tree.lineage(step.id).flat_map(|it| &it.notes).any(|it| it.kind == NoteKind::Machine);
+    // A job has a shell for as long as its workspace is kept.
+    let spots = Recollection::read(&folder.journal()).map(|it| it.spots(&Default::default())).unwrap_or_default();
+    let has_shell = |job: &&Node| job.went_wrong() && spots.iter().any(|spot| spot.value.job == job.info.key);
     let failed = || tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Failed));
-    let jobs = failed().filter(had_machine).filter_map(|step| tree.job_of(step.id)).filter(|job| job.went_wrong());
+    let jobs = failed().filter_map(|step| tree.job_of(step.id)).filter(has_shell);
     let jobs: indexmap::IndexSet<_> = jobs.map(|job| printable(&job.info.key)).collect();
     let words = jobs.iter().take(MAX_FAILURES_WITH_OUTPUT).filter_map(|job| shlex::try_quote(job).ok());
     let shell =
@@ -96,7 +99,10 @@ fn jobs(tree: &RunTree) -> Vec<String> {
         let (mark, color) = style::of_outcome(outcome);
         let detail = match job.finished.filter(|_| outcome.ran()) {
             Some(_) if job.info.carried_from.is_some() => format!("{outcome}{}", style::carried(job)),
-            Some(finished) => format!("{outcome:9}  {}", style::duration(finished - job.started)),
+            Some(finished) => {
+                let fault = if job.has_fault() { "  (infrastructure fault)" } else { "" };
+                format!("{outcome:9}  {}{fault}", style::duration(finished - job.started))
+            }
             None => format!("{outcome}{}", because(job)),
         };
         format!("{} {name:width$}  {}", paint(color, mark), paint(color, detail))
@@ -197,6 +203,7 @@ fn verdict(tree: &RunTree, folder: &RunFolder) -> String {
     let unavailable = tree.of_kind(NodeKind::Job).filter(|job| job.outcome == Some(Outcome::Unavailable)).count();
     let recorded = tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Recorded)).count();
     let mut text = format!("Run {}: {}", tree.info.id, tree.result.map_or(unfinished, RunResult::word));
+    text.extend(tree.failed_by_fault().then_some(" by an infrastructure fault"));
     text.extend(tree.finished.map(|finished| format!(", after {}", style::duration(finished - tree.info.started))));
     text.extend((unavailable > 0).then(|| format!("; {} could not run here", counted(unavailable, "job"))));
     text.extend((recorded > 0).then(|| format!("; {} only recorded", counted(recorded, "step"))));

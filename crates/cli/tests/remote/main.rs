@@ -4,6 +4,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod common;
+mod containers;
+mod cost;
+mod faults;
 mod kubernetes;
+mod pods;
 mod slurm;
 mod ssh;

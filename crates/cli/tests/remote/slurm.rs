@@ -38,17 +38,28 @@ steps:
 
 #[test]
 #[ignore = "needs Slurm"]
-fn needs_slurm_a_pending_job_says_why_and_leaves_the_queue_when_canceled() {
+fn needs_slurm_a_pending_job_says_why_and_leaves_the_queue_when_its_run_ends() {
     let project = pipeline("steps: [bash: 'true']").user_settings("machines.slurm.options = ['--begin=now+1hour']");
-    let mut run = project
-        .command(&["run", "--json", "--backend", "slurm"])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains("in Slurm's queue: BeginTime")));
-    command("sh", &["-c", "kill -s INT \"$0\"", &run.id().to_string()]);
-    assert_eq!(run.wait().unwrap().code(), Some(1));
-    wait_until("it has left the queue", || !command("squeue", &["--format=%r"]).contains("BeginTime"));
+    for signal in ["INT", "KILL"] {
+        let mut run = project.command(&["run", "--json", "--backend", "slurm"]);
+        let mut run = run.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().contains("in Slurm's queue: BeginTime")));
+        common::signal(signal, &run.id().to_string());
+        assert!(!run.wait().unwrap().success());
+        wait_until("it has left the queue", || !command("squeue", &["--format=%r"]).contains("BeginTime"));
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn needs_slurm_tasks_and_steps_move_their_files() {
+    common::tasks_move_their_files("slurm");
+    common::jenkins_steps_move_their_files("slurm");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn needs_slurm_no_record_has_a_secret() {
+    common::shows_no_secret("slurm", "", || command("scontrol", &["--details", "show", "job"]));
 }

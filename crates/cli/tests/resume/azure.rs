@@ -4,7 +4,8 @@ use pipewright_testkit::{Output, Project, Value, json};
 
 use crate::{assert_nowhere, on_every_back_end, pipeline, resume, start_until_ready};
 
-on_every_back_end!(ten_steps_go_on_from_the_ninth);
+on_every_back_end!(here: ten_steps_go_on_from_the_ninth);
+on_every_back_end!(elsewhere: a_distant_job_goes_on_in_the_copy_of_its_folder);
 
 fn step(name: &str, script: &str) -> Value {
     json!({"bash": format!("set -e; echo '@@ {name}'; {script}"), "displayName": name})
@@ -198,4 +199,37 @@ fn a_run_that_was_killed_goes_on_and_one_without_its_workspace_starts_over() {
     assert_eq!(again(&project).prints(), ["b"]);
     project.pipewright(&["clean", "--workspaces"]).code(0);
     assert_eq!(again(&project).says("its workspace is gone").prints(), ["a", "b"]);
+}
+
+/// Such a copy has whole seconds for times and no hard links, and holds nothing from outside the job's folder.
+fn a_distant_job_goes_on_in_the_copy_of_its_folder(backend: &str) {
+    let project = pipeline(json!({"steps": [
+        {"task": "DownloadSecureFile@1", "inputs": {"secureFile": "key.pem"}},
+        step("build", "mkdir build; touch -d 2020-01-01 build/a; ln -s /usr/bin build/bin; pwd > build/place"),
+        step("check", "./check.sh"),
+        {"bash": "echo '@@ tidy'; rm -rf build", "condition": "always()"},
+    ]}));
+    let settings = "azure.secure-files.'key.pem' = '../key.pem'";
+    let project =
+        project.file("check.sh", "#!/bin/sh\nexit 1").file("../key.pem", "private-bits").user_settings(settings);
+    let kept = || std::fs::read_dir(project.state().join("work")).map_or(0, Iterator::count);
+    project.run(&["--backend", backend]).code(1).says("pipewright shell 1 Job");
+    assert_nowhere(&project, "private-bits");
+    resume(&project, &["--backend", "sandbox"]).code(1).says("cannot be the same on `sandbox`");
+
+    project.write(
+        "check.sh",
+        "#!/bin/sh -e\ncd \"$(cat build/place)\"; echo @@ $(date -r build/a +%Y) $(readlink build/bin)",
+    );
+    assert_eq!(resume(&project, &["--backend", backend]).code(0).prints(), ["check", "2020 /usr/bin", "tidy"]);
+    assert_eq!(kept(), 0);
+
+    project.write("check.sh", "#!/bin/sh\nexit 1");
+    project.run(&["--backend", backend]).code(1);
+    assert_eq!(kept(), 1);
+    project.pipewright(&["clean", "--workspaces"]).code(0);
+    assert_eq!(kept(), 0);
+    let project = project.user_settings(&format!("{settings}\nmachines.copy-back-mib = 0"));
+    project.run(&["--backend", backend]).code(1).says("pipewright resume").never_says("pipewright shell");
+    assert_eq!(resume(&project, &[]).code(1).says("its workspace is gone").prints(), ["build", "check", "tidy"]);
 }

@@ -16,15 +16,28 @@ use pipewright_testkit::{Output, Project, Value, project, wait_until};
 
 macro_rules! on_every_back_end {
     ($($case:ident),*) => {
+        on_every_back_end!(here: $($case),*);
+        on_every_back_end!(elsewhere: $($case),*);
+    };
+    (here: $($case:ident),*) => {
         mod host { $(#[test] fn $case() { super::$case("host") })* }
         mod needs_bwrap { $(#[test] #[ignore] fn $case() { super::$case("sandbox") })* }
-        mod needs_docker { $(#[test] #[ignore] fn $case() { super::$case(&crate::in_a_container()) })* }
+        mod needs_docker { $(#[test] #[ignore] fn $case() { super::$case(&crate::in_an_image("docker")) })* }
+    };
+    (elsewhere: $($case:ident),*) => {
+        mod needs_ssh { $(#[test] #[ignore] fn $case() { super::$case(&crate::over_ssh()) })* }
+        mod needs_slurm { $(#[test] #[ignore] fn $case() { super::$case("slurm") })* }
+        mod needs_kubernetes { $(#[test] #[ignore] fn $case() { super::$case(&crate::in_an_image("kubernetes")) })* }
     };
 }
 use on_every_back_end;
 
-fn in_a_container() -> String {
-    format!("docker:{}", std::env::var("PIPEWRIGHT_TEST_IMAGE").unwrap_or_else(|_| "testbed/base".into()))
+fn over_ssh() -> String {
+    format!("ssh:{}", std::env::var("PIPEWRIGHT_TEST_SSH_HOST").unwrap_or_else(|_| "worker".into()))
+}
+
+fn in_an_image(backend: &str) -> String {
+    format!("{backend}:{}", std::env::var("PIPEWRIGHT_TEST_IMAGE").unwrap_or_else(|_| "testbed/base".into()))
 }
 
 fn resume(project: &Project, arguments: &[&str]) -> Output {

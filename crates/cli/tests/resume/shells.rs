@@ -24,7 +24,7 @@ fn a_shell_opens_at_the_failure(backend: &str) {
     shell.enters("echo ${PWD##*/}:$(cat made):$COLOR:$KEY").sees("sub:built:green:hunter2");
     shell.enters("cat $STEP_SCRIPT").sees("test -e fixed");
     shell.enters("test -t 0 && test -e /.pipewright; echo contained=$?");
-    shell.sees(if backend.contains(':') { "contained=0" } else { "contained=1" });
+    shell.sees(if backend.starts_with("docker") { "contained=0" } else { "contained=1" });
     shell
         .resizes(33, 111)
         .enters("until [ \"$(stty size)\" = '33 111' ]; do sleep 0.1; done; echo re$((1))")

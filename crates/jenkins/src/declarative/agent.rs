@@ -48,16 +48,22 @@ impl Executor<'_> {
                     in_docker(vm, kind, &settings, work)
                 })
             }
-            _ => wrap_if(vm, "container", member(&settings, "defaultContainer"), work),
+            _ => wrap_if(vm, "container", default_container(&settings).into(), work),
         };
         if matches!(member(&settings, "reuseNode"), Value::Bool(true)) && Scope::of(vm)?.agent.is_some() {
             return in_container(vm);
         }
         let on_node = |vm: &mut Vm, label: Option<String>| {
             let with_sources: Work = &|vm| with_sources(vm, inherited, in_container);
-            Scope::of(vm)?.on_node(vm, label.as_deref(), |vm| {
-                wrap_if(vm, "ws", member(&settings, "customWorkspace"), with_sources)
-            })
+            let in_workspace: Work = &|vm| wrap_if(vm, "ws", member(&settings, "customWorkspace"), with_sources);
+            let once: Work = &|vm| Scope::of(vm)?.on_node(vm, label.as_deref(), in_workspace);
+            match member(&settings, "retries") {
+                Value::Null => Scope::of(vm)?.retrying_faults(vm, once),
+                count => {
+                    let conditions = Value::list([steps::symbol("agent", &[])]);
+                    wrap(vm, "retry", &[Value::map([("count", count), ("conditions", conditions)])], once)
+                }
+            }
         };
         if kind != "kubernetes" {
             return on_node(
@@ -65,18 +71,44 @@ impl Executor<'_> {
                 text(&settings, "label").or(text(&settings, "value").filter(|_| matches!(kind, "label" | "node"))),
             );
         }
-        let manifest = match text(&settings, "yamlFile") {
-            Some(file) => steps::invoke(vm, "readTrusted", &[file.into()])?,
-            None => member(&settings, "yaml"),
-        };
-        let label = text(&settings, "label").or(text(&settings, "inheritFrom"));
-        let template = Value::map([
-            ("label", label.into()),
-            ("yaml", manifest),
-            ("containers", member(&settings, "containerTemplate")),
-        ]);
+        let template = pod_template(vm, &settings)?;
         wrap(vm, "podTemplate", &[template], &|vm| on_node(vm, Scope::of(vm)?.variable("POD_LABEL")))
     }
+}
+
+fn default_container(settings: &Value) -> Option<String> {
+    let named = text(&member(settings, "containerTemplate"), "name").or_else(|| text(settings, "defaultContainer"));
+    named.filter(|name| name != "jnlp")
+}
+
+/// The arguments of `podTemplate` for `agent { kubernetes { … } }`.
+fn pod_template(vm: &mut Vm, settings: &Value) -> Result {
+    const NOT_OF_THE_POD: [&str; 8] = [
+        "$class",
+        "value",
+        "defaultContainer",
+        "customWorkspace",
+        "retries",
+        "yamlFile",
+        "containerTemplate",
+        "containerTemplates",
+    ];
+    let mut entries = settings.as_map().map(|map| map.entries()).unwrap_or_default();
+    entries.retain(|(name, _)| name.as_str().is_some_and(|name| !NOT_OF_THE_POD.contains(&name)));
+    let template = Value::map(entries);
+    let yaml = text(settings, "yamlFile").map(|file| steps::invoke(vm, "readTrusted", &[file.into()])).transpose()?;
+    let containers = ["containerTemplates", "containerTemplate"].map(|name| member(settings, name));
+    let inherit_from = text(settings, "inheritFrom");
+    let added = [
+        ("yaml", yaml),
+        ("containers", containers.into_iter().find(|it| !it.is_null())),
+        // The name of a template that Jenkins's settings have is one that a pool can go by.
+        ("label", text(settings, "label").or(inherit_from.clone()).map(Value::from)),
+        // It takes nothing from a pod around it.
+        ("inheritFrom", Some(inherit_from.unwrap_or_default().into())),
+    ];
+    added.into_iter().try_for_each(|(name, value)| value.map_or(Ok(()), |value| vm.set(&template, name, &value)))?;
+    Ok(template)
 }
 
 fn with_sources(vm: &mut Vm, inherited: &Inherited, work: Work) -> Result {

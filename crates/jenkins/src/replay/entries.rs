@@ -4,6 +4,7 @@ use pipewright_engine::{NodeRef, Workspace};
 use pipewright_groovy::{Result, Thrown, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::faults;
 use crate::globals::Record;
 use crate::results::{self, Status};
 
@@ -95,8 +96,16 @@ impl Entry {
 pub enum Ending {
     Returned(Kept),
     Aborted(String),
-    Interrupted { status: String, why: String },
-    Threw { class: String, message: Option<String> },
+    /// Its machine was lost.
+    Fault(String),
+    Interrupted {
+        status: String,
+        why: String,
+    },
+    Threw {
+        class: String,
+        message: Option<String>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -118,6 +127,7 @@ impl Ending {
         Some(match result {
             Ok(value) => Self::Returned(Kept::of(value, 0, &mut { MAX_RESULT_BYTES })?),
             Err(thrown) if thrown.is_halt() => return None,
+            Err(thrown) if faults::is_fault(thrown) => Self::Fault(results::summary(thrown)),
             Err(thrown) if results::is_abort(thrown) => Self::Aborted(results::summary(thrown)),
             Err(thrown) if results::is_interruption(thrown) => {
                 Self::Interrupted { status: Status::after(thrown).name().into(), why: results::summary(thrown) }
@@ -130,6 +140,7 @@ impl Ending {
         match self {
             Self::Returned(kept) => Ok(kept.value()),
             Self::Aborted(message) => Err(results::abort(message)),
+            Self::Fault(message) => Err(faults::marked(results::abort(message))),
             Self::Interrupted { status, why } => {
                 Err(results::interruption(Status::of(&status.into()), "jenkins.model.CauseOfInterruption", &why))
             }

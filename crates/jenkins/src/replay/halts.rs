@@ -6,6 +6,7 @@ use pipewright_engine::{Process, Scene, ScriptFile, Verdict};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::Outcome;
 
+use crate::faults;
 use crate::results::{self, Status};
 use crate::steps::Call;
 
@@ -40,6 +41,7 @@ pub fn attended(call: &mut Call, work: &dyn Fn(&mut Call) -> Result) -> Result {
     loop {
         let thrown = &match work(call) {
             Ok(value) => return Ok(value),
+            Err(thrown) if lease.is_lost() && results::is_abort(&thrown) => return Err(faults::marked(thrown)),
             Err(thrown) => thrown,
         };
         let failure = results::summary(thrown);

@@ -1,23 +1,13 @@
 //! Steps that run their body in a container, or against a registry.
 
-use std::sync::Arc;
-
 use pipewright_backend::{ContainerId, Purpose};
 use pipewright_engine::{Process, Target};
-use pipewright_groovy::{Result, Value, Vm};
+use pipewright_groovy::{Result, Vm};
 use pipewright_model::{ContainerSpec, NoteKind};
 
-use super::call::member;
-use super::{Call, credentials, shell, yaml};
+use super::{Call, credentials, shell};
 use crate::results::abort;
 use crate::scope::Scope;
-
-pub struct Pod {
-    pub label: String,
-    pub yaml: Option<String>,
-    /// Each with its `name` and `image`.
-    containers: Vec<Value>,
-}
 
 fn words(scope: &Scope, line: &str) -> Result<Vec<String>> {
     shlex::split(&scope.expand(line)).ok_or_else(|| abort(format!("a quote is left open in `{line}`")))
@@ -57,14 +47,18 @@ pub fn start(
     started.map(Some).map_err(|error| scope.machine_error(error))
 }
 
-fn enter(call: &mut Call, image: &str, options: &str) -> Result {
-    let outer = call.scope.clone();
-    let Some(chosen) = spec(&outer, image) else { return call.run_body() };
-    let id = start(call.vm, &outer, image, options, None)?;
-    let mut scope =
-        Scope { target: id.map_or(outer.target, Target::Container), image: Some(chosen.image), ..(*outer).clone() };
+/// The scope of the steps in a container. A rehearsal has no `id`.
+pub fn scope_inside(outer: &Scope, id: Option<ContainerId>, image: String) -> Scope {
+    let mut scope = Scope { target: id.map_or(outer.target, Target::Container), image: Some(image), ..outer.clone() };
     scope.overrides.retain(|(name, _)| name.split('+').next() != Some("PATH"));
-    let result = call.run_body_in(scope);
+    scope
+}
+
+pub fn enter(call: &mut Call, image: &str, options: &str) -> Result {
+    let outer = call.scope.clone();
+    let Some(chosen) = spec(&outer, image) else { return call.run_body_in((*outer).clone()) };
+    let id = start(call.vm, &outer, image, options, None)?;
+    let result = call.run_body_in(scope_inside(&outer, id, chosen.image));
     let stopped = id.map_or(Ok(()), |id| {
         outer.lease().and_then(|lease| call.vm.waiting(|| lease.stop_container(id)).map_err(abort))
     });
@@ -111,38 +105,4 @@ pub fn with_registry(call: &mut Call) -> Result {
     };
     let removed = call.scope.lease()?.remove_secret_files(vec![folder]).map_err(abort);
     result.and_then(|value| removed.map(|()| value))
-}
-
-pub fn pod_template(call: &mut Call) -> Result {
-    let (label, manifest) = (call.text("label")?.unwrap_or_else(|| "kubernetes".into()), call.text("yaml")?);
-    let known = manifest.as_deref().filter(|_| !call.vm.is_unknown(&call.value("yaml")));
-    let mut containers = known
-        .map(yaml::read)
-        .transpose()?
-        .map_or_else(Vec::new, |pod| member(&member(&pod, "spec"), "containers").elements());
-    containers.extend(
-        call.list("containers")?.into_iter().chain(call.scope.pod.iter().flat_map(|outer| outer.containers.clone())),
-    );
-    let scope = call.scope.with_variables([("POD_LABEL", &label)]);
-    call.run_body_in(Scope { pod: Some(Arc::new(Pod { label, yaml: manifest, containers })), ..scope })
-}
-
-/// A pod's container is started from its image, on the machine that stands in for the pod.
-pub fn pod_container(call: &mut Call) -> Result {
-    let name = call.required("name")?;
-    let template =
-        call.scope.pod.iter().flat_map(|pod| &pod.containers).find(|it| member(it, "name").as_str() == Some(&name));
-    let configured = call.scope.build.settings.machines.containers.contains_key(&name).then(|| name.as_str().into());
-    match configured.or(template.map(|it| member(it, "image"))).as_ref().and_then(Value::as_str) {
-        Some(image) if name != "jnlp" => enter(call, image, "--entrypoint="),
-        _ => {
-            call.scope.build.note(
-                NoteKind::Notice,
-                &format!(
-                    "the container `{name}` runs on the job's machine; --container {name}=IMAGE gives it an image"
-                ),
-            );
-            call.run_body()
-        }
-    }
 }

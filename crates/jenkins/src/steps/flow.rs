@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use pipewright_groovy::{Result, Value};
+use pipewright_groovy::{Result, Thrown, Value};
 use pipewright_model::{NoteKind, Outcome, Support, Verdict};
 
 use super::Call;
+use super::call::class_of;
+use crate::faults;
 use crate::interrupts::Reason;
 use crate::results::{self, Status, abort};
 use crate::scope::Scope;
@@ -18,7 +20,7 @@ pub fn echo(call: &mut Call) -> Result {
 
 pub fn node(call: &mut Call) -> Result {
     let (label, body) = (call.text("label")?, call.block()?);
-    call.scope.on_node(call.vm, label.as_deref(), |vm| body(vm))
+    call.scope.retrying_faults(call.vm, &|vm| call.scope.on_node(vm, label.as_deref(), |vm| body(vm)))
 }
 
 pub fn stage(call: &mut Call) -> Result {
@@ -70,11 +72,14 @@ pub fn timeout(call: &mut Call) -> Result {
 }
 
 pub fn retry(call: &mut Call) -> Result {
-    // Conditions name failures of Jenkins's agents, not of the body.
-    let attempts = if call.list("conditions")?.is_empty() { call.number("count")? as u32 } else { 1 };
-    for _ in 1..attempts {
+    // With conditions, only what they name is tried again. `nonresumable` names a restart of Jenkins itself.
+    let conditions = call.list("conditions")?;
+    let on_faults = conditions.iter().any(|it| matches!(class_of(it).as_str(), "agent" | "kubernetesAgent"));
+    let qualifies =
+        |thrown: &Thrown| if conditions.is_empty() { !thrown.is_halt() } else { on_faults && faults::is_fault(thrown) };
+    for _ in 1..call.number("count")? as u32 {
         match call.run_body() {
-            Err(thrown) if !thrown.is_halt() && !call.scope.interrupts.has_struck() && !call.scope.is_rehearsal() => {
+            Err(thrown) if qualifies(&thrown) && !call.scope.interrupts.has_struck() && !call.scope.is_rehearsal() => {
                 call.line(&format!("{}\nRetrying", results::summary(&thrown)));
             }
             result => return result,

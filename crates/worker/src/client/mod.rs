@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, bounded};
 use parking_lot::Mutex;
-use pipewright_model::now_millis;
+use pipewright_model::{MachineError, now_millis};
 use serde::de::DeserializeOwned;
 
 use crate::frame::Kind;
@@ -37,6 +37,15 @@ pub enum WorkerError {
     Lost(String),
     #[error("canceled")]
     Canceled,
+}
+
+impl From<WorkerError> for MachineError {
+    fn from(error: WorkerError) -> Self {
+        match error {
+            WorkerError::Canceled => Self::Canceled,
+            other => Self::Failed(other.to_string()),
+        }
+    }
 }
 
 /// A running worker. Dropping it ends every process of its job.
@@ -135,7 +144,7 @@ impl Worker {
 
     /// Whether the connection has ended by itself.
     pub fn is_lost(&self) -> bool {
-        self.link.why_ended.get().is_some()
+        self.link.why_ended.get().or(self.link.complaint.get()).is_some()
     }
 
     /// Kills every process of the job. The worker stays, and with it whatever it runs in.

@@ -6,9 +6,9 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use crate::{kept, os, tree};
+use crate::{UNDO, kept, os, tree};
 
 /// `root` is `BASE/work/NAME`. The files kept for later jobs are in `BASE/kept`.
 pub fn supervise(root: PathBuf, worker: &[OsString]) -> io::Result<Infallible> {
@@ -32,6 +32,11 @@ pub fn supervise(root: PathBuf, worker: &[OsString]) -> io::Result<Infallible> {
 }
 
 fn remove(root: &Path) {
+    let undo = root.with_extension(UNDO);
+    if undo.exists() {
+        let _ = Command::new("sh").arg(&undo).stdin(Stdio::null()).output();
+        let _ = fs::remove_file(undo);
+    }
     let _ = tree::remove(root).and_then(|()| fs::remove_file(root.with_extension("lock")));
 }
 

@@ -8,20 +8,24 @@ use std::process::{ChildStdin, ChildStdout};
 const MARK: &str = "@pipewright:";
 const MAX_NOISE_BYTES: usize = 1 << 20;
 
-pub struct Shell<'a> {
-    pub input: &'a mut ChildStdin,
-    pub output: &'a mut ChildStdout,
+pub struct Dialogue {
+    pub input: ChildStdin,
+    pub output: ChildStdout,
 }
 
 pub fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-impl Shell<'_> {
+impl Dialogue {
     /// Runs `script`, and gives the text of `answer`, which the shell expands.
     pub fn ask(&mut self, script: &str, answer: &str) -> io::Result<String> {
         self.input.write_all(format!("{script}; echo \"{MARK}{answer}\"\n").as_bytes())?;
         self.answer()
+    }
+
+    pub fn succeeds(&mut self, script: &str) -> io::Result<bool> {
+        Ok(self.ask(script, "$?")? == "0")
     }
 
     /// Writes a file, and makes it executable.
@@ -30,7 +34,7 @@ impl Shell<'_> {
         let script = format!("echo {MARK}; head -c {size} > {path} && chmod 755 {path}; echo {MARK}$?\n");
         self.input.write_all(script.as_bytes())?;
         self.answer()?;
-        io::copy(&mut content.by_ref().take(size), self.input)?;
+        io::copy(&mut content.by_ref().take(size), &mut self.input)?;
         if self.answer()? == "0" { Ok(()) } else { Err(io::Error::other(format!("cannot write {path} there"))) }
     }
 

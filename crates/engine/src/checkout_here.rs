@@ -1,0 +1,62 @@
+//! Checkouts for a distant machine that has no git. Git runs on this one, on a copy, and what it changes is sent.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use pipewright_backend::Machines;
+use pipewright_model::Needs;
+use pipewright_worker::{Cancel, Entry, EntryKind, WalkOptions, WorkerError};
+
+use crate::{CheckoutError, Lease, Node};
+
+impl Lease {
+    pub(crate) fn lacks_git(&self) -> Result<bool, WorkerError> {
+        let path = self.env(pipewright_backend::Target::Machine).get("PATH");
+        Ok(self.backend().is_remote() && self.worker().which("git", path.map(String::as_str))?.is_none())
+    }
+
+    /// `work` gets a machine here, and the path on it of a copy of `folder`.
+    pub(crate) fn with_git_here<T>(
+        &self,
+        folder: &str,
+        step: &Node,
+        cancel: &Cancel,
+        work: impl FnOnce(&Lease, String) -> Result<T, CheckoutError>,
+    ) -> Result<T, CheckoutError> {
+        step.line(&format!("There is no git on `{}`, so it runs on this machine", self.backend()));
+        let here = step.lease_with(Machines::start_here, &Needs::default(), true, None, cancel)?;
+        here.placed.lock().clone_from(&self.placed.lock());
+        let copy = format!("{}/copy", here.root());
+        let done = self.through_a_copy(folder, &here, &copy, cancel, || work(&here, copy.clone()));
+        self.change_checkouts(|all| all.clone_from(&here.placed.lock()));
+        here.release(false);
+        done
+    }
+
+    fn through_a_copy<T>(
+        &self,
+        folder: &str,
+        here: &Lease,
+        copy: &str,
+        cancel: &Cancel,
+        work: impl FnOnce() -> Result<T, CheckoutError>,
+    ) -> Result<T, CheckoutError> {
+        self.worker().create_folders(vec![folder.into()])?;
+        self.worker().fetch_tree(folder, None, Path::new(copy), cancel)?;
+        let listing = || here.worker().walk(copy, WalkOptions::default());
+        let (before, done, after) = (listing()?, work()?, listing()?);
+
+        let kinds: HashMap<&str, EntryKind> = after.iter().map(|entry| (&*entry.path, entry.kind)).collect();
+        let gone = before.iter().filter(|entry| kinds.get(&*entry.path) != Some(&entry.kind));
+        // From the inside out, since a folder may have become a link.
+        self.worker().remove(gone.rev().map(|entry| format!("{folder}/{}", entry.path)).collect())?;
+        let known: HashSet<_> = before.iter().map(state).collect();
+        let changed = after.iter().filter(|entry| !known.contains(&state(entry))).map(|entry| entry.path.clone());
+        self.worker().send_tree(Path::new(copy), Some(&changed.collect::<Vec<_>>()), folder, cancel)?;
+        Ok(done)
+    }
+}
+
+fn state(entry: &Entry) -> (&str, u64, u32, i64) {
+    (&entry.path, entry.size, entry.mode, entry.modified)
+}
