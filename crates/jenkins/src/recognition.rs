@@ -13,7 +13,7 @@ pub fn is_groovy(line: &str) -> bool {
 /// `path` starts at `root`.
 pub fn is_pipeline_file(root: &Path, path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    name.starts_with("jenkinsfile") && !name.ends_with(".md")
+    name.starts_with("jenkinsfile") && !name.ends_with(".md") && !name.ends_with(".gdsl")
         || name.ends_with(".jenkinsfile")
         || name.ends_with(".groovy") && library_roots(path).any(|library| root.join(library).join("vars").is_dir())
 }

@@ -31,6 +31,12 @@ pub fn range(span: &Span) -> Value {
     json!({"start": position(span.file(), start), "end": position(span.file(), start + length)})
 }
 
+/// The range of what concerns a whole file.
+pub fn top() -> Value {
+    let start = json!({"line": 0, "character": 0});
+    json!({"start": start, "end": start})
+}
+
 /// A position past the end of its line means that end.
 pub fn offset(text: &str, position: &Value) -> Option<usize> {
     let [line, col] = ["line", "character"].map(|name| position[name].as_u64().and_then(|it| u32::try_from(it).ok()));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use pipewright_engine::Cursor;
-use pipewright_source::{Diagnostic, Loader, MAX_FILE_BYTES, Span};
+use pipewright_source::{Diagnostic, Loader, MAX_FILE_BYTES, NotText, Span};
 use serde_json::{Value, json};
 
 use crate::overlay::{Document, Documents, Overlay};
@@ -80,9 +80,11 @@ impl Server<'_> {
             ("textDocument/didSave", _) if file == pipewright_config::FILE_NAME => drop(self.workspaces.remove(&root)),
             // Files that the editor does not have open may have changed too.
             ("textDocument/didSave", _) => self.workspaces.values_mut().for_each(Workspace::doubt_the_disk),
-            ("textDocument/didOpen" | "textDocument/didChange" | "textDocument/didClose", _) => {
+            ("textDocument/didOpen" | "textDocument/didChange" | "textDocument/didClose", oversized) => {
                 self.documents.remove(&path);
-                self.publish(uri, vec![]);
+                let refusal = || json!({"range": convert::top(), "severity": 1, "source": "pipewright", "message": format!("cannot check this file: {}", NotText::TooLarge)});
+                let is_ours = oversized.is_some_and(|text| self.host.is_pipeline(&root, &file, text));
+                self.publish(uri, is_ours.then(refusal).into_iter().collect());
             }
             _ => return,
         }
@@ -173,9 +175,9 @@ fn diagnostic(found: &Diagnostic, file: &str, overlay: &Overlay<'_>) -> Value {
     let others = places.iter().enumerate().filter(|(at, _)| Some(*at) != here);
     let related =
         others.filter_map(|(_, (span, text))| Some(json!({"location": location(span, overlay)?, "message": text})));
-    let top = json!({"line": 0, "character": 0});
+
     json!({
-        "range": here.map_or_else(|| json!({"start": top, "end": top}), |at| convert::range(places[at].0)),
+        "range": here.map_or_else(convert::top, |at| convert::range(places[at].0)),
         "severity": if found.is_error() { 1 } else { 2 },
         "code": found.id.unwrap_or("invalid-pipeline"),
         "source": "pipewright",

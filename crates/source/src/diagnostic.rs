@@ -22,7 +22,7 @@ pub struct Label {
 }
 
 /// Something that a pipeline needs and this site has not supplied.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Lack {
     Parameter(String),
     Secret(String),

@@ -102,6 +102,9 @@ impl Registry {
         if !self.login(step)? {
             return self.record(step, &format!("pushing {}", images.join(", ")));
         }
+        if images.is_empty() {
+            step.warn("nothing was pushed, since the step names no image");
+        }
         images
             .iter()
             .try_for_each(|image| step.tool(argv!["docker", "push", ..arguments, self.qualify_tagged(image)], "/"))

@@ -1,5 +1,7 @@
 //! What is said before the first step: all that this site lacks, and selectors that match nothing.
 
+use std::collections::HashSet;
+
 use pipewright_azure_language::{self as language, Action, Body, Deployment, Job, Legs, Step, Strategy, narrow};
 use pipewright_config::Selection;
 use pipewright_model::{PlanJob, PlanStep, Support, Verdict};
@@ -20,11 +22,8 @@ pub fn survey(prepared: &Prepared<'_>) -> Vec<Diagnostic> {
     let jobs: Vec<_> = written.jobs.iter().map(|(_, job)| job).collect();
     let mut found = unmatched_selectors(prepared, &jobs, written.placeholder.is_some());
     // One warning for each thing that is lacking, however many steps need it.
-    for warning in written.lacks {
-        if !found.iter().any(|known| known.lack == warning.lack) {
-            found.push(warning);
-        }
-    }
+    let mut named = HashSet::new();
+    found.extend(written.lacks.into_iter().filter(|warning| named.insert(warning.lack.clone())));
     found
 }
 

@@ -93,3 +93,10 @@ fn no_text_and_no_position_stops_the_server() {
     client.type_out(MAIN, "variables:\r\n- é: $(a.é)\njobs:\n- job: -\n  dependsOn: x\n- template: ci/build.yml@é\n  parameters:\n    : ${{ parameters['");
     client.stop();
 }
+
+#[test]
+fn a_pipeline_past_the_size_limit_says_that_it_is_not_checked() {
+    let mut client = client();
+    client.edit(MAIN, &"#".repeat((8 << 20) + 1));
+    assert_eq!(client.diagnostics(MAIN), ["1: cannot check this file: it is larger than the limit of 8 MiB"]);
+}

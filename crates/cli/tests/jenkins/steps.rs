@@ -162,3 +162,11 @@ fn read_trusted_gives_the_repositorys_file_whatever_the_workspace_holds() {
     let output = jenkinsfile(script).file("ci/a", "trusted").file("../home/b", "").run(&[]).code(1);
     assert_eq!(output.says("outside its repository").prints(), ["trusted", "trusted"]);
 }
+
+#[test]
+fn unzip_leaves_out_nothing_that_its_glob_takes() {
+    let script = "writeFile file: 's/.gitignore', text: 'x'
+        zip zipFile: 'x.zip', dir: 's', defaultExcludes: false
+        say unzip(zipFile: 'x.zip', glob: '**', read: true)";
+    assert_eq!(prints(script), ["[.gitignore:x]"]);
+}

@@ -72,3 +72,9 @@ fn the_logins_of_npm_and_twine_do_not_stay_in_a_failed_jobs_folder() {
     let logins = files.filter(|file| file.file_name().to_str().unwrap().ends_with("rc"));
     assert_eq!(Vec::from_iter(logins.map(|file| std::fs::read_to_string(file.path()).unwrap())), ["fund=false\n"]);
 }
+
+#[test]
+fn a_push_of_no_image_warns() {
+    let project = pipeline("steps:\n- {task: Docker@2, inputs: {containerRegistry: images, command: push}}\n");
+    with_programs(project, &[("docker", "")]).user_settings(CONNECTIONS).run(&[]).code(0).says("nothing was pushed");
+}

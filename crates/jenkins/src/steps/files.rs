@@ -202,7 +202,10 @@ pub fn unpack(call: &mut Call) -> Result {
     if tests || staging == into {
         return if tests { Ok(extracted.is_ok().into()) } else { extracted.map(|_| Value::Null) };
     }
-    let paths = extracted.and_then(|_| call.matching(&staging, &glob, ""))?.into_iter().map(|entry| entry.path);
+    // Unlike the steps that gather files, these have no default excludes.
+    let set = AntSet::new(&glob, "", false, false).map_err(abort)?;
+    let entries = extracted.and_then(|_| call.walk(&staging, WalkOptions::default()))?.into_iter();
+    let paths = entries.filter(|it| it.kind != EntryKind::Folder && set.matches(&it.path)).map(|it| it.path);
     if reads {
         let texts = paths.map(|path| {
             call.read(&format!("{staging}/{path}")).map(|bytes| (path, String::from_utf8_lossy(&bytes).into_owned()))
