@@ -12,10 +12,13 @@ use crate::ast::{ClassDecl, ClassKind, Field, Function, Import, Name};
 use crate::collections::Shared;
 use crate::{Map, StackFrame, Value};
 
-/// Holds an enum constant's place. Names that start with a space are hidden from scripts.
+// Fields of enum constants, inner classes and exceptions. The leading space hides them from scripts.
 pub(crate) const ORDINAL: &str = " ordinal";
 pub(crate) const CONSTANT: &str = " name";
 pub(crate) const OUTER: &str = " outer";
+pub(crate) const MESSAGE: &str = " message";
+pub(crate) const CAUSE: &str = " cause";
+pub(crate) const SUPPRESSED: &str = " suppressed";
 
 pub(crate) type Fields = Shared<IndexMap<Name, Value, FxBuildHasher>>;
 

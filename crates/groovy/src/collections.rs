@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
@@ -95,8 +96,8 @@ impl Key {
             Value::Null => return Self::Null,
             Value::Int(number) => return Self::Int(*number),
             Value::Long(number) => return Self::Long(*number),
-            Value::Str(text) => return Self::Text(text.clone()),
-            Value::GStr(string) => return Self::GString(string.text.clone()),
+            Value::Str(text) => return Self::Text(text.shared().clone()),
+            Value::GStr(string) => return Self::GString(string.text.shared().clone()),
             _ if depth == 0 || *budget == 0 => None,
             Value::List(list) if list.element.is_none() => Some(list.to_vec()),
             Value::Set(map) | Value::Map(map) => {
@@ -134,9 +135,24 @@ impl Key {
 #[derive(Default)]
 pub struct Map {
     pub(crate) sorted: bool,
-    table: Shared<IndexMap<Key, (Value, Value), FxBuildHasher>>,
+    table: Shared<Table>,
     /// The closure of `withDefault`.
     pub(crate) default: Shared<Option<Value>>,
+}
+
+/// Rows are put back in order only when they are listed, so that each insertion and removal takes constant time.
+#[derive(Default)]
+struct Table {
+    rows: IndexMap<Key, Row, FxBuildHasher>,
+    insertions: u64,
+    is_disordered: bool,
+}
+
+struct Row {
+    key: Value,
+    value: Value,
+    /// How many insertions came before it.
+    rank: u64,
 }
 
 impl Map {
@@ -148,39 +164,55 @@ impl Map {
 
     pub fn get(&self, key: impl Into<Value>) -> Option<Value> {
         let key = Key::of(&key.into());
-        self.table.lock().get(&key).map(|(_, value)| value.clone())
+        self.table.lock().rows.get(&key).map(|row| row.value.clone())
     }
 
     /// Gives the value that was there.
     pub fn insert(&self, key: impl Into<Value>, value: Value) -> Option<Value> {
         let key = key.into();
         let (frozen, mut table) = (Key::of(&key), self.table.lock());
-        match self.sorted {
-            true => table.insert_sorted(frozen, (key, value)).1,
-            false => table.insert(frozen, (key, value)),
-        }
-        .map(|(_, old)| old)
+        let rank = table.insertions;
+        match table.rows.entry(frozen) {
+            Entry::Occupied(mut row) => return Some(std::mem::replace(&mut row.get_mut().value, value)),
+            Entry::Vacant(row) => row.insert(Row { key, value, rank }),
+        };
+        table.insertions += 1;
+        table.is_disordered |= self.sorted;
+        None
     }
 
     pub fn remove(&self, key: impl Into<Value>) -> Option<Value> {
-        let key = Key::of(&key.into());
-        self.table.lock().shift_remove(&key).map(|(_, old)| old)
+        let (key, mut table) = (Key::of(&key.into()), self.table.lock());
+        let row = table.rows.swap_remove(&key)?;
+        table.is_disordered = true;
+        Some(row.value)
     }
 
     pub fn entries(&self) -> Vec<(Value, Value)> {
-        self.table.lock().values().cloned().collect()
+        self.in_order(|row| (row.key.clone(), row.value.clone()))
     }
 
     pub(crate) fn keys(&self) -> Vec<Value> {
-        self.table.lock().values().map(|(key, _)| key.clone()).collect()
+        self.in_order(|row| row.key.clone())
+    }
+
+    fn in_order<T>(&self, read: impl Fn(&Row) -> T) -> Vec<T> {
+        let mut table = self.table.lock();
+        if std::mem::take(&mut table.is_disordered) {
+            table.rows.sort_by(|key, row, other_key, other| match self.sorted {
+                true => key.cmp(other_key),
+                false => row.rank.cmp(&other.rank),
+            });
+        }
+        table.rows.values().map(read).collect()
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.table.lock().len()
+        self.table.lock().rows.len()
     }
 
     pub(crate) fn replace(&self, entries: impl IntoIterator<Item = (Value, Value)>) {
-        self.table.lock().clear();
+        self.table.lock().rows.clear();
         entries.into_iter().for_each(|(key, value)| _ = self.insert(key, value));
     }
 }

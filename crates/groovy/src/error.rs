@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pipewright_source::Span;
 
 use crate::ast::Name;
+use crate::class::MESSAGE;
 use crate::{Class, Object, Value};
 
 pub type Result<T = Value> = std::result::Result<T, Thrown>;
@@ -28,7 +29,7 @@ impl Thrown {
 
     pub fn of(class: Arc<Class>, message: impl Into<Value>) -> Self {
         let object = Object::new(class, None);
-        object.set_field(" message", message.into());
+        object.set_field(MESSAGE, message.into());
         Self(object)
     }
 
@@ -50,7 +51,7 @@ impl Thrown {
     }
 
     pub fn message(&self) -> Option<String> {
-        Some(self.0.field(" message")?.as_str()?.to_string())
+        Some(self.0.field(MESSAGE)?.as_str()?.to_string())
     }
 
     /// Innermost first.

@@ -1,6 +1,9 @@
 //! Groovy 2.4: a parser and a tree walker. Whatever lies outside the script is reached through a [`Host`].
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
+//!
+//! `syntax` turns text into a tree whose local variables have slots, `vm` walks it, and `library` holds the methods of
+//! Java's and Groovy's own types, a file for each. Start at [`parse`] and [`Vm::start`].
 
 mod class;
 mod collections;
@@ -8,6 +11,7 @@ mod error;
 mod host;
 mod java_classes;
 mod library;
+mod string;
 mod syntax;
 mod value;
 mod vm;
@@ -17,6 +21,7 @@ pub use collections::{List, Map};
 pub use error::{Result, StackFrame, Thrown};
 pub use host::{Host, Limits, Native};
 pub use library::{compile_pattern, from_json, to_json};
+pub use string::Text;
 pub use syntax::{ast, parse};
 pub use value::{UNKNOWN, Value};
 pub use vm::{Branch, Closure, Vm};

@@ -8,7 +8,7 @@ use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 
 use crate::collections::Shared;
-use crate::{Class, Closure, List, Map, Native, Object, Result, Thrown};
+use crate::{Class, Closure, List, Map, Native, Object, Result, Text, Thrown};
 
 /// Stands for text that a rehearsal cannot know. A string that holds it is itself unknown.
 pub const UNKNOWN: &str = "‹unknown›";
@@ -29,7 +29,7 @@ pub enum Value {
     Float(f32),
     Double(f64),
     Char(char),
-    Str(Arc<str>),
+    Str(Text),
     GStr(Arc<GString>),
     /// Also an array.
     List(Arc<List>),
@@ -44,7 +44,7 @@ pub enum Value {
 }
 
 pub struct GString {
-    pub(crate) text: Arc<str>,
+    pub(crate) text: Text,
     /// Kept only if one of them can change, in which case reading a variable renders them again.
     pub(crate) pieces: Option<Shared<Vec<Value>>>,
 }
@@ -97,7 +97,7 @@ impl Value {
         Self::Entry(Arc::new(Entry { pair: Shared::new((key, value)), map: map.cloned() }))
     }
 
-    pub(crate) fn gstring(text: impl Into<Arc<str>>) -> Self {
+    pub(crate) fn gstring(text: impl Into<Text>) -> Self {
         Self::GStr(Arc::new(GString { text: text.into(), pieces: None }))
     }
 
@@ -144,6 +144,11 @@ impl Value {
 
     /// Of a String or GString.
     pub fn as_str(&self) -> Option<&str> {
+        self.as_text().map(|text| &**text)
+    }
+
+    /// Like `as_str`, but a text that was joined from parts stays in them.
+    pub(crate) fn as_text(&self) -> Option<&Text> {
         match self {
             Self::Str(text) => Some(text),
             Self::GStr(string) => Some(&string.text),
@@ -240,7 +245,8 @@ conversions! {
     f64 => Value::Double,
     usize => |count| Value::integer(count as i64),
     () => |()| Value::Null,
-    Arc<str> => Value::Str,
+    Text => Value::Str,
+    Arc<str> => |text: Arc<str>| Value::Str(text.into()),
     &str => |text: &str| Value::Str(text.into()),
     String => |text: String| Value::Str(text.into())
 }

@@ -24,10 +24,13 @@ pub fn bounds(range: &Range, size: usize) -> Result<(usize, usize, bool)> {
     Ok(if from <= to { (from, to + last, false) } else { (to + 1 - last, from + 1, true) })
 }
 
+fn is_array(this: &Value) -> bool {
+    matches!(this, Value::List(list) if list.element.is_some())
+}
+
 fn out_of_bounds(this: &Value, index: impl std::fmt::Display) -> Thrown {
-    let is_array = matches!(this, Value::List(list) if list.element.is_some());
     let message = format!("Index {index} out of bounds for length {}", this.size().unwrap_or(0));
-    Thrown::new(if is_array { "ArrayIndexOutOfBoundsException" } else { "IndexOutOfBoundsException" }, message)
+    Thrown::new(if is_array(this) { "ArrayIndexOutOfBoundsException" } else { "IndexOutOfBoundsException" }, message)
 }
 
 fn item(this: &Value, index: usize) -> Option<Value> {
@@ -78,7 +81,11 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
 fn read(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     let size = this.size().unwrap_or(0);
     let slice = |vm: &mut Vm, begin: usize, end: usize| {
-        vm.items(this)?.get(begin..end).map(<[_]>::to_vec).ok_or_else(|| out_of_bounds(this, end))
+        let part = match this {
+            Value::List(list) => list.items.lock().get(begin..end).map(<[_]>::to_vec),
+            _ => vm.items(this)?.get(begin..end).map(<[_]>::to_vec),
+        };
+        part.ok_or_else(|| out_of_bounds(this, end))
     };
     answer(match (name, args) {
         ("size", []) => size.into(),
@@ -99,7 +106,7 @@ fn read(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("get", [Int(index)]) => item(this, *index as usize).ok_or_else(|| out_of_bounds(this, index))?,
         ("subList", [Int(begin), Int(end)]) => Value::list(slice(vm, *begin as usize, *end as usize)?),
         ("first" | "head" | "last" | "getFirst" | "getLast", []) => {
-            item(this, if name.ends_with("ast") { size.wrapping_sub(1) } else { 0 }).ok_or_else(|| {
+            item(this, if matches!(name, "last" | "getLast") { size.wrapping_sub(1) } else { 0 }).ok_or_else(|| {
                 Thrown::new("NoSuchElementException", format!("Cannot access {name}() element from an empty List"))
             })?
         }
@@ -111,9 +118,11 @@ fn read(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
                 &[],
             );
         }
-        ("contains", [wanted]) => contains(vm, this, wanted)?.into(),
-        ("isCase", [wanted]) if matches!(this, Value::Range(_)) => contains(vm, this, wanted)?.into(),
-        ("isCase", [wanted]) => (!vm.partition(this, |vm, item| vm.equal(wanted, item))?.0.is_empty()).into(),
+        // Only an array compares as `==` does: no list of Strings has a GString in it.
+        ("isCase", [wanted]) if is_array(this) => {
+            (!vm.partition(this, |vm, item| vm.equal(wanted, item))?.0.is_empty()).into()
+        }
+        ("contains" | "isCase", [wanted]) => contains(vm, this, wanted)?.into(),
         ("containsAll", [all]) => vm.partition(all, |vm, wanted| contains(vm, this, wanted))?.1.is_empty().into(),
         ("indexOf" | "lastIndexOf", [wanted]) => {
             position(vm, this, wanted, name != "indexOf")?.map_or(Int(-1), Value::from)
@@ -182,24 +191,20 @@ fn change_by_index(vm: &mut Vm, this: &Value, list: &List, name: &str, args: &[V
 
 fn change(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     let before = this.size().unwrap_or(0);
+    if let (Value::Set(set), "remove" | "removeElement", [value]) = (this, name, args) {
+        return answer(set.remove(value.clone()).is_some());
+    }
     let (kept, added) = match (name, args) {
         ("add" | "leftShift" | "push" | "addLast" | "offer", [value]) => (None, vec![value.clone()]),
         ("addAll", [all]) if all.is_sequence() => (None, vm.items(all)?),
         ("addAll", all) => (None, all.to_vec()),
         ("clear", []) => (Some(vec![]), vec![]),
         ("remove" | "removeElement", [value]) => {
-            let found = position(vm, this, value, false)?;
-            (
-                Some(
-                    vm.items(this)?
-                        .into_iter()
-                        .enumerate()
-                        .filter(|(index, _)| Some(*index) != found)
-                        .map(|it| it.1)
-                        .collect(),
-                ),
-                vec![],
-            )
+            let (found, mut items) = (position(vm, this, value, false)?, vm.items(this)?);
+            if let Some(index) = found.filter(|index| *index < items.len()) {
+                items.remove(index);
+            }
+            (Some(items), vec![])
         }
         ("removeAll" | "removeIf" | "retainAll", [test]) => {
             let others = if test.is_sequence() { test.clone() } else { Value::list([test.clone()]) };

@@ -42,6 +42,7 @@ pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value
         ("values", []) => Value::list(values()),
         ("entrySet", []) => Value::list(vm.items(this)?),
         ("putAll" | "leftShift" | "plus", [other]) if other.size().is_some() || other.as_pair().is_some() => {
+            vm.room_for_items(map.len(), if name == "plus" { map.len() } else { 0 })?;
             let target = if name == "plus" { Map::of(map.entries(), map.sorted) } else { map.clone() };
             vm.items(other)?.iter().filter_map(Value::as_pair).for_each(|(key, value)| _ = target.insert(key, value));
             Value::Map(target)

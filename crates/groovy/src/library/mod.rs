@@ -1,5 +1,6 @@
 //! The methods that Java and Groovy give their own types. An answer of `None` means that no method fits.
 
+mod builders;
 mod closures;
 mod codecs;
 mod dates;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Answer, answer, first_answer, format, strings};
 use crate::Value::{self, Closure};
-use crate::class::CONSTANT;
+use crate::class::{CAUSE, CONSTANT, MESSAGE, SUPPRESSED};
 use crate::vm::Style;
 use crate::{Map, Native, Object, Thrown, Vm};
 
@@ -105,16 +105,16 @@ fn instance(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &
 fn exception(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &[Value]) -> Answer {
     let frames = || Thrown(object.clone()).stack().iter().map(ToString::to_string).collect::<Vec<_>>();
     answer(match (name, args) {
-        ("getMessage" | "getLocalizedMessage", []) => object.field(" message").into(),
-        ("getCause", []) => object.field(" cause").into(),
+        ("getMessage" | "getLocalizedMessage", []) => object.field(MESSAGE).into(),
+        ("getCause", []) => object.field(CAUSE).into(),
         ("initCause", [cause]) => {
-            object.set_field(" cause", cause.clone());
+            object.set_field(CAUSE, cause.clone());
             this.clone()
         }
-        ("getSuppressed", []) => Value::array("Throwable", object.field(" suppressed").unwrap_or_default().elements()),
+        ("getSuppressed", []) => Value::array("Throwable", object.field(SUPPRESSED).unwrap_or_default().elements()),
         ("addSuppressed", [other]) => {
-            let earlier = object.field(" suppressed").unwrap_or_default().elements();
-            object.set_field(" suppressed", Value::list(earlier.into_iter().chain([other.clone()])));
+            let earlier = object.field(SUPPRESSED).unwrap_or_default().elements();
+            object.set_field(SUPPRESSED, Value::list(earlier.into_iter().chain([other.clone()])));
             Value::Null
         }
         ("getStackTrace", []) => Value::array("StackTraceElement", frames()),

@@ -105,7 +105,7 @@ pub fn ordering(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer
             })?
         }
         ("sort" | "toSorted" | "unique" | "toUnique", [] | [Closure(_) | Bool(_)] | [Bool(_), Closure(_)]) => {
-            let items = if name.ends_with("nique") {
+            let items = if matches!(name, "unique" | "toUnique") {
                 distinct(vm, this, by)?
             } else {
                 vm.items(this).and_then(|all| sorted(vm, all, by))?

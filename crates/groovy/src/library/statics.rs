@@ -6,8 +6,8 @@ use bigdecimal::num_bigint::{BigInt, Sign};
 
 use super::utilities::{self, Atomic, Random};
 use super::{
-    Answer, answer, codecs, dates, first_answer, format, json, locations, number_methods, objects, parse_number,
-    patterns,
+    Answer, answer, builders, codecs, dates, first_answer, format, json, locations, number_methods, objects,
+    parse_number, patterns,
 };
 use crate::Value::{self, Bool, Int, Str};
 use crate::collections::Shared;
@@ -80,7 +80,7 @@ pub(crate) fn construct(vm: &mut Vm, class: &Arc<Class>, args: &[Value]) -> Answ
         }
         ("String", [] | [Str(_)]) => texts(vm, &args)?.concat().into(),
         ("StringBuilder" | "StringBuffer" | "StringWriter", [] | [_]) => {
-            utilities::builder(args.first().and_then(Value::as_str).unwrap_or_default())
+            builders::builder(args.first().and_then(Value::as_str).unwrap_or_default())
         }
         ("PrintWriter", [writer @ Value::Native(_)]) => writer.clone(),
         ("BigInteger", [Int(1), bytes]) => {

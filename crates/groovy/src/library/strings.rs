@@ -1,8 +1,8 @@
 //! Methods of strings. Positions count characters.
 
-use super::{Answer, answer, codecs, first_answer, lists, parse_number, patterns, utilities};
+use super::{Answer, answer, builders, codecs, first_answer, lists, parse_number, patterns};
 use crate::Value::{self, Char, Closure, Int, Str};
-use crate::{Result, Thrown, Vm};
+use crate::{Result, Text, Thrown, Vm};
 
 fn length(text: &str) -> usize {
     text.chars().count()
@@ -53,6 +53,9 @@ fn difference(a: &str, b: &str) -> Value {
 }
 
 pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
+    if let Some(value) = this.as_text().and_then(|text| without_scanning(text, name, args)) {
+        return Ok(Some(value));
+    }
     let text = this.as_str().unwrap_or_default();
     vm.charge(text.len())?;
     if let (Value::GStr(_), "hashCode") = (this, name) {
@@ -67,10 +70,23 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
     )
 }
 
+/// What a loop asks of a long text at every turn.
+fn without_scanning(text: &Text, name: &str, args: &[Value]) -> Option<Value> {
+    // In ASCII a position is a byte. Whatever lies out of bounds is left to `slice`, which words the exception.
+    let part =
+        |begin: i32, end: i32| text.get(begin as usize..end as usize).filter(|_| text.char_count() == text.len());
+    match (name, args) {
+        ("size" | "length", []) => Some(text.char_count().into()),
+        ("isEmpty", []) => Some((text.len() == 0).into()),
+        ("charAt", [Int(index)]) => part(*index, index.wrapping_add(1)).and_then(|it| it.chars().next()).map(Char),
+        ("getAt", [Int(index)]) => part(*index, index.wrapping_add(1)).map(Value::from),
+        ("substring", [Int(begin), Int(end)]) => part(*begin, *end).map(Value::from),
+        _ => None,
+    }
+}
+
 fn inspect(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
     answer(match (name, args) {
-        ("size" | "length", []) => length(text).into(),
-        ("isEmpty", []) => text.is_empty().into(),
         ("isAllWhitespace" | "isBlank", []) => text.trim().is_empty().into(),
         ("contains", [Str(part)]) => text.contains(&**part).into(),
         ("contains" | "startsWith" | "endsWith", [Value::Null]) => {
@@ -182,7 +198,7 @@ fn reshape(vm: &mut Vm, this: &Value, text: &str, name: &str, args: &[Value]) ->
         ("reverse", []) => text.chars().rev().collect::<String>().into(),
         ("normalize" | "denormalize", []) => normalize(text).into(),
         ("plus" | "concat", [other]) => vm.concatenate(this, other)?,
-        ("leftShift", [other]) => utilities::builder(vm.concatenate(this, other)?.as_str().unwrap_or_default()),
+        ("leftShift", [other]) => builders::builder(vm.concatenate(this, other)?.as_str().unwrap_or_default()),
         ("minus", [other]) if !matches!(other, Value::Native(_)) => text.replacen(&vm.text(other)?, "", 1).into(),
         ("multiply" | "repeat", [times]) if times.is_number() => {
             let times = usize::try_from(times.to_long()).map_err(|_| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipewright_source::SourceFile;
 
-use super::{Answer, answer, utilities};
+use super::{Answer, answer, builders};
 use crate::{Class, Map, Native, Thrown, Value, Vm};
 
 /// The engine, or one of its templates.
@@ -57,7 +57,7 @@ impl Native for Template {
             }
             ("make", [] | [Value::Map(_)], Some(class)) => {
                 let (out, given) =
-                    (utilities::builder(""), args.iter().filter_map(Value::as_map).flat_map(|map| map.entries()));
+                    (builders::builder(""), args.iter().filter_map(Value::as_map).flat_map(|map| map.entries()));
                 let script = vm.instantiate(class, Map::of(given.chain([("out".into(), out.clone())]), false))?;
                 vm.run_script(&script).map(|_| Some(out))
             }

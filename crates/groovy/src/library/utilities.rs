@@ -1,4 +1,4 @@
-//! Small objects of Java's: string builders, random numbers and atomic cells.
+//! Small objects of Java's: random numbers and atomic cells.
 
 use parking_lot::Mutex;
 
@@ -6,59 +6,6 @@ use super::{Answer, answer, arithmetic};
 use crate::ast::Operator;
 use crate::collections::Shared;
 use crate::{Native, Result, Thrown, Value, Vm};
-
-/// Also a `StringBuffer`, a `StringWriter` and its `PrintWriter`.
-struct Builder(Mutex<String>);
-
-pub fn builder(text: &str) -> Value {
-    Value::native(Builder(Mutex::new(text.into())))
-}
-
-impl Native for Builder {
-    fn class_name(&self) -> &str {
-        "java.lang.StringBuilder"
-    }
-
-    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
-        let place = |index: &Value| self.0.lock().char_indices().map(|(at, _)| at).nth(index.to_long() as usize);
-        let end = self.0.lock().len();
-        let (range, text) = match (name, args) {
-            ("append" | "leftShift" | "write" | "print", [value]) => (end..end, vm.text(value)?),
-            ("println", [value]) => (end..end, vm.text(value)? + "\n"),
-            ("insert", [index, value]) => (place(index).unwrap_or(end)..place(index).unwrap_or(end), vm.text(value)?),
-            ("setLength", [length]) => (place(length).unwrap_or(end)..end, String::new()),
-            ("deleteCharAt", [index]) => (
-                place(index).unwrap_or(end)..place(&Value::Long(index.to_long().saturating_add(1))).unwrap_or(end),
-                String::new(),
-            ),
-            ("reverse", []) => (0..end, self.0.lock().chars().rev().collect()),
-            ("flush" | "close", []) => return answer(()),
-            ("asBoolean", []) => return answer(end > 0),
-            _ => {
-                return super::strings::call(
-                    vm,
-                    &self.value().into(),
-                    name,
-                    &args.iter().map(Value::settled).collect::<Vec<_>>(),
-                );
-            }
-        };
-        vm.charge(text.len())?;
-        if end + text.len() > crate::value::MAX_TEXT_BYTES {
-            vm.room_for_text(end + text.len())?;
-        }
-        let mut own = self.0.lock();
-        if own.get(range.clone()).is_none() {
-            return Err(Thrown::new("StringIndexOutOfBoundsException", format!("{name}() lies outside the text")));
-        }
-        own.replace_range(range, &text);
-        answer(this.clone())
-    }
-
-    fn value(&self) -> Option<Value> {
-        Some(self.0.lock().as_str().into())
-    }
-}
 
 /// From zero up to one.
 pub fn fraction(bits: u64) -> f64 {

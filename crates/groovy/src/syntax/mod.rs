@@ -35,10 +35,12 @@ pub fn parse(file: &Arc<SourceFile>) -> (ast::Module, Vec<Diagnostic>) {
     };
     // The caller's stack may be too small for the deepest nesting allowed.
     let parsed = std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read).ok()?.join().ok()
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read);
+        thread.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    parsed.unwrap_or_else(|| {
-        (ast::Module::empty(file), vec![Diagnostic::error(format!("cannot start a thread to parse {}", file.name()))])
+    parsed.unwrap_or_else(|error| {
+        let message = format!("cannot start a thread to parse {}: {error}", file.name());
+        (ast::Module::empty(file), vec![Diagnostic::error(message)])
     })
 }
 

@@ -9,6 +9,12 @@ use crate::ast::{Function, Name};
 use crate::collections::Shared;
 use crate::{Class, Result, Value};
 
+// The values of `Closure.resolveStrategy`.
+const OWNER_FIRST: i32 = 0;
+const DELEGATE_FIRST: i32 = 1;
+const OWNER_ONLY: i32 = 2;
+const DELEGATE_ONLY: i32 = 3;
+
 pub struct Closure {
     pub(crate) code: Code,
     /// What `code` works on, apart from its captured variables.
@@ -16,7 +22,7 @@ pub struct Closure {
     pub(crate) this: Value,
     pub(crate) owner: Value,
     pub(crate) delegate: Shared<Value>,
-    /// One of Groovy's constants: owner first, delegate first, owner only, delegate only.
+    /// Whom to ask about a name: one of the constants above.
     pub(crate) strategy: AtomicI32,
 }
 
@@ -40,7 +46,7 @@ pub(crate) enum Code {
 impl Closure {
     pub(crate) fn value(code: Code, operands: Vec<Value>, this: Value, owner: Value) -> Value {
         let (operands, delegate) = (Shared::new(operands), Shared::new(owner.clone()));
-        Value::Closure(Arc::new(Self { code, operands, this, owner, delegate, strategy: 0.into() }))
+        Value::Closure(Arc::new(Self { code, operands, this, owner, delegate, strategy: OWNER_FIRST.into() }))
     }
 
     pub(super) fn capture(frame: &mut Frame, function: &Arc<Function>) -> Value {
@@ -65,7 +71,7 @@ impl Closure {
     /// Has `delegate` asked about names before the owner is.
     pub fn delegate_first(&self, delegate: Value) {
         *self.delegate.lock() = delegate;
-        self.strategy.store(1, Relaxed);
+        self.strategy.store(DELEGATE_FIRST, Relaxed);
     }
 
     pub(crate) fn copy(&self) -> Arc<Self> {
@@ -97,9 +103,9 @@ impl Closure {
             delegate.as_ref().is_some_and(|it| it.address().is_some() && it.address() == self.owner.address());
         let order = match self.strategy.load(Relaxed) {
             _ if is_owner => [owner, None],
-            1 => [delegate, owner],
-            2 => [owner, None],
-            3 => [delegate, None],
+            DELEGATE_FIRST => [delegate, owner],
+            OWNER_ONLY => [owner, None],
+            DELEGATE_ONLY => [delegate, None],
             _ => [owner, delegate],
         };
         order.into_iter().flatten()

@@ -7,7 +7,7 @@ use super::casts::zero;
 use super::overloads::best;
 use super::{Frame, Vm};
 use crate::ast::{Function, Stmt, StmtKind};
-use crate::class::{CONSTANT, ORDINAL, OUTER};
+use crate::class::{CAUSE, CONSTANT, MESSAGE, ORDINAL, OUTER};
 use crate::{Class, Map, Object, Result, Thrown, Value, library};
 
 impl Vm {
@@ -129,8 +129,8 @@ impl Vm {
                 let cause =
                     args.iter().find(|arg| matches!(arg, Value::Object(it) if it.class.is_a("java.lang.Throwable")));
                 let message = args.first().filter(|it| !it.is_null()).map(|it| self.text(it)).transpose()?;
-                object.set_field(" message", message.into());
-                object.set_field(" cause", cause.cloned().into());
+                object.set_field(MESSAGE, message.into());
+                object.set_field(CAUSE, cause.cloned().into());
                 Ok(())
             }
             _ if matches!(class.simple_name(), "Object" | "GroovyObject" | "Script" | "Enum") => Ok(()),

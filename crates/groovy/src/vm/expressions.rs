@@ -7,7 +7,7 @@ use crate::ast::{Access, Expr, ExprKind, Member, Name, Operator, Variable};
 use crate::{Closure, Map, Result, Thrown, UNKNOWN, Value};
 
 /// Something that can be assigned to, with its receiver evaluated once.
-enum Place<'a> {
+pub(super) enum Place<'a> {
     Local(&'a Variable),
     Name(&'a Name),
     Member(Value, Name, &'a Member),
@@ -147,7 +147,7 @@ impl Vm {
 
     pub(super) fn member_name(&mut self, frame: &mut Frame, name: &Expr) -> Result<Name> {
         match self.eval(frame, name)? {
-            Value::Str(name) => Ok(name),
+            Value::Str(name) => Ok(name.shared().clone()),
             other => self.text(&other).map(Name::from),
         }
     }
@@ -218,6 +218,12 @@ impl Vm {
 
     fn assign(&mut self, frame: &mut Frame, target: &Expr, operator: Option<Operator>, value: &Expr) -> Result {
         let Some(operator) = operator else {
+            if let (ExprKind::Local(_) | ExprKind::Name(_), ExprKind::Binary(Operator::Plus, left, right)) =
+                (&target.kind, &value.kind)
+            {
+                let (place, old) = (self.place(frame, target)?, self.eval(frame, left)?);
+                return self.update(frame, &place, old, Operator::Plus, right);
+            }
             let value = self.eval(frame, value)?;
             let ExprKind::List(targets) = &target.kind else {
                 return self.place(frame, target).and_then(|place| self.write(frame, &place, value));
@@ -229,9 +235,16 @@ impl Vm {
             return Ok(value);
         };
         let place = self.place(frame, target)?;
-        let (old, operand) = (self.read(frame, &place)?, self.eval(frame, value)?);
-        let new = self.binary(operator, &old, &operand)?;
-        self.write(frame, &place, new)
+        let old = self.read(frame, &place)?;
+        self.update(frame, &place, old, operator, value)
+    }
+
+    /// Assigns `old OPERATOR operand` to `place`.
+    fn update(&mut self, frame: &mut Frame, place: &Place, old: Value, operator: Operator, operand: &Expr) -> Result {
+        let operand = self.eval(frame, operand)?;
+        let has_grown = operator == Operator::Plus && self.grow(frame, place, &old, &operand)?;
+        let new = if has_grown { old } else { self.binary(operator, &old, &operand)? };
+        self.write(frame, place, new)
     }
 
     fn increment(&mut self, frame: &mut Frame, target: &Expr, up: bool, prefix: bool) -> Result {

@@ -7,6 +7,7 @@ mod classes;
 mod closures;
 mod construction;
 mod expressions;
+mod growth;
 mod operators;
 mod overloads;
 mod properties;
@@ -29,7 +30,7 @@ use crate::ast::{At, Name};
 use crate::collections::Shared;
 use crate::library::Patterns;
 use crate::value::{MAX_ITEMS, MAX_TEXT_BYTES};
-use crate::{Class, Host, Limits, Result, StackFrame, Thrown, UNKNOWN, Value};
+use crate::{Class, Host, Limits, Result, StackFrame, Text, Thrown, UNKNOWN, Value};
 
 const STACK_BYTES: usize = 96 << 20;
 /// Left for the deepest expression, and for the host.
@@ -134,7 +135,7 @@ impl Vm {
     }
 
     pub fn is_unknown(&self, value: &Value) -> bool {
-        self.is_rehearsal() && value.as_str().is_some_and(|text| text.contains(UNKNOWN))
+        self.is_rehearsal() && value.as_text().is_some_and(Text::holds_unknown)
     }
 
     pub fn guess(&self) {
@@ -166,10 +167,15 @@ impl Vm {
     }
 
     pub(crate) fn room_for_text(&mut self, bytes: usize) -> Result<()> {
-        if bytes > MAX_TEXT_BYTES {
+        self.room_to_extend_text(bytes, bytes)
+    }
+
+    /// Before a string grows by `added` bytes to `total`.
+    pub(crate) fn room_to_extend_text(&mut self, total: usize, added: usize) -> Result<()> {
+        if total > MAX_TEXT_BYTES {
             return Err(Thrown::too_large(MAX_TEXT_BYTES, "bytes in a string"));
         }
-        self.charge(bytes)
+        self.charge(added)
     }
 
     /// Before a collection grows by `added` to `total`.

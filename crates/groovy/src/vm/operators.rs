@@ -34,6 +34,9 @@ fn code(value: &Value) -> Option<i64> {
 
 /// The order of two numbers, strings, characters or booleans, if they have one.
 fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
+    if left.is_null() || right.is_null() {
+        return None;
+    }
     let number = |value: &Value| if value.is_number() { Some(value.clone()) } else { code(value).map(Value::Long) };
     match (left, right, left.as_str().zip(right.as_str())) {
         (Value::Int(a), Value::Int(b), _) => Some(a.cmp(b)),
@@ -41,6 +44,19 @@ fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
         (_, _, Some((a, b))) => Some(a.cmp(b)),
         _ => Some(number(left)?.numeric_order(&number(right)?)),
     }
+}
+
+/// A short cut for what loops count with.
+fn of_integers(operator: Operator, a: i32, b: i32) -> Option<Value> {
+    Some(match operator {
+        Operator::Plus => a.wrapping_add(b).into(),
+        Operator::Minus => a.wrapping_sub(b).into(),
+        Operator::Multiply => a.wrapping_mul(b).into(),
+        Operator::Remainder => a.checked_rem(b)?.into(),
+        Operator::Less => (a < b).into(),
+        Operator::Equal => (a == b).into(),
+        _ => return None,
+    })
 }
 
 impl Vm {
@@ -53,7 +69,7 @@ impl Vm {
                 if self.is_unknown(value) {
                     self.guess();
                 }
-                value.as_str() != Some("")
+                value.as_text().is_some_and(|text| text.len() > 0)
             }
             Value::Object(object) => {
                 !matches!(self.call_declared(value, &object.class, "asBoolean", &[])?, Some(Value::Bool(false)))
@@ -140,6 +156,11 @@ impl Vm {
 
     pub(crate) fn binary(&mut self, operator: Operator, left: &Value, right: &Value) -> Result {
         use Operator::*;
+        if let (Value::Int(a), Value::Int(b)) = (left, right)
+            && let Some(value) = of_integers(operator, *a, *b)
+        {
+            return Ok(value);
+        }
         let builds = matches!(operator, Plus | ShiftLeft) && !left.is_number();
         if !builds && (self.is_unknown(left) || self.is_unknown(right)) {
             return Ok(UNKNOWN.into());
@@ -156,7 +177,7 @@ impl Vm {
             Match if left.is_null() || right.is_null() => false.into(),
             Match | Find => library::match_operator(self, left, right, operator == Match)?,
             _ if left.is_number() && right.is_number() => library::arithmetic(operator, left, right)?,
-            Plus if left.as_str().is_some() => self.concatenate(left, right)?,
+            Plus if left.as_text().is_some() => self.concatenate(left, right)?,
             _ => self.call(left, method_of(operator), std::slice::from_ref(right))?,
         })
     }

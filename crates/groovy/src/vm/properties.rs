@@ -7,7 +7,7 @@ use super::{Frame, Vm};
 use crate::ast::Name;
 use crate::{Class, Result, Thrown, UNKNOWN, Value, library};
 
-fn accessor(prefix: &str, name: &str) -> String {
+pub(super) fn accessor(prefix: &str, name: &str) -> String {
     let mut rest = name.chars();
     prefix.chars().chain(rest.next().into_iter().flat_map(char::to_uppercase)).chain(rest).collect()
 }

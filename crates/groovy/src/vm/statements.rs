@@ -31,6 +31,8 @@ impl Vm {
     pub(super) fn block(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Result<Flow> {
         let mut flow = DONE;
         for statement in statements {
+            // A value that lingered here would make `+=` copy it.
+            drop(flow);
             flow = self.execute(frame, statement, None)?;
             if !matches!(flow, Flow::Next(_)) {
                 break;

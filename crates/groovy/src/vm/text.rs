@@ -7,7 +7,7 @@ use super::Vm;
 use crate::class::CONSTANT;
 use crate::collections::Shared;
 use crate::value::{GString, MAX_TEXT_BYTES};
-use crate::{Object, Result, Value};
+use crate::{Object, Result, Text, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Style {
@@ -159,15 +159,29 @@ impl Vm {
     }
 
     pub(crate) fn concatenate(&mut self, left: &Value, right: &Value) -> Result {
-        let mut out = self.text(left)?;
-        self.write_text(&mut out, right, Style::Plain)?;
-        self.charge(out.len())?;
-        Ok(if matches!(left, Value::GStr(_)) && right.as_str().is_some() { Value::gstring(out) } else { out.into() })
+        let start = self.whole_text(left)?;
+        let joined = self.extended(&start, right)?;
+        let stays_gstring = matches!(left, Value::GStr(_)) && right.as_text().is_some();
+        Ok(if stays_gstring { Value::gstring(joined) } else { joined.into() })
+    }
+
+    fn whole_text(&mut self, value: &Value) -> Result<Text> {
+        value.as_text().map_or_else(|| self.text(value).map(Text::from), |text| Ok(text.clone()))
+    }
+
+    /// `start`, followed by the text of `value`.
+    pub(crate) fn extended(&mut self, start: &Text, value: &Value) -> Result<Text> {
+        let end = self.whole_text(value)?;
+        self.room_to_extend_text(start.len() + end.len(), end.len())?;
+        Ok(start.join(&end))
     }
 
     pub(super) fn interpolate(&mut self, pieces: Vec<Value>) -> Result {
-        let mut out = String::new();
-        for piece in &pieces {
+        // A long first piece is not copied, which keeps `s = "${s}x"` as cheap as `s += 'x'`.
+        let first = pieces.iter().position(|piece| piece.as_text().is_none_or(|text| text.len() > 0)).unwrap_or(0);
+        let start = pieces.get(first).and_then(Value::as_text).filter(|text| text.is_long()).cloned();
+        let mut out = String::with_capacity(64);
+        for piece in &pieces[start.as_ref().map_or(0, |_| first + 1)..] {
             match piece {
                 Value::Closure(closure) if closure.arity() == 0 => {
                     let value = self.call_closure(closure, &[])?;
@@ -177,10 +191,14 @@ impl Vm {
             }
         }
         self.charge(out.len())?;
+        let text = match start {
+            Some(start) => self.extended(&start, &out.into())?,
+            None => out.into(),
+        };
         let can_change =
             |piece: &Value| matches!(piece, Value::List(_) | Value::Set(_) | Value::Map(_) | Value::Closure(_));
         let pieces = pieces.iter().any(can_change).then(|| Shared::new(pieces));
-        Ok(Value::GStr(Arc::new(GString { text: out.into(), pieces })))
+        Ok(Value::GStr(Arc::new(GString { text, pieces })))
     }
 
     pub(super) fn refreshed(&mut self, value: Value) -> Result {

@@ -2,11 +2,13 @@
 
 mod differential;
 mod generator;
+mod growth;
 mod language;
 mod limits;
 mod syntax;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use pipewright_groovy::{Host, Limits, Result, Thrown, Value, Vm, parse};
@@ -17,6 +19,7 @@ struct Console {
     lines: Mutex<Vec<String>>,
     gaps: Mutex<Vec<String>>,
     interrupted: bool,
+    polls: AtomicUsize,
 }
 
 impl Host for Console {
@@ -38,6 +41,7 @@ impl Host for Console {
     }
 
     fn poll(&self) -> Result<()> {
+        self.polls.fetch_add(1, Relaxed);
         if self.interrupted { Err(Thrown::new("InterruptedException", "stop")) } else { Ok(()) }
     }
 }

@@ -1,0 +1,160 @@
+//! The text of a `String` or `GString`. Joining long texts copies nothing until the result is read, so a loop of
+//! `s += x` takes linear time wherever `s` is kept.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use crate::UNKNOWN;
+use crate::collections::Shared;
+
+/// Up to here, copying or counting a text costs less than keeping track of it.
+const SHORT_BYTES: usize = 256;
+
+#[derive(Clone)]
+pub struct Text(Form);
+
+#[derive(Clone)]
+enum Form {
+    Short(Arc<str>),
+    Long(Arc<Long>),
+}
+
+/// Has `halves` until it is first read, and `whole` from then on.
+struct Long {
+    whole: OnceLock<Arc<str>>,
+    halves: Shared<Option<(Text, Text)>>,
+    bytes: usize,
+    chars: OnceLock<usize>,
+    holds_unknown: OnceLock<bool>,
+}
+
+impl Text {
+    /// In bytes.
+    pub(crate) fn len(&self) -> usize {
+        match &self.0 {
+            Form::Short(text) => text.len(),
+            Form::Long(long) => long.bytes,
+        }
+    }
+
+    pub(crate) fn is_long(&self) -> bool {
+        matches!(self.0, Form::Long(_))
+    }
+
+    pub(crate) fn char_count(&self) -> usize {
+        let count = || self.chars().count();
+        if let Form::Long(long) = &self.0 { *long.chars.get_or_init(count) } else { count() }
+    }
+
+    pub(crate) fn holds_unknown(&self) -> bool {
+        let search = || !self.is_ascii() && self.contains(UNKNOWN);
+        if let Form::Long(long) = &self.0 { *long.holds_unknown.get_or_init(search) } else { search() }
+    }
+
+    pub(crate) fn shared(&self) -> &Arc<str> {
+        match &self.0 {
+            Form::Short(text) => text,
+            Form::Long(long) => long.whole.get_or_init(|| long.assemble()),
+        }
+    }
+
+    pub(crate) fn join(&self, next: &Self) -> Self {
+        if self.len() + next.len() <= SHORT_BYTES {
+            let mut joined = [0; SHORT_BYTES];
+            joined[..self.len()].copy_from_slice(self.as_bytes());
+            joined[self.len()..][..next.len()].copy_from_slice(next.as_bytes());
+            return str::from_utf8(&joined[..self.len() + next.len()]).unwrap_or_default().into();
+        }
+        // Short additions gather in one piece, or each character could cost a node.
+        let halves = match (self.halves(), next.halves()) {
+            (Some((head, tail)), _) if tail.len() + next.len() <= SHORT_BYTES => (head, tail.join(next)),
+            (_, Some((head, tail))) if self.len() + head.len() <= SHORT_BYTES => (self.join(&head), tail),
+            _ => (self.clone(), next.clone()),
+        };
+        Self(Form::Long(Arc::new(Long {
+            whole: OnceLock::new(),
+            halves: Shared::new(Some(halves)),
+            bytes: self.len() + next.len(),
+            chars: (self.char_count() + next.char_count()).into(),
+            holds_unknown: (self.holds_unknown() || next.holds_unknown()).into(),
+        })))
+    }
+
+    fn halves(&self) -> Option<(Text, Text)> {
+        if let Form::Long(long) = &self.0 { long.halves.get() } else { None }
+    }
+}
+
+impl Long {
+    fn assemble(&self) -> Arc<str> {
+        let mut whole = String::with_capacity(self.bytes);
+        let mut pending: Vec<Text> = self.halves.lock().take().into_iter().flat_map(|(a, b)| [b, a]).collect();
+        while let Some(part) = pending.pop() {
+            match part.halves() {
+                Some((first, second)) => pending.extend([second, first]),
+                None => whole.push_str(&part),
+            }
+        }
+        whole.into()
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        self.shared()
+    }
+}
+
+impl<T: Into<Arc<str>>> From<T> for Text {
+    fn from(text: T) -> Self {
+        let text = text.into();
+        if text.len() <= SHORT_BYTES {
+            return Self(Form::Short(text));
+        }
+        let (chars, holds_unknown) = Default::default();
+        Self(Form::Long(Arc::new(Long {
+            bytes: text.len(),
+            whole: text.into(),
+            halves: Shared::default(),
+            chars,
+            holds_unknown,
+        })))
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn joined_texts_read_as_joined_strings(
+            starts in prop::collection::vec("[aé]{0,200}", 1..4),
+            joins in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, bool)>(), 0..12),
+        ) {
+            let mut all: Vec<(Text, String)> = starts.into_iter().map(|it| (it.as_str().into(), it)).collect();
+            for (left, right, read_now) in joins {
+                let (left, right) = (left.get(&all), right.get(&all));
+                let (text, string) = (left.0.join(&right.0), format!("{}{}", left.1, right.1));
+                prop_assert_eq!((text.len(), text.char_count()), (string.len(), string.chars().count()));
+                prop_assert!(!read_now || *text == string);
+                all.push((text, string));
+            }
+            prop_assert!(all.iter().rev().all(|(text, string)| **text == *string));
+        }
+    }
+}
