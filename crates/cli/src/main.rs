@@ -7,6 +7,7 @@ mod failure;
 mod flags;
 mod history;
 mod invocation;
+mod manual;
 mod output;
 mod pairs;
 mod preflight;
@@ -24,15 +25,7 @@ use commands::Command;
 
 /// Runs Azure Pipelines YAML and Jenkinsfiles, unmodified, on your own machines
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Examples:
-  pipewright run                      run this repository's pipeline, uncommitted edits included
-  pipewright run -j 'Linux*'          run some jobs, and what they depend on
-  pipewright plan --branch refs/tags/v1
-                                      see what a tag would run
-  pipewright check .                  find mistakes in every pipeline and template"
-)]
+#[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -45,7 +38,13 @@ fn main() -> ExitCode {
             pipewright_worker::serve().map(|never| match never {}).map_err(failure::Failure::trouble)
         }
         Some(first) if first == pipewright_server::runner::SUBCOMMAND => commands::serve::execute_run(),
-        _ => Cli::parse().command.execute(),
+        _ => parse().command.execute(),
     };
-    done.unwrap_or_else(failure::Failure::report).into()
+    let status = done.unwrap_or_else(failure::Failure::report);
+    output::terminal::lost_output().map_or(status, |cause| failure::Failure::trouble(cause).report()).into()
+}
+
+/// The examples are put together only when help may be shown, which spares every other start the work.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|plain| manual::with_examples().try_get_matches().err().unwrap_or(plain).exit())
 }

@@ -28,22 +28,28 @@ pub enum Command {
     #[command(subcommand)]
     Token(Token),
     /// Copy the server's state to a new folder, which can serve as PIPEWRIGHT_HOME
-    Backup { folder: PathBuf },
+    Backup {
+        /// A folder that does not exist yet
+        folder: PathBuf,
+    },
 }
 
 #[derive(Subcommand)]
 pub enum Project {
     /// Add a project; with --forge, print its webhook's secret
     Add(Box<NewProject>),
+    /// List the projects
     List,
     /// Remove a project, with its runs and secrets
     Remove {
+        /// The project's name
         name: String,
     },
 }
 
 #[derive(clap::Args)]
 pub struct NewProject {
+    /// A name for it, which addresses and other commands use
     name: String,
     /// The repository's git address
     url: String,
@@ -83,36 +89,51 @@ pub struct NewProject {
 pub enum Secret {
     /// Set a secret to what is on stdin, less a last newline
     Set {
+        /// The project's name
         project: String,
+        /// The secret's name
         name: String,
     },
+    /// List the names of a project's secrets
     List {
+        /// The project's name
         project: String,
     },
+    /// Remove a secret
     Remove {
+        /// The project's name
         project: String,
+        /// The secret's name
         name: String,
     },
 }
 
 #[derive(Subcommand)]
 pub enum User {
-    /// Add a user with the role view, run or admin, and print the password
+    /// Add a user, and print the password
     Add {
+        /// The user's name
         name: String,
+        /// view, run or admin
         role: Role,
     },
+    /// List the users and their roles
     List,
     /// Change a user's role
     Role {
+        /// The user's name
         name: String,
+        /// view, run or admin
         role: Role,
     },
     /// Print a new password, and sign the user out
     Reset {
+        /// The user's name
         name: String,
     },
+    /// Remove a user
     Remove {
+        /// The user's name
         name: String,
     },
 }
@@ -121,14 +142,21 @@ pub enum User {
 pub enum Token {
     /// Print a new token, which may do all that its user may
     Add {
+        /// The user's name
         user: String,
+        /// What the token is for
         name: String,
     },
+    /// List a user's tokens
     List {
+        /// The user's name
         user: String,
     },
+    /// Revoke a token
     Revoke {
+        /// The user's name
         user: String,
+        /// The token's id, as `list` shows it
         id: i64,
     },
 }

@@ -14,7 +14,7 @@ use crate::output::{counted, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// [default: this project's latest]
+    /// The run's id [default: this project's latest]
     run: Option<RunId>,
     /// Only these artifacts
     #[arg(long = "name", value_name = "GLOB")]

@@ -16,6 +16,7 @@ use crate::project::{Project, locate};
 pub struct Arguments {
     /// Pipelines, templates or folders of them [default: those with a usual name, else the whole repository]
     paths: Vec<PathBuf>,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// The same as --format json

@@ -9,7 +9,7 @@ use crate::output::{counted, style, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// [default: all of this project's]
+    /// The runs' ids [default: all of this project's]
     runs: Vec<RunId>,
     /// Clean the runs of every project
     #[arg(long, conflicts_with = "runs")]

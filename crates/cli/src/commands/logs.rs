@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// [default: this project's latest]
+    /// The run's id [default: this project's latest]
     run: Option<RunId>,
     /// Only these jobs
     #[arg(short, long = "job", value_name = "GLOB")]

@@ -4,10 +4,12 @@ mod admin;
 mod artifacts;
 mod check;
 mod clean;
+mod completions;
 mod doctor;
 mod init;
 mod logs;
 mod lsp;
+mod man;
 mod plan;
 mod report;
 mod resume;
@@ -64,6 +66,10 @@ pub enum Command {
     Trust,
     /// Show what this machine can run, and how to get the rest
     Doctor,
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Arguments),
+    /// Print the man page
+    Man,
 }
 
 impl Command {
@@ -87,6 +93,8 @@ impl Command {
             Self::Init(arguments) => init::execute(arguments),
             Self::Trust => trust::execute(),
             Self::Doctor => doctor::execute(),
+            Self::Completions(arguments) => Ok(completions::execute(arguments)),
+            Self::Man => man::execute(),
         }
     }
 }

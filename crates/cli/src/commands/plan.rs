@@ -17,6 +17,7 @@ use crate::project::Project;
 pub struct Arguments {
     /// The pipeline [default: the one with a usual name in the repository's root]
     file: Option<PathBuf>,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "tree")]
     format: Format,
     /// The same as --format json

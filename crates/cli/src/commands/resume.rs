@@ -11,7 +11,7 @@ use crate::session::{Options, Session};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// [default: this project's latest]
+    /// The run's id [default: this project's latest]
     run: Option<RunId>,
     /// Go on from this step, in place of the one that failed
     #[arg(long, value_name = "STEP")]

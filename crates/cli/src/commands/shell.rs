@@ -16,9 +16,9 @@ use crate::{debugger, signals};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// [default: this project's latest]
+    /// The run's id [default: this project's latest]
     run: Option<String>,
-    /// [default: the job that failed]
+    /// The job's name [default: the job that failed]
     job: Option<String>,
     #[command(flatten)]
     flags: Flags,

@@ -18,7 +18,7 @@ const MAX_NAMED_JOBS: usize = 4;
 pub struct Arguments {
     /// A stage, job, step or variable
     name: String,
-    /// [default: this project's latest]
+    /// The run's id [default: this project's latest]
     #[arg(long)]
     run: Option<RunId>,
     /// Look only in these jobs

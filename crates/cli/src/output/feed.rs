@@ -8,8 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use pipewright_engine::{Run, Subscription};
-use pipewright_model::{Event, NodeId, RunTree};
+use pipewright_model::{Event, NodeId, RunResult, RunTree};
 use pipewright_store::RunFolder;
+
+use super::terminal;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -44,16 +46,22 @@ pub trait Sink: Send {
 /// Shows the run until it ends. If that becomes impossible, as after `| head`, the run is canceled.
 pub fn follow(run: &Run, events: &Subscription, sink: Box<dyn Sink>) -> RunTree {
     let mut feed = Feed::new(RunTree::new(run.info().clone()), run.folder(), sink);
-    let mut showing = true;
+    let mut shown = Ok(());
     while feed.tree.result.is_none() {
         for event in events.take(TICK) {
             feed.tree.apply(&event);
-            showing = showing && feed.show(&event).is_ok();
+            shown = shown.and_then(|()| feed.show(&event));
         }
-        showing = showing && feed.sink.flush(&feed.tree).is_ok();
+        shown = shown.and_then(|()| feed.sink.flush(&feed.tree));
         ROUNDS.fetch_add(1, SeqCst);
-        if !showing {
+        if shown.is_err() {
             run.cancel().cancel();
+        }
+    }
+    if let Err(error) = shown {
+        terminal::note_lost_output(&error);
+        if feed.tree.result == Some(RunResult::Canceled) {
+            terminal::say(&format!("note: run {} was canceled because its output could not be written", run.info().id));
         }
     }
     feed.tree

@@ -1,7 +1,7 @@
 //! The user's terminal, which the live status, messages and questions have to share.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anstream::{AutoStream, ColorChoice};
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -12,6 +12,8 @@ use super::escapes::append_harmless;
 
 /// How many lines of live status stand below the output. Whoever holds this has the terminal.
 static STATUS_LINES: Mutex<usize> = Mutex::new(0);
+
+static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
 
 /// Whether there is somebody to answer a question.
 pub fn is_attended() -> bool {
@@ -37,13 +39,31 @@ fn harmless(text: &str, color: bool) -> Vec<u8> {
     bytes
 }
 
-/// Writes styled text to stdout. A reader that has gone, as after `| head`, is no error.
+/// Writes styled text to stdout.
 pub fn print(text: &str) {
-    let _ = redraw(&harmless(text, stdout_has_color()), &[]);
+    print_bytes(&harmless(text, stdout_has_color()));
 }
 
 pub fn print_json(document: &serde_json::Value) {
-    let _ = redraw(format!("{document}\n").as_bytes(), &[]);
+    print_bytes(format!("{document}\n").as_bytes());
+}
+
+pub fn print_bytes(bytes: &[u8]) {
+    if let Err(error) = redraw(bytes, &[]) {
+        note_lost_output(&error);
+    }
+}
+
+/// Makes the command fail in the end. A reader that has gone, as after `| head`, wanted no more and is no failure.
+pub fn note_lost_output(error: &io::Error) {
+    if error.kind() != io::ErrorKind::BrokenPipe {
+        LOST_OUTPUT.get_or_init(|| format!("cannot write the output: {error}"));
+    }
+}
+
+/// Why stdout lacks something that was meant for it, as when it is a file on a full disk.
+pub fn lost_output() -> Option<&'static str> {
+    LOST_OUTPUT.get().map(String::as_str)
 }
 
 /// Writes a line of styled text to stderr.

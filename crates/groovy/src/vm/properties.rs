@@ -8,8 +8,10 @@ use crate::ast::Name;
 use crate::{Class, Result, Thrown, UNKNOWN, Value, library};
 
 pub(super) fn accessor(prefix: &str, name: &str) -> String {
-    let mut rest = name.chars();
-    prefix.chars().chain(rest.next().into_iter().flat_map(char::to_uppercase)).chain(rest).collect()
+    let (mut rest, mut method) = (name.chars(), String::with_capacity(prefix.len() + name.len()));
+    method.push_str(prefix);
+    method.extend(rest.next().into_iter().flat_map(char::to_uppercase));
+    method + rest.as_str()
 }
 
 fn no_such_property(target: &Value, name: &str) -> Thrown {
@@ -164,7 +166,8 @@ impl Vm {
 
     fn declared_property(&mut self, target: &Value, name: &str) -> Result<Option<Value>> {
         let Some(class) = class_of(target) else { return Ok(None) };
-        for getter in [accessor("get", name), accessor("is", name)] {
+        let has_methods = class.search(&mut |_, source| source.methods.keys().next()).is_some();
+        for getter in ["get", "is"].iter().filter(|_| has_methods).map(|prefix| accessor(prefix, name)) {
             let takes_nothing = |it: &Arc<crate::ast::Function>| it.params.iter().all(|param| param.default.is_some());
             if class
                 .search(&mut |_, source| source.methods.get(&*getter)?.iter().find(|it| takes_nothing(it)))
@@ -199,12 +202,12 @@ impl Vm {
     }
 
     fn try_set(&mut self, target: &Value, name: &str, value: &Value) -> Result<bool> {
-        let (setter, args) = (accessor("set", name), std::slice::from_ref(value));
+        let (setter, args) = (|| accessor("set", name), std::slice::from_ref(value));
         Ok(match (target, class_of(target)) {
             _ if self.is_unknown(target) => true,
             (Value::Map(_), _) => self.set_index(target, &name.into(), value).map(|()| true)?,
             (Value::Native(object), _) => {
-                object.set(self, name, value)? || object.call(self, target, &setter, args)?.is_some()
+                object.set(self, name, value)? || object.call(self, target, &setter(), args)?.is_some()
             }
             (Value::Closure(closure), _) if !matches!(name, "delegate" | "resolveStrategy") => {
                 let mut attempts = closure.audience().map(|it| self.deeper(|vm| vm.try_set(&it, name, value)));
@@ -215,7 +218,7 @@ impl Vm {
                 true
             }
             (_, Some(class)) => {
-                if self.call_declared(target, class, &setter, args)?.is_some() {
+                if self.call_declared(target, class, &setter(), args)?.is_some() {
                     return Ok(true);
                 }
                 if class.field(name).is_some_and(|(_, field)| field.is_final) {
@@ -226,13 +229,14 @@ impl Vm {
                     || self.call_declared(target, class, "propertyMissing", &[name.into(), value.clone()])?.is_some()
                     || outer_of(target).map_or(Ok(false), |outer| self.try_set(&outer, name, value))?
             }
-            _ => library::call(self, target, &setter, args)?.is_some(),
+            _ => library::call(self, target, &setter(), args)?.is_some(),
         })
     }
 
     pub(crate) fn index(&mut self, target: &Value, index: &Value) -> Result {
         let Value::Map(map) = target else { return self.call(target, "getAt", std::slice::from_ref(index)) };
-        if let Some(value) = map.get(index.settled()).or_else(|| map.get(index.clone())) {
+        let as_gstring = || matches!(index, Value::GStr(_)).then(|| map.get(index.clone()))?;
+        if let Some(value) = map.get(index.settled()).or_else(as_gstring) {
             return Ok(value);
         }
         match map.default.get() {

@@ -9,7 +9,6 @@ use crate::{Console, run_on};
 
 #[test]
 fn building_a_value_takes_linear_work() {
-    const TURNS: usize = 20_000;
     for (start, turn, size) in [
         ("def v = ''", "v += 'x'", "v.size()"),
         ("v = ''", "v = 'é' + v; assert v.length() > i", "v.size()"),
@@ -24,10 +23,12 @@ fn building_a_value_takes_linear_work() {
         ("def v = [] as Set", "v += [i, 'a']; v.remove('a'); assert i in v", "v.size()"),
         ("def v = [:]", "v += [(i): i]", "v.size()"),
     ] {
-        let console = Arc::<Console>::default();
-        let script = format!("def n = {TURNS}; {start}; n.times {{ i -> {turn} }}; {size}");
-        assert_eq!(run_on(&console, Limits::default(), &script).unwrap(), TURNS.to_string(), "{script}");
-        // Copying even one byte for each earlier turn would make it fifty.
-        assert!(console.polls.load(Relaxed) < 10, "{script}");
+        let [few, many] = [4000, 16_000].map(|turns| {
+            let console = Arc::<Console>::default();
+            let script = format!("def n = {turns}; {start}; n.times {{ i -> {turn} }}; {size}");
+            assert_eq!(run_on(&console, Limits::default(), &script).unwrap(), turns.to_string(), "{script}");
+            console.polls.load(Relaxed)
+        });
+        assert!(many < 5 * (few + 1), "{turn}: {few} polls, and {many} for four times the turns");
     }
 }
