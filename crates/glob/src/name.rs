@@ -1,10 +1,8 @@
 //! The pattern for one name in a path.
 
-use std::collections::BTreeSet;
-
 use crate::PatternError;
 
-/// Each level of `!(…)` multiplies the work by the length of the name.
+/// Parsing and matching recurse once for each level.
 pub(crate) const MAX_GROUP_DEPTH: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,10 +80,7 @@ fn class(text: &[char]) -> Option<(Token, &[char])> {
 pub(crate) fn matches(tokens: &[Token], name: &str) -> bool {
     match tokens {
         [Token::Star] => true,
-        _ if tokens.iter().any(|token| matches!(token, Token::Group(..))) => {
-            let name: Vec<char> = name.chars().collect();
-            ends(tokens, &name, BTreeSet::from([0])).contains(&name.len())
-        }
+        _ if tokens.iter().any(|token| matches!(token, Token::Group(..))) => matches_with_groups(tokens, name),
         _ => matches_without_groups(tokens, name),
     }
 }
@@ -118,28 +113,66 @@ fn matches_without_groups(mut tokens: &[Token], name: &str) -> bool {
     }
 }
 
-/// Every place in `name` at which `tokens` can end, having begun at one of `starts`.
-pub(crate) fn ends(tokens: &[Token], name: &[char], starts: BTreeSet<usize>) -> BTreeSet<usize> {
-    tokens.iter().fold(starts, |starts, token| match token {
-        Token::Star => starts.first().into_iter().flat_map(|first| *first..=name.len()).collect(),
-        Token::Group(kind, parts) => {
-            let once = |from: &BTreeSet<usize>| -> BTreeSet<usize> {
-                parts.iter().flat_map(|part| ends(part, name, from.clone())).collect()
-            };
-            if *kind == '!' {
-                let others = |start: &usize| &(*start..=name.len()).collect::<BTreeSet<_>>() - &once(&[*start].into());
-                return starts.iter().flat_map(others).collect();
+/// For each place in a name, from before its first character to after its last, whether a match can stand there.
+type Places = Vec<bool>;
+
+fn only(place: usize, name: &[char]) -> Places {
+    (0..=name.len()).map(|at| at == place).collect()
+}
+
+fn unite(places: &mut Places, more: &Places) {
+    places.iter_mut().zip(more).for_each(|(place, other)| *place |= other);
+}
+
+fn matches_with_groups(tokens: &[Token], name: &str) -> bool {
+    let name: Vec<char> = name.chars().collect();
+    advance(tokens, &name, vec![only(0, &name)])[0][name.len()]
+}
+
+/// Moves each of `rows` on over `tokens`. Taking all rows at once visits each token once, however groups nest.
+fn advance(tokens: &[Token], name: &[char], mut rows: Vec<Places>) -> Vec<Places> {
+    for token in tokens {
+        let ends = if let Token::Group(kind, parts) = token { ends_of_group(*kind, parts, name) } else { Vec::new() };
+        for row in &mut rows {
+            match token {
+                Token::Star => (1..row.len()).for_each(|at| row[at] |= row[at - 1]),
+                Token::Group(..) => {
+                    let starts = std::mem::replace(row, vec![false; name.len() + 1]);
+                    ends.iter().zip(starts).filter(|(_, starts)| *starts).for_each(|(ends, _)| unite(row, ends));
+                }
+                _ => {
+                    (0..name.len()).rev().for_each(|at| row[at + 1] = row[at] && takes(token, name[at]));
+                    row[0] = false;
+                }
             }
-            let mut reached = once(&starts);
-            let mut fresh = if matches!(kind, '*' | '+') { reached.clone() } else { BTreeSet::new() };
-            while !fresh.is_empty() {
-                fresh = &once(&fresh) - &reached;
-                reached.extend(&fresh);
-            }
-            if matches!(kind, '*' | '?') { &reached | &starts } else { reached }
         }
-        _ => starts.iter().filter(|at| name.get(**at).is_some_and(|c| takes(token, *c))).map(|at| at + 1).collect(),
-    })
+    }
+    rows
+}
+
+/// For each place at which a group starts, where it can end.
+fn ends_of_group(kind: char, parts: &[Vec<Token>], name: &[char]) -> Vec<Places> {
+    let mut ends = vec![vec![false; name.len() + 1]; name.len() + 1];
+    for part in parts {
+        let of_part = advance(part, name, (0..=name.len()).map(|start| only(start, name)).collect());
+        ends.iter_mut().zip(&of_part).for_each(|(ends, more)| unite(ends, more));
+    }
+    // From the back, so that a repetition can build on the finished rows after it.
+    for start in (0..=name.len()).rev() {
+        let (earlier, later) = ends.split_at_mut(start + 1);
+        let row = &mut earlier[start];
+        match kind {
+            '!' => row[start..].iter_mut().for_each(|place| *place = !*place),
+            '*' | '+' => (start + 1..).zip(later).for_each(|(end, onward)| {
+                if row[end] {
+                    unite(row, onward);
+                }
+            }),
+            _ => {}
+        }
+        row[start] |= matches!(kind, '*' | '?');
+    }
+    ends
 }
 
 #[cfg(test)]
@@ -149,14 +182,20 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn nested_groups_do_not_multiply_the_work() {
+        let matches =
+            |pattern: &str| matches(&parse(&Vec::from_iter(pattern.chars()), true, 0).unwrap(), &"a".repeat(255));
+        assert_eq!(["*!(*!(*!(*)))b", "*(*(*(a)|b))", "+(+(aa))", "+(aaa|b)"].map(matches), [false, true, false, true]);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn the_quick_matcher_agrees_with_the_general_one(pattern in r"(a|é|\*|\?|\[!a\]){0,7}", name in "[aé]{0,7}") {
             let tokens = parse(&Vec::from_iter(pattern.chars()), true, 0).unwrap();
-            let chars = Vec::from_iter(name.chars());
-            prop_assert_eq!(matches(&tokens, &name), ends(&tokens, &chars, [0].into()).contains(&chars.len()));
+            prop_assert_eq!(matches(&tokens, &name), matches_with_groups(&tokens, &name));
         }
 
         #[test]

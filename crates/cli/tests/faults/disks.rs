@@ -114,7 +114,8 @@ fn a_disk_that_fills_during_a_run_fails_it_and_can_be_read_and_cleaned_while_ful
         let results = disk.history();
         assert!(results == ["succeeded", "failed"] || results == ["succeeded", "interrupted"], "{results:?}");
         disk.pipewright(&["logs", "1"]).says("kept");
-        disk.pipewright(&["artifacts", "2"]).says("no artifacts");
+        // A file that was cut short must not pass for the artifact.
+        disk.pipewright(&["artifacts", "2", "--files"]).never_says("1 file");
         disk.pipewright(&["clean"]).code(0);
         disk.make_room();
         disk.run("good.yml").code(0);

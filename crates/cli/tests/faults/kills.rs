@@ -1,6 +1,7 @@
 //! `kill -9` of the engine.
 
 use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::time::Instant;
 
 use pipewright_testkit::{Project, project, wait_until};
@@ -20,7 +21,7 @@ fn kill_at_random_moments(project: &Project) {
         for kill in 0..KILLS {
             project.write("edited", kill.to_string());
             let mut run = project.command(&["run", file]);
-            let mut run = run.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
+            let mut run = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
             // The moments move through the run, so that the first ones meet a state folder that is half made.
             std::thread::sleep(whole_run.mul_f64((kill as f64 + random.f64()) / KILLS as f64));
             run.kill().and_then(|()| run.wait()).unwrap();

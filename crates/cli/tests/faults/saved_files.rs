@@ -31,9 +31,9 @@ steps:
   type: string
 steps:
 - ${{ if eq(parameters.who, 'wörld') }}:
-  - displayName: Greet
-    script: |
+  - script: |
       echo \"@@ ${{ parameters.who }}|\"
+    displayName: Greet
 ",
     ),
     (

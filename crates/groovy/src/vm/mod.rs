@@ -170,12 +170,12 @@ impl Vm {
         self.room_to_extend_text(bytes, bytes)
     }
 
-    /// Before a string grows by `added` bytes to `total`.
-    pub(crate) fn room_to_extend_text(&mut self, total: usize, added: usize) -> Result<()> {
+    /// Before a string grows to `total` bytes, which counts as `work`.
+    fn room_to_extend_text(&mut self, total: usize, work: usize) -> Result<()> {
         if total > MAX_TEXT_BYTES {
             return Err(Thrown::too_large(MAX_TEXT_BYTES, "bytes in a string"));
         }
-        self.charge(added)
+        self.charge(work)
     }
 
     /// Before a collection grows by `added` to `total`.

@@ -172,7 +172,9 @@ impl Vm {
     /// `start`, followed by the text of `value`.
     pub(crate) fn extended(&mut self, start: &Text, value: &Value) -> Result<Text> {
         let end = self.whole_text(value)?;
-        self.room_to_extend_text(start.len() + end.len(), end.len())?;
+        // Reading the result may take its whole length, so that counts a little towards the next look at memory.
+        let total = start.len() + end.len();
+        self.room_to_extend_text(total, total / 64)?;
         Ok(start.join(&end))
     }
 
