@@ -46,6 +46,8 @@ pub(crate) struct Source {
     pub decl: ClassDecl,
     pub main: Option<Function>,
     pub methods: FxHashMap<Name, Vec<Arc<Function>>>,
+    /// Whether the name of any method starts as a getter's does.
+    pub has_getters: bool,
     pub outer: Option<Arc<Class>>,
     pub statics: Fields,
     pub initialized: AtomicBool,

@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use indexmap::map::Entry;
+use indexmap::{Equivalent, IndexMap};
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
@@ -72,7 +73,7 @@ impl List {
 }
 
 /// A value as Java's `equals` and `hashCode` see it when it is stored.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Key {
     Null,
     Int(i32),
@@ -82,6 +83,30 @@ pub(crate) enum Key {
     Scalar(String, String),
     Parts(Vec<Key>),
     Identity(usize),
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Null => {}
+            Self::Int(number) => number.hash(state),
+            Self::Long(number) => number.hash(state),
+            Self::Text(text) | Self::GString(text) => TextKey(text).hash(state),
+            Self::Scalar(_, text) => text.hash(state),
+            Self::Parts(parts) => parts.hash(state),
+            Self::Identity(address) => address.hash(state),
+        }
+    }
+}
+
+/// Finds a [`Key::Text`] without making one.
+#[derive(Hash)]
+struct TextKey<'a>(&'a str);
+
+impl Equivalent<Key> for TextKey<'_> {
+    fn equivalent(&self, key: &Key) -> bool {
+        matches!(key, Key::Text(text) if **text == *self.0)
+    }
 }
 
 impl Key {
@@ -165,6 +190,19 @@ impl Map {
     pub fn get(&self, key: impl Into<Value>) -> Option<Value> {
         let key = Key::of(&key.into());
         self.table.lock().rows.get(&key).map(|row| row.value.clone())
+    }
+
+    /// Like `get` with a String.
+    pub(crate) fn get_named(&self, name: &str) -> Option<Value> {
+        self.table.lock().rows.get(&TextKey(name)).map(|row| row.value.clone())
+    }
+
+    /// Like `insert` with a String.
+    pub(crate) fn insert_named(&self, name: &str, value: Value) -> Option<Value> {
+        if let Some(row) = self.table.lock().rows.get_mut(&TextKey(name)) {
+            return Some(std::mem::replace(&mut row.value, value));
+        }
+        self.insert(name, value)
     }
 
     /// Gives the value that was there.

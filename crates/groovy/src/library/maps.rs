@@ -16,6 +16,8 @@ pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value
     answer(match (name, args) {
         ("size", []) => map.len().into(),
         ("isEmpty", []) => (map.len() == 0).into(),
+        ("get", [Value::Str(name)]) if let Some(value) = map.get_named(name) => value,
+        ("put", [Value::Str(name), value]) => map.insert_named(name, value.clone()).into(),
         ("get", [key]) if map.default.lock().is_none() => map.get(key.clone()).into(),
         ("get" | "getAt" | "getProperty", [key]) => vm.index(this, key)?,
         ("get", [key, default]) => map.get(key.clone()).unwrap_or_else(|| store(key, default.clone())),

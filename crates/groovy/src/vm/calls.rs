@@ -29,22 +29,30 @@ impl Vm {
         if matches!((&target, call.access), (Some(Value::Null), Access::Safe | Access::Spread)) {
             return Ok(Value::Null);
         }
-        let (name, args) = (self.member_name(frame, &call.name)?, self.eval_all(frame, &call.args)?);
+        let computed;
+        let name: &str = match &call.name.kind {
+            ExprKind::Literal(Value::Str(name)) => name,
+            _ => {
+                computed = self.member_name(frame, &call.name)?;
+                &computed
+            }
+        };
+        let args = self.eval_all(frame, &call.args)?;
         self.at = call.name.at;
         match target {
-            None => self.call_unqualified(frame, &name, &args),
+            None => self.call_unqualified(frame, name, &args),
             Some(target) if call.access == Access::Spread => {
-                self.spread(&target, |vm, item| vm.call(item, &name, &args))
+                self.spread(&target, |vm, item| vm.call(item, name, &args))
             }
             Some(this) if matches!(call.target.as_ref().map(|it| &it.kind), Some(ExprKind::Super)) => {
                 for parent in frame.class.supertypes() {
-                    if let Some(value) = self.call_declared(&this, parent, &name, &args)? {
+                    if let Some(value) = self.call_declared(&this, parent, name, &args)? {
                         return Ok(value);
                     }
                 }
-                library::call(self, &this, &name, &args)?.map_or_else(|| self.missing_method(&this, &name, &args), Ok)
+                library::call(self, &this, name, &args)?.map_or_else(|| self.missing_method(&this, name, &args), Ok)
             }
-            Some(target) => self.call(&target, &name, &args),
+            Some(target) => self.call(&target, name, &args),
         }
     }
 

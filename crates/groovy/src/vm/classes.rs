@@ -25,7 +25,8 @@ fn define(
     let mut methods = FxHashMap::<Name, Vec<_>>::default();
     decl.methods.iter().for_each(|method| methods.entry(method.name.clone()).or_default().push(method.clone()));
     let (unit, statics, resolved) = (unit.clone(), Default::default(), Default::default());
-    let source = Source { unit, decl, main, methods, outer, statics, initialized: false.into(), resolved };
+    let has_getters = methods.keys().any(|name| name.starts_with("get") || name.starts_with("is"));
+    let source = Source { unit, decl, main, methods, has_getters, outer, statics, initialized: false.into(), resolved };
     Arc::new(Class { name: name.into(), source: Some(source), ..Class::default() })
 }
 

@@ -95,6 +95,16 @@ impl Closure {
         }
     }
 
+    /// The one to ask about a name, if neither this closure nor any around it has a delegate of its own.
+    pub(super) fn sole_audience(&self) -> Option<&Value> {
+        let mut closure = self;
+        loop {
+            closure.owner.address().filter(|owner| closure.delegate.lock().address() == Some(*owner))?;
+            let Value::Closure(outer) = &closure.owner else { return Some(&closure.owner) };
+            closure = outer;
+        }
+    }
+
     /// Those to ask about a name, in order.
     pub(super) fn audience(&self) -> impl Iterator<Item = Value> {
         let owner = Some(self.owner.clone());
@@ -138,6 +148,9 @@ impl Vm {
         let adapted;
         let args = match args {
             [_] if function.implicit => args,
+            _ if args.len() == function.params.len() && function.params.iter().all(|it| it.variable.ty.is_none()) => {
+                args
+            }
             _ if best(self, [(class, function)], args)?.is_some() => args,
             [list @ Value::List(_)] if best(self, [(class, function)], &list.elements())?.is_some() => {
                 adapted = list.elements();

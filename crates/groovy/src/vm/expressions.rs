@@ -130,10 +130,7 @@ impl Vm {
     }
 
     fn local(&mut self, frame: &Frame, variable: &Variable) -> Result {
-        self.refreshed(match &frame.slots[variable.slot] {
-            Slot::Own(value) => value.clone(),
-            Slot::Cell(cell) => cell.get(),
-        })
+        self.refreshed(frame.slots[variable.slot].get())
     }
 
     pub(super) fn set_local(&mut self, frame: &mut Frame, variable: &Variable, value: Value) -> Result {

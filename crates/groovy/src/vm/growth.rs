@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::expressions::Place;
-use super::{Frame, Slot, Vm};
+use super::{Frame, Vm};
 use crate::ast::Access;
 use crate::{Result, Value};
 
@@ -18,10 +18,7 @@ fn holders(collection: &Value) -> Option<usize> {
 /// What `place` holds, if assigning to it does nothing but replace that.
 fn stored(frame: &Frame, place: &Place) -> Option<Value> {
     match place {
-        Place::Local(variable) => Some(match &frame.slots[variable.slot] {
-            Slot::Own(value) => value.clone(),
-            Slot::Cell(cell) => cell.get(),
-        }),
+        Place::Local(variable) => Some(frame.slots[variable.slot].get()),
         Place::Name(name) => stored_in(frame.this, name),
         Place::Member(_, _, member) if member.access == Access::Spread => None,
         Place::Member(target, name, _) => stored_in(target, name),

@@ -72,6 +72,15 @@ enum Slot {
     Cell(Arc<Shared<Value>>),
 }
 
+impl Slot {
+    fn get(&self) -> Value {
+        match self {
+            Self::Own(value) => value.clone(),
+            Self::Cell(cell) => cell.get(),
+        }
+    }
+}
+
 struct Frame<'a> {
     slots: Vec<Slot>,
     /// An instance, or the class in a static method.

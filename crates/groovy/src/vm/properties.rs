@@ -7,6 +7,10 @@ use super::{Frame, Vm};
 use crate::ast::Name;
 use crate::{Class, Result, Thrown, UNKNOWN, Value, library};
 
+/// The names that a closure answers itself, and does not pass on.
+const CLOSURE_PROPERTIES: [&str; 6] =
+    ["delegate", "owner", "thisObject", "resolveStrategy", "maximumNumberOfParameters", "class"];
+
 pub(super) fn accessor(prefix: &str, name: &str) -> String {
     let (mut rest, mut method) = (name.chars(), String::with_capacity(prefix.len() + name.len()));
     method.push_str(prefix);
@@ -55,7 +59,10 @@ impl Vm {
 
     pub(super) fn variable(&mut self, frame: &Frame, name: &str) -> Result<Option<Value>> {
         match frame.closure {
-            Some(closure) => self.try_get(&Value::Closure(closure.clone()), name),
+            Some(closure) => match closure.sole_audience().filter(|_| !CLOSURE_PROPERTIES.contains(&name)) {
+                Some(owner) => self.try_get(owner, name),
+                None => self.try_get(&Value::Closure(closure.clone()), name),
+            },
             None => match self.own_field(frame.this, name, frame.class.field(name).is_some())? {
                 None => self.try_get(frame.this, name),
                 found => Ok(found),
@@ -65,7 +72,10 @@ impl Vm {
 
     pub(super) fn set_name(&mut self, frame: &Frame, name: &str, value: &Value) -> Result<()> {
         match frame.closure {
-            Some(closure) => self.set(&Value::Closure(closure.clone()), name, value),
+            Some(closure) => match closure.sole_audience().filter(|_| !CLOSURE_PROPERTIES.contains(&name)) {
+                Some(owner) if self.try_set(owner, name, value)? => Ok(()),
+                _ => self.set(&Value::Closure(closure.clone()), name, value),
+            },
             None if frame.class.field(name).is_some() && self.set_field(frame.this, name, value)? => Ok(()),
             None => self.set(frame.this, name, value),
         }
@@ -124,12 +134,7 @@ impl Vm {
             Value::Object(_) | Value::Class(_) => self.declared_property(target, name)?,
             Value::Native(object) => object.get(self, name)?,
             Value::List(list) if list.element.is_some() && name == "length" => Some(list.items.lock().len().into()),
-            Value::Closure(closure)
-                if !matches!(
-                    name,
-                    "delegate" | "owner" | "thisObject" | "resolveStrategy" | "maximumNumberOfParameters" | "class"
-                ) =>
-            {
+            Value::Closure(closure) if !CLOSURE_PROPERTIES.contains(&name) => {
                 return closure
                     .audience()
                     .find_map(|it| self.deeper(|vm| vm.try_get(&it, name)).transpose())
@@ -166,8 +171,8 @@ impl Vm {
 
     fn declared_property(&mut self, target: &Value, name: &str) -> Result<Option<Value>> {
         let Some(class) = class_of(target) else { return Ok(None) };
-        let has_methods = class.search(&mut |_, source| source.methods.keys().next()).is_some();
-        for getter in ["get", "is"].iter().filter(|_| has_methods).map(|prefix| accessor(prefix, name)) {
+        let has_getters = class.search(&mut |_, source| source.has_getters.then_some(())).is_some();
+        for getter in ["get", "is"].iter().filter(|_| has_getters).map(|prefix| accessor(prefix, name)) {
             let takes_nothing = |it: &Arc<crate::ast::Function>| it.params.iter().all(|param| param.default.is_some());
             if class
                 .search(&mut |_, source| source.methods.get(&*getter)?.iter().find(|it| takes_nothing(it)))
@@ -179,7 +184,7 @@ impl Vm {
         }
         Ok(match (self.own_field(target, name, true)?, target) {
             (None, Value::Object(object)) => {
-                object.binding.as_ref().and_then(|it| it.get(name)).or_else(|| object.field(name))
+                object.binding.as_ref().and_then(|it| it.get_named(name)).or_else(|| object.field(name))
             }
             (None, _) => match self.class_named(&format!("{}${name}", class.name))? {
                 Some(inner) => Some(Value::Class(inner)),
@@ -214,7 +219,7 @@ impl Vm {
                 attempts.find(|done| !matches!(done, Ok(false))).unwrap_or(Ok(false))?
             }
             (Value::Object(object), _) if object.class.field(name).is_none() && object.binding.is_some() => {
-                object.binding.iter().for_each(|binding| _ = binding.insert(name, value.clone()));
+                object.binding.iter().for_each(|binding| _ = binding.insert_named(name, value.clone()));
                 true
             }
             (_, Some(class)) => {
@@ -235,8 +240,8 @@ impl Vm {
 
     pub(crate) fn index(&mut self, target: &Value, index: &Value) -> Result {
         let Value::Map(map) = target else { return self.call(target, "getAt", std::slice::from_ref(index)) };
-        let as_gstring = || matches!(index, Value::GStr(_)).then(|| map.get(index.clone()))?;
-        if let Some(value) = map.get(index.settled()).or_else(as_gstring) {
+        // A GString finds the String with its text, and failing that itself.
+        if let Some(value) = index.as_str().and_then(|name| map.get_named(name)).or_else(|| map.get(index.clone())) {
             return Ok(value);
         }
         match map.default.get() {
@@ -253,7 +258,10 @@ impl Vm {
             return self.call(target, "putAt", &[index.clone(), value.clone()]).map(drop);
         };
         self.room_for_items(map.len(), 4)?;
-        map.insert(index.settled(), value.clone());
+        match index.as_str() {
+            Some(name) => map.insert_named(name, value.clone()),
+            None => map.insert(index.clone(), value.clone()),
+        };
         Ok(())
     }
 }

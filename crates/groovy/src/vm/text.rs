@@ -1,6 +1,7 @@
 //! Values as text.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use super::Vm;
@@ -8,6 +9,8 @@ use crate::class::CONSTANT;
 use crate::collections::Shared;
 use crate::value::{GString, MAX_TEXT_BYTES};
 use crate::{Object, Result, Text, Value};
+
+const USUAL_PIECE_BYTES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Style {
@@ -68,6 +71,11 @@ impl Vm {
     }
 
     pub(crate) fn write_text(&mut self, out: &mut String, value: &Value, style: Style) -> Result<()> {
+        if let Value::Int(number) = value {
+            // Writing to a string cannot fail.
+            let _ = write!(out, "{number}");
+            return Ok(());
+        }
         match value.scalar_text() {
             Some(text) if style == Style::Quoted && value.as_str().is_some() => {
                 out.extend([
@@ -159,30 +167,41 @@ impl Vm {
     }
 
     pub(crate) fn concatenate(&mut self, left: &Value, right: &Value) -> Result {
-        let start = self.whole_text(left)?;
-        let joined = self.extended(&start, right)?;
+        let joined = match left.as_text() {
+            Some(start) => self.extended(start, right)?,
+            None => self.text(left).and_then(|start| self.extended(&start.into(), right))?,
+        };
         let stays_gstring = matches!(left, Value::GStr(_)) && right.as_text().is_some();
         Ok(if stays_gstring { Value::gstring(joined) } else { joined.into() })
     }
 
-    fn whole_text(&mut self, value: &Value) -> Result<Text> {
-        value.as_text().map_or_else(|| self.text(value).map(Text::from), |text| Ok(text.clone()))
-    }
-
     /// `start`, followed by the text of `value`.
     pub(crate) fn extended(&mut self, start: &Text, value: &Value) -> Result<Text> {
-        let end = self.whole_text(value)?;
+        let written;
+        let end = match value.as_text() {
+            Some(text) => text,
+            None if start.is_long() => {
+                written = self.text(value)?.into();
+                &written
+            }
+            None => {
+                let mut whole = String::with_capacity(start.len() + USUAL_PIECE_BYTES);
+                whole.push_str(start);
+                self.write_text(&mut whole, value, Style::Plain)?;
+                return self.charge(whole.len()).map(|()| whole.into());
+            }
+        };
         // Reading the result may take its whole length, so that counts a little towards the next look at memory.
         let total = start.len() + end.len();
         self.room_to_extend_text(total, total / 64)?;
-        Ok(start.join(&end))
+        Ok(start.join(end))
     }
 
     pub(super) fn interpolate(&mut self, pieces: Vec<Value>) -> Result {
         // A long first piece is not copied, which keeps `s = "${s}x"` as cheap as `s += 'x'`.
         let first = pieces.iter().position(|piece| piece.as_text().is_none_or(|text| text.len() > 0)).unwrap_or(0);
         let start = pieces.get(first).and_then(Value::as_text).filter(|text| text.is_long()).cloned();
-        let mut out = String::with_capacity(64);
+        let mut out = String::with_capacity(pieces.len() * USUAL_PIECE_BYTES);
         for piece in &pieces[start.as_ref().map_or(0, |_| first + 1)..] {
             match piece {
                 Value::Closure(closure) if closure.arity() == 0 => {
@@ -205,9 +224,7 @@ impl Vm {
 
     pub(super) fn refreshed(&mut self, value: Value) -> Result {
         match &value {
-            Value::GStr(string) => {
-                string.pieces.as_ref().map_or_else(|| Ok(value.clone()), |it| self.interpolate(it.get()))
-            }
+            Value::GStr(string) if let Some(pieces) = &string.pieces => self.interpolate(pieces.get()),
             _ => Ok(value),
         }
     }
