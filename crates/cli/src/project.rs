@@ -81,6 +81,7 @@ impl Project {
             (Sources::open_for_run(tree, &settings, &home), store.join())
         });
         let store = store.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        store.ensure_writable()?;
         Ok((Self::of(sources.map_err(Failure::invalid)?, settings, home), file, store))
     }
 

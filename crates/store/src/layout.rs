@@ -7,6 +7,9 @@ use pipewright_model::{NodeId, RunId};
 
 use crate::StoreError;
 
+/// What SQLite needs to open a database: the index of its write-ahead log.
+const PROBE_BYTES: usize = 32 << 10;
+
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
 
@@ -22,6 +25,13 @@ impl Home {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    pub(crate) fn try_writing(&self) -> Result<(), StoreError> {
+        let probe = self.0.join("probe");
+        let written = fs::write(&probe, [0; PROBE_BYTES]);
+        let _ = fs::remove_file(&probe);
+        written.map_err(StoreError::folder(&self.0))
     }
 
     pub(crate) fn database(&self) -> PathBuf {

@@ -43,7 +43,17 @@ pub struct Store {
 impl Store {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let home = Home::create(folder)?;
-        Ok(Self { connection: schema::open(&home)?, home, promised: None })
+        let connection = schema::open(&home).map_err(|error| match error {
+            // For a full or read-only disk, SQLite may say no more than "disk I/O error".
+            StoreError::Database(_) => home.try_writing().err().unwrap_or(error),
+            other => other,
+        })?;
+        Ok(Self { connection, home, promised: None })
+    }
+
+    /// A history that cannot be written still opens. Whoever means to add to it asks here first.
+    pub fn ensure_writable(&self) -> Result<(), StoreError> {
+        if self.connection.is_readonly(rusqlite::MAIN_DB)? { self.home.try_writing() } else { Ok(()) }
     }
 
     pub fn home(&self) -> &Home {

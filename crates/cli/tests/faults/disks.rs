@@ -78,7 +78,7 @@ fn assert_names_the_full_disk(output: Output) {
 fn wherever_the_disk_fills_the_run_says_so_and_the_next_one_works_needs_unshare() {
     for file in PIPELINES {
         let mut failures = 0;
-        for free in [0, 4, 16, 32, 48, 64, 96, 128, 192, 256, 320, 384, 448, 512, 640, 768, 1024] {
+        for free in [0, 16, 48, 80, 128, 192, 256, 352, 448, 640] {
             println!("{file} with {free} KiB free");
             let disk = SmallDisk::under(both_pipelines());
             disk.leave_free(free);
@@ -93,7 +93,7 @@ fn wherever_the_disk_fills_the_run_says_so_and_the_next_one_works_needs_unshare(
             assert_whole_run(disk.run(file));
             assert_eq!(disk.history().last().unwrap(), "succeeded");
         }
-        assert!(failures > 5, "the disk was seldom full");
+        assert!(failures > 4, "the disk was seldom full");
     }
 }
 

@@ -64,7 +64,7 @@ pipeline {
     ("pipewright.toml", "# Größe\n[vars]\nfromSettings = \"é\"\n"),
     (
         "pipeline-tests.toml",
-        "[[test]]\nname = \"grüßt\"\npipeline = \"azure-pipelines.yml\"\nruns = [\n  \"Greet\",\n]\n",
+        "pipeline = \"azure-pipelines.yml\"\n[[test]]\nname = \"grüßt\"\nruns = [\n  \"Greet\",\n]\n",
     ),
     ("vars.env", "# Größe\nfromFile=x y\n"),
     ("machine.env", "FROM_FILE=\"é\"\n"),

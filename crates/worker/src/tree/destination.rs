@@ -70,7 +70,8 @@ pub fn write_file(
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
     let written = replacing(path, || File::create_new(path)).and_then(|mut file| {
-        fill(&mut file)?;
+        // What was cut short, as by a full disk, must not pass for the file.
+        fill(&mut file).inspect_err(|_| _ = fs::remove_file(path))?;
         file.set_modified(modified)?;
         os::set_file_mode(&file, mode & 0o777)
     });
