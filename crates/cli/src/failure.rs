@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use pipewright_git::GitError;
 use pipewright_source::Diagnostic;
 
 use crate::output::terminal;
@@ -54,6 +55,12 @@ impl Failure {
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
         Self { status: Status::Invalid, diagnostic: Some(diagnostic) }
+    }
+}
+
+impl From<GitError> for Failure {
+    fn from(error: GitError) -> Self {
+        if let GitError::Io(_) = error { Self::trouble(error) } else { Self::invalid(error) }
     }
 }
 

@@ -82,7 +82,7 @@ impl Project {
         });
         let store = store.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         store.ensure_writable()?;
-        Ok((Self::of(sources.map_err(Failure::invalid)?, settings, home), file, store))
+        Ok((Self::of(sources?, settings, home), file, store))
     }
 
     pub fn open(tree: WorkTree, flags: Flags, adjust: impl FnOnce(&mut Settings)) -> Result<Self, Failure> {
@@ -91,7 +91,7 @@ impl Project {
     }
 
     pub fn with_settings(tree: WorkTree, settings: Settings, home: PathBuf) -> Result<Self, Failure> {
-        Ok(Self::of(Sources::open(tree, &settings, &home).map_err(Failure::invalid)?, settings, home))
+        Ok(Self::of(Sources::open(tree, &settings, &home)?, settings, home))
     }
 
     fn of(sources: Sources, settings: Settings, home: PathBuf) -> Self {

@@ -6,6 +6,7 @@
 mod crowds;
 mod disks;
 mod kills;
+mod old_histories;
 mod readers;
 mod saved_files;
 

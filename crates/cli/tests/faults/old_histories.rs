@@ -13,7 +13,17 @@ fn with_each_history(test: impl Fn(Project)) {
     for archive in archives {
         println!("{}", archive.display());
         let project = project!().file("azure-pipelines.yml", "steps: [bash: echo new]");
-        assert!(project.program("tar").arg("-xzf").arg(archive).arg("-C").arg(project.scratch()).status().unwrap().success());
+        assert!(
+            project
+                .program("tar")
+                .arg("-xzf")
+                .arg(archive)
+                .arg("-C")
+                .arg(project.scratch())
+                .status()
+                .unwrap()
+                .success()
+        );
         test(project);
     }
 }
@@ -44,7 +54,8 @@ fn the_runs_of_an_earlier_version_open_whole() {
 #[test]
 fn the_server_of_an_earlier_version_opens_whole() {
     with_each_history(|project| {
-        let admin = |line: &str| project.pipewright(&Vec::from_iter(["admin"].into_iter().chain(line.split(' ')))).code(0);
+        let admin =
+            |line: &str| project.pipewright(&Vec::from_iter(["admin"].into_iter().chain(line.split(' ')))).code(0);
         admin("project list").says("shop");
         admin("secret list shop").says("KEY");
         admin("token list admin").says("fixture");
@@ -54,7 +65,8 @@ fn the_server_of_an_earlier_version_opens_whole() {
         let mut server = start(&project, &["serve", "--listen", "127.0.0.1:0", "--backend", "host"]);
         let mut said = BufReader::new(server.stdout.take().unwrap()).lines();
         let url = said.next().unwrap().unwrap().replace("Listening on ", "");
-        let [runs, logs, artifacts] = ["runs", "logs", "artifacts"].map(|it| project.pipewright(&[it, "--server", &url]));
+        let [runs, logs, artifacts] =
+            ["runs", "logs", "artifacts"].map(|it| project.pipewright(&[it, "--server", &url]));
         server.kill().and_then(|()| server.wait()).unwrap();
         runs.code(0).says("succeeded");
         logs.code(0).says("built plain");
