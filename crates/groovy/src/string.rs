@@ -38,6 +38,10 @@ impl Text {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     pub(crate) fn is_long(&self) -> bool {
         matches!(self.0, Form::Long(_))
     }

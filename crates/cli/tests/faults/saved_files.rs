@@ -1,4 +1,6 @@
 //! Every kind of file that users write, in every way that their editors save it.
+//!
+//! A tab inside a quoted or block string is part of it in every language here, so no compared value has one.
 
 use pipewright_testkit::{Project, project};
 
@@ -8,7 +10,7 @@ const FILES: &[(&str, &str)] = &[
         "# Größe
 variables:
   quoted: 'a b'
-  folded: >-
+  folded:
     one
     two
 

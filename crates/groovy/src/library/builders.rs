@@ -39,7 +39,7 @@ impl Native for Builder {
             }
             ("reverse", []) => text.chars().rev().collect::<String>().into(),
             ("flush" | "close", []) => return answer(()),
-            ("asBoolean", []) => return answer(text.len() > 0),
+            ("asBoolean", []) => return answer(!text.is_empty()),
             _ => return strings::call(vm, &text.into(), name, &args.iter().map(Value::settled).collect::<Vec<_>>()),
         };
         *self.0.lock() = changed;

@@ -77,7 +77,7 @@ fn without_scanning(text: &Text, name: &str, args: &[Value]) -> Option<Value> {
         |begin: i32, end: i32| text.get(begin as usize..end as usize).filter(|_| text.char_count() == text.len());
     match (name, args) {
         ("size" | "length", []) => Some(text.char_count().into()),
-        ("isEmpty", []) => Some((text.len() == 0).into()),
+        ("isEmpty", []) => Some(text.is_empty().into()),
         ("charAt", [Int(index)]) => part(*index, index.wrapping_add(1)).and_then(|it| it.chars().next()).map(Char),
         ("getAt", [Int(index)]) => part(*index, index.wrapping_add(1)).map(Value::from),
         ("substring", [Int(begin), Int(end)]) => part(*begin, *end).map(Value::from),

@@ -69,7 +69,7 @@ impl Vm {
                 if self.is_unknown(value) {
                     self.guess();
                 }
-                value.as_text().is_some_and(|text| text.len() > 0)
+                value.as_text().is_some_and(|text| !text.is_empty())
             }
             Value::Object(object) => {
                 !matches!(self.call_declared(value, &object.class, "asBoolean", &[])?, Some(Value::Bool(false)))

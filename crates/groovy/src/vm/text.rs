@@ -199,7 +199,7 @@ impl Vm {
 
     pub(super) fn interpolate(&mut self, pieces: Vec<Value>) -> Result {
         // A long first piece is not copied, which keeps `s = "${s}x"` as cheap as `s += 'x'`.
-        let first = pieces.iter().position(|piece| piece.as_text().is_none_or(|text| text.len() > 0)).unwrap_or(0);
+        let first = pieces.iter().position(|piece| piece.as_text().is_none_or(|text| !text.is_empty())).unwrap_or(0);
         let start = pieces.get(first).and_then(Value::as_text).filter(|text| text.is_long()).cloned();
         let mut out = String::with_capacity(pieces.len() * USUAL_PIECE_BYTES);
         for piece in &pieces[start.as_ref().map_or(0, |_| first + 1)..] {
