@@ -5,6 +5,7 @@
 
 mod artifacts;
 mod commands;
+mod help;
 mod output;
 mod processes;
 mod report;

@@ -1,0 +1,28 @@
+//! `--help`, completions and the man page.
+
+use pipewright_testkit::{Output, project};
+
+#[test]
+fn help_ends_with_the_examples_of_its_own_command() {
+    let project = project!();
+    project.pipewright(&["--help"]).code(0).says("Examples:\n  pipewright run\n");
+    project.pipewright(&["help", "runs"]).code(0).says("pipewright runs 7").never_says("pipewright run -j");
+    project.pipewright(&["admin", "user", "add", "-h"]).code(0).says("pipewright admin user add dev run");
+}
+
+#[test]
+fn bash_completes_a_flag() {
+    let project = project!();
+    let script = r#"eval "$("$0" completions bash)"
+        COMP_WORDS=(pipewright run --back) COMP_CWORD=2
+        _pipewright pipewright --back run
+        echo "${COMPREPLY[@]}""#;
+    let output = project.program("bash").args(["-c", script]).arg(project.binary()).output().unwrap();
+    assert_eq!(Output::from(output).code(0).stdout, "--backend\n");
+}
+
+#[test]
+fn the_man_page_has_each_command_the_exit_codes_and_the_environment() {
+    let page = project!().pipewright(&["man"]).code(0).says(".SH \"PIPEWRIGHT RUN\"").says("\\-\\-secret\\-file");
+    page.says(".SH \"PIPEWRIGHT ADMIN TOKEN REVOKE\"").says(".SH \"EXIT STATUS\"").says("PIPEWRIGHT_HOME");
+}
