@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use pipewright_azure_language::Value;
@@ -70,6 +70,9 @@ pub struct Variables {
     /// What lost to a later definition, oldest first. What steps replace is not among them.
     #[serde(skip)]
     overridden: Vec<Arc<Variable>>,
+    /// Most steps set nothing, and need not work this out again.
+    #[serde(skip)]
+    exported: OnceLock<Arc<IndexMap<String, String>>>,
 }
 
 impl Variables {
@@ -86,6 +89,7 @@ impl Variables {
     }
 
     pub fn set(&mut self, variable: Variable) {
+        self.exported.take();
         let source = variable.source.clone();
         let before = self.current.insert(variable.name.to_lowercase().into(), Arc::new(variable));
         self.overridden.extend(before.filter(|before| before.source != source && !matches!(source, Source::Step(_))));
@@ -112,6 +116,15 @@ impl Variables {
         if self.get(name).is_none_or(|variable| variable.source != Source::Settings) {
             self.predefine(name, text);
         }
+    }
+
+    /// What a step's environment gets of them.
+    pub fn exported(&self) -> &IndexMap<String, String> {
+        self.exported.get_or_init(|| {
+            let expanded = self.expanded();
+            let public = expanded.iter().filter(|(_, it)| !it.secret && it.lacks.is_none());
+            Arc::new(public.map(|(it, now)| (environment_name(&it.name), now.text.to_string())).collect())
+        })
     }
 
     pub fn expanded(&self) -> Expanded<'_> {
@@ -149,7 +162,7 @@ impl Expanded<'_> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Variable, Expansion)> {
-        self.variables.iter().filter_map(|variable| Some((variable, self.get(&variable.name)?)))
+        self.variables.iter().enumerate().map(|(position, it)| (it, self.at(position, it, &it.name, 0)))
     }
 
     /// What `variables['name']` gives.
@@ -173,21 +186,32 @@ impl Expanded<'_> {
 
     fn variable(&self, name: &str, depth: usize) -> Option<Expansion> {
         let (position, _, variable) = self.variables.current.get_full(name.to_lowercase().as_str())?;
+        Some(self.at(position, variable, name, depth))
+    }
+
+    /// `name` is as it was asked for.
+    fn at(&self, position: usize, variable: &Variable, name: &str, depth: usize) -> Expansion {
         let as_macro =
             || Expansion { text: format!("$({name})").into(), secret: variable.secret, ..Expansion::default() };
         let raw = match &variable.content {
-            Content::Unknown => return Some(Expansion { unknown: true, ..as_macro() }),
-            Content::Lacking => return Some(Expansion { lacks: Some(variable.name.clone()), ..as_macro() }),
-            Content::Text(raw) => Expansion { text: raw.clone(), secret: variable.secret, ..Expansion::default() },
+            Content::Unknown => return Expansion { unknown: true, ..as_macro() },
+            Content::Lacking => return Expansion { lacks: Some(variable.name.clone()), ..as_macro() },
+            Content::Text(raw) => Expansion {
+                text: raw.clone(),
+                secret: variable.secret,
+                unknown: false,
+                lacks: None,
+                unexpandable: false,
+            },
         };
         if !raw.text.contains("$(") {
-            return Some(raw);
+            return raw;
         }
         let left_raw = Expansion { unexpandable: true, ..raw.clone() };
         match self.known.borrow().get(&position) {
-            Some(Some(known)) => return Some(known.clone()),
-            Some(None) => return Some(left_raw),
-            None if depth >= MAX_DEPTH || self.bytes.get() > MAX_EXPANDED_BYTES => return Some(left_raw),
+            Some(Some(known)) => return known.clone(),
+            Some(None) => return left_raw,
+            None if depth >= MAX_DEPTH || self.bytes.get() > MAX_EXPANDED_BYTES => return left_raw,
             None => {}
         }
         self.known.borrow_mut().insert(position, None);
@@ -196,7 +220,7 @@ impl Expanded<'_> {
         let expanded = expanded.ok().filter(|it| !it.unexpandable);
         let expansion = expanded.map_or(left_raw, |it| Expansion { secret: it.secret || raw.secret, ..it });
         self.known.borrow_mut().insert(position, Some(expansion.clone()));
-        Some(expansion)
+        expansion
     }
 
     fn expand_at(&self, text: &str, depth: usize) -> Result<Expansion, TooLong> {

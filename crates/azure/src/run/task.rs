@@ -10,7 +10,7 @@ use super::scanner::{Piece, Scanner};
 use super::state::JobState;
 use crate::dispatch::{Dispatcher, Treatment};
 use crate::macros::{self, TooLong};
-use crate::variables::{Expanded, Expansion, Variables, environment_name};
+use crate::variables::{Expanded, Expansion, Variables};
 
 /// One attempt at one step.
 pub struct StepRun<'a> {
@@ -137,16 +137,17 @@ impl tasks::Job for StepRun<'_> {
     }
 
     fn environment(&self) -> Vec<(String, Option<String>)> {
-        let own = self.step.env.iter().map(|(name, value)| (name.to_string(), self.expand(value.trim())));
-        let exported =
-            self.variables().into_iter().filter(|it| !it.secret).map(|it| (environment_name(&it.name), it.value));
+        let exported = self.state.variables.exported();
+        let own = self.step.env.iter().filter(|(name, _)| !exported.contains_key(&**name));
+        let own = own.map(|(name, value)| (name.to_string(), self.expand(value.trim())));
         let fits =
             |(name, value): &(String, String)| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
-        let mut env: IndexMap<_, _> = own.chain(exported).filter(fits).collect();
+        let mut env: Vec<_> = own.chain(exported.iter().map(|(a, b)| (a.clone(), b.clone()))).filter(fits).collect();
         if !self.state.path.is_empty() {
-            let rest = env.get("PATH").or_else(|| self.lease?.env(self.target).get("PATH"));
+            let given = env.extract_if(.., |(name, _)| name == "PATH").last().map(|(_, value)| value);
+            let rest = given.as_ref().or_else(|| self.lease?.env(self.target).get("PATH"));
             let path = self.state.path.iter().chain(rest).map(String::as_str).collect::<Vec<_>>().join(":");
-            env.insert("PATH".into(), path);
+            env.push(("PATH".into(), path));
         }
         env.into_iter().map(|(name, value)| (name, Some(value))).collect()
     }

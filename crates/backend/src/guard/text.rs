@@ -21,7 +21,10 @@ pub fn metadata_address(text: &str) -> Option<&str> {
             ) \b",
         )
     });
-    ADDRESS.find(text).map(|found| found.as_str())
+    // Compiling the pattern takes longer than a small job's step does.
+    let starts = ["169.254", "a9fe", "2852039166", "fd00:ec2", "168.63", "metadata.", "fd20:ce", "100.100", "192.0.0"];
+    let lower = text.to_ascii_lowercase();
+    starts.iter().any(|start| lower.contains(start)).then(|| ADDRESS.find(text))?.map(|found| found.as_str())
 }
 
 /// Where a command's name can stand: after an operator or a keyword, and after any assignments and wrappers.
@@ -65,6 +68,8 @@ mod tests {
         assert_eq!(metadata_address("http://Metadata.Google.Internal./v1"), Some("Metadata.Google.Internal"));
         assert_eq!(metadata_address("http://[fd00:ec2::254]/"), Some("fd00:ec2::254"));
         assert_eq!(metadata_address("169.254.170.200 1169.254.169.254 metadata.google.com"), None);
+        let others = "0XA9FEA9FE 2852039166 169.254.170.2 168.63.129.16 fd20:ce::254 100.100.100.200 192.0.0.192";
+        others.split(' ').for_each(|address| assert_eq!(metadata_address(address), Some(address)));
     }
 
     #[test]

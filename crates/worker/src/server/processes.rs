@@ -163,10 +163,16 @@ pub fn which(program: &str, path: Option<String>, folder: &Path) -> Option<Strin
 
 /// Reads on after the engine has lost interest: a background child must neither block nor get SIGPIPE.
 fn forward(mut pipe: impl Read, kind: Kind, channel: &Channel) {
-    let mut buffer = vec![0; MAX_DATA_BYTES];
+    // Most steps print little.
+    let mut buffer = vec![0; 1024];
     loop {
         match pipe.read(&mut buffer) {
-            Ok(count @ 1..) => drop(channel.send_data(kind, &buffer[..count])),
+            Ok(count @ 1..) => {
+                let _ = channel.send_data(kind, &buffer[..count]);
+                if count == buffer.len() {
+                    buffer.resize(MAX_DATA_BYTES, 0);
+                }
+            }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             _ => return,
         }
