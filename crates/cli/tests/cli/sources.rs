@@ -162,3 +162,40 @@ steps: [template: t.yml@shared]
     project.pipewright(&["plan"]).code(0);
     assert_eq!(project.run(&["--repo", "shared=../remote/org/shared"]).prints(), ["edited"]);
 }
+
+#[test]
+fn an_edit_after_the_start_reaches_no_job_even_if_the_tree_was_clean() {
+    let yaml = "jobs:
+- { job: edit, steps: [{ checkout: none }, { bash: echo later > \"$PROJECT/a.txt\" }] }
+- { job: look, dependsOn: edit, steps: [{ bash: 'echo \"@@ $(cat a.txt)\"' }] }
+";
+    let project = project!().file("azure-pipelines.yml", yaml).file("a.txt", "first").commit();
+    let (root, expected) = (project.root(), [["first"], ["later"]]);
+    let project = project.env("PROJECT", root);
+    expected.iter().for_each(|seen| assert_eq!(project.run(&[]).code(0).prints(), seen));
+}
+
+#[test]
+fn an_edit_in_the_same_instant_as_the_commit_is_seen() {
+    let project = project!().file("azure-pipelines.yml", "steps:\n- bash: echo \"@@ $(cat a.txt)\"\n");
+    project.git(&["config", "core.trustctime", "false"]);
+    let instant = std::time::SystemTime::now() - std::time::Duration::from_secs(60);
+    let backdate = |project: &Project, name: &str| {
+        std::fs::File::options().write(true).open(project.root().join(name)).unwrap().set_modified(instant).unwrap();
+    };
+    project.write("a.txt", "old");
+    backdate(&project, "a.txt");
+    let project = project.commit().file("a.txt", "new");
+    ["a.txt", ".git/index"].iter().for_each(|name| backdate(&project, name));
+    assert_eq!(project.run(&[]).code(0).prints(), ["new"]);
+}
+
+#[test]
+fn the_remote_is_found_however_the_config_names_it() {
+    let project = pipeline("steps:\n- checkout: none\n- bash: echo '@@ $(Build.Repository.Uri)'\n");
+    project.git(&["remote", "add", "origin", "https://example.invalid/team/plain"]);
+    assert_eq!(project.run(&[]).code(0).prints(), ["https://example.invalid/team/plain"]);
+    project.write(".git/more", "[remote \"origin\"]\nurl=https://example.invalid/team/included");
+    project.git(&["config", "include.path", "more"]);
+    assert_eq!(project.run(&[]).code(0).prints(), ["https://example.invalid/team/included"]);
+}

@@ -1,6 +1,6 @@
 //! No process outlives its job, even with nothing around the worker.
 
-use pipewright_testkit::{Project, wait_until};
+use pipewright_testkit::{Project, project, wait_until};
 
 use crate::support::{Started, is_sleeping, script, unique_sleep};
 
@@ -34,4 +34,25 @@ fn a_job_ends_when_its_worker_is_killed() {
     let (project, nap) = leaving_a_daemon("kill -KILL $PPID; exec env -i sleep $NAP");
     project.run(&[]).code(1).says("lost the job's machine");
     assert!(!is_sleeping(&nap));
+}
+
+#[test]
+fn a_worker_serves_the_next_job_with_nothing_left_of_the_last() {
+    let pipeline = "jobs:
+- job: first
+  variables: { own: mine }
+  steps:
+  - bash: |
+      setsid sleep 600 >/dev/null 2>&1 &
+      echo $! $PPID > \"$HOME/ids\"
+- job: second
+  dependsOn: first
+  steps:
+  - bash: |
+      read daemon worker < \"$HOME/ids\"
+      echo \"@@ [$OWN] $((worker == PPID)) $(kill -0 $daemon 2>/dev/null || echo gone)\"
+";
+    let project = project!().file("azure-pipelines.yml", pipeline).commit();
+    assert_eq!(project.run(&[]).code(0).prints(), ["[] 1 gone"]);
+    assert_eq!(std::fs::read_dir(project.state().join("work")).unwrap().count(), 0);
 }
