@@ -20,6 +20,7 @@ pub use pipewright_azure_language::recognition;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pipewright_azure_language::{self as language, Input, Purpose};
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Pipeline, Run};
@@ -34,6 +35,8 @@ struct Prepared<'a> {
     request: Request<'a>,
     pipeline: language::Pipeline,
     choice: Choice,
+    /// What the survey wrote down, for the first plan.
+    surveyed: Mutex<Option<plan::Written>>,
 }
 
 impl Dialect for Azure {
@@ -65,7 +68,8 @@ impl Dialect for Azure {
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
         let (pipeline, mut diagnostics) = compile(request, Purpose::Run);
         let prepared = pipeline.filter(|_| !diagnostics.has_errors()).map(|pipeline| {
-            let prepared = Prepared { request, choice: Choice::new(&pipeline, &request.settings.select), pipeline };
+            let choice = Choice::new(&pipeline, &request.settings.select);
+            let prepared = Prepared { request, choice, pipeline, surveyed: Mutex::default() };
             diagnostics.extend(plan::survey(&prepared));
             prepared
         });

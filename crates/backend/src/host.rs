@@ -5,6 +5,8 @@ use std::process::Command;
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
+use pipewright_config::Settings;
+use pipewright_model::Backend;
 use pipewright_worker::{Cancel, SUBCOMMAND, Worker, WorkerError};
 
 use crate::environment;
@@ -24,25 +26,33 @@ pub fn start(program: &Path, cancel: &Cancel) -> Result<Worker, WorkerError> {
     Ok(worker)
 }
 
+/// A worker that starts while the pipeline is read, if the default back end is `host`.
+#[derive(Default)]
+pub struct HeadStart(Option<JoinHandle<Option<Worker>>>);
+
+impl HeadStart {
+    pub fn new(settings: &Settings, program: PathBuf) -> Self {
+        let begin = || std::thread::Builder::new().spawn(move || start(&program, &Cancel::default()).ok()).ok();
+        Self((settings.machines.backend == Backend::Host).then(begin).flatten())
+    }
+}
+
 /// Starting a worker takes longer than a short job. On the host nothing ties one to its job, so it serves the next.
+#[derive(Default)]
 pub struct Workers {
-    program: PathBuf,
-    first: Mutex<Option<JoinHandle<Option<Worker>>>>,
+    first: Mutex<HeadStart>,
     idle: Mutex<Vec<Worker>>,
 }
 
 impl Workers {
-    /// If one `is_expected` to be needed, it starts while the first job is worked out.
-    pub fn new(program: &Path, is_expected: bool) -> Self {
-        let own = program.to_owned();
-        let early = || std::thread::Builder::new().spawn(move || start(&own, &Cancel::default()).ok()).ok();
-        Self { program: program.into(), first: is_expected.then(early).flatten().into(), idle: Mutex::default() }
+    pub fn take_over(&self, head_start: HeadStart) {
+        *self.first.lock() = head_start;
     }
 
-    pub fn take(&self, cancel: &Cancel) -> Result<Worker, WorkerError> {
-        let first = self.first.lock().take();
+    pub fn take(&self, program: &Path, cancel: &Cancel) -> Result<Worker, WorkerError> {
+        let first = self.first.lock().0.take();
         let ready = first.map_or_else(|| self.idle.lock().pop(), |first| first.join().ok().flatten());
-        ready.filter(|worker| !worker.is_lost()).map_or_else(|| start(&self.program, cancel), Ok)
+        ready.filter(|worker| !worker.is_lost()).map_or_else(|| start(program, cancel), Ok)
     }
 
     /// The worker must have ended its job's processes.
@@ -51,7 +61,7 @@ impl Workers {
     }
 
     pub fn dismiss(&self) {
-        drop(self.first.lock().take().map(JoinHandle::join));
+        drop(self.first.lock().0.take().map(JoinHandle::join));
         self.idle.lock().clear();
     }
 }

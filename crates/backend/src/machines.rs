@@ -37,14 +37,18 @@ struct Started {
 impl Machines {
     /// This also removes the containers that killed runs have left.
     pub fn new(settings: &Settings, site: Site) -> Self {
-        let hosts = host::Workers::new(&site.program, settings.machines.backend == Backend::Host);
+        let (hosts, clearing) = Default::default();
         Self {
             slots: Slots::new(settings.machines.parallel(), &site.home),
             unswept: containers::sweep(&site).into(),
-            common: Arc::new(Common { settings: settings.clone(), site, hosts, clearing: Default::default() }),
+            common: Arc::new(Common { settings: settings.clone(), site, hosts, clearing }),
             sandboxes: Sandboxes::default(),
             started: 0.into(),
         }
+    }
+
+    pub fn take_over(&self, head_start: host::HeadStart) {
+        self.common.hosts.take_over(head_start);
     }
 
     /// Ends what has outlived the jobs. An error is about a folder that could not be removed.
@@ -208,7 +212,7 @@ impl Machines {
         } else if settings.offline {
             progress(Progress::Notice("with no sandbox, --offline holds only for steps that run in the container"));
         }
-        Ok((self.common.hosts.take(cancel)?, None))
+        Ok((self.common.hosts.take(&self.common.site.program, cancel)?, None))
     }
 
     fn start_containers(

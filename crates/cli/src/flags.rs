@@ -18,10 +18,9 @@ const BACKEND_VARIABLE: &str = "PIPEWRIGHT_BACKEND";
 const REASONS: [&str; 7] =
     ["Manual", "IndividualCI", "BatchedCI", "PullRequest", "Schedule", "BuildCompletion", "ResourceTrigger"];
 
-/// A run's journal keeps them under these names.
+// A run's journal keeps them under these names. A doc comment would replace the description of each command.
 #[derive(Args, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[command(about = None, long_about = None)]
 pub struct Flags {
     /// Set a parameter
     #[arg(long = "param", value_name = "K=V", value_parser = pair, help_heading = "Values")]

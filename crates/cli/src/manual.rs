@@ -129,7 +129,9 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_and_describes_itself_and_its_arguments() {
-        for (path, command) in subcommands(&Cli::command()) {
+        let mut program = Cli::command();
+        program.build();
+        for (path, command) in subcommands(&program) {
             assert!(!examples_of(&path).is_empty(), "`{path}` has no example");
             assert!(command.get_about().is_some(), "`{path}` has no description");
             for argument in command.get_arguments() {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pipewright_config::{Request, Settings, Trust};
-use pipewright_engine::{Cancel, Dialect, Masker, Pipeline};
+use pipewright_engine::{Cancel, Dialect, HeadStart, Masker, Pipeline};
 use pipewright_git::{Sources, WorkTree};
 use pipewright_model::Revision;
 use pipewright_source::{Diagnostic, Diagnostics, Loader, normalize_path, printable};
@@ -67,22 +67,23 @@ impl Project {
         Ok((Self::open(tree, flags, adjust)?, file))
     }
 
-    /// As [`Self::with_pipeline`], with the history too, which is opened while git looks at the working tree.
+    /// As [`Self::with_pipeline`], with what else a run needs, which is got ready while git looks at the working tree.
     pub fn for_run(
         file: Option<&Path>,
         flags: Flags,
         adjust: impl FnOnce(&mut Settings),
-    ) -> Result<(Self, String, Store), Failure> {
+    ) -> Result<(Self, String, Store, HeadStart), Failure> {
         let (tree, file) = locate_pipeline(file)?;
         let settings = settings_of(&tree, flags, adjust)?;
-        let home = Home::create(&state_folder()?)?.path().to_owned();
-        let (sources, store) = std::thread::scope(|scope| {
-            let store = scope.spawn(|| Store::open(&home));
-            (Sources::open_for_run(tree, &settings, &home), store.join())
-        });
-        let store = store.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let (home, program) = (Home::create(&state_folder()?)?, std::env::current_exe().map_err(Failure::trouble)?);
+        let meanwhile = || (HeadStart::new(&settings, program), Store::open(home.path()));
+        let opened = Sources::open_for_run(tree, &settings, home.path(), meanwhile);
+        // A state folder that is full or read-only is the likeliest cause, and has the better message.
+        let (sources, (head_start, store)) =
+            opened.map_err(|error| home.try_writing().map_or_else(Failure::from, |()| error.into()))?;
+        let store = store?;
         store.ensure_writable()?;
-        Ok((Self::of(sources?, settings, home), file, store))
+        Ok((Self::of(sources, settings, home.path().into()), file, store, head_start))
     }
 
     pub fn open(tree: WorkTree, flags: Flags, adjust: impl FnOnce(&mut Settings)) -> Result<Self, Failure> {

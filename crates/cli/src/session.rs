@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pipewright_config::{Selection, SettingPath};
-use pipewright_engine::{Asker, Cancel, Earlier, Restart, Run, RunSetup};
+use pipewright_engine::{Asker, Cancel, Earlier, HeadStart, Restart, Run, RunSetup};
 use pipewright_model::{NodeKind, NoteKind, Outcome, Plan, RunResult, RunTree};
 use pipewright_source::{Diagnostic, printable};
 use pipewright_store::Store;
@@ -38,6 +38,7 @@ pub struct Session<'a> {
     pub project: Project,
     pub file: &'a str,
     pub store: Store,
+    pub head_start: HeadStart,
     pub invocation: Invocation,
     pub earlier: Option<Earlier>,
     /// The step from which `earlier` goes on.
@@ -48,7 +49,7 @@ pub struct Session<'a> {
 impl Session<'_> {
     /// Without a `cancel` of the caller's, Ctrl-C is the way to stop it.
     pub fn run(self, cancel: Option<&Cancel>) -> Result<Status, Failure> {
-        let Self { mut project, file, store, invocation, mut earlier, from, options } = self;
+        let Self { mut project, file, store, head_start, invocation, mut earlier, from, options } = self;
         let is_debugged = options.debug || !options.breaks.is_empty();
         if is_debugged && !terminal::is_attended() {
             let help = "run without it, and open the failure afterwards with `pipewright shell`";
@@ -80,6 +81,7 @@ impl Session<'_> {
             stars: project.dialect(file)?.stars(),
             cancel: cancel.clone(),
         })?;
+        run.take_over(head_start);
         if is_debugged {
             run.debug_with(Arc::new(Prompt::new(options.breaks.clone())));
         }

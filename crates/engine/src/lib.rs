@@ -35,7 +35,7 @@ pub use journal::{JournalError, Recalled, Recollection, digest};
 pub use lease::{Captured, Lease};
 pub use mask::{MaskedStream, Masker};
 pub use node::{Log, Node};
-pub use pipewright_backend::{JobRequest, Machine, MachineError, Target, Workspace};
+pub use pipewright_backend::{HeadStart, JobRequest, Machine, MachineError, Target, Workspace};
 pub use pipewright_worker::{
     Cancel, Cause, CopyOptions, Entry, EntryKind, Exit, Process, ScriptFile, Stream, WalkOptions, Worker, WorkerError,
 };

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use pipewright_backend::{MachineError, Machines, Site};
+use pipewright_backend::{HeadStart, Machines, Site};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
 use pipewright_model::{Event, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
@@ -68,7 +68,6 @@ pub(crate) struct Shared {
     said: Mutex<HashSet<String>>,
     /// The first failure to keep a log or the history.
     fault: OnceLock<String>,
-    uncleared: Mutex<Option<MachineError>>,
     historian: Mutex<Option<(JoinHandle<()>, Cancel)>>,
     _claim: File,
 }
@@ -103,7 +102,6 @@ impl Run {
             machines: Machines::new(setup.settings, site),
             said: Mutex::default(),
             fault: OnceLock::new(),
-            uncleared: Mutex::default(),
             historian: Mutex::default(),
             _claim: claim,
         }));
@@ -111,6 +109,11 @@ impl Run {
         let signal = finishing.clone();
         *run.0.historian.lock() = Some((std::thread::spawn(move || writer.write_history(&events, &signal)), finishing));
         Ok(run)
+    }
+
+    /// Call it before the pipeline runs.
+    pub fn take_over(&self, head_start: HeadStart) {
+        self.0.machines.take_over(head_start);
     }
 
     fn write_history(&self, events: &Subscription, finishing: &Cancel) {
@@ -146,16 +149,19 @@ impl Run {
             finishing.cancel();
             let _ = historian.join();
         }
-        *self.0.uncleared.lock() = self.0.machines.finish().err();
-        // It stays if a job's folder was kept.
-        let _ = std::fs::remove_dir(self.home().work(self.info().id));
         self.0.fault.get().map_or(Ok(()), |fault| Err(fault))
     }
 
-    /// Removes the earlier runs and workspaces that are past the limits. It comes after [`Self::finish`].
+    /// Clears away what the jobs have left, and the earlier runs and workspaces that are past the limits. It must
+    /// follow [`Self::finish`].
     pub fn tidy(&self) -> Result<(), UpkeepError> {
-        upkeep::apply_limits(&mut self.store(), self.info(), &self.settings().history)?;
-        self.0.uncleared.lock().take().map_or(Ok(()), |error| Err(UpkeepError::LastJob(error)))
+        let limits = &self.settings().history;
+        // The last job's folder is being removed meanwhile.
+        let runs = upkeep::limit_runs(&mut self.store(), self.info(), limits);
+        let own = self.0.machines.finish().map_err(UpkeepError::LastJob);
+        // It stays if a job's folder was kept.
+        let _ = std::fs::remove_dir(self.home().work(self.info().id));
+        runs.and(own).and(upkeep::limit_workspaces(&mut self.store(), self.info().id, limits))
     }
 
     pub fn info(&self) -> &RunInfo {

@@ -50,8 +50,8 @@ pub fn remove(store: &mut Store, run: RunId, part: Part) -> Result<bool, UpkeepE
     Ok(true)
 }
 
-/// Applies the limits after `latest` has ended, which itself stays. One run that cannot be removed stops no other.
-pub(crate) fn apply_limits(store: &mut Store, latest: &RunInfo, limits: &HistorySettings) -> Result<(), UpkeepError> {
+/// Applies the limits after `latest` has ended, which itself stays.
+pub(crate) fn limit_runs(store: &mut Store, latest: &RunInfo, limits: &HistorySettings) -> Result<(), UpkeepError> {
     for run in store.unmeasured_runs()? {
         let folder = store.home().run(run);
         if run == latest.id || !folder.is_in_progress() {
@@ -60,9 +60,17 @@ pub(crate) fn apply_limits(store: &mut Store, latest: &RunInfo, limits: &History
     }
     let mut runs = store.runs_beyond(latest.into(), limits.keep_runs.get())?;
     runs.extend(store.runs_over(u64::from(limits.max_mib) << 20)?);
-    let workspaces = surplus_workspaces(store, latest.id, limits)?.into_iter().map(|run| (run, Part::Workspaces));
-    let surplus = workspaces.chain(runs.into_iter().map(|run| (run, Part::Everything)));
-    surplus.map(|(run, part)| remove(store, run, part).map(drop)).fold(Ok(()), Result::and)
+    remove_each(store, runs, Part::Everything)
+}
+
+pub(crate) fn limit_workspaces(store: &mut Store, latest: RunId, limits: &HistorySettings) -> Result<(), UpkeepError> {
+    let runs = surplus_workspaces(store, latest, limits)?;
+    remove_each(store, runs, Part::Workspaces)
+}
+
+/// One run that cannot be removed stops no other.
+fn remove_each(store: &mut Store, runs: Vec<RunId>, part: Part) -> Result<(), UpkeepError> {
+    runs.into_iter().map(|run| remove(store, run, part).map(drop)).fold(Ok(()), Result::and)
 }
 
 fn surplus_workspaces(store: &Store, latest: RunId, limits: &HistorySettings) -> Result<Vec<RunId>, StoreError> {

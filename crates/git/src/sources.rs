@@ -57,17 +57,22 @@ impl Sources {
         Ok(Self { project, revision, settings, home, scratch, edits: None, snapshots, seeds, notices })
     }
 
-    /// As [`Self::open`], and looks for edits at the same time. `home` has to exist.
-    pub fn open_for_run(project: WorkTree, settings: &Settings, home: &Path) -> Result<Self, GitError> {
+    /// As [`Self::open`], and has git look for edits, which it does during `meanwhile`. `home` has to exist.
+    pub fn open_for_run<T>(
+        project: WorkTree,
+        settings: &Settings,
+        home: &Path,
+        meanwhile: impl FnOnce() -> T,
+    ) -> Result<(Self, T), GitError> {
         let is_simple = UsualFolder::of(project.root()).is_some() && !project.root().join(".gitmodules").exists();
         if !is_simple || !project.is_under_git() || settings.commit.is_some() {
-            return Self::open(project, settings, home);
+            return Ok((Self::open(project, settings, home)?, meanwhile()));
         }
         let scratch = Scratch::new(home)?;
         let asked = ask_for_edits(&project, scratch.path(), home);
-        let sources = Self::open(project, settings, home)?;
+        let (done, sources) = (meanwhile(), Self::open(project, settings, home)?);
         // If that failed, the snapshot will ask again and say why.
-        Ok(Self { edits: asked.bytes().ok(), scratch: scratch.into(), ..sources })
+        Ok((Self { edits: asked.bytes().ok(), scratch: scratch.into(), ..sources }, done))
     }
 
     /// The revision that a run builds, edits included. Where there are none, the snapshot waits for a checkout.

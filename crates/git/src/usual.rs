@@ -1,8 +1,15 @@
 //! What can be read straight from a `.git` folder in its usual form. Starting git is most of a short run's time, so it
 //! is asked only where these give no answer.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
+
+use flate2::read::ZlibDecoder;
+use pipewright_model::Revision;
+
+/// Room for a commit's headers, a signature among them, and the start of its message.
+const COMMIT_BYTES: u64 = 1 << 20;
 
 pub(crate) struct UsualFolder(PathBuf);
 
@@ -22,6 +29,20 @@ impl UsualFolder {
         let head = fs::read_to_string(self.0.join("HEAD")).ok()?;
         let name = head.strip_prefix("ref: ")?.trim_end();
         (name.starts_with("refs/heads/") && name != "refs/heads/.invalid").then(|| name.into())
+    }
+
+    /// As [`crate::work_tree::describe`], for a branch whose ref and commit git has not packed yet.
+    pub fn describe(&self, branch: &str, revision: &mut Revision) -> Option<()> {
+        let id = fs::read_to_string(self.0.join(branch)).ok()?;
+        let id = Some(id.trim_end()).filter(|id| crate::is_commit_id(id))?;
+        let object = ZlibDecoder::new(File::open(self.0.join("objects").join(&id[..2]).join(&id[2..])).ok()?);
+        let object = std::io::read_to_string(object.take(COMMIT_BYTES)).ok()?;
+        let (headers, message) = object.strip_prefix("commit ")?.split_once("\n\n")?;
+        let author = headers.lines().find_map(|line| line.strip_prefix("author "))?;
+        let (name, rest) = author.split_once(" <").filter(|_| !headers.contains("\nencoding "))?;
+        let fields = [id, name, rest.split_once('>')?.0, message.lines().next().unwrap_or_default()];
+        [revision.commit, revision.author, revision.email, revision.message] = fields.map(String::from);
+        Some(())
     }
 
     /// `remote.origin.url`, or that there is none.

@@ -58,7 +58,11 @@ impl WorkTree {
         let ask = |query: &[&str]| self.git().start(query);
         let url = usual.as_ref().and_then(UsualFolder::origin).ok_or_else(|| ask(&["config", "remote.origin.url"]));
         let branch = usual.as_ref().and_then(UsualFolder::branch).ok_or_else(|| ask(&["symbolic-ref", "-q", "HEAD"]));
-        let described = describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision);
+        let at_hand = usual.zip(branch.as_ref().ok()).filter(|_| commit.is_none());
+        let described = match at_hand.and_then(|(usual, branch)| usual.describe(branch, &mut revision)) {
+            Some(()) => Ok(()),
+            None => describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision),
+        };
         let (url, branch) = (url.unwrap_or_else(|asked| asked.text().ok()), branch.or_else(Started::text).ok());
         if let Some(reference) = branch.or_else(|| described.ok().and_then(|()| self.name_of(&revision.commit))) {
             revision.reference = reference;

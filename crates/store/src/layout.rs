@@ -27,7 +27,7 @@ impl Home {
         &self.0
     }
 
-    pub(crate) fn try_writing(&self) -> Result<(), StoreError> {
+    pub fn try_writing(&self) -> Result<(), StoreError> {
         let probe = self.0.join("probe");
         let written = fs::write(&probe, [0; PROBE_BYTES]);
         let _ = fs::remove_file(&probe);

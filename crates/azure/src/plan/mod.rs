@@ -26,7 +26,7 @@ const MAX_INPUT_BYTES: usize = 100 << 20;
 const BYTES_PER_NAME: usize = 16;
 
 #[derive(Default)]
-struct Written {
+pub struct Written {
     /// Each job with the positions of its stage and job, by which they are put in written order.
     jobs: Vec<((usize, usize), PlanJob)>,
     /// What this site lacks for the steps that may run.
@@ -56,7 +56,7 @@ fn write_down(prepared: &Prepared<'_>) -> Written {
 }
 
 pub fn plan(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Plan {
-    let Written { jobs, placeholder, .. } = write_down(prepared);
+    let Written { jobs, placeholder, .. } = prepared.surveyed.lock().take().unwrap_or_else(|| write_down(prepared));
     Plan {
         partial: placeholder.is_some(),
         partial_reason: placeholder.map(|job| format!("the legs of `{job}` are known only when it runs")),

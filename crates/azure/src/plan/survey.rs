@@ -15,7 +15,7 @@ use crate::variables::Expanded;
 pub fn survey(prepared: &Prepared<'_>) -> Vec<Diagnostic> {
     let jobs = prepared.pipeline.stages.iter().flat_map(|stage| &stage.jobs);
     let may_fit = jobs.map(least_steps).fold(0, usize::saturating_add) <= MAX_STEPS;
-    let Some(written) = may_fit.then(|| write_down(prepared)).filter(|written| !written.is_too_large()) else {
+    let Some(mut written) = may_fit.then(|| write_down(prepared)).filter(|written| !written.is_too_large()) else {
         let limits = format!("{MAX_STEPS} steps or {} MiB of inputs and variables", MAX_INPUT_BYTES >> 20);
         return vec![Diagnostic::error(format!("all legs together have more than the limit of {limits}"))];
     };
@@ -23,7 +23,8 @@ pub fn survey(prepared: &Prepared<'_>) -> Vec<Diagnostic> {
     let mut found = unmatched_selectors(prepared, &jobs, written.placeholder.is_some());
     // One warning for each thing that is lacking, however many steps need it.
     let mut named = HashSet::new();
-    found.extend(written.lacks.into_iter().filter(|warning| named.insert(warning.lack.clone())));
+    found.extend(written.lacks.drain(..).filter(|warning| named.insert(warning.lack.clone())));
+    *prepared.surveyed.lock() = Some(written);
     found
 }
 

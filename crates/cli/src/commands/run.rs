@@ -27,12 +27,13 @@ pub struct Arguments {
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { file, watch, options, flags } = arguments;
     let run = |file: Option<&Path>, cancel: Option<&Cancel>| {
-        let (project, file, store) = Project::for_run(file, flags.clone(), |settings| {
+        let (project, file, store, head_start) = Project::for_run(file, flags.clone(), |settings| {
             settings.fetch = true;
             settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
         })?;
         let invocation = Invocation::default().and(flags.clone(), options.artifacts.clone());
-        Session { project, file: &file, store, invocation, earlier: None, from: None, options: &options }.run(cancel)
+        Session { project, file: &file, store, head_start, invocation, earlier: None, from: None, options: &options }
+            .run(cancel)
     };
     if !watch {
         return run(file.as_deref(), None);

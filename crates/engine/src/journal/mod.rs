@@ -42,10 +42,10 @@ enum Line {
     Full { full: bool },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Entry {
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Entry<V = Value> {
     topic: String,
-    value: Value,
+    value: V,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     inherited: bool,
     /// Whether a secret in it was masked for good.
@@ -77,9 +77,11 @@ impl Journal {
         Self { path, seals: Seals::of(settings), state: Mutex::default() }
     }
 
-    fn write(&self, entry: Entry) -> io::Result<()> {
+    fn write(&self, entry: Entry<impl Serialize>) -> io::Result<()> {
         let text = |line: &Line| serde_json::to_string(line).map(|text| text + "\n");
-        let mut line = text(&Line::Entry(entry))?;
+        // What has no form in JSON, such as a path that is not UTF-8, must not stop the run.
+        let unwritable = |_| text(&Line::Entry(Entry { topic: entry.topic.clone(), ..Entry::default() }));
+        let mut line = serde_json::to_string(&entry).map(|line| line + "\n").or_else(unwritable)?;
         let (file, written) = &mut *self.state.lock();
         if *written > MAX_BYTES {
             return Ok(());
@@ -150,6 +152,9 @@ impl Recollection {
 impl Run {
     /// Adds an entry to a topic. A secret that the user supplied is written as its name, and any other as stars.
     pub fn remember(&self, topic: &str, value: &impl Serialize) {
+        if !self.masker().has_secrets() {
+            return self.write_entry(Entry { topic: topic.into(), value, inherited: false, masked: false });
+        }
         let mut value = serde_json::to_value(value).unwrap_or_default();
         let masked = !self.0.journal.seals.close(&mut value, self.masker());
         self.write_entry(Entry { topic: self.masker().mask(topic), value, inherited: false, masked });
@@ -175,7 +180,7 @@ impl Run {
         entries.for_each(|entry| self.write_entry(Entry { inherited: true, ..entry.clone() }));
     }
 
-    fn write_entry(&self, entry: Entry) {
+    fn write_entry(&self, entry: Entry<impl Serialize>) {
         if let Err(error) = self.0.journal.write(entry) {
             self.fail(format!("cannot write {}: {error}", self.0.journal.path.display()));
         }
