@@ -15,7 +15,7 @@ podTemplate(cloud: 'lab', envVars: [envVar(key: 'ALL', value: 'shared')], volume
   ], yaml: '''
     spec:
       containers:
-      - {name: web, image: IMAGE, command: [httpd, -f, -p, '8080', -h, /etc]}
+      - {name: web, image: IMAGE, command: [httpd, -f, -p, 8080, -h, /etc]}
   ''') {
     node(POD_LABEL) {
       sh 'echo @@ own $ALL ${WHO-}; echo made > file; touch /scratch/seen'

@@ -5,6 +5,8 @@ use pipewright_config::MachineSettings;
 use serde_json::Value;
 
 use super::json::{items, leaves};
+use super::manifest::{OWN_CONTAINER, SHARED_VOLUME};
+use super::parts::Parts;
 
 /// Fields that a fork's pull request may set too. Each stands for all that is below it.
 const PLAIN: [&str; 20] = [
@@ -75,8 +77,8 @@ fn is_within(path: &str, field: &str) -> bool {
     path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// `site` is the user's own pod template. An error completes "the pipeline's pod …".
-pub fn check(pod: &Value, site: &Value, settings: &MachineSettings) -> Result<(), String> {
+/// An error completes "the pipeline's pod …".
+pub fn check_fields(pod: &Value, settings: &MachineSettings) -> Result<(), String> {
     let is_fork = settings.confinement.as_ref().is_some_and(|it| it.plain_containers);
     let is_allowed = |path: &str, value: &Value| {
         let among = |fields: &[&str]| fields.iter().any(|field| is_within(path, field));
@@ -100,22 +102,25 @@ pub fn check(pod: &Value, site: &Value, settings: &MachineSettings) -> Result<()
         };
         return Err(format!("sets {}, {fix}", paths.join(", ")));
     }
-    check_names(&pod["spec"], &site["spec"])
+    Ok(())
 }
 
-/// By a name alone, the pipeline could take over a container or a volume of the site's.
-fn check_names(own: &Value, site: &Value) -> Result<(), String> {
-    fn containers(spec: &Value) -> impl Iterator<Item = &Value> {
-        items(&spec["containers"]).chain(items(&spec["initContainers"]))
+/// By a name alone, the pipeline could take over a container or a volume of the user's template, or of pipewright's.
+pub fn check_names(pod: &Parts, site: &Parts) -> Result<(), String> {
+    let has_volume = |pod: &Parts, of: &Value| items(&pod.spec["volumes"]).any(|volume| volume["name"] == of["name"]);
+    if pod.preparing.iter().chain(&pod.sidecars).any(|container| !container["name"].is_string()) {
+        return Err("has a container with no name".into());
     }
-    let has_volume = |spec: &Value, of: &Value| items(&spec["volumes"]).any(|volume| volume["name"] == of["name"]);
-    if let Some(taken) = containers(own).find(|it| containers(site).any(|other| other["name"] == it["name"])) {
-        return Err(format!("has a container {}, and so has the pod template of the settings", taken["name"]));
+    let is_taken =
+        |it: &&Value| it["name"] == OWN_CONTAINER || site.containers().any(|other| other["name"] == it["name"]);
+    if let Some(taken) = pod.preparing.iter().chain(&pod.sidecars).find(is_taken) {
+        return Err(format!("has a container {}, a name that is taken", taken["name"]));
     }
-    if let Some(taken) = items(&own["volumes"]).find(|volume| has_volume(site, volume)) {
-        return Err(format!("has a volume {}, and so has the pod template of the settings", taken["name"]));
+    let is_reserved = |volume: &Value| volume["name"].as_str().is_some_and(|name| name.starts_with(SHARED_VOLUME));
+    if let Some(taken) = items(&pod.spec["volumes"]).find(|volume| has_volume(site, volume) || is_reserved(volume)) {
+        return Err(format!("has a volume {}, a name that is taken", taken["name"]));
     }
-    match containers(own).flat_map(|it| items(&it["volumeMounts"])).find(|mount| !has_volume(own, mount)) {
+    match pod.containers().flat_map(|it| items(&it["volumeMounts"])).find(|mount| !has_volume(pod, mount)) {
         Some(foreign) => Err(format!("mounts {}, which is not among its volumes", foreign["name"])),
         None => Ok(()),
     }
@@ -124,14 +129,16 @@ fn check_names(own: &Value, site: &Value) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use pipewright_config::Confinement;
+    use pipewright_model::PodSpec;
     use serde_json::json;
 
     use super::*;
 
     fn verdict(spec: &str, settings: &MachineSettings) -> String {
-        let pod: Value = serde_saphyr::from_str(&format!("spec: {spec}")).unwrap();
-        let site = json!({"spec": {"containers": [{"name": "proxy"}], "volumes": [{"name": "socket"}]}});
-        check(&pod, &site, settings).err().unwrap_or_default()
+        let pod = PodSpec { manifests: vec![format!("spec: {spec}")], own_container: "jnlp".into() };
+        let mut site = Parts::of_the_site(&settings.kubernetes).unwrap();
+        (site.sidecars, site.spec) = (vec![json!({"name": "proxy"})], json!({"volumes": [{"name": "socket"}]}));
+        Parts::of_the_pipeline(Some(&pod), &site, settings).err().unwrap_or_default()
     }
 
     #[test]
@@ -148,7 +155,10 @@ mod tests {
             ("{containers: [{ports: [{containerPort: 80, hostPort: 80}]}]}", "hostPort"),
             ("{containers: [{livenessProbe: {httpGet: {host: other}}}]}", "httpGet.host"),
             ("{containers: [{name: proxy}]}", "container \"proxy\""),
-            ("{containers: [{volumeMounts: [{name: socket, mountPath: /s}]}]}", "mounts \"socket\""),
+            ("{containers: [{name: a, volumeMounts: [{name: socket, mountPath: /s}]}]}", "mounts \"socket\""),
+            ("{containers: [{name: jnlp, volumeMounts: [{name: socket}]}]}", "mounts \"socket\""),
+            ("{containers: [{image: a}]}", "no name"),
+            ("[]", "not a Pod's manifest"),
             ("{volumes: [{name: socket}]}", "volume \"socket\""),
         ] {
             let verdict = verdict(spec, &MachineSettings::default());

@@ -38,6 +38,11 @@ pub fn merge(base: &mut Value, top: Value) {
     }
 }
 
+pub fn with_defaults(value: Value, mut defaults: Value) -> Value {
+    merge(&mut defaults, value);
+    defaults
+}
+
 fn merge_items(list: &mut Value, key: &str, added: Vec<Value>) {
     let mut all = take_objects(list);
     for item in added {

@@ -4,6 +4,7 @@ mod guard;
 mod json;
 mod kubectl;
 mod manifest;
+mod parts;
 mod secrets;
 mod startup;
 
@@ -41,7 +42,7 @@ pub fn start(image: &str, request: &Request<'_>, waiting: Waiting<'_>) -> Result
     // Guests may run as other users, and must be able to write where the job's own worker has made folders.
     let umask = if pod.guests.is_empty() { "" } else { "umask 0; " };
     let prelude = format!(
-        r#"echo $$ > {SHARED_FOLDER}/pid; {umask}base={SHARED_FOLDER}/state; mkdir -p "$base/bin" "$base/tools" "$base/kept""#
+        r#"echo $$ > {SHARED_FOLDER}/pid; {umask}base={SHARED_FOLDER}; mkdir -p "$base/bin" "$base/tools" "$base/kept""#
     );
     let remote = pod.start_worker(OWN_CONTAINER, &prelude, Some(request.folder), request.cancel)?;
     Ok(Remote { pod: Some(pod), allocation: Some(allocation), ..remote })
@@ -54,7 +55,7 @@ impl Pod {
 
     /// Starts a further worker, in one of the pipeline's containers.
     pub fn enter(&self, guest: &str, cancel: &Cancel) -> Result<Worker, MachineError> {
-        self.start_worker(guest, &format!("base={SHARED_FOLDER}/state"), None, cancel).map(|remote| remote.worker)
+        self.start_worker(guest, &format!("base={SHARED_FOLDER}"), None, cancel).map(|remote| remote.worker)
     }
 
     fn start_worker(
