@@ -2,6 +2,7 @@
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
+use crate::text::trace_of_pasting;
 use crate::{Diagnostic, Severity, Span, printable};
 
 /// A longer chain of calls is shown by its two ends.
@@ -28,18 +29,24 @@ impl Diagnostic {
         if !hidden.is_empty() {
             group = group.element(Level::NOTE.message(format!("{} more places are left out", hidden.len())));
         }
-        if let Some(help) = &self.help {
+        let of_pasting = || trace_of_pasting(first_line(self.span.as_ref().filter(|_| self.is_error())?));
+        if let Some(help) = self.help.as_deref().or_else(of_pasting) {
             group = group.element(Level::HELP.message(help.lines().map(printable).collect::<Vec<_>>().join("\n")));
         }
         if color { Renderer::styled() } else { Renderer::plain() }.render(&[group])
     }
 }
 
+fn first_line(span: &Span) -> &str {
+    let (_, start) = span.file().line_at(span.range().start);
+    span.file().text()[start..].lines().next().unwrap_or_default()
+}
+
 /// The first line of `span`: a whole job underlined would bury the message.
 fn excerpt<'a>(span: &'a Span, kind: AnnotationKind, label: Option<&'a str>) -> Snippet<'a, Annotation<'a>> {
     let (file, range) = (span.file(), span.range());
     let (line, line_start) = file.line_at(range.start);
-    let text = file.text()[line_start..].lines().next().unwrap_or_default();
+    let text = first_line(span);
     let within = |offset: usize| (offset - line_start).min(text.len());
     Snippet::source(text)
         .line_start(line + 1)
@@ -62,6 +69,13 @@ mod tests {
         for part in ["t.yml:2:1", "2 | stpes: 2", "p.yml:1:3", "used here", "did you mean `steps`?"] {
             assert!(text.contains(part), "{part} is not in\n{text}");
         }
+    }
+
+    #[test]
+    fn an_error_with_no_help_of_its_own_points_out_what_pasting_left() {
+        let file = SourceFile::new("f", "```toml\na =\u{a0}1\nb\n");
+        let at = |offset| Diagnostic::error("wrong").at(&Span::new(&file, offset..offset)).render(false);
+        assert!(at(0).contains("Markdown fence") && at(8).contains("no-break space") && !at(15).contains("help"));
     }
 
     #[test]

@@ -40,6 +40,15 @@ pub fn closest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
+/// What may be wrong with a line that was pasted from a web page, where the eye would miss it.
+pub(crate) fn trace_of_pasting(line: &str) -> Option<&'static str> {
+    if line.contains('\u{a0}') {
+        Some("there is a no-break space (U+00A0) on this line: make it a plain one")
+    } else {
+        line.starts_with("```").then_some("remove the Markdown fence")
+    }
+}
+
 /// One line of somebody's text with its control characters spelt out, so that it cannot drive a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {

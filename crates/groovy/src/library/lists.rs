@@ -118,10 +118,7 @@ fn read(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
                 &[],
             );
         }
-        // Only an array compares as `==` does: no list of Strings has a GString in it.
-        ("isCase", [wanted]) if is_array(this) => {
-            (!vm.partition(this, |vm, item| vm.equal(wanted, item))?.0.is_empty()).into()
-        }
+        // Neither compares as `==` does: no list of Strings has a GString in it.
         ("contains" | "isCase", [wanted]) => contains(vm, this, wanted)?.into(),
         ("containsAll", [all]) => vm.partition(all, |vm, wanted| contains(vm, this, wanted))?.1.is_empty().into(),
         ("indexOf" | "lastIndexOf", [wanted]) => {
