@@ -27,5 +27,5 @@ pub fn first_free(folder: &Path, numbers: impl IntoIterator<Item = usize>) -> io
 /// A short file name that stands for `parts`, whatever characters they hold.
 pub fn name_for(parts: &[&str]) -> String {
     let digest = parts.iter().fold(Sha256::new(), |digest, part| digest.chain_update(part).chain_update([0]));
-    digest.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest.finalize()[..8])
 }

@@ -12,7 +12,6 @@ mod output;
 mod pairs;
 mod preflight;
 mod project;
-mod remote;
 mod session;
 mod signals;
 mod watch;

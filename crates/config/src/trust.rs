@@ -41,7 +41,7 @@ impl Trust {
     fn marker(&self, file: &Path, text: &str) -> PathBuf {
         let digest =
             Sha256::new().chain_update(file.as_os_str().as_encoded_bytes()).chain_update([0]).chain_update(text);
-        self.folder.join(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+        self.folder.join(hex::encode(digest.finalize()))
     }
 
     pub fn holds(&self, file: &Path, text: &str) -> bool {

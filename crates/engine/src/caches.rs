@@ -26,7 +26,7 @@ pub struct CacheEntry {
 }
 
 fn digest(text: &str) -> String {
-    Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..16])
 }
 
 impl Caches {

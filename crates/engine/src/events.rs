@@ -21,6 +21,7 @@ struct State {
 struct Queue {
     pending: Mutex<Vec<Event>>,
     arrived: Condvar,
+    finished: Condvar,
 }
 
 /// Every event from the moment of subscribing, in one order for all readers. The last is `RunFinished`.
@@ -56,8 +57,15 @@ impl State {
                 pending.push(event.clone());
             }
             queue.arrived.notify_one();
+            if is_last(event) {
+                queue.finished.notify_one();
+            }
         }
     }
+}
+
+fn is_last(event: &Event) -> bool {
+    matches!(event, Event::RunFinished { .. })
 }
 
 /// Extends the node's pending output, if only output has come since.
@@ -82,6 +90,12 @@ impl Subscription {
         let mut pending = self.0.pending.lock();
         self.0.arrived.wait_while_for(&mut pending, |pending| pending.is_empty(), patience);
         std::mem::take(&mut pending)
+    }
+
+    /// Lets events gather for `pause`, or until the run has finished. A job then need not wake the reader for each.
+    pub fn rest(&self, pause: Duration) {
+        let is_running = |pending: &mut Vec<Event>| !pending.last().is_some_and(is_last);
+        self.0.finished.wait_while_for(&mut self.0.pending.lock(), is_running, pause);
     }
 }
 

@@ -20,7 +20,7 @@ pub(crate) struct CachedClone<'a> {
 }
 
 fn digest(text: &str) -> String {
-    Sha256::digest(text)[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..12])
 }
 
 impl<'a> CachedClone<'a> {

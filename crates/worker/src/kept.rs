@@ -54,17 +54,13 @@ pub fn abridge(from: impl Read, mut there: HashSet<String>, to: impl Write) -> i
     builder.into_inner()?.flush()
 }
 
-fn name_of(digest: &[u8]) -> String {
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// Gives how much it has written, which the entry's header must say first.
 fn spool_pieces(file: impl Read, there: &mut HashSet<String>, spool: &mut File) -> io::Result<u64> {
     spool.rewind()?;
     for piece in StreamCDC::new(file, PIECE_BYTES / 2, PIECE_BYTES, PIECE_BYTES * 4) {
         let content = piece?.data;
         let digest = Sha256::digest(&content);
-        let sent = if there.insert(name_of(&digest)) { &content[..] } else { &[] };
+        let sent = if there.insert(hex::encode(digest)) { &content[..] } else { &[] };
         spool.write_all(&[&digest[..], &(sent.len() as u32).to_le_bytes()].concat())?;
         spool.write_all(sent)?;
     }
@@ -84,7 +80,7 @@ pub fn exchange(header: &Header, file: &Path, folder: &Path) -> io::Result<Optio
     while !pieces.fill_buf()?.is_empty() {
         let (mut digest, mut length) = ([0; 32], [0; 4]);
         pieces.read_exact(&mut digest).and_then(|()| pieces.read_exact(&mut length))?;
-        let (kept, length) = (folder.join(name_of(&digest)), u32::from_le_bytes(length));
+        let (kept, length) = (folder.join(hex::encode(digest)), u32::from_le_bytes(length));
         if length > 0 {
             let mut draft = tempfile::NamedTempFile::new_in(folder)?;
             io::copy(&mut (&mut pieces).take(length.into()), draft.as_file_mut())?;

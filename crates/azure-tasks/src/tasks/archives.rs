@@ -79,7 +79,7 @@ fn extract(step: &mut Step<'_>) -> TaskResult {
         let extracted =
             pipewright_archive::extract(step.worker()?, &archive, &destination, &protected, step.job.cancel());
         let extracted = extracted.map_err(|error| TaskError::failed(format!("cannot extract {archive}: {error}")))?;
-        step.say(&format!("Extracted {} files from {archive}", extracted.files));
+        step.say(&format!("Extracted {} from {archive}", pipewright_source::counted(extracted.files as usize, "file")));
     }
     Ok(())
 }

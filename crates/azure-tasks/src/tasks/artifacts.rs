@@ -5,7 +5,7 @@ use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::{ArtifactError, Artifacts, EntryKind};
 use pipewright_glob::{OrderedSet, Syntax};
 use pipewright_model::NoteKind;
-use pipewright_source::Diagnostic;
+use pipewright_source::{Diagnostic, counted};
 
 use super::earlier_runs;
 use crate::error::{TaskError, TaskResult};
@@ -70,7 +70,8 @@ pub fn publish(step: &Step<'_>, name: &str, path: &str, only: Option<Vec<String>
         step.run().note(NoteKind::Notice, EXECUTE_BITS);
     }
     step.job.step().note(NoteKind::Artifact, name);
-    step.say(&format!("Published {} files, {} bytes, as `{name}`", published.files, published.bytes));
+    let (files, bytes) = (counted(published.files as usize, "file"), counted(published.bytes as usize, "byte"));
+    step.say(&format!("Published {files}, {bytes}, as `{name}`"));
     Ok(())
 }
 
@@ -152,7 +153,7 @@ fn download(step: &Step<'_>, from: &Artifacts, name: &str, named_paths: bool, to
     if !chosen.is_empty() || all == 0 {
         let fetched =
             from.fetch(&name, (chosen.len() < all).then_some(&chosen), step.worker()?, to, step.job.cancel())?;
-        step.say(&format!("Downloaded {} files of `{name}` to {to}", fetched.files));
+        step.say(&format!("Downloaded {} of `{name}` to {to}", counted(fetched.files as usize, "file")));
     }
     Ok(chosen)
 }

@@ -72,7 +72,7 @@ fn digest_of_files(step: &Step<'_>, patterns: &str) -> TaskResult<String> {
         };
         download.finish(ended)?;
     }
-    Ok(digest.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex::encode(&digest.finalize()[..16]))
 }
 
 fn restore(step: &mut Step<'_>) -> TaskResult {

@@ -43,7 +43,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    source: crate::remote::Source,
+    source: crate::history::Source,
 }
 
 impl Arguments {

@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    source: crate::remote::Source,
+    source: crate::history::Source,
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {

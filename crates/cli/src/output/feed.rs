@@ -18,6 +18,9 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// How often a renderer gets to move its clocks on when nothing happens.
 const TICK: Duration = Duration::from_millis(100);
 
+/// Between two rounds, which is less than the eye can see.
+const PAUSE: Duration = Duration::from_millis(15);
+
 /// How many times a run's events have been shown.
 static ROUNDS: AtomicU64 = AtomicU64::new(0);
 
@@ -48,6 +51,7 @@ pub fn follow(run: &Run, events: &Subscription, sink: Box<dyn Sink>) -> RunTree 
     let mut feed = Feed::new(RunTree::new(run.info().clone()), run.folder(), sink);
     let mut shown = Ok(());
     while feed.tree.result.is_none() {
+        events.rest(PAUSE);
         for event in events.take(TICK) {
             feed.tree.apply(&event);
             shown = shown.and_then(|()| feed.show(&event));

@@ -10,7 +10,4 @@ pub mod style;
 pub mod summary;
 pub mod terminal;
 
-/// `1 file`, `2 files`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
+pub use pipewright_source::counted;

@@ -22,7 +22,7 @@ fn both_pipelines() -> Project {
     let azure = "jobs:
 - job: Build
   steps:
-  - bash: sleep 600 & seq 20000 | tee numbers.txt
+  - bash: sleep 600 >/dev/null 2>&1 & seq 20000 | tee numbers.txt
   - publish: numbers.txt
     artifact: numbers
 - job: Use
@@ -34,7 +34,7 @@ fn both_pipelines() -> Project {
 ";
     let jenkins = "node {
   checkout scm
-  stage('Build') { sh 'sleep 600 & seq 20000 | tee numbers.txt'; archiveArtifacts 'numbers.txt' }
+  stage('Build') { sh 'sleep 600 >/dev/null 2>&1 & seq 20000 | tee numbers.txt'; archiveArtifacts 'numbers.txt' }
   stage('Use') { sh 'echo \"@@ $(tail -n 1 numbers.txt)\"' }
 }";
     project!().file(PIPELINES[0], azure).file(PIPELINES[1], jenkins).commit()

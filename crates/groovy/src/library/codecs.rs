@@ -35,7 +35,7 @@ pub fn on_text(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
 pub fn on_bytes(this: &Value, name: &str) -> Answer {
     match name {
         "encodeBase64" => answer(STANDARD.encode(bytes_of(this))),
-        "encodeHex" => answer(bytes_of(this).iter().map(|byte| format!("{byte:02x}")).collect::<String>()),
+        "encodeHex" => answer(hex::encode(bytes_of(this))),
         _ => Ok(None),
     }
 }

@@ -1,5 +1,7 @@
 //! Where `runs`, `logs` and `artifacts` get what they show.
 
+mod server;
+
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -11,6 +13,7 @@ use pipewright_store::{RunRow, Store};
 
 use crate::failure::Failure;
 use crate::project;
+pub use server::Source;
 
 pub struct Listed {
     pub row: RunRow,
