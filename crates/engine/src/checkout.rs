@@ -1,7 +1,7 @@
 //! Putting a snapshot on a job's machine as a git repository of its own.
 
 use pipewright_backend::Target;
-use pipewright_git::{GitError, SeedOptions, Snapshot};
+use pipewright_git::{GitError, Seed, SeedOptions, Snapshot};
 use pipewright_model::{NoteKind, Revision};
 use pipewright_source::{LoadError, Repository};
 use pipewright_worker::{Cancel, Exit, Process, WorkerError};
@@ -84,19 +84,8 @@ impl Placing<'_> {
     /// `submodule` is the paths that have led down to `snapshot`.
     fn place(&self, snapshot: &Snapshot, submodule: &[String], checkout: &Checkout<'_>) -> Result<(), CheckoutError> {
         let Checkout { folder, depth, without_tags, lfs: large_files, .. } = checkout.clone();
-        let seed = self.step.run().sources().seed(snapshot, SeedOptions { depth, without_tags, large_files })?;
         let (worker, git) = (self.lease.worker(), |arguments: &[&str]| self.git(&folder, arguments));
-        worker.remove(REPLACED.map(|part| format!("{folder}/.git/{part}")).into())?;
-        worker.send_tree(&seed.folder, None, &format!("{folder}/.git"), self.cancel)?;
-        for (mode, wanted) in [("--cone", &checkout.sparse_folders), ("--no-cone", &checkout.sparse_patterns)] {
-            if !wanted.is_empty() {
-                git(&["sparse-checkout", "set", mode, "--"]
-                    .into_iter()
-                    .chain(wanted.iter().map(String::as_str))
-                    .collect::<Vec<_>>())?;
-            }
-        }
-        git(&["read-tree", "--reset", "-u", "HEAD"])?;
+        let seed = self.write_files(snapshot, SeedOptions { depth, without_tags, large_files }, checkout)?;
         let (repository, commit) = (checkout.repository.cloned(), snapshot.revision.commit.clone());
         let placed = Placed { repository, submodule: submodule.into(), commit, depth, large_files };
         self.lease.change_checkouts(|all| all.extend((!all.contains(&placed)).then_some(placed)));
@@ -137,13 +126,60 @@ impl Placing<'_> {
         Ok(())
     }
 
+    /// Writes `.git` and the working tree.
+    fn write_files(
+        &self,
+        snapshot: &Snapshot,
+        options: SeedOptions,
+        checkout: &Checkout<'_>,
+    ) -> Result<Seed, CheckoutError> {
+        let (worker, sources, folder) = (self.lease.worker(), self.step.run().sources(), &checkout.folder);
+        let own = format!("{folder}/.git");
+        let sparse = [("--cone", &checkout.sparse_folders), ("--no-cone", &checkout.sparse_patterns)];
+        let sparse: Vec<_> = sparse.into_iter().filter(|(_, wanted)| !wanted.is_empty()).collect();
+        // Where the snapshot is within reach, the files come straight from it while the history is being packed.
+        let near = snapshot.whole_repository().filter(|_| worker.shares_files && sparse.is_empty());
+        let seed = match near {
+            None => sources.seed(snapshot, options)?,
+            Some(repository) => std::thread::scope(|scope| {
+                let packing = scope.spawn(|| sources.seed(snapshot, options));
+                worker.create_folders(vec![own.clone()])?;
+                let index = format!("{own}/index");
+                let env = [("GIT_DIR", repository), ("GIT_WORK_TREE", folder), ("GIT_INDEX_FILE", &index)];
+                self.git_with(&env, folder, &["read-tree", "--reset", "-u", &snapshot.revision.commit])?;
+                Ok::<_, CheckoutError>(packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+            })?,
+        };
+        worker.remove(REPLACED.map(|part| format!("{own}/{part}")).into())?;
+        worker.send_tree(&seed.folder, None, &own, self.cancel)?;
+        for (mode, wanted) in sparse {
+            let words = ["sparse-checkout", "set", mode, "--"].into_iter().chain(wanted.iter().map(String::as_str));
+            self.git(folder, &words.collect::<Vec<_>>())?;
+        }
+        if near.is_none() {
+            self.git(folder, &["read-tree", "--reset", "-u", "HEAD"])?;
+        }
+        Ok(seed)
+    }
+
     pub fn git(&self, folder: &str, arguments: &[&str]) -> Result<(), CheckoutError> {
-        let own = ["core.hooksPath=/dev/null", "core.autocrlf=false", "core.fsmonitor=false", "checkout.workers=0"];
+        self.git_with(&[], folder, arguments)
+    }
+
+    fn git_with(&self, env: &[(&str, &str)], folder: &str, arguments: &[&str]) -> Result<(), CheckoutError> {
+        let own = [
+            "core.hooksPath=/dev/null",
+            "core.autocrlf=false",
+            "core.fsmonitor=false",
+            "core.splitIndex=false",
+            "checkout.workers=0",
+        ];
         let rewrites =
             self.step.run().settings().url_rewrites.iter().map(|(from, to)| format!("url.{to}.insteadOf={from}"));
         let settings = own.map(String::from).into_iter().chain(rewrites).flat_map(|setting| ["-c".into(), setting]);
         let argv = ["git".to_string()].into_iter().chain(settings).chain(arguments.iter().map(|word| word.to_string()));
         let mut process = Process::new(argv, folder);
+        env.iter().for_each(|(name, value)| process.set_env(*name, *value));
         process.set_env("GIT_TERMINAL_PROMPT", "0");
         // Large files come only when asked for, and then all at once.
         process.set_env("GIT_LFS_SKIP_SMUDGE", "1");

@@ -75,6 +75,11 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    /// The repository from which git on this machine can read the commit's files, if none of them may be missing.
+    pub fn whole_repository(&self) -> Option<&str> {
+        self.repository.to_str().filter(|_| !self.partial)
+    }
+
     fn borrow_from(&mut self, layout: &Layout) -> Result<(), GitError> {
         let objects = layout.common.join("objects");
         fs::write(self.repository.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;

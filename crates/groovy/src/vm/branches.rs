@@ -1,5 +1,6 @@
 //! Each branch has a thread for its stack. One runs at a time, and they change places only while one waits.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{Builder, Scope, ScopedJoinHandle};
@@ -16,9 +17,15 @@ const MAX_BRANCHES: usize = 2000;
 #[derive(Default)]
 pub(super) struct Baton {
     issued: AtomicUsize,
-    serving: Mutex<usize>,
-    moved: Condvar,
+    line: Mutex<Line>,
     branches: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Line {
+    serving: usize,
+    /// One for each ticket, since waking all would cost the square of their number.
+    wakers: HashMap<usize, Arc<Condvar>>,
 }
 
 impl Baton {
@@ -27,12 +34,17 @@ impl Baton {
     }
 
     fn wait(&self, ticket: usize) {
-        self.moved.wait_while(&mut self.serving.lock(), |serving| *serving != ticket);
+        let mut line = self.line.lock();
+        if line.serving != ticket {
+            let waker = Arc::clone(line.wakers.entry(ticket).or_default());
+            waker.wait_while(&mut line, |line| line.serving != ticket);
+        }
     }
 
     fn pass(&self) {
-        *self.serving.lock() += 1;
-        self.moved.notify_all();
+        let Line { serving, wakers } = &mut *self.line.lock();
+        *serving += 1;
+        wakers.remove(serving).inspect(|waker| _ = waker.notify_one());
     }
 }
 
