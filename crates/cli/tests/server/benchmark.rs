@@ -77,7 +77,11 @@ fn two_hundred_viewers_of_a_live_log() {
             let watchers: Vec<_> = (0..viewers).map(|_| scope.spawn(|| watch(&admin, run))).collect();
             watchers.into_iter().map(|watcher| watcher.join().unwrap()).collect()
         });
-        assert!(seen.iter().all(|lines| lines.len() == 200));
+        assert_eq!(
+            seen.iter().map(Vec::len).filter(|lines| *lines != 200).collect::<Vec<_>>(),
+            [0; 0],
+            "{viewers} viewers"
+        );
         let mut delays = seen.concat();
         delays.sort();
         delays[delays.len() / 2] as f64

@@ -95,7 +95,8 @@ impl Reader {
         let mut text = Vec::new();
         let mut bytes = (&mut self.file).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut text)? as u64;
         let mut ended = text.ends_with(b"\n");
-        while !ended {
+        // Only the rest of a line that is too long is passed over. Short of that, more bytes may just have been written.
+        while !ended && text.len() == MAX_LINE_BYTES {
             let chunk = self.file.fill_buf()?;
             let length = memchr::memchr(b'\n', chunk).inspect(|_| ended = true).map_or(chunk.len(), |end| end + 1);
             if length == 0 {
