@@ -123,7 +123,7 @@ impl Spot {
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Exit, MachineError> {
         let secrets = Masker::new("***");
-        settings.secrets.values().filter_map(|secret| secret.value()).for_each(|secret| secrets.add(secret));
+        settings.secret_values().for_each(|secret| secrets.add(secret));
         let (workspace, holds_secret) = (Some(&self.workspace), &|text: &str| secrets.mask(text) != text);
         let job = JobRequest { key: &self.job, needs: &self.needs, nested: true, workspace, holds_secret };
         let machine = Machines::new(settings, site).start(&job, cancel, progress)?;
