@@ -145,7 +145,7 @@ impl Value {
             Self::Object(_) => "a mapping".into(),
             scalar => match scalar.text().unwrap_or_default() {
                 text if text.is_empty() => "nothing".into(),
-                text => format!("`{}`", text.chars().take(60).collect::<String>()),
+                text => pipewright_source::quoted_if_short(&text),
             },
         }
     }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use pipewright_azure_language::expression::format_date;
+use pipewright_engine::Masker;
 
 use crate::macros;
 use crate::variables::Expanded;
@@ -14,6 +15,7 @@ pub fn build_number<E>(
     format: &str,
     variables: &Expanded<'_>,
     now: Timestamp,
+    masker: &Masker,
     revision: impl FnOnce(&str) -> Result<i64, E>,
 ) -> Result<String, E> {
     let replace =
@@ -26,6 +28,10 @@ pub fn build_number<E>(
             let before = style.trim_end_matches(['r', 'R']);
             Some(format!("{before}{count:0width$}", width = (style.len() - before.len()).min(MAX_CHARACTERS)))
         });
+    }
+    if number.trim().chars().count() > MAX_CHARACTERS {
+        // The part of a secret that the cut would leave could no longer be masked.
+        number = masker.mask_name(&number).into();
     }
     Ok(number.trim().chars().take(MAX_CHARACTERS).collect())
 }

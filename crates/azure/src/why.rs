@@ -89,8 +89,7 @@ pub(crate) fn variable_read(lookup: &Expression, context: &dyn Context) -> Optio
     Some(key.evaluate(context).ok().filter(|_| is_variable)?.text()?.into())
 }
 
-/// `mask` hides secrets in the value.
-pub(crate) fn assignment(variable: &Variable, mask: impl FnOnce(&str) -> String) -> Assignment {
+pub(crate) fn assignment(variable: &Variable) -> Assignment {
     let place = match &variable.source {
         Source::Predefined => "predefined".into(),
         Source::Settings => "a flag or pipewright.toml".into(),
@@ -103,7 +102,7 @@ pub(crate) fn assignment(variable: &Variable, mask: impl FnOnce(&str) -> String)
         Content::Unknown => "(only a run can tell)".into(),
         Content::Lacking => "(a secret that has no value here)".into(),
         Content::Text(_) if variable.secret => HIDDEN.into(),
-        Content::Text(text) => mask(text),
+        Content::Text(text) => text.to_string(),
     };
-    Assignment::new(&variable.name, place, &value)
+    Assignment { name: variable.name.to_string(), place, value }
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pipewright_config::{GIT_LOCATIONS, looks_like_credential};
+use pipewright_config::{GIT_LOCATIONS, is_withheld_from_steps};
 use pipewright_worker::os;
 
 pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
@@ -14,14 +14,14 @@ pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
         let name = name.to_string_lossy();
         // `cd -` and `$OLDPWD` would lead into the user's own folders.
         let of_the_caller = matches!(&*name, "PWD" | "OLDPWD") || GIT_LOCATIONS.contains(&&*name);
-        !of_the_caller && !looks_like_credential(&name, &value.to_string_lossy())
+        !of_the_caller && !is_withheld_from_steps(&name, &value.to_string_lossy())
     })
 }
 
 /// What [`inherited`] leaves out for looking like a credential. A registry's credential helper may need it.
 pub fn withheld() -> impl Iterator<Item = (String, Option<String>)> {
     let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
-    let withheld = std::env::vars_os().filter_map(text).filter(|(name, value)| looks_like_credential(name, value));
+    let withheld = std::env::vars_os().filter_map(text).filter(|(name, value)| is_withheld_from_steps(name, value));
     withheld.map(|(name, value)| (name, Some(value)))
 }
 

@@ -10,10 +10,10 @@ use pipewright_worker::{Cancel, Exit, Process};
 use serde::{Deserialize, Serialize};
 
 use crate::slots::MAX_SLOTS;
-use crate::{MachineError, Site, host, locks};
+use crate::{MachineError, Progress, Site, host, locks};
 
 /// The folder of those that stay from run to run, in the state folder.
-const KEPT: &str = "workspaces";
+pub const KEPT: &str = "workspaces";
 
 /// The two parts of a preserved copy.
 const ROOT_COPY: &str = "root";
@@ -51,6 +51,10 @@ impl Workspace {
         Path::new(&self.root).parent() != self.layer.parent()
     }
 
+    pub(crate) fn is_in(&self, state_folder: &Path) -> bool {
+        Path::new(&self.root).starts_with(state_folder) && self.layer.starts_with(state_folder)
+    }
+
     pub fn still_exists(&self) -> bool {
         copy_beside(&self.layer).exists() || !self.is_shared() && Path::new(&self.root).exists()
     }
@@ -58,7 +62,12 @@ impl Workspace {
 
 impl Folders {
     /// `keep_as` is the pool and the job's key, for a workspace that stays. Runs that overlap get one each.
-    pub fn create(site: &Site, number: u32, keep_as: Option<[&str; 2]>) -> Result<Self, MachineError> {
+    pub fn create(
+        site: &Site,
+        number: u32,
+        keep_as: Option<[&str; 2]>,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Self, MachineError> {
         let own = site.home.join("work").join(site.run.to_string()).join(number.to_string());
         let layer = own.with_extension("layer");
         let (root, kept) = match keep_as {
@@ -71,6 +80,10 @@ impl Folders {
                 (copies.join(copy.to_string()), Some(claim))
             }
         };
+        // Neither a step nor a checkout could clean such a workspace, so every later run would fail in it.
+        if kept.is_some() && root.is_dir() && tree::find_unremovable(&root).is_some() {
+            make_way(&root, progress)?;
+        }
         let reused = kept.is_some() && root.is_dir();
         Ok(Self { reused, ..Self::at(site, root, layer, kept)? })
     }
@@ -81,9 +94,13 @@ impl Folders {
     }
 
     /// Takes an earlier run's folders, with a preserved copy put in the place of what came after it.
-    pub fn restore(site: &Site, workspace: &Workspace) -> Result<Self, MachineError> {
+    pub fn restore(
+        site: &Site,
+        workspace: &Workspace,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Self, MachineError> {
         let (root, copy) = (PathBuf::from(&workspace.root), copy_beside(&workspace.layer));
-        if !root.starts_with(&site.home) || !workspace.layer.starts_with(&site.home) {
+        if !workspace.is_in(&site.home) {
             return Err(MachineError::Failed(format!("{} is not in the state folder", workspace.root)));
         }
         let busy = || MachineError::Failed(format!("another run is using {}", workspace.root));
@@ -91,7 +108,7 @@ impl Folders {
         let kept = workspace.is_shared().then(claim).transpose()?;
         for (part, place) in [(copy.join(ROOT_COPY), &root), (copy.join(LAYER_COPY), &workspace.layer)] {
             if part.exists() {
-                tree::remove(place)?;
+                make_way(place, progress)?;
                 fs::rename(&part, place).map_err(about(place))?;
             }
         }
@@ -178,6 +195,13 @@ impl Folders {
         let _ = self.layer.parent().filter(|_| self.restored).map(fs::remove_dir);
         removed.map_err(|error| MachineError::Failed(format!("cannot remove {error}")))
     }
+}
+
+fn make_way(folder: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> io::Result<()> {
+    if let Some(set_aside) = tree::remove_or_set_aside(folder)? {
+        progress(Progress::Notice(&set_aside.to_string()));
+    }
+    Ok(())
 }
 
 fn made(folder: PathBuf) -> Result<String, MachineError> {

@@ -23,8 +23,7 @@ use pipewright_config::Settings;
 use pipewright_model::{Needs, RunId};
 
 pub use containers::{Container, ContainerId, Port, Purpose};
-pub use folders::Workspace;
-pub use host::HeadStart;
+pub use folders::{KEPT as POOL_WORKSPACES, Workspace};
 pub use machine::{Machine, Target};
 pub use machines::Machines;
 pub use pipewright_model::MachineError;

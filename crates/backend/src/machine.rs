@@ -199,6 +199,10 @@ impl Machine {
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, WorkerError> {
         if let Some(id) = self.container_of(target) {
+            // In a container a shell starts the process, and its error would not say what is too large.
+            if let Some(why) = process.excess_size() {
+                return Err(WorkerError::Refused(format!("cannot start the step: {why}")));
+            }
             self.write_files(&mut process)?;
             return self.containers.run(id, process, cancel, output);
         }

@@ -15,7 +15,7 @@ use crate::machine::Place;
 use crate::remote::{self, Elsewhere};
 use crate::sandbox::{self, Advice, Sandboxes};
 use crate::slots::{MAX_SLOTS, Slots};
-use crate::{Common, JobRequest, Machine, MachineError, Progress, Site, host};
+use crate::{Common, JobRequest, Machine, MachineError, Progress, Site};
 
 pub struct Machines {
     common: Arc<Common>,
@@ -45,10 +45,6 @@ impl Machines {
             sandboxes: Sandboxes::default(),
             started: 0.into(),
         }
-    }
-
-    pub fn take_over(&self, head_start: host::HeadStart) {
-        self.common.hosts.take_over(head_start);
     }
 
     /// Ends what has outlived the jobs. An error is about a folder that could not be removed.
@@ -168,9 +164,13 @@ impl Machines {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Started, MachineError> {
+        let site = &self.common.site;
         let folders = match job.workspace {
-            Some(workspace) => Folders::restore(&self.common.site, workspace)?,
-            None => Folders::create(&self.common.site, self.next_number(), keeping_pool.map(|pool| [pool, job.key]))?,
+            // After a backup has been restored at another path, the earlier folder is elsewhere, and gone.
+            Some(workspace) if workspace.is_in(&site.home) || workspace.still_exists() => {
+                Folders::restore(site, workspace, progress)?
+            }
+            _ => Folders::create(site, self.next_number(), keeping_pool.map(|pool| [pool, job.key]), progress)?,
         };
         let started = self.start_worker(backend, &folders, job.needs, cancel, progress);
         let (worker, advice) = started.inspect_err(|_| drop(folders.release(folders.restored)))?;

@@ -11,7 +11,7 @@ use pipewright_model::Backend;
 use pipewright_source::Diagnostic;
 use serde::{Deserialize, Serialize};
 
-use crate::pairs;
+use crate::pairs::ValueFiles;
 
 const BACKEND_VARIABLE: &str = "PIPEWRIGHT_BACKEND";
 
@@ -174,17 +174,17 @@ impl Flags {
 
     /// Lays the flags over `settings`, and reads the files of values that either names.
     pub fn apply(self, settings: &mut Settings) -> Result<(), Diagnostic> {
-        let from_files = |of_settings: &[SettingPath], of_flags: &[SettingPath]| {
-            let read: Result<Vec<_>, _> = of_settings.iter().chain(of_flags).map(|file| pairs::read(file)).collect();
-            read.map(|files| files.into_iter().flatten())
-        };
+        let mut files = ValueFiles::default();
+        let vars = files.read(settings.var_files.iter().chain(&self.var_files))?;
+        let env = files.read(settings.env_files.iter().chain(&self.env_files))?;
+        let secrets = files.read_secrets(settings.secret_files.iter().chain(&self.secret_files))?;
+        settings.credential_files.extend(files.with_credentials);
+
         let text = |(name, value)| (name, Text(value));
         settings.params.extend(self.params.into_iter().map(text));
-        settings.vars.extend(from_files(&settings.var_files, &self.var_files)?.chain(self.vars).map(text));
-        let env = from_files(&settings.env_files, &self.env_files)?.chain(or_inherited("--env", self.env)?);
-        settings.env.extend(env.map(text));
-        let secrets =
-            from_files(&settings.secret_files, &self.secret_files)?.chain(or_inherited("--secret", self.secrets)?);
+        settings.vars.extend(vars.into_iter().chain(self.vars).map(text));
+        settings.env.extend(env.into_iter().chain(or_inherited("--env", self.env)?).map(text));
+        let secrets = secrets.into_iter().chain(or_inherited("--secret", self.secrets)?);
         settings.secrets.extend(secrets.map(|(name, value)| (name, Secret::new(value))));
 
         settings.branch = self.branch.or(settings.branch.take());

@@ -1,11 +1,45 @@
 //! Files of `NAME=VALUE` lines. Nothing in a value is expanded, and no message quotes one: it may be a secret.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use pipewright_config::read_text;
+use pipewright_config::{SettingPath, looks_like_credential, read_text};
 use pipewright_source::Diagnostic;
 
-pub fn read(path: &Path) -> Result<Vec<(String, String)>, Diagnostic> {
+type Pairs = Vec<(String, String)>;
+
+/// Reads files of values, and notes which of them hold credentials.
+#[derive(Default)]
+pub struct ValueFiles {
+    pub with_credentials: Vec<PathBuf>,
+}
+
+impl ValueFiles {
+    pub fn read<'a>(&mut self, files: impl Iterator<Item = &'a SettingPath>) -> Result<Pairs, Diagnostic> {
+        self.read_each(files, looks_like_credential)
+    }
+
+    pub fn read_secrets<'a>(&mut self, files: impl Iterator<Item = &'a SettingPath>) -> Result<Pairs, Diagnostic> {
+        self.read_each(files, |_, _| true)
+    }
+
+    fn read_each<'a>(
+        &mut self,
+        files: impl Iterator<Item = &'a SettingPath>,
+        is_credential: fn(&str, &str) -> bool,
+    ) -> Result<Pairs, Diagnostic> {
+        let mut all = Vec::new();
+        for file in files {
+            let pairs = read(file)?;
+            if pairs.iter().any(|(name, value)| is_credential(name, value)) {
+                self.with_credentials.push(file.to_path_buf());
+            }
+            all.extend(pairs);
+        }
+        Ok(all)
+    }
+}
+
+fn read(path: &Path) -> Result<Pairs, Diagnostic> {
     let text =
         read_text(path).map_err(|error| Diagnostic::error(format!("cannot read {}: {error}", path.display())))?;
     parse(&text).map_err(|(line, problem)| {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pipewright_config::{Request, Settings, Trust};
-use pipewright_engine::{Cancel, Dialect, HeadStart, Masker, Pipeline};
+use pipewright_engine::{Cancel, Dialect, Masker, Pipeline, masker_for};
 use pipewright_git::{Sources, WorkTree};
 use pipewright_model::Revision;
 use pipewright_source::{Diagnostic, Diagnostics, Loader, normalize_path, printable};
-use pipewright_store::{Home, Store};
+use pipewright_store::Home;
 
 use crate::discover;
 use crate::failure::{Failure, Status};
@@ -67,23 +67,19 @@ impl Project {
         Ok((Self::open(tree, flags, adjust)?, file))
     }
 
-    /// As [`Self::with_pipeline`], with what else a run needs, which is got ready while git looks at the working tree.
+    /// As [`Self::with_pipeline`], but it also makes the state folder, and finds the uncommitted edits.
     pub fn for_run(
         file: Option<&Path>,
         flags: Flags,
         adjust: impl FnOnce(&mut Settings),
-    ) -> Result<(Self, String, Store, HeadStart), Failure> {
+    ) -> Result<(Self, String), Failure> {
         let (tree, file) = locate_pipeline(file)?;
         let settings = settings_of(&tree, flags, adjust)?;
-        let (home, program) = (Home::create(&state_folder()?)?, std::env::current_exe().map_err(Failure::trouble)?);
-        let meanwhile = || (HeadStart::new(&settings, program), Store::open(home.path()));
-        let opened = Sources::open_for_run(tree, &settings, home.path(), meanwhile);
+        let home = Home::create(&state_folder()?)?;
+        let sources = Sources::open_for_run(tree, &settings, home.path());
         // A state folder that is full or read-only is the likeliest cause, and has the better message.
-        let (sources, (head_start, store)) =
-            opened.map_err(|error| home.try_writing().map_or_else(Failure::from, |()| error.into()))?;
-        let store = store?;
-        store.ensure_writable()?;
-        Ok((Self::of(sources, settings, home.path().into()), file, store, head_start))
+        let sources = sources.map_err(|error| home.try_writing().map_or_else(Failure::from, |()| error.into()))?;
+        Ok((Self::of(sources, settings, home.path().into()), file))
     }
 
     pub fn open(tree: WorkTree, flags: Flags, adjust: impl FnOnce(&mut Settings)) -> Result<Self, Failure> {
@@ -96,8 +92,7 @@ impl Project {
     }
 
     fn of(sources: Sources, settings: Settings, home: PathBuf) -> Self {
-        let masker = Masker::new("***");
-        settings.secret_values().for_each(|secret| masker.add(secret));
+        let masker = masker_for(&settings, "***");
         Self { home, revision: sources.revision().clone(), settings, sources: Arc::new(sources), masker }
     }
 
@@ -147,7 +142,7 @@ impl Project {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.masker.mask(text)
+        self.masker.mask(text).into()
     }
 
     /// Masks the strings alone, so that the result is still JSON.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pipewright_config::{Selection, SettingPath};
-use pipewright_engine::{Asker, Cancel, Earlier, HeadStart, Restart, Run, RunSetup};
+use pipewright_engine::{Asker, Cancel, Earlier, Restart, Run, RunSetup};
 use pipewright_model::{NodeKind, NoteKind, Outcome, Plan, RunResult, RunTree};
 use pipewright_source::{Diagnostic, printable};
 use pipewright_store::Store;
@@ -38,7 +38,6 @@ pub struct Session<'a> {
     pub project: Project,
     pub file: &'a str,
     pub store: Store,
-    pub head_start: HeadStart,
     pub invocation: Invocation,
     pub earlier: Option<Earlier>,
     /// The step from which `earlier` goes on.
@@ -49,7 +48,7 @@ pub struct Session<'a> {
 impl Session<'_> {
     /// Without a `cancel` of the caller's, Ctrl-C is the way to stop it.
     pub fn run(self, cancel: Option<&Cancel>) -> Result<Status, Failure> {
-        let Self { mut project, file, store, head_start, invocation, mut earlier, from, options } = self;
+        let Self { mut project, file, store, invocation, mut earlier, from, options } = self;
         let is_debugged = options.debug || !options.breaks.is_empty();
         if is_debugged && !terminal::is_attended() {
             let help = "run without it, and open the failure afterwards with `pipewright shell`";
@@ -81,7 +80,6 @@ impl Session<'_> {
             stars: project.dialect(file)?.stars(),
             cancel: cancel.clone(),
         })?;
-        run.take_over(head_start);
         if is_debugged {
             run.debug_with(Arc::new(Prompt::new(options.breaks.clone())));
         }
@@ -90,6 +88,7 @@ impl Session<'_> {
             if options.json { Box::new(JsonLines::new(run.info())) } else { Box::new(Console::new(cancel)) };
         let (events, watched) = (run.subscribe(), run.clone());
         let reader = std::thread::spawn(move || feed::follow(&watched, &events, sink));
+        run.check_secrets();
         let resumed = earlier.map_or(Ok(()), |earlier| run.resume(earlier));
         invocation.remember(&run);
         let kept = run.finish(if resumed.is_ok() { pipeline.run(&run) } else { RunResult::Failed });
@@ -123,7 +122,7 @@ fn jobs_with_step(plan: &Plan, pattern: &str) -> BTreeSet<String> {
 fn has_place(plan: &Plan, pattern: &str) -> bool {
     plan.jobs.iter().any(|job| {
         let steps = job.steps.iter().flat_map(|step| [step.name.as_str(), &step.uses]);
-        Selection::fits(pattern, &steps.chain(job.id.rsplit('.').next()).collect::<Vec<_>>())
+        Selection::fits(pattern, &steps.chain([job.name.as_str()]).collect::<Vec<_>>())
     })
 }
 
@@ -136,9 +135,9 @@ fn no_step(plan: &Plan, pattern: &str) -> Failure {
 fn restart(pattern: String, plan: &Plan, earlier: &RunTree) -> Result<Restart, Failure> {
     let named = earlier.nodes().iter().filter(|node| is_named(node, &pattern));
     let mut jobs = jobs_with_step(plan, &pattern);
-    jobs.extend(named.filter_map(|node| earlier.job_of(node.id)).map(|job| job.info.key.clone()));
-    let failed = earlier.of_kind(NodeKind::Job).filter(|job| job.went_wrong() && jobs.contains(&job.info.key));
-    let failed: BTreeSet<_> = failed.map(|job| job.info.key.clone()).collect();
+    jobs.extend(named.filter_map(|node| earlier.job_of(node.id)).map(|job| job.info.key.to_string()));
+    let failed = earlier.of_kind(NodeKind::Job).filter(|job| job.went_wrong() && jobs.contains(job.info.key.as_str()));
+    let failed: BTreeSet<_> = failed.map(|job| job.info.key.to_string()).collect();
     match (jobs.is_empty(), failed.is_empty()) {
         (true, _) => Err(no_step(plan, &pattern)),
         (_, true) => Ok(Restart { pattern, jobs }),

@@ -1,27 +1,39 @@
-//! Ctrl-C.
+//! Ctrl-C, and the other signals that stop a run.
 
 use pipewright_engine::Cancel;
 
 use crate::failure::Failure;
 
-/// A token that Ctrl-C cancels.
+/// A token that Ctrl-C, SIGTERM and SIGHUP cancel.
 pub fn interrupts() -> Result<Cancel, Failure> {
     let cancel = Cancel::default();
-    cancel_on_interrupt(&cancel).map_err(Failure::trouble).map(|()| cancel)
+    cancel_on_signal(cancel.clone()).map_err(Failure::trouble)?;
+    Ok(cancel)
 }
 
-/// The first signal cancels, the second skips the waits, and the third leaves at once. Even then nothing is left
+/// The first signal cancels, the second skips the clean-up, and the third leaves at once. Even then nothing is left
 /// behind, since each worker ends its job when its stream closes.
 #[cfg(unix)]
-pub fn cancel_on_interrupt(cancel: &Cancel) -> std::io::Result<()> {
-    use signal_hook::consts::{SIGINT, SIGTERM};
+fn cancel_on_signal(cancel: Cancel) -> std::io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-    let (mut signals, cancel) = (signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?, cancel.clone());
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    // Under `nohup`, a run is meant to outlive its terminal.
+    if !is_ignored(SIGHUP) {
+        signals.add_signal(SIGHUP)?;
+    }
     std::thread::spawn(move || {
-        for (count, _) in signals.forever().enumerate() {
+        let mut count = 0;
+        for signal in signals.forever() {
+            // A terminal that closes sends SIGHUP twice, through its shell and itself. That is still one request.
+            if signal == SIGHUP {
+                cancel.cancel();
+                continue;
+            }
+            count += 1;
             match count {
-                0 => cancel.cancel(),
-                1 => cancel.hurry(),
+                1 => cancel.cancel(),
+                2 => cancel.hurry(),
                 _ => std::process::exit(crate::failure::Status::Failed as i32),
             }
         }
@@ -29,8 +41,18 @@ pub fn cancel_on_interrupt(cancel: &Cancel) -> std::io::Result<()> {
     Ok(())
 }
 
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "only `sigaction` tells how a signal is handled")]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills that in.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Elsewhere Ctrl-C ends the process, and with it every worker's stream.
 #[cfg(not(unix))]
-pub fn cancel_on_interrupt(_: &Cancel) -> std::io::Result<()> {
+fn cancel_on_signal(_: Cancel) -> std::io::Result<()> {
     Ok(())
 }

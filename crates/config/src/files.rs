@@ -7,7 +7,7 @@ use pipewright_source::{Diagnostic, MAX_FILE_BYTES, SourceFile, Span, decode};
 use toml::{Table, Value};
 
 use crate::trust::keys_needing_trust;
-use crate::{Settings, Trust, paths};
+use crate::{HistorySettings, Settings, Trust, paths};
 
 pub const FILE_NAME: &str = "pipewright.toml";
 
@@ -22,13 +22,15 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 pub fn load(project_root: &Path, user_file: Option<&Path>, trust: &Trust) -> Result<Settings, Diagnostic> {
     paths::resolve_from(project_root);
     let mut merged = Table::new();
+    let mut site_history = HistorySettings::default();
     if let Some(file) = user_file
-        && let Some((_, table)) = read(file, &file.display().to_string())?
+        && let Some(own) = read(file, &file.display().to_string())?
     {
-        merged = table;
+        merged = own.table;
+        site_history = own.settings.history;
     }
     let file = project_root.join(FILE_NAME);
-    if let Some((text, table)) = read(&file, FILE_NAME)? {
+    if let Some(SettingsFile { text, table, .. }) = read(&file, FILE_NAME)? {
         let keys = keys_needing_trust(&[], &Value::Table(table.clone()));
         if !keys.is_empty() && !trust.holds(&file, &text) {
             let message = format!("{FILE_NAME} sets `{}`, which needs your trust", keys.join("`, `"));
@@ -38,20 +40,28 @@ pub fn load(project_root: &Path, user_file: Option<&Path>, trust: &Trust) -> Res
         merge(&mut merged, table);
     }
     let cannot_merge = |error| format!("the user's and the project's {FILE_NAME} do not fit together: {error}");
-    merged.try_into().map_err(|error| Diagnostic::error(cannot_merge(error)))
+    let settings = merged.try_into().map_err(|error| Diagnostic::error(cannot_merge(error)))?;
+    Ok(Settings { site_history, ..settings })
 }
 
-fn read(path: &Path, name: &str) -> Result<Option<(String, Table)>, Diagnostic> {
+struct SettingsFile {
+    text: String,
+    table: Table,
+    /// What the file says on its own.
+    settings: Settings,
+}
+
+fn read(path: &Path, name: &str) -> Result<Option<SettingsFile>, Diagnostic> {
     let text = match read_text(path) {
         Ok(text) => text,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
     };
     // Only reading the file on its own can place a mistake.
-    match toml::from_str::<Settings>(&text).and_then(|_| text.parse()) {
-        Ok(table) => Ok(Some((text, table))),
-        Err(error) => Err(explain_toml_error(&error, name, &text)),
-    }
+    let explain = |error| explain_toml_error(&error, name, &text);
+    let settings = toml::from_str(&text).map_err(explain)?;
+    let table = text.parse().map_err(explain)?;
+    Ok(Some(SettingsFile { text, table, settings }))
 }
 
 /// Places a mistake in the TOML file `name`, with a suggestion for an unknown key.

@@ -1,4 +1,4 @@
-//! How much of earlier runs is kept.
+//! How much of a project's earlier runs is kept.
 
 use std::num::NonZeroU32;
 
@@ -11,6 +11,8 @@ pub struct HistorySettings {
     pub keep_runs: NonZeroU32,
     /// For the logs and artifacts of all runs together.
     pub max_mib: u32,
+    /// The largest artifact or stash.
+    pub artifact_mib: u32,
     /// For each pipeline, how many runs keep the folders of their failed jobs.
     pub keep_workspaces: u32,
     pub workspace_days: u32,
@@ -18,7 +20,12 @@ pub struct HistorySettings {
 
 impl Default for HistorySettings {
     fn default() -> Self {
-        let keep_runs = NonZeroU32::MIN.saturating_add(199);
-        Self { keep_runs, max_mib: 20 << 10, keep_workspaces: 3, workspace_days: 14 }
+        Self {
+            keep_runs: NonZeroU32::MIN.saturating_add(199),
+            max_mib: 20 << 10,
+            artifact_mib: 64 << 10,
+            keep_workspaces: 3,
+            workspace_days: 14,
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 mod azure;
 mod confinement;
+mod credentials;
 mod files;
 mod history;
 mod jenkins;
@@ -24,6 +25,7 @@ use serde::Deserialize;
 
 pub use azure::*;
 pub use confinement::Confinement;
+pub use credentials::{NamedSecret, is_proxy_variable, is_withheld_from_steps, looks_like_credential};
 pub use files::{FILE_NAME, explain_toml_error, load, merge, read_text};
 pub use history::HistorySettings;
 pub use jenkins::*;
@@ -32,7 +34,7 @@ pub use paths::{SettingPath, state_folder, user_file};
 pub use remote::{KubernetesSettings, SlurmRequest, SlurmSettings};
 pub use selection::Selection;
 pub use trust::Trust;
-pub use values::{GIT_LOCATIONS, Secret, Text, looks_like_credential};
+pub use values::{GIT_LOCATIONS, Secret, Text};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -44,6 +46,9 @@ pub struct Settings {
     pub var_files: Vec<SettingPath>,
     pub env_files: Vec<SettingPath>,
     pub secret_files: Vec<SettingPath>,
+    /// The files from which credentials have been read. No setting names them.
+    #[serde(skip)]
+    pub credential_files: Vec<PathBuf>,
     /// Variable groups by name.
     pub groups: IndexMap<String, Group>,
 
@@ -68,7 +73,12 @@ pub struct Settings {
     pub machines: MachineSettings,
     pub azure: AzureSettings,
     pub jenkins: JenkinsSettings,
+    /// The limits for this project's runs.
     pub history: HistorySettings,
+    /// The limits as the user's own file, or the server's defaults, give them. Only these may cost another project a
+    /// run or a workspace.
+    #[serde(skip)]
+    pub site_history: HistorySettings,
 
     /// Where a run's artifacts are copied.
     pub artifacts: Option<SettingPath>,
@@ -139,10 +149,41 @@ impl Settings {
         fitting.max_by_key(|(from, _)| from.len()).map_or_else(|| url.into(), |(from, to)| url.replacen(from, to, 1))
     }
 
-    /// Every secret that has a value, which is all that must be masked from the start.
-    pub fn secret_values(&self) -> impl Iterator<Item = &str> {
-        let in_groups = self.groups.values().flat_map(|group| group.secrets.values());
-        let of_connections = self.azure.connections.values().filter_map(|connection| connection.password.as_ref());
-        self.secrets.values().chain(in_groups).chain(of_connections).filter_map(Secret::value)
+    /// Every secret that has a value, and every password in an address. They are masked from the start.
+    pub fn named_secrets(&self) -> Vec<NamedSecret> {
+        let mut declared: Vec<(String, &Secret)> = Vec::new();
+        declared.extend(self.secrets.iter().map(|(name, secret)| (name.clone(), secret)));
+        for (group, members) in &self.groups {
+            declared.extend(members.secrets.iter().map(|(name, secret)| (format!("{group}/{name}"), secret)));
+        }
+        for (name, connection) in &self.azure.connections {
+            declared.extend(connection.password.iter().map(|secret| (format!("password of {name}"), secret)));
+        }
+        let with_value = |(name, secret): (String, &Secret)| Some(NamedSecret { name, value: secret.value()?.into() });
+        let mut secrets: Vec<_> = declared.into_iter().filter_map(with_value).collect();
+
+        for (name, value) in self.env.iter().chain(&self.vars) {
+            secrets.extend(NamedSecret::in_proxy(name, value));
+        }
+        for (name, url) in self.addresses() {
+            if let Some(password) = credentials::url_password(url) {
+                secrets.extend(NamedSecret::in_address(name, password));
+            }
+        }
+        secrets
+    }
+
+    /// The addresses that pipewright itself connects to, each with the key that it stands under.
+    fn addresses(&self) -> impl Iterator<Item = (&String, &String)> {
+        let libraries = self.jenkins.libraries.iter().filter_map(|(name, it)| Some((name, it.url.as_ref()?)));
+        let connections = self.azure.connections.iter().filter_map(|(name, it)| Some((name, it.url.as_ref()?)));
+        self.url_rewrites.iter().chain(libraries).chain(connections)
+    }
+
+    /// The files that hold the user's credentials, or may. A job neither sees them nor finds them in its checkout.
+    pub fn private_files(&self) -> Vec<PathBuf> {
+        let named = self.secret_files.iter().chain(self.azure.secure_files.values());
+        let named = named.map(|path| path.to_path_buf());
+        named.chain(self.credential_files.iter().cloned()).chain(user_file()).collect()
     }
 }

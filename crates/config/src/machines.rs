@@ -52,6 +52,15 @@ pub enum SlotValues {
     Each(Vec<Text>),
 }
 
+impl SlotValues {
+    pub fn all(&self) -> &[Text] {
+        match self {
+            Self::Same(value) => std::slice::from_ref(value),
+            Self::Each(values) => values,
+        }
+    }
+}
+
 impl TryFrom<toml::Value> for SlotValues {
     type Error = String;
 

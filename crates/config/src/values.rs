@@ -73,39 +73,3 @@ pub const GIT_LOCATIONS: [&str; 7] = [
     "GIT_COMMON_DIR",
     "GIT_PREFIX",
 ];
-
-/// Whether a variable of the caller's environment is kept from steps unless it is named with `--env`.
-pub fn looks_like_credential(name: &str, value: &str) -> bool {
-    const PARTS: [&str; 8] =
-        ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "CONNECTION_STRING", "CONNECTIONSTRING"];
-    const WORDS: [&str; 9] = ["KEY", "PASS", "PAT", "AUTH", "COOKIE", "JWT", "SAS", "WEBHOOK", "ASKPASS"];
-    let name = name.to_uppercase();
-    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
-    let by_name = PARTS.iter().any(|part| name.contains(part))
-        || words.any(|word| WORDS.contains(&word) || word.ends_with("TOKEN"))
-        || name.ends_with("_PWD");
-    // git refuses to start when GIT_CONFIG_COUNT promises a GIT_CONFIG_KEY_n that is gone.
-    by_name && !name.starts_with("GIT_CONFIG_KEY_") || has_password_in_url(value) && !name.ends_with("_PROXY")
-}
-
-fn has_password_in_url(value: &str) -> bool {
-    let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    authority.and_then(|authority| authority.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::looks_like_credential;
-
-    #[test]
-    fn credentials_are_told_by_name_or_by_a_password_in_an_address() {
-        for name in ["GITHUB_TOKEN", "AWS_ACCESS_KEY_ID", "PGPASSWORD", "SSH_AUTH_SOCK", "MYSQL_PWD", "npm_authToken"] {
-            assert!(looks_like_credential(name, "x"), "{name}");
-        }
-        for name in ["PATH", "PWD", "GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "KEYBOARD", "GIT_CONFIG_KEY_0"] {
-            assert!(!looks_like_credential(name, "x"), "{name}");
-        }
-        assert!(looks_like_credential("DATABASE_URL", "postgres://me:pw@db/x"));
-        assert!(!looks_like_credential("DATABASE_URL", "postgres://db:5432/a@b"));
-    }
-}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use pipewright_worker::tree::{self, Unpacked};
 use pipewright_worker::{Cancel, Entry, WalkOptions, Worker, WorkerError};
 
-const MAX_NAME_BYTES: usize = 255;
+pub(crate) const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ArtifactError {
@@ -14,10 +14,18 @@ pub enum ArtifactError {
     BadName(String),
     #[error("there is no artifact `{0}`")]
     Missing(String),
+    #[error("the artifact `{name}` exists already, and cannot be published twice{}", by_job(publisher))]
+    Exists { name: String, publisher: Option<String> },
+    #[error("`{name}` would be larger than the limit of {limit_mib} MiB; `history.artifact-mib` sets it")]
+    TooLarge { name: String, limit_mib: u32 },
     #[error(transparent)]
     Transfer(#[from] WorkerError),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+fn by_job(publisher: &Option<String>) -> String {
+    publisher.as_ref().map(|job| format!(": the job `{job}` published it")).unwrap_or_default()
 }
 
 /// The artifacts of a run, or any other set of named trees, such as stashes. Names ignore case.
@@ -31,12 +39,27 @@ impl Artifacts {
         Self { folder }
     }
 
-    /// Sorted.
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The names in sorted order, or none if they cannot be listed.
     pub fn names(&self) -> Vec<String> {
-        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        self.list().unwrap_or_default()
+    }
+
+    /// The names in sorted order.
+    pub fn list(&self) -> Result<Vec<String>, ArtifactError> {
+        let entries = match std::fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(tree::about(&self.folder))?,
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            names.push(entry?.file_name().to_string_lossy().into_owned());
+        }
         names.sort();
-        names
+        Ok(names)
     }
 
     /// The name as it was first published.
@@ -49,22 +72,6 @@ impl Artifacts {
     /// Where an artifact lies on this machine.
     pub fn path(&self, name: &str) -> Result<PathBuf, ArtifactError> {
         Ok(self.folder.join(self.find(name).ok_or_else(|| ArtifactError::Missing(name.into()))?))
-    }
-
-    /// Adds `paths` below `from` on the worker's machine, or all of it, to the artifact, which need not exist yet.
-    pub fn publish(
-        &self,
-        name: &str,
-        worker: &Worker,
-        from: &str,
-        paths: Option<Vec<String>>,
-        cancel: &Cancel,
-    ) -> Result<Unpacked, ArtifactError> {
-        let unfit = |c: char| c == '/' || c == '\\' || c.is_control();
-        if matches!(name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(unfit) {
-            return Err(ArtifactError::BadName(name.into()));
-        }
-        Ok(worker.fetch_tree(from, paths, &self.path(name).unwrap_or_else(|_| self.folder.join(name)), cancel)?)
     }
 
     pub fn entries(&self, name: &str) -> Result<Vec<Entry>, ArtifactError> {
@@ -83,10 +90,6 @@ impl Artifacts {
         Ok(worker.send_tree(&self.path(name)?, paths, to, cancel)?)
     }
 
-    pub fn remove(&self, name: &str) -> Result<(), ArtifactError> {
-        Ok(tree::remove(&self.path(name)?)?)
-    }
-
     /// Gives `other` all of these. Their files are never changed in place, so links to them will do.
     pub fn link_into(&self, other: &Self) -> Result<(), ArtifactError> {
         let link = |found: walkdir::DirEntry| {
@@ -102,7 +105,7 @@ impl Artifacts {
 
     /// Copies each artifact to a folder of its name under `to`.
     pub fn export(&self, to: &Path) -> Result<(), ArtifactError> {
-        self.names().iter().try_for_each(|name| self.export_one(name, to))
+        self.list()?.iter().try_for_each(|name| self.export_one(name, to))
     }
 
     pub fn export_one(&self, name: &str, to: &Path) -> Result<(), ArtifactError> {

@@ -70,6 +70,9 @@ impl Lease {
         let Revision { repository, commit, edited, .. } = &snapshot.revision;
         let edits = if *edited { ", with uncommitted edits" } else { "" };
         step.line(&format!("Checked out {repository} at {commit:.10}{edits}"));
+        for file in &snapshot.withheld {
+            step.line(&format!("What is not committed of {file} was left out, since it may hold credentials"));
+        }
         Ok(snapshot.revision.clone())
     }
 }

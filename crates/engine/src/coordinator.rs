@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use pipewright_model::{Answer, Approval, BuildRequest, Built, Rules};
+use pipewright_model::{Answer, Approval, BuildRequest, Built, NoteKind, Parameter, ParameterKind, Rules};
 use pipewright_worker::Cancel;
 
-use crate::Run;
+use crate::{Node, Run};
 
 /// A call that waits gives nothing if `cancel` comes first.
 pub trait Coordinator: Send + Sync {
@@ -26,8 +26,61 @@ impl Run {
         self.0.coordinator.get_or_init(|| coordinator);
     }
 
-    /// Nothing for a run from the command line.
-    pub fn coordinator(&self) -> Option<&dyn Coordinator> {
+    /// Whether a server has started this run. Without one, the calls below do nothing.
+    pub fn is_on_server(&self) -> bool {
+        self.coordinator().is_some()
+    }
+
+    /// It stays private, so that nothing reaches the server's database or pages without being masked here.
+    fn coordinator(&self) -> Option<&dyn Coordinator> {
         self.0.coordinator.get().map(|coordinator| &**coordinator)
+    }
+
+    pub fn approval_for(&self, environment: &str) -> Option<Approval> {
+        self.coordinator()?.approval_for(environment)
+    }
+
+    /// Sets the rules for later runs of this branch.
+    pub fn declare(&self, mut rules: Rules) {
+        let Some(coordinator) = self.coordinator() else { return };
+        self.mask_parameters(&mut rules.parameters);
+        coordinator.declare(rules);
+    }
+
+    fn mask_parameters(&self, parameters: &mut [Parameter]) {
+        for parameter in parameters {
+            parameter.name = self.fit_name(&parameter.name).into();
+            let choices = match &mut parameter.kind {
+                ParameterKind::Choice(choices) => &mut choices[..],
+                _ => &mut [],
+            };
+            for text in choices.iter_mut().chain(&mut parameter.default).chain([&mut parameter.label]) {
+                *text = self.masker().mask_name(text).into();
+            }
+        }
+    }
+}
+
+impl Node {
+    /// Waits for a user of the server to answer. Gives `None` if `cancel` comes first, or if there is no server.
+    pub fn ask_for_approval(&self, mut approval: Approval, cancel: &Cancel) -> Option<Answer> {
+        let coordinator = self.run().coordinator()?;
+        approval.text = self.run().fit(&approval.text).into();
+        self.run().mask_parameters(&mut approval.parameters);
+        self.note(NoteKind::Waiting, "for approval");
+        let answer = coordinator.approve(approval, cancel)?;
+        self.line(&format!("{} by {}", if answer.approved { "Approved" } else { "Rejected" }, answer.user));
+        Some(answer)
+    }
+
+    /// Has the server run another pipeline. Gives `None` if `cancel` comes first, or if there is no server.
+    pub fn start_build(&self, mut request: BuildRequest, cancel: &Cancel) -> Option<Result<Built, String>> {
+        let coordinator = self.run().coordinator()?;
+        let with_secrets = request.parameters.iter().filter(|(_, value)| self.run().masker().holds_secret(value));
+        request.secret_parameters.extend(with_secrets.map(|(name, _)| name.clone()));
+        if request.wait {
+            self.note(NoteKind::Waiting, &format!("for a run of {}", request.pipeline));
+        }
+        coordinator.build(request, cancel)
     }
 }

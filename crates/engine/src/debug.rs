@@ -9,7 +9,7 @@ use pipewright_model::{ContainerSpec, Needs, NoteKind};
 use pipewright_worker::{Cancel, EntryKind, Exit, Process, ScriptFile, WorkerError};
 use serde::{Deserialize, Serialize};
 
-use crate::{Lease, Masker, Node, Recalled, Recollection, Run};
+use crate::{Lease, Node, Recalled, Recollection, Run};
 
 const SPOTS: &str = "spot:";
 
@@ -122,10 +122,14 @@ impl Spot {
         screen: &mut dyn Write,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Exit, MachineError> {
-        let secrets = Masker::new("***");
-        settings.secret_values().for_each(|secret| secrets.add(secret));
-        let (workspace, holds_secret) = (Some(&self.workspace), &|text: &str| secrets.mask(text) != text);
-        let job = JobRequest { key: &self.job, needs: &self.needs, nested: true, workspace, holds_secret };
+        let masker = crate::masker_for(settings, "***");
+        let job = JobRequest {
+            key: &self.job,
+            needs: &self.needs,
+            nested: true,
+            workspace: Some(&self.workspace),
+            holds_secret: &|text| masker.holds_secret(text),
+        };
         let machine = Machines::new(settings, site).start(&job, cancel, progress)?;
         let mut enter = |spec: &ContainerSpec| match machine.find_container(&spec.alias) {
             Some(running) => Ok(running),

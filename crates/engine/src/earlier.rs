@@ -13,6 +13,9 @@ use crate::{ArtifactError, Artifacts, Node, Run};
 const ORIGIN: &str = "origin";
 const EXPLANATIONS: &str = "why:";
 
+/// A longer value in an explanation is shortened.
+const MAX_EXPLAINED_BYTES: usize = 300;
+
 /// How far back a run with the wanted results is looked for.
 const MAX_RUNS_SEARCHED: u32 = 200;
 
@@ -60,7 +63,7 @@ impl Earlier {
         let id = row.info.id;
         let journal = Recollection::read(&store.home().run(id).journal());
         let journal = journal.map_err(|error| EarlierError::Journal(id, error))?;
-        let origin = journal.recall(ORIGIN, &Default::default()).pop().map(|origin| origin.value);
+        let origin = journal.last(ORIGIN).map_err(|error| EarlierError::Journal(id, error))?;
         let origin = origin.unwrap_or_else(|| Origin { build: row.info.clone(), attempts: Vec::new() });
         Ok(Self { tree: store.tree(row.info)?, journal, restart: None, origin, holds: Vec::new() })
     }
@@ -134,7 +137,7 @@ impl Run {
         self.remember(ORIGIN, &earlier.origin);
         let artifacts = Artifacts::at(self.home().run(earlier.id()).artifacts());
         artifacts.link_into(&self.artifacts())?;
-        *self.0.adopted_artifacts.lock() = artifacts.names();
+        self.0.artifact_claims.adopt(&artifacts, &earlier.tree);
         self.0.earlier.get_or_init(|| earlier);
         Ok(())
     }
@@ -148,19 +151,14 @@ impl Run {
         self.earlier().map_or(self.info(), |earlier| &earlier.origin.build)
     }
 
-    /// Lets a job that starts again publish these artifacts anew.
-    pub fn supersede_artifacts(&self, names: impl IntoIterator<Item = String>) {
-        self.0.adopted_artifacts.lock().extend(names);
-    }
-
-    /// Removes an artifact that only came from an earlier attempt, so that it can be published anew, and says if it did.
-    pub fn retract_artifact(&self, name: &str) -> Result<bool, ArtifactError> {
-        let adopted = self.0.adopted_artifacts.lock().extract_if(.., |it| it.eq_ignore_ascii_case(name)).count() > 0;
-        if adopted { self.artifacts().remove(name).map(|()| true) } else { Ok(false) }
+    /// The runs that this one resumes, oldest first, and then this one.
+    pub fn attempts(&self) -> Vec<RunId> {
+        let earlier = self.earlier().map_or(&[][..], |earlier| &earlier.origin.attempts);
+        [earlier, &[self.info().id]].concat()
     }
 
     /// `info` for a node whose work `done` stands for.
-    pub fn carried(&self, info: NodeInfo, done: NodeRef) -> NodeInfo {
+    pub fn carried(&self, info: NodeInfo<String>, done: NodeRef) -> NodeInfo<String> {
         let first = self.earlier_node(done).and_then(|node| node.info.carried_from);
         NodeInfo { carried_from: first.or(Some(done.0)), ..info }
     }
@@ -176,8 +174,11 @@ impl Node {
     }
 
     /// Keeps what `pipewright why` shows.
-    pub fn explain(&self, explanation: &Explanation) {
-        self.run().remember(&format!("{EXPLANATIONS}{}", self.id()), explanation);
+    pub fn explain(&self, mut explanation: Explanation) {
+        for value in explanation.values_mut() {
+            *value = self.run().masker().mask(value).shortened(MAX_EXPLAINED_BYTES).into();
+        }
+        self.run().remember(&format!("{EXPLANATIONS}{}", self.id()), &explanation);
     }
 
     /// Takes over the log, notes, reports and explanations of a node of the earlier run. It must print nothing itself.
@@ -187,9 +188,14 @@ impl Node {
         // A node that printed nothing has no log.
         let _ = fs::hard_link(run.home().run(done.0).log(done.1), run.folder().log(self.id()));
         let notes = node.notes.iter().filter(|note| !matches!(note.kind, NoteKind::Waiting | NoteKind::Notice));
-        notes.for_each(|note| self.note(note.kind, &note.text));
+        for note in notes {
+            self.note(note.kind, &note.text);
+            if note.kind == NoteKind::Artifact {
+                run.0.artifact_claims.confirm(&note.text);
+            }
+        }
         node.tests.iter().for_each(|report| self.report_tests(report.clone()));
         node.coverage.into_iter().for_each(|coverage| self.report_coverage(coverage));
-        explanations(&earlier.journal, node.id).iter().for_each(|explanation| self.explain(explanation));
+        explanations(&earlier.journal, node.id).into_iter().for_each(|explanation| self.explain(explanation));
     }
 }

@@ -57,13 +57,15 @@ impl Node {
         let (mut log, run) = (self.log(), self.run());
         // A scheduler must not end a job that waits at a debug prompt.
         let needs = Needs { time_limit: needs.time_limit.filter(|_| run.debugger().is_none()), ..needs.clone() };
-        let holds_secret = &|text: &str| run.masker().mask(text) != text;
+        let holds_secret = &|text: &str| run.masker().holds_secret(text);
         let job = JobRequest { key: self.key(), needs: &needs, nested, workspace, holds_secret };
         let machine = start(&run.0.machines, &job, cancel, &mut |progress| match progress {
             Progress::Waiting(reason) => self.note(NoteKind::Waiting, reason),
             Progress::Output(bytes) => log.push(bytes),
             Progress::Notice(text) => run.note(NoteKind::Notice, text),
         })?;
+        run.add_proxy_passwords(machine.env(Target::Machine));
+        run.add_proxy_passwords(machine.env(Target::Job));
         Ok(Lease { machine, holder: self.clone(), needs, placed: Mutex::default() })
     }
 }
@@ -82,12 +84,14 @@ impl Lease {
         cancel: &Cancel,
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, WorkerError> {
-        let telling = process.files.iter().filter(|file| self.holder.run().masker().mask(&file.text) != file.text);
-        let telling: Vec<String> = telling.map(|file| file.path.clone()).collect();
+        let masker = self.holder.run().masker();
+        let with_secrets = process.files.iter().filter(|file| masker.holds_secret(&file.text));
+        let with_secrets: Vec<String> = with_secrets.map(|file| file.path.clone()).collect();
         let exit = self.machine.run(process, target, cancel, output);
-        if !telling.is_empty() {
-            // The step may have taken the folder away, or the right to change it.
-            let _ = self.worker().remove(telling);
+        if !with_secrets.is_empty()
+            && let Err(error) = self.worker().remove(with_secrets)
+        {
+            self.warn_of_credentials(&error);
         }
         exit
     }
@@ -131,8 +135,10 @@ impl Lease {
     /// Ends the job's processes and frees its slot. With `keep`, its folder stays for the user to look at.
     pub fn release(self, keep: bool) {
         // Credentials could no longer be taken out of the copy.
-        if self.is_lost() && self.backend().is_remote() {
-            let _ = self.discard_preserved();
+        if self.is_lost_with_its_files()
+            && let Err(error) = self.discard_preserved()
+        {
+            self.holder.note(NoteKind::Warning, &self.credentials_warning(&error));
         }
         match self.machine.release(keep, self.holder.run().cancel()) {
             Ok(()) | Err(MachineError::Canceled) => {}

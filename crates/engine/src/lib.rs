@@ -16,10 +16,11 @@ mod editor;
 mod events;
 mod journal;
 mod lease;
-mod mask;
 mod node;
 mod preserve;
+mod publishing;
 mod run;
+mod secrets;
 pub mod upkeep;
 
 pub use artifacts::{ArtifactError, Artifacts};
@@ -33,10 +34,12 @@ pub use editor::{Completion, Cursor, Editor};
 pub use events::Subscription;
 pub use journal::{JournalError, Recalled, Recollection, digest};
 pub use lease::{Captured, Lease};
-pub use mask::{MaskedStream, Masker};
 pub use node::{Log, Node};
-pub use pipewright_backend::{HeadStart, JobRequest, Machine, MachineError, Target, Workspace};
+pub use pipewright_backend::{JobRequest, Machine, MachineError, Target, Workspace};
+pub use pipewright_mask::{Masked, MaskedStream, Masker};
 pub use pipewright_worker::{
     Cancel, Cause, CopyOptions, Entry, EntryKind, Exit, Process, ScriptFile, Stream, WalkOptions, Worker, WorkerError,
 };
+pub use publishing::{IfPresent, Publication};
 pub use run::{Asker, Run, RunSetup};
+pub use secrets::masker_for;

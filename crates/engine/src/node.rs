@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use pipewright_model::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, TestReport, now_millis};
 
-use crate::{MaskedStream, Run};
+use crate::{Masked, MaskedStream, Run};
 
 /// A step that logs an error for each line of its output still has them all in its log.
 const MAX_NOTES: u32 = 1000;
@@ -21,8 +21,8 @@ struct Shared {
     run: Run,
     id: NodeId,
     kind: NodeKind,
-    key: String,
-    name: String,
+    key: Masked,
+    name: Masked,
     /// Keeps a parent from ending before its children do.
     parent: Option<Node>,
     log: Mutex<LogFile>,
@@ -38,9 +38,15 @@ struct LogFile {
 }
 
 impl Node {
-    pub(crate) fn start(run: &Run, parent: Option<&Node>, info: NodeInfo) -> Self {
-        let depends_on = info.depends_on.iter().map(|key| run.fit(key)).collect();
-        let info = NodeInfo { key: run.fit(&info.key), name: run.fit(&info.name), depends_on, ..info };
+    pub(crate) fn start(run: &Run, parent: Option<&Node>, info: NodeInfo<String>) -> Self {
+        let info = NodeInfo {
+            kind: info.kind,
+            key: run.fit_name(&info.key),
+            name: run.fit_name(&info.name),
+            location: info.location,
+            depends_on: info.depends_on.iter().map(|key| run.fit_name(key)).collect(),
+            carried_from: info.carried_from,
+        };
         let (kind, key, name) = (info.kind, info.key.clone(), info.name.clone());
         let started = |node| Event::Started { node, parent: parent.map(Node::id), info, at: now_millis() };
         let id = run.0.events.start_node(started);
@@ -86,7 +92,7 @@ impl Node {
     }
 
     /// Starts a node inside this one.
-    pub fn begin(&self, info: NodeInfo) -> Node {
+    pub fn begin(&self, info: NodeInfo<String>) -> Node {
         Self::start(self.run(), Some(self), info)
     }
 
@@ -103,13 +109,14 @@ impl Node {
 
     pub fn note(&self, kind: NoteKind, text: &str) {
         if self.0.notes.fetch_add(1, Relaxed) < MAX_NOTES {
-            self.emit(Event::Noted { node: Some(self.id()), note: Note { kind, text: self.run().fit(text) } });
+            self.emit(Event::Noted {
+                node: Some(self.id()),
+                note: Note { kind, text: self.run().fit_note(kind, text) },
+            });
         }
     }
 
-    pub fn report_tests(&self, mut report: TestReport) {
-        let failures = report.failures.iter_mut().flat_map(|it| [&mut it.name, &mut it.message, &mut it.details]);
-        failures.chain([&mut report.title]).for_each(|text| *text = self.run().fit(text));
+    pub fn report_tests(&self, report: TestReport) {
         self.emit(Event::Tested { node: self.id(), report });
     }
 

@@ -1,6 +1,7 @@
 //! Keeping a job's files as they were at a failure, and going on in them.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use pipewright_backend::{MachineError, Workspace};
 use pipewright_model::{Backend, Needs, NoteKind};
@@ -58,28 +59,68 @@ impl Lease {
         preserved.is_ok()
     }
 
-    /// Removes them from the preserved copy too.
+    /// Removes files that hold credentials, from the preserved copy too.
     pub fn remove_secret_files(&self, paths: Vec<String>) -> Result<(), MachineError> {
-        self.worker().remove(paths.clone())?;
-        self.amend_preserved(&paths)
+        let removed = self.worker().remove(paths.clone()).map_err(MachineError::from);
+        let removed = removed.and_then(|()| self.amend_preserved(&paths));
+        if let Err(error) = &removed {
+            self.warn_of_credentials(error);
+        }
+        removed
     }
 
-    /// Does `work`, and to the preserved copy what that did to files: for the removal of credentials.
+    /// Does `work`, which removes credentials, and then makes the same changes to the files of the preserved copy.
     pub fn also_in_preserved<T>(&self, work: impl FnOnce() -> T) -> T {
         if !self.is_preserved() {
             return work();
         }
-        let files = || {
-            let entries = self.worker().walk(self.root(), WalkOptions::default()).unwrap_or_default();
-            let files = entries.into_iter().filter(|entry| entry.kind != EntryKind::Folder);
-            files.map(|file| (file.path, (file.size, file.modified))).collect::<HashMap<_, _>>()
-        };
-        let (before, done, after) = (files(), work(), files());
-        let changed = before.iter().filter(|(path, state)| after.get(*path) != Some(state));
-        let paths: Vec<_> = changed.map(|(path, _)| format!("{}/{path}", self.root())).collect();
-        if let Err(error) = self.amend_preserved(&paths) {
-            self.holder.note(NoteKind::Warning, &format!("credentials may be left in the kept workspace: {error}"));
+        let before = self.file_states();
+        let done = work();
+        if let Err(error) = before.and_then(|before| self.repeat_changes_since(&before)) {
+            self.warn_of_credentials(&error);
         }
         done
     }
+
+    fn file_states(&self) -> Result<FileStates, MachineError> {
+        let entries = self.worker().walk(self.root(), WalkOptions::default())?;
+        let files = entries.into_iter().filter(|entry| entry.kind != EntryKind::Folder);
+        Ok(files.map(|file| (file.path, FileState { size: file.size, modified: file.modified })).collect())
+    }
+
+    fn repeat_changes_since(&self, before: &FileStates) -> Result<(), MachineError> {
+        let after = self.file_states()?;
+        let changed = before.iter().filter(|(path, state)| after.get(*path) != Some(state));
+        let paths: Vec<_> = changed.map(|(path, _)| format!("{}/{path}", self.root())).collect();
+        self.amend_preserved(&paths)
+    }
+
+    /// Says that credentials could not be removed from the job's folder.
+    pub fn warn_of_credentials(&self, cause: &dyn Display) {
+        if !self.is_lost_with_its_files() {
+            self.holder.note(NoteKind::Warning, &self.credentials_warning(cause));
+        }
+    }
+
+    pub(crate) fn credentials_warning(&self, cause: &dyn Display) -> String {
+        let run = self.holder.run().info().id;
+        format!(
+            "credentials may be left in the job's workspace: {cause}; if it is kept, \
+             `pipewright clean --workspaces {run}` removes it"
+        )
+    }
+
+    /// A distant machine removes the job's folder when it loses the connection.
+    pub(crate) fn is_lost_with_its_files(&self) -> bool {
+        self.is_lost() && self.backend().is_remote()
+    }
+}
+
+/// By the path in the job's folder.
+type FileStates = HashMap<String, FileState>;
+
+#[derive(PartialEq)]
+struct FileState {
+    size: u64,
+    modified: i64,
 }

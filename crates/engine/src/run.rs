@@ -8,21 +8,25 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use pipewright_backend::{HeadStart, Machines, Site};
+use pipewright_backend::{Machines, Site};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
-use pipewright_model::{Event, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
+use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
 use pipewright_source::Loader;
 use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
 use crate::events::Events;
 use crate::journal::Journal;
+use crate::publishing::Claims;
 use crate::upkeep::{self, UpkeepError};
 use crate::{Artifacts, Debugger, Earlier, Masker, Node, Subscription};
 
 /// The history is written in batches, this far apart at the least.
 const HISTORY_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A longer name, reason or note is shortened, to suit a row of the history.
+const MAX_TEXT_BYTES: usize = 16 << 10;
 
 /// Somebody who can be asked, such as the user at a terminal.
 pub trait Asker: Send + Sync {
@@ -60,12 +64,12 @@ pub(crate) struct Shared {
     pub coordinator: OnceLock<Arc<dyn crate::Coordinator>>,
     pub journal: Journal,
     pub earlier: OnceLock<Earlier>,
-    /// The artifacts that are still as they came from `earlier`.
-    pub adopted_artifacts: Mutex<Vec<String>>,
+    pub artifact_claims: Claims,
+    pub stash_claims: Claims,
     pub debugger: OnceLock<Arc<dyn Debugger>>,
     pub events: Events,
     pub machines: Machines,
-    said: Mutex<HashSet<String>>,
+    said: Mutex<HashSet<Masked>>,
     /// The first failure to keep a log or the history.
     fault: OnceLock<String>,
     historian: Mutex<Option<(JoinHandle<()>, Cancel)>>,
@@ -74,8 +78,7 @@ pub(crate) struct Shared {
 
 impl Run {
     pub fn start(mut setup: RunSetup<'_>) -> Result<Self, StoreError> {
-        let masker = Masker::new(setup.stars);
-        setup.settings.secret_values().for_each(|secret| masker.add(secret));
+        let masker = crate::masker_for(setup.settings, setup.stars);
         let project = setup.sources.project().root().to_owned();
         let pipeline = PipelineKey { project: &project.to_string_lossy(), file: setup.file };
         let (info, claim) = setup.store.begin_run(pipeline, setup.revision)?;
@@ -87,7 +90,8 @@ impl Run {
         let run = Self(Arc::new(Shared {
             journal: Journal::new(home.run(info.id).journal(), setup.settings),
             earlier: OnceLock::new(),
-            adopted_artifacts: Mutex::default(),
+            artifact_claims: Claims::default(),
+            stash_claims: Claims::default(),
             debugger: OnceLock::new(),
             info,
             settings: setup.settings.clone(),
@@ -109,11 +113,6 @@ impl Run {
         let signal = finishing.clone();
         *run.0.historian.lock() = Some((std::thread::spawn(move || writer.write_history(&events, &signal)), finishing));
         Ok(run)
-    }
-
-    /// Call it before the pipeline runs.
-    pub fn take_over(&self, head_start: HeadStart) {
-        self.0.machines.take_over(head_start);
     }
 
     fn write_history(&self, events: &Subscription, finishing: &Cancel) {
@@ -155,13 +154,12 @@ impl Run {
     /// Clears away what the jobs have left, and the earlier runs and workspaces that are past the limits. It must
     /// follow [`Self::finish`].
     pub fn tidy(&self) -> Result<(), UpkeepError> {
-        let limits = &self.settings().history;
         // The last job's folder is being removed meanwhile.
-        let runs = upkeep::limit_runs(&mut self.store(), self.info(), limits);
+        let runs = upkeep::limit_runs(&mut self.store(), self.info(), self.settings());
         let own = self.0.machines.finish().map_err(UpkeepError::LastJob);
         // It stays if a job's folder was kept.
         let _ = std::fs::remove_dir(self.home().work(self.info().id));
-        runs.and(own).and(upkeep::limit_workspaces(&mut self.store(), self.info().id, limits))
+        runs.and(own).and(upkeep::limit_workspaces(&mut self.store(), self.info(), self.settings()))
     }
 
     pub fn info(&self) -> &RunInfo {
@@ -221,34 +219,59 @@ impl Run {
         Artifacts::at(self.folder().artifacts())
     }
 
+    pub fn stashes(&self) -> Artifacts {
+        Artifacts::at(self.folder().stashes())
+    }
+
     /// Starts a node at the top of the tree.
-    pub fn begin(&self, info: NodeInfo) -> Node {
+    pub fn begin(&self, info: NodeInfo<String>) -> Node {
         Node::start(self, None, info)
     }
 
     /// Says something about the whole run. The same text is said only once, except for a change of name.
     pub fn note(&self, kind: NoteKind, text: &str) {
-        if matches!(kind, NoteKind::RunName | NoteKind::Description) || self.0.said.lock().insert(text.into()) {
-            self.0.events.emit(&Event::Noted { node: None, note: Note { kind, text: self.fit(text) } });
+        self.note_masked(kind, self.fit_note(kind, text));
+    }
+
+    pub(crate) fn note_masked(&self, kind: NoteKind, text: Masked) {
+        let may_repeat = matches!(kind, NoteKind::RunName | NoteKind::Description);
+        if may_repeat || self.0.said.lock().insert(text.clone()) {
+            self.0.events.emit(&Event::Noted { node: None, note: Note { kind, text } });
         }
     }
 
     /// The next value of one of this pipeline's counters: `seed`, and then one more each time. A run that
     /// goes on from another has the value that that one had.
-    pub fn count(&self, name: &str, seed: i64) -> Result<i64, StoreError> {
+    pub fn count(&self, name: &Masked, seed: i64) -> Result<i64, StoreError> {
         let name = format!("counter:{name}");
         let count = self.recall_last(&name).map_or_else(|| self.store().count(self.info().into(), &name, seed), Ok)?;
         self.remember(&name, &count);
         Ok(count)
     }
 
-    /// Text for an event: masked, and then cut to a length that suits a row of the history.
-    pub(crate) fn fit(&self, text: &str) -> String {
-        const MAX_BYTES: usize = 16 << 10;
-        let mut text = self.masker().mask(text);
-        if let Some(end) = (MAX_BYTES..text.len()).find(|&at| text.is_char_boundary(at)) {
-            text.replace_range(end.., "…");
+    /// Says whether this run may go past a milestone, which it may not once a later build of its branch has.
+    pub fn pass_milestone(&self, ordinal: i64) -> Result<bool, StoreError> {
+        // A resumed run is as old as its first attempt.
+        let attempts = self.attempts();
+        let first_attempt = attempts.first().copied().unwrap_or(self.info().id);
+        let newest = self.store().reach_milestone(self.info(), ordinal, first_attempt)?;
+        Ok(attempts.contains(&newest))
+    }
+
+    /// Text for an event: masked, and then shortened.
+    pub fn fit(&self, text: &str) -> Masked {
+        self.masker().mask(text).shortened(MAX_TEXT_BYTES)
+    }
+
+    /// As [`Self::fit`], for a name by which something is found again.
+    pub(crate) fn fit_name(&self, name: &str) -> Masked {
+        self.masker().mask_name(name).shortened(MAX_TEXT_BYTES)
+    }
+
+    pub(crate) fn fit_note(&self, kind: NoteKind, text: &str) -> Masked {
+        match kind {
+            NoteKind::RunName | NoteKind::Artifact | NoteKind::Machine => self.fit_name(text),
+            _ => self.fit(text),
         }
-        text
     }
 }

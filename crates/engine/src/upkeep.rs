@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
-use pipewright_config::HistorySettings;
+use pipewright_config::Settings;
 use pipewright_model::{RunId, RunInfo, now_millis};
-use pipewright_store::{Store, StoreError};
+use pipewright_store::{Home, Store, StoreError};
 use pipewright_worker::tree;
 
 const DAY_MILLIS: i64 = 24 * 3600 * 1000;
@@ -18,6 +18,9 @@ pub enum UpkeepError {
     Store(#[from] StoreError),
     #[error("cannot remove {0}")]
     Removal(#[from] io::Error),
+    /// The run is removed all the same.
+    #[error(transparent)]
+    SetAside(#[from] tree::SetAside),
     #[error(transparent)]
     LastJob(pipewright_backend::MachineError),
 }
@@ -36,35 +39,57 @@ pub fn size_of(folder: &Path) -> u64 {
 
 /// Says whether the run was free to be removed.
 pub fn remove(store: &mut Store, run: RunId, part: Part) -> Result<bool, UpkeepError> {
-    let folder = store.home().run(run);
+    let home = store.home().clone();
+    remove_workspaces_and(&home, run, || {
+        if part == Part::Everything {
+            // The row goes last, so that a removal that is cut short is taken up again.
+            tree::remove(home.run(run).path())?;
+            store.forget(run)?;
+        }
+        Ok(())
+    })
+}
+
+/// As [`remove`] with [`Part::Workspaces`]. It needs no database, which may not open on a full disk.
+pub fn remove_workspaces(home: &Home, run: RunId) -> Result<bool, UpkeepError> {
+    remove_workspaces_and(home, run, || Ok(()))
+}
+
+fn remove_workspaces_and(
+    home: &Home,
+    run: RunId,
+    remove_more: impl FnOnce() -> Result<(), UpkeepError>,
+) -> Result<bool, UpkeepError> {
+    let folder = home.run(run);
     if folder.is_in_progress() {
         return Ok(false);
     }
     let Some(_held) = folder.hold()? else { return Ok(false) };
-    tree::remove(&store.home().work(run))?;
-    if part == Part::Everything {
-        // The row goes last, so that a removal that is cut short is taken up again.
-        tree::remove(folder.path())?;
-        store.forget(run)?;
-    }
-    Ok(true)
+    let set_aside = tree::remove_or_set_aside(&home.work(run))?;
+    remove_more()?;
+    set_aside.map_or(Ok(true), |set_aside| Err(set_aside.into()))
 }
 
 /// Applies the limits after `latest` has ended, which itself stays.
-pub(crate) fn limit_runs(store: &mut Store, latest: &RunInfo, limits: &HistorySettings) -> Result<(), UpkeepError> {
+pub(crate) fn limit_runs(store: &mut Store, latest: &RunInfo, settings: &Settings) -> Result<(), UpkeepError> {
     for run in store.unmeasured_runs()? {
         let folder = store.home().run(run);
         if run == latest.id || !folder.is_in_progress() {
             store.set_size(run, size_of(folder.path()))?;
         }
     }
-    let mut runs = store.runs_beyond(latest.into(), limits.keep_runs.get())?;
-    runs.extend(store.runs_over(u64::from(limits.max_mib) << 20)?);
+    let own_mib = settings.history.max_mib;
+    let shared_mib = settings.site_history.max_mib.max(own_mib);
+    let mut runs = store.runs_beyond(latest.into(), settings.history.keep_runs.get())?;
+    runs.extend(store.runs_over(Some(&latest.project), u64::from(own_mib) << 20)?);
+    remove_each(store, runs, Part::Everything)?;
+    // This is measured only now, so that what the project has just given up costs no other project a run.
+    let runs = store.runs_over(None, u64::from(shared_mib) << 20)?;
     remove_each(store, runs, Part::Everything)
 }
 
-pub(crate) fn limit_workspaces(store: &mut Store, latest: RunId, limits: &HistorySettings) -> Result<(), UpkeepError> {
-    let runs = surplus_workspaces(store, latest, limits)?;
+pub(crate) fn limit_workspaces(store: &mut Store, latest: &RunInfo, settings: &Settings) -> Result<(), UpkeepError> {
+    let runs = surplus_workspaces(store, latest, settings)?;
     remove_each(store, runs, Part::Workspaces)
 }
 
@@ -73,18 +98,26 @@ fn remove_each(store: &mut Store, runs: Vec<RunId>, part: Part) -> Result<(), Up
     runs.into_iter().map(|run| remove(store, run, part).map(drop)).fold(Ok(()), Result::and)
 }
 
-fn surplus_workspaces(store: &Store, latest: RunId, limits: &HistorySettings) -> Result<Vec<RunId>, StoreError> {
+/// Another project's workspaces go only by their age, and never sooner than the site's limit says.
+fn surplus_workspaces(store: &Store, latest: &RunInfo, settings: &Settings) -> Result<Vec<RunId>, StoreError> {
     let mut runs = store.home().runs_with_workspaces();
-    runs.retain(|run| *run == latest || !store.home().run(*run).is_in_progress());
+    runs.retain(|run| *run == latest.id || !store.home().run(*run).is_in_progress());
     runs.sort_unstable_by(|a, b| b.cmp(a));
-    let oldest = now_millis() - i64::from(limits.workspace_days) * DAY_MILLIS;
-    let (mut kept, mut surplus) = (HashMap::<_, u32>::new(), Vec::new());
-    for row in runs.into_iter().filter_map(|run| store.run(run).transpose()) {
-        let row = row?;
-        let count = kept.entry((row.info.project, row.info.file)).or_default();
-        *count += 1;
-        if *count > limits.keep_workspaces || row.finished.unwrap_or(row.info.started) < oldest {
-            surplus.push(row.info.id);
+    let mut kept_by_file = HashMap::<String, u32>::new();
+    let mut surplus = Vec::new();
+    for run in runs {
+        let Some(row) = store.run(run)? else { continue };
+        let age = now_millis() - row.finished.unwrap_or(row.info.started);
+        let is_older_than = |days: u32| age > i64::from(days) * DAY_MILLIS;
+        let is_surplus = if row.info.project == latest.project {
+            let kept = kept_by_file.entry(row.info.file).or_default();
+            *kept += 1;
+            *kept > settings.history.keep_workspaces || is_older_than(settings.history.workspace_days)
+        } else {
+            is_older_than(settings.site_history.workspace_days)
+        };
+        if is_surplus {
+            surplus.push(run);
         }
     }
     Ok(surplus)

@@ -81,6 +81,7 @@ impl<'a> CachedClone<'a> {
         Some(Snapshot {
             revision,
             submodules: vec![],
+            withheld: vec![],
             repository,
             references,
             large_files: vec![],

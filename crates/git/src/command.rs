@@ -1,9 +1,11 @@
 //! Calling git.
 
 use std::ffi::OsStr;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use pipewright_config::GIT_LOCATIONS;
 
@@ -13,6 +15,8 @@ pub enum GitError {
     NotRun(io::Error),
     #[error("git {verb} failed: {message}")]
     Failed { verb: String, message: String },
+    #[error("git {verb} did not finish within {} minutes", limit.as_secs() / 60)]
+    TimedOut { verb: String, limit: Duration },
     #[error("`{0}` names no commit")]
     NoCommit(String),
     #[error("{folder} has more than {limit} of uncommitted files; name build output in .gitignore")]
@@ -112,6 +116,23 @@ impl Started {
         Err(GitError::Failed { verb: std::mem::take(&mut self.verb), message })
     }
 
+    /// As [`Self::text`], but git is killed once `limit` has passed.
+    pub fn text_within(mut self, limit: Duration) -> Result<String, GitError> {
+        let Some(Ok(child)) = &mut self.child else { return self.text() };
+        let deadline = Instant::now() + limit;
+        let stdout = read_in_background(child.stdout.take())?;
+        let stderr = read_in_background(child.stderr.take())?;
+        let wait_for = |stream: mpsc::Receiver<String>| {
+            let text = stream.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+            text.map_err(|_| GitError::TimedOut { verb: self.verb.clone(), limit })
+        };
+        let output = wait_for(stdout)?;
+        if child.wait()?.success() {
+            return Ok(output.trim_end_matches('\n').into());
+        }
+        Err(GitError::Failed { message: wait_for(stderr)?.trim().into(), verb: self.verb.clone() })
+    }
+
     /// Its output without the last newline.
     pub fn text(self) -> Result<String, GitError> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_string())
@@ -126,7 +147,34 @@ impl Drop for Started {
     }
 }
 
+/// Sends all of a stream once it has ended.
+fn read_in_background(stream: Option<impl Read + Send + 'static>) -> io::Result<mpsc::Receiver<String>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        let mut bytes = Vec::new();
+        if let Some(mut stream) = stream {
+            // What came before an error is all there is to show.
+            let _ = stream.read_to_end(&mut bytes);
+        }
+        sender.send(String::from_utf8_lossy(&bytes).into_owned())
+    })?;
+    Ok(receiver)
+}
+
 /// The records of `-z` output.
 pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remote_that_never_answers_is_given_up() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("git://{}/repository", silent.local_addr().unwrap());
+        let asked = Git::at(&std::env::temp_dir()).start(&["ls-remote", &url]);
+        assert!(matches!(asked.text_within(Duration::from_millis(200)), Err(GitError::TimedOut { .. })));
+    }
 }

@@ -2,7 +2,9 @@
 //! whose edits no `git reset` or `git clean` can undo.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use pipewright_config::Settings;
 
 use crate::command::{Git, Started, records};
 use crate::snapshot::Layout;
@@ -21,6 +23,28 @@ pub(crate) enum Edits<'a> {
     AsOfNow,
     /// Those that [`ask_for_edits`] has listed.
     Listed(&'a [u8]),
+}
+
+/// What never goes into a snapshot as an edit.
+pub(crate) struct OffLimits {
+    pub state_folder: PathBuf,
+    /// Files that may hold credentials, with the links in their paths resolved.
+    private_files: Vec<PathBuf>,
+}
+
+impl OffLimits {
+    pub fn new(settings: &Settings, state_folder: &Path) -> Self {
+        let private_files = settings.private_files().iter().filter_map(|file| file.canonicalize().ok()).collect();
+        Self { state_folder: state_folder.into(), private_files }
+    }
+
+    /// The paths in `tree` that may hold credentials. Its settings file is one, whether or not this run reads it.
+    fn private_paths_in(&self, tree: &WorkTree) -> Vec<PathBuf> {
+        let settings_file = tree.root().join(pipewright_config::FILE_NAME);
+        let linked_settings = settings_file.canonicalize().ok();
+        let files = self.private_files.iter().chain([&settings_file]).chain(&linked_settings);
+        files.filter_map(|file| file.strip_prefix(tree.root()).ok()).map(PathBuf::from).collect()
+    }
 }
 
 /// `home` is left out. `scratch` has to be a repository if `tree` is under none.
@@ -43,11 +67,11 @@ impl Snapshot {
         layout: Option<&Layout>,
         edits: Edits<'_>,
         submodules: Vec<u8>,
-        home: &Path,
+        off_limits: &OffLimits,
     ) -> Result<(), GitError> {
         let status = match edits {
             Edits::LeftOut => return Ok(()),
-            Edits::AsOfNow => &ask_for_edits(tree, &self.repository, home).bytes()?,
+            Edits::AsOfNow => &ask_for_edits(tree, &self.repository, &off_limits.state_folder).bytes()?,
             Edits::Listed(status) => status,
         };
         let parent = self.revision.commit.clone();
@@ -65,7 +89,14 @@ impl Snapshot {
         }
         let writing =
             || reading(tree, &self.repository).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects);
-        let (removed, changed) = sort_out(tree.root(), status)?;
+        let Sorted { removed, changed, withheld } = sort_out(tree.root(), status, &off_limits.private_paths_in(tree))?;
+        if layout.is_some() && !withheld.is_empty() {
+            // They may be staged, and so be in the copy of the index already.
+            let paths = withheld.iter().map(String::as_str);
+            let reset: Vec<_> = ["reset", "--quiet", "--"].into_iter().chain(paths).collect();
+            writing().env("GIT_LITERAL_PATHSPECS", "1").bytes(&reset)?;
+        }
+        self.withheld = withheld;
         for (paths, how) in [
             (removed, &["--force-remove", "--stdin"][..]),
             (changed, &["--add", "--remove", "--replace", "--stdin"]),
@@ -102,25 +133,40 @@ impl Snapshot {
     }
 }
 
-/// The paths that are gone and those that have new content, each as input for `update-index -z`.
-fn sort_out(root: &Path, status: &[u8]) -> Result<(Vec<u8>, Vec<u8>), GitError> {
+#[derive(Default)]
+struct Sorted {
+    /// The paths that are gone, as input for `update-index -z`.
+    removed: Vec<u8>,
+    /// The paths that have new content, in the same form.
+    changed: Vec<u8>,
+    /// The private files that have edits.
+    withheld: Vec<String>,
+}
+
+fn sort_out(root: &Path, status: &[u8], private: &[PathBuf]) -> Result<Sorted, GitError> {
     let too_many = |limit| Err(GitError::TooManyEdits { folder: root.display().to_string(), limit });
-    let (mut removed, mut changed, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let mut sorted = Sorted::default();
+    let mut bytes = 0;
     for (count, record) in records(status).enumerate() {
-        let (list, path) = match record {
-            // What is staged is in the index already. A folder here is somebody else's repository.
-            [_, b' ', ..] | [.., b'/'] => continue,
-            [first, b'D', _, path @ ..] if *first != b'U' => (&mut removed, path),
-            [_, _, _, path @ ..] => (&mut changed, path),
-            _ => continue,
-        };
+        let [staged, unstaged, _, path @ ..] = record else { continue };
+        let name = String::from_utf8_lossy(path);
+        if private.iter().any(|file| Path::new(&*name).starts_with(file)) {
+            sorted.withheld.push(name.into());
+            continue;
+        }
+        // What is staged is in the index already. A folder here is somebody else's repository.
+        if *unstaged == b' ' || path.ends_with(b"/") {
+            continue;
+        }
+        let is_removed = *unstaged == b'D' && *staged != b'U';
+        let list = if is_removed { &mut sorted.removed } else { &mut sorted.changed };
         list.extend(path.iter().chain(&[0]));
-        bytes += root.join(&*String::from_utf8_lossy(path)).symlink_metadata().map_or(0, |file| file.len());
+        bytes += root.join(&*name).symlink_metadata().map_or(0, |file| file.len());
         if count >= MAX_EDITED_FILES {
             return too_many(MAX_EDITED_FILES.to_string());
         } else if bytes > MAX_EDITED_BYTES {
             return too_many(format!("{} GiB", MAX_EDITED_BYTES >> 30));
         }
     }
-    Ok((removed, changed))
+    Ok(sorted)
 }

@@ -10,7 +10,6 @@ mod scratch;
 mod seed;
 mod snapshot;
 mod sources;
-mod usual;
 mod work_tree;
 
 pub use command::GitError;

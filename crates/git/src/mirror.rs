@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use pipewright_model::Revision;
 use pipewright_source::{MAX_FILE_BYTES, NotText, decode};
@@ -16,6 +17,11 @@ use crate::work_tree::describe;
 const FETCH_SETTINGS: [&str; 4] =
     ["http.lowSpeedLimit=1", "http.lowSpeedTime=60", "maintenance.auto=true", "gc.auto=6700"];
 const SSH_COMMAND: &str = "ssh -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=20";
+
+/// Git itself would wait for ever for a `git://` or SSH server that has accepted the connection and then stays silent.
+const LISTING_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+/// This leaves time for the first fetch of a very large repository.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 pub struct Mirror {
     root: PathBuf,
@@ -46,8 +52,10 @@ impl Mirror {
             Git::at(&self.root).bytes(&["init", "--quiet", "--template="])?;
         }
         self.git().bytes(&["config", "--", "remote.origin.url", url])?;
+        // This comes first, since a remote that does not answer is then given up by the shorter timeout.
+        let head = self.remote(authorization).start(&["ls-remote", "--symref", "--", url, "HEAD"]);
+        let head = head.text_within(LISTING_TIMEOUT)?;
         self.fetch(url, authorization, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
-        let head = self.remote(authorization).text(&["ls-remote", "--symref", "--", url, "HEAD"])?;
         Ok(head.lines().find_map(|line| line.strip_prefix("ref: ")?.strip_suffix("\tHEAD")).map(Into::into))
     }
 
@@ -60,7 +68,7 @@ impl Mirror {
     fn fetch(&self, url: &str, authorization: Option<&str>, what: &[&str]) -> Result<(), GitError> {
         let command =
             ["fetch", "--quiet", "--prune", "--no-tags", "--update-head-ok", "--no-write-fetch-head", "--", url];
-        self.remote(authorization).bytes(&[&command[..], what].concat()).map(drop)
+        self.remote(authorization).start(&[&command[..], what].concat()).text_within(FETCH_TIMEOUT).map(drop)
     }
 
     /// The header goes through the environment, so that it is in no command line or file.
@@ -90,6 +98,13 @@ impl Mirror {
 
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
         self.git().bytes(&["merge-base", "--is-ancestor", "--end-of-options", earlier, later]).is_ok()
+    }
+
+    /// The latest commits of a branch or tag, starting with its head.
+    pub fn history(&self, reference: &str, count: usize) -> Result<Vec<String>, GitError> {
+        let listing =
+            self.git().text(&["rev-list", &format!("--max-count={count}"), "--end-of-options", reference, "--"])?;
+        Ok(listing.lines().map(Into::into).collect())
     }
 
     /// A commit's id, author and first line, and then its whole message.
@@ -134,10 +149,12 @@ impl Mirror {
 
     /// Makes `root` a second folder with the same commits. Its runs have a history and caches of their own.
     pub fn link(&self, root: &Path) -> Result<(), GitError> {
-        if !root.join(".git").exists() {
+        let link = format!("gitdir: {}\n", self.root.join(".git").display());
+        // It also has to be written anew after the state folder has been moved.
+        if !fs::read_to_string(root.join(".git")).is_ok_and(|present| present == link) {
             fs::create_dir_all(root)?;
             let mut file = tempfile::NamedTempFile::new_in(root)?;
-            std::io::Write::write_all(&mut file, format!("gitdir: {}\n", self.root.join(".git").display()).as_bytes())?;
+            std::io::Write::write_all(&mut file, link.as_bytes())?;
             file.persist(root.join(".git")).map_err(|error| error.error)?;
         }
         Ok(())

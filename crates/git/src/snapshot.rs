@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use pipewright_model::Revision;
 
 use crate::command::{Git, Started, records};
-use crate::edits::Edits;
+use crate::edits::{Edits, OffLimits};
 use crate::scratch::Scratch;
-use crate::usual::UsualFolder;
 use crate::{GitError, WorkTree};
 
 pub struct Snapshot {
     pub revision: Revision,
     /// Those that the user has checked out, by path.
     pub submodules: Vec<(String, Snapshot)>,
+    /// The files whose uncommitted content was left out, because it may hold credentials.
+    pub withheld: Vec<String>,
     /// A bare repository that has the commit and its history.
     pub(crate) repository: PathBuf,
     /// Branches and tags as a remote would have them, each with its object and the commit that this leads to.
@@ -36,22 +37,22 @@ pub(crate) struct Layout {
 }
 
 impl Snapshot {
-    /// `home` is left out.
     pub(crate) fn take(
         tree: &WorkTree,
         revision: Revision,
         edits: Edits<'_>,
         scratch: &Scratch,
-        home: &Path,
+        off_limits: &OffLimits,
     ) -> Result<Self, GitError> {
         let frozen = matches!(edits, Edits::LeftOut);
         let references = tree.is_under_git().then(|| ask_for_references(tree.git()));
-        let layout = tree.is_under_git().then(|| Layout::of(tree, &revision.commit)).transpose()?;
+        let layout = tree.is_under_git().then(|| Layout::of(tree)).transpose()?;
         let repository = scratch.fresh();
         create_bare(&repository, layout.as_ref().map_or("sha1", |layout| &layout.object_format), "bare = true")?;
         let mut snapshot = Self {
             revision,
             submodules: vec![],
+            withheld: vec![],
             large_files: vec![repository.join("lfs")],
             repository,
             references: BTreeMap::new(),
@@ -65,11 +66,11 @@ impl Snapshot {
         for (path, recorded) in snapshot.checked_out_submodules(tree, frozen)? {
             let inner = WorkTree::at(&tree.root().join(&path));
             let revision = inner.revision(frozen.then_some(&recorded))?;
-            let inner = Self::take(&inner, revision, if frozen { edits } else { Edits::AsOfNow }, scratch, home)?;
+            let inner = Self::take(&inner, revision, if frozen { edits } else { Edits::AsOfNow }, scratch, off_limits)?;
             moved_submodules.extend(format!("160000 {}\t{path}\0", inner.revision.commit).bytes());
             snapshot.submodules.push((path, inner));
         }
-        snapshot.commit_edits(tree, layout.as_ref(), edits, moved_submodules, home)?;
+        snapshot.commit_edits(tree, layout.as_ref(), edits, moved_submodules, off_limits)?;
         snapshot.references = references.map(list_references).transpose()?.unwrap_or_default();
         snapshot.publish_references()?;
         Ok(snapshot)
@@ -122,12 +123,7 @@ impl Snapshot {
 }
 
 impl Layout {
-    fn of(tree: &WorkTree, commit: &str) -> Result<Self, GitError> {
-        // The usual repository needs no question: all is in `.git`, and an id's length tells the hash.
-        if let Some(usual) = UsualFolder::of(tree.root()).filter(|_| commit.len() == 40) {
-            let (common, index) = (usual.path().canonicalize()?, usual.path().join("index"));
-            return Ok(Self { common, index, object_format: "sha1".into() });
-        }
+    fn of(tree: &WorkTree) -> Result<Self, GitError> {
         let answer =
             tree.git().text(&["rev-parse", "--git-common-dir", "--git-path", "index", "--show-object-format"])?;
         let mut lines = answer.lines();

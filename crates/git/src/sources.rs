@@ -12,9 +12,8 @@ use pipewright_source::{LoadError, Loader, Repository, RepositoryKind, SourceFil
 
 use crate::clones::CachedClone;
 use crate::command::{Git, records};
-use crate::edits::{Edits, ask_for_edits};
+use crate::edits::{Edits, OffLimits, ask_for_edits};
 use crate::scratch::Scratch;
-use crate::usual::UsualFolder;
 use crate::work_tree::files_below;
 use crate::{GitError, Seed, SeedOptions, Snapshot, WorkTree, full_reference};
 
@@ -57,22 +56,21 @@ impl Sources {
         Ok(Self { project, revision, settings, home, scratch, edits: None, snapshots, seeds, notices })
     }
 
-    /// As [`Self::open`], and has git look for edits, which it does during `meanwhile`. `home` has to exist.
-    pub fn open_for_run<T>(
-        project: WorkTree,
-        settings: &Settings,
-        home: &Path,
-        meanwhile: impl FnOnce() -> T,
-    ) -> Result<(Self, T), GitError> {
-        let is_simple = UsualFolder::of(project.root()).is_some() && !project.root().join(".gitmodules").exists();
-        if !is_simple || !project.is_under_git() || settings.commit.is_some() {
-            return Ok((Self::open(project, settings, home)?, meanwhile()));
+    /// As [`Self::open`], and has git look for edits at the same time. `home` has to exist.
+    ///
+    /// If there turn out to be none, a run that checks nothing out never takes a snapshot.
+    pub fn open_for_run(project: WorkTree, settings: &Settings, home: &Path) -> Result<Self, GitError> {
+        // Elsewhere it takes a snapshot to tell where the objects are, or whether a submodule has edits.
+        let has_own_objects = project.root().join(".git/objects").is_dir();
+        let has_submodules = project.root().join(".gitmodules").exists();
+        if !project.is_under_git() || !has_own_objects || has_submodules || settings.commit.is_some() {
+            return Self::open(project, settings, home);
         }
         let scratch = Scratch::new(home)?;
         let asked = ask_for_edits(&project, scratch.path(), home);
-        let (done, sources) = (meanwhile(), Self::open(project, settings, home)?);
+        let sources = Self::open(project, settings, home)?;
         // If that failed, the snapshot will ask again and say why.
-        Ok((Self { edits: asked.bytes().ok(), scratch: scratch.into(), ..sources }, done))
+        Ok(Self { edits: asked.bytes().ok(), scratch: scratch.into(), ..sources })
     }
 
     /// The revision that a run builds, edits included. Where there are none, the snapshot waits for a checkout.
@@ -159,8 +157,9 @@ impl Sources {
 
     /// `edits` are the project's.
     fn take(&self, origin: &Origin, repository: Option<&Repository>, edits: Edits<'_>) -> Result<Snapshot, LoadError> {
+        let off_limits = OffLimits::new(&self.settings, &self.home);
         let of_folder =
-            |tree: &WorkTree, revision, edits| Snapshot::take(tree, revision, edits, self.scratch()?, &self.home);
+            |tree: &WorkTree, revision, edits| Snapshot::take(tree, revision, edits, self.scratch()?, &off_limits);
         let taken = match origin {
             Origin::Project if self.settings.commit.is_some() => {
                 of_folder(&self.project, self.revision.clone(), Edits::LeftOut)

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use pipewright_model::Revision;
 
 use crate::GitError;
-use crate::command::{Git, Started, records};
-use crate::usual::UsualFolder;
+use crate::command::{Git, records};
 
 /// For a folder that is on no branch.
 const DEFAULT_BRANCH: &str = "refs/heads/main";
@@ -54,20 +53,18 @@ impl WorkTree {
         if !self.under_git {
             return Ok(revision);
         }
-        let usual = UsualFolder::of(&self.root);
-        let ask = |query: &[&str]| self.git().start(query);
-        let url = usual.as_ref().and_then(UsualFolder::origin).ok_or_else(|| ask(&["config", "remote.origin.url"]));
-        let branch = usual.as_ref().and_then(UsualFolder::branch).ok_or_else(|| ask(&["symbolic-ref", "-q", "HEAD"]));
-        let at_hand = usual.zip(branch.as_ref().ok()).filter(|_| commit.is_none());
-        let described = match at_hand.and_then(|(usual, branch)| usual.describe(branch, &mut revision)) {
-            Some(()) => Ok(()),
-            None => describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision),
+        let url = self.git().start(&["config", "remote.origin.url"]);
+        let branch = self.git().start(&["symbolic-ref", "-q", "HEAD"]);
+        let has_commit = describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision).is_ok();
+        let reference = match branch.text() {
+            Ok(branch) => Some(branch),
+            Err(_) if has_commit => self.name_of(&revision.commit),
+            Err(_) => None,
         };
-        let (url, branch) = (url.unwrap_or_else(|asked| asked.text().ok()), branch.or_else(Started::text).ok());
-        if let Some(reference) = branch.or_else(|| described.ok().and_then(|()| self.name_of(&revision.commit))) {
+        if let Some(reference) = reference {
             revision.reference = reference;
         }
-        if let Some(url) = url {
+        if let Ok(url) = url.text() {
             set_url(&mut revision, &url);
         }
         Ok(revision)

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
 use pipewright_source::Span;
 
@@ -13,6 +14,8 @@ pub struct Limits {
     pub depth: usize,
     /// Loop turns and calls that a branch may make without waiting for its host.
     pub turns: u64,
+    /// How long the whole script may take, not counting what it does in [`Vm::untimed`].
+    pub time: Option<Duration>,
     /// Compared with [`Host::memory_in_use`].
     pub memory_bytes: usize,
     /// Whether [`crate::UNKNOWN`] has its meaning.
@@ -21,7 +24,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 2000, turns: 1_000_000_000, memory_bytes: 2 << 30, rehearsal: false }
+        Self { depth: 2000, turns: 1_000_000_000, time: None, memory_bytes: 2 << 30, rehearsal: false }
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pipewright_config::Settings;
-use pipewright_engine::{Cancel, Run};
+use pipewright_engine::{Cancel, Masker, Run, masker_for};
 use pipewright_groovy::{Class, Limits, Value, Vm};
 use pipewright_model::{NoteKind, Outcome, Revision, Scenario, now_millis};
 use pipewright_source::{Loader, Span};
@@ -23,11 +24,16 @@ use crate::{Jenkinsfile, unknown_steps};
 /// Every run is planned first, so a rehearsal gives up on a long computation early.
 const REHEARSED_TURNS: u64 = 100_000;
 
+/// How long a rehearsal may take. A real pipeline's takes a few milliseconds.
+pub const REHEARSAL_TIME: Duration = Duration::from_secs(5);
+
 pub struct Build {
     /// None in a rehearsal.
     pub run: Option<Run>,
     /// Set if the rehearsal is a pipeline test's.
     pub scenario: OnceLock<Arc<dyn Scenario>>,
+    /// A rehearsal has no run, and so no masker but this.
+    rehearsal_masker: OnceLock<Masker>,
     pub settings: Settings,
     pub revision: Revision,
     pub loader: Arc<dyn Loader>,
@@ -82,6 +88,7 @@ impl Build {
             },
             run,
             scenario: OnceLock::new(),
+            rehearsal_masker: OnceLock::new(),
             settings: request.settings.clone(),
             revision: request.revision.clone(),
             loader,
@@ -93,12 +100,13 @@ impl Build {
         })
     }
 
-    pub fn execute(self: &Arc<Self>, compiled: &Compiled) -> Outcome {
+    /// `time_limit` is for a rehearsal.
+    pub fn execute(self: &Arc<Self>, compiled: &Compiled, time_limit: Option<Duration>) -> Outcome {
         let cancel = self.run.as_ref().map_or_else(Cancel::default, |run| run.cancel().clone());
         let scope = Arc::new(Scope::root(self, &compiled.module.file, cancel));
         let limits = match self.run {
             Some(_) => Limits::default(),
-            None => Limits { rehearsal: true, turns: REHEARSED_TURNS, ..Limits::default() },
+            None => Limits { rehearsal: true, turns: REHEARSED_TURNS, time: time_limit, ..Limits::default() },
         };
         let result = Vm::start(scope.clone(), limits, |vm| {
             let class = vm.load(compiled.module.clone(), "WorkflowScript")?;
@@ -122,6 +130,13 @@ impl Build {
         }
         scope.job.finish(outcome, result.err().as_ref());
         outcome
+    }
+
+    pub fn masker(&self) -> &Masker {
+        match &self.run {
+            Some(run) => run.masker(),
+            None => self.rehearsal_masker.get_or_init(|| masker_for(&self.settings, "***")),
+        }
     }
 
     pub fn status(&self) -> Status {

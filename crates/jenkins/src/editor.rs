@@ -1,6 +1,7 @@
 //! Completion, definitions and hover.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use pipewright_config::Request;
 use pipewright_engine::{Completion, Cursor, Editor};
@@ -12,6 +13,9 @@ use crate::libraries::{self, Library};
 use crate::recognition::library_roots;
 use crate::written::{Named, Written};
 use crate::{Jenkins, compile, environment, steps};
+
+/// How long the rehearsal behind a hover may take. The editor gets no other answer meanwhile.
+const HOVER_TIME: Duration = Duration::from_secs(1);
 
 const DIRECTIVES: &str =
     "pipeline agent environment options parameters triggers tools stages steps when post matrix axes";
@@ -183,7 +187,7 @@ impl Scenario for Uneventful {
 /// The variable as the nearest step that has it would see it, in a run where all goes well.
 fn value_near(cursor: Cursor<'_>, name: &str) -> Option<String> {
     let jenkinsfile = crate::read(Request { file: cursor.pipelines.first()?, ..cursor.request }, true).0?;
-    let (build, _) = jenkinsfile.try_out(Arc::new(Uneventful));
+    let (build, _) = jenkinsfile.try_out(Arc::new(Uneventful), HOVER_TIME);
     let (outline, key) = (build.outline.lock(), format!("env.{name}"));
     let seen = outline.jobs.iter().flat_map(|(_, job)| &job.steps).filter_map(|step| {
         let here = step.span.as_ref().filter(|span| span.file().name() == cursor.source.name()).map(Span::range);

@@ -20,6 +20,7 @@ pub const NOT_CHOSEN: &str = "it was not chosen";
 #[derive(Default)]
 pub struct Job {
     pub key: String,
+    pub name: String,
     /// None in a rehearsal.
     pub node: Option<Node>,
     /// Its place in a rehearsal's outline.
@@ -49,11 +50,16 @@ impl Job {
         let node = build.run.as_ref().map(|run| run.begin(NodeInfo::new(NodeKind::Job, ROOT, ROOT)));
         build.outline.lock().add_root(Span::new(file, 0..0));
         build.state.lock().keys.insert(ROOT.into(), 1);
-        Arc::new(Self { key: ROOT.into(), node, index: 0, parent: None, ..Self::default() })
+        Arc::new(Self { key: ROOT.into(), name: ROOT.into(), node, index: 0, parent: None, ..Self::default() })
+    }
+
+    /// This job and those around it, from the inside out, without the root.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |job| job.parent.as_deref()).filter(|job| job.parent.is_some())
     }
 
     pub fn mark(&self, status: Status, why: &str) {
-        for job in std::iter::successors(Some(self), |job| job.parent.as_deref()).filter(|job| job.parent.is_some()) {
+        for job in self.lineage() {
             let mut state = job.state.lock();
             if status > state.mark {
                 (state.mark, state.why_marked) = (status, Some(why.into()));
@@ -125,7 +131,8 @@ impl Scope {
         let index =
             if self.is_rehearsal() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
         let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.select, &key, name);
-        let job = Job { key, node, index, parent: Some(parent.clone()), is_picked, ..Job::default() };
+        let job =
+            Job { key, name: name.into(), node, index, parent: Some(parent.clone()), is_picked, ..Job::default() };
         Scope { job: Arc::new(job), ..self.clone() }
     }
 

@@ -33,13 +33,14 @@ mod why;
 mod written;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Editor, Pipeline, Run};
 use pipewright_model::{Outcome, Plan, Rehearsal, RunResult, Scenario};
 use pipewright_source::{Diagnostic, Diagnostics};
 
-use crate::build::Build;
+use crate::build::{Build, REHEARSAL_TIME};
 use crate::compile::Compiled;
 use crate::libraries::Library;
 use crate::outline::Outline;
@@ -102,18 +103,18 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
 }
 
 impl Jenkinsfile<'_> {
-    fn try_out(&self, scenario: Arc<dyn Scenario>) -> (Arc<Build>, Outcome) {
+    fn try_out(&self, scenario: Arc<dyn Scenario>, time_limit: Duration) -> (Arc<Build>, Outcome) {
         lent_loader::lend(self.request.loader, |loader| {
             let build = Build::new(self, loader, None);
             build.scenario.get_or_init(|| scenario);
-            (build.clone(), build.execute(&self.compiled))
+            (build.clone(), build.execute(&self.compiled, Some(time_limit)))
         })
     }
 
     fn outline(&self) -> Outline {
         lent_loader::lend(self.request.loader, |loader| {
             let build = Build::new(self, loader, None);
-            build.execute(&self.compiled);
+            build.execute(&self.compiled, Some(REHEARSAL_TIME));
             let mut outline = std::mem::take(&mut *build.outline.lock());
             outline.add_unreached(unknown_steps::find(&self.compiled, &build.libraries.lock(), self.request));
             outline
@@ -127,7 +128,7 @@ impl Pipeline for Jenkinsfile<'_> {
     }
 
     fn rehearse(&self, scenario: Arc<dyn Scenario>) -> Rehearsal {
-        let (build, outcome) = self.try_out(scenario);
+        let (build, outcome) = self.try_out(scenario, REHEARSAL_TIME);
         trial::report(&build, outcome, &written::Written::of(&self.compiled.module.file))
     }
 
@@ -136,6 +137,6 @@ impl Pipeline for Jenkinsfile<'_> {
     }
 
     fn run(&self, run: &Run) -> RunResult {
-        Build::new(self, run.loader(), Some(run.clone())).execute(&self.compiled).into()
+        Build::new(self, run.loader(), Some(run.clone())).execute(&self.compiled, None).into()
     }
 }

@@ -111,7 +111,7 @@ pub fn load(vm: &mut Vm, file: &Arc<SourceFile>, name: &str) -> Result<Arc<Class
 pub fn add(vm: &mut Vm, identifier: &str, url: Option<String>) -> Result<()> {
     let build = &Scope::of(vm)?.build;
     if !build.libraries.lock().iter().any(|it| Some(it.repository.alias.as_str()) == identifier.split('@').next()) {
-        let library = Library::open(identifier, url, &*build.loader, &build.settings);
+        let library = vm.untimed(|| Library::open(identifier, url, &*build.loader, &build.settings));
         let library =
             library.map_err(|error| abort(format!("{}; {}", error.message, error.help.unwrap_or_default())))?;
         build.libraries.lock().push(library);

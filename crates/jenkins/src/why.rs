@@ -58,7 +58,7 @@ impl Scope {
     pub fn explain_when(&self) {
         let parts = std::mem::take(&mut self.job.when.lock().all);
         if let Some(node) = self.job.node.as_ref().filter(|_| !parts.is_empty()) {
-            node.explain(&Explanation::Condition(Reasoning(parts)));
+            node.explain(Explanation::Condition(Reasoning(parts)));
         }
     }
 
@@ -71,13 +71,10 @@ impl Scope {
         let digest = hasher.finish();
         if self.job.explained.swap(digest, Relaxed) != digest {
             let assignment = |(place, name, value): &(&str, String, String)| {
-                Assignment::new(
-                    name.split('+').next().unwrap_or(name),
-                    place.to_string(),
-                    &node.run().masker().mask(value),
-                )
+                let name = name.split('+').next().unwrap_or(name);
+                Assignment { name: name.into(), place: place.to_string(), value: value.clone() }
             };
-            node.explain(&Explanation::Variables(self.layers().iter().map(assignment).collect()));
+            node.explain(Explanation::Variables(self.layers().iter().map(assignment).collect()));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The one stream that the terminal, `--json` and the history all read. Its text is already masked.
+//! The one stream that the terminal, `--json` and the history all read. All text from a pipeline is [`Masked`].
 
 use std::ops::Range;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use pipewright_source::Location;
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, Outcome, Revision, RunResult, TestReport};
+use crate::{Coverage, Masked, Outcome, Revision, RunResult, TestReport};
 
 /// Counts all runs under one state folder.
 pub type RunId = i64;
@@ -42,23 +42,24 @@ pub enum NodeKind {
     Step,
 }
 
+/// A dialect describes a node with plain strings, and the engine masks them when the node starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct NodeInfo {
+pub struct NodeInfo<Text = Masked> {
     pub kind: NodeKind,
     /// What selects it on the command line: `Linux.mpi` for a job, its id or else its name for a step.
-    pub key: String,
-    pub name: String,
+    pub key: Text,
+    pub name: Text,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
     /// The keys of the jobs or stages that it waited for.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub depends_on: Vec<String>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<Text>,
     /// The run that did this work, if this one only takes its result over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub carried_from: Option<RunId>,
 }
 
-impl NodeInfo {
+impl NodeInfo<String> {
     pub fn new(kind: NodeKind, key: impl Into<String>, name: impl Into<String>) -> Self {
         Self { kind, key: key.into(), name: name.into(), location: None, depends_on: Vec::new(), carried_from: None }
     }
@@ -99,7 +100,7 @@ pub enum NoteKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Note {
     pub kind: NoteKind,
-    pub text: String,
+    pub text: Masked,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,7 +133,7 @@ pub enum Event {
     Finished {
         node: NodeId,
         outcome: Outcome,
-        reason: Option<String>,
+        reason: Option<Masked>,
         at: i64,
     },
     RunFinished {

@@ -19,6 +19,7 @@ pub use machine::{
     Backend, ContainerEngine, ContainerSpec, Demand, MachineError, Needs, Os, ParseBackendError, Placement, PodSpec,
 };
 pub use outcome::{Outcome, RunResult};
+pub use pipewright_mask::Masked;
 pub use plan::{Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
 pub use rehearsal::{Pretence, Rehearsal, Rehearsed, Scenario};
 pub use report::{Coverage, FailedTest, TestReport};

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Masked;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestReport {
-    pub title: String,
+    pub title: Masked,
     pub passed: u64,
     pub failed: u64,
     pub skipped: u64,
@@ -14,9 +16,9 @@ pub struct TestReport {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FailedTest {
-    pub name: String,
-    pub message: String,
-    pub details: String,
+    pub name: Masked,
+    pub message: Masked,
+    pub details: Masked,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

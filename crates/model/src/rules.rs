@@ -152,6 +152,7 @@ pub struct PullRequest {
     /// The last commit of `source`.
     pub head: String,
     pub draft: bool,
+    /// Whether it comes from outside the project: from a fork, or from a commit that is not on its source branch.
     pub fork: bool,
 }
 
@@ -190,6 +191,8 @@ pub struct BuildRequest {
     /// A branch or tag; the default branch if absent.
     pub branch: Option<String>,
     pub parameters: Vec<(String, String)>,
+    /// The names of the parameters whose values hold a secret. The server stores those encrypted.
+    pub secret_parameters: Vec<String>,
     pub wait: bool,
 }
 

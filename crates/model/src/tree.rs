@@ -1,6 +1,8 @@
 //! A run as a tree: what its events add up to, live or read back from the history.
 
-use crate::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, RunInfo, RunResult, TestReport};
+use crate::{
+    Coverage, Event, Masked, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, RunInfo, RunResult, TestReport,
+};
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -11,7 +13,7 @@ pub struct Node {
     pub started: i64,
     pub finished: Option<i64>,
     pub outcome: Option<Outcome>,
-    pub reason: Option<String>,
+    pub reason: Option<Masked>,
     pub notes: Vec<Note>,
     pub tests: Vec<TestReport>,
     pub coverage: Option<Coverage>,

@@ -4,13 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A longer text or value is cut.
-const MAX_CHARACTERS: usize = 300;
-
-fn brief(text: &str) -> String {
-    text.char_indices().nth(MAX_CHARACTERS).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
-}
-
 /// A condition with the value of every part, outermost first. It displays as an indented tree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reasoning(pub Vec<Part>);
@@ -25,7 +18,7 @@ pub struct Part {
 
 impl fmt::Display for Reasoning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = |it: &Part| writeln!(f, "{}{} → {}", "  ".repeat(it.depth), brief(&it.text), brief(&it.value));
+        let line = |it: &Part| writeln!(f, "{}{} → {}", "  ".repeat(it.depth), it.text, it.value);
         self.0.iter().try_for_each(line)
     }
 }
@@ -38,17 +31,22 @@ pub struct Assignment {
     pub value: String,
 }
 
-impl Assignment {
-    /// `value` is already masked: once it is cut, a secret in it could not be found.
-    pub fn new(name: &str, place: String, value: &str) -> Self {
-        Self { name: name.into(), place, value: brief(value) }
-    }
-}
-
 /// What is kept about a stage, job or step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Explanation {
     Condition(Reasoning),
     Variables(Vec<Assignment>),
+}
+
+impl Explanation {
+    /// The texts that come from a pipeline's values, and so may be long or hold a secret.
+    pub fn values_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Condition(Reasoning(parts)) => {
+                parts.iter_mut().flat_map(|it| [&mut it.text, &mut it.value]).collect()
+            }
+            Self::Variables(assignments) => assignments.iter_mut().map(|it| &mut it.value).collect(),
+        }
+    }
 }

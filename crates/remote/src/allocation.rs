@@ -7,8 +7,15 @@ use pipewright_model::MachineError;
 
 use crate::bootstrap;
 
-/// Runs its arguments when its input closes with no line in it. `kill -9` of this process closes it too.
-const ON_CLOSE: &str = r#"read -r _ || exec "$@" >/dev/null 2>&1"#;
+/// Runs its arguments when its input closes with no line in it. `kill -9` of this process closes it too. They get a
+/// minute, in case the scheduler never answers.
+const ON_CLOSE: &str = r#"
+    read -r _ && exit
+    exec >/dev/null 2>&1
+    "$@" & command=$!
+    (seconds=0; while sleep 1 && kill -0 $command; do [ $((seconds += 1)) -lt 60 ] || kill $command; done) &
+    wait $command
+"#;
 
 /// Dropping it gives the allocation back, without waiting for the scheduler's answer.
 pub struct Allocation(Option<Child>);

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use pipewright_config::{SlurmRequest, SlurmSettings, looks_like_credential};
+use pipewright_config::{SlurmRequest, SlurmSettings, is_proxy_variable, looks_like_credential};
 use pipewright_model::{Demand, MachineError};
 
 use crate::bootstrap::{Bootstrap, PRIVATE_BASE};
@@ -36,7 +36,8 @@ fn srun(name: &str, partition: Option<&str>, request: &Request<'_>) -> Command {
     for (variable, value) in std::env::vars_os() {
         let (name, value) = (variable.to_string_lossy(), value.to_string_lossy());
         let is_secret = looks_like_credential(&name, &value) || (request.holds_secret)(&value);
-        if is_secret && !name.starts_with("SLURM_") && name != "PATH" || name == "PIPEWRIGHT_HOME" {
+        let is_needed = name.starts_with("SLURM_") || name == "PATH" || is_proxy_variable(&name);
+        if (is_secret && !is_needed) || name == "PIPEWRIGHT_HOME" {
             command.env_remove(variable);
         }
     }

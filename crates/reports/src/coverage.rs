@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use pipewright_model::Coverage;
 
 use crate::xml::{self, Element};
-use crate::{ReportError, text_of};
+use crate::{ReportError, decode_xml};
 
 /// Several reports together. A line that more than one of them names counts once.
 #[derive(Default)]
@@ -23,7 +23,8 @@ struct Line {
 impl CoverageSet {
     /// A broken report adds nothing.
     pub fn add(&mut self, bytes: &[u8]) -> Result<(), ReportError> {
-        let (text, mut new) = (text_of(bytes), Self::default());
+        let text = decode_xml(bytes)?;
+        let mut new = Self::default();
         if text.split(['\n', '\r']).any(|line| line.starts_with("SF:")) {
             new.read_lcov(&text);
         } else if !matches!(

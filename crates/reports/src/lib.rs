@@ -8,6 +8,7 @@ mod xml;
 
 pub use coverage::CoverageSet;
 pub use test_results::{add_tests, read_tests};
+pub use xml::decode_xml;
 
 /// The largest report that is read.
 pub const MAX_REPORT_BYTES: usize = 256 << 20;
@@ -18,11 +19,8 @@ pub enum ReportError {
     Malformed { line: usize, cause: String },
     #[error("it ends in the middle of <{0}>")]
     Truncated(String),
+    #[error("it declares the encoding `{0}`, which is not known; write it as UTF-8")]
+    UnknownEncoding(String),
     #[error("it is not a {0} report")]
     Unknown(&'static str),
-}
-
-/// Test output is full of stray bytes, which are no reason to lose a report.
-fn text_of(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
 }

@@ -1,12 +1,16 @@
 //! JUnit, NUnit 2 and 3, xUnit 1 and 2, VSTest's TRX, and CTest.
 
+use pipewright_mask::{Masked, Masker};
 use pipewright_model::{FailedTest, TestReport};
 
 use crate::xml::{self, Element};
-use crate::{ReportError, text_of};
+use crate::{ReportError, decode_xml};
 
 /// All failures are counted; this many are kept with their messages.
 const MAX_FAILURES_KEPT: usize = 500;
+
+/// For a failed test's name, message or details. A stack trace fits; a test's whole output need not.
+const MAX_TEXT_BYTES: usize = 8 << 10;
 
 const ROOTS: [&str; 8] =
     ["testsuites", "testsuite", "test-run", "test-results", "assemblies", "assembly", "TestRun", "Site"];
@@ -23,29 +27,36 @@ enum Verdict {
 #[derive(Default)]
 struct Case {
     verdict: Verdict,
-    test: FailedTest,
+    name: String,
+    message: String,
+    details: String,
+    /// JUnit may give no message, and then the first line of the details serves.
+    lacks_message: bool,
 }
 
-pub fn read_tests(bytes: &[u8]) -> Result<TestReport, ReportError> {
-    let (mut report, mut case) = (TestReport::default(), Case::default());
-    let root = xml::walk(&text_of(bytes), |element, around| {
+pub fn read_tests(bytes: &[u8], masker: &Masker) -> Result<TestReport, ReportError> {
+    let mut report = TestReport::default();
+    let mut case = Case::default();
+    let root = xml::walk(&decode_xml(bytes)?, |element, around| {
         if !is_test(element) {
             if around.iter().any(is_test) {
                 case.learn(element, around.last().map_or("", Element::name));
             }
             return;
         }
-        let Case { verdict, test } = std::mem::take(&mut case).conclude(element);
+        let concluded = std::mem::take(&mut case).conclude(element);
         // A data-driven test in TRX holds its rows, which were counted.
         if element.attribute("resultType") == "DataDrivenTest" {
             return;
         }
-        match verdict {
+        match concluded.verdict {
             Verdict::Passed => report.passed += 1,
             Verdict::Skipped => report.skipped += 1,
             Verdict::Failed => {
                 report.failed += 1;
-                report.failures.extend((report.failures.len() < MAX_FAILURES_KEPT).then_some(test));
+                if report.failures.len() < MAX_FAILURES_KEPT {
+                    report.failures.push(concluded.failure(masker));
+                }
             }
         }
     })?;
@@ -78,17 +89,29 @@ impl Case {
         let text = || element.text.trim().to_string();
         match (parent, element.name()) {
             ("testcase", "failure" | "error") => {
-                let first_line = || text().lines().next().unwrap_or_default().to_string();
-                let message = Some(element.attribute("message")).filter(|it| !it.is_empty()).unwrap_or_else(first_line);
-                (self.verdict, self.test.message, self.test.details) = (Verdict::Failed, message, text());
+                self.verdict = Verdict::Failed;
+                self.message = element.attribute("message");
+                self.lacks_message = self.message.is_empty();
+                self.details = text();
             }
             ("testcase", "skipped") if self.verdict != Verdict::Failed => self.verdict = Verdict::Skipped,
-            ("failure", "message") | ("ErrorInfo", "Message") => self.test.message = text(),
+            ("failure", "message") | ("ErrorInfo", "Message") => self.message = text(),
             ("failure", "stack-trace") | ("ErrorInfo", "StackTrace") | ("Measurement", "Value") => {
-                self.test.details = text()
+                self.details = text()
             }
-            ("Test", "Name") => self.test.name = text(),
+            ("Test", "Name") => self.name = text(),
             _ => {}
+        }
+    }
+
+    fn failure(&self, masker: &Masker) -> FailedTest {
+        let details = masker.mask(&self.details);
+        let message = if self.lacks_message { details.first_line() } else { masker.mask(&self.message) };
+        let shortened = |text: Masked| text.shortened(MAX_TEXT_BYTES);
+        FailedTest {
+            name: shortened(masker.mask(&self.name)),
+            message: shortened(message),
+            details: shortened(details),
         }
     }
 
@@ -97,7 +120,7 @@ impl Case {
             |names: &[&str]| names.iter().map(|name| element.attribute(name)).find(|value| !value.is_empty());
         if let Some(name) = first_of(&["fullname", "testName", "name"]) {
             let class = first_of(&["classname"]).filter(|class| !name.starts_with(class.as_str()));
-            self.test.name = class.map_or_else(|| name.clone(), |class| format!("{class}.{name}"));
+            self.name = class.map_or_else(|| name.clone(), |class| format!("{class}.{name}"));
         }
         // GoogleTest adds a `status` and a `result` to JUnit, which say only whether the test ran.
         let said = first_of(&["outcome", "result", "Status", "status"]).unwrap_or_default().to_lowercase();
@@ -115,8 +138,12 @@ impl Case {
 mod tests {
     use super::*;
 
-    fn summary(text: &str) -> String {
-        let report = read_tests(text.as_bytes()).unwrap();
+    fn read_tests(bytes: &[u8]) -> Result<TestReport, ReportError> {
+        super::read_tests(bytes, &Masker::default())
+    }
+
+    fn summary(text: impl AsRef<[u8]>) -> String {
+        let report = read_tests(text.as_ref()).unwrap();
         let failures: Vec<_> = report.failures.iter().map(|it| format!("{}: {}", it.name, it.message)).collect();
         format!("{} {} {} {}", report.passed, report.failed, report.skipped, failures.join(","))
     }
@@ -140,6 +167,21 @@ mod tests {
         let ctest = r#"<Site><Testing><TestList><Test>f</Test></TestList><Test Status="passed"/><Test Status="notrun"/>
             <Test Status="failed"><Name>f</Name></Test></Testing></Site>"#;
         assert_eq!(summary(ctest), "1 1 1 f: ");
+    }
+
+    #[test]
+    fn a_report_is_read_in_the_encoding_that_it_declares() {
+        let report = |encoding: &str| {
+            let case = r#"<testcase name="café"><failure message="déjà"/></testcase>"#;
+            format!(r#"<?xml version="1.0" encoding="{encoding}"?><testsuite>{case}</testsuite>"#)
+        };
+        let latin_1: Vec<u8> = report("ISO-8859-1").chars().map(|c| c as u8).collect();
+        let utf_16: Vec<u8> =
+            format!("\u{feff}{}", report("UTF-16")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [latin_1, utf_16, report("utf-16").into(), report("UTF-8").into()] {
+            assert_eq!(summary(bytes), "0 1 0 café: déjà");
+        }
+        assert_eq!(read_tests(report("Klingon").as_bytes()), Err(ReportError::UnknownEncoding("Klingon".into())));
     }
 
     #[test]

@@ -1,5 +1,8 @@
 //! XML as a sequence of finished elements, so that a large report is never held as a tree.
 
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
@@ -7,8 +10,19 @@ use crate::ReportError;
 
 const MAX_DEPTH: usize = 256;
 
-/// Of an element's text. A stack trace fits; a test's whole output need not.
-const MAX_TEXT_BYTES: usize = 8 << 10;
+/// Decodes a document as its byte order mark or its XML declaration says, and otherwise as UTF-8. Test output is full
+/// of stray bytes, which are no reason to lose a report, so they become U+FFFD.
+pub fn decode_xml(bytes: &[u8]) -> Result<Cow<'_, str>, ReportError> {
+    let mut encoding = UTF_8;
+    if let Ok(Event::Decl(declaration)) = quick_xml::Reader::from_reader(bytes.trim_ascii_start()).read_event()
+        && let Some(Ok(label)) = declaration.encoding()
+    {
+        let declared = Encoding::for_label_no_replacement(label.as_bytes());
+        // .NET declares UTF-16 in files that it writes as UTF-8. In real UTF-16, the declaration would not be legible.
+        encoding = declared.ok_or_else(|| ReportError::UnknownEncoding(label.into()))?.output_encoding();
+    }
+    Ok(encoding.decode(bytes).0)
+}
 
 pub struct Element<'a> {
     start: BytesStart<'a>,
@@ -71,8 +85,7 @@ pub fn walk(text: &str, mut visit: impl FnMut(&Element<'_>, &[Element<'_>])) -> 
             _ => continue,
         };
         if let Some(element) = open.last_mut() {
-            let room = MAX_TEXT_BYTES.saturating_sub(element.text.len());
-            element.text.extend(more.chars().take(room));
+            element.text.push_str(&more);
         }
     }
 }

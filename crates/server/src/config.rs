@@ -1,6 +1,6 @@
 //! `server.toml`: what holds for the whole server.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -9,12 +9,18 @@ use crate::{Error, Result, settings};
 
 pub const FILE_NAME: &str = "server.toml";
 
+/// With their files, so many connections still fit in the usual limit of 1,024 open files.
+const DEFAULT_MAX_CONNECTIONS: usize = 512;
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
     /// The address at which people and forges reach the server.
     pub url: Option<String>,
     parallel_runs: Option<NonZeroUsize>,
+    /// How much of the disk is kept free.
+    pub reserve_mib: Option<u32>,
+    max_connections: Option<NonZeroU16>,
     /// The key of the secrets, if it is to be kept apart from the state and its backups.
     pub key_file: Option<PathBuf>,
     /// The settings that each project's own are laid over.
@@ -42,6 +48,10 @@ impl Config {
             return Err(unusable("`key-file` must be an absolute path".into()));
         }
         Ok(config)
+    }
+
+    pub fn max_connections(&self) -> usize {
+        self.max_connections.map_or(DEFAULT_MAX_CONNECTIONS, |count| count.get().into())
     }
 
     pub fn parallel_runs(&self) -> usize {

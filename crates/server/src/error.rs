@@ -49,10 +49,16 @@ impl Error {
         }
     }
 
-    /// For a fault that no request is waiting to hear of.
+    /// Whether the database cannot be used just now, as on a full disk, so that a later try may succeed.
+    pub(crate) fn is_temporary(&self) -> bool {
+        use rusqlite::ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, ReadOnly, SystemIoFailure};
+        let Self::Database(error) = self else { return false };
+        matches!(error.sqlite_error_code(), Some(CannotOpen | DatabaseBusy | DiskFull | ReadOnly | SystemIoFailure))
+    }
+
+    /// Logs an error that no request is waiting to hear of.
     pub(crate) fn log(&self, during: &str) {
-        use std::io::Write;
-        let _ = writeln!(std::io::stderr(), "error: {during}: {}", pipewright_source::printable(&self.to_string()));
+        tracing::error!("{during}: {}", pipewright_source::printable(&self.to_string()));
     }
 }
 

@@ -5,10 +5,15 @@
 
 mod accounts;
 mod backup;
+mod branch_state;
+mod clock;
 mod config;
 mod database;
+mod disk;
 mod error;
 mod forges;
+mod health;
+mod log;
 mod projects;
 mod queue;
 mod run_state;

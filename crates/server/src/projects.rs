@@ -175,10 +175,19 @@ impl Tables<'_> {
 }
 
 impl State {
+    /// A project whose record is damaged is logged and left out, so that it hides no other.
     pub fn projects(&self) -> Result<Vec<Project>> {
         self.database.read(|tables| {
             let ids = tables.column("SELECT id FROM projects ORDER BY name", [])?;
-            ids.into_iter().map(|id| tables.project(id)).collect()
+            let mut projects = Vec::new();
+            for id in ids {
+                match tables.project(id) {
+                    Ok(project) => projects.push(project),
+                    Err(error) if error.is_temporary() => return Err(error),
+                    Err(error) => error.log(&format!("reading project {id}")),
+                }
+            }
+            Ok(projects)
         })
     }
 

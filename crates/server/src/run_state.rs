@@ -1,7 +1,7 @@
 //! Where a run stands, under the words that the database, the API and the pages share.
 
 use pipewright_model::RunResult;
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RunState {
@@ -41,15 +41,12 @@ impl ToSql for RunState {
     }
 }
 
+/// A word that this version does not know counts as `interrupted`, so that one damaged row hides no other.
 impl FromSql for RunState {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let word = value.as_str()?;
-        let ended =
-            || serde_json::from_value(word.into()).map(Self::Ended).map_err(|it| FromSqlError::Other(it.into()));
-        Self::UNFINISHED
-            .into_iter()
-            .chain([Self::Interrupted])
-            .find(|state| state.word() == word)
-            .map_or_else(ended, Ok)
+        let word = value.as_str().unwrap_or_default();
+        let unfinished = Self::UNFINISHED.into_iter().find(|state| state.word() == word);
+        let ended = serde_json::from_value(word.into()).ok().map(Self::Ended);
+        Ok(unfinished.or(ended).unwrap_or(Self::Interrupted))
     }
 }

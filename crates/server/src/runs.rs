@@ -57,41 +57,36 @@ pub struct Record {
     pub name: Option<String>,
     /// What explains the state, such as the mistakes in a pipeline that could not be read.
     pub detail: Option<String>,
+    /// It is empty if what is stored cannot be read. The run can then be listed, but not started.
     pub request: Request,
 }
 
 impl Record {
     fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
-        let (
-            id,
-            project_id,
-            project,
-            pipeline_id,
-            pipeline,
-            file,
-            state,
-            created,
-            started,
-            finished,
-            name,
-            detail,
-            Json(request),
-        ) = row.try_into()?;
+        let request = row.get::<_, Json<Request>>(12).ok().map(|Json(request)| request);
         Ok(Self {
-            id,
-            project_id,
-            project,
-            pipeline_id,
-            pipeline,
-            file,
-            state,
-            created,
-            started,
-            finished,
-            name,
-            detail,
-            request,
+            id: row.get(0)?,
+            project_id: row.get(1)?,
+            project: row.get(2)?,
+            pipeline_id: row.get(3)?,
+            pipeline: row.get(4)?,
+            file: row.get(5)?,
+            state: row.get(6)?,
+            created: row.get(7)?,
+            started: row.get(8)?,
+            finished: row.get(9)?,
+            name: row.get(10)?,
+            detail: row.get(11)?,
+            request: request.unwrap_or_default(),
         })
+    }
+
+    /// Without its request, nothing says what to build, or whether it comes from a fork.
+    pub fn ensure_whole(&self) -> Result<()> {
+        if self.request.revision.commit.is_empty() {
+            return Err(Error::Conflict(format!("the record of run {} is damaged; start a new run", self.id)));
+        }
+        Ok(())
     }
 
     pub fn result(&self) -> Option<RunResult> {

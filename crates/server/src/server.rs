@@ -1,21 +1,30 @@
 //! Starting the server, and what its threads share.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::net::{SocketAddr, TcpListener};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use pipewright_model::{Backend, RunId};
 
+use crate::branch_state::BuiltCommits;
+use crate::clock::ClockWatch;
+use crate::config::Config;
+use crate::disk::{Disk, DiskWatch};
+use crate::health::Health;
 use crate::queue::Live;
 use crate::throttle::Throttle;
-use crate::{DialectOf, Error, Result, Role, State, forges, queue, triggers, web};
+use crate::{DialectOf, Error, Result, Role, State, forges, log, queue, triggers, web};
 
 /// How soon a thread notices what it is not woken for: the clock, and changes made from the command line.
 const TICK: Duration = Duration::from_millis(250);
+
+/// How long a loop pauses after an error.
+const ERROR_PAUSE: Duration = Duration::from_secs(1);
 
 const FIRST_USER: &str = "admin";
 
@@ -34,13 +43,16 @@ pub(crate) struct Server {
     /// Without a slash at its end.
     pub url: String,
     pub live: Mutex<HashMap<RunId, Arc<Live>>>,
-    /// The projects whose changes are being looked at.
-    pub syncing: Mutex<HashSet<i64>>,
+    /// The projects whose changes are being looked at, each with the time at which that began.
+    pub syncing: Mutex<HashMap<i64, Instant>>,
     /// For each project, whose turn it is to fetch.
     pub fetching: Mutex<HashMap<i64, Arc<Mutex<()>>>>,
     pub queue_bell: Bell,
     pub trigger_bell: Bell,
     pub throttle: Throttle,
+    pub disk: Disk,
+    pub health: Health,
+    pub built_commits: BuiltCommits,
     /// By a metric's name and the value of its one label.
     pub counters: Mutex<BTreeMap<(&'static str, String), u64>>,
     _lock: File,
@@ -91,27 +103,36 @@ pub struct Listening {
 
 impl Listening {
     pub fn open(state_folder: &Path, options: Options) -> Result<Self> {
+        log::start()?;
+        let home = State::home_in(state_folder)?;
+        let lock_file = home.path().join("server.lock");
+        let lock = File::create(&lock_file).map_err(pipewright_store::StoreError::folder(&lock_file))?;
+        lock.try_lock().map_err(|_| Error::Setup(format!("another server is using {}", home.path().display())))?;
+        let config = Config::load(home.path())?;
+        let disk = Disk::new(home, &config);
+        // On a full disk, the databases would not open.
+        disk.make_room();
         let state = State::open(state_folder)?;
-        let lock = File::create(state.folder().join("server.lock"))?;
-        lock.try_lock().map_err(|_| Error::Setup(format!("another server is using {}", state.folder().display())))?;
         let listener = TcpListener::bind(options.listen)
             .map_err(|error| Error::Setup(format!("cannot listen on {}: {error}", options.listen)))?;
         let local = format!("http://{}", listener.local_addr()?);
         let url = state.config.url.as_ref().map_or(local, |url| url.trim_end_matches('/').into());
         let has_admin = state.users()?.iter().any(|user| user.role == Role::Admin);
         let first_user = if has_admin { None } else { Some((FIRST_USER, state.add_user(FIRST_USER, Role::Admin)?)) };
-        let (live, syncing, fetching, queue_bell, trigger_bell, throttle, counters) = Default::default();
         let server = Server {
             state,
             options,
             url,
-            live,
-            syncing,
-            fetching,
-            queue_bell,
-            trigger_bell,
-            throttle,
-            counters,
+            live: Mutex::default(),
+            syncing: Mutex::default(),
+            fetching: Mutex::default(),
+            queue_bell: Bell::default(),
+            trigger_bell: Bell::default(),
+            throttle: Throttle::default(),
+            disk,
+            health: Health::default(),
+            built_commits: BuiltCommits::default(),
+            counters: Mutex::default(),
             _lock: lock,
         };
         Ok(Self { server: server.into(), listener, first_user })
@@ -128,29 +149,66 @@ impl Listening {
     /// Returns only if serving fails. Any signal may end the process: all that matters is in the database.
     pub fn serve(self) -> Result<()> {
         let Self { server, listener, .. } = self;
-        server.database.execute("UPDATE projects SET poll_due = 0", [])?;
+        tracing::info!("pipewright {} is serving {}", env!("CARGO_PKG_VERSION"), server.url);
+
+        let mut clock = ClockWatch::default();
+        repeat(&server, "trigger", Watched::Yes, move |server| {
+            clock.check(server)?;
+            triggers::attend(server)?;
+            server.trigger_bell.wait();
+            Ok(())
+        })?;
+
+        let mut disk = DiskWatch::default();
+        repeat(&server, "queue", Watched::Yes, move |server| {
+            let has_room = disk.has_room(server);
+            queue::attend(server, has_room)?;
+            server.queue_bell.wait();
+            Ok(())
+        })?;
+
+        // A slow forge holds this loop up, and that is no fault of the server's.
         let client = forges::http_client();
-        repeat(&server, "triggers", |server| server.trigger_bell.wait(), triggers::attend)?;
-        repeat(&server, "the queue", |server| server.queue_bell.wait(), queue::attend)?;
-        repeat(&server, "commit statuses", |_| std::thread::sleep(TICK), move |it| forges::send_statuses(it, &client))?;
+        repeat(&server, "commit status", Watched::No, move |server| {
+            forges::send_statuses(server, &client)?;
+            std::thread::sleep(TICK);
+            Ok(())
+        })?;
+
         web::serve(server, listener)
     }
 }
 
+/// Whether `/healthz` fails when a loop stalls.
+#[derive(Clone, Copy, PartialEq)]
+enum Watched {
+    Yes,
+    No,
+}
+
+/// Starts a thread that does `round` for ever. Neither an error nor a panic ends it.
 fn repeat(
     server: &Arc<Server>,
     name: &'static str,
-    wait: fn(&Server),
-    work: impl Fn(&Arc<Server>) -> Result<()> + Send + 'static,
+    watched: Watched,
+    mut round: impl FnMut(&Arc<Server>) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     let server = Arc::clone(server);
+    let mut is_moving = true;
     std::thread::Builder::new().name(name.into()).spawn(move || {
         loop {
-            if let Err(error) = work(&server) {
-                error.log(name);
-                std::thread::sleep(Duration::from_secs(1));
+            if !is_moving {
+                std::thread::sleep(ERROR_PAUSE);
+            } else if watched == Watched::Yes {
+                server.health.note_round(name);
             }
-            wait(&server);
+            let outcome = catch_unwind(AssertUnwindSafe(|| round(&server)));
+            match &outcome {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => error.log(&format!("in the {name} loop")),
+                Err(_) => tracing::error!("the {name} loop has panicked; this is a bug in pipewright"),
+            }
+            is_moving = matches!(outcome, Ok(Ok(())));
         }
     })?;
     Ok(())

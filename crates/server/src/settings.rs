@@ -90,7 +90,7 @@ pub fn for_a_fork(own: Settings) -> Settings {
     machines.sandbox = SandboxSettings { hidden: std::mem::take(&mut machines.sandbox.hidden), ..Default::default() };
     for pool in machines.pools.values_mut() {
         pool.keep_workspaces = false;
-        pool.env.retain(|name, _| !looks_like_credential(name, ""));
+        pool.env.retain(|name, values| !values.all().iter().any(|value| looks_like_credential(name, value)));
     }
     replace_backends(&mut settings, |backend| !matches!(backend, Backend::Container(..)));
     settings
@@ -101,7 +101,7 @@ mod tests {
     use super::*;
 
     const GENEROUS: &str = "
-        env = { SITE = 'lab', DEPLOY_TOKEN = 'x' }
+        env = { SITE = 'lab', DEPLOY_TOKEN = 'x', https_proxy = 'http://ci:value@proxy' }
         url-rewrites.'https://example.test/' = '/srv/git/'
         groups.keys.secrets.key = { secret = 'a' }
         azure.connections.registry.password = { secret = 'a' }
@@ -123,7 +123,8 @@ mod tests {
 
     #[test]
     fn a_secret_is_named_and_never_written() {
-        assert_eq!(resolved(GENEROUS).unwrap().secret_values().collect::<Vec<_>>(), ["value"; 3]);
+        let secrets = resolved(GENEROUS).unwrap().named_secrets();
+        assert_eq!(secrets.iter().map(|secret| &secret.value).collect::<Vec<_>>(), ["value"; 4]);
         for text in ["secrets.a = 'b'", "groups.g.secrets.a = 'b'", "azure.connections.c.password.env = 'HOME'"] {
             assert!(resolved(text).is_err(), "{text}");
         }
@@ -132,7 +133,7 @@ mod tests {
     #[test]
     fn a_fork_gets_nothing_that_reaches_beyond_its_sandbox() {
         let fork = for_a_fork(resolved(GENEROUS).unwrap());
-        assert_eq!((fork.secret_values().count(), fork.url_rewrites.len(), fork.env.len()), (0, 0, 1));
+        assert_eq!((fork.named_secrets().len(), fork.url_rewrites.len(), fork.env.len()), (0, 0, 1));
         let machines = fork.machines;
         assert!(!machines.shares_docker_socket() && machines.sandbox.writable.is_empty());
         assert_eq!(

@@ -62,6 +62,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(text.chars().map(spell).collect())
 }
 
+/// A value in backticks for a message, or only its size if it is long. It is never shortened: it may hold a secret,
+/// and the part of one that a cut leaves could no longer be masked.
+pub fn quoted_if_short(value: &str) -> String {
+    const MAX_BYTES: usize = 400;
+    if value.len() <= MAX_BYTES { format!("`{value}`") } else { format!("(a text of {} bytes)", value.len()) }
+}
+
 /// `1 file`, `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use pipewright_model::{NodeId, RunId};
+use sha2::{Digest, Sha256};
 
 use crate::StoreError;
 
@@ -45,6 +46,21 @@ impl Home {
     /// Holds the folders of a run's jobs.
     pub fn work(&self, id: RunId) -> PathBuf {
         self.0.join("work").join(id.to_string())
+    }
+
+    /// Holds the entries of the Cache task.
+    pub fn caches(&self) -> PathBuf {
+        self.0.join("caches")
+    }
+
+    /// The file whose lock stands for a resource that all runs share. Its name does not give the resource's away.
+    pub fn resource_lock(&self, resource: &str) -> PathBuf {
+        self.0.join("locks").join(hex::encode(Sha256::digest(resource)))
+    }
+
+    /// Holds the milestones that version 0.1.0 wrote. Later versions keep them among the counters.
+    pub fn old_milestones(&self) -> PathBuf {
+        self.0.join("milestones")
     }
 
     pub fn runs_with_workspaces(&self) -> Vec<RunId> {

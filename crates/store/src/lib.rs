@@ -3,6 +3,7 @@
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod layout;
+mod milestones;
 mod runs;
 mod schema;
 mod serving;

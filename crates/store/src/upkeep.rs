@@ -27,14 +27,16 @@ impl Store {
         Ok(self.connection.execute("UPDATE runs SET bytes = ? WHERE id = ?", params![bytes as i64, run]).map(drop)?)
     }
 
-    /// The runs that do not fit in `bytes` together with all that are newer.
-    pub fn runs_over(&self, bytes: u64) -> Result<Vec<RunId>, StoreError> {
+    /// The runs, of one project or of all, that do not fit in `bytes` together with those that are newer.
+    pub fn runs_over(&self, project: Option<&str>, bytes: u64) -> Result<Vec<RunId>, StoreError> {
         let total: f64 = self.connection.query_row("SELECT total(bytes) FROM runs", [], |row| row.get(0))?;
         if total <= bytes as f64 {
             return Ok(Vec::new());
         }
-        let query = "SELECT id FROM (SELECT id, sum(bytes) OVER (ORDER BY id DESC) AS sum FROM runs) WHERE sum > ?";
-        self.ids(query, [bytes as i64])
+        let query = "SELECT id FROM (
+                SELECT id, sum(bytes) OVER (ORDER BY id DESC) AS sum FROM runs WHERE ?1 IS NULL OR project = ?1
+            ) WHERE sum > ?2";
+        self.ids(query, params![project, bytes as i64])
     }
 
     /// Takes a run out of the database. Its pipeline's counters go on from where they are.

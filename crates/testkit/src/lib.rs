@@ -8,6 +8,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod output;
+mod small_disk;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -30,12 +31,17 @@ pub struct Project {
     binary: PathBuf,
     scratch: TempDir,
     env: Vec<(String, String)>,
+    namespace: Option<small_disk::Namespace>,
 }
 
 impl Project {
     pub fn new(binary: &str) -> Self {
-        let project =
-            Self { binary: binary.into(), scratch: TempDir::with_prefix("pipewright-").unwrap(), env: vec![] };
+        let project = Self {
+            binary: binary.into(),
+            scratch: TempDir::with_prefix("pipewright-").unwrap(),
+            env: vec![],
+            namespace: None,
+        };
         [project.root(), project.home()].iter().for_each(|folder| fs::create_dir(folder).unwrap());
         project.git(&["init", "-qb", "main"]);
         project
@@ -117,9 +123,26 @@ impl Project {
 
     /// `pipewright ARGUMENTS`, not yet started.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(&self.binary);
+        let mut command = self.beside_the_state(&self.binary);
         command.args(arguments);
         command
+    }
+
+    fn beside_the_state(&self, program: &Path) -> Command {
+        let Some(namespace) = &self.namespace else { return self.program(program) };
+        let mut command = namespace.enter(self);
+        command.arg(program);
+        command
+    }
+
+    /// Fails if a file under the state folder has `text` in its content or its name.
+    #[track_caller]
+    pub fn assert_not_stored(&self, text: &str) {
+        for entry in walkdir::WalkDir::new(self.state()).into_iter().flatten() {
+            let path = entry.path().to_string_lossy();
+            let content = if entry.file_type().is_file() { fs::read(entry.path()).unwrap_or_default() } else { vec![] };
+            assert!(!path.contains(text) && !String::from_utf8_lossy(&content).contains(text), "{text} is in {path}");
+        }
     }
 
     /// `pipewright ARGUMENTS`, run to its end.

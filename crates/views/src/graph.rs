@@ -134,7 +134,16 @@ mod tests {
         let mut tree = RunTree::new(RunInfo { id: 1, number: 1, project, file, revision, started: 0 });
         let jobs = [("slow", "", 9), ("quick", "", 2), ("join", "quick slow", 12), ("aside", "quick", 5)];
         for (node, (key, after, at)) in (0..).zip(jobs) {
-            let info = NodeInfo::new(NodeKind::Job, key, key).after(after.split(' ').map(Into::into).collect());
+            let depends_on = after.split(' ').map(Into::into).collect();
+            let key = pipewright_model::Masked::from(key);
+            let info = NodeInfo {
+                kind: NodeKind::Job,
+                name: key.clone(),
+                key,
+                location: None,
+                depends_on,
+                carried_from: None,
+            };
             tree.apply(&Event::Started { node, parent: None, info, at: 0 });
             tree.apply(&Event::Finished { node, outcome: Outcome::Succeeded, reason: None, at });
         }

@@ -12,6 +12,7 @@ impl RunView<'_> {
         let why = node
             .reason
             .clone()
+            .map(String::from)
             .or(node.info.carried_from.map(|run| format!("done in run {run}")))
             .or_else(|| waiting_for(node).map(|reason| format!("waiting {reason}")));
         html! {

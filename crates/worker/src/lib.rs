@@ -11,6 +11,7 @@ mod mux;
 pub mod os;
 mod protocol;
 mod server;
+mod sizes;
 pub mod tree;
 
 pub use cancel::{Cancel, Cause};

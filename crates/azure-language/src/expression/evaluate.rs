@@ -21,7 +21,7 @@ pub enum EvaluationError {
     Incomparable(String, String),
     #[error("{0} is not a whole number")]
     NotWhole(String),
-    #[error("the format `{0}` has a stray brace, or names an argument that is not given")]
+    #[error("the format {0} has a stray brace, or names an argument that is not given")]
     BadFormat(String),
     #[error("the text would be longer than the limit of {} MiB", limits::TEXT_BYTES >> 20)]
     TooLong,

@@ -232,7 +232,7 @@ fn split(whole: &str, separator: &str) -> Evaluated {
 }
 
 fn format(pattern: &str, arguments: &[Value]) -> Evaluated {
-    let bad = || EvaluationError::BadFormat(pattern.chars().take(60).collect());
+    let bad = || EvaluationError::BadFormat(pipewright_source::quoted_if_short(pattern));
     let (mut out, mut rest) = (String::new(), pattern);
     while let Some(at) = rest.find(['{', '}']) {
         let (brace, after) = (&rest[at..=at], &rest[at + 1..]);

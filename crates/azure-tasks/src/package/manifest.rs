@@ -15,6 +15,9 @@ use crate::error::{TaskError, TaskResult};
 /// An extension keeps a task in `NAME/` or `NAME/VERSION/`, perhaps below a folder or two.
 const MAX_MANIFEST_DEPTH: usize = 5;
 
+/// The limit for a package's files, once they are unpacked. The Marketplace takes extensions of up to 50 MB.
+const MAX_PACKAGE_BYTES: u64 = 1 << 30;
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
@@ -93,6 +96,31 @@ impl Manifest {
             all.into_iter().find(|task| major.as_ref().is_none_or(|major| *major == text(&task.version["Major"])));
         fitting.ok_or_else(|| failed(&format!("it has no task.json for {uses}")))
     }
+}
+
+/// Refuses a package that is too large, before any of it is sent to the job's machine.
+pub fn check_size(package: &Path) -> TaskResult {
+    if size_of(package)? > MAX_PACKAGE_BYTES {
+        let limit = MAX_PACKAGE_BYTES >> 30;
+        let package = package.display();
+        return Err(TaskError::failed(format!("the package {package} is larger than the limit of {limit} GiB")));
+    }
+    Ok(())
+}
+
+/// An archive's own figures can be relied on, since unpacking stops at a file that is longer than it says.
+fn size_of(package: &Path) -> std::io::Result<u64> {
+    if package.is_dir() {
+        return Ok(pipewright_engine::upkeep::size_of(package));
+    }
+    let file = std::fs::File::open(package)?;
+    let packed = file.metadata()?.len();
+    let mut zip = zip::ZipArchive::new(std::io::BufReader::new(file))?;
+    let mut unpacked = 0u64;
+    for index in 0..zip.len() {
+        unpacked = unpacked.saturating_add(zip.by_index_raw(index)?.size());
+    }
+    Ok(unpacked.max(packed))
 }
 
 fn manifests(package: &Path) -> std::io::Result<Vec<(String, Vec<u8>)>> {

@@ -59,6 +59,7 @@ fn send(step: &Step<'_>, package: &Path) -> TaskResult<String> {
     let folder = format!("{}/tasks/{:x}", step.variable("Agent.TempDirectory"), hasher.finish());
     let (worker, cancel, complete) = (step.worker()?, step.job.cancel(), format!("{folder}.complete"));
     if step.kind_of(&complete)?.is_none() {
+        manifest::check_size(package)?;
         worker.send_tree(package, None, &folder, cancel)?;
         if let Some(name) = package.file_name().filter(|_| package.is_file()) {
             let file = format!("{folder}/{}", name.to_string_lossy());

@@ -2,7 +2,7 @@
 
 use ignore::gitignore::GitignoreBuilder;
 use pipewright_archive::{Format, NewArchive};
-use pipewright_engine::{ArtifactError, Artifacts, EntryKind};
+use pipewright_engine::{ArtifactError, Artifacts, EntryKind, IfPresent, Publication};
 use pipewright_glob::{OrderedSet, Syntax};
 use pipewright_model::NoteKind;
 use pipewright_source::{Diagnostic, counted};
@@ -65,7 +65,12 @@ pub const TASKS: &[Task] = &[
 
 /// Adds a file, or what a folder holds, to one of this run's artifacts.
 pub fn publish(step: &Step<'_>, name: &str, path: &str, only: Option<Vec<String>>) -> TaskResult {
-    let published = step.run().artifacts().publish(name, step.worker()?, path, only, step.job.cancel())?;
+    carry_out(step, Publication { name, from: path, paths: only, if_present: IfPresent::Add })
+}
+
+fn carry_out(step: &Step<'_>, publication: Publication<'_>) -> TaskResult {
+    let name = publication.name;
+    let published = step.job.step().publish_artifact(publication, step.worker()?, step.job.cancel())?;
     if published.executables > 0 {
         step.run().note(NoteKind::Notice, EXECUTE_BITS);
     }
@@ -103,11 +108,8 @@ fn publish_pipeline_artifact(step: &mut Step<'_>) -> TaskResult {
     if name.contains(['"', ':', '<', '>', '|', '*', '?']) {
         return Err(TaskError::failed(format!("`{name}` cannot name an artifact: Azure refuses \" : < > | * and ?")));
     }
-    if step.run().artifacts().find(&name).is_some() && !step.run().retract_artifact(&name)? {
-        return Err(TaskError::failed(format!("the artifact `{name}` exists already, and cannot be published twice")));
-    }
     let only = if kind_to_publish(step, &path)? == EntryKind::Folder { not_ignored(step, &path)? } else { None };
-    publish(step, &name, &path, only)
+    carry_out(step, Publication { name: &name, from: &path, paths: only, if_present: IfPresent::Refuse })
 }
 
 /// The job's identifier without its implicit parts, in letters, digits and dots.

@@ -72,11 +72,11 @@ fn user(connection: &Connection) -> &str {
 }
 
 fn pip(step: &mut Step<'_>) -> TaskResult {
-    let signed = |(_, url, connection): &(String, String, Connection)| match connection.password() {
+    let signed = |(name, url, connection): &(String, String, Connection)| match connection.password() {
         Some(password) => {
             let [user, password] =
                 [user(connection), password].map(|it| utf8_percent_encode(it, NON_ALPHANUMERIC).to_string());
-            step.run().masker().add(&password);
+            step.run().add_secret(&format!("password of {name}"), &password);
             url.replacen("://", &format!("://{user}:{password}@"), 1)
         }
         None => url.clone(),

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use pipewright_engine::{CacheEntry, Caches, EntryKind};
+use pipewright_engine::{CacheEntry, EntryKind, Masked};
 use sha2::{Digest, Sha256};
 
 use crate::error::{TaskError, TaskResult};
@@ -18,10 +18,6 @@ pub const TASKS: &[Task] = &[
         .after_job(save),
     Task::new("CacheBeta", &[0, 1], restore).described("As Cache.").taking(INPUTS).after_job(save),
 ];
-
-fn caches(step: &Step<'_>) -> Caches {
-    Caches::new(step.run().home().path(), step.settings().azure.cache_bytes())
-}
 
 /// A run writes only the first of these, and reads them in order.
 fn scopes(step: &Step<'_>) -> Vec<String> {
@@ -42,10 +38,12 @@ fn names_files(part: &str) -> bool {
 }
 
 /// The key with each part that names files replaced by their digest. Every part ends in `|`, so that a restore key
-/// matches whole parts only.
-fn resolve(step: &Step<'_>, key: &str) -> TaskResult<String> {
+/// matches whole parts only. A secret is replaced by its digest too, since the key is stored.
+fn resolve(step: &Step<'_>, key: &str) -> TaskResult<Masked> {
     let part = |part: &str| Ok(if names_files(part) { digest_of_files(step, part)? } else { part.to_string() } + "|");
-    key.split('|').map(str::trim).filter(|part| !part.is_empty() && *part != "**").map(part).collect()
+    let parts = key.split('|').map(str::trim).filter(|part| !part.is_empty() && *part != "**");
+    let resolved: String = parts.map(part).collect::<TaskResult<_>>()?;
+    Ok(step.run().masker().mask_key(&resolved))
 }
 
 fn digest_of_files(step: &Step<'_>, patterns: &str) -> TaskResult<String> {
@@ -78,12 +76,13 @@ fn digest_of_files(step: &Step<'_>, patterns: &str) -> TaskResult<String> {
 fn restore(step: &mut Step<'_>) -> TaskResult {
     let (key, folder) = (resolve(step, step.inputs.required("key")?)?, step.required_path("path")?);
     let fallbacks = step.inputs.list("restoreKeys", &['\n']).into_iter().map(|it| resolve(step, it));
-    let fallbacks: Vec<String> = fallbacks.collect::<TaskResult<_>>()?;
-    let (caches, scopes) = (caches(step), scopes(step));
-    let by_prefix = |prefix: &String| scopes.iter().find_map(|scope| caches.newest(scope, prefix));
+    let fallbacks: Vec<Masked> = fallbacks.collect::<TaskResult<_>>()?;
+    let caches = step.run().caches();
+    let scopes = scopes(step);
+    let by_prefix = |prefix: &Masked| scopes.iter().find_map(|scope| caches.newest(scope, prefix));
     let entry: Option<CacheEntry> =
         scopes.iter().find_map(|scope| caches.exact(scope, &key)).or_else(|| fallbacks.iter().find_map(by_prefix));
-    let hit = entry.as_ref().map_or("false", |entry| if entry.key == key { "true" } else { "inexact" });
+    let hit = entry.as_ref().map_or("false", |entry| if key == entry.key { "true" } else { "inexact" });
     match entry {
         Some(entry) => {
             step.say(&format!("Restoring the cache {}", entry.key));
@@ -101,11 +100,13 @@ fn restore(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn save(step: &mut Step<'_>, state: &serde_json::Value) -> TaskResult {
-    let (key, folder) = (state[0].as_str().unwrap_or_default(), state[1].as_str().unwrap_or_default());
+    // A later step may have made a part of the key a secret.
+    let key = step.run().masker().mask_key(state[0].as_str().unwrap_or_default());
+    let folder = state[1].as_str().unwrap_or_default();
     if step.kind_of(folder)? != Some(EntryKind::Folder) {
         return Err(TaskError::failed(format!("there is no folder {folder} to cache")));
     }
-    match caches(step).save(&scopes(step)[0], key, step.worker()?, folder, step.job.cancel())? {
+    match step.run().caches().save(&scopes(step)[0], &key, step.worker()?, folder, step.job.cancel())? {
         Some(bytes) => step.say(&format!("Saved {bytes} bytes as the cache {key}")),
         None => step.warn(&format!("{folder} was not cached: it alone is larger than `azure.cache-megabytes`")),
     }

@@ -28,8 +28,9 @@ fn read_each(step: &Step<'_>, files: &[String], mut read: impl FnMut(&[u8]) -> R
 
 /// Gives how many tests failed, and how many files were broken.
 pub fn publish_tests(step: &Step<'_>, files: &[String], title: &str) -> (u64, usize) {
-    let mut all = TestReport { title: title.into(), ..TestReport::default() };
-    let broken = read_each(step, files, |bytes| read_tests(bytes).map(|report| add_tests(&mut all, report)));
+    let masker = step.run().masker();
+    let mut all = TestReport { title: step.run().fit(title), ..TestReport::default() };
+    let broken = read_each(step, files, |bytes| read_tests(bytes, masker).map(|report| add_tests(&mut all, report)));
     let failed = all.failed;
     if broken < files.len() {
         step.say(&format!("Tests: {} passed, {failed} failed, {} skipped", all.passed, all.skipped));

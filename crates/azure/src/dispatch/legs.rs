@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use pipewright_azure_language::{Body, Dynamic, Job, Legs, Node, Text, limits, parse_flag, yaml};
 use pipewright_model::Reasoning;
-use pipewright_source::{Diagnostics, SourceFile};
+use pipewright_source::{Diagnostics, SourceFile, quoted_if_short};
 
 use super::Decision;
 use super::machine::Placing;
@@ -227,7 +227,7 @@ fn from_json<'a>(json: &str, matrix: &Dynamic) -> Result<Vec<Variant<'a>>, Strin
     if json.is_empty() {
         return Ok(Vec::new());
     }
-    let fault = || format!("the matrix is not a JSON object of legs: {}", json.chars().take(200).collect::<String>());
+    let fault = || format!("the matrix is not a JSON object of legs: {}", quoted_if_short(json));
     let document =
         json.starts_with('{').then(|| yaml::read(&SourceFile::new("matrix", json), &mut Diagnostics::default()));
     let source = Source::Matrix(matrix.text.span.location());

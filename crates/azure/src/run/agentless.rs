@@ -26,7 +26,7 @@ fn delay(minutes: &str, run: &StepRun<'_>) -> Ended {
 fn manual_validation(inputs: &IndexMap<String, String>, run: &StepRun<'_>) -> Ended {
     let instructions = input(inputs, "instructions");
     run.node.line(instructions);
-    let approved = if run.node.run().coordinator().is_some() {
+    let approved = if run.node.run().is_on_server() {
         let approvers = input(inputs, "approvers").split([',', '\n']).map(str::trim).filter(|name| !name.is_empty());
         let approval = Approval {
             text: instructions.into(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pipewright_azure_tasks::{self as tasks, Job};
 use pipewright_config::Selection;
-use pipewright_engine::{ArtifactError, EntryKind, WorkerError};
+use pipewright_engine::{ArtifactError, EntryKind, IfPresent, Publication, WorkerError};
 use pipewright_model::{NoteKind, Outcome};
 
 use super::scanner::Command;
@@ -101,7 +101,7 @@ impl StepRun<'_> {
                 }
                 self.assign(&variable, command.flag("isOutput"), command.flag("isReadOnly"))?;
             }
-            "task.setsecret" => self.node.run().masker().add(&command.data),
+            "task.setsecret" => self.node.run().add_secret("task.setsecret", &command.data),
             "task.prependpath" if self.state.path.len() >= MAX_PATH_FOLDERS => {
                 return Err(CommandError::TooMany(MAX_PATH_FOLDERS, "folders before its PATH"));
             }
@@ -138,7 +138,7 @@ impl StepRun<'_> {
             name
             @ ("task.setendpoint" | "artifact.associate" | "release.updatereleasename" | "codecoverage.enable") => {
                 if command.property("field") == Some("authParameter") {
-                    self.node.run().masker().add(&command.data);
+                    self.node.run().add_secret(name, &command.data);
                 }
                 self.node.note(NoteKind::Gap, &format!("the logging command {name}"));
             }
@@ -167,7 +167,7 @@ impl StepRun<'_> {
         let known = self.state.variables.get(&name);
         let secret = given.secret || known.is_some_and(|known| known.secret);
         if secret {
-            self.node.run().masker().add(&given.value);
+            self.node.run().add_secret(&given.name, &given.value);
         }
         match known {
             _ if !self.may_set(&given.name) => return Ok(()),
@@ -193,7 +193,7 @@ impl StepRun<'_> {
             return Err(CommandError::TooMany(MAX_VARIABLES, "task variables"));
         }
         if secret {
-            self.node.run().masker().add(&command.data);
+            self.node.run().add_secret(name, &command.data);
         }
         let source = Source::Step(self.step.origin.span.location());
         variables.set(Variable { secret, ..Variable::new(name, command.data.as_str(), source) });
@@ -238,7 +238,8 @@ impl StepRun<'_> {
             (EntryKind::File, Some((folder, name))) => (format!("{folder}/"), Some(vec![name.into()])),
             _ => (path.clone(), None),
         };
-        self.node.run().artifacts().publish(artifact, worker, &folder, only, self.cancel)?;
+        let publication = Publication { name: artifact, from: &folder, paths: only, if_present: IfPresent::Add };
+        self.node.publish_artifact(publication, worker, self.cancel)?;
         self.node.note(NoteKind::Artifact, artifact);
         Ok(())
     }

@@ -120,7 +120,6 @@ pub fn run(
     }
     let (run, mut attempt) = (node.run(), 1);
     let retries = u32::from(run.settings().machines.fault_retries);
-    let published_before = if retries > 0 { run.artifacts().names() } else { Vec::new() };
     loop {
         let (ended, reason, is_fault) = run_once(dispatcher, leg, node, &resumption, attempt);
         let Some(why) = reason.as_deref().filter(|_| is_fault) else { return (ended, reason) };
@@ -131,7 +130,7 @@ pub fn run(
         let warning = format!("{why}; the job starts again, retry {attempt} of {retries}");
         node.line(&format!("##[warning]{warning}"));
         node.note(NoteKind::Warning, &warning);
-        run.supersede_artifacts(run.artifacts().names().into_iter().filter(|name| !published_before.contains(name)));
+        node.supersede_own_artifacts();
         resumption.workspace.take_if(|gone| !gone.still_exists()).inspect(|_| resumption.courses.clear());
         attempt += 1;
     }
@@ -222,8 +221,8 @@ impl<'a> LegRun<'a> {
         let (run, trouble) = (self.node.run(), &self.trouble);
         if lease.is_some() {
             let of_the_machine = variables.set_since(&self.leg.variables).filter(|it| it.source == Source::Predefined);
-            let set = of_the_machine.map(|it| why::assignment(it, |text| run.masker().mask(text)));
-            self.node.explain(&Explanation::Variables(set.collect()));
+            let set = of_the_machine.map(why::assignment);
+            self.node.explain(Explanation::Variables(set.collect()));
         }
         let (stops, mut state) =
             (Stops::start(&self.cancel, self.leg, run.debugger().is_some()), JobState::new(variables));

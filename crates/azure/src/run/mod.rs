@@ -51,8 +51,9 @@ pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
         Some(given) if given.source == Source::Settings => "$(Build.BuildNumber)",
         _ => prepared.pipeline.name.as_deref().unwrap_or(DEFAULT_FORMAT),
     };
-    let revision = |number: &str| run.count(&format!("\n{number}"), 1);
-    let fresh = || build_number(format, &variables.expanded(), predefined::start_time(run.build()), revision);
+    let revision = |number: &str| run.count(&run.masker().mask_key(&format!("\n{number}")), 1);
+    let fresh =
+        || build_number(format, &variables.expanded(), predefined::start_time(run.build()), run.masker(), revision);
     match run.recall_last(BUILD_NUMBER).map_or_else(fresh, Ok) {
         Ok(number) => name_build(&number, &dispatcher, run),
         Err(error) => {
@@ -136,10 +137,10 @@ impl Performer for Runner<'_> {
 }
 
 fn explain(leg: &Leg<'_>, stage: Option<&Node>, job: &Node) {
-    stage.inspect(|stage| stage.explain(&Explanation::Condition(leg.stage_reasoning.clone())));
-    job.explain(&Explanation::Condition(leg.reasoning.clone()));
+    stage.inspect(|stage| stage.explain(Explanation::Condition(leg.stage_reasoning.clone())));
+    job.explain(Explanation::Condition(leg.reasoning.clone()));
     if leg.decision.outcome() != Some(Outcome::Omitted) {
-        let set = leg.variables.history().map(|it| why::assignment(it, |text| job.run().masker().mask(text)));
-        job.explain(&Explanation::Variables(set.collect()));
+        let set = leg.variables.history().map(why::assignment);
+        job.explain(Explanation::Variables(set.collect()));
     }
 }

@@ -109,7 +109,7 @@ pub fn restored(variable: &Variable, job: &Node) -> Variable {
             let fix = format!("pass --secret {name}=VALUE, or run that step again");
             job.note(NoteKind::Notice, &format!("the secret `{name}`, which a step set, is not brought back; {fix}"));
         }
-        (Content::Text(text), _) if variable.secret => run.masker().add(text),
+        (Content::Text(text), _) if variable.secret => run.add_secret(name, text),
         _ => {}
     }
     variable.clone()

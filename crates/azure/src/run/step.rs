@@ -36,7 +36,7 @@ pub fn ended(outcome: Outcome, reason: impl Into<String>) -> tasks::Ended {
     tasks::Ended { outcome, reason: Some(reason.into()).filter(|reason| !reason.is_empty()), post_job: None }
 }
 
-fn info(step: &Step, name: &str) -> NodeInfo {
+fn info(step: &Step, name: &str) -> NodeInfo<String> {
     NodeInfo::new(NodeKind::Step, step.name.as_deref().unwrap_or(name), name).at(step.origin.span.location())
 }
 
@@ -92,6 +92,13 @@ impl Steps<'_> {
             } else {
                 ended(Outcome::Skipped, "the job did not succeed")
             };
+            // The parts that always run are those that sign out and remove secret files.
+            if let Some(lease) = self.lease
+                && post_job.always
+                && matches!(end.outcome, Outcome::Failed | Outcome::Canceled)
+            {
+                lease.warn_of_credentials(&format!("`{name}` did not succeed"));
+            }
             self.finish(step, &node, &name, end, state);
         }
     }
@@ -152,7 +159,7 @@ impl Steps<'_> {
             },
         };
         if step.condition.is_some() || decision != Decision::Run {
-            node.explain(&Explanation::Condition(context.explain(step.condition.as_ref())));
+            node.explain(Explanation::Condition(context.explain(step.condition.as_ref())));
         }
         let outlives = state.status == Outcome::Canceled || context.outlives_cancel(step.condition.as_ref());
         let mut end = match decision.outcome() {
@@ -168,8 +175,8 @@ impl Steps<'_> {
         state.post_jobs.extend(end.post_job.take().map(|post_job| (position, post_job)));
         let mut record = StepRecord::new(step, position, &node, &before, state);
         if !record.variables().is_empty() {
-            let set = record.variables().iter().map(|it| why::assignment(it, |text| node.run().masker().mask(text)));
-            node.explain(&Explanation::Variables(set.collect()));
+            let set = record.variables().iter().map(why::assignment);
+            node.explain(Explanation::Variables(set.collect()));
         }
         // A step that a cancel has kept from starting is still to be done.
         let outcome = if state.status == Outcome::Canceled { state.status } else { tolerated(step, end.outcome) };

@@ -42,7 +42,7 @@ impl StepRun<'_> {
         let (variables, run) = (self.state.variables.expanded(), self.node.run());
         for (variable, expansion) in variables.iter() {
             if expansion.secret && expansion.lacks.is_none() {
-                run.masker().add(&expansion.text);
+                run.add_secret(&variable.name, &expansion.text);
             }
             if expansion.unexpandable {
                 let name = &variable.name;

@@ -49,8 +49,8 @@ pub fn paths(homes: &[PathBuf], Common { settings, site, .. }: &Common) -> Vec<P
     }
     paths.extend(env::var_os("CARGO_HOME").map(|home| Path::new(&home).join("credentials.toml")));
     paths.extend(dirs::data_local_dir().map(|data| data.join("pipewright")));
-    paths.extend(pipewright_config::user_file());
+    paths.extend(settings.private_files());
     paths.push(site.project.join(pipewright_config::FILE_NAME));
-    paths.extend(settings.secret_files.iter().chain(&settings.machines.sandbox.hidden).map(|path| path.to_path_buf()));
+    paths.extend(settings.machines.sandbox.hidden.iter().map(|path| path.to_path_buf()));
     paths
 }

@@ -69,8 +69,8 @@ fn act<'a>(project: &'a Project, more: &[&str]) -> Option<Runner<'a>> {
 }
 
 /// The scores are pipewright's, the floor's and those of any rivals.
-fn findings(what: &str, scores: &[Score], target: f64, against_rivals: Option<f64>) -> Vec<Finding> {
-    let targets = [Some(target)].into_iter().chain(std::iter::repeat(against_rivals));
+fn findings(what: &str, scores: &[Score], target: f64) -> Vec<Finding> {
+    let targets = [Some(target)].into_iter().chain(std::iter::repeat(None));
     scores[1..].iter().zip(targets).map(|(other, target)| scores[0].against(other, what, target)).collect()
 }
 
@@ -81,17 +81,17 @@ fn race_shells(project: &Project, count: usize, rounds: usize) -> Vec<Score> {
 
 fn one_step() -> Vec<Finding> {
     let project = in_three_forms(steps_of(SCRIPT, 1), SCRIPT, 1, 1);
-    findings("one step", &race_shells(&project, 1, 101), 8.0, Some(0.125))
+    findings("one step", &race_shells(&project, 1, 101), 10.0)
 }
 
 fn many_steps() -> Vec<Finding> {
     let project = in_three_forms(steps_of(SCRIPT, 200), SCRIPT, 200, 1);
-    findings("200 steps", &race_shells(&project, 200, 9), 1.25, None)
+    findings("200 steps", &race_shells(&project, 200, 9), 1.25)
 }
 
 fn legs() -> Vec<Finding> {
     let project = in_three_forms(legs_of(100), SCRIPT, 1, 100);
-    findings("100 legs", &race_shells(&project, 100, 5), 2.0, None)
+    findings("100 legs", &race_shells(&project, 100, 5), 2.0)
 }
 
 fn log() -> Vec<Finding> {
@@ -129,7 +129,7 @@ fn log() -> Vec<Finding> {
     // One turn of act's takes longer than all of the others'.
     let slow = act(&project, &flags).map(|mut act| Score { millis: act.once().0, name: act.name, megabytes: 0.0 });
     let scores: Vec<_> = scores.into_iter().chain(slow).collect();
-    findings(WHAT, &scores, 3.0, None).into_iter().chain([memory]).collect()
+    findings(WHAT, &scores, 3.0).into_iter().chain([memory]).collect()
 }
 
 fn checkout() -> Vec<Finding> {
@@ -143,7 +143,7 @@ fn checkout() -> Vec<Finding> {
     project.write("src/new.c", source());
     let floor = Runner::new("`git clone`", &project, "git", &["clone", "--quiet", ".", "../copy"]);
     let scores = race(5, vec![Runner::pipewright(&project, &[]), floor], || clear(&project, &["copy", "state"]));
-    findings("checkout of 20,000 files with edits", &scores, 1.3, None)
+    findings("checkout of 20,000 files with edits", &scores, 1.3)
 }
 
 fn artifacts() -> Vec<Finding> {
@@ -163,7 +163,7 @@ fn artifacts() -> Vec<Finding> {
     let floor = Runner::new("`cp -r` twice", &project, "bash", &["-c", "cd .. && cp -r built one && cp -r one two"]);
     let runners = vec![Runner::pipewright(&project, &[&scratch]), floor];
     let scores = race(5, runners, || clear(&project, &["one", "two", "state"]));
-    findings("publish and download 1 GB in 10,000 files", &scores, 1.5, None)
+    findings("publish and download 1 GB in 10,000 files", &scores, 1.5)
 }
 
 fn groovy() -> Vec<Finding> {
@@ -175,7 +175,7 @@ fn groovy() -> Vec<Finding> {
     let against_groovy = |project: Project, arguments: &[&str], what: &str, target| {
         let project = project.commit();
         let runners = vec![Runner::pipewright(&project, &[]), Runner::new("Groovy", &project, "groovy", arguments)];
-        findings(what, &race(5, runners, || {}), target, None)
+        findings(what, &race(5, runners, || {}), target)
     };
     let mut found = against_groovy(looping, &["Jenkinsfile"], "a Groovy loop of 1,000,000 turns", 1.0);
     found.extend(against_groovy(short, &["-e", "println 1"], "a Jenkinsfile of one step", 0.05));

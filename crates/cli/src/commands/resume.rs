@@ -38,15 +38,5 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         let message = format!("run {id} was given secrets, which are never kept");
         return Err(Diagnostic::error(message).help(format!("give them again: {}", lacking.join(" "))).into());
     }
-    Session {
-        project,
-        file: &file,
-        store,
-        head_start: Default::default(),
-        invocation,
-        earlier: Some(earlier),
-        from,
-        options: &options,
-    }
-    .run(None)
+    Session { project, file: &file, store, invocation, earlier: Some(earlier), from, options: &options }.run(None)
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pipewright_engine::Cancel;
+use pipewright_store::Store;
 
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
@@ -27,13 +28,14 @@ pub struct Arguments {
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { file, watch, options, flags } = arguments;
     let run = |file: Option<&Path>, cancel: Option<&Cancel>| {
-        let (project, file, store, head_start) = Project::for_run(file, flags.clone(), |settings| {
+        let (project, file) = Project::for_run(file, flags.clone(), |settings| {
             settings.fetch = true;
             settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
         })?;
+        let store = Store::open(&project.home)?;
+        store.ensure_writable()?;
         let invocation = Invocation::default().and(flags.clone(), options.artifacts.clone());
-        Session { project, file: &file, store, head_start, invocation, earlier: None, from: None, options: &options }
-            .run(cancel)
+        Session { project, file: &file, store, invocation, earlier: None, from: None, options: &options }.run(cancel)
     };
     if !watch {
         return run(file.as_deref(), None);

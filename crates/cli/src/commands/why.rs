@@ -39,11 +39,11 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let mut known = indexmap::IndexSet::new();
     for node in tree.nodes().iter().filter(is_in_reach) {
         texts.extend(is_named(node, name).then(|| about_node(&tree, node, &journal)));
-        known.insert(node.info.key.clone());
+        known.insert(node.info.key.to_string());
         for explanation in explanations(&journal, node.id) {
             let Explanation::Variables(set) = explanation else { continue };
             known.extend(set.iter().map(|it| it.name.clone()));
-            let job = tree.job_of(node.id).map_or("", |job| &job.info.key);
+            let job = tree.job_of(node.id).map_or("", |job| job.info.key.as_str());
             let of_job = assignments.entry(job).or_default();
             for assignment in set.into_iter().filter(|it| is_same(&it.name, name)) {
                 of_job.retain(|earlier| *earlier != assignment);

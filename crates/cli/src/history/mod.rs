@@ -106,7 +106,7 @@ impl History for Local {
     fn artifacts(&self, run: RunId) -> Result<Vec<(String, Vec<Entry>)>, Failure> {
         let artifacts = self.artifacts_of(run);
         let listed = |name: String| artifacts.entries(&name).map(|entries| (name, entries)).map_err(Failure::trouble);
-        artifacts.names().into_iter().map(listed).collect()
+        artifacts.list().map_err(Failure::trouble)?.into_iter().map(listed).collect()
     }
 
     fn copy_artifact(&self, run: RunId, name: &str, to: &Path) -> Result<(), Failure> {

@@ -1,5 +1,6 @@
 //! The closing summary: what ran, what went wrong, and all that was not done.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
@@ -44,7 +45,8 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
     }
     lines.extend(section("Tests", BOLD, tests(tree), MAX_LISTED));
     lines.extend(section("Coverage", BOLD, coverage(tree), usize::MAX));
-    let artifacts = pipewright_engine::Artifacts::at(folder.artifacts()).names();
+    // The notes have the names masked, which those of the folders are not.
+    let artifacts: BTreeSet<_> = tree.notes_of(NoteKind::Artifact).map(|(_, name)| name).collect();
     let title = format!("Artifacts, in {}", printable(&folder.artifacts().to_string_lossy()));
     lines.extend(section(
         &title,
@@ -67,7 +69,7 @@ fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
     let id = tree.info.id;
     // A job has a shell for as long as its workspace is kept.
     let spots = Recollection::read(&folder.journal()).map(|it| it.spots(&Default::default())).unwrap_or_default();
-    let has_shell = |job: &&Node| job.went_wrong() && spots.iter().any(|spot| spot.value.job == job.info.key);
+    let has_shell = |job: &&Node| job.went_wrong() && spots.iter().any(|spot| job.info.key == spot.value.job);
     let failed = || tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Failed));
     let jobs = failed().filter_map(|step| tree.job_of(step.id)).filter(has_shell);
     let jobs: indexmap::IndexSet<_> = jobs.map(|job| printable(&job.info.key)).collect();

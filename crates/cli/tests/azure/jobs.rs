@@ -72,7 +72,7 @@ jobs:
 #[test]
 fn a_matrix_that_is_not_json_fails_its_job_by_name() {
     let project = pipeline("variables: {legs: 'a,b'}\nstrategy: {matrix: '$[ variables.legs ]'}\nsteps: [bash: echo]");
-    project.pipewright(&["run"]).code(1).says("the matrix is not a JSON object of legs: a,b");
+    project.pipewright(&["run"]).code(1).says("the matrix is not a JSON object of legs: `a,b`");
 }
 
 #[test]

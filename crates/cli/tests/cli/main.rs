@@ -8,6 +8,7 @@ mod commands;
 mod help;
 mod output;
 mod processes;
+mod publishing;
 mod report;
 mod secrets;
 mod settings;

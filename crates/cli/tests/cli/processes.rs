@@ -152,3 +152,53 @@ fn many_runs_share_one_state_folder() {
     ids.sort();
     assert_eq!(ids, Vec::from_iter(1..=12));
 }
+
+#[test]
+fn a_terminal_that_closes_cancels_the_run_and_lets_it_clean_up() {
+    let project = watched(
+        "steps:
+- bash: echo $$ > $OUT/step; sleep 600
+- bash: echo $$ > $OUT/tidying; until [ -e $OUT/go ]; do sleep 0.05; done; sleep 0.2; echo @@ tidy
+  condition: always()
+",
+    );
+    let run = start(&project);
+    for moment in ["step", "tidying"] {
+        id_in(&project, moment);
+        assert!(kill(&project, "HUP", &run.id().to_string()));
+    }
+    project.write("../go", "");
+    let output = Output::from(run.wait_with_output().unwrap()).code(1);
+    assert_eq!((output.result(), output.prints()), ("canceled".into(), vec!["tidy".into()]));
+}
+
+#[test]
+fn under_nohup_a_run_outlives_its_terminal() {
+    let project =
+        watched("steps:\n- bash: echo $$ > $OUT/step; until [ -e $OUT/go ]; do sleep 0.05; done; sleep 0.2\n");
+    let run = project.program("nohup").arg(project.binary()).arg("run").stdout(Stdio::piped()).spawn().unwrap();
+    id_in(&project, "step");
+    assert!(kill(&project, "HUP", &run.id().to_string()));
+    project.write("../go", "");
+    Output::from(run.wait_with_output().unwrap()).code(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_variable_that_is_too_large_for_the_environment_is_named() {
+    let project =
+        pipeline("steps:\n- bash: printf '##vso[task.setvariable variable=bulky]%03000000d\\n' 7\n- bash: echo\n");
+    project.run(&[]).code(1).says("the variable `BULKY` (3000000 bytes)");
+    project.write("Jenkinsfile", "node { withEnv(['BULKY=' + 'x' * 3000000]) { sh 'true' } }");
+    project.run(&["Jenkinsfile"]).code(1).says("the variable `BULKY` (3000000 bytes)");
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_endian = "little"))]
+fn the_binary_is_position_independent() {
+    const ELF_TYPE_DYN: [u8; 2] = [3, 0];
+    let mut header = [0; 18];
+    std::io::Read::read_exact(&mut std::fs::File::open(env!("CARGO_BIN_EXE_pipewright")).unwrap(), &mut header)
+        .unwrap();
+    assert_eq!(header[16..], ELF_TYPE_DYN);
+}

@@ -154,3 +154,10 @@ runs = ["Ship"]
         "{said}"
     );
 }
+
+#[test]
+fn hover_answers_in_a_file_with_a_loop_of_slow_turns() {
+    let script = "env.EARLY = 'set'\ndef log = 'a line\\n' * 100000\nwhile (!log.readLines().contains(env.EAR§LY)) { }";
+    let mut client = Client::start(project!().file(MAIN, ""));
+    assert!(client.hover(MAIN, script).contains("set"));
+}

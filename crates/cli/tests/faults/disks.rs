@@ -1,42 +1,25 @@
 //! A state folder that is full or read-only.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
-
 use pipewright_testkit::{Output, Project, project};
 
 use crate::{PIPELINES, assert_no_process_stays, assert_whole_run, both_pipelines, open_history};
 
-/// A project whose state folder is a small tmpfs. The mount is in a namespace of its own, and ends with it.
+/// A project whose state folder has 8 MiB.
 struct SmallDisk {
     project: Project,
-    /// Lives until its stdin closes, as it does however the test ends.
-    holder: Child,
 }
 
 impl SmallDisk {
     fn under(project: Project) -> Self {
-        let mut holder = Command::new("unshare");
-        holder.args(["--map-root-user", "--mount", "sh", "-c", "echo; exec cat"]);
-        let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        BufReader::new(holder.stdout.take().unwrap()).lines().next().expect("a mount namespace").unwrap();
-        let disk = Self { project, holder };
-        disk.shell("mkdir \"$PIPEWRIGHT_HOME\" && mount -t tmpfs -o size=8m tmpfs \"$PIPEWRIGHT_HOME\"");
-        disk
-    }
-
-    fn inside(&self, command: &[&str]) -> Output {
-        let mut enter = self.project.program("nsenter");
-        enter.args(["--user", "--mount", "--preserve-credentials", "--target", &self.holder.id().to_string()]);
-        enter.args(["env", "--chdir"]).arg(self.project.root()).args(command).output().unwrap().into()
+        Self { project: project.on_small_disk(8) }
     }
 
     fn shell(&self, script: &str) {
-        self.inside(&["sh", "-c", script]).code(0);
+        self.project.shell(script);
     }
 
     fn pipewright(&self, arguments: &[&str]) -> Output {
-        self.inside(&[&[self.project.binary().to_str().unwrap()], arguments].concat())
+        self.project.pipewright(arguments)
     }
 
     fn run(&self, file: &str) -> Output {
@@ -55,13 +38,6 @@ impl SmallDisk {
 
     fn make_room(&self) {
         self.shell("rm \"$PIPEWRIGHT_HOME/filler\"");
-    }
-}
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        drop(self.holder.stdin.take());
-        let _ = self.holder.wait();
     }
 }
 

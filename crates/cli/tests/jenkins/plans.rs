@@ -88,3 +88,18 @@ fn our_own_jenkinsfile_is_planned_whole() {
     let (partial, jobs) = plan(&jenkinsfile(include_str!("../../../../Jenkinsfile")));
     assert!(!partial && jobs.len() > 2 && !jobs.concat().contains("missing"), "{jobs:?}");
 }
+
+const SLOW_LOOP: &str = "def log = 'a line of a log\\n' * 100000
+timeout(time: 1, unit: 'SECONDS') { while (!log.readLines().contains('ready')) { } }
+";
+
+#[test]
+fn a_loop_of_slow_turns_makes_the_plan_partial() {
+    let plan = crate::jenkinsfile(SLOW_LOOP).pipewright(&["plan", "--json"]).code(0).says("the limit of 5 s").json();
+    assert_eq!(plan["partial"], true);
+}
+
+#[test]
+fn a_loop_of_slow_turns_obeys_its_timeout() {
+    crate::jenkinsfile(SLOW_LOOP).run(&[]).code(1).says("Timeout has been exceeded");
+}

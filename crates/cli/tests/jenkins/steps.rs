@@ -170,3 +170,14 @@ fn unzip_leaves_out_nothing_that_its_glob_takes() {
         say unzip(zipFile: 'x.zip', glob: '**', read: true)";
     assert_eq!(prints(script), ["[.gitignore:x]"]);
 }
+
+#[test]
+fn a_pom_and_a_test_report_are_read_in_the_encoding_that_they_declare() {
+    let latin_1 = |body: &str| -> Vec<u8> {
+        format!("<?xml version='1.0' encoding='ISO-8859-1'?>{body}").chars().map(|c| c as u8).collect()
+    };
+    let project = crate::jenkinsfile(r#"node { checkout scm; echo "@@ ${readMavenPom().name}"; junit 'report.xml' }"#)
+        .file("pom.xml", latin_1("<project><name>Café</name></project>"))
+        .file("report.xml", latin_1("<testsuite><testcase name='déjà'><failure/></testcase></testsuite>"));
+    assert_eq!(project.run(&[]).code(0).says("déjà").prints(), ["Café"]);
+}

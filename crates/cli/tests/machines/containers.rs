@@ -18,6 +18,7 @@ macro_rules! on_both_engines {
 on_both_engines!(
     steps_run_in_the_container_or_where_they_say,
     a_secret_is_in_no_command_line,
+    a_variable_that_is_too_large_is_named,
     an_image_serves_as_a_back_end,
     a_service_is_reached_by_name_once_it_is_healthy,
     a_job_on_the_machine_reaches_a_service_by_its_port,
@@ -182,4 +183,10 @@ fn needs_docker_a_sandboxed_step_can_mount_its_folder_unless_the_socket_is_withh
     assert_eq!(project.run(&[]).code(0).prints(), ["shared"]);
     let output = project.user_settings("machines.docker-socket = false").run(&[]).code(1);
     assert!(output.says("keeps the Docker socket out").prints().is_empty());
+}
+
+fn a_variable_that_is_too_large_is_named(engine: &str) {
+    let steps = json!([{"bash": r"printf '##vso[task.setvariable variable=bulky]%0300000d\n' 7"}, {"bash": "true"}]);
+    let backend = format!("{engine}:{}", image());
+    pipeline(json!({"steps": steps})).run(&["--backend", &backend]).code(1).says("the variable `BULKY`");
 }

@@ -9,6 +9,7 @@
 mod containers;
 mod guards;
 mod host;
+mod ordinary_user;
 mod pools;
 mod sandbox;
 mod support;

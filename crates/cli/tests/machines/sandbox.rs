@@ -197,3 +197,12 @@ fn needs_bwrap_a_failed_job_keeps_its_layer() {
         assert!(kept.any(|entry| entry.file_name() == "written-in-the-home"));
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn needs_bwrap_a_secret_file_that_a_flag_names_is_hidden() {
+    let project = crate::support::script("echo @@ $(wc -c < $FILE)").file("../home/ci.values", "token=private-word");
+    let file = project.home().join("ci.values");
+    let flags = ["--backend", "sandbox", "--secret-file", file.to_str().unwrap()];
+    assert_eq!(project.env("FILE", &file).run(&flags).code(0).prints(), ["0"]);
+}

@@ -149,3 +149,32 @@ fn needs_kubernetes_the_shipped_role_is_enough() {
     wait_until("all has gone", || kubectl("get jobs,pods,secrets --output=name").is_empty());
     kubectl(&format!("delete namespace {namespace} --wait=false"));
 }
+
+/// With the real `kubectl` and no kubeconfig, but with the files and the variables that the kubelet gives a pod.
+#[test]
+#[ignore = "needs Kubernetes"]
+fn needs_kubernetes_a_pods_service_account_is_enough() {
+    let project = pipeline("steps: [bash: echo @@ ran]");
+    command(
+        "kubectl",
+        &["apply", "--filename", concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/kubernetes-rbac.yaml")],
+    );
+    project.shell(
+        "set -e; mkdir ../account; cd ../account
+        kubectl create serviceaccount in-pod
+        kubectl create rolebinding in-pod --role=pipewright --serviceaccount=default:in-pod
+        kubectl create token in-pod > token
+        printf default > namespace
+        kubectl config view --minify --flatten --output='jsonpath={.clusters[0].cluster.certificate-authority-data}' |
+          base64 -d > ca.crt",
+    );
+    let server = command("kubectl", &["config", "view", "--minify", "--output=jsonpath={.clusters[0].cluster.server}"]);
+    let (host, port) = server.trim().trim_start_matches("https://").rsplit_once(':').unwrap();
+
+    let mut in_pod = project.program("bwrap");
+    in_pod.env_remove("KUBECONFIG").env("KUBERNETES_SERVICE_HOST", host).env("KUBERNETES_SERVICE_PORT", port);
+    in_pod.args(["--dev-bind", "/", "/", "--tmpfs", "/run", "--ro-bind"]).arg(project.scratch().join("account"));
+    in_pod.arg("/run/secrets/kubernetes.io/serviceaccount").arg(project.binary());
+    let output = in_pod.args(["run", "--json", "--backend", &backend()]).output().unwrap();
+    assert_eq!(pipewright_testkit::Output::from(output).code(0).prints(), ["ran"]);
+}

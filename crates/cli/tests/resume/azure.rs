@@ -2,7 +2,7 @@
 
 use pipewright_testkit::{Output, Project, Value, json};
 
-use crate::{assert_nowhere, on_every_back_end, pipeline, resume, start_until_ready};
+use crate::{on_every_back_end, pipeline, resume, start_until_ready};
 
 on_every_back_end!(here: ten_steps_go_on_from_the_ninth);
 on_every_back_end!(elsewhere: a_distant_job_goes_on_in_the_copy_of_its_folder);
@@ -128,7 +128,7 @@ fn flags_come_back_and_secrets_do_not() {
     let project = pipeline(json!({"steps": [step("sets", sets), step("uses", uses)]}));
     let given = ["-s", "key=hunter2", "--env", "MY_TOKEN=t0ken-1"];
     project.run(&[&given[..], &["--var", "v=1", "--env", "PLAIN=p"]].concat()).code(1);
-    ["hunter2", "t0ken-1", "new-s3cret"].iter().for_each(|secret| assert_nowhere(&project, secret));
+    ["hunter2", "t0ken-1", "new-s3cret"].iter().for_each(|secret| project.assert_not_stored(secret));
     project.write("ok", "");
     resume(&project, &[]).code(2).says("--secret key=… --env MY_TOKEN=…");
     resume(&project, &given).code(1).says("the secret `made`, which a step set, is not brought back");
@@ -146,7 +146,7 @@ fn a_secure_file_is_not_preserved_and_comes_again() {
     let project =
         project.file("../key.pem", "private-bits").user_settings("[azure.secure-files]\n'key.pem' = '../key.pem'");
     project.run(&[]).code(1);
-    assert_nowhere(&project, "private-bits");
+    project.assert_not_stored("private-bits");
     project.write("ok", "");
     assert_eq!(resume(&project, &[]).code(0).prints(), ["use", "12"]);
 }
@@ -214,7 +214,7 @@ fn a_distant_job_goes_on_in_the_copy_of_its_folder(backend: &str) {
         project.file("check.sh", "#!/bin/sh\nexit 1").file("../key.pem", "private-bits").user_settings(settings);
     let kept = || std::fs::read_dir(project.state().join("work")).map_or(0, Iterator::count);
     project.run(&["--backend", backend]).code(1).says("pipewright shell 1 Job");
-    assert_nowhere(&project, "private-bits");
+    project.assert_not_stored("private-bits");
     resume(&project, &["--backend", "sandbox"]).code(1).says("cannot be the same on `sandbox`");
 
     project.write(

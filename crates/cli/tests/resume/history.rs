@@ -102,3 +102,21 @@ fn old_runs_and_workspaces_make_way() {
     assert_eq!(listed(&project), ["3 failed", "2 failed"]);
     assert_eq!([1, 2, 3].map(|run| project.state().join(format!("work/{run}")).exists()), [false, false, true]);
 }
+
+#[test]
+fn one_projects_limits_cost_no_other_project_a_run_or_a_workspace() {
+    let roomy =
+        pipeline(json!({"steps": [{"bash": "head -c 3M /dev/zero > bulk"}, {"publish": "bulk"}, {"bash": "false"}]}));
+    roomy.run(&[]).code(1);
+    let limits = "history = { max-mib = 1, keep-workspaces = 0, workspace-days = 0 }";
+    let frugal = pipeline(json!({"steps": [{"bash": "true"}]})).file("pipewright.toml", limits);
+    let frugal = frugal.env("PIPEWRIGHT_HOME", roomy.state());
+    frugal.pipewright(&["trust"]).code(0);
+    frugal.run(&[]).code(0);
+    roomy.pipewright(&["artifacts", "1"]).code(0).says("1 file");
+    assert!(roomy.state().join("work/1").exists());
+
+    // The user's own file speaks for all projects.
+    frugal.user_settings("history.max-mib = 1").run(&[]).code(0);
+    roomy.pipewright(&["artifacts", "1"]).code(2).says("there is no run 1");
+}

@@ -3,7 +3,7 @@
 use pipewright_testkit::{Project, project};
 
 use crate::terminal::Terminal;
-use crate::{assert_nowhere, on_every_back_end, resume};
+use crate::{on_every_back_end, resume};
 
 on_every_back_end!(parallel_branches_go_on_in_their_random_folder);
 
@@ -109,7 +109,7 @@ fn the_journal_and_the_workspace_hold_no_secret() {
     );
     let secrets = ["-s", "id=somebody:hunter2", "-s", "key=private-bits"];
     project.run(&secrets).code(1);
-    ["hunter2", "private-bits"].iter().for_each(|secret| assert_nowhere(&project, secret));
+    ["hunter2", "private-bits"].iter().for_each(|secret| project.assert_not_stored(secret));
     project.write("ok", "");
     assert_eq!(resume(&project, &secrets).code(0).says("runs again").prints(), ["7 ****"]);
 }
@@ -197,4 +197,47 @@ fn a_canceled_build_goes_on_from_the_step_that_was_stopped() {
     assert!(project.program("sh").args(["-c", &format!("kill -INT {}", run.id())]).status().unwrap().success());
     run.wait().unwrap();
     assert_eq!(resume(&project, &["--var", "GO=1"]).code(0).prints(), ["b"]);
+}
+
+#[test]
+fn a_resumed_build_stops_at_a_milestone_that_a_later_build_has_passed() {
+    let deploy = r#"echo "@@ deployed ${env.BUILD_NUMBER}""#;
+    for steps in ["sh 'test -e mended'; milestone()", "milestone(); sh 'test -e mended'"] {
+        let project =
+            jenkinsfile(&format!("node {{ checkout scm; try {{ {steps}; {deploy} }} finally {{ sh 'true' }} }}"));
+        project.run(&[]).code(1);
+        project.run(&[]).code(1);
+        // A build does not overtake itself.
+        resume(&project, &["2"]).code(1);
+        project.write("mended", "");
+        assert_eq!(resume(&project, &["2"]).code(0).prints(), ["deployed 2"]);
+        assert!(resume(&project, &["1"]).says("A later build has passed").prints().is_empty());
+    }
+}
+
+#[test]
+fn a_milestone_that_the_first_release_wrote_still_holds() {
+    let project = jenkinsfile("milestone 1");
+    let name = format!("{} Jenkinsfile refs/heads/main 1", project.root().display());
+    let name = percent_encoding::utf8_percent_encode(&name, percent_encoding::NON_ALPHANUMERIC);
+    project.write(&format!("../state/milestones/{name}.milestones"), "2");
+    project.run(&[]).says("A later build has passed");
+    project.run(&[]).code(0);
+}
+
+#[test]
+fn from_finds_a_stage_by_its_whole_name_whatever_dots_it_has() {
+    let project = jenkinsfile(
+        "node {
+          stage('Build 1.11') { sh 'echo @@ build' }
+          stage('Test') {
+            stage('Python 3.11') { stage('Unit') { sh 'echo @@ unit' } }
+            stage('11') { sh 'echo @@ eleven' }
+          }
+          stage('Last') { sh 'false' }
+        }",
+    );
+    project.run(&[]).code(1);
+    assert_eq!(resume(&project, &["--from", "Python 3.11"]).prints(), ["unit", "eleven"]);
+    assert_eq!(resume(&project, &["--from", "11"]).prints(), ["eleven"]);
 }

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod azure;
+mod damage;
 mod history;
 mod jenkins;
 mod shells;
@@ -42,15 +43,6 @@ fn in_an_image(backend: &str) -> String {
 
 fn resume(project: &Project, arguments: &[&str]) -> Output {
     project.pipewright(&[&["resume", "--json"], arguments].concat())
-}
-
-/// No file under the state folder holds `secret`.
-#[track_caller]
-fn assert_nowhere(project: &Project, secret: &str) {
-    for found in walkdir::WalkDir::new(project.state()).into_iter().flatten().filter(|it| it.file_type().is_file()) {
-        let content = std::fs::read(found.path()).unwrap_or_default();
-        assert!(!String::from_utf8_lossy(&content).contains(secret), "{secret} is in {}", found.path().display());
-    }
 }
 
 /// JSON is YAML, and saves the scripts from being indented.

@@ -31,7 +31,7 @@ fn a_shell_opens_at_the_failure(backend: &str) {
         .sees("re1");
     shell.enters("sh -c 'echo nap$((2)); exec sleep 1000'").sees("nap2").types("\x03");
     shell.enters("touch fixed; \"$STEP_RUN\"").sees("works-green").enters("exit").ends_with(0);
-    crate::assert_nowhere(&project, "hunter2");
+    project.assert_not_stored("hunter2");
     project.pipewright(&["resume", "-s", "key=x1x2x3"]).code(0).says("works-green");
 }
 

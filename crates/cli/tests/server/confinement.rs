@@ -97,3 +97,20 @@ fn a_fork_gets_no_secret_and_leaves_nothing_for_other_runs_needs_bwrap() {
     assert!(site.log(2).contains("key=$(ke cache= tools= fork=True"), "{}", site.log(2));
     assert!(site.log(3).contains("key=real cache=Manual tools=Manual fork=False"), "{}", site.log(3));
 }
+
+#[test]
+fn a_pull_request_is_trusted_only_if_its_head_is_on_the_branch_that_it_names() {
+    for forge in ["github", "gitlab", "gitea"] {
+        let site =
+            Site::serving(repository("trigger: none\npr: {autoCancel: false}\nsteps: [bash: echo]"), hooked(forge));
+        let propose = |has_branch: bool| {
+            site.propose(PullRequest { forge, has_branch, ..PullRequest::of(&site.commit_aside("a")) });
+            let run = site.runs().pop().unwrap();
+            assert_eq!((run["state"] == "held", &run["pull_request"]["fork"]), (!has_branch, &json!(!has_branch)));
+        };
+        // First there is no such branch, then there is, and then the head lies beyond it.
+        for has_branch in [false, true, false] {
+            propose(has_branch);
+        }
+    }
+}

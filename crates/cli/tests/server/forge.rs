@@ -47,12 +47,14 @@ pub struct PullRequest<'a> {
     pub head: &'a str,
     pub draft: bool,
     pub fork: bool,
+    /// Whether the project has the branch that the request names, with `head` on it.
+    pub has_branch: bool,
     pub closed: bool,
 }
 
 impl<'a> PullRequest<'a> {
     pub fn of(head: &'a str) -> Self {
-        Self { forge: "github", head, draft: false, fork: false, closed: false }
+        Self { forge: "github", head, draft: false, fork: false, has_branch: true, closed: false }
     }
 
     fn payload(self) -> Value {
@@ -72,7 +74,7 @@ impl<'a> PullRequest<'a> {
 }
 
 impl Site {
-    fn announce(&self, forge: &str, is_push: bool, payload: &Value) {
+    pub fn announce(&self, forge: &str, is_push: bool, payload: &Value) {
         deliver(&self.url, forge, SECRET, &payload.to_string(), is_push, payload).is(202);
         self.wait_for_none("deliveries WHERE due IS NOT NULL");
     }
@@ -87,6 +89,9 @@ impl Site {
     pub fn propose(&self, request: PullRequest<'_>) {
         let name = if request.forge == "gitlab" { "refs/merge-requests/7/head" } else { "refs/pull/7/head" };
         self.repository.git(&["update-ref", name, request.head]);
+        if request.has_branch && !request.fork {
+            self.repository.git(&["update-ref", "refs/heads/topic", request.head]);
+        }
         self.announce(request.forge, false, &request.payload());
     }
 

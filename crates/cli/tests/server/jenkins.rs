@@ -111,3 +111,22 @@ fn a_schedule_in_an_unknown_time_zone_fails_the_build() {
     site.ends_as(1, "failed");
     assert!(site.log(1).contains("no time zone `Nowhere/Land`"), "{}", site.log(1));
 }
+
+#[test]
+fn a_secret_that_is_passed_to_another_build_or_offered_as_a_choice_is_not_stored() {
+    let caller = "if (env.GO) { node { withCredentials([string(credentialsId: 'key', variable: 'KEY')]) {
+        properties([parameters([choice(name: 'PICK', choices: [env.KEY])])])
+        build job: 'app-other', parameters: [string(name: 'GIVEN', value: \"is ${env.KEY}\")]
+    } } }";
+    let other =
+        "properties([parameters([string(name: 'GIVEN', defaultValue: '')])]); echo \"length ${params.GIVEN.size()}\"";
+    let repository = project!().file("Jenkinsfile", caller).file("other", other).commit();
+    let pipelines = json!(["Jenkinsfile", "other"]);
+    let site = Site::serving(repository, json!({"pipelines": pipelines}));
+    site.wait_for_none("runs WHERE finished IS NULL");
+    site.api("PUT", "projects/app/secrets/key", json!({"value": "private-word"})).is(204);
+    site.define("app", json!({"pipelines": pipelines, "settings": "vars.GO = 'yes'"}));
+    site.ends_as(site.run_by_hand("app"), "succeeded");
+    assert!(site.log(4).contains("length 15"), "{}", site.log(4));
+    site.repository.assert_not_stored("private-word");
+}

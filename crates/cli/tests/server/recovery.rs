@@ -67,3 +67,21 @@ fn a_backup_taken_while_serving_can_be_served() {
     site.ends_as(site.run_by_hand("app"), "succeeded");
     assert!(site.log(1).contains("waiting") && site.log(2).contains("efas-tpek"));
 }
+
+#[test]
+fn numbers_counters_and_failed_runs_go_on_from_a_backup_at_another_path() {
+    let yaml = "name: 1.$(Rev:r)\nvariables: {serial: \"$[counter('a', 100)]\"}
+steps:\n- bash: echo $(Build.BuildNumber) $(serial); test -e ~/gate";
+    let mut site = Site::serving(repository(yaml), json!({}));
+    site.ends_as(site.run_by_hand("app"), "failed");
+    site.admin(&["backup", "../copy"]);
+    site.kill();
+    std::fs::remove_dir_all(site.repository.state()).unwrap();
+    std::os::unix::fs::symlink("copy", site.repository.state()).unwrap();
+    site.open_gate();
+    site.restart();
+    assert_eq!(site.ends_as(site.run_by_hand("app"), "succeeded")["number"], 2);
+    assert!(site.log(2).contains("1.2 101"), "{}", site.log(2));
+    site.api("POST", "runs/1/rerun", json!({"only_failed": true})).is(201);
+    site.ends_as(3, "succeeded");
+}

@@ -1,5 +1,6 @@
 //! A running server, and clients for it.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
@@ -99,6 +100,8 @@ impl Site {
     pub fn restart(&mut self) {
         self.kill();
         let mut command = self.repository.command(&[&["serve", "--listen", "127.0.0.1:0"], &self.flags[..]].concat());
+        let log = File::options().create(true).append(true).open(self.repository.scratch().join("server.log"));
+        command.stderr(log.unwrap());
         let mut process =
             Process(command.env("NO_PROXY", "*").env("no_proxy", "*").stdout(Stdio::piped()).spawn().unwrap());
         let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -107,6 +110,15 @@ impl Site {
             self.password = password.into();
         }
         self.process = Some(process);
+    }
+
+    /// What the server has written to stderr.
+    pub fn server_log(&self) -> String {
+        std::fs::read_to_string(self.repository.scratch().join("server.log")).unwrap()
+    }
+
+    pub fn health(&self) -> Reply {
+        send("GET", &format!("{}/healthz", self.url), &[], "")
     }
 
     pub fn admin(&self, arguments: &[&str]) -> String {

@@ -66,7 +66,10 @@ fn a_batch_takes_in_the_pushes_that_come_during_a_run() {
 
 #[test]
 fn a_pull_request_follows_drafts_paths_and_auto_cancel() {
-    let site = Site::serving(repository(&gated("pr: {drafts: false, paths: {include: [src]}}")), hooked("github"));
+    let site = Site::serving(
+        repository(&gated("trigger: none\npr: {drafts: false, paths: {include: [src]}}")),
+        hooked("github"),
+    );
     site.propose(PullRequest::of(&site.commit_aside("docs/a")));
     let head = site.commit_aside("src/a");
     site.propose(PullRequest { draft: true, ..PullRequest::of(&head) });
@@ -82,7 +85,7 @@ fn a_pull_request_follows_drafts_paths_and_auto_cancel() {
 
 #[test]
 fn without_auto_cancel_every_commit_is_built() {
-    let site = Site::serving(repository(&gated("pr: {autoCancel: false}")), hooked("github"));
+    let site = Site::serving(repository(&gated("trigger: none\npr: {autoCancel: false}")), hooked("github"));
     (0..2).for_each(|_| site.propose(PullRequest::of(&site.commit_aside("a"))));
     site.open_gate();
     (1..=2).for_each(|run| drop(site.ends_as(run, "succeeded")));

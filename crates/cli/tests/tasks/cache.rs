@@ -63,5 +63,26 @@ fn runs_that_save_at_once_leave_one_whole_entry() {
         Output::from(run.wait_with_output().unwrap()).code(0);
     }
     assert!(matches!(seen(&project, &[]).as_bytes(), [.., b'e', b' ', b'1'..=b'6']));
-    assert_eq!(project.state().join("caches").read_dir().unwrap().count(), 2);
+    let stored = walkdir::WalkDir::new(project.state().join("caches")).into_iter().flatten();
+    assert_eq!(stored.filter(|entry| entry.file_type().is_file()).count(), 2);
+}
+
+#[test]
+fn one_projects_limit_evicts_no_other_projects_entries() {
+    let roomy = cached();
+    seen(&roomy, &[]);
+    let frugal = cached().user_settings("azure.cache-megabytes = 1").env("PIPEWRIGHT_HOME", roomy.state());
+    for more in ["more=a", "more=b", "more=c"] {
+        seen(&frugal, &["--var", more]);
+    }
+    assert_eq!(seen(&roomy, &[]), "true 1");
+}
+
+#[test]
+fn entries_in_the_shared_folder_of_the_first_release_are_found() {
+    let project = cached();
+    seen(&project, &[]);
+    project.shell(r#"cd "$PIPEWRIGHT_HOME/caches"; mv */* .; rmdir */"#);
+    assert_eq!(seen(&project, &["--var", "more=other"]), "inexact 1");
+    assert_eq!(seen(&project, &[]), "true 1");
 }

@@ -67,3 +67,10 @@ fn needs_npm_a_package_runs_all_three_parts_from_a_folder_and_from_a_vsix() {
         assert_eq!((output.result(), &output.events("tests")[0]["title"]), ("partial".into(), &"Greetings".into()));
     }
 }
+
+#[test]
+fn a_package_past_the_limit_is_refused() {
+    let project = pipeline("steps: [task: Greet@1]").file("../greet/task.json", MANIFEST);
+    std::fs::File::create(project.scratch().join("greet/bulk")).unwrap().set_len(2 << 30).unwrap();
+    project.user_settings("tasks.Greet.package = '../greet'").run(&[]).code(1).says("larger than the limit of 1 GiB");
+}

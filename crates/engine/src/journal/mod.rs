@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use pipewright_config::Settings;
+use pipewright_model::NoteKind;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -32,6 +33,10 @@ pub enum JournalError {
     TooNew(u32),
     #[error("its journal grew past the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("line {0} of its journal is damaged")]
+    DamagedLine(usize),
+    #[error("an entry on `{topic}` in its journal cannot be read: {cause}")]
+    DamagedEntry { topic: String, cause: serde_json::Error },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -110,8 +115,12 @@ impl Recollection {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             file => file?,
         };
-        for line in BufReader::new(file).split(b'\n') {
-            match serde_json::from_slice(&line?) {
+        let mut reader = BufReader::new(file);
+        let mut line = Vec::new();
+        for number in 1.. {
+            line.clear();
+            reader.read_until(b'\n', &mut line)?;
+            match serde_json::from_slice(&line) {
                 Ok(Line::Entry(entry)) => {
                     let entries = topics.entry(entry.topic.clone()).or_default();
                     if !entry.inherited && entries.last().is_some_and(|last| last.inherited) {
@@ -122,8 +131,9 @@ impl Recollection {
                 Ok(Line::Header { format }) if format > FORMAT => return Err(JournalError::TooNew(format)),
                 Ok(Line::Header { .. }) => {}
                 Ok(Line::Full { .. }) => return Err(JournalError::TooLarge),
-                // A run that was killed may have left half a line.
-                Err(_) => break,
+                // This is the end of the file, or half a line that a killed run has left there.
+                Err(_) if !line.ends_with(b"\n") => break,
+                Err(_) => return Err(JournalError::DamagedLine(number)),
             }
         }
         Ok(Self(topics))
@@ -133,19 +143,31 @@ impl Recollection {
         self.0.keys().map(String::as_str)
     }
 
-    /// A topic's entries, with the secrets of `settings` put back.
+    /// A topic's entries, with the secrets of `settings` put back. They end before the first that cannot be read,
+    /// so this is for looking at a run. To go on from one, use [`Run::recall`].
     pub fn recall<T: DeserializeOwned>(&self, topic: &str, settings: &Settings) -> Vec<Recalled<T>> {
-        self.unsealed(topic, &Seals::of(settings))
+        self.unsealed(topic, &Seals::of(settings)).map_while(Result::ok).collect()
     }
 
-    /// They end before the first that cannot be read.
-    fn unsealed<T: DeserializeOwned>(&self, topic: &str, seals: &Seals) -> Vec<Recalled<T>> {
-        let recalled = |entry: &Entry| {
+    /// The last entry on a topic that holds no secret.
+    pub(crate) fn last<T: DeserializeOwned>(&self, topic: &str) -> Result<Option<T>, JournalError> {
+        let last = self.unsealed(topic, &Seals::of(&Settings::default())).last().transpose()?;
+        Ok(last.map(|last| last.value))
+    }
+
+    fn unsealed<T: DeserializeOwned>(
+        &self,
+        topic: &str,
+        seals: &Seals,
+    ) -> impl Iterator<Item = Result<Recalled<T>, JournalError>> {
+        self.0.get(topic).into_iter().flatten().map(|entry| {
             let mut value = entry.value.clone();
             let whole = seals.open(&mut value) && !entry.masked;
-            Some(Recalled { value: serde_json::from_value(value).ok()?, whole })
-        };
-        self.0.get(topic).into_iter().flatten().map_while(recalled).collect()
+            match serde_json::from_value(value) {
+                Ok(value) => Ok(Recalled { value, whole }),
+                Err(cause) => Err(JournalError::DamagedEntry { topic: entry.topic.clone(), cause }),
+            }
+        })
     }
 }
 
@@ -157,7 +179,7 @@ impl Run {
         }
         let mut value = serde_json::to_value(value).unwrap_or_default();
         let masked = !self.0.journal.seals.close(&mut value, self.masker());
-        self.write_entry(Entry { topic: self.masker().mask(topic), value, inherited: false, masked });
+        self.write_entry(Entry { topic: self.masker().mask_name(topic).into(), value, inherited: false, masked });
     }
 
     /// Whether [`Self::recall`] would give this text back as it is.
@@ -165,10 +187,21 @@ impl Run {
         self.0.journal.seals.close(&mut text.into(), self.masker())
     }
 
-    /// What the earlier run, if there is one, wrote on a topic.
+    /// What the earlier run, if there is one, wrote on a topic. An entry that cannot be read ends it, with a warning.
     pub fn recall<T: DeserializeOwned>(&self, topic: &str) -> Vec<Recalled<T>> {
-        let topic = self.masker().mask(topic);
-        self.earlier().map(|earlier| earlier.journal.unsealed(&topic, &self.0.journal.seals)).unwrap_or_default()
+        let Some(earlier) = self.earlier() else { return Vec::new() };
+        let mut entries = Vec::new();
+        for entry in earlier.journal.unsealed(&self.masker().mask_name(topic), &self.0.journal.seals) {
+            match entry {
+                Ok(entry) => entries.push(entry),
+                Err(error) => {
+                    let warning = format!("work that run {} had done is done again, because {error}", earlier.id());
+                    self.note(NoteKind::Warning, &warning);
+                    break;
+                }
+            }
+        }
+        entries
     }
 
     pub fn recall_last<T: DeserializeOwned>(&self, topic: &str) -> Option<T> {

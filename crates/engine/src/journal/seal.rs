@@ -1,7 +1,9 @@
 //! Taking secrets out of a value, so that those which the user supplies again can be put back.
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use pipewright_config::Settings;
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use pipewright_config::{NamedSecret, Settings};
 use serde_json::Value;
 
 use crate::Masker;
@@ -11,22 +13,26 @@ const OPENING: &str = "\0<";
 const CLOSING: &str = ">\0";
 
 pub struct Seals {
-    /// Each secret's name and value.
-    secrets: Vec<(String, String)>,
-    finder: Option<AhoCorasick>,
+    secrets: Vec<NamedSecret>,
+    /// Built when a text first turns out to hold a secret.
+    finder: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Seals {
     pub fn of(settings: &Settings) -> Self {
-        let own = settings.secrets.iter().map(|(name, secret)| (name.clone(), secret));
-        let in_groups = settings.groups.iter().flat_map(|(group, members)| {
-            members.secrets.iter().map(move |(name, secret)| (format!("{group}/{name}"), secret))
-        });
-        let supplied = own.chain(in_groups).filter_map(|(name, secret)| Some((name, secret.value()?.to_string())));
-        let secrets: Vec<_> = supplied.filter(|(_, value)| !value.is_empty()).collect();
-        let build =
-            || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets.iter().map(|it| &it.1));
-        Self { finder: (!secrets.is_empty()).then(build).and_then(Result::ok), secrets }
+        let mut secrets = crate::secrets::supplied(settings);
+        secrets.retain(|secret| !secret.value.is_empty());
+        Self { secrets, finder: OnceLock::new() }
+    }
+
+    fn finder(&self) -> Option<&AhoCorasick> {
+        let build = || {
+            let mut builder = AhoCorasick::builder();
+            // The default is a DFA, which takes quadratic time to build for a secret that repeats itself.
+            builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
+            builder.build(self.secrets.iter().map(|secret| &secret.value)).ok()
+        };
+        self.finder.get_or_init(build).as_ref()
     }
 
     /// Says whether [`Self::open`] can undo it.
@@ -34,12 +40,12 @@ impl Seals {
         let mut whole = true;
         if masker.has_secrets() {
             change_texts(value, &mut |text| {
-                let masked = masker.mask(text);
+                let masked = String::from(masker.mask(text));
                 if masked == *text {
                     return;
                 }
                 // Names will do only if they cover exactly what the masker does.
-                if self.replace(text, |_| masker.stars().into()) == masked {
+                if self.replace(text, |_| masker.mask_text().into()) == masked {
                     *text = self.replace(text, |name| format!("{OPENING}{name}{CLOSING}"));
                 } else {
                     (*text, whole) = (masked, false);
@@ -51,8 +57,8 @@ impl Seals {
 
     fn replace(&self, text: &str, stand_in: impl Fn(&str) -> String) -> String {
         let (mut replaced, mut done) = (String::new(), 0);
-        for found in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
-            replaced.extend([&text[done..found.start()], &stand_in(&self.secrets[found.pattern().as_usize()].0)]);
+        for found in self.finder().iter().flat_map(|finder| finder.find_iter(text)) {
+            replaced.extend([&text[done..found.start()], &stand_in(&self.secrets[found.pattern().as_usize()].name)]);
             done = found.end();
         }
         replaced + &text[done..]
@@ -69,9 +75,9 @@ impl Seals {
                     opened.extend([OPENING, piece]);
                     continue;
                 };
-                let secret = self.secrets.iter().find(|(known, _)| known == name);
+                let secret = self.secrets.iter().find(|secret| secret.name == name);
                 whole &= secret.is_some();
-                opened.extend([secret.map_or("***", |(_, value)| value), rest]);
+                opened.extend([secret.map_or("***", |secret| &secret.value), rest]);
             }
             *text = opened;
         });

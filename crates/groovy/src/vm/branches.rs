@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{Builder, Scope, ScopedJoinHandle};
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -90,6 +91,7 @@ impl Origin {
                 stack_base: stack_position(),
                 turns: 0,
                 work: 0,
+                last_poll: Instant::now(),
                 guesses: 0.into(),
             })
         });
@@ -110,8 +112,14 @@ impl Vm {
         limits: Limits,
         work: impl FnOnce(&mut Vm) -> Result<T> + Send,
     ) -> Result<T> {
-        let runtime =
-            Runtime { limits, baton: Baton::default(), classes: Mutex::default(), patterns: Default::default() };
+        let deadline = Mutex::new(limits.time.map(|time| Instant::now() + time));
+        let runtime = Runtime {
+            limits,
+            deadline,
+            baton: Baton::default(),
+            classes: Mutex::default(),
+            patterns: Default::default(),
+        };
         let origin = Origin { runtime: runtime.into(), host, calls: vec![], at: At::default(), depth: 0 };
         std::thread::scope(|scope| join(origin.spawn(scope, Box::new(work))))
     }
@@ -126,12 +134,17 @@ impl Vm {
         }
         self.turns = 0;
         self.runtime.baton.pass();
-        let _rejoin = Rejoin(&self.runtime.baton);
-        wait()
+        let rejoin = Rejoin(&self.runtime.baton);
+        let done = wait();
+        drop(rejoin);
+        self.last_poll = Instant::now();
+        done
     }
 
     /// Starts the branches in order, and waits for all.
     pub fn fork<T: Send>(&mut self, branches: Vec<Branch<'_, T>>) -> Result<Vec<Result<T>>> {
+        // A branch may be too short to be polled, however many of them a loop starts.
+        self.check_deadline()?;
         let (runtime, count) = (self.runtime.clone(), branches.len());
         if runtime.baton.branches.load(Relaxed) + count > MAX_BRANCHES {
             return Err(Thrown::halt(format!("the limit is {MAX_BRANCHES} parallel branches at once")));

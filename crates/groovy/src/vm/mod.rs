@@ -16,6 +16,7 @@ mod text;
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use pipewright_source::Span;
@@ -38,9 +39,13 @@ const STACK_RESERVE: usize = 24 << 20;
 /// What a turn counts as, in bytes of work.
 const TURN_COST: usize = 256;
 const WORK_BETWEEN_POLLS: usize = 4 << 20;
+/// One turn can do much work that nothing counts, so the clock decides too.
+const TIME_BETWEEN_POLLS: Duration = Duration::from_millis(50);
 
 pub(crate) struct Runtime {
     limits: Limits,
+    /// When `limits.time` is used up.
+    deadline: Mutex<Option<Instant>>,
     baton: branches::Baton,
     classes: Mutex<FxHashMap<Name, Arc<Class>>>,
     pub patterns: Patterns,
@@ -56,6 +61,7 @@ pub struct Vm {
     stack_base: usize,
     turns: u64,
     work: usize,
+    last_poll: Instant,
     guesses: std::cell::Cell<u64>,
 }
 
@@ -161,7 +167,7 @@ impl Vm {
     /// Counts bytes made or read, so that limits and interruptions are noticed in good time.
     pub(crate) fn charge(&mut self, bytes: usize) -> Result<()> {
         self.work += bytes;
-        if self.work < WORK_BETWEEN_POLLS {
+        if self.work < WORK_BETWEEN_POLLS && self.last_poll.elapsed() < TIME_BETWEEN_POLLS {
             return Ok(());
         }
         let Limits { turns, memory_bytes, .. } = self.runtime.limits;
@@ -171,8 +177,29 @@ impl Vm {
         if self.host.memory_in_use() > memory_bytes {
             return Err(Thrown::halt(format!("the script uses more than the limit of {} MiB", memory_bytes >> 20)));
         }
+        self.check_deadline()?;
         self.work = 0;
+        self.last_poll = Instant::now();
         self.host.poll()
+    }
+
+    fn check_deadline(&self) -> Result<()> {
+        match (*self.runtime.deadline.lock(), self.runtime.limits.time) {
+            (Some(deadline), Some(limit)) if Instant::now() > deadline => {
+                Err(Thrown::halt(format!("the script computed for more than the limit of {} s", limit.as_secs())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Does `work`, such as cloning a library, without counting its time against the script's.
+    pub fn untimed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let done = work();
+        if let Some(deadline) = &mut *self.runtime.deadline.lock() {
+            *deadline += started.elapsed();
+        }
+        done
     }
 
     pub(crate) fn room_for_text(&mut self, bytes: usize) -> Result<()> {

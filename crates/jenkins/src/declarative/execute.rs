@@ -58,7 +58,7 @@ impl<'a> Executor<'a> {
 
     /// Tells a server the job's properties.
     fn declare(&self, vm: &mut Vm, parameters: Vec<Value>) -> Result<()> {
-        if Scope::of(vm)?.build.coordinator().is_none() {
+        if !Scope::of(vm)?.build.is_on_server() {
             return Ok(());
         }
         let lists = [("parameters", parameters), ("pipelineTriggers", self.symbols(vm, &self.pipeline.triggers)?)];

@@ -24,13 +24,11 @@ pub fn attended(call: &mut Call, work: &dyn Fn(&mut Call) -> Result) -> Result {
         Ok(wanted.into_iter().find(|(flag, _)| call.flag(flag, false)).map_or(Value::Null, |(_, value)| value))
     };
     // A stage's name stands for its first step.
-    let stages = scope
-        .job
-        .key
-        .rsplit('.')
-        .next()
-        .filter(|_| node.run().debugger().is_some() && !scope.job.has_stepped.swap(true, Relaxed));
-    let names: Vec<_> = [call.name, node.name()].into_iter().chain(stages).collect();
+    let is_first_step = !scope.job.has_stepped.swap(true, Relaxed);
+    let mut names = vec![call.name, node.name()];
+    if is_first_step {
+        names.push(&scope.job.name);
+    }
     if node.run().debugger().is_some_and(|debugger| debugger.breaks_at(&names)) {
         match halt(call, None) {
             Some(Verdict::Skip) => return skip(call),

@@ -4,17 +4,28 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use pipewright_config::Selection;
 use pipewright_engine::{Recalled, Restart, Run};
-use pipewright_model::NoteKind;
+use pipewright_model::{Node, NodeKind, NoteKind, RunTree};
 
 use super::entries::{Entry, Line};
+use crate::jobs::Job;
 
 /// Each entry with its place among those of all strands.
 pub type Script = VecDeque<(usize, Entry)>;
 
-/// Whether `--from` names this step, or a stage around it.
-pub fn restarts_at(restart: &Restart, job: &str, names: [&str; 2]) -> bool {
-    let stages = job.split('.').chain([job]).collect::<Vec<_>>();
-    Selection::fits(&restart.pattern, &stages) || Selection::fits(&restart.pattern, &names)
+/// Whether `--from` names a step that is about to run, or a stage around it.
+pub fn restarts_at(restart: &Restart, job: &Job, step_names: [&str; 2]) -> bool {
+    let stages = job.lineage().flat_map(|stage| [stage.name.as_str(), &stage.key]);
+    let names: Vec<&str> = stages.chain([job.key.as_str()]).chain(step_names).collect();
+    Selection::fits(&restart.pattern, &names)
+}
+
+/// The keys of the earlier run's jobs that `--from` names, or that lie in one which it names. A key alone does not
+/// tell the stages apart, since their names may hold dots too.
+fn jobs_named<'a>(restart: &Restart, earlier: &'a RunTree) -> HashSet<&'a str> {
+    let is_named =
+        |job: &Node| job.parent.is_some() && Selection::fits(&restart.pattern, &[&job.info.name, &job.info.key]);
+    let jobs = earlier.of_kind(NodeKind::Job).filter(|job| earlier.lineage(job.id).any(is_named));
+    jobs.map(|job| job.info.key.as_str()).collect()
 }
 
 #[derive(Default)]
@@ -71,9 +82,14 @@ pub fn read(lines: Vec<Recalled<Line>>, run: &Run) -> HashMap<String, Script> {
     let is_undone =
         |order, entry: &Entry| entry.root().and_then(|root| *preserved.get(root)?).is_some_and(|at| order > at);
     strands.values_mut().for_each(|strand| _ = strand.cut_before(is_undone));
-    if let Some(restart) = run.earlier().and_then(|earlier| earlier.restart.as_ref()) {
-        let is_named =
-            |_, entry: &Entry| matches!(entry, Entry::Step(it) if restarts_at(restart, &it.job, [&it.name, &it.title]));
+    if let Some(earlier) = run.earlier()
+        && let Some(restart) = &earlier.restart
+    {
+        let jobs = jobs_named(restart, &earlier.tree);
+        let is_named = |_, entry: &Entry| {
+            let Entry::Step(step) = entry else { return false };
+            jobs.contains(step.job.as_str()) || Selection::fits(&restart.pattern, &[&step.job, &step.name, &step.title])
+        };
         if strands.values_mut().map(|strand| strand.cut_before(is_named)).filter(|cut| *cut).count() > 0 {
             run.note(
                 NoteKind::Notice,

@@ -31,6 +31,13 @@ const ONLY_READING: [&str; 18] = [
     "publishHTML",
 ];
 
+/// What came of a step.
+struct Done {
+    result: Result,
+    node: NodeRef,
+    is_unstable: bool,
+}
+
 /// `text` without the numbers of the folders for scripts and secret files, which differ from attempt to attempt.
 fn without_scratch_numbers(text: &str) -> String {
     let pieces = text.split("@tmp/").enumerate();
@@ -47,7 +54,7 @@ pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn 
     let inputs: Vec<_> = call.inputs()?.iter().flat_map(|(name, value)| [name.clone(), plain(value)]).collect();
     let digest = pipewright_engine::digest(inputs.iter().map(String::as_str).chain([&*name, &*scope.job.key]));
     let restart = run.earlier().and_then(|earlier| earlier.restart.as_ref());
-    if restart.is_some_and(|restart| restarts_at(restart, &scope.job.key, [&name, &title])) {
+    if restart.is_some_and(|restart| restarts_at(restart, &scope.job, [&name, &title])) {
         scope.stop_replaying();
     }
     let fits =
@@ -57,7 +64,8 @@ pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn 
         _ => scope.take(call.vm, &format!("`{title}`"), fits)?,
     };
     scope.explain_variables();
-    let (result, node, is_unstable) = match known.map(|known| (known.result.clone(), known)) {
+    let Done { result, node, is_unstable } = match known.map(|known| (known.result.clone(), known)) {
+        Some(_) if name == "milestone" => pass_milestone_again(call, job, begin, work)?,
         Some((Some(ending), known)) => carry(call, job, &known, ending),
         lost => {
             if lost.is_some() {
@@ -72,8 +80,7 @@ pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn 
             begin(call)?;
             let result = super::halts::attended(call, work);
             let node = call.node.as_ref().unwrap_or(job);
-            let (reference, is_unstable) = (node.reference(), node.outcome() == Some(Outcome::Partial));
-            (result, reference, is_unstable)
+            Done { result, node: node.reference(), is_unstable: node.outcome() == Some(Outcome::Partial) }
         }
     };
     let root = scope.lease().ok().filter(|_| name != "echo").map(|lease| lease.workspace().root);
@@ -90,7 +97,23 @@ pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn 
     result
 }
 
-fn carry(call: &mut Call, job: &Node, known: &StepEntry, ending: Ending) -> (Result, NodeRef, bool) {
+/// A later build may have passed a milestone since this one did, so its result never comes from the journal.
+fn pass_milestone_again(
+    call: &mut Call,
+    job: &Node,
+    begin: &dyn Fn(&mut Call) -> Result<()>,
+    work: &dyn Fn(&mut Call) -> Result,
+) -> Result<Done> {
+    begin(call)?;
+    let result = work(call);
+    if result.is_err() {
+        call.scope.stop_replaying();
+        call.scope.go_live();
+    }
+    Ok(Done { result, node: call.node.as_ref().unwrap_or(job).reference(), is_unstable: false })
+}
+
+fn carry(call: &mut Call, job: &Node, known: &StepEntry, ending: Ending) -> Done {
     let location = call.vm.span().map(|span| span.location());
     let info = NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &known.title, &known.title) };
     let node = job.begin(job.run().carried(info, known.node));
@@ -106,7 +129,7 @@ fn carry(call: &mut Call, job: &Node, known: &StepEntry, ending: Ending) -> (Res
         node.finish(Outcome::Partial, Some(&why));
     }
     node.finish(results::outcome_of(&result), result.as_ref().err().map(results::summary).as_deref());
-    (result, node.reference(), known.is_unstable)
+    Done { result, node: node.reference(), is_unstable: known.is_unstable }
 }
 
 fn edited_code(call: &mut Call) -> Option<Value> {

@@ -26,9 +26,13 @@ impl Troubles {
 }
 
 impl Strand {
+    /// This strand, and those that wait for it.
+    fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |strand| strand.parent.as_deref())
+    }
+
     pub(super) fn is_in_trouble(&self) -> bool {
-        let mut lineage = std::iter::successors(Some(self), |strand| strand.parent.as_deref());
-        lineage.any(|strand| !strand.state.lock().troubles.open.is_empty())
+        self.lineage().any(|strand| !strand.state.lock().troubles.open.is_empty())
     }
 }
 
@@ -74,13 +78,9 @@ impl Scope {
     }
 
     fn recovered(&self, branches: Vec<String>) {
-        let is_among = |name: &str| {
-            branches
-                .iter()
-                .any(|it| name.strip_prefix(it.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
-        };
+        let is_among = |strand: &Strand| strand.lineage().any(|outer| branches.contains(&outer.name));
         let mut failed = std::mem::take(&mut self.build.replay.state.lock().failed_strands);
-        for strand in failed.extract_if(.., |strand| is_among(&strand.name)).chain([self.strand.clone()]) {
+        for strand in failed.extract_if(.., |strand| is_among(strand)).chain([self.strand.clone()]) {
             strand.state.lock().troubles.open.clear();
             self.write(Line::Trouble { strand: strand.name.clone(), after: None });
         }

@@ -174,9 +174,7 @@ impl<'a> Call<'a> {
     pub fn title(&mut self) -> Result<String> {
         let scope = self.scope.clone();
         // Masked first, since a secret that is cut short is no longer recognised.
-        let masked = |text: &str| {
-            scope.build.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text).to_string())
-        };
+        let masked = |text: &str| scope.build.masker().mask(text);
         Ok(match (self.text("label")?.filter(|_| self.main == "script"), self.value(self.main).as_str()) {
             (Some(label), _) if !label.is_empty() => label,
             (_, main) => title(self.name, main.map(masked).as_deref()),

@@ -2,10 +2,8 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pipewright_engine::Run;
 use pipewright_groovy::{Result, Value};
 use pipewright_model::NoteKind;
@@ -16,15 +14,12 @@ use crate::results::{Status, abort, interruption, unavailable};
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
-/// A file that all runs under this state folder share.
-fn shared_file(run: &Run, kind: &str, name: &str) -> io::Result<PathBuf> {
-    let encoded = utf8_percent_encode(name, NON_ALPHANUMERIC).to_string();
-    let path = encoded
-        .as_bytes()
-        .chunks(200)
-        .fold(run.home().path().join(kind), |path, part| path.join(&*String::from_utf8_lossy(part)))
-        .with_extension(kind);
-    path.parent().map_or(Ok(()), std::fs::create_dir_all).map(|()| path)
+fn open_lock(run: &Run, resource: &str) -> io::Result<File> {
+    let path = run.home().resource_lock(resource);
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    File::create(path)
 }
 
 /// A label counts as one resource.
@@ -38,7 +33,7 @@ pub fn lock(call: &mut Call) -> Result {
     let mut held = None;
     if let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) {
         held = scope.wait(call.vm, |cancel| {
-            let file = File::create(shared_file(run, "locks", &resource)?)?;
+            let file = open_lock(run, &resource)?;
             for attempt in 0u64.. {
                 match file.try_lock() {
                     Err(TryLockError::WouldBlock) if skips => return Ok(None),
@@ -67,20 +62,19 @@ pub fn lock(call: &mut Call) -> Result {
 
 /// Stops a build that a later one has overtaken.
 pub fn milestone(call: &mut Call) -> Result {
-    let (given, build) = (call.number("ordinal").ok(), call.scope.build.clone());
+    let given = call.number("ordinal").ok();
+    let build = &call.scope.build;
     let Some(run) = &build.run else { return Ok(Value::Null) };
     let ordinal = given.map_or_else(|| build.state.lock().milestone.saturating_add(1), |it| it as i64);
     build.state.lock().milestone = ordinal;
-    let name = format!("{} {} {} {ordinal}", run.info().project, run.info().file, build.revision.reference);
-    let path = shared_file(run, "milestones", &name).map_err(abort)?;
-    match std::fs::read_to_string(&path).ok().and_then(|text| text.parse::<i64>().ok()) {
-        Some(leader) if leader > run.info().id => Err(interruption(
-            Status::NotBuilt,
-            "org.jenkinsci.plugins.pipeline.milestone.CancelledCause",
-            "A later build has passed this milestone",
-        )),
-        _ => std::fs::write(path, run.info().id.to_string()).map(Value::from).map_err(abort),
+    if run.pass_milestone(ordinal).map_err(abort)? {
+        return Ok(Value::Null);
     }
+    Err(interruption(
+        Status::NotBuilt,
+        "org.jenkinsci.plugins.pipeline.milestone.CancelledCause",
+        "A later build has passed this milestone",
+    ))
 }
 
 fn ask(call: &mut Call, question: &str) -> Result<String> {

@@ -21,7 +21,9 @@ pub fn secret(scope: &Scope, id: &str) -> Result<String> {
     let value = scope.build.settings.secrets.get(id).and_then(|secret| secret.value());
     let value = value
         .ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;
-    value.split_once(':').iter().for_each(|(_, password)| run.masker().add(password));
+    if let Some((_, password)) = value.split_once(':') {
+        run.add_secret(&format!("password of {id}"), password);
+    }
     Ok(value.into())
 }
 

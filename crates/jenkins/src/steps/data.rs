@@ -12,8 +12,8 @@ pub fn read(call: &mut Call) -> Result {
     }
     let from_file = |call: &mut Call| {
         let path = call.path("file")?;
-        let text = pipewright_source::decode(&call.read(&path)?)
-            .map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
+        let text =
+            decode(call.name, &call.read(&path)?).map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
         let more = call.text_or_empty("text")?;
         parse(call, &format!("{text}\n{more}"))
     };
@@ -22,6 +22,14 @@ pub fn read(call: &mut Call) -> Result {
         Some(text) if call.value("file").is_null() => parse(call, &text),
         _ => super::act(call, &from_file, UNKNOWN.into()),
     }
+}
+
+/// A POM declares its own encoding.
+fn decode(step: &str, bytes: &[u8]) -> std::result::Result<String, Box<dyn std::error::Error>> {
+    if step == "readMavenPom" && bytes.len() <= pipewright_source::MAX_FILE_BYTES {
+        return Ok(pipewright_reports::decode_xml(bytes)?.into_owned());
+    }
+    Ok(pipewright_source::decode(bytes)?)
 }
 
 fn parse(call: &mut Call, text: &str) -> Result {

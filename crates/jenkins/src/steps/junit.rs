@@ -11,14 +11,16 @@ use crate::results::abort;
 
 pub fn junit(call: &mut Call) -> Result {
     let (folder, pattern) = (call.scope.folder.clone(), call.required("testResults")?);
-    let (files, mut total) =
-        (paths(call, &folder, &pattern)?, TestReport { title: pattern.clone(), ..TestReport::default() });
+    let files = paths(call, &folder, &pattern)?;
+    let Some(run) = call.scope.build.run.clone() else { return Ok(Value::Null) };
+    let mut total = TestReport { title: run.fit(&pattern), ..TestReport::default() };
     for file in &files {
         let path = format!("{folder}/{file}");
         let bytes = call.on_machine(|lease, _, _| lease.worker().read_file(&path, MAX_REPORT_BYTES))?;
         // As in Jenkins, a report that cannot be read is a failed test.
-        let report = read_tests(&bytes).unwrap_or_else(|error| {
-            let failure = FailedTest { name: file.clone(), message: error.to_string(), details: String::new() };
+        let report = read_tests(&bytes, run.masker()).unwrap_or_else(|error| {
+            let failure =
+                FailedTest { name: run.fit(file), message: run.fit(&error.to_string()), ..Default::default() };
             TestReport { failed: 1, failures: vec![failure], ..TestReport::default() }
         });
         add_tests(&mut total, report);

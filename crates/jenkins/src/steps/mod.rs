@@ -185,9 +185,7 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
         (Some(Replacement::Package(_)), _) => {
             Err(results::abort(format!("`{}` is replaced by a package, which only an Azure task can be", call.name)))
         }
-        (None, _) if call.name == "build" && scope.build.coordinator().is_some() => {
-            act(call, &serving::build, Value::Null)
-        }
+        (None, _) if call.name == "build" && scope.build.is_on_server() => act(call, &serving::build, Value::Null),
         (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => {
             record(call)?;
             let answer = foretold(call, shell::nothing(call))?;

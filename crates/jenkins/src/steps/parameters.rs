@@ -25,12 +25,11 @@ pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
     }
     if !class.starts_with("choice") {
         let text = text.unwrap_or_default();
-        Scope::of(vm)?
-            .build
-            .run
-            .iter()
-            .filter(|_| class.starts_with("password"))
-            .for_each(|run| run.masker().add(&text));
+        if let Some(run) = &Scope::of(vm)?.build.run
+            && class.starts_with("password")
+        {
+            run.add_secret(&name, &text);
+        }
         return Ok(if class.starts_with("password") && Scope::of(vm)?.is_rehearsal() {
             pipewright_groovy::UNKNOWN.into()
         } else {

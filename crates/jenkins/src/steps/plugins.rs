@@ -56,7 +56,9 @@ pub fn wrap(call: &mut Call) -> Result {
         "MaskPasswordsBuildWrapper" => {
             for pair in super::call::member(&delegate, "varPasswordPairs").elements() {
                 let password = call.vm.text(&super::call::member(&pair, "password"))?;
-                call.scope.build.run.iter().for_each(|run| run.masker().add(&password));
+                if let Some(run) = &call.scope.build.run {
+                    run.add_secret("varPasswordPairs", &password);
+                }
             }
             call.run_body()
         }

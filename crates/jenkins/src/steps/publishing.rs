@@ -1,6 +1,6 @@
 //! Stashes and artifacts.
 
-use pipewright_engine::{Artifacts, Run};
+use pipewright_engine::{IfPresent, Publication};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::NoteKind;
 
@@ -9,10 +9,6 @@ use crate::results::{Status, abort};
 
 /// The artifact that holds all that a build archives.
 pub const ARCHIVE: &str = "archive";
-
-fn stashes(run: &Run) -> Artifacts {
-    Artifacts::at(run.folder().stashes())
-}
 
 /// Stash names tell case apart and may hold anything; artifact names do not.
 fn stash_key(name: &str) -> String {
@@ -35,17 +31,16 @@ pub fn stash(call: &mut Call) -> Result {
     }
     call.line(&format!("Stashed {} file(s)", paths.len()));
     call.on_machine(|lease, node, cancel| {
-        let stashes = stashes(node.run());
-        stashes.find(&key).map_or(Ok(()), |_| stashes.remove(&key))?;
         lease.worker().create_folders(vec![folder.clone()])?;
-        stashes.publish(&key, lease.worker(), &folder, Some(paths), cancel).map(|_| Value::Null)
+        let publication = Publication { name: &key, from: &folder, paths: Some(paths), if_present: IfPresent::Replace };
+        node.publish_stash(publication, lease.worker(), cancel).map(|_| Value::Null)
     })
 }
 
 pub fn unstash(call: &mut Call) -> Result {
     let (name, folder) = (call.required("name")?, call.scope.folder.clone());
     call.on_machine(|lease, node, cancel| {
-        let stashes = stashes(node.run());
+        let stashes = node.run().stashes();
         let key = stashes.find(&stash_key(&name)).ok_or_else(|| format!("No such saved stash ‘{name}’"))?;
         stashes
             .fetch(&key, None, lease.worker(), &folder, cancel)
@@ -57,7 +52,8 @@ pub fn unstash(call: &mut Call) -> Result {
 pub fn publish(call: &mut Call, artifact: &str, folder: &str, paths: Vec<String>) -> Result {
     call.line(&format!("Archiving {} file(s)", paths.len()));
     call.on_machine(|lease, node, cancel| {
-        node.run().artifacts().publish(artifact, lease.worker(), folder, Some(paths), cancel)
+        let publication = Publication { name: artifact, from: folder, paths: Some(paths), if_present: IfPresent::Add };
+        node.publish_artifact(publication, lease.worker(), cancel)
     })?;
     call.scope.build.note(NoteKind::Artifact, artifact);
     Ok(Value::Null)

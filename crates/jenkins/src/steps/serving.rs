@@ -1,7 +1,7 @@
 //! What a Jenkinsfile can do only on a server: set its job's properties, start other jobs and ask their users.
 
 use percent_encoding::percent_decode_str;
-use pipewright_engine::Coordinator;
+use pipewright_engine::Run;
 use pipewright_groovy::{Result, Value, Vm};
 use pipewright_model::{
     Answer, Approval, BuildRequest, NoteKind, Overlap, Parameter, ParameterKind, Provenance, Retention, Rules,
@@ -16,12 +16,8 @@ use crate::results::{Status, abort, interruption};
 use crate::scope::Scope;
 
 impl Build {
-    pub fn coordinator(&self) -> Option<&dyn Coordinator> {
-        self.run.as_ref()?.coordinator()
-    }
-
-    fn masked(&self, text: &str) -> String {
-        self.run.as_ref().map_or_else(|| text.into(), |run| run.masker().mask(text))
+    pub fn is_on_server(&self) -> bool {
+        self.run.as_ref().is_some_and(Run::is_on_server)
     }
 }
 
@@ -55,16 +51,14 @@ fn parameter(vm: &mut Vm, definition: &Value) -> Result<Parameter> {
         Some(lines) => ParameterKind::Choice(lines.lines().map(Into::into).collect()),
         None => ParameterKind::Choice(vm.items(&written)?.iter().map(text).collect()),
     };
-    let build = &Scope::of(vm)?.build;
-    let [name, label, default] =
-        ["name", "description", "defaultValue"].map(|it| build.masked(&text(&member(definition, it))));
+    let [name, label, default] = ["name", "description", "defaultValue"].map(|it| text(&member(definition, it)));
     Ok(Parameter { name, label, default: Some(default).filter(|_| kind != ParameterKind::Secret), kind })
 }
 
 /// Tells the server the rules for later builds of this branch. They replace those of earlier builds.
 pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
     let build = &Scope::of(vm)?.build;
-    let Some(coordinator) = build.coordinator() else { return Ok(()) };
+    let Some(run) = build.run.as_ref().filter(|run| run.is_on_server()) else { return Ok(()) };
     let mut rules = Rules::default();
     for property in properties {
         match class_of(property).as_str() {
@@ -100,7 +94,7 @@ pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
             other => build.note(NoteKind::Notice, &format!("the job property `{other}` has no effect here")),
         }
     }
-    coordinator.declare(rules);
+    run.declare(rules);
     Ok(())
 }
 
@@ -163,16 +157,20 @@ fn seconds(interval: &str) -> Option<u32> {
 
 pub fn build(call: &mut Call) -> Result {
     let (pipeline, scope) = (call.required("job")?, call.scope.clone());
-    let given = |it: &Value| (text(&member(it, "name")), text(&member(it, "value")));
-    let parameters = call.list("parameters")?.iter().map(given).collect();
     let (name, branch) = split_job_path(&pipeline);
-    let request = BuildRequest { pipeline: name.into(), branch, parameters, wait: call.flag("wait", true) };
+    let mut request =
+        BuildRequest { pipeline: name.into(), branch, wait: call.flag("wait", true), ..Default::default() };
+    for parameter in call.list("parameters")? {
+        let name = text(&member(&parameter, "name"));
+        if class_of(&parameter).to_lowercase().starts_with("password") {
+            request.secret_parameters.push(name.clone());
+        }
+        request.parameters.push((name, text(&member(&parameter, "value"))));
+    }
+    let step = call.node.clone();
     let built = scope.wait(call.vm, |cancel| {
-        scope
-            .build
-            .coordinator()
-            .and_then(|server| server.build(request, cancel))
-            .unwrap_or_else(|| Err("it was canceled".into()))
+        let answer = step.and_then(|step| step.start_build(request, cancel));
+        answer.unwrap_or_else(|| Err("it was canceled".into()))
     })?;
     call.line(&format!("Run {} of {pipeline}: {}", built.run, built.url));
     let Some(status) = built.result.map(Status::from) else { return Ok(Value::Null) };
@@ -198,13 +196,11 @@ pub fn build(call: &mut Call) -> Result {
 /// What a user of the server says to an `input`. Nothing if there is no server.
 pub fn answer(call: &mut Call, message: &str) -> Result<Option<Answer>> {
     let scope = call.scope.clone();
-    let Some(coordinator) = scope.build.coordinator() else { return Ok(None) };
+    let Some(step) = call.node.clone().filter(|step| step.run().is_on_server()) else { return Ok(None) };
     let parameters = call.list("parameters")?.iter().map(|it| parameter(call.vm, it)).collect::<Result<_>>()?;
     let approvers = names(&call.value("submitter"));
-    let approval = Approval { text: scope.build.masked(message), approvers, needs_another: false, parameters };
-    let answer = scope.wait(call.vm, |cancel| coordinator.approve(approval, cancel).ok_or("nobody answered"))?;
-    call.line(&format!("{} by {}", if answer.approved { "Approved" } else { "Rejected" }, answer.user));
-    Ok(Some(answer))
+    let approval = Approval { text: message.into(), approvers, needs_another: false, parameters };
+    scope.wait(call.vm, |cancel| step.ask_for_approval(approval, cancel).ok_or("nobody answered")).map(Some)
 }
 
 pub const PULL_REQUEST_VARIABLES: [&str; 3] = ["CHANGE_BRANCH", "CHANGE_TARGET", "CHANGE_FORK"];

@@ -1,13 +1,18 @@
 //! The user's own `kubectl`, with JSON in and out.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Command;
+use std::time::Duration;
 
 use pipewright_config::KubernetesSettings;
 use pipewright_model::MachineError;
 use serde_json::Value;
 
 use crate::bootstrap;
+
+/// How long a request may take. It is kept here, and not with `--request-timeout`, because with that flag kubectl
+/// ignores a pod's service account and looks for a cluster on localhost.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Kubectl {
     options: Vec<String>,
@@ -25,11 +30,6 @@ impl Kubectl {
         command
     }
 
-    /// A command that gives up on a cluster that does not answer.
-    pub fn request(&self, arguments: &[&str]) -> Command {
-        self.command(&[arguments, &["--request-timeout=30s"]].concat())
-    }
-
     /// Gives the object as the cluster has stored it.
     pub fn create(&self, object: &Value) -> Result<Value, MachineError> {
         // To validate, kubectl would first download the cluster's whole schema.
@@ -42,11 +42,26 @@ impl Kubectl {
     }
 
     pub fn ask(&self, arguments: &[&str], input: &str) -> Result<Value, MachineError> {
-        let mut child = bootstrap::spawn(self.request(&[arguments, &["--output=json"]].concat()))?.child;
-        // If it does not take its input, it says why.
-        let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
-        let output = child.wait_with_output()?;
-        let answer = serde_json::from_slice(&output.stdout).ok().filter(|_| output.status.success());
-        answer.ok_or_else(|| MachineError::Unreachable(String::from_utf8_lossy(&output.stderr).trim().into()))
+        let mut kubectl = bootstrap::spawn(self.command(&[arguments, &["--output=json"]].concat()))?;
+        let (Some(mut stdin), Some(mut stdout)) = (kubectl.child.stdin.take(), kubectl.child.stdout.take()) else {
+            return Err(MachineError::Failed(kubectl.abandon()));
+        };
+        let input = input.to_string();
+        let (sender, answers) = crossbeam_channel::bounded(1);
+        std::thread::Builder::new().spawn(move || {
+            // If it does not take its input, it says why.
+            let _ = stdin.write_all(input.as_bytes());
+            drop(stdin);
+            let mut answer = Vec::new();
+            sender.send(stdout.read_to_end(&mut answer).map(|_| answer))
+        })?;
+        let answer = answers.recv_timeout(REQUEST_TIMEOUT);
+        // Its output ends only when it exits, so by now it has said all that it will.
+        let complaint = kubectl.abandon();
+        let Ok(answer) = answer else {
+            let why = format!("the cluster did not answer within {} s. {complaint}", REQUEST_TIMEOUT.as_secs());
+            return Err(MachineError::Unreachable(why.trim_end().into()));
+        };
+        serde_json::from_slice(&answer?).map_err(|_| MachineError::Unreachable(complaint))
     }
 }

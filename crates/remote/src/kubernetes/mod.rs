@@ -31,7 +31,7 @@ pub fn start(image: &str, request: &Request<'_>, waiting: Waiting<'_>) -> Result
     let (name, settings) = (unique_name(), &request.settings.kubernetes);
     let Manifest { job, secrets, guests } = Manifest::new(&name, image, request)?;
     let kubectl = Kubectl::new(settings);
-    let allocation = Allocation::ended_by(&kubectl.request(&["delete", "job", &name, "--wait=false"]))?;
+    let allocation = Allocation::ended_by(&kubectl.command(&["delete", "job", &name, "--wait=false"]))?;
     let created = kubectl.create(&job)?;
     if let Some(secret) = secrets.owned_by(&created) {
         kubectl.create(&secret)?;

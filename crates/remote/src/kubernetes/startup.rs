@@ -9,7 +9,7 @@ use pipewright_worker::{Cancel, Starter};
 use serde_json::Value;
 
 use super::json::items;
-use super::kubectl::Kubectl;
+use super::kubectl::{Kubectl, REQUEST_TIMEOUT};
 use super::manifest::OWN_CONTAINER;
 use crate::Waiting;
 use crate::bootstrap::{self, WAITING_INTERVAL};
@@ -27,22 +27,23 @@ const HOPELESS: [&str; 7] = [
     "CrashLoopBackOff",
 ];
 
-/// Each new state of a Job's pod, until the request times out.
+/// Each new state of a Job's pod. A watch is started anew now and then, in case its connection has stalled.
 struct Watch {
     kubectl: Option<Starter>,
     states: Receiver<Value>,
+    started: Instant,
 }
 
 impl Watch {
     fn start(kubectl: &Kubectl, job: &str) -> Result<Self, MachineError> {
         let selector = format!("--selector=job-name={job}");
-        let mut kubectl = bootstrap::spawn(kubectl.request(&["get", "pods", &selector, "--watch", "--output=json"]))?;
+        let mut kubectl = bootstrap::spawn(kubectl.command(&["get", "pods", &selector, "--watch", "--output=json"]))?;
         let (sender, states) = crossbeam_channel::unbounded();
         if let Some(output) = kubectl.child.stdout.take() {
             let objects = serde_json::Deserializer::from_reader(BufReader::new(output)).into_iter::<Value>();
             std::thread::spawn(move || objects.map_while(Result::ok).try_for_each(|pod| sender.send(pod)));
         }
-        Ok(Self { kubectl: Some(kubectl), states })
+        Ok(Self { kubectl: Some(kubectl), states, started: Instant::now() })
     }
 
     /// Gives what kubectl complained of.
@@ -76,7 +77,8 @@ pub fn await_pod(
                 pod = state;
                 hindrance(&pod["status"])?
             }
-            None if Instant::now() < until => {
+            // Either kubectl has ended, or it is time to replace it.
+            None if Instant::now() < until || watch.started.elapsed() > REQUEST_TIMEOUT => {
                 let complaint = watch.end();
                 if complaint.contains("orbidden") {
                     return Err(MachineError::Unreachable(complaint));

@@ -13,7 +13,7 @@ use ureq::tls::TlsConfig;
 
 use crate::error::invalid;
 use crate::{Error, Result};
-pub(crate) use statuses::send_statuses;
+pub(crate) use statuses::{LONGEST_WAIT_MILLIS, send_statuses};
 pub(crate) use webhooks::Change;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,15 +8,15 @@ use serde_json::json;
 use ureq::http::{HeaderMap, StatusCode};
 
 use super::Forge;
-use crate::Result;
 use crate::projects::FORGE_TOKEN;
 use crate::run_state::RunState;
 use crate::runs::Record;
 use crate::server::Server;
+use crate::{Result, log};
 
 /// With waits that double from a second up to an hour, this is about a day.
 const MAX_ATTEMPTS: u32 = 36;
-const LONGEST_WAIT_MILLIS: i64 = 3600 * 1000;
+pub const LONGEST_WAIT_MILLIS: i64 = 3600 * 1000;
 
 const NEXT: &str =
     "SELECT run, attempts FROM statuses JOIN runs ON runs.id = run JOIN projects ON projects.id = project
@@ -39,6 +39,9 @@ pub fn send_statuses(server: &Server, client: &ureq::Agent) -> Result<()> {
         let again = sent.worth_retrying && attempts + 1 < MAX_ATTEMPTS;
         let backoff = if again { (1000 << attempts).min(LONGEST_WAIT_MILLIS) } else { 0 };
         let fault = sent.fault.map(|fault| format!("the status of run {id} was not sent: {fault}"));
+        if let Some(fault) = &fault {
+            log::run_span(&run.project, id).in_scope(|| tracing::warn!("{}", pipewright_source::printable(fault)));
+        }
         // A forge that is down gets a minute's rest, so that it does not hold up the others.
         let quiet_until = now_millis() + sent.quiet_millis.max(backoff.min(60_000));
         server.database.change(|tables| {

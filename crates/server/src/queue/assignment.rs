@@ -10,7 +10,7 @@ use crate::projects::Project;
 use crate::runner::{self, protocol::Assignment};
 use crate::runs::Record;
 use crate::server::Server;
-use crate::{Result, settings};
+use crate::{Result, log, settings};
 
 /// All that steps get of the server's environment: what it takes to find programs and a container engine.
 const PASSED_ON: [&str; 10] =
@@ -21,6 +21,7 @@ impl Server {
         let mut command = Command::new(&self.options.program);
         let passed = PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.arg(runner::SUBCOMMAND).current_dir("/").env_clear().envs(passed);
+        command.envs(std::env::var_os(log::LEVEL_VARIABLE).map(|level| (log::LEVEL_VARIABLE, level)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command
     }
@@ -56,6 +57,7 @@ impl Server {
             stock: self.stock_of(&project, run),
             hidden: hidden.chain(pipewright_config::user_file()).collect(),
             settings: table.to_string(),
+            defaults: self.config.defaults.to_string(),
             secrets: Default::default(),
             secret_parameters: Vec::new(),
             approvals: project.definition.approvals.clone(),
@@ -85,9 +87,9 @@ impl Server {
         for project in self.projects()? {
             let root = self.mirror(&project).root().to_owned();
             for pipeline in &project.pipelines {
-                if project.trusts(own)
-                    || rules(pipeline.id, &project.default_branch)?.artifact_readers.iter().any(names_us)
-                {
+                // Another project's rules that cannot be read grant nothing, and are no reason to fail this run.
+                let readers = rules(pipeline.id, &project.default_branch).unwrap_or_default().artifact_readers;
+                if project.trusts(own) || readers.iter().any(names_us) {
                     let aliases = upstreams.iter().filter(|it| it.name.eq_ignore_ascii_case(&pipeline.name));
                     let names = aliases.map(|upstream| &upstream.alias).chain([&pipeline.name]);
                     neighbours.extend(names.map(|name| (name.clone(), root.clone(), pipeline.file.clone())));

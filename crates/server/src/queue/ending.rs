@@ -4,10 +4,10 @@ use pipewright_model::{NoteKind, Outcome, Retention, RunId, RunResult, RunTree, 
 use pipewright_worker::tree;
 use rusqlite::params;
 
-use crate::Result;
 use crate::run_state::RunState;
 use crate::runs::{DAY_MILLIS, Record};
 use crate::server::Server;
+use crate::{Result, log};
 
 const MAX_DETAIL_CHARACTERS: usize = 64 << 10;
 
@@ -28,6 +28,15 @@ fn verdict(result: RunResult, tree: &RunTree) -> (RunResult, Option<&'static str
     }
 }
 
+/// What is known of a run whose process has gone.
+pub struct Ending {
+    pub tree: Option<RunTree>,
+    /// Why the run could not go on, whatever its result.
+    pub fault: Option<String>,
+    /// What happened, should there be neither a result nor a fault.
+    pub interruption: String,
+}
+
 impl Server {
     /// Deals with a run that an earlier server left running.
     pub(super) fn recover(&self, id: RunId) -> Result<()> {
@@ -36,7 +45,10 @@ impl Server {
             return Ok(());
         }
         match self.tree(id)? {
-            Some(tree) => self.settle(&run, Some(&tree), None, "the server stopped"),
+            Some(tree) => {
+                let ending = Ending { tree: Some(tree), fault: None, interruption: "the server stopped".into() };
+                log::run_span(&run.project, id).in_scope(|| self.settle(&run, &ending))
+            }
             None => self.database.change(|tables| {
                 tables.execute("UPDATE runs SET state = 'queued', started = NULL WHERE id = ? AND stops = 0", [id])?;
                 let was_stopped = tables.run(id)?.state == RunState::Running;
@@ -45,25 +57,34 @@ impl Server {
         }
     }
 
-    /// `interruption` says what happened, should there be neither a result nor a fault.
-    pub(super) fn settle(
-        &self,
-        run: &Record,
-        tree: Option<&RunTree>,
-        fault: Option<String>,
-        interruption: &str,
-    ) -> Result<()> {
+    /// Records the end of a run, and clears up after it. After an error, it may be called again.
+    pub(super) fn settle(&self, run: &Record, ending: &Ending) -> Result<()> {
         let was_stopped =
             self.database.read(|it| it.exists("SELECT 1 FROM runs WHERE id = ? AND stops > 0", [run.id]))?;
-        let fault = fault.map(|fault| fault.chars().take(MAX_DETAIL_CHARACTERS).collect::<String>());
-        let (state, detail): (RunState, _) =
-            match (fault.as_deref(), tree.and_then(|tree| Some(verdict(tree.result?, tree)))) {
-                (Some(fault), _) => (RunResult::Failed.into(), Some(fault)),
-                (None, Some((result, detail))) => (result.into(), detail),
-                (None, None) if was_stopped => (RunResult::Canceled.into(), None),
-                (None, None) => (RunState::Interrupted, Some(interruption)),
-            };
-        self.end(run.id, state, detail, tree)?;
+        let tree = ending.tree.as_ref();
+        let verdict = tree.and_then(|tree| Some(verdict(tree.result?, tree)));
+        let (state, detail): (RunState, _) = match (ending.fault.as_deref(), verdict) {
+            (Some(fault), _) => (RunResult::Failed.into(), Some(fault)),
+            (None, Some((result, detail))) => (result.into(), detail),
+            (None, None) if was_stopped => (RunResult::Canceled.into(), None),
+            (None, None) => (RunState::Interrupted, Some(ending.interruption.as_str())),
+        };
+        let mut detail = detail.map(|detail| detail.chars().take(MAX_DETAIL_CHARACTERS).collect::<String>());
+        // This comes first, since the end itself may not fit on the disk.
+        if ending.fault.is_some() || state == RunState::Interrupted {
+            match self.disk.trim_if_it_fills_the_disk(run.id) {
+                Ok(trimmed) => detail = trimmed.or(detail),
+                Err(error) => error.log("making room on the disk"),
+            }
+        }
+        self.end(run.id, state, detail.as_deref(), tree)?;
+        if let Err(error) = self.clear_up_after(run) {
+            error.log("clearing up after the run");
+        }
+        Ok(())
+    }
+
+    fn clear_up_after(&self, run: &Record) -> Result<()> {
         let (project, rules) = self.database.read(|tables| {
             Ok((tables.project(run.project_id)?, tables.rules(run.pipeline_id, &run.request.revision.reference)?))
         })?;
@@ -87,7 +108,6 @@ impl Server {
         let followers =
             followers.and_then(|found| found.inspect_err(|error| error.log("starting later pipelines")).ok());
         let name = tree.and_then(|tree| tree.notes_of(NoteKind::RunName).last()).map(|(_, name)| name);
-        self.count("runs", state.word());
         self.database.change(|tables| {
             tables.execute("UPDATE runs SET name = ? WHERE id = ?", params![name, id])?;
             tables.conclude(id, state, detail)?;
@@ -97,7 +117,10 @@ impl Server {
                 }
             }
             Ok(())
-        })
+        })?;
+        self.count("runs", state.word());
+        tracing::info!(state = %state.word(), detail = detail.and_then(|detail| detail.lines().next()), "ended");
+        Ok(())
     }
 
     /// The runs of `latest`'s branch that a pipeline's own rule no longer keeps. The last success always stays.

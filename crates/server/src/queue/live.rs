@@ -3,58 +3,91 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::process::{ChildStdin, ChildStdout};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use pipewright_model::{Answer, Approval, Built, Node, NodeId, NoteKind, Overlap, RunId, RunResult, RunTree};
+use pipewright_model::{Answer, Approval, Built, NodeId, Overlap, RunId, RunResult, RunTree};
 use rusqlite::params;
 
+use super::ending::Ending;
+use super::waiting::OpenNodes;
 use crate::accounts::User;
 use crate::runner::protocol::{self, Order, Reply, Report};
 use crate::runs::Record;
 use crate::server::Server;
-use crate::{Error, Result};
+use crate::{Error, Result, log};
 
 pub struct Live {
     orders: Mutex<ChildStdin>,
     stops_sent: AtomicU32,
+    /// Why the server has stopped it, if it has.
+    abort_reason: OnceLock<String>,
     tree: Mutex<Option<RunTree>>,
+    open_nodes: Mutex<OpenNodes>,
     approvals: Mutex<BTreeMap<u32, Approval>>,
     /// The runs that it has started and waits for.
     builds: Mutex<BTreeMap<u32, RunId>>,
 }
 
-pub fn launch(server: &Arc<Server>, id: RunId) -> Result<()> {
-    let run = server.run(id)?;
+/// How long the end of a run waits before it is written again, when the database could not take it.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// Starts a run's process, and a thread that follows it to its end.
+pub fn launch(server: &Arc<Server>, run: Record) -> Result<()> {
+    run.ensure_whole()?;
+    let id = run.id;
     let assignment = server.assignment(&run)?;
     let mut child = server.runner_command().spawn()?;
     let (mut orders, reports) =
         child.stdin.take().zip(child.stdout.take()).ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
     // If this fails the process has ended, which the thread below finds out.
     let _ = protocol::send(&mut orders, &assignment);
-    let (tree, approvals, builds, stops_sent) = Default::default();
-    let live = Arc::new(Live { orders: orders.into(), stops_sent, tree, approvals, builds });
-    server.live.lock().insert(id, Arc::clone(&live));
-    let shared = Arc::clone(server);
-    let watched = std::thread::Builder::new().spawn(move || {
-        let fault = live.follow(&shared, &run, reports);
-        let exit = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        if let Err(error) = shared.settle(&run, live.tree().as_ref(), fault, &format!("its process ended ({exit})")) {
-            error.log("ending a run");
-        }
-        shared.live.lock().remove(&id);
-        shared.queue_bell.ring();
+    let revision = &run.request.revision;
+    tracing::info!(pipeline = %run.pipeline, reference = revision.reference, commit = %revision.commit, "started");
+
+    let live = Arc::new(Live {
+        orders: orders.into(),
+        stops_sent: AtomicU32::default(),
+        abort_reason: OnceLock::new(),
+        tree: Mutex::default(),
+        open_nodes: Mutex::default(),
+        approvals: Mutex::default(),
+        builds: Mutex::default(),
     });
-    Ok(watched.map(drop).inspect_err(|_| drop(server.live.lock().remove(&id)))?)
+    server.live.lock().insert(id, Arc::clone(&live));
+    let listed = Listed { server: Arc::clone(server), id };
+    std::thread::Builder::new().spawn(move || {
+        let _span = log::run_span(&run.project, id).entered();
+        let server = &listed.server;
+        let fault = live.follow(server, &run, reports);
+        let fault = live.abort_reason.get().cloned().or(fault);
+        let exit = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        let ending = Ending { tree: live.tree(), fault, interruption: format!("its process ended ({exit})") };
+        while let Err(error) = server.settle(&run, &ending) {
+            error.log("ending the run");
+            if !error.is_temporary() {
+                break;
+            }
+            std::thread::sleep(RETRY_PAUSE);
+        }
+        drop(listed);
+    })?;
+    Ok(())
 }
 
-/// What an unfinished node last said of its machine.
-fn machine_note(node: &Node) -> Option<&pipewright_model::Note> {
-    node.notes
-        .iter()
-        .rfind(|note| matches!(note.kind, NoteKind::Waiting | NoteKind::Machine))
-        .filter(|_| node.outcome.is_none())
+/// Takes a run off the server's list of live ones, however its thread ends.
+struct Listed {
+    server: Arc<Server>,
+    id: RunId,
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.server.live.lock().remove(&self.id);
+        self.server.queue_bell.ring();
+    }
 }
 
 impl Live {
@@ -71,9 +104,14 @@ impl Live {
 
     fn take(&self, server: &Server, run: &Record, report: Report) -> Result<Option<String>> {
         match report {
-            Report::Fault(fault) => return Ok(Some(fault)),
+            Report::Fault(fault) => return Ok(Some(fault.into())),
             Report::Began(info) => *self.tree.lock() = Some(RunTree::new(info)),
-            Report::Event(event) => self.tree.lock().iter_mut().for_each(|tree| tree.apply(&event)),
+            Report::Event(event) => {
+                self.open_nodes.lock().apply(&event);
+                if let Some(tree) = &mut *self.tree.lock() {
+                    tree.apply(&event);
+                }
+            }
             Report::Approve(id, approval) => drop(self.approvals.lock().insert(id, approval)),
             Report::Declare(_) if run.request.is_from_fork() => {}
             Report::Declare(rules) => server.database.change(|tables| {
@@ -105,23 +143,30 @@ impl Live {
     }
 
     /// Passes on requests to stop, and the results of the runs that it waits for.
-    pub(super) fn attend(&self, server: &Server, stops: u32) -> Result<()> {
-        (self.stops_sent.swap(stops, Relaxed)..stops).for_each(|_| self.order(&Order::Stop));
+    pub(super) fn attend(&self, server: &Server, stops: u32) {
+        for _ in self.stops_sent.swap(stops, Relaxed)..stops {
+            self.order(&Order::Stop);
+        }
         let builds = self.builds.lock().clone();
         for (id, run) in builds {
             let result = match server.run(run) {
                 Ok(started) if started.finished.is_none() => continue,
-                Ok(started) => started.result().unwrap_or(RunResult::Canceled),
-                Err(Error::NotFound(_)) => RunResult::Canceled,
-                Err(error) => return Err(error),
+                Ok(started) => Ok(started.result().unwrap_or(RunResult::Canceled)),
+                Err(Error::NotFound(_)) => Ok(RunResult::Canceled),
+                Err(error) if error.is_temporary() => continue,
+                Err(error) => Err(error.to_string()),
             };
             self.builds.lock().remove(&id);
-            self.order(&Order::Reply(
-                id,
-                Reply::Built(Ok(Built { run, url: server.url_of(run), result: Some(result) })),
-            ));
+            let built = result.map(|result| Built { run, url: server.url_of(run), result: Some(result) });
+            self.order(&Order::Reply(id, Reply::Built(built)));
         }
-        Ok(())
+    }
+
+    /// Fails the run without its clean-up, and without writing to the database. A second call ends its process.
+    pub fn abort(&self, reason: String) {
+        self.abort_reason.get_or_init(|| reason);
+        self.order(&Order::Stop);
+        self.order(&Order::Stop);
     }
 
     pub(super) fn awaited(&self) -> Vec<RunId> {
@@ -129,20 +174,13 @@ impl Live {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        let tree = self.tree.lock();
-        let kinds: Vec<_> =
-            tree.iter().flat_map(RunTree::nodes).filter_map(machine_note).map(|note| note.kind).collect();
-        let waits = !kinds.is_empty() || !self.approvals.lock().is_empty() || !self.builds.lock().is_empty();
-        waits && !kinds.contains(&NoteKind::Machine)
+        self.open_nodes.lock().are_all_waiting()
     }
 
     pub(super) fn waits(&self) -> Vec<String> {
-        let tree = self.tree.lock();
-        let waiting = tree.iter().flat_map(RunTree::nodes).filter(|node| node.children.is_empty());
-        let waiting =
-            waiting.filter_map(|node| Some((node, machine_note(node).filter(|note| note.kind == NoteKind::Waiting)?)));
-        let jobs = waiting.map(|(node, note)| format!("{} is waiting {}", node.info.key, note.text));
-        jobs.chain(self.awaited().into_iter().map(|run| format!("waiting for run {run}"))).collect()
+        let mut reasons = self.open_nodes.lock().reasons();
+        reasons.extend(self.awaited().into_iter().map(|run| format!("waiting for run {run}")));
+        reasons
     }
 
     pub fn tree(&self) -> Option<RunTree> {

@@ -4,43 +4,84 @@ mod assignment;
 mod ending;
 mod fairness;
 mod live;
+mod waiting;
 
 use std::sync::Arc;
 
 use pipewright_model::{RunId, RunResult, now_millis};
 
-use crate::Result;
 use crate::run_state::RunState;
 use crate::server::Server;
+use crate::{Error, Result, log};
 use fairness::{Entry, Turn};
 pub use live::Live;
 
-pub fn attend(server: &Arc<Server>) -> Result<()> {
+/// One round of the queue. What goes wrong with one run ends that run, and holds up no other.
+///
+/// An error means that the database itself is at fault.
+pub fn attend(server: &Arc<Server>, may_start_runs: bool) -> Result<()> {
     let entries = server.entries()?;
-    for entry in entries.iter().filter(|entry| entry.state == RunState::Running) {
-        let live = server.live_run(entry.id);
-        match live {
-            Some(live) => live.attend(server, entry.stops)?,
-            None => server.recover(entry.id)?,
+    let mut outcome = Ok(());
+    for entry in &entries {
+        let attended = attend_to(server, entry);
+        outcome = outcome.and(give_up_if_failed(server, entry.id, attended));
+    }
+    if !may_start_runs {
+        return outcome;
+    }
+    for (id, turn) in fairness::turns(&entries, server.config.parallel_runs()) {
+        if turn == Turn::Now {
+            let started = start(server, id);
+            outcome = outcome.and(give_up_if_failed(server, id, started));
         }
     }
-    let turns = fairness::turns(&entries, server.config.parallel_runs());
-    turns.into_iter().filter(|(_, turn)| *turn == Turn::Now).try_for_each(|(id, _)| start(server, id))
+    outcome
+}
+
+fn attend_to(server: &Server, entry: &Entry) -> Result<()> {
+    match entry.state {
+        RunState::Held | RunState::Queued => Ok(()),
+        RunState::Running => match server.live_run(entry.id) {
+            Some(live) => {
+                live.attend(server, entry.stops);
+                Ok(())
+            }
+            None => server.recover(entry.id),
+        },
+        RunState::Interrupted | RunState::Ended(_) => Err(Error::Conflict("its state is damaged".into())),
+    }
+}
+
+/// Ends a run that the queue cannot deal with. That needs none of its record or events to be legible.
+fn give_up_if_failed(server: &Server, id: RunId, attempt: Result<()>) -> Result<()> {
+    let Err(error) = attempt else { return Ok(()) };
+    if error.is_temporary() {
+        return Err(error);
+    }
+    let project = server.run(id).map(|run| run.project).unwrap_or_default();
+    log::run_span(&project, id).in_scope(|| error.log("giving the run up"));
+    let detail = format!("the server could not go on with it: {error}");
+    server.database.change(|tables| tables.conclude(id, RunState::Interrupted, Some(&detail)))
 }
 
 fn start(server: &Arc<Server>, id: RunId) -> Result<()> {
-    let claimed = server.database.change(|tables| {
+    let is_claimed = server.database.change(|tables| {
         let claim = "UPDATE runs SET state = 'running', started = ? WHERE id = ? AND state = 'queued'";
-        let claimed = tables.execute(claim, [now_millis(), id])? > 0;
-        if claimed && !tables.exists("SELECT 1 FROM statuses WHERE run = ?", [id])? {
+        let is_claimed = tables.execute(claim, [now_millis(), id])? > 0;
+        if is_claimed && !tables.exists("SELECT 1 FROM statuses WHERE run = ?", [id])? {
             tables.announce(id)?;
         }
-        Ok(claimed)
+        Ok(is_claimed)
     })?;
-    match claimed.then(|| live::launch(server, id)) {
-        Some(Err(error)) => server.end(id, RunResult::Failed.into(), Some(&error.to_string()), None),
-        _ => Ok(()),
+    if !is_claimed {
+        return Ok(());
     }
+    let run = server.run(id)?;
+    let _span = log::run_span(&run.project, id).entered();
+    if let Err(error) = live::launch(server, run) {
+        server.end(id, RunResult::Failed.into(), Some(&error.to_string()), None)?;
+    }
+    Ok(())
 }
 
 impl Server {
@@ -74,6 +115,10 @@ impl Server {
         let running =
             running.map(|entry| (entry.id, self.live_run(entry.id).map(|run| run.waits()).unwrap_or_default()));
         let turns = fairness::turns(&entries, self.config.parallel_runs());
-        Ok(running.chain(turns.into_iter().map(|(id, turn)| (id, vec![turn.to_string()]))).collect())
+        let reason = |turn: Turn| match self.health.state_problem() {
+            Some(problem) if turn == Turn::Now => format!("waiting because {problem}"),
+            _ => turn.to_string(),
+        };
+        Ok(running.chain(turns.into_iter().map(|(id, turn)| (id, vec![reason(turn)]))).collect())
     }
 }

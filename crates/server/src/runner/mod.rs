@@ -11,14 +11,14 @@ use std::time::Duration;
 
 use pipewright_backend::guard;
 use pipewright_config::{Confinement, OtherPipeline, Secret, SettingPath, Settings, Text};
-use pipewright_engine::{Earlier, Masker, Run, RunSetup};
+use pipewright_engine::{Earlier, Masker, Run, RunSetup, masker_for};
 use pipewright_git::{Sources, WorkTree};
 use pipewright_model::{Event, NoteKind, Revision, RunResult};
 use pipewright_source::{Diagnostics, Loader};
 use pipewright_store::Store;
 
 use crate::error::invalid;
-use crate::{DialectOf, Error, Result, settings};
+use crate::{DialectOf, Error, Result, log, settings};
 use link::{Link, report};
 use protocol::{Assignment, Report};
 
@@ -33,10 +33,12 @@ pub fn serve(program: PathBuf, dialect_of: DialectOf) -> Result<()> {
         return Ok(());
     }
     let assignment: Assignment = serde_json::from_str(&line)?;
+    log::start()?;
+    let _span = log::run_span(&assignment.request.provenance.project, assignment.run).entered();
     let link = Arc::new(Link { approvals: assignment.approvals.clone(), ..Link::default() });
     let listener = Arc::clone(&link);
     std::thread::Builder::new().spawn(move || listener.obey())?;
-    let masker = Masker::new("***");
+    let masker = Masker::default();
     let secrets = assignment.secrets.values().chain(assignment.secret_parameters.iter().map(|(_, value)| value));
     secrets.for_each(|secret| masker.add(secret));
     if let Err(error) = carry_out(&assignment, link, program, dialect_of) {
@@ -51,6 +53,7 @@ fn settings_for(assignment: &Assignment) -> Result<Settings> {
     if from_fork {
         settings = settings::for_a_fork(settings);
     }
+    settings.site_history = settings::resolve(settings::parse(&assignment.defaults)?, &Default::default())?.history;
     let Revision { reference, commit, reason, .. } = request.revision.clone();
     (settings.branch, settings.commit, settings.reason, settings.fetch) =
         (Some(reference), Some(commit), Some(reason), true);
@@ -82,7 +85,9 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
         dialect.prepare(pipewright_config::Request { file, loader: &*sources, settings: &settings, revision });
     diagnostics.extend(pipeline.iter().flat_map(|pipeline| guard::metadata_steps(&pipeline.plan(None), &settings)));
     diagnostics.retain(|diagnostic| !settings.silences(diagnostic));
-    let Some(pipeline) = pipeline.filter(|_| !diagnostics.has_errors()) else { return invalid(errors(&diagnostics)) };
+    let Some(pipeline) = pipeline.filter(|_| !diagnostics.has_errors()) else {
+        return invalid(masker_for(&settings, dialect.stars()).mask(&errors(&diagnostics)));
+    };
 
     let store = Store::open(&assignment.home)?.promise(assignment.run);
     let earlier = assignment.request.resumes.map(|id| Earlier::hold(&store, id)).transpose();
@@ -100,6 +105,7 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
     })?;
     run.attach(link);
     let forwarder = forward_events(&run)?;
+    run.check_secrets();
     diagnostics.iter().for_each(|warning| run.note(NoteKind::Warning, &warning.render(false)));
     if sources.read(None, pipewright_config::FILE_NAME).is_ok() {
         run.note(

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use pipewright_model::{Answer, Approval, BuildRequest, Built, Event, Rules, RunId, RunInfo};
+use pipewright_model::{Answer, Approval, BuildRequest, Built, Event, Masked, Rules, RunId, RunInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::runs::Request;
@@ -25,6 +25,8 @@ pub struct Assignment {
     pub hidden: Vec<PathBuf>,
     /// As TOML.
     pub settings: String,
+    /// The part of `settings` that holds for every project, as TOML.
+    pub defaults: String,
     pub secrets: IndexMap<String, String>,
     pub secret_parameters: Vec<(String, String)>,
     pub approvals: Vec<String>,
@@ -48,7 +50,7 @@ pub enum Reply {
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     /// Why the run cannot go on.
-    Fault(String),
+    Fault(Masked),
     Began(RunInfo),
     Event(Event),
     Declare(Rules),

@@ -18,8 +18,8 @@ const KEPT_DAYS: i64 = 30;
 
 /// When it came, what it announced and what came of it.
 pub type Received = (i64, Json<Change>, Option<String>);
-/// Its id, what it announced and how often it has been tried.
-pub type Pending = (i64, Json<Change>, u32);
+/// Its id, what it announced as JSON, and how often it has been tried.
+pub type Pending = (i64, String, u32);
 
 impl Tables<'_> {
     /// Says whether the delivery is new. No signature covers its id, so the same body under another id is not.
@@ -53,8 +53,9 @@ impl Tables<'_> {
 /// Gives the refs and commits of the pushes.
 pub fn deal_with(repository: &Repository<'_>, pending: Vec<Pending>) -> Result<HashSet<(String, String)>> {
     let (mut announced, database) = (HashSet::new(), &repository.server.database);
-    for (id, Json(change), attempts) in pending {
-        let settled = verdicts(repository, &change, &mut announced).and_then(|verdicts| {
+    for (id, change, attempts) in pending {
+        let settled = serde_json::from_str(&change).map_err(Error::from).and_then(|change: Change| {
+            let verdicts = verdicts(repository, &change, &mut announced)?;
             database.change(|tables| {
                 let mut said = Vec::new();
                 for (pipeline, verdict) in repository.project.pipelines.iter().zip(&verdicts) {
@@ -70,6 +71,7 @@ pub fn deal_with(repository: &Repository<'_>, pending: Vec<Pending>) -> Result<H
             })
         });
         if let Err(error) = settled {
+            tracing::warn!("cannot deal with a webhook: {}", pipewright_source::printable(&error.to_string()));
             // A full queue only delays what has been accepted.
             let attempts = attempts + u32::from(!matches!(error, Error::TooMany(_)));
             let due = (attempts < MAX_ATTEMPTS).then(|| now_millis() + (1000 << attempts));
@@ -114,6 +116,14 @@ fn all_pass(repository: &Repository<'_>, reason: &str) -> Vec<Verdict> {
     repository.project.pipelines.iter().map(|_| Verdict::Pass(reason.into())).collect()
 }
 
+/// A pull request is trusted only if its head is on a branch of the project, since only somebody who may push could
+/// have put it there. The forge's word is not enough: Gitea lets a reader open one without a fork, by pushing to
+/// `refs/for/BRANCH`.
+fn is_trusted(repository: &Repository<'_>, pull: &PullRequest) -> bool {
+    let Some(tip) = repository.heads.get(&format!("refs/heads/{}", pull.source)) else { return false };
+    !pull.fork && (*tip == pull.head || repository.mirror.is_ancestor(&pull.head, tip))
+}
+
 /// What is built is the request merged into its target, as it would be after merging.
 fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Vec<Verdict>> {
     let Repository { server, project, mirror, .. } = repository;
@@ -128,7 +138,8 @@ fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Ve
     };
     let (changed, reference) = (mirror.changed(&format!("{base}..{merged}"))?, merge_reference(pull.number));
     let mut request = request_of(head, &reference, "PullRequest");
-    (request.revision.commit, request.provenance.pull_request) = (merged.clone(), Some(pull.clone()));
+    request.revision.commit = merged.clone();
+    request.provenance.pull_request = Some(PullRequest { fork: !is_trusted(repository, pull), ..pull.clone() });
 
     // A webhook that comes late must not cancel the run of a later commit. The forge's ref may also lag behind.
     let overtaken = latest != pull.head && mirror.is_ancestor(&pull.head, &latest);

@@ -78,7 +78,11 @@ impl Server {
         } else if asker.request.depth >= MAX_DEPTH {
             return Err(Error::Forbidden(format!("runs may start one another to a depth of {MAX_DEPTH}")));
         }
-        let start = Start { branch: wanted.branch, parameters: wanted.parameters.into_iter().collect() };
+        let start = Start {
+            branch: wanted.branch,
+            parameters: wanted.parameters.into_iter().collect(),
+            secret_parameters: wanted.secret_parameters,
+        };
         let mut request = Repository::fetched(self, project)?.request(&pipeline, start, "BuildCompletion")?;
         follow(&mut request, asker, name);
         self.accept(pipeline.id, &request)

@@ -18,6 +18,9 @@ pub struct Start {
     /// A branch or tag; the default branch if absent.
     pub branch: Option<String>,
     pub parameters: IndexMap<String, String>,
+    /// The parameters whose values are secret, though the pipeline may not declare them so.
+    #[serde(skip)]
+    pub secret_parameters: Vec<String>,
 }
 
 /// The parameter that takes this value. One that is not declared is refused, since Jenkins would make it a variable.
@@ -46,16 +49,17 @@ impl Repository<'_> {
         let mut request = request_for(&self.mirror, reference, commit, reason)?;
         let parameters = self.parameters(pipeline, start.branch.as_deref())?;
         for (name, value) in start.parameters {
+            let has_secret_value = start.secret_parameters.contains(&name);
             let Parameter { name, kind, .. } = declared(&parameters, &name, &value)?;
-            match kind {
+            if *kind == ParameterKind::Secret && value.is_empty() {
                 // A form cannot show a secret's default, so an empty field stands for it.
-                ParameterKind::Secret if value.is_empty() => {}
-                ParameterKind::Secret => {
-                    request
-                        .sealed_parameters
-                        .push((name.clone(), self.server.vault.seal(self.project.id, name, &value)?));
-                }
-                _ => request.parameters.push((name.clone(), value)),
+                continue;
+            }
+            if *kind == ParameterKind::Secret || has_secret_value {
+                let sealed = self.server.vault.seal(self.project.id, name, &value)?;
+                request.sealed_parameters.push((name.clone(), sealed));
+            } else {
+                request.parameters.push((name.clone(), value));
             }
         }
         Ok(request)
@@ -75,6 +79,7 @@ impl Server {
         if run.finished.is_none() {
             return Err(Error::Conflict(format!("run {} has not ended", run.id)));
         }
+        run.ensure_whole()?;
         if only_failed && run.request.is_from_fork() {
             return invalid("a fork's run keeps no tools to go on with; run all of it again");
         }

@@ -8,66 +8,100 @@ mod repository;
 mod schedules;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use pipewright_model::now_millis;
+use pipewright_source::printable;
 use rusqlite::params;
 
-use crate::Result;
 use crate::projects::Project;
 use crate::server::Server;
+use crate::{Result, log};
 pub use manual::{Start, declared};
 pub use repository::Repository;
 
-/// How many projects are fetched at once.
+/// How many projects are fetched at once, not counting those whose fetch has turned out to be slow.
 const MAX_SYNCING: usize = 8;
+
+/// A fetch that takes longer waits for its remote, and must not keep other projects waiting too.
+const SLOW_FETCH: Duration = Duration::from_secs(2);
+
 const RETRY_MILLIS: i64 = 30_000;
 
+/// Starts a thread for each project that is due for a poll or has a webhook waiting, and fires the schedules.
 pub fn attend(server: &Arc<Server>) -> Result<()> {
-    let query = "SELECT id FROM projects WHERE poll_due <= ?1
+    let query = "SELECT id, name FROM projects WHERE poll_due <= ?1
         OR EXISTS (SELECT 1 FROM deliveries WHERE project = projects.id AND due IS NOT NULL AND due <= ?1) ORDER BY poll_due";
-    for id in server.database.read(|tables| tables.column::<i64>(query, [now_millis()]))? {
-        let mut syncing = server.syncing.lock();
-        if syncing.len() < MAX_SYNCING && !syncing.contains(&id) {
-            let server = Arc::clone(server);
-            std::thread::Builder::new().spawn(move || {
-                let _claim = Syncing(&server, id);
-                if let Err(error) = sync(&server, id) {
-                    error.log("looking for changes");
-                }
-            })?;
-            syncing.insert(id);
-        }
+    let due: Vec<(i64, String)> = server.database.read(|tables| tables.tuples(query, [now_millis()]))?;
+    for (id, name) in due {
+        let Some(turn) = Turn::take(server, id) else { continue };
+        std::thread::Builder::new().spawn(move || {
+            let _span = log::project_span(&name).entered();
+            if let Err(error) = sync(&turn.server, id) {
+                error.log("looking for changes");
+                // The project is still due, and would otherwise be tried again at once.
+                std::thread::sleep(SLOW_FETCH);
+            }
+            drop(turn);
+        })?;
     }
     schedules::fire_those_due(server)
 }
 
-struct Syncing<'a>(&'a Server, i64);
+/// A project's turn to be looked at. It ends when this is dropped.
+struct Turn {
+    server: Arc<Server>,
+    project: i64,
+}
 
-impl Drop for Syncing<'_> {
-    fn drop(&mut self) {
-        self.0.syncing.lock().remove(&self.1);
-        self.0.queue_bell.ring();
+impl Turn {
+    fn take(server: &Arc<Server>, project: i64) -> Option<Self> {
+        let mut syncing = server.syncing.lock();
+        let busy = syncing.values().filter(|started| started.elapsed() < SLOW_FETCH).count();
+        if busy >= MAX_SYNCING || syncing.contains_key(&project) {
+            return None;
+        }
+        syncing.insert(project, Instant::now());
+        Some(Self { server: Arc::clone(server), project })
     }
 }
 
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.server.syncing.lock().remove(&self.project);
+        self.server.queue_bell.ring();
+    }
+}
+
+/// What goes wrong with the project is kept for its page. An error means that not even that could be written.
 fn sync(server: &Server, id: i64) -> Result<()> {
-    let project = server.database.change(|tables| {
-        let project = tables.project(id)?;
-        let interval = i64::from(project.definition.poll_seconds) * 1000;
-        let next = (interval > 0).then(|| now_millis() + interval);
-        tables.execute("UPDATE projects SET poll_due = ? WHERE id = ?", params![next, id]).map(|_| project)
-    })?;
-    let synced = take_in_changes(server, project);
-    let fault = synced.as_ref().map_or_else(|error| Some(error.to_string()), Clone::clone);
+    let synced = schedule_next_poll(server, id).and_then(|project| take_in_changes(server, project));
+    let fault = match &synced {
+        Ok(remark) => remark.clone(),
+        Err(error) => {
+            tracing::warn!("cannot look for changes: {}", printable(&error.to_string()));
+            Some(error.to_string())
+        }
+    };
     server.database.change(|tables| {
         if synced.is_err() {
             let later = [now_millis() + RETRY_MILLIS, id];
             tables.execute("UPDATE projects SET poll_due = coalesce(poll_due, ?) WHERE id = ?", later)?;
             tables.execute("UPDATE deliveries SET due = ? WHERE project = ? AND due IS NOT NULL", later)?;
         }
-        tables.execute("UPDATE projects SET fetch_fault = ? WHERE id = ?", params![fault, id])
-    })?;
-    synced.map(drop)
+        tables.execute("UPDATE projects SET fetch_fault = ? WHERE id = ?", params![fault, id]).map(drop)
+    })
+}
+
+fn schedule_next_poll(server: &Server, id: i64) -> Result<Project> {
+    server.database.change(|tables| {
+        let project = tables.project(id);
+        let interval = project.as_ref().map_or(0, |project| i64::from(project.definition.poll_seconds) * 1000);
+        let next = (interval > 0).then(|| now_millis() + interval);
+        tables.execute("UPDATE projects SET poll_due = ? WHERE id = ?", params![next, id])?;
+        // An error in reading the project must not undo the change above.
+        Ok(project)
+    })?
 }
 
 /// One fetch serves every webhook that has come, and also finds what no webhook announced. Gives what an

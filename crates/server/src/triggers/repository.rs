@@ -118,10 +118,22 @@ impl<'a> Repository<'a> {
                 Verdict::Start(request_for(&self.mirror, reference, latest, "BatchedCI")?.into(), overlap)
             }
             Some(ruling) if ruling.starts => {
+                // A webhook that comes late must not cancel the run of a later commit.
+                if let Some(head) = self.heads.get(reference)
+                    && was_triggered(head)?
+                    && self.cancels_others(pipeline, reference, overlap)?
+                {
+                    return Ok(Verdict::Pass("a later commit has been pushed".into()));
+                }
                 Verdict::Start(request_of(revision, reference, "IndividualCI").into(), overlap)
             }
             other => Verdict::passed(other),
         })
+    }
+
+    fn cancels_others(&self, pipeline: &Pipeline, reference: &str, own: Option<Overlap>) -> Result<bool> {
+        let of_branch = self.server.database.read(|tables| tables.rules(pipeline.id, reference))?.overlap;
+        Ok(own.unwrap_or(of_branch) == Overlap::Cancel)
     }
 }
 

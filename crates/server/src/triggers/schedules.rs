@@ -8,12 +8,15 @@ use pipewright_model::{Schedule, Scheduled, Timing, now_millis};
 use rusqlite::params;
 
 use super::repository::request_for;
-use crate::Result;
 use crate::database::{Json, Tables};
 use crate::server::Server;
+use crate::{Error, Result, log};
 
 const REASON: &str = "Schedule";
 const RETRY_MILLIS: i64 = 30_000;
+
+/// A clock that is set back by less than this fires no schedule a second time.
+const NO_REPEAT_MILLIS: i64 = 5 * 60_000;
 
 /// Nothing if it never comes, as the 30th of February does not.
 fn next_after(timing: &Timing, millis: i64) -> Option<i64> {
@@ -43,6 +46,20 @@ impl Tables<'_> {
                 insert,
                 params![pipeline, reference, Json(schedule), next_after(&schedule.timing, now_millis())],
             )?;
+        }
+        Ok(())
+    }
+
+    /// Gives a new time to each schedule that is due later than it could be, had the clock not been set back.
+    pub fn bring_schedules_forward(&self, now: i64) -> Result<()> {
+        let all: Vec<(i64, String, i64)> =
+            self.tuples("SELECT id, schedule, due FROM schedules WHERE due > ?", [now])?;
+        for (id, schedule, due) in all {
+            // One that cannot be read is reported when it falls due.
+            let Ok(Schedule { timing, .. }) = serde_json::from_str(&schedule) else { continue };
+            if next_after(&timing, now + NO_REPEAT_MILLIS).is_some_and(|latest| due > latest) {
+                self.execute("UPDATE schedules SET due = ? WHERE id = ?", params![next_after(&timing, now), id])?;
+            }
         }
         Ok(())
     }
@@ -79,11 +96,13 @@ struct Due {
 pub fn fire_those_due(server: &Server) -> Result<()> {
     let query = "SELECT schedules.id, project, pipeline, reference, commit_id, schedule
         FROM schedules JOIN branches USING (pipeline, reference) JOIN pipelines ON pipelines.id = pipeline WHERE due <= ?";
-    for (id, project, pipeline, reference, commit, Json(schedule)) in
-        server.database.read(|it| it.tuples(query, [now_millis()]))?
-    {
-        if let Err(error) = fire(server, &Due { id, project, pipeline, reference, commit, schedule }) {
-            error.log("a schedule");
+    let rows: Vec<(_, _, _, _, _, String)> = server.database.read(|it| it.tuples(query, [now_millis()]))?;
+    for (id, project, pipeline, reference, commit, schedule) in rows {
+        let due =
+            serde_json::from_str(&schedule).map(|schedule| Due { id, project, pipeline, reference, commit, schedule });
+        if let Err(error) = due.map_err(Error::from).and_then(|due| fire(server, &due)) {
+            let name = server.database.read(|tables| tables.project(project)).map(|it| it.name).unwrap_or_default();
+            log::project_span(&name).in_scope(|| error.log("firing a schedule"));
             server.database.execute("UPDATE schedules SET due = ? WHERE id = ?", [now_millis() + RETRY_MILLIS, id])?;
         }
     }

@@ -7,10 +7,10 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use maud::html;
 use pipewright_git::full_reference;
-use rusqlite::params;
 use serde_json::json;
 
 use super::{Access, Call, Route};
+use crate::branch_state::Counting;
 use crate::projects::WEBHOOK_SECRET;
 use crate::run_state::RunState;
 use crate::vault::digest;
@@ -31,9 +31,13 @@ const COUNTERS: [(&str, &str, &str); 4] = [
     ("requests", "code", "HTTP requests answered."),
 ];
 
+/// It does not ask the database, so that it answers even while that hangs.
 fn health(call: &Call) -> Result<Response> {
-    call.server.database.read(|tables| tables.exists("SELECT 1 FROM projects", []))?;
-    Ok("ok\n".into_response())
+    let problems = call.server.health.problems();
+    if problems.is_empty() {
+        return Ok("ok\n".into_response());
+    }
+    Ok((StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n").into_response())
 }
 
 fn metrics(call: &Call) -> Result<Response> {
@@ -58,17 +62,13 @@ fn metrics(call: &Call) -> Result<Response> {
 }
 
 fn badge(call: &Call) -> Result<Response> {
-    let state = call.server.database.read(|tables| {
-        let (project, pipeline) = tables.pipeline(call.part("pipeline"))?;
-        if !project.definition.public_badges && !call.may(Role::View) {
-            return Err(Error::NotFound(format!("pipeline `{}`", call.part("pipeline"))));
-        }
-        let reference = call.query("branch").map_or(project.default_branch, full_reference);
-        let latest = "SELECT state FROM runs WHERE pipeline = ? AND reference = ? AND finished IS NOT NULL
-            AND state != 'canceled' ORDER BY id DESC LIMIT 1";
-        tables.value::<String>(latest, params![pipeline.id, reference])
-    })?;
-    let state = state.as_deref().unwrap_or("never run");
+    let (project, pipeline) = call.server.database.read(|tables| tables.pipeline(call.part("pipeline")))?;
+    if !project.definition.public_badges && !call.may(Role::View) {
+        return Err(Error::NotFound(format!("pipeline `{}`", call.part("pipeline"))));
+    }
+    let reference = call.query("branch").map_or_else(|| project.default_branch.clone(), full_reference);
+    let run = call.server.run_for_branch(&project, &pipeline, &reference, Counting::OnlyResults)?;
+    let state = run.map_or("never run", |run| run.state.word());
     let colour = match state {
         "succeeded" => "#18753a",
         "failed" => "#c4262e",
@@ -105,6 +105,7 @@ fn receive(call: &Call) -> Result<&'static str> {
     let Some(change) = forge.change(&call.headers, &call.body)? else { return Ok("ignored") };
     let (id, digest) = (forge.delivery_id(&call.headers), digest(&call.body));
     let is_new = call.server.database.change(|tables| tables.accept_delivery(project.id, id, &digest, &change))?;
+    tracing::debug!(project = %project.name, is_new, change = change.to_string(), "received a webhook");
     call.server.trigger_bell.ring();
     Ok(if is_new { "accepted" } else { "repeated" })
 }

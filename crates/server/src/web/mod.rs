@@ -2,6 +2,7 @@
 
 mod api;
 mod call;
+mod connections;
 mod files;
 mod gate;
 mod integrations;
@@ -56,6 +57,7 @@ impl Route {
 }
 
 pub fn serve(server: Arc<Server>, listener: TcpListener) -> Result<()> {
+    let max_connections = server.config.max_connections();
     let mut router = Router::new();
     for route in pages::ROUTES.iter().chain(integrations::ROUTES).copied().chain(api::routes()) {
         let server = Arc::clone(&server);
@@ -71,10 +73,5 @@ pub fn serve(server: Arc<Server>, listener: TcpListener) -> Result<()> {
     let router = router.method_not_allowed_fallback(unknown.clone()).fallback(unknown);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.enable_all().max_blocking_threads(MAX_HANDLER_THREADS).thread_stack_size(HANDLER_STACK_BYTES);
-    runtime.build()?.block_on(async {
-        listener.set_nonblocking(true)?;
-        let listener = tokio::net::TcpListener::from_std(listener)?;
-        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
-        Ok(axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await?)
-    })
+    runtime.build()?.block_on(connections::serve(listener, router, max_connections))
 }

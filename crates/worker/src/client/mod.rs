@@ -33,6 +33,9 @@ pub enum WorkerError {
     /// The file or the program does not exist.
     #[error("{0}")]
     NotFound(String),
+    /// The files to transfer are larger than the caller allows.
+    #[error("the files are larger than the limit")]
+    TooLarge,
     #[error("lost the job's machine: {0}")]
     Lost(String),
     #[error("canceled")]

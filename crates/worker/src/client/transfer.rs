@@ -101,13 +101,29 @@ impl Worker {
         to: &Path,
         cancel: &Cancel,
     ) -> Result<Unpacked, WorkerError> {
+        self.fetch_tree_within(u64::MAX, from, paths, to, cancel)
+    }
+
+    /// As [`Self::fetch_tree`], but it stops before the file that would take it past `max_bytes`.
+    pub fn fetch_tree_within(
+        &self,
+        max_bytes: u64,
+        from: &str,
+        paths: Option<Vec<String>>,
+        to: &Path,
+        cancel: &Cancel,
+    ) -> Result<Unpacked, WorkerError> {
         if self.shares_files {
-            return copy_here(Path::new(from), paths.as_deref(), to, cancel);
+            let copied = tree::copy_within(max_bytes, Path::new(from), paths.as_deref(), to, cancel);
+            return copied.map_err(|error| copy_error(&error, cancel));
         }
         let mut download = self.pack(from, paths, cancel)?;
+        let unpacked = tree::unpack_within(max_bytes, &mut download, to);
+        if unpacked.as_ref().is_err_and(tree::is_past_the_limit) {
+            return Err(WorkerError::TooLarge);
+        }
         // A packer that fails still closes its archive properly, so only the stream's own end tells that all came.
-        let unpacked = tree::unpack(&mut download, to)
-            .and_then(|unpacked| io::copy(&mut download, &mut io::sink()).map(|_| unpacked));
+        let unpacked = unpacked.and_then(|unpacked| io::copy(&mut download, &mut io::sink()).map(|_| unpacked));
         download.finish(unpacked)
     }
 
@@ -120,7 +136,7 @@ impl Worker {
         cancel: &Cancel,
     ) -> Result<Unpacked, WorkerError> {
         if self.shares_files {
-            return copy_here(from, paths, Path::new(to), cancel);
+            return tree::copy(from, paths, Path::new(to), cancel).map_err(|error| copy_error(&error, cancel));
         }
         if self.kept_files.is_some() {
             let refused = |error: io::Error| WorkerError::Refused(error.to_string());
@@ -137,12 +153,16 @@ impl Worker {
     }
 }
 
-fn copy_here(from: &Path, paths: Option<&[String]>, to: &Path, cancel: &Cancel) -> Result<Unpacked, WorkerError> {
-    tree::copy(from, paths, to, cancel).map_err(|error| match error.kind() {
-        _ if cancel.is_canceled() => WorkerError::Canceled,
-        io::ErrorKind::NotFound => WorkerError::NotFound(error.to_string()),
-        _ => WorkerError::Refused(error.to_string()),
-    })
+fn copy_error(error: &io::Error, cancel: &Cancel) -> WorkerError {
+    if cancel.is_canceled() {
+        WorkerError::Canceled
+    } else if tree::is_past_the_limit(error) {
+        WorkerError::TooLarge
+    } else if error.kind() == io::ErrorKind::NotFound {
+        WorkerError::NotFound(error.to_string())
+    } else {
+        WorkerError::Refused(error.to_string())
+    }
 }
 
 fn stop_if_canceled(cancel: &Cancel) -> io::Result<()> {

@@ -21,14 +21,24 @@ pub(crate) use unix::{
     take_charge, without_a_terminal,
 };
 #[cfg(unix)]
-pub use unix::{copy_access, identity, in_own_group, is_program, is_socket, mode, owner, set_mode};
+pub use unix::{
+    copy_access, disk_space, identity, in_own_group, is_program, is_socket, may_change_folder, mode, owner, set_mode,
+};
 #[cfg(windows)]
 pub(crate) use windows::{
     Children, Keyboard, PROGRAM_ENDINGS, as_local_worker, end_strays, give_terminal, leave_the_terminal, make_link,
     resize, set_file_mode, standard_streams, take_charge, without_a_terminal,
 };
 #[cfg(windows)]
-pub use windows::{identity, in_own_group, is_program, mode, set_mode};
+pub use windows::{disk_space, identity, in_own_group, is_program, may_change_folder, mode, set_mode};
+
+/// The bytes of a file system.
+#[derive(Clone, Copy)]
+pub struct DiskSpace {
+    /// What a user other than root may still write.
+    pub free: u64,
+    pub total: u64,
+}
 
 /// The variable by which a job's processes are found if their worker is killed.
 pub(crate) const MARK: &str = "PIPEWRIGHT_WORKER";

@@ -11,10 +11,12 @@ use std::process::Command;
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
+use rustix::fs::Access;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, WaitId, WaitIdOptions, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
+use super::DiskSpace;
 use super::table::own_children;
 use crate::Signal;
 
@@ -50,6 +52,18 @@ pub fn identity() -> (String, u32, u32) {
 /// The ids of a file's user and group.
 pub fn owner(metadata: &Metadata) -> (u32, u32) {
     (metadata.uid(), metadata.gid())
+}
+
+/// Whether this user can add and remove a folder's entries, if need be after changing its mode.
+pub fn may_change_folder(folder: &Path) -> bool {
+    let is_own = fs::metadata(folder).is_ok_and(|metadata| metadata.uid() == process::geteuid().as_raw());
+    is_own || rustix::fs::access(folder, Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK).is_ok()
+}
+
+pub fn disk_space(path: &Path) -> io::Result<DiskSpace> {
+    let disk = rustix::fs::statvfs(path)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+    Ok(DiskSpace { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
 }
 
 pub fn is_socket(path: &Path) -> bool {

@@ -41,6 +41,14 @@ pub fn is_program(path: &Path) -> bool {
     path.is_file()
 }
 
+pub fn may_change_folder(_: &Path) -> bool {
+    true
+}
+
+pub fn disk_space(_: &Path) -> io::Result<super::DiskSpace> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 /// The host's name. There are no numeric ids, and nobody counts as root.
 pub fn identity() -> (String, u32, u32) {
     (std::env::var("COMPUTERNAME").unwrap_or_default(), u32::MAX, u32::MAX)

@@ -1,6 +1,7 @@
 //! Starting processes and carrying their output.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::path::Path;
@@ -13,7 +14,7 @@ use super::{files, reply};
 use crate::frame::{Kind, MAX_DATA_BYTES};
 use crate::mux::Channel;
 use crate::protocol::TerminalSize;
-use crate::{Process, Signal, os};
+use crate::{Process, Signal, os, sizes};
 
 pub struct Processes {
     children: Arc<os::Children>,
@@ -73,7 +74,11 @@ impl Processes {
     fn spawn(&self, channel: &Arc<Channel>, command: &mut Command) -> io::Result<u32> {
         let exited = Arc::clone(channel);
         self.children.spawn(command, move |code| reply(&exited, Ok(code))).map_err(|error| {
-            io::Error::other(format!("cannot start `{}`: {error}", command.get_program().to_string_lossy()))
+            let cause = match error.kind() {
+                io::ErrorKind::ArgumentListTooLong => explain_size(command),
+                _ => error.to_string(),
+            };
+            io::Error::other(format!("cannot start `{}`: {cause}", command.get_program().to_string_lossy()))
         })
     }
 
@@ -122,6 +127,12 @@ impl Processes {
     pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
         self.children.end_all_and_exit(last_act)
     }
+}
+
+fn explain_size(command: &Command) -> String {
+    let arguments = command.get_args().map(OsStr::len);
+    let variables = command.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?.len())));
+    sizes::explain(arguments, variables)
 }
 
 /// Also writes the process's files.

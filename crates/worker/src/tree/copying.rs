@@ -13,13 +13,24 @@ const PIECE_BYTES: u64 = 64 << 20;
 
 /// Gives what [`super::pack`] and [`super::unpack`] would.
 pub fn copy(root: &Path, paths: Option<&[String]>, to: &Path, cancel: &Cancel) -> io::Result<Unpacked> {
+    copy_within(u64::MAX, root, paths, to, cancel)
+}
+
+/// As [`copy`], but no file is copied if together they are larger than `max_bytes`.
+pub(crate) fn copy_within(
+    max_bytes: u64,
+    root: &Path,
+    paths: Option<&[String]>,
+    to: &Path,
+    cancel: &Cancel,
+) -> io::Result<Unpacked> {
     // All is listed first, since `to` may lie inside `root`.
     let mut chosen = Vec::new();
     each_chosen(root, paths, |path, name, metadata| {
         chosen.push((path.to_owned(), name.to_owned(), metadata.clone()));
         Ok(())
     })?;
-    let mut destination = Destination::new(to)?;
+    let mut destination = Destination::new(to, max_bytes)?;
     for (from, name, metadata) in chosen.iter().filter(|(.., metadata)| !metadata.is_file()) {
         let to = destination.place(name)?;
         if metadata.is_symlink() {
@@ -32,6 +43,7 @@ pub fn copy(root: &Path, paths: Option<&[String]>, to: &Path, cancel: &Cancel) -
     }
     let mut files = Vec::new();
     for (from, name, metadata) in chosen.iter().filter(|(.., metadata)| metadata.is_file()) {
+        destination.ensure_room_for(metadata.len())?;
         files.push((from, destination.place(name)?, metadata));
         destination.count_file(metadata.len(), os::mode(metadata));
     }
@@ -42,6 +54,28 @@ pub fn copy(root: &Path, paths: Option<&[String]>, to: &Path, cancel: &Cancel) -
     let shares: Vec<_> = files.chunks(files.len().div_ceil(16).clamp(32, 256)).collect();
     in_parallel(&shares, |share| share.iter().try_for_each(|(from, to, found)| copy_file(from, found, to, cancel)))?;
     Ok(destination.written)
+}
+
+/// Moves what is below `root` into `to`, which is on the same file system. Files of the same name are replaced.
+pub fn move_into(root: &Path, to: &Path) -> io::Result<()> {
+    let mut entries = Vec::new();
+    each_chosen(root, None, |_, name, metadata| {
+        entries.push((name.to_owned(), metadata.clone()));
+        Ok(())
+    })?;
+    let mut destination = Destination::new(to, u64::MAX)?;
+    for (name, metadata) in entries {
+        let target = destination.place(&name)?;
+        if metadata.is_dir() {
+            copy_folder(&metadata, &target).map_err(about(&target))?;
+            continue;
+        }
+        fs::rename(root.join(name), &target).map_err(about(&target))?;
+        if metadata.is_symlink() {
+            destination.count_link();
+        }
+    }
+    Ok(())
 }
 
 fn copy_folder(metadata: &Metadata, to: &Path) -> io::Result<()> {

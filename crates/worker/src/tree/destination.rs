@@ -12,13 +12,23 @@ pub struct Destination {
     root: PathBuf,
     /// The folder of the latest name, which need not be looked at again.
     checked: Option<PathBuf>,
+    max_bytes: u64,
     pub written: Unpacked,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the files are larger than the limit")]
+struct PastTheLimit;
+
+/// Whether a copy or an unpacking has stopped at the size that its caller allowed.
+pub fn is_past_the_limit(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<PastTheLimit>())
+}
+
 impl Destination {
-    pub fn new(root: &Path) -> io::Result<Self> {
+    pub fn new(root: &Path, max_bytes: u64) -> io::Result<Self> {
         let root = fs::create_dir_all(root).and_then(|()| root.canonicalize()).map_err(about(root))?;
-        Ok(Self { root, checked: None, written: Unpacked::default() })
+        Ok(Self { root, checked: None, max_bytes, written: Unpacked::default() })
     }
 
     /// The path for `name`, with the folders above it made.
@@ -45,6 +55,13 @@ impl Destination {
     pub fn count_link(&mut self) {
         self.checked = None;
         self.written.files += 1;
+    }
+
+    pub fn ensure_room_for(&self, bytes: u64) -> io::Result<()> {
+        if self.written.bytes.saturating_add(bytes) > self.max_bytes {
+            return Err(io::Error::other(PastTheLimit));
+        }
+        Ok(())
     }
 
     pub fn count_file(&mut self, bytes: u64, mode: u32) {

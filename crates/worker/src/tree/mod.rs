@@ -14,10 +14,12 @@ use std::time::UNIX_EPOCH;
 use walkdir::WalkDir;
 
 use crate::{Entry, EntryKind, WalkOptions, os};
-pub use copying::copy;
-pub(crate) use packing::unpack_with;
+pub(crate) use copying::copy_within;
+pub use copying::{copy, move_into};
+pub(crate) use destination::is_past_the_limit;
 pub use packing::{pack, unpack};
-pub use removal::{remove, remove_abandoned};
+pub(crate) use packing::{unpack_with, unpack_within};
+pub use removal::{SetAside, find_unremovable, remove, remove_abandoned, remove_or_set_aside};
 
 /// More only queue up at the file system's locks.
 const MAX_THREADS: usize = 4;

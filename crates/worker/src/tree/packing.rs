@@ -42,12 +42,22 @@ pub fn unpack(from: impl Read, root: &Path) -> io::Result<Unpacked> {
     unpack_with(from, root, None)
 }
 
+pub(crate) fn unpack_within(max_bytes: u64, from: impl Read, root: &Path) -> io::Result<Unpacked> {
+    unpack_entries(from, root, None, max_bytes)
+}
+
 pub(crate) fn unpack_with(from: impl Read, root: &Path, kept_files: Option<&Path>) -> io::Result<Unpacked> {
-    let (mut destination, mut buffer) = (Destination::new(root)?, vec![0; MAX_DATA_BYTES]);
+    unpack_entries(from, root, kept_files, u64::MAX)
+}
+
+fn unpack_entries(from: impl Read, root: &Path, kept_files: Option<&Path>, max_bytes: u64) -> io::Result<Unpacked> {
+    let mut destination = Destination::new(root, max_bytes)?;
+    let mut buffer = vec![0; MAX_DATA_BYTES];
     for entry in tar::Archive::new(from).entries()? {
         let mut entry = entry?;
         let (kind, mode) = (entry.header().entry_type(), entry.header().mode()?);
         let path = destination.place(&entry.path()?)?;
+        destination.ensure_room_for(entry.size())?;
         // The tar crate would write a file in small pieces. Old archives mark a folder only by a slash.
         if kind == EntryType::Regular && !entry.path_bytes().ends_with(b"/") {
             let seconds = entry.header().mtime().unwrap_or(0).min(u64::from(u32::MAX));

@@ -4,6 +4,9 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use pipewright_model::now_millis;
+use walkdir::WalkDir;
+
 use super::{about, in_parallel};
 use crate::os;
 
@@ -48,6 +51,47 @@ pub fn remove_abandoned(root: &Path) -> io::Result<()> {
         }
     }
     remove(root)
+}
+
+/// A folder that could not be removed, and has been renamed so that it is in nobody's way.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{} held files of another user, such as a container leaves; they are set aside in {}, which root can remove",
+    .from.display(),
+    .to.display()
+)]
+pub struct SetAside {
+    from: PathBuf,
+    to: PathBuf,
+}
+
+/// As [`remove`], but what this user may not remove is set aside. No process may still be at work in the folder.
+pub fn remove_or_set_aside(path: &Path) -> io::Result<Option<SetAside>> {
+    match remove(path) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+        removed => return removed.map(|()| None),
+    }
+    // Moving another user's folder to a different parent is not allowed, but renaming it is.
+    let aside = path.with_added_extension(format!("set-aside-{}", now_millis()));
+    fs::rename(path, &aside).map_err(about(path))?;
+    // The removal above stopped at its first failure. All that can go should, since nobody comes back for it.
+    for entry in WalkDir::new(&aside).contents_first(true).into_iter().flatten() {
+        let _ = if entry.file_type().is_dir() { fs::remove_dir(entry.path()) } else { fs::remove_file(entry.path()) };
+    }
+    Ok(Some(SetAside { from: path.into(), to: aside }))
+}
+
+/// A folder at or below `root` whose contents this user cannot remove, because it is another user's.
+pub fn find_unremovable(root: &Path) -> Option<PathBuf> {
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let is_empty = || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_none());
+        if !os::may_change_folder(&folder) && !is_empty() {
+            return Some(folder);
+        }
+        folders.extend(folders_in(&folder));
+    }
+    None
 }
 
 fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -183,12 +183,13 @@ impl Context for UnitContext<'_> {
 
     fn counter(&self, prefix: &str, seed: i64) -> Result<Value, EvaluationError> {
         let Some(run) = self.scope.dispatcher.run else { return Ok(Value::Unknown) };
-        let (mut counters, key) = (self.scope.dispatcher.counters.lock(), prefix.to_lowercase());
-        let count = match counters.get(&key) {
+        let key = run.masker().mask_key(prefix).to_lowercase();
+        let mut counters = self.scope.dispatcher.counters.lock();
+        let count = match counters.get(key.as_str()) {
             Some(count) => *count,
             None => run.count(&key, seed).map_err(|error| EvaluationError::Counter(error.to_string()))?,
         };
-        counters.insert(key, count);
+        counters.insert(key.into(), count);
         Ok(Value::Number(count as f64))
     }
 }

@@ -5,8 +5,9 @@ use maud::{Markup, html};
 use pipewright_views::{duration, moment, revision, short_reference, status};
 
 use super::{forms, go_to, page};
+use crate::branch_state::Counting;
 use crate::projects::Project;
-use crate::runs::{Filter, Record};
+use crate::runs::Record;
 use crate::triggers::{Repository, Start};
 use crate::web::Call;
 use crate::web::call::escaped;
@@ -30,7 +31,7 @@ fn run_row(run: &Record, more: Markup) -> Markup {
     }
 }
 
-/// Each pipeline with the latest run on the default branch.
+/// Each pipeline with the run that speaks for the default branch.
 fn pipelines(call: &Call, project: &Project) -> Result<Markup> {
     Ok(html! {
         @if !project.faults.is_empty() {
@@ -38,9 +39,8 @@ fn pipelines(call: &Call, project: &Project) -> Result<Markup> {
             @else { p.status.failed { "Something is wrong with this project; an admin can see what." } }
         }
         ul.plain { @for pipeline in &project.pipelines {
-            @let filter = Filter { pipeline: Some(pipeline.id), reference: Some(project.default_branch.clone()), ..Filter::default() };
             li.run {
-                @match call.server.database.read(|tables| tables.runs(&filter, 1))?.pop() {
+                @match call.server.run_for_branch(project, pipeline, &project.default_branch, Counting::EveryRun)? {
                     Some(run) => a href={ "/runs/" (run.id) } { (status(run.state.word())) },
                     None => span.dim { "no run" },
                 }
@@ -145,7 +145,10 @@ pub fn start_form(call: &Call) -> Result<Response> {
 }
 
 pub fn start(call: &Call) -> Result<Response> {
-    let start =
-        Start { branch: call.field("branch").map(Into::into), parameters: forms::parameter_values(call).collect() };
+    let start = Start {
+        branch: call.field("branch").map(Into::into),
+        parameters: forms::parameter_values(call).collect(),
+        ..Start::default()
+    };
     go_to(&format!("/runs/{}", call.server.start_by_hand(call.part("pipeline"), start, call.user()?)?))
 }

@@ -83,14 +83,15 @@ fn progress(call: &Call, run: &Record, tree: &RunTree) -> Markup {
 
 pub fn show(call: &Call) -> Result<Response> {
     let run = call.run()?;
-    let (tree, artifacts) = (tree_of(call, &run)?, files::artifacts_of(call)?.names());
+    let tree = tree_of(call, &run);
+    let artifacts = files::artifacts_of(call)?.names();
     let waits =
         if run.finished.is_none() && run.state != RunState::Running { call.server.waits()? } else { Vec::new() };
     let content = html! {
         div id=[run.finished.is_none().then_some("live")] data-ended[run.finished.is_some()] {
             header {
                 h1 { (trail(&run)) " " span.dim { (run.name.as_deref().unwrap_or_default()) } " " (status(run.state.word())) }
-                (actions(call, &run, tree.is_some()))
+                (actions(call, &run, matches!(tree, Ok(Some(_)))))
             }
             p { (revision(&run.request.revision)) }
             p.dim {
@@ -101,9 +102,10 @@ pub fn show(call: &Call) -> Result<Response> {
             @if let Some(detail) = &run.detail { section { pre { (detail) } } }
             (approvals(call, &run))
             @match &tree {
-                Some(tree) => (progress(call, &run, tree)),
-                None if run.finished.and(run.started).is_some() && (run.name.is_some() || run.detail.is_none()) => section.dim { "Its logs and artifacts are past the limits of the history, and have been removed." },
-                None => {},
+                Err(error) => section.status.failed { "Its jobs cannot be shown: " (error) },
+                Ok(Some(tree)) => (progress(call, &run, tree)),
+                Ok(None) if run.finished.and(run.started).is_some() && (run.name.is_some() || run.detail.is_none()) => section.dim { "Its logs and artifacts are past the limits of the history, and have been removed." },
+                Ok(None) => {},
             }
             @if !artifacts.is_empty() {
                 section #artifacts {

@@ -7,6 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 /// A shorter piece of a secret, such as the `{` of a JSON key file, would mask half the log.
 const MIN_PIECE_BYTES: usize = 6;
 
+/// A larger secret is masked only as it is written, and line by line. Its encodings would be twelve times its size.
+const MAX_ENCODED_BYTES: usize = 64 << 10;
+
 const URI_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Where `base64` and `openssl` break their lines.
@@ -17,18 +20,31 @@ pub fn of(secret: &str) -> Vec<String> {
     if trimmed.is_empty() {
         return vec![];
     }
-    let json = serde_json::Value::from(trimmed).to_string();
-    let mut forms = vec![
-        trimmed.to_string(),
-        json[1..json.len() - 1].to_string(),
-        utf8_percent_encode(trimmed, URI_ESCAPED).to_string(),
-        // As `set -x` shows it.
-        trimmed.replace('\'', r"'\''"),
-        trimmed.replace('\'', r#"'"'"'"#),
-    ];
+    let mut forms = vec![trimmed.to_string()];
     let mut pieces = vec![trimmed.trim_matches(['"', '\'']).to_string()];
     // A terminal or a shell may have rewritten the breaks between its lines.
     pieces.extend(trimmed.lines().map(|line| line.trim().to_string()));
+    if secret.len() <= MAX_ENCODED_BYTES {
+        forms.extend(escaped(trimmed));
+        pieces.extend(in_base64(secret));
+    }
+    forms.extend(pieces.into_iter().filter(|piece| piece.len() >= MIN_PIECE_BYTES));
+    forms
+}
+
+fn escaped(secret: &str) -> [String; 4] {
+    let json = serde_json::Value::from(secret).to_string();
+    [
+        json[1..json.len() - 1].to_string(),
+        utf8_percent_encode(secret, URI_ESCAPED).to_string(),
+        // These two are the ways in which `set -x` quotes it.
+        secret.replace('\'', r"'\''"),
+        secret.replace('\'', r#"'"'"'"#),
+    ]
+}
+
+fn in_base64(secret: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
     // `echo` adds a newline before encoding.
     for plain in [secret.to_string(), format!("{secret}\n")] {
         let encoded = STANDARD.encode(plain);
@@ -39,10 +55,9 @@ pub fn of(secret: &str) -> Vec<String> {
         pieces.push(encoded);
     }
     for offset in 0..3 {
-        pieces.extend([&STANDARD, &URL_SAFE].map(|alphabet| embedded_base64(alphabet, trimmed, offset)));
+        pieces.extend([&STANDARD, &URL_SAFE].map(|alphabet| embedded_base64(alphabet, secret.trim(), offset)));
     }
-    forms.extend(pieces.into_iter().filter(|piece| piece.len() >= MIN_PIECE_BYTES));
-    forms
+    pieces
 }
 
 /// The characters that depend on the secret alone when `offset` other bytes come before it, as in `user:password`.

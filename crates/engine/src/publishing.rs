@@ -1,0 +1,199 @@
+//! Publishing artifacts and stashes while other jobs do the same.
+//!
+//! Files are first copied to a staging folder, and only then moved under their name, one publication at a time. A
+//! publication therefore appears whole or not at all, and two are never mixed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::Path;
+
+use parking_lot::Mutex;
+use pipewright_model::{NoteKind, RunTree};
+use pipewright_worker::tree::{self, Unpacked, about};
+use pipewright_worker::{Cancel, Worker, WorkerError};
+
+use crate::artifacts::MAX_NAME_BYTES;
+use crate::{ArtifactError, Artifacts, Node, upkeep};
+
+/// What a publication does if its name is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfPresent {
+    /// Its files join those that are there.
+    Add,
+    Replace,
+    /// It fails, unless all that is there comes from an earlier attempt of the same job.
+    Refuse,
+}
+
+pub struct Publication<'a> {
+    pub name: &'a str,
+    /// A folder or a file on the job's machine.
+    pub from: &'a str,
+    /// Only these paths below `from`.
+    pub paths: Option<Vec<String>>,
+    pub if_present: IfPresent,
+}
+
+/// Who has published under each name. The keys are in lower case, since names ignore case.
+#[derive(Default)]
+pub(crate) struct Claims(Mutex<HashMap<String, Claim>>);
+
+#[derive(Default)]
+struct Claim {
+    /// The keys of the jobs that have published under the name. An earlier run may not tell them.
+    jobs: BTreeSet<String>,
+    bytes: u64,
+    /// Whether it comes from an attempt that is being repeated, so that its job may publish it anew.
+    is_superseded: bool,
+}
+
+impl Claim {
+    fn belongs_only_to(&self, job: &str) -> bool {
+        self.jobs.iter().all(|publisher| publisher == job)
+    }
+}
+
+impl Claims {
+    /// Takes in the artifacts of the run that this one goes on from.
+    pub fn adopt(&self, artifacts: &Artifacts, earlier: &RunTree) {
+        let mut claims = self.0.lock();
+        for name in artifacts.names() {
+            let bytes = upkeep::size_of(&artifacts.folder().join(&name));
+            claims.insert(name.to_ascii_lowercase(), Claim { bytes, is_superseded: true, ..Claim::default() });
+        }
+        for (node, name) in earlier.notes_of(NoteKind::Artifact) {
+            if let Some(job) = node.and_then(|node| earlier.job_of(node.id))
+                && let Some(claim) = claims.get_mut(&name.to_ascii_lowercase())
+            {
+                claim.jobs.insert(job.info.key.to_string());
+            }
+        }
+    }
+
+    /// The step that published this artifact is carried over, so the artifact counts as this run's own.
+    pub fn confirm(&self, name: &str) {
+        if let Some(claim) = self.0.lock().get_mut(&name.to_ascii_lowercase()) {
+            claim.is_superseded = false;
+        }
+    }
+}
+
+impl Node {
+    pub fn publish_artifact(
+        &self,
+        publication: Publication<'_>,
+        worker: &Worker,
+        cancel: &Cancel,
+    ) -> Result<Unpacked, ArtifactError> {
+        let shelf = Shelf { artifacts: self.run().artifacts(), claims: &self.run().0.artifact_claims, step: self };
+        shelf.publish(publication, worker, cancel)
+    }
+
+    pub fn publish_stash(
+        &self,
+        publication: Publication<'_>,
+        worker: &Worker,
+        cancel: &Cancel,
+    ) -> Result<Unpacked, ArtifactError> {
+        let shelf = Shelf { artifacts: self.run().stashes(), claims: &self.run().0.stash_claims, step: self };
+        shelf.publish(publication, worker, cancel)
+    }
+
+    /// Lets this job, which starts again, publish anew what it has published itself.
+    pub fn supersede_own_artifacts(&self) {
+        for claim in self.run().0.artifact_claims.0.lock().values_mut() {
+            if claim.belongs_only_to(self.job_key()) {
+                claim.is_superseded = true;
+            }
+        }
+    }
+}
+
+/// The artifacts or the stashes of a run, as one step publishes to them.
+struct Shelf<'a> {
+    artifacts: Artifacts,
+    claims: &'a Claims,
+    step: &'a Node,
+}
+
+impl Shelf<'_> {
+    fn publish(
+        &self,
+        publication: Publication<'_>,
+        worker: &Worker,
+        cancel: &Cancel,
+    ) -> Result<Unpacked, ArtifactError> {
+        let Publication { name, from, paths, if_present } = publication;
+        check_name(name)?;
+        // This spares a publication that is bound to be refused its transfer. The check that counts comes afterwards.
+        let room = self.room_for(name, if_present, &self.claims.0.lock())?;
+
+        let run_folder = self.step.run().folder();
+        let staging = tempfile::Builder::new().prefix("staging-").tempdir_in(run_folder.path());
+        let staging = staging.map_err(about(run_folder.path()))?;
+        let staged = staging.path().join("files");
+        let received = match worker.fetch_tree_within(room, from, paths, &staged, cancel) {
+            Err(WorkerError::TooLarge) => return Err(self.too_large(name)),
+            received => received?,
+        };
+
+        let mut claims = self.claims.0.lock();
+        if received.bytes > self.room_for(name, if_present, &claims)? {
+            return Err(self.too_large(name));
+        }
+        let target = self.artifacts.path(name).unwrap_or_else(|_| self.artifacts.folder().join(name));
+        let claim = claims.entry(name.to_ascii_lowercase()).or_default();
+        if if_present != IfPresent::Add && target.exists() {
+            fs::rename(&target, staging.path().join("replaced")).map_err(about(&target))?;
+            *claim = Claim::default();
+        }
+        self.move_in(&staged, &target)?;
+        claim.jobs.insert(self.step.job_key().into());
+        claim.bytes += received.bytes;
+        claim.is_superseded = false;
+        Ok(received)
+    }
+
+    /// How many bytes may be published under `name`, if any may.
+    fn room_for(
+        &self,
+        name: &str,
+        if_present: IfPresent,
+        claims: &HashMap<String, Claim>,
+    ) -> Result<u64, ArtifactError> {
+        let limit = u64::from(self.limit_mib()) << 20;
+        let Some(claim) = claims.get(&name.to_ascii_lowercase()) else { return Ok(limit) };
+        match if_present {
+            IfPresent::Add => Ok(limit.saturating_sub(claim.bytes)),
+            IfPresent::Replace => Ok(limit),
+            IfPresent::Refuse if claim.is_superseded && claim.belongs_only_to(self.step.job_key()) => Ok(limit),
+            IfPresent::Refuse => {
+                Err(ArtifactError::Exists { name: name.into(), publisher: claim.jobs.first().cloned() })
+            }
+        }
+    }
+
+    fn move_in(&self, staged: &Path, target: &Path) -> Result<(), ArtifactError> {
+        if target.exists() {
+            return Ok(tree::move_into(staged, target)?);
+        }
+        fs::create_dir_all(self.artifacts.folder()).map_err(about(self.artifacts.folder()))?;
+        Ok(fs::rename(staged, target).map_err(about(target))?)
+    }
+
+    fn limit_mib(&self) -> u32 {
+        self.step.run().settings().history.artifact_mib
+    }
+
+    fn too_large(&self, name: &str) -> ArtifactError {
+        ArtifactError::TooLarge { name: name.into(), limit_mib: self.limit_mib() }
+    }
+}
+
+fn check_name(name: &str) -> Result<(), ArtifactError> {
+    let is_unfit = |c: char| c == '/' || c == '\\' || c.is_control();
+    if matches!(name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(is_unfit) {
+        return Err(ArtifactError::BadName(name.into()));
+    }
+    Ok(())
+}
