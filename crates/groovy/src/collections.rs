@@ -13,7 +13,7 @@ use rustc_hash::FxBuildHasher;
 use crate::Value;
 use crate::ast::Name;
 
-/// Something that scripts can change. Dropping a long chain of these does not recurse.
+/// A value that scripts can change. Dropping a long chain of these does not overflow the stack.
 #[derive(Default)]
 pub(crate) struct Shared<T: Default + 'static>(Mutex<T>);
 
@@ -45,26 +45,38 @@ impl<T: Default + 'static> Drop for Shared<T> {
             static DEPTH: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
             static POSTPONED: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
         }
-        let (content, depth) = (std::mem::take(self.0.get_mut()), DEPTH.get());
+        let content = std::mem::take(self.0.get_mut());
+        let depth = DEPTH.get();
         if depth == MAX_DEPTH {
-            return POSTPONED.with_borrow_mut(|postponed| postponed.push(Box::new(content)));
+            POSTPONED.with_borrow_mut(|postponed| postponed.push(Box::new(content)));
+            return;
         }
         DEPTH.set(depth + 1);
         drop(content);
-        while depth == 0 && POSTPONED.try_with(|it| it.borrow_mut().pop()).is_ok_and(|next| next.is_some()) {}
+        // The outermost drop finishes what the deepest ones postponed, which may postpone more.
+        if depth == 0 {
+            while let Ok(Some(postponed)) = POSTPONED.try_with(|postponed| postponed.borrow_mut().pop()) {
+                drop(postponed);
+            }
+        }
         DEPTH.set(depth);
     }
 }
 
+/// A Groovy list, or a Java array.
 pub struct List {
-    /// The type of an array's elements.
-    pub(crate) element: Option<Name>,
+    /// The type of an array's elements. A list has none.
+    pub(crate) element_type: Option<Name>,
     pub(crate) items: Shared<Vec<Value>>,
 }
 
 impl List {
-    pub(crate) fn new(element: Option<Name>, items: Vec<Value>) -> Arc<Self> {
-        Arc::new(Self { element, items: Shared::new(items) })
+    pub(crate) fn new(element_type: Option<Name>, items: Vec<Value>) -> Arc<Self> {
+        Arc::new(Self { element_type, items: Shared::new(items) })
+    }
+
+    pub(crate) fn is_array(&self) -> bool {
+        self.element_type.is_some()
     }
 
     pub fn to_vec(&self) -> Vec<Value> {
@@ -72,7 +84,7 @@ impl List {
     }
 }
 
-/// A value as Java's `equals` and `hashCode` see it when it is stored.
+/// A snapshot of a value, taken when it is stored in a map or set, that compares as Java's `equals` would.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Key {
     Null,
@@ -80,8 +92,10 @@ pub(crate) enum Key {
     Long(i64),
     Text(Arc<str>),
     GString(Arc<str>),
+    /// Any other immutable value, as its class's name and its text.
     Scalar(String, String),
     Parts(Vec<Key>),
+    /// A value that is equal only to itself, as its address.
     Identity(usize),
 }
 
@@ -99,7 +113,7 @@ impl Hash for Key {
     }
 }
 
-/// Finds a [`Key::Text`] without making one.
+/// Looks up a [`Key::Text`] without allocating one.
 #[derive(Hash)]
 struct TextKey<'a>(&'a str);
 
@@ -111,11 +125,14 @@ impl Equivalent<Key> for TextKey<'_> {
 
 impl Key {
     pub fn of(value: &Value) -> Self {
-        Self::within(value, 32, &mut 100_000)
+        const MAX_DEPTH: usize = 32;
+        const MAX_PARTS: usize = 100_000;
+        let mut budget = MAX_PARTS;
+        Self::bounded(value, MAX_DEPTH, &mut budget)
     }
 
-    /// Past the depth or the budget, as in a list that holds itself, a value counts by identity.
-    fn within(value: &Value, depth: usize, budget: &mut usize) -> Self {
+    /// Once `depth` or `budget` runs out, as it does in a list that holds itself, a value counts by identity.
+    fn bounded(value: &Value, depth: usize, budget: &mut usize) -> Self {
         *budget = budget.saturating_sub(1);
         let parts = match value {
             Value::Null => return Self::Null,
@@ -124,44 +141,48 @@ impl Key {
             Value::Str(text) => return Self::Text(text.shared().clone()),
             Value::GStr(string) => return Self::GString(string.text.shared().clone()),
             _ if depth == 0 || *budget == 0 => None,
-            Value::List(list) if list.element.is_none() => Some(list.to_vec()),
+            Value::List(list) if !list.is_array() => Some(list.to_vec()),
             Value::Set(map) | Value::Map(map) => {
-                Some(map.entries().into_iter().map(|(k, v)| Value::entry(k, v, None)).collect())
+                Some(map.entries().into_iter().map(|(key, value)| Value::entry(key, value, None)).collect())
             }
-            Value::Entry(entry) => Some(<[Value; 2]>::from(entry.pair.get()).into()),
+            Value::Entry(entry) => {
+                let (key, value) = entry.pair.get();
+                Some(vec![key, value])
+            }
             Value::Range(range) => Some((0..range.len().min(*budget)).map(|index| range.at(index)).collect()),
-            Value::Object(object) if object.ordinal().is_some() => {
-                return Self::Int(object.ordinal().unwrap_or(0)).tagged(value);
+            Value::Object(object) if let Some(ordinal) = object.ordinal() => {
+                let enum_class = Self::Scalar(value.class_name().into(), String::new());
+                return Self::Parts(vec![enum_class, Self::Int(ordinal)]);
             }
             Value::Object(object) if object.class.equals_by_value() => {
-                Some(object.properties().into_iter().map(|it| it.1).collect())
+                Some(object.properties().into_iter().map(|(_, value)| value).collect())
             }
             Value::Native(object) => object.value().map(|value| vec![object.class_name().into(), value]),
             _ => None,
         };
         let Some(parts) = parts else {
-            let scalar = || Self::Scalar(value.class_name().into(), value.scalar_text().unwrap_or_default().into());
-            return value.address().map_or_else(scalar, Self::Identity);
+            return match value.address() {
+                Some(address) => Self::Identity(address),
+                None => Self::Scalar(value.class_name().into(), value.scalar_text().unwrap_or_default().into()),
+            };
         };
-        let mut keys: Vec<Key> = parts.iter().map(|part| Self::within(part, depth - 1, budget)).collect();
+        let mut keys: Vec<Key> = parts.iter().map(|part| Self::bounded(part, depth - 1, budget)).collect();
         if matches!(value, Value::Set(_) | Value::Map(_)) {
+            // Order does not matter in a set or map. The tag keeps a set from being equal to a map.
             keys.sort();
-            return Self::Parts(vec![Self::Identity(matches!(value, Value::Set(_)).into()), Self::Parts(keys)]);
+            let tag = Self::Identity(matches!(value, Value::Set(_)).into());
+            return Self::Parts(vec![tag, Self::Parts(keys)]);
         }
         Self::Parts(keys)
     }
-
-    fn tagged(self, value: &Value) -> Self {
-        Self::Parts(vec![Self::Scalar(value.class_name().into(), String::new()), self])
-    }
 }
 
-/// Keeps the order of insertion, or of its keys.
+/// A `LinkedHashMap`, or a `TreeMap` if it is `sorted`. A set is a map whose values are all null.
 #[derive(Default)]
 pub struct Map {
     pub(crate) sorted: bool,
     table: Shared<Table>,
-    /// The closure of `withDefault`.
+    /// The closure given to `withDefault`, which supplies the value of a missing key.
     pub(crate) default: Shared<Option<Value>>,
 }
 
@@ -170,20 +191,20 @@ pub struct Map {
 struct Table {
     rows: IndexMap<Key, Row, FxBuildHasher>,
     insertions: u64,
-    is_disordered: bool,
+    needs_sorting: bool,
 }
 
 struct Row {
     key: Value,
     value: Value,
-    /// How many insertions came before it.
+    /// How many insertions came before this row's.
     rank: u64,
 }
 
 impl Map {
     pub(crate) fn of(entries: impl IntoIterator<Item = (Value, Value)>, sorted: bool) -> Arc<Self> {
         let map = Self { sorted, ..Self::default() };
-        entries.into_iter().for_each(|(key, value)| _ = map.insert(key, value));
+        map.insert_all(entries);
         Arc::new(map)
     }
 
@@ -192,12 +213,12 @@ impl Map {
         self.table.lock().rows.get(&key).map(|row| row.value.clone())
     }
 
-    /// Like `get` with a String.
+    /// Like `get` with a String key, but without allocating one.
     pub(crate) fn get_named(&self, name: &str) -> Option<Value> {
         self.table.lock().rows.get(&TextKey(name)).map(|row| row.value.clone())
     }
 
-    /// Like `insert` with a String.
+    /// Like `insert` with a String key, which is allocated only if it is new.
     pub(crate) fn insert_named(&self, name: &str, value: Value) -> Option<Value> {
         if let Some(row) = self.table.lock().rows.get_mut(&TextKey(name)) {
             return Some(std::mem::replace(&mut row.value, value));
@@ -205,24 +226,26 @@ impl Map {
         self.insert(name, value)
     }
 
-    /// Gives the value that was there.
+    /// Returns the value that the key had before.
     pub fn insert(&self, key: impl Into<Value>, value: Value) -> Option<Value> {
         let key = key.into();
-        let (frozen, mut table) = (Key::of(&key), self.table.lock());
+        let table_key = Key::of(&key);
+        let mut table = self.table.lock();
         let rank = table.insertions;
-        match table.rows.entry(frozen) {
+        match table.rows.entry(table_key) {
             Entry::Occupied(mut row) => return Some(std::mem::replace(&mut row.get_mut().value, value)),
             Entry::Vacant(row) => row.insert(Row { key, value, rank }),
         };
         table.insertions += 1;
-        table.is_disordered |= self.sorted;
+        table.needs_sorting |= self.sorted;
         None
     }
 
     pub fn remove(&self, key: impl Into<Value>) -> Option<Value> {
-        let (key, mut table) = (Key::of(&key.into()), self.table.lock());
+        let key = Key::of(&key.into());
+        let mut table = self.table.lock();
         let row = table.rows.swap_remove(&key)?;
-        table.is_disordered = true;
+        table.needs_sorting = true;
         Some(row.value)
     }
 
@@ -236,11 +259,13 @@ impl Map {
 
     fn in_order<T>(&self, read: impl Fn(&Row) -> T) -> Vec<T> {
         let mut table = self.table.lock();
-        if std::mem::take(&mut table.is_disordered) {
-            table.rows.sort_by(|key, row, other_key, other| match self.sorted {
-                true => key.cmp(other_key),
-                false => row.rank.cmp(&other.rank),
-            });
+        if table.needs_sorting {
+            if self.sorted {
+                table.rows.sort_keys();
+            } else {
+                table.rows.sort_by(|_, row, _, other| row.rank.cmp(&other.rank));
+            }
+            table.needs_sorting = false;
         }
         table.rows.values().map(read).collect()
     }
@@ -251,6 +276,12 @@ impl Map {
 
     pub(crate) fn replace(&self, entries: impl IntoIterator<Item = (Value, Value)>) {
         self.table.lock().rows.clear();
-        entries.into_iter().for_each(|(key, value)| _ = self.insert(key, value));
+        self.insert_all(entries);
+    }
+
+    pub(crate) fn insert_all(&self, entries: impl IntoIterator<Item = (Value, Value)>) {
+        for (key, value) in entries {
+            self.insert(key, value);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Exceptions on their way up.
+//! Groovy exceptions, which travel through the interpreter as Rust errors.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,12 +11,13 @@ use crate::{Class, Object, Value};
 
 pub type Result<T = Value> = std::result::Result<T, Thrown>;
 
+/// An exception that has been thrown and not yet caught.
 #[derive(Clone)]
 pub struct Thrown(pub Arc<Object>);
 
 #[derive(Clone, Debug)]
 pub struct StackFrame {
-    /// Empty for a closure.
+    /// The method's name, which is empty for a closure.
     pub function: Name,
     pub span: Span,
 }
@@ -33,13 +34,13 @@ impl Thrown {
         Self(object)
     }
 
-    /// Ends the script. No `catch` takes it, though `finally` blocks run.
+    /// An exception that ends the script. No `catch` matches it, though `finally` blocks run.
     pub fn halt(message: impl Into<Value>) -> Self {
         Self::new("Halt", message)
     }
 
-    pub(crate) fn too_large(limit: usize, of: &str) -> Self {
-        Self::new("OutOfMemoryError", format!("the limit is {limit} {of}"))
+    pub(crate) fn too_large(limit: usize, unit: &str) -> Self {
+        Self::new("OutOfMemoryError", format!("the limit is {limit} {unit}"))
     }
 
     pub fn is_a(&self, class: &str) -> bool {
@@ -54,7 +55,7 @@ impl Thrown {
         Some(self.0.field(MESSAGE)?.as_str()?.to_string())
     }
 
-    /// Innermost first.
+    /// The calls in progress when the exception was first thrown, innermost first.
     pub fn stack(&self) -> &[StackFrame] {
         self.0.stack.get().map_or(&[], Vec::as_slice)
     }

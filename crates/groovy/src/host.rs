@@ -1,4 +1,4 @@
-//! What a script's surroundings supply.
+//! The interface between the interpreter and the program that embeds it, which is called the host.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -8,17 +8,18 @@ use pipewright_source::Span;
 
 use crate::{Class, Result, Thrown, Value, Vm};
 
+/// The resources that a script may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Calls in progress, or levels of data being printed or compared.
+    /// How deep calls may nest, and data that is being printed or compared.
     pub depth: usize,
-    /// Loop turns and calls that a branch may make without waiting for its host.
+    /// How many loop iterations and calls a branch may make without waiting for its host.
     pub turns: u64,
     /// How long the whole script may take, not counting what it does in [`Vm::untimed`].
     pub time: Option<Duration>,
-    /// Compared with [`Host::memory_in_use`].
+    /// The script is halted when [`Host::memory_in_use`] exceeds this.
     pub memory_bytes: usize,
-    /// Whether [`crate::UNKNOWN`] has its meaning.
+    /// Whether this is a dry run, in which a string that contains [`crate::UNKNOWN`] is an unknown value.
     pub rehearsal: bool,
 }
 
@@ -28,29 +29,30 @@ impl Default for Limits {
     }
 }
 
-/// Each branch has its own, and may swap it for the length of a block.
+/// Everything outside the script. Each parallel branch has its own host, and may swap it for the length of a block.
 pub trait Host: Any + Send + Sync {
-    /// `println` and its kin.
+    /// Writes the output of `println`, `print` and `printf`.
     fn print(&self, vm: &mut Vm, text: &str) -> Result<()>;
 
-    /// Milliseconds since 1970.
+    /// The time, in milliseconds since 1970.
     fn now(&self) -> i64;
 
     fn random(&self) -> u64;
 
-    /// The script has reached Groovy that this crate lacks. The exception follows, and the script may catch it.
+    /// Reports that the script used a feature that is not implemented here.
+    /// An exception follows, which the script may catch.
     fn gap(&self, message: &str, at: Option<Span>);
 
-    /// In a rehearsal, the script's course has depended on an unknown value.
+    /// Reports that, in a dry run, the script's control flow depended on an unknown value.
     fn guessed(&self, _at: Option<Span>) {}
 
-    /// An exception has reached a `try`, whose `catch` and `finally` come next.
+    /// Reports that an exception has reached a `try`, whose `catch` and `finally` run next.
     fn handling(&self, _thrown: &Thrown) {}
 
-    /// A `catch` has ended, with `next` if it threw.
+    /// Reports that a `catch` block has ended. `next` is the exception that the block threw, if any.
     fn handled(&self, _thrown: &Thrown, _next: Option<&Thrown>) {}
 
-    /// Asked now and then while a script computes. An error is thrown in the script.
+    /// Called at intervals while a script computes. An error is thrown in the script, which interrupts it.
     fn poll(&self) -> Result<()> {
         Ok(())
     }
@@ -59,32 +61,33 @@ pub trait Host: Any + Send + Sync {
         0
     }
 
-    /// A call on `script` that none of its own methods fits.
+    /// Handles a call on `script` that matches none of its own methods. `None` means that the host has no such method.
     fn call(&self, _vm: &mut Vm, _script: &Value, _name: &str, _args: &[Value]) -> Result<Option<Value>> {
         Ok(None)
     }
 
-    /// The last resort, when nothing has taken a call on a script.
+    /// Called last, when nothing has handled a call on a script. `otherwise` is the exception that Groovy would throw.
     fn unknown_call(&self, _vm: &mut Vm, _name: &str, _args: &[Value], otherwise: Thrown) -> Result {
         Err(otherwise)
     }
 
-    /// A name that is neither a field of `script` nor in its binding.
+    /// Reads a property that is neither a field of `script` nor in its binding.
     fn property(&self, _vm: &mut Vm, _script: &Value, _name: &str) -> Result<Option<Value>> {
         Ok(None)
     }
 
-    /// The last resort, when a script reads a name that nothing has.
+    /// Called last, when a script reads a name that nothing defines.
+    /// `otherwise` is the exception that Groovy would throw.
     fn unknown_property(&self, _vm: &mut Vm, _name: &str, otherwise: Thrown) -> Result {
         Err(otherwise)
     }
 
-    /// A class that is not yet known, by its full name. The host may [`Vm::load`] it.
+    /// Finds a class that is not yet loaded, by its full name. The host may [`Vm::load`] it.
     fn class(&self, _vm: &mut Vm, _name: &str) -> Result<Option<Arc<Class>>> {
         Ok(None)
     }
 
-    /// A static method of one of the host's classes. A constructor is called `new`, and a field has no `args`.
+    /// Calls a static method of one of the host's classes. A constructor is named `new`, and a field has no `args`.
     fn class_member(
         &self,
         _vm: &mut Vm,
@@ -95,29 +98,30 @@ pub trait Host: Any + Send + Sync {
         Ok(None)
     }
 
-    /// Packages that every file imports, besides Groovy's.
+    /// The packages that every file imports, besides Groovy's default imports.
     fn imports(&self) -> &[&str] {
         &[]
     }
 }
 
-/// An object written in Rust. An answer of `None` means that it has no such member.
+/// An object implemented in Rust. Its methods return `None` if it has no such member.
 pub trait Native: Any + Send + Sync {
     fn class_name(&self) -> &str;
 
     fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Result<Option<Value>>;
 
-    /// Tried before `getName()`, and for `it[name]`. It also answers for `getName()`, if `call` does not.
+    /// Reads a property. This is tried before `getName()`, and serves `it[name]`.
+    /// It also serves `getName()` if `call` does not.
     fn get(&self, _vm: &mut Vm, _name: &str) -> Result<Option<Value>> {
         Ok(None)
     }
 
-    /// Tried before `setName(value)`. It says whether there is such a property.
+    /// Writes a property, and returns whether it exists. This is tried before `setName(value)`.
     fn set(&self, _vm: &mut Vm, _name: &str, _value: &Value) -> Result<bool> {
         Ok(false)
     }
 
-    /// What it is equal to, ordered by and printed as, unless `call` has a `toString`.
+    /// The value by which the object is compared and ordered. It is printed too, unless `call` has a `toString`.
     fn value(&self) -> Option<Value> {
         None
     }

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::Class;
 
-/// A package on a line, then its classes, each with its supertypes after `<`. Supertypes come first.
+/// Each line is a package and then its classes, each with its supertypes after `<`.
+/// A class must be listed before any class that extends it.
 const HIERARCHY: &str = "
 java.io Serializable
 java.lang Object Comparable Iterable CharSequence Cloneable Runnable Class Enum<Comparable,Serializable Number<Serializable
@@ -60,7 +61,7 @@ pipewright Halt
 pub(crate) const DEFAULT_IMPORTS: &[&str] =
     &["java.lang", "java.util", "java.io", "java.net", "groovy.lang", "groovy.util"];
 
-/// By full name and by simple name.
+/// The built-in classes, each under both its full name and its simple name.
 static CLASSES: LazyLock<FxHashMap<String, Arc<Class>>> = LazyLock::new(|| {
     let mut classes = FxHashMap::<String, Arc<Class>>::default();
     for (package, names) in HIERARCHY.lines().filter_map(|line| line.split_once(' ')) {
@@ -68,19 +69,20 @@ static CLASSES: LazyLock<FxHashMap<String, Arc<Class>>> = LazyLock::new(|| {
             let (name, parents) = entry.split_once('<').unwrap_or((entry, ""));
             let supertypes: Vec<_> = parents.split(',').filter_map(|parent| classes.get(parent).cloned()).collect();
             let class = Class::new(&format!("{package}.{name}"), supertypes);
-            classes.extend([(class.name.to_string(), class.clone()), (name.to_string(), class)]);
+            classes.insert(class.name.to_string(), class.clone());
+            classes.insert(name.to_string(), class);
         }
     }
     classes
 });
 
 impl Class {
-    /// A class with no Groovy in it, such as a host's exception.
+    /// Makes a class that has no Groovy source, such as one of the host's exceptions.
     pub fn new(name: &str, supertypes: Vec<Arc<Class>>) -> Arc<Self> {
         Arc::new(Self { name: name.into(), supertypes: supertypes.into(), ..Self::default() })
     }
 
-    /// One of Java's or Groovy's, by its full or simple name.
+    /// Finds a built-in class of Java or Groovy by its full or simple name.
     pub fn java(name: &str) -> Option<Arc<Self>> {
         CLASSES.get(name).cloned()
     }

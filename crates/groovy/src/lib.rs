@@ -1,9 +1,9 @@
-//! Groovy 2.4: a parser and a tree walker. Whatever lies outside the script is reached through a [`Host`].
+//! A parser and tree-walking interpreter for Groovy 2.4. A script reaches the outside world only through a [`Host`].
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 //!
-//! `syntax` turns text into a tree whose local variables have slots, `vm` walks it, and `library` holds the methods of
-//! Java's and Groovy's own types, a file for each. Start at [`parse`] and [`Vm::start`].
+//! `syntax` turns text into a syntax tree, `vm` interprets it, and `library` holds the methods of Java's and Groovy's
+//! own types, with a file for each type. Start at [`parse`] and [`Vm::start`].
 
 mod class;
 mod collections;

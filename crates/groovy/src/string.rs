@@ -8,20 +8,21 @@ use std::sync::{Arc, OnceLock};
 use crate::UNKNOWN;
 use crate::collections::Shared;
 
-/// Up to here, copying or counting a text costs less than keeping track of it.
+/// Up to this length, copying or scanning a text costs less than keeping track of its parts.
 const SHORT_BYTES: usize = 256;
 
+/// An immutable string that is cheap to clone. A long one is a rope: a tree of the texts that it was joined from.
 #[derive(Clone)]
 pub struct Text(Form);
 
 #[derive(Clone)]
 enum Form {
     Short(Arc<str>),
-    Long(Arc<Long>),
+    Long(Arc<Rope>),
 }
 
-/// Has `halves` until it is first read, and `whole` from then on.
-struct Long {
+/// A long text. One that was joined has `halves` until it is first read, and `whole` from then on.
+struct Rope {
     whole: OnceLock<Arc<str>>,
     halves: Shared<Option<(Text, Text)>>,
     bytes: usize,
@@ -30,7 +31,7 @@ struct Long {
 }
 
 impl Text {
-    /// In bytes.
+    /// The length in bytes.
     pub(crate) fn len(&self) -> usize {
         match &self.0 {
             Form::Short(text) => text.len(),
@@ -51,11 +52,13 @@ impl Text {
         if let Form::Long(long) = &self.0 { *long.chars.get_or_init(count) } else { count() }
     }
 
+    /// Whether the text contains [`UNKNOWN`]. That marker is not ASCII, so most texts need no search.
     pub(crate) fn holds_unknown(&self) -> bool {
         let search = || !self.is_ascii() && self.contains(UNKNOWN);
         if let Form::Long(long) = &self.0 { *long.holds_unknown.get_or_init(search) } else { search() }
     }
 
+    /// The text in one piece. The first call on a rope copies its parts together.
     pub(crate) fn shared(&self) -> &Arc<str> {
         match &self.0 {
             Form::Short(text) => text,
@@ -70,13 +73,13 @@ impl Text {
             joined[self.len()..][..next.len()].copy_from_slice(next.as_bytes());
             return str::from_utf8(&joined[..self.len() + next.len()]).unwrap_or_default().into();
         }
-        // Short additions gather in one piece, or each character could cost a node.
+        // A short addition is merged with the short half beside it. Otherwise each character could cost a node.
         let halves = match (self.halves(), next.halves()) {
             (Some((head, tail)), _) if tail.len() + next.len() <= SHORT_BYTES => (head, tail.join(next)),
             (_, Some((head, tail))) if self.len() + head.len() <= SHORT_BYTES => (self.join(&head), tail),
             _ => (self.clone(), next.clone()),
         };
-        Self(Form::Long(Arc::new(Long {
+        Self(Form::Long(Arc::new(Rope {
             whole: OnceLock::new(),
             halves: Shared::new(Some(halves)),
             bytes: self.len() + next.len(),
@@ -90,10 +93,13 @@ impl Text {
     }
 }
 
-impl Long {
+impl Rope {
     fn assemble(&self) -> Arc<str> {
         let mut whole = String::with_capacity(self.bytes);
-        let mut pending: Vec<Text> = self.halves.lock().take().into_iter().flat_map(|(a, b)| [b, a]).collect();
+        let mut pending = vec![];
+        if let Some((first, second)) = self.halves.lock().take() {
+            pending.extend([second, first]);
+        }
         while let Some(part) = pending.pop() {
             match part.halves() {
                 Some((first, second)) => pending.extend([second, first]),
@@ -118,13 +124,12 @@ impl<T: Into<Arc<str>>> From<T> for Text {
         if text.len() <= SHORT_BYTES {
             return Self(Form::Short(text));
         }
-        let (chars, holds_unknown) = Default::default();
-        Self(Form::Long(Arc::new(Long {
+        Self(Form::Long(Arc::new(Rope {
             bytes: text.len(),
             whole: text.into(),
             halves: Shared::default(),
-            chars,
-            holds_unknown,
+            chars: OnceLock::new(),
+            holds_unknown: OnceLock::new(),
         })))
     }
 }
@@ -152,8 +157,10 @@ mod tests {
         ) {
             let mut all: Vec<(Text, String)> = starts.into_iter().map(|it| (it.as_str().into(), it)).collect();
             for (left, right, read_now) in joins {
-                let (left, right) = (left.get(&all), right.get(&all));
-                let (text, string) = (left.0.join(&right.0), format!("{}{}", left.1, right.1));
+                let (left_text, left_string) = left.get(&all);
+                let (right_text, right_string) = right.get(&all);
+                let text = left_text.join(right_text);
+                let string = format!("{left_string}{right_string}");
                 prop_assert_eq!((text.len(), text.char_count()), (string.len(), string.chars().count()));
                 prop_assert!(!read_now || *text == string);
                 all.push((text, string));

@@ -1,4 +1,4 @@
-//! Values.
+//! The values that a script computes with, and their conversions from Rust's types.
 
 use std::any::Any;
 use std::fmt;
@@ -10,7 +10,7 @@ use bigdecimal::num_bigint::BigInt;
 use crate::collections::Shared;
 use crate::{Class, Closure, List, Map, Native, Object, Result, Text, Thrown};
 
-/// Stands for text that a rehearsal cannot know. A string that holds it is itself unknown.
+/// Stands for text that a dry run cannot know. A string that contains it is itself unknown.
 pub const UNKNOWN: &str = "‹unknown›";
 
 pub(crate) const MAX_TEXT_BYTES: usize = 128 << 20;
@@ -24,14 +24,16 @@ pub enum Value {
     Bool(bool),
     Int(i32),
     Long(i64),
+    /// A `BigInteger`.
     Big(Arc<BigInt>),
+    /// A `BigDecimal`.
     Decimal(Arc<BigDecimal>),
     Float(f32),
     Double(f64),
     Char(char),
     Str(Text),
     GStr(Arc<GString>),
-    /// Also an array.
+    /// A list or an array.
     List(Arc<List>),
     Set(Arc<Map>),
     Map(Arc<Map>),
@@ -43,23 +45,28 @@ pub enum Value {
     Native(Arc<dyn Native>),
 }
 
+/// An interpolated string.
 pub struct GString {
     pub(crate) text: Text,
-    /// Kept only if one of them can change, in which case reading a variable renders them again.
+    /// The interpolated values. They are kept only if one of them can change, in which case the text is rendered again
+    /// whenever a variable that holds the string is read.
     pub(crate) pieces: Option<Shared<Vec<Value>>>,
 }
 
+/// A `Map.Entry`.
 pub struct Entry {
     pub(crate) pair: Shared<(Value, Value)>,
+    /// The map that the entry came from, which `setValue` writes through to.
     pub(crate) map: Option<Arc<Map>>,
 }
 
-/// Of integers or of characters.
+/// A range of integers or of characters, which may run downwards.
 pub struct Range {
     pub(crate) from: i64,
     pub(crate) to: i64,
     pub(crate) inclusive: bool,
-    pub(crate) chars: bool,
+    /// Whether `from` and `to` are the codes of characters.
+    pub(crate) of_chars: bool,
 }
 
 impl Range {
@@ -68,11 +75,14 @@ impl Range {
     }
 
     pub(crate) fn at(&self, index: usize) -> Value {
-        let number = self.from.wrapping_add(index as i64 * if self.to < self.from { -1 } else { 1 });
-        match char::from_u32(number as u32).filter(|_| self.chars) {
-            Some(c) => c.to_string().into(),
-            None => Value::integer(number),
+        let step = if self.to < self.from { -1 } else { 1 };
+        let number = self.from.wrapping_add(index as i64 * step);
+        if self.of_chars
+            && let Some(c) = char::from_u32(number as u32)
+        {
+            return c.to_string().into();
         }
+        Value::integer(number)
     }
 }
 
@@ -114,7 +124,8 @@ impl Value {
         i32::try_from(number).map_or(Self::Long(number), Self::Int)
     }
 
-    pub(crate) fn narrowest(number: BigInt) -> Self {
+    /// The first of `Integer`, `Long` and `BigInteger` that can hold `number`.
+    pub(crate) fn narrowest_integer(number: BigInt) -> Self {
         i64::try_from(&number).map_or_else(|_| Self::Big(number.into()), Self::integer)
     }
 
@@ -137,17 +148,17 @@ impl Value {
         matches!(self, Self::Int(_) | Self::Long(_) | Self::Big(_))
     }
 
-    /// A list, array, set or range.
+    /// Whether this is a list, array, set or range.
     pub fn is_sequence(&self) -> bool {
         matches!(self, Self::List(_) | Self::Set(_) | Self::Range(_))
     }
 
-    /// Of a String or GString.
+    /// The text of a String or GString.
     pub fn as_str(&self) -> Option<&str> {
         self.as_text().map(|text| &**text)
     }
 
-    /// Like `as_str`, but a text that was joined from parts stays in them.
+    /// Like `as_str`, but a long text is not copied into one piece.
     pub(crate) fn as_text(&self) -> Option<&Text> {
         match self {
             Self::Str(text) => Some(text),
@@ -156,7 +167,7 @@ impl Value {
         }
     }
 
-    /// Of an `Integer` or `Long`.
+    /// The number in an `Integer` or `Long`.
     pub fn as_int(&self) -> Option<i64> {
         match self {
             Self::Int(number) => Some((*number).into()),
@@ -173,12 +184,12 @@ impl Value {
         if let Self::Native(object) = self { (&**object as &dyn Any).downcast_ref() } else { None }
     }
 
-    /// A GString as a String; anything else as it is.
-    pub(crate) fn settled(&self) -> Self {
+    /// Turns a GString into a String, and clones any other value.
+    pub(crate) fn gstring_to_string(&self) -> Self {
         if let Self::GStr(string) = self { Self::Str(string.text.clone()) } else { self.clone() }
     }
 
-    /// Tells apart the values that can change.
+    /// The identity of a mutable value. Immutable values have none.
     pub(crate) fn address(&self) -> Option<usize> {
         Some(match self {
             Self::List(it) => Arc::as_ptr(it).addr(),
@@ -203,7 +214,7 @@ impl Value {
             Self::Char(_) => "java.lang.Character",
             Self::Str(_) => "java.lang.String",
             Self::GStr(_) => "org.codehaus.groovy.runtime.GStringImpl",
-            Self::List(list) if list.element.is_some() => "[Ljava.lang.Object;",
+            Self::List(list) if list.is_array() => "[Ljava.lang.Object;",
             Self::List(_) => "java.util.ArrayList",
             Self::Set(set) if set.sorted => "java.util.TreeSet",
             Self::Set(_) => "java.util.LinkedHashSet",

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::{Answer, answer, strings};
+use super::{MethodResult, returning, strings};
 use crate::{Native, Text, Value, Vm};
 
 struct Builder(Mutex<Text>);
@@ -16,7 +16,7 @@ impl Native for Builder {
         "java.lang.StringBuilder"
     }
 
-    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
         // An argument's `toString` may itself append, so it runs before the text is read.
         let added = match (name, args) {
             ("append" | "leftShift" | "write" | "print", [value]) | ("insert", [_, value]) => vm.text(value)?,
@@ -24,26 +24,34 @@ impl Native for Builder {
             _ => String::new(),
         };
         let text = self.0.lock().clone();
-        let place = |index: i64| text.char_indices().nth(index as usize).map_or(text.len(), |(at, _)| at);
+        let byte_offset =
+            |index: &Value| text.char_indices().nth(index.to_long() as usize).map_or(text.len(), |(at, _)| at);
         let changed = match (name, args) {
-            ("append" | "leftShift" | "write" | "print" | "println", [_]) => vm.extended(&text, &added.into())?,
+            ("append" | "leftShift" | "write" | "print" | "println", [_]) => vm.append_text(&text, &added.into())?,
             ("insert", [index, _]) => {
-                let (before, after) = text.split_at(place(index.to_long()));
-                vm.room_for_text(text.len() + added.len())?;
+                let (before, after) = text.split_at(byte_offset(index));
+                vm.reserve_text(text.len() + added.len())?;
                 [before, &added, after].concat().into()
             }
-            ("setLength", [length]) => text[..place(length.to_long())].into(),
+            ("setLength", [length]) => text[..byte_offset(length)].into(),
             ("deleteCharAt", [index]) => {
-                let (before, after) = text.split_at(place(index.to_long()));
+                let (before, after) = text.split_at(byte_offset(index));
                 before.chars().chain(after.chars().skip(1)).collect::<String>().into()
             }
             ("reverse", []) => text.chars().rev().collect::<String>().into(),
-            ("flush" | "close", []) => return answer(()),
-            ("asBoolean", []) => return answer(!text.is_empty()),
-            _ => return strings::call(vm, &text.into(), name, &args.iter().map(Value::settled).collect::<Vec<_>>()),
+            ("flush" | "close", []) => return returning(()),
+            ("asBoolean", []) => return returning(!text.is_empty()),
+            _ => {
+                return strings::call(
+                    vm,
+                    &text.into(),
+                    name,
+                    &args.iter().map(Value::gstring_to_string).collect::<Vec<_>>(),
+                );
+            }
         };
         *self.0.lock() = changed;
-        answer(this.clone())
+        returning(this.clone())
     }
 
     fn value(&self) -> Option<Value> {

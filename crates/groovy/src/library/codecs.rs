@@ -6,12 +6,15 @@ use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::Digest as _;
 
-use super::{Answer, answer};
+use super::{MethodResult, returning};
 use crate::{Native, Result, Thrown, Value, Vm};
 
-/// Of a byte array, or of text as UTF-8.
+/// The bytes of a byte array, or of a string in UTF-8.
 pub fn bytes_of(value: &Value) -> Vec<u8> {
-    value.as_str().map_or_else(|| value.elements().iter().map(|byte| byte.to_long() as u8).collect(), Into::into)
+    match value.as_str() {
+        Some(text) => text.into(),
+        None => value.elements().iter().map(|byte| byte.to_long() as u8).collect(),
+    }
 }
 
 fn decode(engine: &impl Engine, text: &[u8]) -> Result {
@@ -22,20 +25,21 @@ fn decode(engine: &impl Engine, text: &[u8]) -> Result {
         .map_err(|error| Thrown::new("IllegalArgumentException", format!("bad Base64: {error}")))
 }
 
-pub fn on_text(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> Answer {
+pub fn string_method(vm: &mut Vm, text: &str, name: &str, args: &[Value]) -> MethodResult {
     match (name, args) {
         ("getBytes", [] | [_]) => {
-            vm.room_for_items(text.len(), text.len()).map(|()| Some(Value::bytes(text.as_bytes())))
+            vm.reserve_items(text.len(), text.len())?;
+            returning(Value::bytes(text.as_bytes()))
         }
         ("decodeBase64", []) => decode(&STANDARD, text.as_bytes()).map(Some),
         _ => Ok(None),
     }
 }
 
-pub fn on_bytes(this: &Value, name: &str) -> Answer {
+pub fn bytes_method(this: &Value, name: &str) -> MethodResult {
     match name {
-        "encodeBase64" => answer(STANDARD.encode(bytes_of(this))),
-        "encodeHex" => answer(hex::encode(bytes_of(this))),
+        "encodeBase64" => returning(STANDARD.encode(bytes_of(this))),
+        "encodeHex" => returning(hex::encode(bytes_of(this))),
         _ => Ok(None),
     }
 }
@@ -50,7 +54,7 @@ pub fn url_decode(text: &str) -> String {
     percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
 }
 
-/// Java's encoder or decoder.
+/// Serves as both `Base64.Encoder` and `Base64.Decoder`.
 pub struct Base64 {
     pub for_urls: bool,
 }
@@ -60,17 +64,18 @@ impl Native for Base64 {
         "java.util.Base64"
     }
 
-    fn call(&self, _: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, _: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         let engine = if self.for_urls { &URL_SAFE } else { &STANDARD };
         match (name, args) {
-            ("encodeToString", [bytes]) => answer(engine.encode(bytes_of(bytes))),
-            ("encode", [bytes]) => answer(Value::bytes(engine.encode(bytes_of(bytes)).as_bytes())),
+            ("encodeToString", [bytes]) => returning(engine.encode(bytes_of(bytes))),
+            ("encode", [bytes]) => returning(Value::bytes(engine.encode(bytes_of(bytes)).as_bytes())),
             ("decode", [text]) => decode(engine, &bytes_of(text)).map(Some),
             _ => Ok(None),
         }
     }
 }
 
+/// A `MessageDigest`, which collects its input until `digest` is called.
 pub struct Digest {
     hash: fn(&[u8]) -> Vec<u8>,
     input: Mutex<Vec<u8>>,
@@ -92,10 +97,14 @@ impl Native for Digest {
         "java.security.MessageDigest"
     }
 
-    fn call(&self, _: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, _: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         let ("update" | "digest", [] | [_]) = (name, args) else { return Ok(None) };
         let mut input = self.input.lock();
         input.extend(args.iter().flat_map(bytes_of));
-        answer((name == "digest").then(|| Value::bytes(&(self.hash)(&std::mem::take(&mut *input)))))
+        if name == "update" {
+            return returning(());
+        }
+        let input = std::mem::take(&mut *input);
+        returning(Value::bytes(&(self.hash)(&input)))
     }
 }

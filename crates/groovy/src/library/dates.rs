@@ -1,25 +1,35 @@
-//! `Date`, `SimpleDateFormat`, and as much of `java.time` as stamps a build. The default zone is UTC.
+//! `Date`, `SimpleDateFormat`, and enough of `java.time` to make timestamps. The default time zone is UTC.
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use parking_lot::Mutex;
 
-use super::{Answer, answer};
+use super::{MethodResult, returning};
 use crate::{Native, Result, Thrown, Value, Vm};
 
-const DAY: i64 = 86_400_000;
+const SECOND_MILLIS: i64 = 1000;
+const MINUTE_MILLIS: i64 = 60 * SECOND_MILLIS;
+const HOUR_MILLIS: i64 = 60 * MINUTE_MILLIS;
+const DAY_MILLIS: i64 = 24 * HOUR_MILLIS;
+/// `Date.getYear` counts from this year.
+const DATE_BASE_YEAR: i32 = 1900;
 
 fn invalid(error: impl ToString) -> Thrown {
     Thrown::new("IllegalArgumentException", error.to_string())
 }
 
-/// One of Java's patterns as a `strftime` format.
+/// Translates one of Java's date patterns, such as `yyyy-MM-dd`, into a `strftime` format.
 fn strftime(pattern: &str) -> Result<String> {
-    let (mut out, mut rest) = (String::new(), pattern);
+    let mut out = String::new();
+    let mut rest = pattern;
     while let Some(letter) = rest.chars().next() {
         if let Some(quoted) = rest.strip_prefix('\'') {
             let (text, after) = quoted.split_once('\'').unwrap_or((quoted, ""));
-            out += &if text.is_empty() { "'".into() } else { text.replace('%', "%%") };
+            if text.is_empty() {
+                out.push('\'');
+            } else {
+                out += &text.replace('%', "%%");
+            }
             rest = after;
             continue;
         }
@@ -51,7 +61,9 @@ fn strftime(pattern: &str) -> Result<String> {
                 continue;
             }
         };
-        out.extend([if run.len() == 1 && "MdDwHhms".contains(letter) { "%-" } else { "%" }, field]);
+        let is_unpadded = run.len() == 1 && "MdDwHhms".contains(letter);
+        out += if is_unpadded { "%-" } else { "%" };
+        out += field;
     }
     Ok(out)
 }
@@ -60,8 +72,8 @@ fn zoned(millis: i64, zone: &TimeZone) -> Result<ZonedDateTime> {
     Ok(Timestamp::from_millisecond(millis).map_err(invalid)?.to_zoned_datetime(zone.clone()))
 }
 
-fn format(pattern: &str, millis: i64, zone: &TimeZone) -> Answer {
-    answer(jiff::fmt::strtime::format(strftime(pattern)?, &zoned(millis, zone)?).map_err(invalid)?)
+fn format(pattern: &str, millis: i64, zone: &TimeZone) -> MethodResult {
+    returning(jiff::fmt::strtime::format(strftime(pattern)?, &zoned(millis, zone)?).map_err(invalid)?)
 }
 
 pub fn parse(pattern: &str, text: &str, zone: &TimeZone) -> Result {
@@ -77,7 +89,7 @@ pub fn parse(pattern: &str, text: &str, zone: &TimeZone) -> Result {
 
 pub struct Zone(TimeZone);
 
-/// As in Java, an unknown name is UTC.
+/// Makes a `TimeZone` or `ZoneId`. As in Java, an unknown name gives UTC.
 pub fn zone(name: &str) -> Value {
     Value::native(Zone(TimeZone::get(name).unwrap_or(TimeZone::UTC)))
 }
@@ -91,42 +103,47 @@ impl Native for Zone {
         "java.util.TimeZone"
     }
 
-    fn call(&self, _: &mut Vm, _: &Value, name: &str, _: &[Value]) -> Answer {
-        Ok(matches!(name, "getID" | "getId" | "toString").then(|| self.0.iana_name().unwrap_or("UTC").into()))
+    fn call(&self, _: &mut Vm, _: &Value, name: &str, _: &[Value]) -> MethodResult {
+        match name {
+            "getID" | "getId" | "toString" => returning(self.0.iana_name().unwrap_or("UTC")),
+            _ => Ok(None),
+        }
     }
 }
 
-pub struct Moment {
+/// A `Date`, or an instance of one of the classes of `java.time`.
+pub struct DateTime {
     class: &'static str,
     millis: i64,
     zone: TimeZone,
 }
 
 pub fn date(millis: i64) -> Value {
-    moment("Date", millis, None)
+    date_time("Date", millis, None)
 }
 
-pub fn moment(class: &str, millis: i64, zone: Option<&Value>) -> Value {
+/// Makes an instance of the `java.time` class with the simple name `class`, or else a `Date`.
+pub fn date_time(class: &str, millis: i64, zone: Option<&Value>) -> Value {
     let classes = ["java.time.Instant", "java.time.LocalDate", "java.time.LocalDateTime", "java.time.ZonedDateTime"];
     let class = classes.into_iter().find(|it| it.strip_prefix("java.time.") == Some(class)).unwrap_or("java.util.Date");
-    Value::native(Moment { class, millis, zone: zone_of(zone) })
+    Value::native(DateTime { class, millis, zone: zone_of(zone) })
 }
 
-impl Native for Moment {
+impl Native for DateTime {
     fn class_name(&self) -> &str {
         self.class
     }
 
-    fn call(&self, _: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
-        let (first, is_date) = (args.first().unwrap_or(&Value::Null), self.class.ends_with("util.Date"));
+    fn call(&self, _: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
+        let first = args.first().unwrap_or(&Value::Null);
         let shifted = |unit: i64| {
             let amount = first.to_long().saturating_mul(if name.starts_with("minus") { -unit } else { unit });
             Value::native(Self { millis: self.millis.saturating_add(amount), zone: self.zone.clone(), ..*self })
         };
-        answer(match (name, first.downcast::<Self>()) {
+        returning(match (name, first.downcast::<Self>()) {
             ("getTime" | "toEpochMilli", _) => self.millis.into(),
             ("getEpochSecond" | "toEpochSecond", _) => self.millis.div_euclid(1000).into(),
-            ("toInstant", _) => moment("Instant", self.millis, None),
+            ("toInstant", _) => date_time("Instant", self.millis, None),
             ("format", _) if let Some(pattern) = first.as_str() => {
                 return format(pattern, self.millis, &zone_of(args.get(1)));
             }
@@ -145,13 +162,16 @@ impl Native for Moment {
             }
             ("before" | "isBefore", Some(other)) => (self.millis < other.millis).into(),
             ("after" | "isAfter", Some(other)) => (self.millis > other.millis).into(),
-            ("minus", Some(other)) => Value::integer(self.millis.div_euclid(DAY) - other.millis.div_euclid(DAY)),
-            ("plus" | "minus" | "plusDays" | "minusDays", None) => shifted(DAY),
-            ("plusHours" | "minusHours", _) => shifted(3_600_000),
-            ("plusMinutes" | "minusMinutes", _) => shifted(60_000),
-            ("plusSeconds" | "minusSeconds", _) => shifted(1000),
+            ("minus", Some(other)) => {
+                Value::integer(self.millis.div_euclid(DAY_MILLIS) - other.millis.div_euclid(DAY_MILLIS))
+            }
+            ("plus" | "minus" | "plusDays" | "minusDays", None) => shifted(DAY_MILLIS),
+            ("plusHours" | "minusHours", _) => shifted(HOUR_MILLIS),
+            ("plusMinutes" | "minusMinutes", _) => shifted(MINUTE_MILLIS),
+            ("plusSeconds" | "minusSeconds", _) => shifted(SECOND_MILLIS),
             ("getYear", _) => {
-                (i32::from(zoned(self.millis, &self.zone)?.year()) - if is_date { 1900 } else { 0 }).into()
+                let year = i32::from(zoned(self.millis, &self.zone)?.year());
+                if self.class == "java.util.Date" { Value::Int(year - DATE_BASE_YEAR) } else { Value::Int(year) }
             }
             ("getMonthValue", _) => i32::from(zoned(self.millis, &self.zone)?.month()).into(),
             ("getDate" | "getDayOfMonth", _) => i32::from(zoned(self.millis, &self.zone)?.day()).into(),
@@ -166,13 +186,16 @@ impl Native for Moment {
     }
 }
 
+/// Serves as both `SimpleDateFormat` and `DateTimeFormatter`.
 pub struct Formatter {
     pattern: String,
     zone: Mutex<TimeZone>,
 }
 
 pub fn formatter(pattern: &str) -> Result {
-    strftime(pattern).map(|_| Value::native(Formatter { pattern: pattern.into(), zone: Mutex::new(TimeZone::UTC) }))
+    // Java rejects a bad pattern here, before it is used.
+    strftime(pattern)?;
+    Ok(Value::native(Formatter { pattern: pattern.into(), zone: Mutex::new(TimeZone::UTC) }))
 }
 
 impl Native for Formatter {
@@ -180,16 +203,16 @@ impl Native for Formatter {
         "java.text.SimpleDateFormat"
     }
 
-    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
         let zone = self.zone.lock().clone();
         match (name, args) {
             ("format", [when]) => {
-                format(&self.pattern, when.downcast::<Moment>().map_or(when.to_long(), |it| it.millis), &zone)
+                format(&self.pattern, when.downcast::<DateTime>().map_or(when.to_long(), |it| it.millis), &zone)
             }
             ("parse", [text]) => parse(&self.pattern, &vm.text(text)?, &zone).map(Some),
             ("setTimeZone" | "withZone", [zone]) => {
                 *self.zone.lock() = zone_of(Some(zone));
-                answer(this.clone())
+                returning(this.clone())
             }
             _ => Ok(None),
         }

@@ -5,56 +5,57 @@ use bigdecimal::RoundingMode;
 use crate::{Result, Thrown, Value, Vm};
 
 const MAX_WIDTH: usize = 100_000;
+const DEFAULT_DECIMAL_PLACES: usize = 6;
 
-fn grouped(number: &str) -> String {
-    let start = usize::from(number.starts_with('-'));
-    let (mut out, end) = (number.to_string(), number.find('.').unwrap_or(number.len()));
-    (start + 1..end).rev().filter(|at| (end - at) % 3 == 0).for_each(|at| out.insert(at, ','));
-    out
+/// One format specifier: `%[position$][flags][width][.precision]conversion`.
+struct Specifier<'a> {
+    /// The text between the `%` and the conversion.
+    written: &'a str,
+    /// Which argument to use, counting from 1.
+    position: Option<usize>,
+    flags: &'a str,
+    width: usize,
+    precision: Option<usize>,
+    conversion: char,
 }
 
-pub fn format(vm: &mut Vm, template: &str, args: &[Value]) -> Result<String> {
-    let spread = if let [Value::List(list)] = args
-        && list.element.is_some()
-    {
-        list.to_vec()
-    } else {
-        args.to_vec()
-    };
-    let (mut out, mut rest, mut next) = (String::new(), template, 0..);
-    while let Some((before, after)) = rest.split_once('%') {
-        out.push_str(before);
-        let end = after
+impl<'a> Specifier<'a> {
+    /// Parses the specifier at the start of `text`, which follows a `%`. It also returns the text after it.
+    fn parse(text: &'a str) -> Result<(Self, &'a str)> {
+        let end = text
             .find(|c: char| c.is_ascii_alphabetic() || c == '%')
             .ok_or_else(|| Thrown::new("IllegalFormatException", "a format ends in `%`"))?;
-        let (spec, conversion) = (&after[..end], char::from(after.as_bytes()[end]));
-        let bad = || Thrown::new("IllegalFormatException", format!("%{spec}{conversion} does not suit its argument"));
-        rest = &after[end + 1..];
-        let (place, spec) =
-            spec.split_once('$').map_or((None, spec), |(place, spec)| (place.parse::<usize>().ok(), spec));
-        let (flags, size) = spec.split_at(spec.find(|c| !"-+0, #".contains(c)).unwrap_or(spec.len()));
-        let (width, precision) =
-            size.split_once('.').map_or((size, None), |(width, places)| (width, places.parse::<usize>().ok()));
-        let width = width.parse().unwrap_or(0);
+        let written = &text[..end];
+        let conversion = char::from(text.as_bytes()[end]);
+        let (position, rest) = match written.split_once('$') {
+            Some((position, rest)) => (position.parse().ok(), rest),
+            None => (None, written),
+        };
+        let (flags, size) = rest.split_at(rest.find(|c| !"-+0, #".contains(c)).unwrap_or(rest.len()));
+        let (width, precision) = size.split_once('.').unwrap_or((size, ""));
+        let width: usize = width.parse().unwrap_or(0);
+        let precision = precision.parse().ok();
         if width.max(precision.unwrap_or(0)) > MAX_WIDTH {
             return Err(Thrown::too_large(MAX_WIDTH, "characters in a formatted field"));
         }
-        if matches!(conversion, '%' | 'n') {
-            out.push(if conversion == 'n' { '\n' } else { '%' });
-            continue;
-        }
-        let arg = place
-            .map_or_else(|| next.next(), |place| place.checked_sub(1))
-            .and_then(|index| spread.get(index))
-            .ok_or_else(bad)?;
-        let mut text = match conversion.to_ascii_lowercase() {
+        Ok((Self { written, position, flags, width, precision, conversion }, &text[end + 1..]))
+    }
+
+    fn bad_argument(&self) -> Thrown {
+        let Self { written, conversion, .. } = self;
+        Thrown::new("IllegalFormatException", format!("%{written}{conversion} does not suit its argument"))
+    }
+
+    /// The text of `arg`, before the flags and width are applied.
+    fn convert(&self, vm: &mut Vm, arg: &Value) -> Result<String> {
+        Ok(match self.conversion.to_ascii_lowercase() {
             'b' => (!matches!(arg, Value::Null | Value::Bool(false))).to_string(),
             _ if arg.is_null() || vm.is_unknown(arg) => vm.text(arg)?,
-            's' => vm.text(arg)?.chars().take(precision.unwrap_or(usize::MAX)).collect(),
-            'c' => arg
-                .as_int()
-                .and_then(|code| char::from_u32(code as u32))
-                .map_or_else(|| vm.text(arg), |c| Ok(c.into()))?,
+            's' => vm.text(arg)?.chars().take(self.precision.unwrap_or(usize::MAX)).collect(),
+            'c' => match arg.as_int().and_then(|code| char::from_u32(code as u32)) {
+                Some(c) => c.into(),
+                None => vm.text(arg)?,
+            },
             'd' if arg.is_integer() => vm.text(arg)?,
             'x' | 'o' if arg.is_integer() => {
                 let unsigned = match arg {
@@ -62,28 +63,77 @@ pub fn format(vm: &mut Vm, template: &str, args: &[Value]) -> Result<String> {
                     Value::Long(number) => (*number as u64).into(),
                     _ => arg.to_big(),
                 };
-                unsigned.to_str_radix(if conversion == 'o' { 8 } else { 16 })
+                unsigned.to_str_radix(if self.conversion == 'o' { 8 } else { 16 })
             }
             'f' if arg.is_number() && !arg.is_integer() => {
-                arg.to_decimal().with_scale_round(precision.unwrap_or(6) as i64, RoundingMode::HalfUp).to_plain_string()
+                let places = self.precision.unwrap_or(DEFAULT_DECIMAL_PLACES) as i64;
+                arg.to_decimal().with_scale_round(places, RoundingMode::HalfUp).to_plain_string()
             }
-            'd' | 'x' | 'o' | 'f' => return Err(bad()),
-            _ => vm.gap(&format!("the format %{conversion}")).and_then(|it| vm.text(&it))?,
-        };
-        if flags.contains(',') {
-            text = grouped(&text);
+            'd' | 'x' | 'o' | 'f' => return Err(self.bad_argument()),
+            _ => {
+                let unknown = vm.gap(&format!("the format %{}", self.conversion))?;
+                vm.text(&unknown)?
+            }
+        })
+    }
+
+    /// Applies the flags, the width and the case of the conversion.
+    fn lay_out(&self, mut text: String) -> String {
+        if self.flags.contains(',') {
+            group_thousands(&mut text);
         }
-        if flags.contains('+') && !text.starts_with('-') {
+        if self.flags.contains('+') && !text.starts_with('-') {
             text.insert(0, '+');
         }
-        let missing = width.saturating_sub(text.chars().count());
-        match (flags.contains('-'), flags.contains('0')) {
-            (true, _) => text += &" ".repeat(missing),
-            (_, true) => text.insert_str(usize::from(text.starts_with(['-', '+'])), &"0".repeat(missing)),
-            _ => text.insert_str(0, &" ".repeat(missing)),
+        let padding = self.width.saturating_sub(text.chars().count());
+        if self.flags.contains('-') {
+            text += &" ".repeat(padding);
+        } else if self.flags.contains('0') {
+            let after_sign = usize::from(text.starts_with(['-', '+']));
+            text.insert_str(after_sign, &"0".repeat(padding));
+        } else {
+            text.insert_str(0, &" ".repeat(padding));
         }
-        out += &if conversion.is_uppercase() { text.to_uppercase() } else { text };
-        vm.room_for_text(out.len())?;
+        if self.conversion.is_uppercase() { text.to_uppercase() } else { text }
+    }
+}
+
+fn group_thousands(number: &mut String) {
+    let start = usize::from(number.starts_with('-'));
+    let end = number.find('.').unwrap_or(number.len());
+    for at in (start + 1..end).rev() {
+        if (end - at).is_multiple_of(3) {
+            number.insert(at, ',');
+        }
+    }
+}
+
+pub fn format(vm: &mut Vm, template: &str, args: &[Value]) -> Result<String> {
+    // A single array is the list of arguments, as with any varargs method.
+    let args = match args {
+        [Value::List(list)] if list.is_array() => list.to_vec(),
+        _ => args.to_vec(),
+    };
+    let mut in_order = args.iter();
+    let mut out = String::new();
+    let mut rest = template;
+    while let Some((before, after)) = rest.split_once('%') {
+        out.push_str(before);
+        let (specifier, after) = Specifier::parse(after)?;
+        rest = after;
+        match specifier.conversion {
+            '%' => out.push('%'),
+            'n' => out.push('\n'),
+            _ => {
+                let arg = match specifier.position {
+                    Some(position) => position.checked_sub(1).and_then(|index| args.get(index)),
+                    None => in_order.next(),
+                };
+                let arg = arg.ok_or_else(|| specifier.bad_argument())?;
+                out += &specifier.lay_out(specifier.convert(vm, arg)?);
+                vm.reserve_text(out.len())?;
+            }
+        }
     }
     Ok(out + rest)
 }

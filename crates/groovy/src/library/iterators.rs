@@ -1,16 +1,24 @@
-//! Java's iterators and streams. Both hold their items from the start.
+//! Java's iterators and streams. Neither is lazy: each copies its items when it is made.
 
 use parking_lot::Mutex;
 
-use super::{Answer, answer};
+use super::{MethodResult, returning};
 use crate::collections::Shared;
 use crate::{Native, Thrown, Value, Vm};
 
 struct Iterator {
+    /// The collection that `remove` changes.
     source: Shared<Value>,
     items: Shared<Vec<Value>>,
-    /// How many have been given out, and how many of those removed.
-    progress: Mutex<(usize, usize)>,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// How many items `next` has returned.
+    returned: usize,
+    /// How many of those were then removed.
+    removed: usize,
 }
 
 pub fn iterator(source: &Value, items: Vec<Value>) -> Value {
@@ -26,25 +34,32 @@ impl Native for Iterator {
         "java.util.Iterator"
     }
 
-    fn call(&self, vm: &mut Vm, _: &Value, name: &str, _: &[Value]) -> Answer {
-        let ((given, removed), count) = (*self.progress.lock(), self.items.lock().len());
+    fn call(&self, vm: &mut Vm, _: &Value, name: &str, _: &[Value]) -> MethodResult {
+        let Progress { returned, removed } = *self.progress.lock();
+        let count = self.items.lock().len();
         let item = |index: usize| {
             self.items.lock().get(index).cloned().ok_or_else(|| Thrown::new("NoSuchElementException", ()))
         };
         match name {
-            "hasNext" | "asBoolean" => answer(given < count),
-            "next" => item(given).inspect(|_| self.progress.lock().0 += 1).map(Some),
-            "toList" => {
-                self.progress.lock().0 = count;
-                answer(Value::list(self.items.get().split_off(given)))
+            "hasNext" | "asBoolean" => returning(returned < count),
+            "next" => {
+                let next = item(returned)?;
+                self.progress.lock().returned += 1;
+                returning(next)
             }
-            "remove" if given > removed => {
-                self.progress.lock().1 += 1;
-                match (item(given - 1)?, self.source.get()) {
+            "toList" => {
+                self.progress.lock().returned = count;
+                returning(Value::list(self.items.get().split_off(returned)))
+            }
+            "remove" if returned > removed => {
+                self.progress.lock().removed += 1;
+                match (item(returned - 1)?, self.source.get()) {
                     (Value::Entry(entry), _) => {
-                        answer(entry.map.as_ref().and_then(|map| map.remove(entry.pair.get().0)))
+                        returning(entry.map.as_ref().and_then(|map| map.remove(entry.pair.get().0)))
                     }
-                    (_, list @ Value::List(_)) => vm.call(&list, "removeAt", &[(given - 1 - removed).into()]).map(Some),
+                    (_, list @ Value::List(_)) => {
+                        vm.call(&list, "removeAt", &[(returned - 1 - removed).into()]).map(Some)
+                    }
                     (last, set) => vm.call(&set, "remove", &[last]).map(Some),
                 }
             }
@@ -53,7 +68,7 @@ impl Native for Iterator {
     }
 }
 
-/// It holds a list.
+/// A stream holds a list, and each of its methods calls the list's equivalent.
 struct Stream(Shared<Value>);
 
 pub fn stream(items: Vec<Value>) -> Value {
@@ -65,30 +80,28 @@ impl Native for Stream {
         "java.util.stream.Stream"
     }
 
-    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         let list = self.0.get();
-        let (method, goes_on) = match (name, args) {
-            // A collector is the name of a list's method, then its arguments.
-            ("collect", [Value::List(collector)]) => {
-                let parts = collector.to_vec();
-                return parts
-                    .split_first()
-                    .map(|(method, rest)| vm.call(&list, method.as_str().unwrap_or_default(), rest))
-                    .transpose();
-            }
-            ("filter", _) => ("findAll", true),
-            ("map", _) => ("collect", true),
-            ("flatMap", _) => ("collectMany", true),
-            ("sorted", _) => ("toSorted", true),
-            ("distinct", _) => ("toUnique", true),
-            ("limit", _) => ("take", true),
-            ("skip", _) => ("drop", true),
-            ("count", []) => ("size", false),
-            ("anyMatch", _) => ("any", false),
-            ("allMatch", _) => ("every", false),
-            ("toList" | "toArray" | "forEach", _) => (name, false),
-            _ => return Ok(None),
-        };
-        vm.call(&list, method, args).map(|result| Some(if goes_on { stream(result.elements()) } else { result }))
+        let terminal = |vm: &mut Vm, method: &str| vm.call(&list, method, args).map(Some);
+        let intermediate = |vm: &mut Vm, method: &str| returning(stream(vm.call(&list, method, args)?.elements()));
+        match (name, args) {
+            // A collector is represented by the name of a list's method, followed by its arguments.
+            ("collect", [Value::List(collector)]) => match collector.to_vec().as_slice() {
+                [method, rest @ ..] => vm.call(&list, method.as_str().unwrap_or_default(), rest).map(Some),
+                [] => Ok(None),
+            },
+            ("filter", _) => intermediate(vm, "findAll"),
+            ("map", _) => intermediate(vm, "collect"),
+            ("flatMap", _) => intermediate(vm, "collectMany"),
+            ("sorted", _) => intermediate(vm, "toSorted"),
+            ("distinct", _) => intermediate(vm, "toUnique"),
+            ("limit", _) => intermediate(vm, "take"),
+            ("skip", _) => intermediate(vm, "drop"),
+            ("count", []) => terminal(vm, "size"),
+            ("anyMatch", _) => terminal(vm, "any"),
+            ("allMatch", _) => terminal(vm, "every"),
+            ("toList" | "toArray" | "forEach", _) => terminal(vm, name),
+            _ => Ok(None),
+        }
     }
 }

@@ -1,49 +1,58 @@
-//! `groovy.json`.
+//! Reading and writing JSON, as the classes of `groovy.json` do.
 
-use super::{Answer, answer, parse_number};
+use super::{MethodResult, parse_number, returning};
 use crate::{Native, Result, Thrown, Value, Vm};
 
+/// The indentation of `prettyPrint` and `toPrettyString`.
+pub const PRETTY_INDENT: usize = 4;
+const MAX_INDENT: usize = 16;
+
+/// Parses JSON into maps, lists and scalars. A byte order mark is ignored.
 pub fn from_json(text: &str) -> Result {
-    fn convert(json: serde_json::Value) -> Result {
-        use serde_json::Value as Json;
-        Ok(match json {
-            Json::Null => Value::Null,
-            Json::Bool(it) => it.into(),
-            Json::String(text) => text.into(),
-            Json::Number(number) => number
-                .as_i64()
-                .map_or_else(|| parse_number("BigDecimal", &number.to_string()), |it| Ok(Value::integer(it)))?,
-            Json::Array(items) => Value::list(items.into_iter().map(convert).collect::<Result<Vec<_>>>()?),
-            Json::Object(entries) => {
-                Value::map(entries.into_iter().map(|(key, it)| Ok((key, convert(it)?))).collect::<Result<Vec<_>>>()?)
-            }
-        })
-    }
-    convert(
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| Thrown::new("JsonException", error.to_string()))?,
-    )
+    let json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| Thrown::new("JsonException", error.to_string()))?;
+    convert(json)
 }
 
-/// On one line, or with `indent` spaces for each level.
+fn convert(json: serde_json::Value) -> Result {
+    use serde_json::Value as Json;
+    Ok(match json {
+        Json::Null => Value::Null,
+        Json::Bool(it) => it.into(),
+        Json::String(text) => text.into(),
+        Json::Number(number) => match number.as_i64() {
+            Some(integer) => Value::integer(integer),
+            None => parse_number("BigDecimal", &number.to_string())?,
+        },
+        Json::Array(items) => Value::list(items.into_iter().map(convert).collect::<Result<Vec<_>>>()?),
+        Json::Object(entries) => {
+            Value::map(entries.into_iter().map(|(key, it)| Ok((key, convert(it)?))).collect::<Result<Vec<_>>>()?)
+        }
+    })
+}
+
+/// Writes `value` as JSON with `indent` spaces for each level, or on one line if `indent` is zero.
 pub fn to_json(vm: &mut Vm, value: &Value, indent: usize) -> Result<String> {
     let mut out = String::new();
-    write(vm, &mut out, value, indent.min(16), 0).map(|()| out)
+    write(vm, &mut out, value, indent.min(MAX_INDENT), 0)?;
+    Ok(out)
 }
 
-/// Groovy escapes everything outside ASCII.
+/// Escapes `text` for a JSON string, without the quotes. As in Groovy, everything outside ASCII is escaped.
 pub fn escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
-    let spell = |unit: u16| {
-        u8::try_from(unit)
-            .ok()
-            .filter(u8::is_ascii)
-            .map_or_else(|| format!("\\u{unit:04x}"), |byte| char::from(byte).into())
-    };
-    quoted[1..quoted.len() - 1].encode_utf16().map(spell).collect()
+    let mut out = String::new();
+    for unit in quoted[1..quoted.len() - 1].encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => out.push(byte.into()),
+            _ => out += &format!("\\u{unit:04x}"),
+        }
+    }
+    out
 }
 
 fn write(vm: &mut Vm, out: &mut String, value: &Value, indent: usize, level: usize) -> Result<()> {
+    // An object's entries have keys, and an array's have none.
     let (brackets, entries): (_, Vec<(Option<Value>, Value)>) = match value {
         Value::Map(map) => ("{}", map.entries().into_iter().map(|(key, value)| (Some(key), value)).collect()),
         Value::Object(object) if !object.class.is_enum() => {
@@ -51,13 +60,18 @@ fn write(vm: &mut Vm, out: &mut String, value: &Value, indent: usize, level: usi
         }
         _ if value.is_sequence() => ("[]", vm.items(value)?.into_iter().map(|item| (None, item)).collect()),
         _ => {
-            let (text, is_bare) = (vm.text(value)?, value.is_number() || matches!(value, Value::Null | Value::Bool(_)));
-            *out += &if is_bare { text } else { format!("\"{}\"", escaped(&text)) };
+            let text = vm.text(value)?;
+            if value.is_number() || matches!(value, Value::Null | Value::Bool(_)) {
+                out.push_str(&text);
+            } else {
+                out.extend(["\"", &escaped(&text), "\""]);
+            }
             return Ok(());
         }
     };
     let new_line = |level: usize| if indent > 0 { format!("\n{}", " ".repeat(indent * level)) } else { String::new() };
-    out.extend([&brackets[..1], &new_line(level + 1)]);
+    let (open, close) = brackets.split_at(1);
+    out.extend([open, &new_line(level + 1)]);
     for (index, (key, item)) in entries.iter().enumerate() {
         if index > 0 {
             out.extend([",", &new_line(level + 1)]);
@@ -67,10 +81,10 @@ fn write(vm: &mut Vm, out: &mut String, value: &Value, indent: usize, level: usi
         }
         vm.deeper(|vm| write(vm, out, item, indent, level + 1))?;
         if out.len() > crate::value::MAX_TEXT_BYTES {
-            vm.room_for_text(out.len())?;
+            vm.reserve_text(out.len())?;
         }
     }
-    out.extend([&new_line(level), &brackets[1..]]);
+    out.extend([&new_line(level), close]);
     Ok(())
 }
 
@@ -81,12 +95,13 @@ impl Native for Slurper {
         "groovy.json.JsonSlurper"
     }
 
-    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         let ("parseText", [text]) = (name, args) else { return Ok(None) };
         from_json(&vm.text(text)?).map(Some)
     }
 }
 
+/// A `JsonBuilder`, with its content.
 pub struct Builder(pub crate::collections::Shared<Value>);
 
 impl Native for Builder {
@@ -94,15 +109,14 @@ impl Native for Builder {
         "groovy.json.JsonBuilder"
     }
 
-    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         match (name, args) {
-            ("toString" | "toPrettyString", []) => {
-                answer(to_json(vm, &self.0.get(), if name == "toString" { 0 } else { 4 })?)
-            }
-            ("getContent", []) => answer(self.0.get()),
+            ("toString", []) => returning(to_json(vm, &self.0.get(), 0)?),
+            ("toPrettyString", []) => returning(to_json(vm, &self.0.get(), PRETTY_INDENT)?),
+            ("getContent", []) => returning(self.0.get()),
             ("call", [content @ (Value::Map(_) | Value::List(_))]) => {
                 *self.0.lock() = content.clone();
-                answer(content.clone())
+                returning(content.clone())
             }
             _ => Ok(None),
         }

@@ -2,12 +2,12 @@
 
 use bigdecimal::{RoundingMode, Zero};
 
-use super::{Answer, answer, arithmetic};
+use super::{MethodResult, arithmetic, returning};
 use crate::ast::Operator::{self, *};
 use crate::value::MAX_DIGITS;
 use crate::{Result, Thrown, Value, Vm};
 
-/// In the order of `BigDecimal`'s constants.
+/// The rounding modes, each at the index that is the value of its `BigDecimal.ROUND_` constant.
 pub const ROUNDING: [(&str, RoundingMode); 7] = [
     ("UP", RoundingMode::Up),
     ("DOWN", RoundingMode::Down),
@@ -39,26 +39,34 @@ fn negative(number: &Value) -> Result {
     if let Value::Float(it) = number { Ok(Value::Float(-it)) } else { arithmetic(Multiply, number, &Value::Int(-1)) }
 }
 
-fn rescaled(number: &Value, places: i32, mode: &Value) -> Answer {
-    match ROUNDING.get(mode.to_long() as usize).filter(|_| u64::from(places.unsigned_abs()) <= MAX_DIGITS) {
-        Some((_, mode)) => Value::decimal(number.to_decimal().with_scale_round(places.into(), *mode)).map(Some),
-        None => Ok(None),
+fn rescaled(number: &Value, places: i32, mode: &Value) -> MethodResult {
+    let Some((_, mode)) = ROUNDING.get(mode.to_long() as usize) else { return Ok(None) };
+    if u64::from(places.unsigned_abs()) > MAX_DIGITS {
+        return Ok(None);
     }
+    Value::decimal(number.to_decimal().with_scale_round(places.into(), *mode)).map(Some)
 }
 
-fn count(vm: &mut Vm, from: &Value, step: &Value, block: &Value, goes_on: impl Fn(&Value) -> bool) -> Answer {
+/// Calls `block` on each number from `from` onwards in steps of `step`, for as long as `continues` allows.
+fn count_while(
+    vm: &mut Vm,
+    from: &Value,
+    step: &Value,
+    block: &Value,
+    continues: impl Fn(&Value) -> bool,
+) -> MethodResult {
     let mut number = from.clone();
-    while goes_on(&number) {
+    while continues(&number) {
         vm.invoke(block, std::slice::from_ref(&number))?;
         number = arithmetic(Plus, &number, step)?;
     }
-    answer(())
+    returning(())
 }
 
-pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
+pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
     use Value::{Closure, Int};
     let double = || this.to_double();
-    answer(match (name, args) {
+    returning(match (name, args) {
         ("plus", [other]) if other.as_str().is_some() => vm.concatenate(this, other)?,
         (_, [other])
             if other.is_number()
@@ -70,6 +78,7 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             if other.to_big().is_zero() {
                 return Err(Thrown::new("ArithmeticException", "/ by zero"));
             }
+            // Only the class of this result matters: it is the wider of the operands' classes.
             let widest = arithmetic(BitAnd, this, other)?;
             Value::Big((this.to_big() / other.to_big()).into()).to_number(widest.class().simple_name())?
         }
@@ -94,7 +103,8 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("divide", [other, Int(places), mode]) => return rescaled(&arithmetic(Divide, this, other)?, *places, mode),
         ("round", []) if this.is_floating() => Value::integer((double() + 0.5).floor() as i64),
         ("round", [Int(places)]) if this.is_floating() => {
-            ((double() * 10f64.powi(*places) + 0.5).floor() / 10f64.powi(*places)).into()
+            let unit = 10f64.powi(*places);
+            ((double() * unit + 0.5).floor() / unit).into()
         }
         ("trunc", [] | [Int(_)]) if this.is_floating() => {
             let unit = 10f64.powi(args.first().map_or(0, Value::to_long) as i32);
@@ -104,7 +114,7 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         ("isInfinite", []) => double().is_infinite().into(),
         ("isCase", [other]) => (other.is_number() && this.numeric_order(other).is_eq()).into(),
         ("times", [block @ Closure(_)]) => {
-            return count(vm, &Int(0), &Int(1), block, |it| it.to_long() < this.to_long());
+            return count_while(vm, &Int(0), &Int(1), block, |it| it.to_long() < this.to_long());
         }
         ("upto" | "downto", [end, block @ Closure(_)]) => {
             let step = if name == "upto" { 1 } else { -1 };
@@ -114,18 +124,18 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
                     format!("The argument to {name}() lies the wrong way"),
                 ));
             }
-            return count(vm, this, &Int(step), block, |it| it.numeric_order(end) as i32 != step);
+            return count_while(vm, this, &Int(step), block, |it| it.numeric_order(end) as i32 != step);
         }
         ("step", [end, step, block @ Closure(_)]) => {
-            return count(vm, this, step, block, |it| end.numeric_order(it) == step.numeric_order(&Int(0)));
+            return count_while(vm, this, step, block, |it| end.numeric_order(it) == step.numeric_order(&Int(0)));
         }
         _ => return Ok(None),
     })
 }
 
-pub fn call_scalar(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
+pub fn call_char_or_boolean(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
     use Value::{Bool, Char};
-    answer(match (this, name, args) {
+    returning(match (this, name, args) {
         (Bool(_), "toBoolean" | "booleanValue", []) | (Char(_), "charValue", []) => this.clone(),
         (Bool(a), "and", [Bool(b)]) => Bool(a & b),
         (Bool(a), "or", [Bool(b)]) => Bool(a | b),
@@ -150,31 +160,38 @@ pub fn call_scalar(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Ans
     })
 }
 
-pub fn math(vm: &mut Vm, name: &str, args: &[Value]) -> Answer {
-    let exact = |number: &Value| if number.as_int().is_some() { number.clone() } else { number.to_double().into() };
-    answer(match (name, args) {
+/// The static methods of `Math`. Any number but an `Integer` or `Long` is taken as a `double`.
+pub fn math(vm: &mut Vm, name: &str, args: &[Value]) -> MethodResult {
+    let as_primitive =
+        |number: &Value| if number.as_int().is_some() { number.clone() } else { number.to_double().into() };
+    returning(match (name, args) {
         _ if !args.iter().all(Value::is_number) => return Ok(None),
         ("random", []) => super::utilities::fraction(vm.host.random()).into(),
-        ("abs", [number]) => return call(vm, &exact(number), name, &[]),
+        ("abs", [number]) => return call(vm, &as_primitive(number), name, &[]),
         ("max" | "min", [a, b]) => {
             let chosen = if a.numeric_order(b).is_ge() == (name == "max") { a } else { b };
-            chosen.to_number(arithmetic(Plus, &exact(a), &exact(b))?.class().simple_name())?
+            // Only the class of this sum matters: it is the wider of the operands' classes.
+            let widest = arithmetic(Plus, &as_primitive(a), &as_primitive(b))?;
+            chosen.to_number(widest.class().simple_name())?
         }
         ("round", [number]) => Value::Long((number.to_double() + 0.5).floor() as i64),
         ("pow", [a, b]) => a.to_double().powf(b.to_double()).into(),
         ("floorDiv", [a, b]) if b.to_long() != 0 => Value::integer((a.to_double() / b.to_double()).floor() as i64),
-        (_, [number]) => Value::Double(match name {
-            "floor" => f64::floor,
-            "ceil" => f64::ceil,
-            "rint" => f64::round_ties_even,
-            "sqrt" => f64::sqrt,
-            "exp" => f64::exp,
-            "log" => f64::ln,
-            "log10" => f64::log10,
-            "sin" => f64::sin,
-            "cos" => f64::cos,
-            _ => return Ok(None),
-        }(number.to_double())),
+        (_, [number]) => {
+            let function = match name {
+                "floor" => f64::floor,
+                "ceil" => f64::ceil,
+                "rint" => f64::round_ties_even,
+                "sqrt" => f64::sqrt,
+                "exp" => f64::exp,
+                "log" => f64::ln,
+                "log10" => f64::log10,
+                "sin" => f64::sin,
+                "cos" => f64::cos,
+                _ => return Ok(None),
+            };
+            Value::Double(function(number.to_double()))
+        }
         _ => return Ok(None),
     })
 }

@@ -1,4 +1,4 @@
-//! Arithmetic, in which the wider of the two types decides.
+//! Arithmetic and conversions between numbers. A result has the wider of its operands' types.
 
 use std::cmp::Ordering;
 
@@ -9,10 +9,15 @@ use crate::ast::Operator::{self, *};
 use crate::value::MAX_DIGITS;
 use crate::{Result, Thrown, Value};
 
+/// A decimal digit takes about 10/3 bits.
 const MAX_BITS: u64 = MAX_DIGITS * 10 / 3;
+/// A quotient that is not exact gets this many more digits than its operands have.
+const DIVISION_EXTRA_PRECISION: u64 = 10;
+/// A quotient that is not exact is rounded to this many decimal places, unless an operand has more.
+const DIVISION_MIN_SCALE: i64 = 10;
 
 impl Value {
-    /// As Java's `longValue`; zero for what is not a number.
+    /// Converts as Java's `longValue` does. A value that is not a number gives zero.
     pub fn to_long(&self) -> i64 {
         match self {
             Value::Float(_) | Value::Double(_) => self.to_double() as i64,
@@ -52,7 +57,7 @@ impl Value {
         matches!(self, Value::Float(_) | Value::Double(_))
     }
 
-    /// As the class with this simple name.
+    /// Converts to the number class with this simple name.
     pub(crate) fn to_number(&self, class: &str) -> Result {
         Ok(match class {
             "Integer" if self.is_floating() => Value::Int(self.to_double() as i32),
@@ -76,7 +81,7 @@ impl Value {
     }
 }
 
-/// Text as the class with this simple name.
+/// Parses text as the number class with this simple name.
 pub(crate) fn parse_number(class: &str, text: &str) -> Result {
     let is_plain = text.len() as u64 <= MAX_DIGITS && text.chars().all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
     let number = match class {
@@ -91,7 +96,7 @@ pub(crate) fn parse_number(class: &str, text: &str) -> Result {
     number.ok_or_else(|| Thrown::new("NumberFormatException", format!("For input string: \"{text}\"")))
 }
 
-fn by_zero(message: &str) -> Thrown {
+fn arithmetic_exception(message: &str) -> Thrown {
     Thrown::new("ArithmeticException", message)
 }
 
@@ -103,13 +108,14 @@ fn too_long() -> Thrown {
     Thrown::too_large(MAX_DIGITS as usize, "digits in a number")
 }
 
+/// Applies an operator to two `int`s or two `long`s, wrapping on overflow as Java does.
 macro_rules! fixed_width {
     ($operator:expr, $a:expr, $b:expr, $unsigned:ty) => {
         match $operator {
             Plus => $a.wrapping_add($b),
             Minus => $a.wrapping_sub($b),
             Multiply => $a.wrapping_mul($b),
-            Remainder if $b == 0 => return Err(by_zero("/ by zero")),
+            Remainder if $b == 0 => return Err(arithmetic_exception("/ by zero")),
             Remainder => $a.wrapping_rem($b),
             BitAnd => $a & $b,
             BitOr => $a | $b,
@@ -132,7 +138,8 @@ pub(crate) fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Res
     Ok(match (operator, left, right) {
         (Power, ..) => return power(left, right),
         _ if left.is_floating() || right.is_floating() => {
-            let (a, b) = (left.to_double(), right.to_double());
+            let a = left.to_double();
+            let b = right.to_double();
             Value::Double(match operator {
                 Plus => a + b,
                 Minus => a - b,
@@ -149,12 +156,13 @@ pub(crate) fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Res
             Value::Long(fixed_width!(operator, left.to_long(), right.to_long(), u64))
         }
         _ if left.is_integer() && right.is_integer() => {
-            let (a, b) = (left.to_big(), right.to_big());
+            let a = left.to_big();
+            let b = right.to_big();
             big(match operator {
                 Plus => a + b,
                 Minus => a - b,
                 Multiply => a * b,
-                Remainder if !b.is_positive() => return Err(by_zero("BigInteger: modulus not positive")),
+                Remainder if !b.is_positive() => return Err(arithmetic_exception("BigInteger: modulus not positive")),
                 Remainder => (a % &b + &b) % b,
                 BitAnd => a & b,
                 BitOr => a | b,
@@ -165,8 +173,9 @@ pub(crate) fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Res
             })?
         }
         _ => {
-            // The crate's own operators take short cuts for zero and one that lose the scale.
-            let (a, b) = (left.to_decimal(), right.to_decimal());
+            // The operators of `bigdecimal` take short cuts for zero and one that lose the scale, so it is set here.
+            let a = left.to_decimal();
+            let b = right.to_decimal();
             let scale = a.fractional_digit_count().max(b.fractional_digit_count());
             Value::decimal(match operator {
                 Multiply => (&a * &b).with_scale(a.fractional_digit_count() + b.fractional_digit_count()),
@@ -178,30 +187,33 @@ pub(crate) fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Res
     })
 }
 
-/// Exact if it can be; otherwise to at least ten places.
+/// Divides as Groovy does: exactly if the quotient terminates, and otherwise with rounding.
 fn divide(a: &BigDecimal, b: &BigDecimal) -> Result<BigDecimal> {
     if b.is_zero() {
-        return Err(by_zero(if a.is_zero() { "Division undefined" } else { "Division by zero" }));
+        return Err(arithmetic_exception(if a.is_zero() { "Division undefined" } else { "Division by zero" }));
     }
-    let ((top, top_scale), (bottom, bottom_scale)) = (a.as_bigint_and_exponent(), b.as_bigint_and_exponent());
-    let (preferred, precision) = (top_scale - bottom_scale, a.digits().max(b.digits()) + 10);
-    let extra = precision + 4 * b.digits();
-    let widened = top * BigInt::from(10).pow(extra as u32);
-    let quotient = BigDecimal::new(&widened / &bottom, preferred + extra as i64);
-    if (widened % bottom).is_zero() {
-        let shortest = if a.is_zero() { preferred } else { quotient.normalized().fractional_digit_count() };
-        return Ok(quotient.with_scale(shortest.max(preferred)));
+    let (dividend, dividend_scale) = a.as_bigint_and_exponent();
+    let (divisor, divisor_scale) = b.as_bigint_and_exponent();
+    let preferred_scale = dividend_scale - divisor_scale;
+    let precision = a.digits().max(b.digits()) + DIVISION_EXTRA_PRECISION;
+    // A quotient that terminates does so within four places for each digit of the divisor.
+    let extra_places = precision + 4 * b.digits();
+    let widened = dividend * BigInt::from(10).pow(extra_places as u32);
+    let quotient = BigDecimal::new(&widened / &divisor, preferred_scale + extra_places as i64);
+    if (widened % divisor).is_zero() {
+        let shortest = if a.is_zero() { preferred_scale } else { quotient.normalized().fractional_digit_count() };
+        return Ok(quotient.with_scale(shortest.max(preferred_scale)));
     }
     let excess = quotient.digits().saturating_sub(precision) as i64;
     let rounded = quotient.with_scale_round(quotient.fractional_digit_count() - excess, RoundingMode::HalfUp);
-    Ok(rounded.with_scale_round(
-        top_scale.max(bottom_scale).max(10).min(rounded.fractional_digit_count()),
-        RoundingMode::HalfUp,
-    ))
+    let scale = dividend_scale.max(divisor_scale).max(DIVISION_MIN_SCALE).min(rounded.fractional_digit_count());
+    Ok(rounded.with_scale_round(scale, RoundingMode::HalfUp))
 }
 
 fn power(base: &Value, exponent: &Value) -> Result {
-    if let (Value::Int(exponent @ 0..), false) = (exponent, base.is_floating()) {
+    if let Value::Int(exponent @ 0..) = exponent
+        && !base.is_floating()
+    {
         let (digits, scale) = base.to_decimal().into_bigint_and_scale();
         if digits.bits().saturating_sub(1) * *exponent as u64 > MAX_BITS {
             return Err(too_long());
@@ -215,5 +227,6 @@ fn power(base: &Value, exponent: &Value) -> Result {
         };
     }
     let raised = base.to_double().powf(exponent.to_double());
-    Ok(if raised as i64 as f64 == raised { Value::integer(raised as i64) } else { raised.into() })
+    let is_whole = raised as i64 as f64 == raised;
+    Ok(if is_whole { Value::integer(raised as i64) } else { raised.into() })
 }

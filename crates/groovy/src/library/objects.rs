@@ -2,23 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Answer, answer, first_answer, format, strings};
+use super::{MethodResult, first_match, format, returning, strings};
 use crate::Value::{self, Closure};
-use crate::class::{CAUSE, CONSTANT, MESSAGE, SUPPRESSED};
+use crate::class::{CAUSE, ENUM_NAME, MESSAGE, SUPPRESSED};
+use crate::collections::Key;
 use crate::vm::Style;
 use crate::{Map, Native, Object, Thrown, Vm};
 
-pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
+pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
     let own = match (this, name, args) {
         (Value::Object(object), ..) if object.class.is_a("java.lang.Throwable") => {
             exception(vm, this, object, name, args)
         }
         (Value::Object(object), ..) => instance(vm, this, object, name, args),
-        (Value::Entry(entry), "getKey", []) => answer(entry.pair.get().0),
-        (Value::Entry(entry), "getValue", []) => answer(entry.pair.get().1),
+        (Value::Entry(entry), "getKey", []) => returning(entry.pair.get().0),
+        (Value::Entry(entry), "getValue", []) => returning(entry.pair.get().1),
         (Value::Entry(entry), "setValue", [value]) => {
             entry.pair.lock().1 = value.clone();
-            answer(entry.map.as_ref().and_then(|map| map.insert(entry.pair.get().0, value.clone())))
+            returning(entry.map.as_ref().and_then(|map| map.insert(entry.pair.get().0, value.clone())))
         }
         (Value::Null, "plus", [other]) if other.as_str().is_some() => vm.concatenate(this, other).map(Some),
         (Value::Null, "plus", [other]) => {
@@ -26,21 +27,24 @@ pub fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
         }
         _ => Ok(None),
     };
-    first_answer!(own, universal(vm, this, name, args))
+    first_match!(own, universal(vm, this, name, args))
 }
 
-fn universal(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
-    let property = args.first().and_then(Value::as_str).filter(|_| !this.is_null());
-    answer(match (name, args, property) {
+/// The methods of `Object`, with those that Groovy adds to it.
+fn universal(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
+    let text_argument = if this.is_null() { None } else { args.first().and_then(Value::as_str) };
+    returning(match (name, args, text_argument) {
         ("toString", [], _) => vm.default_text(this)?.into(),
-        ("inspect", [], _) => vm.styled(this, Style::Quoted)?.into(),
+        ("inspect", [], _) => vm.styled_text(this, Style::Quoted)?.into(),
         ("getClass", [], _) => Value::Class(this.class()),
         ("equals", [other], _) if this.size().is_some() => vm.equal(this, other)?.into(),
-        ("equals", [other], _) => (crate::collections::Key::of(this) == crate::collections::Key::of(other)).into(),
-        ("isCase", [other], _) => vm.identical(this, other)?.into(),
-        ("is", [other], _) => {
-            (this.address() == other.address() && (this.address().is_some() || vm.identical(this, other)?)).into()
-        }
+        ("equals", [other], _) => (Key::of(this) == Key::of(other)).into(),
+        ("isCase", [other], _) => vm.java_equals(this, other)?.into(),
+        ("is", [other], _) => match (this.address(), other.address()) {
+            // Immutable values have no identity, so equal ones count as the same object.
+            (None, None) => vm.java_equals(this, other)?.into(),
+            (address, other_address) => (address == other_address).into(),
+        },
         ("compareTo", [other], _) if !this.is_null() => (vm.compare(this, other)? as i32).into(),
         ("hashCode", [], _) => this.as_int().map_or(strings::hash_code(&vm.default_text(this)?), |it| it as i32).into(),
         ("asBoolean", [], _) => vm.truth(this)?.into(),
@@ -68,30 +72,29 @@ fn universal(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
             vm.host.clone().print(vm, &text)?.into()
         }
         ("sprintf" | "printf", [_, rest @ ..], Some(template)) => {
-            let text = format::format(
-                vm,
-                template,
-                &if let [Value::List(list)] = rest { list.to_vec() } else { rest.to_vec() },
-            )?;
+            let values = if let [Value::List(list)] = rest { list.to_vec() } else { rest.to_vec() };
+            let text = format::format(vm, template, &values)?;
             if name == "printf" { vm.host.clone().print(vm, &text)?.into() } else { text.into() }
         }
         _ => return Ok(None),
     })
 }
 
-fn instance(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &[Value]) -> Answer {
-    answer(match (name, args, &object.binding) {
+/// The methods of scripts, enum constants and other instances of classes written in Groovy.
+fn instance(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &[Value]) -> MethodResult {
+    returning(match (name, args, &object.binding) {
         ("getBinding", [], Some(binding)) => {
             Value::native(Variables { map: binding.clone(), class: "groovy.lang.Binding" })
         }
         ("run", [], Some(_)) => vm.run_script(this)?,
-        ("name", [], _) if object.class.is_enum() => object.field(CONSTANT).into(),
+        ("name", [], _) if object.class.is_enum() => object.field(ENUM_NAME).into(),
         ("ordinal", [], _) if object.class.is_enum() => object.ordinal().into(),
         ("getProperties", [], None) => {
             Value::map(object.properties().into_iter().chain([("class".into(), Value::Class(object.class.clone()))]))
         }
         ("respondsTo", [method, ..], _) => {
-            Value::list(object.class.search(&mut |_, it| it.methods.get(method.as_str()?)).map(|_| method.clone()))
+            let overloads = object.class.find_in_hierarchy(&mut |_, source| source.methods.get(method.as_str()?));
+            Value::list(if overloads.is_some() { vec![method.clone()] } else { vec![] })
         }
         ("clone", [], None) => {
             let copy = Object::new(object.class.clone(), None);
@@ -102,9 +105,9 @@ fn instance(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &
     })
 }
 
-fn exception(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &[Value]) -> Answer {
+fn exception(vm: &mut Vm, this: &Value, object: &Arc<Object>, name: &str, args: &[Value]) -> MethodResult {
     let frames = || Thrown(object.clone()).stack().iter().map(ToString::to_string).collect::<Vec<_>>();
-    answer(match (name, args) {
+    returning(match (name, args) {
         ("getMessage" | "getLocalizedMessage", []) => object.field(MESSAGE).into(),
         ("getCause", []) => object.field(CAUSE).into(),
         ("initCause", [cause]) => {
@@ -140,28 +143,31 @@ impl Native for Variables {
         self.class
     }
 
-    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
-        answer(match (name, args, self.map.get(name)) {
+    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
+        returning(match (name, args, self.map.get(name)) {
             (_, _, Some(Closure(method))) => {
                 *method.delegate.lock() = this.clone();
                 vm.call_closure(&method, args)?
             }
-            ("hasVariable", [variable], _) => self.map.get(variable.settled()).is_some().into(),
+            ("hasVariable", [variable], _) => self.map.get(variable.gstring_to_string()).is_some().into(),
             ("getVariable", [variable], _) => self
                 .map
-                .get(variable.settled())
-                .ok_or_else(|| Thrown::new("MissingPropertyException", variable.settled()))?,
-            ("setVariable", [variable, value], _) => self.map.insert(variable.settled(), value.clone()).into(),
+                .get(variable.gstring_to_string())
+                .ok_or_else(|| Thrown::new("MissingPropertyException", variable.gstring_to_string()))?,
+            ("setVariable", [variable, value], _) => {
+                self.map.insert(variable.gstring_to_string(), value.clone()).into()
+            }
             ("getVariables" | "getProperties", [], _) => Value::Map(self.map.clone()),
             _ => return Ok(None),
         })
     }
 
-    fn get(&self, _: &mut Vm, name: &str) -> Answer {
-        Ok(self
-            .map
-            .get(name)
-            .or_else(|| (self.class.ends_with("Expando") && name != "properties").then_some(Value::Null)))
+    fn get(&self, _: &mut Vm, name: &str) -> MethodResult {
+        match self.map.get(name) {
+            // Any property of an `Expando` that was never set is null. `properties` is left to its getter.
+            None if self.class.ends_with("Expando") && name != "properties" => returning(Value::Null),
+            found => Ok(found),
+        }
     }
 
     fn set(&self, _: &mut Vm, name: &str, value: &Value) -> crate::Result<bool> {

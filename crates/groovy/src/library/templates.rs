@@ -1,18 +1,20 @@
-//! `SimpleTemplateEngine` and its kin. A template is turned into a script that writes it.
+//! `SimpleTemplateEngine` and Groovy's other template engines. A template is compiled into a script that prints it.
 
 use std::sync::Arc;
 
 use pipewright_source::SourceFile;
 
-use super::{Answer, answer, builders};
+use super::{MethodResult, builders, returning};
 use crate::{Class, Map, Native, Thrown, Value, Vm};
 
-/// The engine, or one of its templates.
+/// A template with its compiled script, or the engine itself if there is no script.
 pub struct Template(pub Option<Arc<Class>>);
 
-/// Escapes the quotes outside `${ }`.
-fn printing(text: &str) -> String {
-    let (mut out, mut depth, mut previous) = (String::from("out.print(\"\"\""), 0, ' ');
+/// A statement that prints `text` as an interpolated string. Quotes outside `${ }` are escaped.
+fn print_statement(text: &str) -> String {
+    let mut out = String::from("out.print(\"\"\"");
+    let mut depth = 0;
+    let mut previous = ' ';
     for c in text.chars() {
         match c {
             '{' if depth > 0 || previous == '$' => depth += 1,
@@ -26,16 +28,20 @@ fn printing(text: &str) -> String {
     out + "\"\"\");"
 }
 
+/// Compiles a template, in which `<% code %>` is run and `<%= value %>` is printed.
 fn script(mut template: &str) -> String {
     let mut out = String::new();
-    while let Some((text, (code, rest))) =
-        template.split_once("<%").and_then(|(text, rest)| Some((text, rest.split_once("%>")?)))
+    while let Some((text, rest)) = template.split_once("<%")
+        && let Some((code, rest)) = rest.split_once("%>")
     {
-        out += &printing(text);
-        out += &code.strip_prefix('=').map_or_else(|| format!("{code}\n"), |value| format!("out.print({value});"));
+        out += &print_statement(text);
+        match code.strip_prefix('=') {
+            Some(value) => out += &format!("out.print({value});"),
+            None => out += &format!("{code}\n"),
+        }
         template = rest;
     }
-    out + &printing(template)
+    out + &print_statement(template)
 }
 
 impl Native for Template {
@@ -43,7 +49,7 @@ impl Native for Template {
         "groovy.text.Template"
     }
 
-    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         match (name, args, &self.0) {
             ("createTemplate", [text], None) => {
                 let (module, errors) = crate::parse(&SourceFile::new("template", script(&vm.text(text)?)));
@@ -52,14 +58,16 @@ impl Native for Template {
                         "GroovyRuntimeException",
                         format!("Failed to parse template script: {}", error.message),
                     )),
-                    None => answer(Value::native(Self(Some(vm.load(module, "Template")?)))),
+                    None => returning(Value::native(Self(Some(vm.load(module, "Template")?)))),
                 }
             }
             ("make", [] | [Value::Map(_)], Some(class)) => {
-                let (out, given) =
-                    (builders::builder(""), args.iter().filter_map(Value::as_map).flat_map(|map| map.entries()));
-                let script = vm.instantiate(class, Map::of(given.chain([("out".into(), out.clone())]), false))?;
-                vm.run_script(&script).map(|_| Some(out))
+                let out = builders::builder("");
+                let given = args.iter().filter_map(Value::as_map).flat_map(|map| map.entries());
+                let binding = Map::of(given.chain([("out".into(), out.clone())]), false);
+                let script = vm.instantiate(class, binding)?;
+                vm.run_script(&script)?;
+                returning(out)
             }
             _ => Ok(None),
         }

@@ -1,8 +1,8 @@
-//! `XmlSlurper`, for reading.
+//! `XmlSlurper`, which here can read XML but not change it.
 
 use std::sync::Arc;
 
-use super::{Answer, answer, strings};
+use super::{MethodResult, returning, strings};
 use crate::{Native, Result, Thrown, Value, Vm};
 
 const MAX_DEPTH: usize = 200;
@@ -11,7 +11,7 @@ const MAX_DEPTH: usize = 200;
 #[derive(Default)]
 struct Element {
     name: String,
-    /// Its own and that of all inside it.
+    /// The element's own text and that of all its descendants.
     text: String,
     attributes: Vec<Arc<Element>>,
     children: Vec<Arc<Element>>,
@@ -38,9 +38,11 @@ fn element(node: roxmltree::Node, depth: usize) -> Result<Arc<Element>> {
     }))
 }
 
-fn descend(element: &Arc<Element>, into: &mut Vec<Arc<Element>>) {
+fn depth_first(element: &Arc<Element>, into: &mut Vec<Arc<Element>>) {
     into.push(element.clone());
-    element.children.iter().for_each(|child| descend(child, into));
+    for child in &element.children {
+        depth_first(child, into);
+    }
 }
 
 pub struct Slurper;
@@ -50,15 +52,16 @@ impl Native for Slurper {
         "groovy.util.XmlSlurper"
     }
 
-    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Answer {
+    fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         let ("parseText", [text]) = (name, args) else { return Ok(None) };
         let text = vm.text(text)?;
         let document = roxmltree::Document::parse(&text)
             .map_err(|error| Thrown::new("IOException", format!("this is not valid XML: {error}")))?;
-        answer(Value::native(Selection(vec![element(document.root_element(), 0)?])))
+        returning(Value::native(Selection(vec![element(document.root_element(), 0)?])))
     }
 }
 
+/// A `GPathResult`: the elements or attributes that a path has selected.
 struct Selection(Vec<Arc<Element>>);
 
 impl Selection {
@@ -66,7 +69,8 @@ impl Selection {
         self.0.iter().map(|element| element.text.as_str()).collect()
     }
 
-    fn singly(elements: &[Arc<Element>]) -> Value {
+    /// A list that holds a selection of each single element.
+    fn list_of(elements: &[Arc<Element>]) -> Value {
         Value::list(elements.iter().map(|element| Value::native(Self(vec![element.clone()]))))
     }
 }
@@ -76,13 +80,14 @@ impl Native for Selection {
         "groovy.util.slurpersupport.GPathResult"
     }
 
-    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Answer {
-        answer(match (name, args) {
+    fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
+        returning(match (name, args) {
             ("text", []) => self.text().into(),
             ("name", []) => self.0.first().map(|element| element.name.as_str()).into(),
             ("size", []) => self.0.len().into(),
-            ("isEmpty" | "asBoolean", []) => (self.0.is_empty() == (name == "isEmpty")).into(),
-            ("toList" | "list", []) => Self::singly(&self.0),
+            ("isEmpty", []) => self.0.is_empty().into(),
+            ("asBoolean", []) => (!self.0.is_empty()).into(),
+            ("toList" | "list", []) => Self::list_of(&self.0),
             ("children", []) => return self.get(vm, "*"),
             ("depthFirst", []) => return self.get(vm, "**"),
             ("attributes", []) => {
@@ -90,11 +95,11 @@ impl Native for Selection {
             }
             ("equals", [other]) => (vm.text(other)? == self.text()).into(),
             ("getAt", [Value::Int(index)]) => {
-                let index = super::lists::from_end((*index).into(), self.0.len())?;
+                let index = super::lists::resolve_index((*index).into(), self.0.len())?;
                 Value::native(Self(self.0.get(index).cloned().into_iter().collect()))
             }
             ("find" | "findAll", [test]) => {
-                let found = vm.partition(this, |vm, item| vm.holds(test, item))?.0;
+                let found = vm.partition(this, |vm, item| vm.satisfies(test, item))?.matching;
                 let elements = found.iter().filter_map(Value::downcast::<Self>).flat_map(|it| it.0.clone());
                 Value::native(Self(elements.take(if name == "find" { 1 } else { usize::MAX }).collect()))
             }
@@ -105,16 +110,16 @@ impl Native for Selection {
         })
     }
 
-    fn get(&self, _: &mut Vm, name: &str) -> Answer {
+    fn get(&self, _: &mut Vm, name: &str) -> MethodResult {
         let mut found = vec![];
         for element in &self.0 {
             match name.strip_prefix('@') {
-                _ if name == "**" => descend(element, &mut found),
+                _ if name == "**" => depth_first(element, &mut found),
                 Some(wanted) => found.extend(element.attributes.iter().filter(|it| it.name == wanted).cloned()),
                 None => found.extend(element.children.iter().filter(|it| name == "*" || it.name == name).cloned()),
             }
         }
-        answer(if name == "**" { Self::singly(&found) } else { Value::native(Self(found)) })
+        returning(if name == "**" { Self::list_of(&found) } else { Value::native(Self(found)) })
     }
 
     fn value(&self) -> Option<Value> {

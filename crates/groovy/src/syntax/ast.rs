@@ -30,7 +30,7 @@ pub struct Module {
     pub file: Arc<SourceFile>,
     pub package: Option<Name>,
     pub imports: Vec<Import>,
-    /// Those on imports, classes and variables at the top of the file.
+    /// The annotations on imports, classes and variables at the top level of the file.
     pub annotations: Vec<Annotation>,
     /// Inner classes are here too, named `Outer$Inner`.
     pub classes: Vec<ClassDecl>,
@@ -53,7 +53,7 @@ impl Module {
         }
     }
 
-    /// Whether there is anything but classes.
+    /// Whether the file is a script, rather than only a set of classes.
     pub fn is_script(&self) -> bool {
         self.classes.is_empty() || !self.main.body.is_empty() || !self.script.methods.is_empty()
     }
@@ -62,14 +62,14 @@ impl Module {
 #[derive(Clone, Debug)]
 pub struct Import {
     pub path: Name,
-    /// The name it is known by; none for `*`.
+    /// The name by which the file refers to the import. A `*` import has none.
     pub alias: Option<Name>,
     pub is_static: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Annotation {
-    /// Without its package.
+    /// The annotation's name without its package.
     pub name: Name,
     pub args: Vec<Expr>,
     pub at: At,
@@ -91,7 +91,7 @@ pub struct ClassDecl {
     pub annotations: Vec<Annotation>,
     pub parent: Option<Type>,
     pub interfaces: Vec<Type>,
-    /// With the initialiser blocks and an enum's constants, in the order written.
+    /// The fields, initialiser blocks and enum constants, in the order written.
     pub fields: Vec<Field>,
     pub methods: Vec<Arc<Function>>,
     pub constructors: Vec<Arc<Function>>,
@@ -99,17 +99,17 @@ pub struct ClassDecl {
 
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// Empty for an initialiser block.
+    /// The name is empty for an initialiser block.
     pub name: Name,
     pub ty: Option<Type>,
     pub is_static: bool,
     pub is_final: bool,
-    /// An enum's constant: the initialiser gives the list of its constructor's arguments.
+    /// Whether this is an enum constant, whose initialiser gives the list of its constructor's arguments.
     pub is_constant: bool,
     pub initializer: Option<Function>,
 }
 
-/// Type arguments are dropped. An array's name ends in `[]`.
+/// A type's name, without any type arguments. An array type's name ends in `[]`.
 #[derive(Clone, Debug)]
 pub struct Type(pub Name);
 
@@ -118,15 +118,16 @@ pub struct Type(pub Name);
 pub struct Function {
     pub name: Name,
     pub params: Vec<Param>,
-    /// A closure with no `->`, whose one parameter is `it`.
+    /// Whether this is a closure with no `->`, whose one parameter is `it`.
     pub implicit: bool,
     pub returns: Option<Type>,
     pub is_static: bool,
     pub is_abstract: bool,
     pub body: Vec<Stmt>,
     pub at: At,
+    /// How many local variables a call needs room for.
     pub(crate) slots: usize,
-    /// A slot of the enclosing function, and the slot here that shares it.
+    /// For each captured variable, its slot in the enclosing function and then its slot in this one.
     pub(crate) captures: Vec<(usize, usize)>,
 }
 
@@ -165,7 +166,7 @@ pub enum StmtKind {
     Block(Vec<Stmt>),
     Labelled(Name, Box<Stmt>),
     If(Expr, Box<Stmt>, Option<Box<Stmt>>),
-    /// `while`, and the `for` of three parts.
+    /// A `while` loop, or a C-style `for` loop.
     Loop {
         start: Option<Box<Stmt>>,
         test: Option<Expr>,
@@ -210,9 +211,9 @@ pub enum ExprKind {
     Map(Vec<(Option<Expr>, Expr)>),
     Spread(Box<Expr>),
     Name(Name),
-    /// Made from a `Name` on loading.
+    /// A local variable. The parser gives a `Name`, which loading turns into this.
     Local(Variable),
-    /// Made on loading from a dotted path that may name a class, with its meaning if it does not.
+    /// A dotted path that may name a class, and the expression to evaluate if it does not. Loading makes these.
     Qualified(Name, Box<Expr>),
     This,
     Super,
@@ -224,7 +225,7 @@ pub enum ExprKind {
     NewArray(Type, Box<Expr>),
     Closure(Arc<Function>),
     Not(Box<Expr>),
-    /// Named by the method that the operator stands for.
+    /// A unary operator, named by the method that it calls, such as `negative`.
     Unary(&'static str, Box<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),
     Assign(Box<Expr>, Option<Operator>, Box<Expr>),
@@ -237,7 +238,7 @@ pub enum ExprKind {
     Cast(Type, Box<Expr>),
     As(Type, Box<Expr>),
     InstanceOf(Type, Box<Expr>),
-    /// Groovy that is read but cannot be run.
+    /// A construct that is parsed but cannot be run, with its description.
     Unsupported(&'static str),
 }
 
@@ -252,6 +253,7 @@ pub enum Access {
     Field,
 }
 
+/// A member access, such as `target.name`.
 #[derive(Clone, Debug)]
 pub struct Member {
     pub target: Expr,
@@ -264,7 +266,7 @@ pub struct Call {
     pub target: Option<Expr>,
     pub name: Expr,
     pub access: Access,
-    /// Named arguments are one map, at the front.
+    /// Named arguments are gathered into one map, which comes first.
     pub args: Vec<Expr>,
 }
 
@@ -329,7 +331,7 @@ impl Expr {
         }
     }
 
-    /// `a.b.c`, if that is all there is.
+    /// The text of an expression that is only a dotted path, such as `a.b.c`.
     pub fn as_path(&self) -> Option<String> {
         match &self.kind {
             ExprKind::Name(name) => Some(name.to_string()),

@@ -1,11 +1,12 @@
-//! Imports, classes, methods, types and parameters.
+//! Parses imports, classes, methods, variables and parameters.
 
 use std::sync::Arc;
 
 use super::ast::*;
-use super::lexer::Kind;
-use super::parser::{MODIFIERS, PRIMITIVES, Parsed, Parser};
+use super::lexer::TokenKind;
+use super::parser::{MODIFIERS, Parsed, Parser};
 
+/// The keywords and annotations before a declaration.
 #[derive(Default)]
 pub struct Modifiers<'a> {
     words: Vec<&'a str>,
@@ -21,7 +22,7 @@ impl Modifiers<'_> {
         self.words.contains(&word)
     }
 
-    fn field(&self, (variable, value): (Variable, Option<Expr>)) -> Field {
+    fn field(&self, variable: Variable, value: Option<Expr>) -> Field {
         Field {
             name: variable.name,
             ty: variable.ty,
@@ -39,38 +40,44 @@ fn initializer(body: Vec<Stmt>) -> Function {
 
 impl<'a> Parser<'a> {
     pub fn module(&mut self, module: &mut Module) {
-        self.each_line(&[], |this| {
-            let start = this.peek().at;
-            let modifiers = this.modifiers()?;
-            module.annotations.extend(modifiers.annotations.iter().cloned());
-            if this.eat("package") {
-                module.package = Some(this.dotted()?.into());
-            } else if this.eat("import") {
-                module.imports.push(this.import()?);
-            } else if this.at_class() {
-                this.class(modifiers, None, &mut module.classes)?;
-            } else if modifiers.is_empty() && !this.at_declaration() {
-                module.main.body.push(this.statement()?);
-            } else {
-                let ty = this.leading_type()?;
-                if this.at_method() {
-                    module.script.methods.push(this.method(&modifiers, ty, false)?);
-                    return Ok(());
-                }
-                match this.variables(ty)? {
-                    StmtKind::Declare(all) if modifiers.annotations.iter().any(|it| &*it.name == "Field") => {
-                        module.script.fields.extend(all.into_iter().map(|it| modifiers.field(it)));
-                    }
-                    kind => module.main.body.push(Stmt { kind, at: this.since(start) }),
-                }
-            }
-            Ok(())
-        });
+        self.each_line(&[], |this| this.top_level_item(module));
     }
 
-    fn dotted(&mut self) -> Parsed<String> {
+    fn top_level_item(&mut self, module: &mut Module) -> Parsed<()> {
+        let start = self.peek().at;
+        let modifiers = self.modifiers()?;
+        module.annotations.extend(modifiers.annotations.iter().cloned());
+        if self.eat("package") {
+            module.package = Some(self.dotted_name()?.into());
+        } else if self.eat("import") {
+            module.imports.push(self.import()?);
+        } else if self.at_class() {
+            self.class(modifiers, None, &mut module.classes)?;
+        } else if modifiers.is_empty() && !self.at_declaration() {
+            module.main.body.push(self.statement()?);
+        } else {
+            let ty = self.leading_type()?;
+            if self.at_method() {
+                module.script.methods.push(self.method(&modifiers, ty, false)?);
+                return Ok(());
+            }
+            let is_field = modifiers.annotations.iter().any(|annotation| &*annotation.name == "Field");
+            match self.variables(ty)? {
+                StmtKind::Declare(all) if is_field => {
+                    module
+                        .script
+                        .fields
+                        .extend(all.into_iter().map(|(variable, value)| modifiers.field(variable, value)));
+                }
+                kind => module.main.body.push(Stmt { kind, at: self.range_from(start) }),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn dotted_name(&mut self) -> Parsed<String> {
         let mut path = self.word()?.to_string();
-        while self.at(".") && matches!(self.ahead(1).kind, Kind::Word(_)) {
+        while self.at(".") && matches!(self.ahead(1).kind, TokenKind::Word(_)) {
             self.advance();
             path.extend([".", &self.word()?]);
         }
@@ -78,9 +85,11 @@ impl<'a> Parser<'a> {
     }
 
     fn import(&mut self) -> Parsed<Import> {
-        let (is_static, path) = (self.eat("static"), self.dotted()?);
+        let is_static = self.eat("static");
+        let path = self.dotted_name()?;
         let alias = if self.eat(".") {
-            self.expect("*").map(|()| None)?
+            self.expect("*")?;
+            None
         } else if self.eat("as") {
             Some(self.name()?)
         } else {
@@ -93,86 +102,29 @@ impl<'a> Parser<'a> {
         let mut modifiers = Modifiers::default();
         loop {
             let start = self.peek().at;
-            if MODIFIERS.contains(&self.peek().text()) && !(self.at("synchronized") && self.ahead(1).is("(")) {
+            let at_synchronized_block = self.at("synchronized") && self.ahead(1).is("(");
+            if MODIFIERS.contains(&self.peek().text()) && !at_synchronized_block {
                 modifiers.words.push(self.advance().text());
             } else if self.eat("@") {
                 if self.at("interface") {
                     return Ok(modifiers);
                 }
-                let name = self.dotted()?.rsplit('.').next().unwrap_or_default().into();
+                let name = self.dotted_name()?.rsplit('.').next().unwrap_or_default().into();
                 let args = if self.at("(") && self.same_line() { self.arguments()? } else { vec![] };
-                modifiers.annotations.push(Annotation { name, args, at: self.since(start) });
+                modifiers.annotations.push(Annotation { name, args, at: self.range_from(start) });
             } else {
                 return Ok(modifiers);
             }
         }
     }
 
-    /// How many tokens of type arguments start at `from`.
-    fn type_arguments_length(&self, from: usize) -> Option<usize> {
-        let mut open = 0;
-        for length in 0..256 {
-            let token = self.ahead(from + length);
-            match token.text() {
-                "<" => open += 1,
-                _ if length == 0 => return Some(0),
-                closer @ (">" | ">>" | ">>>") => open -= closer.len() as i32,
-                "," | "." | "?" | "[" | "]" | "&" => {}
-                _ if matches!(token.kind, Kind::Word(_)) => {}
-                _ => return None,
-            }
-            if open <= 0 {
-                return (open == 0).then_some(length + 1);
-            }
-        }
-        None
-    }
-
-    /// If a type could start `from` tokens ahead: where it ends, and whether Groovy takes it for one by its look.
-    pub fn type_ahead(&self, from: usize) -> Option<(usize, bool)> {
-        let primitive = PRIMITIVES.contains(&self.ahead(from).text());
-        let mut end = (primitive || self.is_name(from)).then_some(from + 1)?;
-        while self.ahead(end).is(".") && self.is_name(end + 1) {
-            end += 2;
-        }
-        let (capital, name_end) = (self.ahead(end - 1).text().starts_with(char::is_uppercase), end);
-        end += self.type_arguments_length(end)?;
-        while self.ahead(end).is("[") && self.ahead(end + 1).is("]") {
-            end += 2;
-        }
-        Some((end, primitive || capital || end > name_end))
-    }
-
-    pub fn ty(&mut self) -> Parsed<Type> {
-        let mut name = self.dotted()?;
-        self.index += self.type_arguments_length(0).unwrap_or(0);
-        while self.at("[") && self.ahead(1).is("]") {
-            self.index += 2;
-            name.push_str("[]");
-        }
-        Ok(Type(name.into()))
-    }
-
     pub fn at_declaration(&self) -> bool {
-        self.type_ahead(0).is_some_and(|(end, evident)| evident && self.is_name(end) && !self.ahead(end).on_new_line)
-    }
-
-    /// The type before a name, where a declaration is certain.
-    pub fn leading_type(&mut self) -> Parsed<Option<Type>> {
-        self.index += self.type_arguments_length(0).unwrap_or(0);
-        let named = |end| {
-            self.is_name(end)
-                || self.ahead(end).is("...")
-                || self.ahead(end + 1).is("(") && matches!(self.ahead(end).kind, Kind::Literal(_))
-        };
-        match self.type_ahead(0) {
-            Some((end, _)) if named(end) && (self.bracketed || !self.ahead(end).on_new_line) => self.ty().map(Some),
-            _ => Ok(None),
-        }
+        self.type_ahead(0)
+            .is_some_and(|ty| ty.looks_like_type && self.is_name(ty.end) && !self.ahead(ty.end).on_new_line)
     }
 
     pub fn at_method(&self) -> bool {
-        (self.is_name(0) || matches!(self.peek().kind, Kind::Literal(_)))
+        (self.is_name(0) || matches!(self.peek().kind, TokenKind::Literal(_)))
             && self.ahead(1).is("(")
             && !self.ahead(1).on_new_line
     }
@@ -193,49 +145,52 @@ impl<'a> Parser<'a> {
 
     pub fn parameter(&mut self) -> Parsed<Param> {
         let variable = self.variable()?;
-        Ok(Param { variable, default: self.eat("=").then(|| self.expression()).transpose()? })
+        let default = if self.eat("=") { Some(self.expression()?) } else { None };
+        Ok(Param { variable, default })
     }
 
-    /// What follows the modifiers and type of a declaration.
+    /// Parses the names and initial values that follow the modifiers and type of a declaration.
     pub fn variables(&mut self, ty: Option<Type>) -> Parsed<StmtKind> {
         if self.at("(") {
             let variables = self.enclosed("(", ")", |this| this.separated(")", Self::variable))?;
             self.expect("=")?;
-            return Ok(StmtKind::Unpack(variables, self.command()?));
+            return Ok(StmtKind::Unpack(variables, self.command_expression()?));
         }
         let mut all = vec![];
-        while all.is_empty() || self.eat(",") {
+        loop {
             let at = self.peek().at;
             let variable = Variable::new(self.name()?, ty.clone(), at);
-            all.push((variable, self.eat("=").then(|| self.command()).transpose()?));
+            let value = if self.eat("=") { Some(self.command_expression()?) } else { None };
+            all.push((variable, value));
+            if !self.eat(",") {
+                return Ok(StmtKind::Declare(all));
+            }
         }
-        Ok(StmtKind::Declare(all))
     }
 
     fn method(&mut self, modifiers: &Modifiers, returns: Option<Type>, may_be_abstract: bool) -> Parsed<Arc<Function>> {
         let token = self.advance();
         let name = match &token.kind {
-            Kind::Literal(name) => name.as_str().unwrap_or_default(),
+            TokenKind::Literal(name) => name.as_str().unwrap_or_default(),
             _ => token.text(),
         };
         let params = self.enclosed("(", ")", |this| this.separated(")", Self::parameter))?;
         if self.eat("throws") {
-            self.separated("{", Self::ty)?;
+            self.separated("{", Self::type_name)?;
         }
         if self.eat("default") {
             self.expression()?;
         }
         let is_abstract = may_be_abstract && !self.at("{");
         let body = if is_abstract { vec![] } else { self.block()? };
-        let (is_static, at) = (modifiers.has("static"), self.since(token.at));
         Ok(Arc::new(Function {
             name: name.into(),
             params,
             returns,
-            is_static,
+            is_static: modifiers.has("static"),
             is_abstract,
             body,
-            at,
+            at: self.range_from(token.at),
             ..Function::default()
         }))
     }
@@ -248,7 +203,7 @@ impl<'a> Parser<'a> {
             _ => ClassKind::Interface,
         };
         let simple = self.name()?;
-        self.index += self.type_arguments_length(0).unwrap_or(0);
+        self.skip_type_arguments();
         let mut class = ClassDecl {
             name: outer.map_or(simple.clone(), |outer| format!("{outer}${simple}").into()),
             kind,
@@ -257,13 +212,17 @@ impl<'a> Parser<'a> {
             ..ClassDecl::default()
         };
         if kind == ClassKind::Class && self.eat("extends") {
-            class.parent = Some(self.ty()?);
+            class.parent = Some(self.type_name()?);
         }
         while self.eat("implements") || self.eat("extends") {
-            class.interfaces.extend(self.separated("{", Self::ty)?);
+            class.interfaces.extend(self.separated("{", Self::type_name)?);
         }
         self.class_body(&mut class, classes)?;
-        class.fields.iter_mut().for_each(|field| field.is_static |= keyword == "interface");
+        if keyword == "interface" {
+            for field in &mut class.fields {
+                field.is_static = true;
+            }
+        }
         classes.push(class);
         Ok(())
     }
@@ -271,17 +230,18 @@ impl<'a> Parser<'a> {
     pub fn class_body(&mut self, class: &mut ClassDecl, classes: &mut Vec<ClassDecl>) -> Parsed<()> {
         self.enclosed("{", "}", |this| {
             if class.kind == ClassKind::Enum {
-                this.constants(class)?;
+                this.enum_constants(class)?;
             }
             this.each_line(&["}"], |this| this.member(class, classes));
             Ok(())
         })
     }
 
-    fn constants(&mut self, class: &mut ClassDecl) -> Parsed<()> {
+    fn enum_constants(&mut self, class: &mut ClassDecl) -> Parsed<()> {
         let simple = class.name.rsplit('$').next().unwrap_or_default().to_string();
         while self.is_name(0) && !self.at_declaration() && !self.at(&simple) {
-            let (at, name) = (self.peek().at, self.name()?);
+            let at = self.peek().at;
+            let name = self.name()?;
             let mut kind = ExprKind::List(if self.at("(") { self.arguments()? } else { vec![] });
             if self.at("{") {
                 self.class_body(&mut ClassDecl::default(), &mut vec![])?;
@@ -304,24 +264,32 @@ impl<'a> Parser<'a> {
     }
 
     fn member(&mut self, class: &mut ClassDecl, classes: &mut Vec<ClassDecl>) -> Parsed<()> {
-        let (start, modifiers) = (self.peek().at, self.modifiers()?);
+        let start = self.peek().at;
+        let modifiers = self.modifiers()?;
         if self.at_class() {
             return self.class(modifiers, Some(&class.name), classes);
         }
         if self.at("{") {
-            let field = modifiers.field((Variable::new("".into(), None, start), None));
+            // An initialiser block is kept as a field with no name, so that it runs in its place among the fields.
+            let field = modifiers.field(Variable::new("".into(), None, start), None);
             class.fields.push(Field { initializer: Some(initializer(self.block()?)), ..field });
             return Ok(());
         }
         let ty = self.leading_type()?;
         if self.at_method() {
-            let constructs = ty.is_none() && class.name.rsplit('$').next() == Some(self.peek().text());
+            let is_constructor = ty.is_none() && class.name.rsplit('$').next() == Some(self.peek().text());
             let method = self.method(&modifiers, ty, class.is_abstract)?;
-            if constructs { &mut class.constructors } else { &mut class.methods }.push(method);
+            if is_constructor {
+                class.constructors.push(method);
+            } else {
+                class.methods.push(method);
+            }
             return Ok(());
         }
         match self.variables(ty)? {
-            StmtKind::Declare(all) => class.fields.extend(all.into_iter().map(|it| modifiers.field(it))),
+            StmtKind::Declare(all) => {
+                class.fields.extend(all.into_iter().map(|(variable, value)| modifiers.field(variable, value)))
+            }
             _ => return Err(self.error(start, "fields cannot be declared in parentheses")),
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Text to a syntax tree.
+//! Turns text into a syntax tree.
 
 pub mod ast;
 mod declarations;
@@ -9,6 +9,7 @@ mod parser;
 pub(crate) mod resolve;
 mod statements;
 mod strings;
+mod types;
 mod visit;
 
 use std::sync::Arc;
@@ -26,9 +27,10 @@ pub fn parse(file: &Arc<SourceFile>) -> (ast::Module, Vec<Diagnostic>) {
         let (tokens, mut errors) = lexer::tokenize(file);
         let mut module = ast::Module::empty(file);
         parser::Parser::new(file, &tokens, &mut errors, 0).module(&mut module);
+        // Only the errors are wanted here. The host may rewrite the tree, so slots are assigned when it is loaded.
         errors.extend(resolve::resolve(&mut module.clone()));
         errors.sort_by_key(|error| error.span.as_ref().map(|span| span.range().start));
-        // What follows a mistake on its line is nearly always its echo.
+        // A second error on one line is nearly always caused by the first.
         errors.dedup_by_key(|error| error.span.as_ref().map(|span| file.line_at(span.range().start)));
         errors.truncate(MAX_ERRORS);
         (module, errors)

@@ -1,10 +1,10 @@
-//! Literals, closures, lists, maps and `new`.
+//! Parses literals, closures, lists, maps and `new`.
 
 use std::sync::Arc;
 
 use super::ast::*;
-use super::expressions::{Item, gather};
-use super::lexer::{Kind, Piece};
+use super::expressions::{Item, gather_named};
+use super::lexer::{Piece, TokenKind};
 use super::parser::{PRIMITIVES, Parsed, Parser};
 use crate::Value;
 
@@ -15,18 +15,20 @@ impl Parser<'_> {
             (_, "{") => return self.closure(),
             (_, "(") => return self.parenthesised(),
             (_, "[") => return self.list_or_map(),
-            (_, "new") => return self.creation(),
+            (_, "new") => return self.new_expression(),
             (_, "null") => ExprKind::Literal(Value::Null),
             (_, word @ ("true" | "false")) => ExprKind::Literal((word == "true").into()),
             (_, "this") => ExprKind::This,
             (_, "super") => ExprKind::Super,
-            (Kind::Literal(value), _) => ExprKind::Literal(value.clone()),
-            (Kind::Template(pieces), _) => self.template(pieces, token.at)?,
-            (Kind::Word(_), _) if self.ahead(1).is("[") && self.ahead(2).is("]") => {
-                let ty = self.ty()?;
-                return Ok(self.finish(token.at, ExprKind::Name(ty.0)));
+            (TokenKind::Literal(value), _) => ExprKind::Literal(value.clone()),
+            (TokenKind::Template(pieces), _) => self.template(pieces, token.at)?,
+            (TokenKind::Word(_), _) if self.ahead(1).is("[") && self.ahead(2).is("]") => {
+                let ty = self.type_name()?;
+                return Ok(self.expr_from(token.at, ExprKind::Name(ty.0)));
             }
-            (Kind::Word(name), word) if self.is_name(0) || PRIMITIVES.contains(&word) => ExprKind::Name(name.clone()),
+            (TokenKind::Word(name), word) if self.is_name(0) || PRIMITIVES.contains(&word) => {
+                ExprKind::Name(name.clone())
+            }
             (_, symbol @ ("&&" | "||")) if token.on_new_line => {
                 return Err(
                     self.error(token.at, format!("a line cannot start with `{symbol}`; end the line above with it"))
@@ -40,55 +42,57 @@ impl Parser<'_> {
 
     fn parenthesised(&mut self) -> Parsed<Expr> {
         let start = self.peek().at;
-        let mut items = self.enclosed("(", ")", |this| this.separated(")", Self::command))?;
+        let mut items = self.enclosed("(", ")", |this| this.separated(")", Self::command_expression))?;
         let kind = match items.len() {
             1 => items.remove(0).kind,
             2.. if self.at("=") => ExprKind::List(items),
-            _ => return Err(self.error(self.since(start), "expected one expression between these parentheses")),
+            _ => return Err(self.error(self.range_from(start), "expected one expression between these parentheses")),
         };
-        Ok(self.finish(start, kind))
+        Ok(self.expr_from(start, kind))
     }
 
     fn list_or_map(&mut self) -> Parsed<Expr> {
         let start = self.peek().at;
         if self.ahead(1).is(":") && self.ahead(2).is("]") {
             self.index += 3;
-            return Ok(self.finish(start, ExprKind::Map(vec![])));
+            return Ok(self.expr_from(start, ExprKind::Map(vec![])));
         }
         let items = self.enclosed("[", "]", |this| this.separated("]", Self::item))?;
         let kind = match items.iter().filter(|item| matches!(item, Item::Named(..))).count() {
-            0 => ExprKind::List(gather(items)),
-            named if named == items.len() => gather(items).remove(0).kind,
-            _ => return Err(self.error(self.since(start), "this mixes a list's items with a map's entries")),
+            0 => ExprKind::List(gather_named(items)),
+            named if named == items.len() => gather_named(items).remove(0).kind,
+            _ => return Err(self.error(self.range_from(start), "this mixes a list's items with a map's entries")),
         };
-        Ok(self.finish(start, kind))
+        Ok(self.expr_from(start, kind))
     }
 
-    fn creation(&mut self) -> Parsed<Expr> {
+    fn new_expression(&mut self) -> Parsed<Expr> {
         let start = self.advance().at;
-        let ty = self.ty()?;
+        let ty = self.type_name()?;
         if self.at("[") {
             let mut kind = ExprKind::NewArray(ty, self.enclosed("[", "]", Self::expression)?.into());
             while self.at("[") && self.same_line() {
                 self.enclosed("[", "]", |this| this.separated("]", Self::expression))?;
                 kind = ExprKind::Unsupported("an array of several dimensions");
             }
-            return Ok(self.finish(start, kind));
+            return Ok(self.expr_from(start, kind));
         }
         let mut kind = ExprKind::New(ty, self.arguments()?);
         if self.at("{") && self.same_line() {
             self.class_body(&mut ClassDecl::default(), &mut vec![])?;
             kind = ExprKind::Unsupported("an anonymous class");
         }
-        Ok(self.finish(start, kind))
+        Ok(self.expr_from(start, kind))
     }
 
     /// Whether the braces that start here hold a `->` of their own.
     pub fn closure_has_arrow(&self) -> bool {
         let mut index = self.index + 1;
-        while let Some(token) =
-            self.tokens.get(index).filter(|token| !matches!(token.text(), "{" | "}" | ";") || token.closer.is_some())
-        {
+        while let Some(token) = self.tokens.get(index) {
+            // A matched pair of brackets is skipped whole, so any other brace or `;` ends the search.
+            if matches!(token.text(), "{" | "}" | ";") && token.closer.is_none() {
+                return false;
+            }
             if token.is("->") {
                 return true;
             }
@@ -103,15 +107,19 @@ impl Parser<'_> {
     }
 
     fn closure_function(&mut self) -> Parsed<Function> {
-        let (start, implicit) = (self.peek().at, !self.closure_has_arrow());
+        let start = self.peek().at;
+        let implicit = !self.closure_has_arrow();
         let (params, body) = self.enclosed("{", "}", |this| {
-            let params = match implicit {
-                true => vec![Param { variable: Variable::new("it".into(), None, start), default: None }],
-                false => this.separated("->", Self::parameter).and_then(|params| this.expect("->").map(|()| params))?,
+            let params = if implicit {
+                vec![Param { variable: Variable::new("it".into(), None, start), default: None }]
+            } else {
+                let params = this.separated("->", Self::parameter)?;
+                this.expect("->")?;
+                params
             };
             Ok((params, this.statements(&["}"])))
         })?;
-        Ok(Function { params, implicit, body, at: self.since(start), ..Function::default() })
+        Ok(Function { params, implicit, body, at: self.range_from(start), ..Function::default() })
     }
 
     fn template(&mut self, pieces: &[Piece], at: At) -> Parsed<ExprKind> {
@@ -128,6 +136,8 @@ impl Parser<'_> {
         Ok(ExprKind::Template(parts))
     }
 
+    /// Parses one interpolation.
+    /// `${-> x}` stays a closure, and several statements become a closure that is called at once.
     fn interpolated(&mut self) -> Parsed<Expr> {
         if !self.at("{") {
             return self.expression();

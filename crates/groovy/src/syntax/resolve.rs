@@ -7,28 +7,32 @@ use rustc_hash::FxHashMap;
 
 use super::ast::*;
 
-/// The errors are variables declared twice, and jumps with nowhere to go.
+/// Assigns the slots. It reports variables that are declared twice, and `break` or `continue` outside a loop.
 pub fn resolve(module: &mut Module) -> Vec<Diagnostic> {
     let file = module.file.clone();
     let mut resolver =
         Resolver { file, frames: vec![], visible: FxHashMap::default(), declared: vec![], errors: vec![] };
-    module.functions().for_each(|function| resolver.function(function));
+    for function in module.functions() {
+        resolver.function(function);
+    }
     resolver.errors
 }
 
 struct Resolver {
     file: Arc<SourceFile>,
-    /// The function being read, and those around it.
-    frames: Vec<Layout>,
+    /// The functions that enclose the current position, innermost last.
+    frames: Vec<FrameLayout>,
     /// For each name, its declarations in scope, with the index of their frame.
     visible: FxHashMap<Name, Vec<(usize, Variable)>>,
+    /// The names in scope in the order of their declaration, so that leaving a scope can remove its own.
     declared: Vec<Name>,
     errors: Vec<Diagnostic>,
 }
 
 #[derive(Default)]
-struct Layout {
+struct FrameLayout {
     slots: usize,
+    /// Maps a slot of the enclosing function to the slot of this one that shares it.
     captures: FxHashMap<usize, usize>,
     /// How many loops and switches are open.
     breakable: usize,
@@ -60,6 +64,7 @@ impl Resolver {
         }
     }
 
+    /// Finds a local variable. Each closure between its declaration and this use gets a slot that captures it.
     fn find(&mut self, name: &str) -> Option<Variable> {
         let (depth, mut variable) = self.visible.get(name)?.last()?.clone();
         for frame in &mut self.frames[depth + 1..] {
@@ -71,21 +76,32 @@ impl Resolver {
         Some(variable)
     }
 
+    fn is_local(&self, name: &str) -> bool {
+        self.visible.get(name).is_some_and(|declarations| !declarations.is_empty())
+    }
+
     fn function(&mut self, function: &mut Function) {
-        self.frames.push(Layout::default());
+        self.frames.push(FrameLayout::default());
         self.scoped(|this| {
             for param in &mut function.params {
-                param.default.iter_mut().for_each(|value| this.expression(value));
+                if let Some(default) = &mut param.default {
+                    this.expression(default);
+                }
                 this.declare(&mut param.variable);
             }
             this.block(&mut function.body);
         });
         let layout = self.frames.pop().unwrap_or_default();
-        (function.slots, function.captures) = (layout.slots, layout.captures.into_iter().collect());
+        function.slots = layout.slots;
+        function.captures = layout.captures.into_iter().collect();
     }
 
     fn block<'a>(&mut self, statements: impl IntoIterator<Item = &'a mut Stmt>) {
-        self.scoped(|this| statements.into_iter().for_each(|statement| this.statement(statement)));
+        self.scoped(|this| {
+            for statement in statements {
+                this.statement(statement);
+            }
+        });
     }
 
     fn breakable(&mut self, inside: impl FnOnce(&mut Self)) {
@@ -99,19 +115,27 @@ impl Resolver {
         match &mut statement.kind {
             StmtKind::Declare(all) => {
                 for (variable, value) in all {
-                    value.iter_mut().for_each(|value| self.expression(value));
+                    if let Some(value) = value {
+                        self.expression(value);
+                    }
                     self.declare(variable);
                 }
             }
             StmtKind::Unpack(variables, value) => {
                 self.expression(value);
-                variables.iter_mut().for_each(|variable| self.declare(variable));
+                for variable in variables {
+                    self.declare(variable);
+                }
             }
             StmtKind::Block(body) => self.block(body),
             StmtKind::Labelled(_, body) => self.statement(body),
             StmtKind::Loop { start, test, update, body } => self.breakable(|this| {
-                start.iter_mut().for_each(|start| this.statement(start));
-                test.iter_mut().chain(update).for_each(|value| this.expression(value));
+                if let Some(start) = start {
+                    this.statement(start);
+                }
+                for value in test.iter_mut().chain(update) {
+                    this.expression(value);
+                }
                 this.statement(body);
             }),
             StmtKind::ForIn(variable, items, body) => self.breakable(|this| {
@@ -122,7 +146,9 @@ impl Resolver {
             StmtKind::Switch(value, cases) => self.breakable(|this| {
                 this.expression(value);
                 for (value, body) in cases {
-                    value.iter_mut().for_each(|value| this.expression(value));
+                    if let Some(value) = value {
+                        this.expression(value);
+                    }
                     this.block(body);
                 }
             }),
@@ -141,8 +167,12 @@ impl Resolver {
             }
             _ => {
                 let (values, statements) = statement.children();
-                values.into_iter().for_each(|value| self.expression(value));
-                statements.into_iter().for_each(|statement| self.block([statement]));
+                for value in values {
+                    self.expression(value);
+                }
+                for statement in statements {
+                    self.block([statement]);
+                }
             }
         }
     }
@@ -158,8 +188,9 @@ impl Resolver {
             }
             ExprKind::Closure(function) => return self.function(Arc::make_mut(function)),
             ExprKind::Call(call) if call.target.is_none() => {
-                if let Some(name) =
-                    call.name.as_text().filter(|name| self.visible.get(*name).is_some_and(|it| !it.is_empty()))
+                // `name(args)` on a local variable means `name.call(args)`.
+                if let Some(name) = call.name.as_text()
+                    && self.is_local(name)
                 {
                     call.target = Some(Expr { kind: ExprKind::Name(name.into()), at: call.name.at });
                     call.name = Expr::literal("call", call.name.at);
@@ -167,19 +198,25 @@ impl Resolver {
             }
             _ => {}
         }
-        value.children().into_iter().for_each(|child| self.expression(child));
+        for child in value.children() {
+            self.expression(child);
+        }
         if let Some(path) = path {
             let otherwise = std::mem::replace(value, Expr::literal(false, value.at));
             value.kind = ExprKind::Qualified(path.into(), otherwise.into());
         }
     }
 
-    /// A path such as `java.util.Date`, which does not start at a local.
+    /// The text of a path that may name a class, such as `java.util.Date`. It must not start with a local variable.
     fn class_path(&self, value: &Expr) -> Option<String> {
         let ExprKind::Property(member) = &value.kind else { return None };
         let name = member.name.as_text()?;
-        let path = name.starts_with(char::is_uppercase).then(|| value.as_path())??;
+        if !name.starts_with(char::is_uppercase) {
+            return None;
+        }
+        let path = value.as_path()?;
         let root = path.split('.').next()?;
-        (root.starts_with(char::is_lowercase) && self.visible.get(root).is_none_or(Vec::is_empty)).then_some(path)
+        let may_be_package = root.starts_with(char::is_lowercase) && !self.is_local(root);
+        may_be_package.then_some(path)
     }
 }

@@ -1,4 +1,4 @@
-//! Statements and blocks.
+//! Parses statements and blocks.
 
 use super::ast::*;
 use super::parser::{Parsed, Parser};
@@ -10,17 +10,20 @@ impl Parser<'_> {
 
     pub fn statements(&mut self, stops: &[&str]) -> Vec<Stmt> {
         let mut statements = vec![];
-        self.each_line(stops, |this| this.statement().map(|statement| statements.push(statement)));
+        self.each_line(stops, |this| {
+            statements.push(this.statement()?);
+            Ok(())
+        });
         statements
     }
 
     pub fn statement(&mut self) -> Parsed<Stmt> {
         let start = self.peek().at;
         let kind = self.statement_kind()?;
-        Ok(Stmt { kind, at: self.since(start) })
+        Ok(Stmt { kind, at: self.range_from(start) })
     }
 
-    /// What `if`, a loop or a label governs.
+    /// Parses the body of an `if`, a loop or a label.
     fn body(&mut self) -> Parsed<Box<Stmt>> {
         let start = self.peek().at;
         let kind = match self.peek().text() {
@@ -29,11 +32,11 @@ impl Parser<'_> {
             ";" => StmtKind::Block(vec![]),
             _ => self.nested(Self::statement_kind)?,
         };
-        Ok(Box::new(Stmt { kind, at: self.since(start) }))
+        Ok(Box::new(Stmt { kind, at: self.range_from(start) }))
     }
 
     fn condition(&mut self) -> Parsed<Expr> {
-        self.enclosed("(", ")", Self::command)
+        self.enclosed("(", ")", Self::command_expression)
     }
 
     fn statement_kind(&mut self) -> Parsed<StmtKind> {
@@ -43,38 +46,56 @@ impl Parser<'_> {
             self.advance();
             return Ok(StmtKind::Labelled(label, self.body()?));
         }
+        let first_index = self.index;
         self.advance();
         Ok(match first.text() {
-            "if" => {
-                let (test, then) = (self.condition()?, self.body()?);
-                self.index += usize::from(self.at(";") && self.ahead(1).is("else"));
-                StmtKind::If(test, then, self.eat("else").then(|| self.body()).transpose()?)
-            }
+            "if" => self.if_statement()?,
             "while" => {
                 StmtKind::Loop { start: None, test: Some(self.condition()?), update: vec![], body: self.body()? }
             }
             "for" => self.for_loop()?,
             "switch" => StmtKind::Switch(self.condition()?, self.enclosed("{", "}", Self::cases)?),
             "try" => self.try_statement(first.at)?,
-            "return" => StmtKind::Return((!self.at_statement_end()).then(|| self.command()).transpose()?),
-            "break" => StmtKind::Break((!self.at_statement_end()).then(|| self.name()).transpose()?),
-            "continue" => StmtKind::Continue((!self.at_statement_end()).then(|| self.name()).transpose()?),
+            "return" if self.at_statement_end() => StmtKind::Return(None),
+            "return" => StmtKind::Return(Some(self.command_expression()?)),
+            "break" => StmtKind::Break(self.jump_label()?),
+            "continue" => StmtKind::Continue(self.jump_label()?),
             "throw" => StmtKind::Throw(self.expression()?),
             "assert" => {
                 let test = self.expression()?;
-                StmtKind::Assert(test, (self.eat(":") || self.eat(",")).then(|| self.expression()).transpose()?)
+                let has_message = self.eat(":") || self.eat(",");
+                let message = if has_message { Some(self.expression()?) } else { None };
+                StmtKind::Assert(test, message)
             }
             // Only one branch runs at a time, so there is nothing to lock.
-            "synchronized" if self.at("(") => self.condition().and_then(|_| self.block()).map(StmtKind::Block)?,
+            "synchronized" if self.at("(") => {
+                self.condition()?;
+                StmtKind::Block(self.block()?)
+            }
             "do" => return Err(self.error(first.at, "Groovy 2.4 has no `do … while`; use `while`")),
             "import" => return Err(self.error(first.at, "an import must be outside every block")),
             _ => {
-                self.index -= usize::from(!std::ptr::eq(first, self.peek()));
+                self.index = first_index;
                 self.simple_statement()?
             }
         })
     }
 
+    fn if_statement(&mut self) -> Parsed<StmtKind> {
+        let test = self.condition()?;
+        let then = self.body()?;
+        if self.at(";") && self.ahead(1).is("else") {
+            self.advance();
+        }
+        let otherwise = if self.eat("else") { Some(self.body()?) } else { None };
+        Ok(StmtKind::If(test, then, otherwise))
+    }
+
+    fn jump_label(&mut self) -> Parsed<Option<Name>> {
+        if self.at_statement_end() { Ok(None) } else { self.name().map(Some) }
+    }
+
+    /// Parses a declaration or an expression.
     fn simple_statement(&mut self) -> Parsed<StmtKind> {
         let start = self.peek().at;
         if self.at("{") && !self.closure_has_arrow() && !self.closure_is_used() {
@@ -87,7 +108,7 @@ impl Parser<'_> {
             return Err(self.error(start, "a class cannot be declared inside a block"));
         }
         if modifiers.is_empty() && !self.at_declaration() {
-            return self.command().map(StmtKind::Expr);
+            return self.command_expression().map(StmtKind::Expr);
         }
         let ty = self.leading_type()?;
         if self.at_method() {
@@ -98,17 +119,24 @@ impl Parser<'_> {
         self.variables(ty)
     }
 
+    /// Whether the braces that start here are followed by `.` or `(`, which makes them a closure.
     fn closure_is_used(&self) -> bool {
         let next = self.peek().closer.and_then(|closer| self.tokens.get(closer + 1));
         next.is_some_and(|next| next.is(".") || next.is("(") && !next.on_new_line)
     }
 
-    fn for_loop(&mut self) -> Parsed<StmtKind> {
-        let (mut index, end) = (self.index + 1, self.peek().closer.unwrap_or(self.index));
+    /// Whether the parentheses that start here hold a `;` of their own, as those of a C-style `for` do.
+    fn parentheses_hold_semicolon(&self) -> bool {
+        let end = self.peek().closer.unwrap_or(self.index);
+        let mut index = self.index + 1;
         while index < end && !self.tokens[index].is(";") {
             index = self.tokens[index].closer.unwrap_or(index) + 1;
         }
-        if index >= end {
+        index < end
+    }
+
+    fn for_loop(&mut self) -> Parsed<StmtKind> {
+        if !self.parentheses_hold_semicolon() {
             let (variable, items) = self.enclosed("(", ")", |this| {
                 let variable = this.variable()?;
                 if !this.eat(":") {
@@ -119,9 +147,9 @@ impl Parser<'_> {
             return Ok(StmtKind::ForIn(variable, items, self.body()?));
         }
         let (start, test, update) = self.enclosed("(", ")", |this| {
-            let start = (!this.at(";")).then(|| this.statement().map(Box::new)).transpose()?;
+            let start = if this.at(";") { None } else { Some(Box::new(this.statement()?)) };
             this.expect(";")?;
-            let test = (!this.at(";")).then(|| this.expression()).transpose()?;
+            let test = if this.at(";") { None } else { Some(this.expression()?) };
             this.expect(";")?;
             Ok((start, test, this.separated(")", Self::expression)?))
         })?;
@@ -131,8 +159,12 @@ impl Parser<'_> {
     fn cases(&mut self) -> Parsed<Vec<(Option<Expr>, Vec<Stmt>)>> {
         let mut cases = vec![];
         while !self.at("}") && !self.at_end() {
-            let value =
-                if self.eat("default") { None } else { Some(self.expect("case").and_then(|()| self.expression())?) };
+            let value = if self.eat("default") {
+                None
+            } else {
+                self.expect("case")?;
+                Some(self.expression()?)
+            };
             self.expect(":")?;
             cases.push((value, self.statements(&["}", "case", "default"])));
         }
@@ -140,13 +172,14 @@ impl Parser<'_> {
     }
 
     fn try_statement(&mut self, at: At) -> Parsed<StmtKind> {
-        let (body, mut catches) = (self.block()?, vec![]);
+        let body = self.block()?;
+        let mut catches = vec![];
         while self.eat("catch") {
             let (types, variable) = self.enclosed("(", ")", |this| {
                 this.modifiers()?;
                 let mut types = vec![];
                 while !this.ahead(1).is(")") && (types.is_empty() || this.eat("|")) {
-                    types.push(this.ty()?);
+                    types.push(this.type_name()?);
                 }
                 Ok((types, this.variable()?))
             })?;

@@ -1,24 +1,27 @@
-//! The six kinds of string literal. Every line end inside one becomes `\n`, as in Groovy.
+//! Reads the six kinds of string literal. Every line end inside one becomes `\n`, as in Groovy.
 
 use pipewright_source::Diagnostic;
 
 use super::MAX_DEPTH;
-use super::lexer::{Kind, Lexer, Piece};
+use super::lexer::{Lexer, Piece, TokenKind};
 
 fn starts_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_alphabetic() || c == '_')
 }
 
 impl Lexer<'_> {
-    pub fn string(&mut self) -> Kind {
+    pub fn string(&mut self) -> TokenKind {
         let start = self.offset;
-        let quote = ["'''", "\"\"\"", "'", "\"", "$/", "/"].into_iter().find(|quote| self.eat(quote)).unwrap_or("/");
-        let (close, slashy) = (if quote == "$/" { "/$" } else { quote }, quote.ends_with('/'));
-        let (mut pieces, mut text) = (vec![], String::new());
+        let quote = self.eat_any(&["'''", "\"\"\"", "'", "\"", "$/", "/"]).unwrap_or("/");
+        let close = if quote == "$/" { "/$" } else { quote };
+        let slashy = quote.ends_with('/');
+        let mut pieces = vec![];
+        let mut text = String::new();
         while !self.eat(close) {
             let here = self.offset;
             let ends_line = matches!(quote, "'" | "\"") && self.rest().starts_with(['\n', '\r']);
-            let Some(c) = (!ends_line).then(|| self.next_char()).flatten() else {
+            let next = if ends_line { None } else { self.next_char() };
+            let Some(c) = next else {
                 let help = format!("end it with {close}; only triple quotes may span lines");
                 self.error(start, Diagnostic::error("this string is never closed").help(help));
                 break;
@@ -28,15 +31,13 @@ impl Lexer<'_> {
                     self.eat("\n");
                     text.push('\n');
                 }
-                '\\' if self.eat("\n") || self.eat("\r\n") || self.eat("\r") => {}
-                '\\' if self.unicode_escape(&mut text) => {}
-                '\\' if quote == "/" && self.eat("/") => text.push('/'),
-                '\\' if !slashy => text.extend(self.escape(here)),
+                '\\' => self.backslash(quote, here, &mut text),
                 '$' if quote.starts_with('\'') => text.push('$'),
                 '$' if quote == "$/" && self.eat("$") => text.push('$'),
                 '$' if quote == "$/" && self.eat("/") => text.push('/'),
                 '$' if self.rest().starts_with('{') || starts_name(self.rest()) => {
-                    pieces.extend([Piece::Text(std::mem::take(&mut text)), self.interpolation()]);
+                    pieces.push(Piece::Text(std::mem::take(&mut text)));
+                    pieces.push(self.interpolation());
                 }
                 '$' if !slashy => {
                     let error = Diagnostic::error("a `$` in a double-quoted string must start a name or `${ }`");
@@ -46,12 +47,13 @@ impl Lexer<'_> {
             }
         }
         if pieces.is_empty() {
-            return Kind::Literal(text.into());
+            return TokenKind::Literal(text.into());
         }
         pieces.push(Piece::Text(text));
-        Kind::Template(pieces)
+        TokenKind::Template(pieces)
     }
 
+    /// Reads the `{ }` or the dotted path that follows a `$`.
     fn interpolation(&mut self) -> Piece {
         if self.depth >= MAX_DEPTH {
             self.error(self.offset, Diagnostic::error(format!("strings nest more than {MAX_DEPTH} deep")));
@@ -68,25 +70,47 @@ impl Lexer<'_> {
         loop {
             let start = self.offset;
             let word = self.take_while(|c| c.is_alphanumeric() || c == '_');
-            tokens.push(self.token(Kind::Word(word.into()), start));
+            tokens.push(self.token(TokenKind::Word(word.into()), start));
             if !self.rest().strip_prefix('.').is_some_and(starts_name) {
-                tokens.push(self.token(Kind::End, self.offset));
+                tokens.push(self.token(TokenKind::End, self.offset));
                 return Piece::Code(tokens);
             }
             self.eat(".");
-            tokens.push(self.token(Kind::Symbol("."), self.offset - 1));
+            tokens.push(self.token(TokenKind::Symbol("."), self.offset - 1));
         }
     }
 
-    /// Reads `uXXXX`, and the second half too if it is a surrogate.
-    fn unicode_escape(&mut self, text: &mut String) -> bool {
-        let unit = |text: &str| u16::from_str_radix(text.strip_prefix('u')?.get(..4)?, 16).ok();
-        let Some(first) = unit(self.rest()) else { return false };
-        self.offset += 5;
-        let second = self.rest().strip_prefix('\\').and_then(unit).filter(|_| (0xD800..0xDC00).contains(&first));
-        self.offset += second.map_or(0, |_| 6);
-        text.push_str(&String::from_utf16_lossy(&[first].into_iter().chain(second).collect::<Vec<_>>()));
-        true
+    /// Reads what follows the backslash at `start` in a string opened by `quote`, and adds its meaning to `text`.
+    fn backslash(&mut self, quote: &str, start: usize, text: &mut String) {
+        // A backslash at the end of a line joins it to the next.
+        if self.eat_any(&["\n", "\r\n", "\r"]).is_some() {
+            return;
+        }
+        let slashy = quote.ends_with('/');
+        if let Some(decoded) = self.unicode_escape() {
+            text.push_str(&decoded);
+        } else if quote == "/" && self.eat("/") {
+            text.push('/');
+        } else if slashy {
+            text.push('\\');
+        } else if let Some(c) = self.escape(start) {
+            text.push(c);
+        }
+    }
+
+    /// Reads `uXXXX`, and a second such escape if the first is half of a surrogate pair.
+    fn unicode_escape(&mut self) -> Option<String> {
+        const HIGH_SURROGATES: std::ops::Range<u16> = 0xD800..0xDC00;
+        let code_unit = |text: &str| u16::from_str_radix(text.strip_prefix('u')?.get(..4)?, 16).ok();
+        let first = code_unit(self.rest())?;
+        self.offset += "uXXXX".len();
+        if HIGH_SURROGATES.contains(&first)
+            && let Some(second) = self.rest().strip_prefix('\\').and_then(code_unit)
+        {
+            self.offset += "\\uXXXX".len();
+            return Some(String::from_utf16_lossy(&[first, second]));
+        }
+        Some(String::from_utf16_lossy(&[first]))
     }
 
     fn escape(&mut self, start: usize) -> Option<char> {
@@ -99,9 +123,12 @@ impl Lexer<'_> {
             c @ ('\\' | '\'' | '"' | '$') => c,
             first @ '0'..='7' => {
                 let mut code = first.to_digit(8)?;
-                for _ in 0..if code < 4 { 2 } else { 1 } {
+                // An octal escape goes no higher than `\377`.
+                let more_digits = if code < 4 { 2 } else { 1 };
+                for _ in 0..more_digits {
                     let Some(digit) = self.rest().chars().next().and_then(|c| c.to_digit(8)) else { break };
-                    (code, self.offset) = (code * 8 + digit, self.offset + 1);
+                    code = code * 8 + digit;
+                    self.offset += 1;
                 }
                 char::from_u32(code)?
             }

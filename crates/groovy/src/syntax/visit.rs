@@ -1,18 +1,20 @@
-//! Ways through the tree.
+//! Walks the syntax tree.
 
 use std::sync::Arc;
 
 use super::ast::*;
 
-/// Called on each expression, outermost first. It says whether to go inside.
+/// A visitor is called on each expression, outermost first. It returns whether to visit the expression's children.
 type Visitor<'a> = &'a mut dyn FnMut(&mut Expr) -> bool;
 
 impl Module {
-    /// Turns the names of local variables into [`ExprKind::Local`], as loading does. Do it only to a copy.
+    /// Turns the names of local variables into [`ExprKind::Local`], as loading does.
+    /// Call it only on a copy that will not be loaded.
     pub fn resolve(&mut self) {
         super::resolve::resolve(self);
     }
 
+    /// The script's body, and every method, constructor and field initialiser.
     pub(crate) fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
         let classes = self.classes.iter_mut().chain([&mut self.script]);
         [&mut self.main].into_iter().chain(classes.flat_map(|class| {
@@ -21,26 +23,37 @@ impl Module {
         }))
     }
 
-    /// Shows `visitor` each expression, outermost first. It says whether to go inside.
+    /// Calls `visitor` on each expression, outermost first. It returns whether to visit the expression's children.
     pub fn visit(&mut self, visitor: Visitor) {
-        self.functions().for_each(|function| function.visit(visitor));
+        for function in self.functions() {
+            function.visit(visitor);
+        }
     }
 }
 
 impl Function {
     pub fn visit(&mut self, visitor: Visitor) {
-        self.params.iter_mut().flat_map(|param| &mut param.default).for_each(|value| value.visit(visitor));
-        self.body.iter_mut().for_each(|statement| statement.visit(visitor));
+        for default in self.params.iter_mut().filter_map(|param| param.default.as_mut()) {
+            default.visit(visitor);
+        }
+        for statement in &mut self.body {
+            statement.visit(visitor);
+        }
     }
 }
 
 impl Stmt {
     pub fn visit(&mut self, visitor: Visitor) {
         let (values, statements) = self.children();
-        values.into_iter().for_each(|value| value.visit(visitor));
-        statements.into_iter().for_each(|statement| statement.visit(visitor));
+        for value in values {
+            value.visit(visitor);
+        }
+        for statement in statements {
+            statement.visit(visitor);
+        }
     }
 
+    /// The expressions and the statements directly inside this statement.
     pub(crate) fn children(&mut self) -> (Vec<&mut Expr>, Vec<&mut Stmt>) {
         use StmtKind::*;
         match &mut self.kind {
@@ -57,11 +70,15 @@ impl Stmt {
             ),
             ForIn(_, items, body) => (vec![items], vec![body]),
             Switch(value, cases) => {
-                let (values, bodies): (Vec<_>, Vec<_>) = cases.iter_mut().map(|(value, body)| (value, body)).unzip();
-                (
-                    [value].into_iter().chain(values.into_iter().flatten()).collect(),
-                    bodies.into_iter().flatten().collect(),
-                )
+                let mut values = vec![value];
+                let mut statements = vec![];
+                for (case, body) in cases {
+                    if let Some(case) = case {
+                        values.push(case);
+                    }
+                    statements.extend(body);
+                }
+                (values, statements)
             }
             Try { body, catches, finally } => {
                 (vec![], body.iter_mut().chain(catches.iter_mut().flat_map(|it| &mut it.body)).chain(finally).collect())
@@ -74,15 +91,19 @@ impl Stmt {
 
 impl Expr {
     pub fn visit(&mut self, visitor: Visitor) {
-        if visitor(self) {
-            match &mut self.kind {
-                ExprKind::Closure(function) => Arc::make_mut(function).visit(visitor),
-                _ => self.children().into_iter().for_each(|child| child.visit(visitor)),
-            }
+        if !visitor(self) {
+            return;
+        }
+        if let ExprKind::Closure(function) = &mut self.kind {
+            Arc::make_mut(function).visit(visitor);
+            return;
+        }
+        for child in self.children() {
+            child.visit(visitor);
         }
     }
 
-    /// A closure has none.
+    /// The expressions directly inside this one. A closure has none, since its body is a function of its own.
     pub(crate) fn children(&mut self) -> Vec<&mut Expr> {
         use ExprKind::*;
         match &mut self.kind {

@@ -1,4 +1,5 @@
-//! Each branch has a thread for its stack. One runs at a time, and they change places only while one waits.
+//! Parallel branches. Each has a thread, which gives it a stack of its own.
+//! Only one branch runs at a time, and another takes over only while it waits.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,55 +15,67 @@ use crate::{Host, Limits, Result, Thrown};
 
 const MAX_BRANCHES: usize = 2000;
 
-/// The right to run, handed on in the order in which it was asked for.
+/// The right to run Groovy code. It is a ticket lock, so branches get it in the order in which they asked.
 #[derive(Default)]
-pub(super) struct Baton {
-    issued: AtomicUsize,
-    line: Mutex<Line>,
-    branches: AtomicUsize,
+pub(super) struct InterpreterLock {
+    next_ticket: AtomicUsize,
+    queue: Mutex<Queue>,
 }
 
 #[derive(Default)]
-struct Line {
+struct Queue {
+    /// The ticket whose holder may run.
     serving: usize,
-    /// One for each ticket, since waking all would cost the square of their number.
+    /// Each waiting ticket has its own condition variable, since waking every waiter would take quadratic time.
     wakers: HashMap<usize, Arc<Condvar>>,
 }
 
-impl Baton {
-    fn queue(&self) -> usize {
-        self.issued.fetch_add(1, Relaxed)
+impl InterpreterLock {
+    fn take_ticket(&self) -> usize {
+        self.next_ticket.fetch_add(1, Relaxed)
     }
 
-    fn wait(&self, ticket: usize) {
-        let mut line = self.line.lock();
-        if line.serving != ticket {
-            let waker = Arc::clone(line.wakers.entry(ticket).or_default());
-            waker.wait_while(&mut line, |line| line.serving != ticket);
+    fn acquire(&self, ticket: usize) {
+        let mut queue = self.queue.lock();
+        if queue.serving != ticket {
+            let waker = Arc::clone(queue.wakers.entry(ticket).or_default());
+            waker.wait_while(&mut queue, |queue| queue.serving != ticket);
         }
     }
 
-    fn pass(&self) {
-        let Line { serving, wakers } = &mut *self.line.lock();
+    fn release(&self) {
+        let Queue { serving, wakers } = &mut *self.queue.lock();
         *serving += 1;
-        wakers.remove(serving).inspect(|waker| _ = waker.notify_one());
+        if let Some(waker) = wakers.remove(serving) {
+            waker.notify_one();
+        }
     }
 }
 
-/// Passes the baton on even if its holder panics.
-struct Holding(Arc<Runtime>);
+/// Releases the interpreter lock even if its holder panics.
+struct ReleaseOnDrop(Arc<Runtime>);
 
-impl Drop for Holding {
+impl Drop for ReleaseOnDrop {
     fn drop(&mut self) {
-        self.0.baton.pass();
+        self.0.interpreter_lock.release();
     }
 }
 
+/// Takes the interpreter lock back even if the wait panics.
+struct AcquireOnDrop<'a>(&'a InterpreterLock);
+
+impl Drop for AcquireOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.acquire(self.0.take_ticket());
+    }
+}
+
+/// The work of one parallel branch.
 pub type Branch<'a, T> = Box<dyn FnOnce(&mut Vm) -> Result<T> + Send + 'a>;
 
-/// Where a branch starts.
+/// The state that a new branch inherits from the one that starts it.
 #[derive(Clone)]
-struct Origin {
+struct ForkPoint {
     runtime: Arc<Runtime>,
     host: Arc<dyn Host>,
     calls: Vec<Activation>,
@@ -70,18 +83,21 @@ struct Origin {
     depth: usize,
 }
 
-impl Origin {
-    /// The caller must hold the baton, or be alone.
+impl ForkPoint {
+    /// Starts a thread for `work`. The caller must hold the interpreter lock, unless this is the first branch.
     fn spawn<'s, T: Send + 's>(
         self,
         scope: &'s Scope<'s, '_>,
         work: Branch<'s, T>,
     ) -> Result<ScopedJoinHandle<'s, Result<T>>> {
-        let (Self { runtime, host, calls, at, depth }, (send_ticket, ticket)) = (self, std::sync::mpsc::channel());
+        let Self { runtime, host, calls, at, depth } = self;
+        // The ticket is taken here, so that branches start in order, but only once the thread exists.
+        // A ticket that nobody used would block every later one.
+        let (send_ticket, ticket) = std::sync::mpsc::channel();
         let shared = runtime.clone();
         let thread = Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
-            runtime.baton.wait(ticket.recv().unwrap_or_default());
-            let _holding = Holding(runtime.clone());
+            runtime.interpreter_lock.acquire(ticket.recv().unwrap_or_default());
+            let _release = ReleaseOnDrop(runtime.clone());
             work(&mut Vm {
                 runtime,
                 host,
@@ -96,7 +112,7 @@ impl Origin {
             })
         });
         let thread = thread.map_err(|error| Thrown::halt(format!("cannot start a thread for a branch: {error}")))?;
-        let _ = send_ticket.send(shared.baton.queue());
+        let _ = send_ticket.send(shared.interpreter_lock.take_ticket());
         Ok(thread)
     }
 }
@@ -116,41 +132,37 @@ impl Vm {
         let runtime = Runtime {
             limits,
             deadline,
-            baton: Baton::default(),
+            interpreter_lock: InterpreterLock::default(),
+            running_branches: AtomicUsize::new(0),
             classes: Mutex::default(),
             patterns: Default::default(),
         };
-        let origin = Origin { runtime: runtime.into(), host, calls: vec![], at: At::default(), depth: 0 };
-        std::thread::scope(|scope| join(origin.spawn(scope, Box::new(work))))
+        let fork_point = ForkPoint { runtime: runtime.into(), host, calls: vec![], at: At::default(), depth: 0 };
+        std::thread::scope(|scope| join(fork_point.spawn(scope, Box::new(work))))
     }
 
-    /// Lets other branches run while `wait` does. It must not touch the script's values.
+    /// Lets other branches run while `wait` blocks, so `wait` must not touch the script's values.
     pub fn waiting<T>(&mut self, wait: impl FnOnce() -> T) -> T {
-        struct Rejoin<'a>(&'a Baton);
-        impl Drop for Rejoin<'_> {
-            fn drop(&mut self) {
-                self.0.wait(self.0.queue());
-            }
-        }
         self.turns = 0;
-        self.runtime.baton.pass();
-        let rejoin = Rejoin(&self.runtime.baton);
-        let done = wait();
-        drop(rejoin);
+        self.runtime.interpreter_lock.release();
+        let acquire = AcquireOnDrop(&self.runtime.interpreter_lock);
+        let result = wait();
+        drop(acquire);
         self.last_poll = Instant::now();
-        done
+        result
     }
 
-    /// Starts the branches in order, and waits for all.
+    /// Starts the branches in order, and waits for all of them to end.
     pub fn fork<T: Send>(&mut self, branches: Vec<Branch<'_, T>>) -> Result<Vec<Result<T>>> {
-        // A branch may be too short to be polled, however many of them a loop starts.
+        // A loop can start any number of branches that are each too short to reach a check of the limits.
         self.check_deadline()?;
-        let (runtime, count) = (self.runtime.clone(), branches.len());
-        if runtime.baton.branches.load(Relaxed) + count > MAX_BRANCHES {
+        let runtime = self.runtime.clone();
+        let count = branches.len();
+        if runtime.running_branches.load(Relaxed) + count > MAX_BRANCHES {
             return Err(Thrown::halt(format!("the limit is {MAX_BRANCHES} parallel branches at once")));
         }
-        runtime.baton.branches.fetch_add(count, Relaxed);
-        let origin = Origin {
+        runtime.running_branches.fetch_add(count, Relaxed);
+        let fork_point = ForkPoint {
             runtime: runtime.clone(),
             host: self.host.clone(),
             calls: self.calls.clone(),
@@ -158,10 +170,10 @@ impl Vm {
             depth: self.depth,
         };
         let results = std::thread::scope(|scope| {
-            let threads: Vec<_> = branches.into_iter().map(|work| origin.clone().spawn(scope, work)).collect();
+            let threads: Vec<_> = branches.into_iter().map(|work| fork_point.clone().spawn(scope, work)).collect();
             self.waiting(|| threads.into_iter().map(join).collect())
         });
-        runtime.baton.branches.fetch_sub(count, Relaxed);
+        runtime.running_branches.fetch_sub(count, Relaxed);
         Ok(results)
     }
 }

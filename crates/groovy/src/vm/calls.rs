@@ -1,21 +1,24 @@
-//! Finding the method that a call means.
+//! Method dispatch: finding the method that a call refers to.
 
 use std::sync::Arc;
 
-use super::overloads::best;
+use super::overloads::best_overload;
 use super::{Frame, Vm};
-use crate::ast::{Access, Call, ExprKind};
+use crate::ast::{Access, Call, Expr, ExprKind};
 use crate::class::OUTER;
 use crate::{Class, Result, Thrown, UNKNOWN, Value, library};
 
-/// A closure asks its owner and delegate for a declared method before it lets either improvise one.
+/// Dispatch takes two passes, so that a method declared by a closure's owner or delegate
+/// wins over a fallback in either of them.
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
+    /// Looks for methods that a class declares, or that the library gives it.
     Declared,
-    Improvised,
+    /// Looks for closures held in properties, `methodMissing`, `invokeMethod` and the host's methods.
+    Dynamic,
 }
 
-/// `name` for `getName`, if `prefix` is `get`.
+/// The property that an accessor refers to: `name` for `getName`, if `prefix` is `get`.
 pub(super) fn property_of(method: &str, prefix: &str) -> Option<String> {
     let mut rest = method.strip_prefix(prefix)?.chars();
     let first = rest.next().filter(|c| c.is_uppercase())?;
@@ -25,7 +28,10 @@ pub(super) fn property_of(method: &str, prefix: &str) -> Option<String> {
 
 impl Vm {
     pub(super) fn eval_call(&mut self, frame: &mut Frame, call: &Call) -> Result {
-        let target = call.target.as_ref().map(|target| self.receiver(frame, target)).transpose()?;
+        let target = match &call.target {
+            Some(target) => Some(self.receiver(frame, target)?),
+            None => None,
+        };
         if matches!((&target, call.access), (Some(Value::Null), Access::Safe | Access::Spread)) {
             return Ok(Value::Null);
         }
@@ -44,59 +50,82 @@ impl Vm {
             Some(target) if call.access == Access::Spread => {
                 self.spread(&target, |vm, item| vm.call(item, name, &args))
             }
-            Some(this) if matches!(call.target.as_ref().map(|it| &it.kind), Some(ExprKind::Super)) => {
-                for parent in frame.class.supertypes() {
-                    if let Some(value) = self.call_declared(&this, parent, name, &args)? {
-                        return Ok(value);
-                    }
-                }
-                library::call(self, &this, name, &args)?.map_or_else(|| self.missing_method(&this, name, &args), Ok)
+            Some(this) if matches!(call.target, Some(Expr { kind: ExprKind::Super, .. })) => {
+                self.call_super(frame, &this, name, &args)
             }
             Some(target) => self.call(&target, name, &args),
         }
     }
 
-    pub fn call(&mut self, target: &Value, name: &str, args: &[Value]) -> Result {
-        self.try_call(target, name, args)?.map_or_else(|| self.missing_method(target, name, args), Ok)
+    fn call_super(&mut self, frame: &Frame, this: &Value, name: &str, args: &[Value]) -> Result {
+        for parent in frame.class.supertypes() {
+            if let Some(value) = self.call_declared(this, parent, name, args)? {
+                return Ok(value);
+            }
+        }
+        match library::call(self, this, name, args)? {
+            Some(value) => Ok(value),
+            None => self.missing_method(this, name, args),
+        }
     }
 
+    /// Calls `target.name(args)`.
+    pub fn call(&mut self, target: &Value, name: &str, args: &[Value]) -> Result {
+        match self.try_call(target, name, args)? {
+            Some(value) => Ok(value),
+            None => self.missing_method(target, name, args),
+        }
+    }
+
+    /// Like `call`, but returns `None` if there is no such method.
     pub fn try_call(&mut self, target: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
         match self.dispatch(target, name, args, Pass::Declared)? {
-            None => self.dispatch(target, name, args, Pass::Improvised),
+            None => self.dispatch(target, name, args, Pass::Dynamic),
             found => Ok(found),
         }
     }
 
+    /// Calls a method that is written without a receiver.
     fn call_unqualified(&mut self, frame: &Frame, name: &str, args: &[Value]) -> Result {
-        let audience: Vec<Value> = frame.closure.map_or_else(|| vec![frame.this.clone()], |it| it.audience().collect());
-        for pass in [Pass::Declared, Pass::Improvised] {
-            for target in &audience {
-                if let Some(value) = self.ask(target, name, args, pass)? {
+        let targets: Vec<Value> = match frame.closure {
+            Some(closure) => closure.lookup_targets().collect(),
+            None => vec![frame.this.clone()],
+        };
+        for pass in [Pass::Declared, Pass::Dynamic] {
+            for target in &targets {
+                if let Some(value) = self.dispatch_through_closures(target, name, args, pass)? {
                     return Ok(value);
                 }
             }
-            for (class, member) in if pass == Pass::Declared { self.static_imports(frame.class, name)? } else { vec![] }
-            {
-                if let Some(value) = self.dispatch(&class, &member, args, pass)? {
-                    return Ok(value);
+            if pass == Pass::Declared {
+                for (class, member) in self.static_imports(frame.class, name)? {
+                    if let Some(value) = self.dispatch(&class, &member, args, pass)? {
+                        return Ok(value);
+                    }
                 }
             }
         }
         self.missing_method(frame.this, name, args)
     }
 
-    /// Like `dispatch`, but an outer closure only hands the question on.
-    fn ask(&mut self, target: &Value, name: &str, args: &[Value], pass: Pass) -> Result<Option<Value>> {
+    /// Like `dispatch`, but an enclosing closure passes the call on to its own owner and delegate.
+    fn dispatch_through_closures(
+        &mut self,
+        target: &Value,
+        name: &str,
+        args: &[Value],
+        pass: Pass,
+    ) -> Result<Option<Value>> {
         let Value::Closure(outer) = target else { return self.dispatch(target, name, args, pass) };
-        for target in outer.audience() {
-            if let Some(value) = self.deeper(|vm| vm.ask(&target, name, args, pass))? {
+        for target in outer.lookup_targets() {
+            if let Some(value) = self.deeper(|vm| vm.dispatch_through_closures(&target, name, args, pass))? {
                 return Ok(Some(value));
             }
         }
         Ok(None)
     }
 
-    /// A method written in Groovy, in `class` or above it.
+    /// Calls a method that is written in Groovy, in `class` or one of its supertypes.
     pub(crate) fn call_declared(
         &mut self,
         this: &Value,
@@ -104,22 +133,25 @@ impl Vm {
         name: &str,
         args: &[Value],
     ) -> Result<Option<Value>> {
-        let (mut methods, only_static) = (vec![], matches!(this, Value::Class(_)));
-        class.search(&mut |class, source| {
-            let named = source.methods.get(name).into_iter().flatten();
-            methods.extend(named.filter(|it| !it.is_abstract && (it.is_static || !only_static)).map(|it| (class, it)));
-            None::<()>
+        let only_static = matches!(this, Value::Class(_));
+        let mut methods = vec![];
+        class.visit_hierarchy(|class, source| {
+            for method in source.methods.get(name).into_iter().flatten() {
+                if !method.is_abstract && (method.is_static || !only_static) {
+                    methods.push((class, method));
+                }
+            }
         });
-        let Some((class, function)) = best(self, methods, args)? else { return Ok(None) };
+        let Some((class, function)) = best_overload(self, methods, args)? else { return Ok(None) };
         self.initialize(class)?;
         self.run_method(this, class, function, args).map(Some)
     }
 
     fn dispatch(&mut self, target: &Value, name: &str, args: &[Value], pass: Pass) -> Result<Option<Value>> {
-        if pass == Pass::Improvised {
-            return self.improvise(target, name, args);
+        if pass == Pass::Dynamic {
+            return self.call_dynamic(target, name, args);
         }
-        if let Some(value) = library::rehearse(self, target, name, args)? {
+        if let Some(value) = library::call_with_unknown(self, target, name, args)? {
             return Ok(Some(value));
         }
         let found = match target {
@@ -129,18 +161,21 @@ impl Vm {
             Value::Native(object) => object.call(self, target, name, args)?,
             _ => None,
         };
-        match found {
-            None => self
-                .accessor(target, name, args)?
-                .map_or_else(|| library::call(self, target, name, args), |it| Ok(Some(it))),
-            found => Ok(found),
+        if found.is_some() {
+            return Ok(found);
         }
+        if let Some(value) = self.call_accessor(target, name, args)? {
+            return Ok(Some(value));
+        }
+        library::call(self, target, name, args)
     }
 
-    /// The getters and setters that a property comes with.
-    fn accessor(&mut self, target: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
+    /// Calls the getter or setter that Groovy generates for a property.
+    fn call_accessor(&mut self, target: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
+        if !matches!(target, Value::Object(_) | Value::Class(_) | Value::Native(_)) || name == "getClass" {
+            return Ok(None);
+        }
         let property = match args {
-            _ if !matches!(target, Value::Object(_) | Value::Class(_) | Value::Native(_)) || name == "getClass" => None,
             [] => property_of(name, "get").or_else(|| property_of(name, "is")),
             [_] => property_of(name, "set"),
             _ => None,
@@ -150,16 +185,17 @@ impl Vm {
             (Value::Native(object), [value]) => object.set(self, &property, value)?.then_some(Value::Null),
             (Value::Native(object), _) => object.get(self, &property)?,
             (_, [value]) => self.set_field(target, &property, value)?.then_some(Value::Null),
-            (Value::Object(object), _) => self.own_field(target, &property, true)?.or_else(|| object.field(&property)),
-            _ => self.own_field(target, &property, true)?,
+            (Value::Object(object), _) => self.get_field(target, &property)?.or_else(|| object.field(&property)),
+            _ => self.get_field(target, &property)?,
         })
     }
 
-    fn improvise(&mut self, target: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
+    /// Tries the fallbacks of [`Pass::Dynamic`], and then the outer class.
+    fn call_dynamic(&mut self, target: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
         let held = match target {
             Value::Map(map) => map.get(name).filter(|it| matches!(it, Value::Closure(_))),
             Value::Object(object) => object.field(name).or_else(|| object.binding.as_ref()?.get(name)),
-            _ => self.own_field(target, name, true)?,
+            _ => self.get_field(target, name)?,
         };
         if let Some(held @ (Value::Closure(_) | Value::Object(_) | Value::Native(_))) = held
             && let Some(value) = self.deeper(|vm| vm.try_call(&held, "call", args))?
@@ -177,9 +213,14 @@ impl Vm {
                 return self.host.clone().call(self, target, name, args);
             }
         }
-        outer_of(target).map_or(Ok(None), |outer| self.try_call(&outer, name, args))
+        match outer_of(target) {
+            Some(outer) => self.try_call(&outer, name, args),
+            None => Ok(None),
+        }
     }
 
+    /// Handles a call that no method matches.
+    /// It is unsupported if real Groovy may have the method, and otherwise a mistake.
     pub(crate) fn missing_method(&mut self, target: &Value, name: &str, args: &[Value]) -> Result {
         if args.iter().any(|arg| self.is_unknown(arg)) && !matches!(target, Value::Object(_)) {
             return Ok(UNKNOWN.into());
@@ -197,24 +238,27 @@ impl Vm {
                 Err(Thrown::new("NullPointerException", format!("an argument of {name}() is null")))
             }
             _ if library::may_exist(target, name) => {
-                self.gap_as("MissingMethodException", &format!("{class}.{name}({})", classes(args)))
+                self.gap_as("MissingMethodException", &format!("{class}.{name}({})", argument_types(args)))
             }
             _ => Err(self.no_such_method(class, name, args)),
         }
     }
 
     pub(crate) fn no_such_method(&self, class: &str, name: &str, args: &[Value]) -> Thrown {
-        let message =
-            format!("No signature of method: {class}.{name}() is applicable for argument types: ({})", classes(args));
+        let message = format!(
+            "No signature of method: {class}.{name}() is applicable for argument types: ({})",
+            argument_types(args)
+        );
         Thrown::new("MissingMethodException", message)
     }
 }
 
-pub(super) fn classes(args: &[Value]) -> String {
+/// The arguments' class names, for an error message.
+pub(super) fn argument_types(args: &[Value]) -> String {
     args.iter().map(|arg| if arg.is_null() { "null" } else { arg.class_name() }).collect::<Vec<_>>().join(", ")
 }
 
-/// The instance or class that an inner class's code may also speak of.
+/// The enclosing instance or class, whose members an inner class can also use.
 pub(super) fn outer_of(target: &Value) -> Option<Value> {
     let outer_class = |class: &Class| class.source.as_ref()?.outer.clone().map(Value::Class);
     match target {

@@ -1,9 +1,9 @@
-//! Closures, and whom they ask about the names in them.
+//! Closures: capturing variables, calling, and choosing between the owner and the delegate.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use super::overloads::best;
+use super::overloads::best_overload;
 use super::{Frame, Slot, Vm};
 use crate::ast::{Function, Name};
 use crate::collections::Shared;
@@ -17,49 +17,41 @@ const DELEGATE_ONLY: i32 = 3;
 
 pub struct Closure {
     pub(crate) code: Code,
-    /// What `code` works on, apart from its captured variables.
+    /// The closures and values that a curried, composed or memoized closure was made from. See [`Code`].
     pub(crate) operands: Shared<Vec<Value>>,
     pub(crate) this: Value,
     pub(crate) owner: Value,
     pub(crate) delegate: Shared<Value>,
-    /// Whom to ask about a name: one of the constants above.
+    /// The `resolveStrategy`, which says whether names are looked up in the owner, the delegate or both.
     pub(crate) strategy: AtomicI32,
 }
 
+/// What a closure does when it is called.
 #[derive(Clone)]
 pub(crate) enum Code {
-    Written {
-        function: Arc<Function>,
-        class: Arc<Class>,
-        cells: Vec<Arc<Shared<Value>>>,
-    },
-    /// Of the owner.
+    /// Runs a `{ }` of the script. `cells` are its captured variables.
+    Literal { function: Arc<Function>, class: Arc<Class>, cells: Vec<Arc<Shared<Value>>> },
+    /// Calls this method of the owner, as `owner.&name` does.
     Method(Name),
-    /// The first operand, with the others put among its arguments here; or at the end.
+    /// Calls the first operand, with the other operands inserted among the arguments at this index, or else at the end.
     Curried(Option<usize>),
-    /// The first operand, and then the second on its result.
+    /// Calls the first operand, and then the second on its result.
     Composed,
-    /// The first operand; the second is the map of its results.
+    /// Calls the first operand, and caches its results in the second, which is a map.
     Memoized,
 }
 
 impl Closure {
     pub(crate) fn value(code: Code, operands: Vec<Value>, this: Value, owner: Value) -> Value {
-        let (operands, delegate) = (Shared::new(operands), Shared::new(owner.clone()));
+        let operands = Shared::new(operands);
+        let delegate = Shared::new(owner.clone());
         Value::Closure(Arc::new(Self { code, operands, this, owner, delegate, strategy: OWNER_FIRST.into() }))
     }
 
+    /// Makes a closure from a literal, sharing with it the variables of `frame` that it uses.
     pub(super) fn capture(frame: &mut Frame, function: &Arc<Function>) -> Value {
-        let cells = function.captures.iter().map(|(outer, _)| {
-            let slot = &mut frame.slots[*outer];
-            let cell = match slot {
-                Slot::Cell(cell) => cell.clone(),
-                Slot::Own(value) => Arc::new(Shared::new(std::mem::take(value))),
-            };
-            *slot = Slot::Cell(cell.clone());
-            cell
-        });
-        let code = Code::Written { function: function.clone(), class: frame.class.clone(), cells: cells.collect() };
+        let cells = function.captures.iter().map(|(outer, _)| frame.slots[*outer].share());
+        let code = Code::Literal { function: function.clone(), class: frame.class.clone(), cells: cells.collect() };
         let owner = frame.closure.map_or_else(|| frame.this.clone(), |outer| Value::Closure(outer.clone()));
         Self::value(code, vec![], frame.this.clone(), owner)
     }
@@ -68,45 +60,55 @@ impl Closure {
         Self::value(Code::Method(name), vec![], Value::Null, target)
     }
 
-    /// Has `delegate` asked about names before the owner is.
+    /// Sets the delegate, and has names looked up in it before the owner.
     pub fn delegate_first(&self, delegate: Value) {
         *self.delegate.lock() = delegate;
         self.strategy.store(DELEGATE_FIRST, Relaxed);
     }
 
     pub(crate) fn copy(&self) -> Arc<Self> {
-        let Self { code, operands, this, owner, delegate, strategy } = self;
-        let (operands, delegate) = (Shared::new(operands.get()), Shared::new(delegate.get()));
-        let strategy = strategy.load(Relaxed).into();
-        Arc::new(Self { code: code.clone(), operands, this: this.clone(), owner: owner.clone(), delegate, strategy })
+        Arc::new(Self {
+            code: self.code.clone(),
+            operands: Shared::new(self.operands.get()),
+            this: self.this.clone(),
+            owner: self.owner.clone(),
+            delegate: Shared::new(self.delegate.get()),
+            strategy: self.strategy.load(Relaxed).into(),
+        })
     }
 
-    /// How many parameters it has.
+    /// How many parameters the closure has, not counting those that were curried.
     pub(crate) fn arity(self: &Arc<Self>) -> usize {
-        let (mut closure, mut given) = (self.clone(), 0);
+        let mut closure = self.clone();
+        let mut given = 0;
         loop {
             let operands = closure.operands.get();
-            given += if matches!(closure.code, Code::Curried(_)) { operands.len() - 1 } else { 0 };
+            if matches!(closure.code, Code::Curried(_)) {
+                given += operands.len() - 1;
+            }
             match (&closure.code, operands.first()) {
-                (Code::Written { function, .. }, _) => return function.params.len().saturating_sub(given),
+                (Code::Literal { function, .. }, _) => return function.params.len().saturating_sub(given),
                 (_, Some(Value::Closure(inner))) => closure = inner.clone(),
                 _ => return 1,
             }
         }
     }
 
-    /// The one to ask about a name, if neither this closure nor any around it has a delegate of its own.
-    pub(super) fn sole_audience(&self) -> Option<&Value> {
+    /// The only object in which names are looked up, if neither this closure nor any around it has a separate delegate.
+    pub(super) fn sole_lookup_target(&self) -> Option<&Value> {
         let mut closure = self;
         loop {
-            closure.owner.address().filter(|owner| closure.delegate.lock().address() == Some(*owner))?;
+            let owner_address = closure.owner.address()?;
+            if closure.delegate.lock().address() != Some(owner_address) {
+                return None;
+            }
             let Value::Closure(outer) = &closure.owner else { return Some(&closure.owner) };
             closure = outer;
         }
     }
 
-    /// Those to ask about a name, in order.
-    pub(super) fn audience(&self) -> impl Iterator<Item = Value> {
+    /// The objects in which a name is looked up, in the order that the resolve strategy gives.
+    pub(super) fn lookup_targets(&self) -> impl Iterator<Item = Value> {
         let owner = Some(self.owner.clone());
         let delegate = Some(self.delegate.get()).filter(|it| !it.is_null());
         let is_owner =
@@ -123,7 +125,7 @@ impl Closure {
 }
 
 impl Vm {
-    /// Calls a closure, or anything else that has a `call`.
+    /// Calls a closure, or any other value that has a `call` method.
     pub fn invoke(&mut self, callee: &Value, args: &[Value]) -> Result {
         match callee {
             Value::Closure(closure) => self.call_closure(closure, args),
@@ -131,18 +133,19 @@ impl Vm {
         }
     }
 
-    /// Calls a closure with no arguments, whatever parameters it declares.
+    /// Calls a closure that the host has no arguments for. Any parameters that it declares are null.
     pub fn run_block(&mut self, block: &Value) -> Result {
-        match block {
-            Value::Closure(closure) if matches!(&closure.code, Code::Written { function, .. } if !function.implicit) => {
-                self.call_closure(closure, &vec![Value::Null; closure.arity()])
-            }
-            _ => self.invoke(block, &[]),
+        if let Value::Closure(closure) = block
+            && let Code::Literal { function, .. } = &closure.code
+            && !function.implicit
+        {
+            return self.call_closure(closure, &vec![Value::Null; closure.arity()]);
         }
+        self.invoke(block, &[])
     }
 
     pub(crate) fn call_closure(&mut self, closure: &Arc<Closure>, args: &[Value]) -> Result {
-        let Code::Written { function, class, cells } = &closure.code else {
+        let Code::Literal { function, class, cells } = &closure.code else {
             return self.deeper(|vm| vm.call_derived(closure, args));
         };
         let adapted;
@@ -151,8 +154,9 @@ impl Vm {
             _ if args.len() == function.params.len() && function.params.iter().all(|it| it.variable.ty.is_none()) => {
                 args
             }
-            _ if best(self, [(class, function)], args)?.is_some() => args,
-            [list @ Value::List(_)] if best(self, [(class, function)], &list.elements())?.is_some() => {
+            _ if best_overload(self, [(class, function)], args)?.is_some() => args,
+            // A single list is spread over several parameters.
+            [list @ Value::List(_)] if best_overload(self, [(class, function)], &list.elements())?.is_some() => {
                 adapted = list.elements();
                 &adapted
             }
@@ -169,23 +173,29 @@ impl Vm {
         self.enter(&mut frame, function, args)
     }
 
+    /// Calls a method pointer, or a curried, composed or memoized closure.
     fn call_derived(&mut self, closure: &Closure, args: &[Value]) -> Result {
         match (&closure.code, closure.operands.get().as_slice()) {
             (Code::Method(name), _) => self.call(&closure.owner, name, args),
-            (Code::Curried(place), [inner, given @ ..]) => {
-                let (before, after) = args.split_at(place.unwrap_or(args.len()).min(args.len()));
+            (Code::Curried(index), [inner, given @ ..]) => {
+                let (before, after) = args.split_at(index.unwrap_or(args.len()).min(args.len()));
                 self.invoke(inner, &[before, given, after].concat())
             }
-            (Code::Memoized, [inner, Value::Map(results)]) => match results.get(Value::list(args.to_vec())) {
-                Some(result) => Ok(result),
-                None => self
-                    .invoke(inner, args)
-                    .inspect(|result| _ = results.insert(Value::list(args.to_vec()), result.clone())),
-            },
-            (_, all) => all
-                .iter()
-                .try_fold(args.to_vec(), |args, next| Ok(vec![self.invoke(next, &args)?]))
-                .map(|mut it| it.remove(0)),
+            (Code::Memoized, [inner, Value::Map(cache)]) => {
+                if let Some(cached) = cache.get(Value::list(args.to_vec())) {
+                    return Ok(cached);
+                }
+                let result = self.invoke(inner, args)?;
+                cache.insert(Value::list(args.to_vec()), result.clone());
+                Ok(result)
+            }
+            (_, composed) => {
+                let mut values = args.to_vec();
+                for next in composed {
+                    values = vec![self.invoke(next, &values)?];
+                }
+                Ok(values.remove(0))
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::collections::Key;
 use crate::value::Range;
 use crate::{Result, Thrown, UNKNOWN, Value, library};
 
+/// The method that an arithmetic or bitwise operator calls.
 fn method_of(operator: Operator) -> &'static str {
     match operator {
         Operator::Plus => "plus",
@@ -26,8 +27,8 @@ fn method_of(operator: Operator) -> &'static str {
     }
 }
 
-/// A character, or a string of one, as its code.
-fn code(value: &Value) -> Option<i64> {
+/// The code point of a character, or of a string of one character.
+fn code_point(value: &Value) -> Option<i64> {
     let c = if let Value::Char(c) = value { *c } else { value.as_str()?.parse().ok()? };
     Some(u32::from(c).into())
 }
@@ -37,7 +38,8 @@ fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
     if left.is_null() || right.is_null() {
         return None;
     }
-    let number = |value: &Value| if value.is_number() { Some(value.clone()) } else { code(value).map(Value::Long) };
+    let number =
+        |value: &Value| if value.is_number() { Some(value.clone()) } else { code_point(value).map(Value::Long) };
     match (left, right, left.as_str().zip(right.as_str())) {
         (Value::Int(a), Value::Int(b), _) => Some(a.cmp(b)),
         (Value::Bool(a), Value::Bool(b), _) => Some(a.cmp(b)),
@@ -46,8 +48,8 @@ fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
     }
 }
 
-/// A short cut for what loops count with.
-fn of_integers(operator: Operator, a: i32, b: i32) -> Option<Value> {
+/// A fast path for the operators that loops use on their counters.
+fn int_fast_path(operator: Operator, a: i32, b: i32) -> Option<Value> {
     Some(match operator {
         Operator::Plus => a.wrapping_add(b).into(),
         Operator::Minus => a.wrapping_sub(b).into(),
@@ -60,6 +62,7 @@ fn of_integers(operator: Operator, a: i32, b: i32) -> Option<Value> {
 }
 
 impl Vm {
+    /// Groovy truth: whether a value counts as true in a condition.
     pub fn truth(&mut self, value: &Value) -> Result<bool> {
         Ok(match value {
             Value::Null => false,
@@ -85,33 +88,39 @@ impl Vm {
         if let Some(order) = scalar_order(left, right) {
             return Ok(order.is_eq());
         }
-        let all_equal = |vm: &mut Self, pairs: Vec<(Value, Option<Value>)>| {
-            let mut verdicts =
-                pairs.iter().map(|(a, b)| b.as_ref().map_or(Ok(false), |b| vm.deeper(|vm| vm.equal(a, b))));
-            verdicts.find(|it| !matches!(it, Ok(true))).unwrap_or(Ok(true))
-        };
         match (left, right) {
             (Value::Null, other) | (other, Value::Null) => Ok(other.is_null()),
             _ if left.address().is_some() && left.address() == right.address() => Ok(true),
             _ if left.size() != right.size() => Ok(false),
             (Value::List(_) | Value::Range(_), Value::List(_) | Value::Range(_)) => {
                 let pairs = self.items(left)?.into_iter().zip(self.items(right)?.into_iter().map(Some)).collect();
-                all_equal(self, pairs)
+                self.all_equal(pairs)
             }
             (Value::Map(a), Value::Map(b)) | (Value::Set(a), Value::Set(b)) => {
-                all_equal(self, a.entries().into_iter().map(|(key, value)| (value, b.get(key))).collect())
+                self.all_equal(a.entries().into_iter().map(|(key, value)| (value, b.get(key))).collect())
             }
             (Value::Object(object), Value::Object(_))
                 if object.class.is_a("java.lang.Comparable") && !object.class.is_enum() =>
             {
                 Ok(self.compare(left, right)?.is_eq())
             }
-            _ => self.identical(left, right),
+            _ => self.java_equals(left, right),
         }
     }
 
+    /// Whether each value has a counterpart, and is `==` to it.
+    fn all_equal(&mut self, pairs: Vec<(Value, Option<Value>)>) -> Result<bool> {
+        for (value, counterpart) in &pairs {
+            let Some(counterpart) = counterpart else { return Ok(false) };
+            if !self.deeper(|vm| vm.equal(value, counterpart))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Java's `equals`.
-    pub(crate) fn identical(&mut self, left: &Value, right: &Value) -> Result<bool> {
+    pub(crate) fn java_equals(&mut self, left: &Value, right: &Value) -> Result<bool> {
         if let Value::Object(object) = left
             && let Some(verdict) = self.call_declared(left, &object.class, "equals", std::slice::from_ref(right))?
         {
@@ -125,6 +134,7 @@ impl Vm {
         Ok(Key::of(left) == Key::of(right))
     }
 
+    /// Groovy's `<=>`. Null comes before every other value.
     pub fn compare(&mut self, left: &Value, right: &Value) -> Result<Ordering> {
         let order = match (left, right) {
             (Value::Null, _) | (_, Value::Null) => Some(right.is_null().cmp(&left.is_null())),
@@ -145,7 +155,7 @@ impl Vm {
         })
     }
 
-    /// What `switch`, `in` and `grep` ask.
+    /// Whether `value` matches `case`, as `switch`, `in` and `grep` decide it.
     pub(crate) fn is_case(&mut self, case: &Value, value: &Value) -> Result<bool> {
         if case.is_null() {
             return Ok(value.is_null());
@@ -157,12 +167,13 @@ impl Vm {
     pub(crate) fn binary(&mut self, operator: Operator, left: &Value, right: &Value) -> Result {
         use Operator::*;
         if let (Value::Int(a), Value::Int(b)) = (left, right)
-            && let Some(value) = of_integers(operator, *a, *b)
+            && let Some(value) = int_fast_path(operator, *a, *b)
         {
             return Ok(value);
         }
-        let builds = matches!(operator, Plus | ShiftLeft) && !left.is_number();
-        if !builds && (self.is_unknown(left) || self.is_unknown(right)) {
+        // Appending an unknown value to a string or a collection keeps the part that is known.
+        let appends = matches!(operator, Plus | ShiftLeft) && !left.is_number();
+        if !appends && (self.is_unknown(left) || self.is_unknown(right)) {
             return Ok(UNKNOWN.into());
         }
         Ok(match operator {
@@ -183,9 +194,10 @@ impl Vm {
     }
 
     fn range(&mut self, from: &Value, to: &Value, inclusive: bool) -> Result {
-        let (bounds, chars) = (from.as_int().zip(to.as_int()), code(from).zip(code(to)));
-        match bounds.or(chars) {
-            Some((from, to)) => Ok(Value::Range(Arc::new(Range { from, to, inclusive, chars: bounds.is_none() }))),
+        let integers = from.as_int().zip(to.as_int());
+        let chars = code_point(from).zip(code_point(to));
+        match integers.or(chars) {
+            Some((from, to)) => Ok(Value::Range(Arc::new(Range { from, to, inclusive, of_chars: integers.is_none() }))),
             None => self.gap(&format!("a range from {} to {}", from.class_name(), to.class_name())),
         }
     }

@@ -1,4 +1,6 @@
-//! Choosing among methods by the arguments' classes, and passing the arguments.
+//! Choosing among overloads by the arguments' classes, and passing the arguments to the one chosen.
+//!
+//! How well a method fits is measured as a distance, and the smallest distance wins.
 
 use std::sync::Arc;
 
@@ -9,11 +11,14 @@ use crate::{Class, Closure, Result, Value};
 
 /// The distance of a parameter that takes anything.
 const ANYTHING: usize = 100;
+/// Added when an argument is left out or gathered as varargs, so that a method that needs neither wins.
+const ARITY_PENALTY: usize = 10 * ANYTHING;
+const GSTRING_TO_STRING: usize = 2;
 
 pub(super) type Method<'a> = (&'a Arc<Class>, &'a Arc<Function>);
 
-/// The closest fit; of equals, the first.
-pub(super) fn best<'a>(
+/// The method that fits `args` most closely. If several fit equally well, it is the first.
+pub(super) fn best_overload<'a>(
     vm: &mut Vm,
     methods: impl IntoIterator<Item = Method<'a>>,
     args: &[Value],
@@ -29,44 +34,49 @@ pub(super) fn best<'a>(
     Ok(best.map(|(_, method)| method))
 }
 
-/// The type of the extra arguments that the last parameter gathers.
-fn gathered(function: &Function) -> Option<&str> {
+/// The type of the variable arguments that the last parameter gathers, if it is an array.
+fn varargs_type(function: &Function) -> Option<&str> {
     function.params.last()?.variable.ty.as_ref()?.0.strip_suffix("[]")
 }
 
-/// Each parameter with its arguments; with none if it takes its default. Defaults are dropped from the right.
-fn pair<'a>(
+/// Pairs each parameter with its arguments, or with `None` if it takes its default value.
+/// Optional parameters are filled from the left. The result is `None` if the number of arguments does not fit.
+fn match_arguments<'a>(
     function: &'a Function,
     mut args: &'a [Value],
 ) -> Option<impl Iterator<Item = (&'a Param, Option<&'a [Value]>)>> {
-    let (params, gathers) = (&function.params, gathered(function).is_some());
+    let params = &function.params;
+    let has_varargs = varargs_type(function).is_some();
     let required = params.iter().filter(|param| param.default.is_none()).count();
-    let least = required - usize::from(gathers && params.last()?.default.is_none());
-    if args.len() < least || args.len() > params.len() && !gathers {
+    let least = if has_varargs && params.last()?.default.is_none() { required - 1 } else { required };
+    if args.len() < least || (args.len() > params.len() && !has_varargs) {
         return None;
     }
-    let mut optional = args.len().saturating_sub(required);
+    let mut spare = args.len().saturating_sub(required);
     Some(params.iter().enumerate().map(move |(index, param)| {
         if param.default.is_some() {
-            let Some(left) = optional.checked_sub(1) else { return (param, None) };
-            optional = left;
+            if spare == 0 {
+                return (param, None);
+            }
+            spare -= 1;
         }
-        let count = if gathers && index + 1 == params.len() { args.len() } else { args.len().min(1) };
+        let count = if has_varargs && index + 1 == params.len() { args.len() } else { args.len().min(1) };
         (param, args.split_off(..count))
     }))
 }
 
-/// A lone parameter may be left out, and is then null.
-fn padded<'a>(function: &Function, args: &'a [Value]) -> &'a [Value] {
+/// Groovy lets a method's only argument be left out, and passes null for it.
+fn with_implicit_null<'a>(function: &Function, args: &'a [Value]) -> &'a [Value] {
     static NULL: [Value; 1] = [Value::Null];
     match function.params.as_slice() {
-        [only] if args.is_empty() && only.default.is_none() && gathered(function).is_none() => &NULL,
+        [only] if args.is_empty() && only.default.is_none() && varargs_type(function).is_none() => &NULL,
         _ => args,
     }
 }
 
+/// Whether `args` is the array itself, or null, rather than items to gather into one.
 fn is_whole_array(args: &[Value]) -> bool {
-    matches!(args, [Value::Null]) || matches!(args, [Value::List(list)] if list.element.is_some())
+    matches!(args, [Value::Null]) || matches!(args, [Value::List(list)] if list.is_array())
 }
 
 impl<'a> Frame<'a> {
@@ -81,24 +91,29 @@ impl<'a> Frame<'a> {
 }
 
 impl Vm {
+    /// How closely `function` fits the arguments, if it fits at all.
     fn distance(&mut self, class: &Arc<Class>, function: &Function, given: &[Value]) -> Result<Option<usize>> {
-        let args = padded(function, given);
-        let Some(pairs) = pair(function, args) else { return Ok(None) };
-        let mut total = (args.len() - given.len()) * 10 * ANYTHING;
+        let args = with_implicit_null(function, given);
+        let Some(pairs) = match_arguments(function, args) else { return Ok(None) };
+        let mut total = (args.len() - given.len()) * ARITY_PENALTY;
         for (param, args) in pairs {
             let mut ty = param.variable.ty.as_ref().map(|ty| &*ty.0);
-            if let Some(element) =
-                ty.and_then(|ty| ty.strip_suffix("[]")).filter(|_| args.is_some_and(|it| !is_whole_array(it)))
+            if let Some(element) = ty.and_then(|ty| ty.strip_suffix("[]"))
+                && args.is_some_and(|args| !is_whole_array(args))
             {
+                // Only the last parameter gathers its arguments into an array.
                 if !function.params.last().is_some_and(|last| std::ptr::eq(last, param)) {
                     return Ok(None);
                 }
-                (ty, total) = (Some(element), total + 10 * ANYTHING);
+                ty = Some(element);
+                total += ARITY_PENALTY;
             }
             for arg in args.unwrap_or_default() {
-                let Some(distance) = ty.map_or(Ok(Some(ANYTHING)), |ty| self.type_distance(class, ty, arg))? else {
-                    return Ok(None);
+                let distance = match ty {
+                    Some(ty) => self.type_distance(class, ty, arg)?,
+                    None => Some(ANYTHING),
                 };
+                let Some(distance) = distance else { return Ok(None) };
                 total += distance;
             }
         }
@@ -106,16 +121,18 @@ impl Vm {
     }
 
     fn type_distance(&mut self, class: &Arc<Class>, ty: &str, arg: &Value) -> Result<Option<usize>> {
+        // A number of one of these classes is accepted for any later one.
         const WIDENING: [&str; 6] = ["Integer", "Long", "BigInteger", "BigDecimal", "Float", "Double"];
-        let wanted = self.resolve(class, ty)?;
+        let wanted = self.resolve_class(class, ty)?;
         let rank = |name: &str| WIDENING.iter().position(|it| name.rsplit('.').next() == Some(it));
         Ok(match arg {
             _ if &*wanted.name == "java.lang.Object" => Some(ANYTHING),
             Value::Null if crate::syntax::is_primitive(ty) => None,
             Value::Null => Some(ANYTHING + 1),
-            _ if self.is_unknown(arg) => Some(ANYTHING + usize::from(&*wanted.name != "java.lang.String")),
-            Value::GStr(_) if &*wanted.name == "java.lang.String" => Some(2),
-            // A type parameter, such as `T`.
+            _ if self.is_unknown(arg) && &*wanted.name == "java.lang.String" => Some(ANYTHING),
+            _ if self.is_unknown(arg) => Some(ANYTHING + 1),
+            Value::GStr(_) if &*wanted.name == "java.lang.String" => Some(GSTRING_TO_STRING),
+            // An unknown name in capitals is a type parameter, such as `T`.
             _ if wanted.is_missing && ty.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()) => {
                 Some(ANYTHING)
             }
@@ -135,11 +152,12 @@ impl Vm {
             match &function.returns {
                 Some(Type(name)) if &**name == "void" => Ok(Value::Null),
                 // Jenkins does not check what a method returns, and its scripts rely on that.
-                returns => Ok(vm.assignable(frame.class, returns.as_ref(), value.clone()).unwrap_or(value)),
+                returns => Ok(vm.coerce(frame.class, returns.as_ref(), value.clone()).unwrap_or(value)),
             }
         })
     }
 
+    /// Runs `work` as a call of `function`, which appears in the stack trace of any exception.
     pub(super) fn activate(
         &mut self,
         frame: &mut Frame,
@@ -156,8 +174,9 @@ impl Vm {
         })
     }
 
+    /// Declares the parameters of `function` in `frame`, with their arguments or default values.
     pub(super) fn bind(&mut self, frame: &mut Frame, function: &Function, args: &[Value]) -> Result<()> {
-        for (param, args) in pair(function, padded(function, args)).into_iter().flatten() {
+        for (param, args) in match_arguments(function, with_implicit_null(function, args)).into_iter().flatten() {
             let is_array = param.variable.ty.as_ref().is_some_and(|ty| ty.0.ends_with("[]"));
             let value = match (args, &param.default) {
                 (Some(args), _) if is_array && !is_whole_array(args) => Value::list(args.to_vec()),
@@ -178,6 +197,7 @@ impl Vm {
         args: &[Value],
     ) -> Result {
         let own_class = function.is_static.then(|| Value::Class(class.clone()));
-        self.enter(&mut Frame::new(function, own_class.as_ref().unwrap_or(this), class, None), function, args)
+        let mut frame = Frame::new(function, own_class.as_ref().unwrap_or(this), class, None);
+        self.enter(&mut frame, function, args)
     }
 }

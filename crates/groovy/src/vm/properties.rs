@@ -1,20 +1,24 @@
-//! Names, properties and elements: reading and writing.
+//! Reading and writing an object's properties, through its accessors or its fields.
 
 use std::sync::Arc;
 
+use super::Vm;
 use super::calls::outer_of;
-use super::{Frame, Vm};
-use crate::ast::Name;
+use crate::ast::Function;
 use crate::{Class, Result, Thrown, UNKNOWN, Value, library};
 
-/// The names that a closure answers itself, and does not pass on.
-const CLOSURE_PROPERTIES: [&str; 6] =
+/// The properties of a closure itself. Any other name is looked up in its owner and delegate.
+pub(super) const CLOSURE_PROPERTIES: [&str; 6] =
     ["delegate", "owner", "thisObject", "resolveStrategy", "maximumNumberOfParameters", "class"];
 
-pub(super) fn accessor(prefix: &str, name: &str) -> String {
-    let (mut rest, mut method) = (name.chars(), String::with_capacity(prefix.len() + name.len()));
+/// The name of a property's accessor: `getName` for `get` and `name`.
+pub(super) fn accessor_name(prefix: &str, name: &str) -> String {
+    let mut rest = name.chars();
+    let mut method = String::with_capacity(prefix.len() + name.len());
     method.push_str(prefix);
-    method.extend(rest.next().into_iter().flat_map(char::to_uppercase));
+    if let Some(first) = rest.next() {
+        method.extend(first.to_uppercase());
+    }
     method + rest.as_str()
 }
 
@@ -33,59 +37,9 @@ fn class_of(target: &Value) -> Option<&Arc<Class>> {
 }
 
 impl Vm {
-    /// A name that is not a local. `before_dot` allows it to be a class that does not exist here.
-    pub(super) fn name(&mut self, frame: &Frame, name: &Name, before_dot: bool) -> Result {
-        let like_class =
-            name.starts_with(char::is_uppercase) || name.ends_with("[]") || crate::syntax::is_primitive(name);
-        if like_class && let Some(class) = self.lookup(frame.class, name)? {
-            return Ok(Value::Class(class));
-        }
-        if let Some(value) = self.variable(frame, name)? {
-            return Ok(value);
-        }
-        for (class, member) in self.static_imports(frame.class, name)? {
-            if let Some(value) = self.try_get(&class, &member)? {
-                return Ok(value);
-            }
-        }
-        match self.lookup(frame.class, name)? {
-            Some(class) => Ok(Value::Class(class)),
-            None if before_dot && like_class && name.contains(char::is_lowercase) => {
-                Ok(Value::Class(Class::missing(name)))
-            }
-            None => self.missing_property(frame.this, name),
-        }
-    }
-
-    pub(super) fn variable(&mut self, frame: &Frame, name: &str) -> Result<Option<Value>> {
-        match frame.closure {
-            Some(closure) => match closure.sole_audience().filter(|_| !CLOSURE_PROPERTIES.contains(&name)) {
-                Some(owner) => self.try_get(owner, name),
-                None => self.try_get(&Value::Closure(closure.clone()), name),
-            },
-            None => match self.own_field(frame.this, name, frame.class.field(name).is_some())? {
-                None => self.try_get(frame.this, name),
-                found => Ok(found),
-            },
-        }
-    }
-
-    pub(super) fn set_name(&mut self, frame: &Frame, name: &str, value: &Value) -> Result<()> {
-        match frame.closure {
-            Some(closure) => match closure.sole_audience().filter(|_| !CLOSURE_PROPERTIES.contains(&name)) {
-                Some(owner) if self.try_set(owner, name, value)? => Ok(()),
-                _ => self.set(&Value::Closure(closure.clone()), name, value),
-            },
-            None if frame.class.field(name).is_some() && self.set_field(frame.this, name, value)? => Ok(()),
-            None => self.set(frame.this, name, value),
-        }
-    }
-
-    /// A field of an instance or class, if `wanted`.
-    pub(crate) fn own_field(&mut self, target: &Value, name: &str, wanted: bool) -> Result<Option<Value>> {
-        let Some((class, field)) = class_of(target).filter(|_| wanted).and_then(|class| class.field(name)) else {
-            return Ok(None);
-        };
+    /// Reads a declared field of an instance or class, bypassing any getter.
+    pub(crate) fn get_field(&mut self, target: &Value, name: &str) -> Result<Option<Value>> {
+        let Some((class, field)) = class_of(target).and_then(|class| class.field(name)) else { return Ok(None) };
         self.initialize(class)?;
         Ok(match (target, &class.source) {
             (_, Some(source)) if field.is_static => source.statics.lock().get(name).cloned(),
@@ -94,10 +48,11 @@ impl Vm {
         })
     }
 
+    /// Writes a declared field, bypassing any setter. It returns whether there is such a field.
     pub(super) fn set_field(&mut self, target: &Value, name: &str, value: &Value) -> Result<bool> {
         let Some((class, field)) = class_of(target).and_then(|class| class.field(name)) else { return Ok(false) };
         self.initialize(class)?;
-        let value = self.assignable(class, field.ty.as_ref(), value.clone())?;
+        let value = self.coerce(class, field.ty.as_ref(), value.clone())?;
         match (target, &class.source) {
             (_, Some(source)) if field.is_static => source.statics.lock().insert(field.name.clone(), value),
             (Value::Object(object), _) => object.fields.lock().insert(field.name.clone(), value),
@@ -106,11 +61,15 @@ impl Vm {
         Ok(true)
     }
 
+    /// Reads `target.name`.
     pub fn get(&mut self, target: &Value, name: &str) -> Result {
-        self.try_get(target, name)?.map_or_else(|| self.missing_property(target, name), Ok)
+        match self.try_get(target, name)? {
+            Some(value) => Ok(value),
+            None => self.missing_property(target, name),
+        }
     }
 
-    fn missing_property(&mut self, target: &Value, name: &str) -> Result {
+    pub(super) fn missing_property(&mut self, target: &Value, name: &str) -> Result {
         match target {
             Value::Null => {
                 Err(Thrown::new("NullPointerException", format!("Cannot get property '{name}' on null object")))
@@ -118,7 +77,7 @@ impl Vm {
             Value::Object(script) if script.binding.is_some() => {
                 self.host.clone().unknown_property(self, name, no_such_property(target, name))
             }
-            _ if library::may_exist(target, &accessor("get", name)) => {
+            _ if library::may_exist(target, &accessor_name("get", name)) => {
                 let class = class_of(target).map_or(target.class_name(), |class| &class.name);
                 self.gap_as("MissingPropertyException", &format!("{class}.{name}"))
             }
@@ -126,6 +85,7 @@ impl Vm {
         }
     }
 
+    /// Like `get`, but returns `None` if there is no such property.
     pub fn try_get(&mut self, target: &Value, name: &str) -> Result<Option<Value>> {
         let own = match target {
             _ if self.is_unknown(target) => Some(UNKNOWN.into()),
@@ -133,71 +93,103 @@ impl Vm {
             Value::Map(_) => Some(self.index(target, &name.into())?),
             Value::Object(_) | Value::Class(_) => self.declared_property(target, name)?,
             Value::Native(object) => object.get(self, name)?,
-            Value::List(list) if list.element.is_some() && name == "length" => Some(list.items.lock().len().into()),
+            Value::List(list) if list.is_array() && name == "length" => Some(list.items.lock().len().into()),
             Value::Closure(closure) if !CLOSURE_PROPERTIES.contains(&name) => {
-                return closure
-                    .audience()
-                    .find_map(|it| self.deeper(|vm| vm.try_get(&it, name)).transpose())
-                    .transpose();
+                for candidate in closure.lookup_targets() {
+                    if let Some(value) = self.deeper(|vm| vm.try_get(&candidate, name))? {
+                        return Ok(Some(value));
+                    }
+                }
+                return Ok(None);
             }
             _ => None,
         };
         if own.is_some() {
             return Ok(own);
         }
-        for getter in [accessor("get", name), accessor("is", name)] {
-            let native =
-                if let Value::Native(object) = target { object.call(self, target, &getter, &[])? } else { None };
-            if let Some(value) = native.map_or_else(|| library::call(self, target, &getter, &[]), |it| Ok(Some(it)))? {
+        for getter in [accessor_name("get", name), accessor_name("is", name)] {
+            if let Value::Native(object) = target
+                && let Some(value) = object.call(self, target, &getter, &[])?
+            {
+                return Ok(Some(value));
+            }
+            if let Some(value) = library::call(self, target, &getter, &[])? {
                 return Ok(Some(value));
             }
         }
-        match target {
-            Value::Object(object) => {
-                match self.call_declared(target, &object.class, "propertyMissing", &[name.into()])? {
-                    None if object.binding.is_some() => self.host.clone().property(self, target, name),
-                    None => outer_of(target).map_or(Ok(None), |outer| self.try_get(&outer, name)),
-                    found => Ok(found),
-                }
+        self.fallback_property(target, name)
+    }
+
+    /// Reads a property that has no field or getter.
+    /// It may come from `propertyMissing`, the host, a list's items or the outer class.
+    fn fallback_property(&mut self, target: &Value, name: &str) -> Result<Option<Value>> {
+        if let Value::Object(object) = target {
+            if let Some(value) = self.call_declared(target, &object.class, "propertyMissing", &[name.into()])? {
+                return Ok(Some(value));
             }
-            _ if target.is_sequence() => {
-                let items = self.items(target)?.into_iter().filter(|item| !item.is_null());
-                let values = self.deeper(|vm| items.map(|item| vm.get(&item, name)).collect::<Result<Vec<_>>>())?;
-                Ok(Some(Value::list(values)))
+            if object.binding.is_some() {
+                return self.host.clone().property(self, target, name);
             }
-            _ => outer_of(target).map_or(Ok(None), |outer| self.try_get(&outer, name)),
+        }
+        if target.is_sequence() {
+            let items = self.items(target)?.into_iter().filter(|item| !item.is_null());
+            let values = self.deeper(|vm| items.map(|item| vm.get(&item, name)).collect::<Result<Vec<_>>>())?;
+            return Ok(Some(Value::list(values)));
+        }
+        match outer_of(target) {
+            Some(outer) => self.try_get(&outer, name),
+            None => Ok(None),
         }
     }
 
+    /// Reads a getter or field, and then a script's variable, or a class's inner class or constant.
     fn declared_property(&mut self, target: &Value, name: &str) -> Result<Option<Value>> {
         let Some(class) = class_of(target) else { return Ok(None) };
-        let has_getters = class.search(&mut |_, source| source.has_getters.then_some(())).is_some();
-        for getter in ["get", "is"].iter().filter(|_| has_getters).map(|prefix| accessor(prefix, name)) {
-            let takes_nothing = |it: &Arc<crate::ast::Function>| it.params.iter().all(|param| param.default.is_some());
-            if class
-                .search(&mut |_, source| source.methods.get(&*getter)?.iter().find(|it| takes_nothing(it)))
-                .is_some()
+        if let Some(value) = self.call_getter(target, class, name)? {
+            return Ok(Some(value));
+        }
+        if let Some(value) = self.get_field(target, name)? {
+            return Ok(Some(value));
+        }
+        if let Value::Object(object) = target {
+            let variable = object.binding.as_ref().and_then(|binding| binding.get_named(name));
+            return Ok(variable.or_else(|| object.field(name)));
+        }
+        if let Some(inner) = self.class_named(&format!("{}${name}", class.name))? {
+            return Ok(Some(Value::Class(inner)));
+        }
+        if let Some(constant) = library::constant(class, name) {
+            return Ok(Some(constant));
+        }
+        self.host.clone().class_member(self, class, name, None)
+    }
+
+    /// Calls the getter of the property `name`, if one is written in Groovy.
+    fn call_getter(&mut self, target: &Value, class: &Arc<Class>, name: &str) -> Result<Option<Value>> {
+        let has_getters = class.find_in_hierarchy(&mut |_, source| source.has_getters.then_some(())).is_some();
+        if !has_getters {
+            return Ok(None);
+        }
+        let needs_no_arguments = |method: &&Arc<Function>| method.params.iter().all(|param| param.default.is_some());
+        for prefix in ["get", "is"] {
+            let getter = accessor_name(prefix, name);
+            let declared =
+                class.find_in_hierarchy(&mut |_, source| source.methods.get(&*getter)?.iter().find(needs_no_arguments));
+            if declared.is_some()
                 && let Some(value) = self.call_declared(target, class, &getter, &[])?
             {
                 return Ok(Some(value));
             }
         }
-        Ok(match (self.own_field(target, name, true)?, target) {
-            (None, Value::Object(object)) => {
-                object.binding.as_ref().and_then(|it| it.get_named(name)).or_else(|| object.field(name))
-            }
-            (None, _) => match self.class_named(&format!("{}${name}", class.name))? {
-                Some(inner) => Some(Value::Class(inner)),
-                None => library::constant(class, name)
-                    .map_or_else(|| self.host.clone().class_member(self, class, name, None), |it| Ok(Some(it)))?,
-            },
-            (found, _) => found,
-        })
+        Ok(None)
     }
 
+    /// Assigns to `target.name`.
     pub fn set(&mut self, target: &Value, name: &str, value: &Value) -> Result<()> {
+        if self.try_set(target, name, value)? {
+            return Ok(());
+        }
         match target {
-            _ if self.try_set(target, name, value)? => Ok(()),
             Value::Null => {
                 Err(Thrown::new("NullPointerException", format!("Cannot set property '{name}' on null object")))
             }
@@ -206,62 +198,61 @@ impl Vm {
         }
     }
 
-    fn try_set(&mut self, target: &Value, name: &str, value: &Value) -> Result<bool> {
-        let (setter, args) = (|| accessor("set", name), std::slice::from_ref(value));
-        Ok(match (target, class_of(target)) {
-            _ if self.is_unknown(target) => true,
-            (Value::Map(_), _) => self.set_index(target, &name.into(), value).map(|()| true)?,
-            (Value::Native(object), _) => {
-                object.set(self, name, value)? || object.call(self, target, &setter(), args)?.is_some()
+    /// Like `set`, but returns whether there is such a property.
+    pub(super) fn try_set(&mut self, target: &Value, name: &str, value: &Value) -> Result<bool> {
+        if self.is_unknown(target) {
+            return Ok(true);
+        }
+        let args = std::slice::from_ref(value);
+        match target {
+            Value::Map(_) => {
+                self.set_index(target, &name.into(), value)?;
+                Ok(true)
             }
-            (Value::Closure(closure), _) if !matches!(name, "delegate" | "resolveStrategy") => {
-                let mut attempts = closure.audience().map(|it| self.deeper(|vm| vm.try_set(&it, name, value)));
-                attempts.find(|done| !matches!(done, Ok(false))).unwrap_or(Ok(false))?
-            }
-            (Value::Object(object), _) if object.class.field(name).is_none() && object.binding.is_some() => {
-                object.binding.iter().for_each(|binding| _ = binding.insert_named(name, value.clone()));
-                true
-            }
-            (_, Some(class)) => {
-                if self.call_declared(target, class, &setter(), args)?.is_some() {
+            Value::Native(object) => {
+                if object.set(self, name, value)? {
                     return Ok(true);
                 }
-                if class.field(name).is_some_and(|(_, field)| field.is_final) {
-                    let message = format!("Cannot set readonly property: {name} for class: {}", class.name);
-                    return Err(Thrown::new("ReadOnlyPropertyException", message));
+                Ok(object.call(self, target, &accessor_name("set", name), args)?.is_some())
+            }
+            Value::Closure(closure) if !matches!(name, "delegate" | "resolveStrategy") => {
+                for candidate in closure.lookup_targets() {
+                    if self.deeper(|vm| vm.try_set(&candidate, name, value))? {
+                        return Ok(true);
+                    }
                 }
-                self.set_field(target, name, value)?
-                    || self.call_declared(target, class, "propertyMissing", &[name.into(), value.clone()])?.is_some()
-                    || outer_of(target).map_or(Ok(false), |outer| self.try_set(&outer, name, value))?
+                Ok(false)
             }
-            _ => library::call(self, target, &setter(), args)?.is_some(),
-        })
-    }
-
-    pub(crate) fn index(&mut self, target: &Value, index: &Value) -> Result {
-        let Value::Map(map) = target else { return self.call(target, "getAt", std::slice::from_ref(index)) };
-        // A GString finds the String with its text, and failing that itself.
-        if let Some(value) = index.as_str().and_then(|name| map.get_named(name)).or_else(|| map.get(index.clone())) {
-            return Ok(value);
-        }
-        match map.default.get() {
-            _ if self.is_unknown(index) => Ok(UNKNOWN.into()),
-            Some(default) => {
-                self.invoke(&default, &[index.settled()]).inspect(|it| _ = map.insert(index.settled(), it.clone()))
+            Value::Object(object)
+                if let Some(binding) = &object.binding
+                    && object.class.field(name).is_none() =>
+            {
+                binding.insert_named(name, value.clone());
+                Ok(true)
             }
-            None => Ok(Value::Null),
+            _ if let Some(class) = class_of(target) => self.set_declared_property(target, class, name, value),
+            _ => Ok(library::call(self, target, &accessor_name("set", name), args)?.is_some()),
         }
     }
 
-    pub(crate) fn set_index(&mut self, target: &Value, index: &Value, value: &Value) -> Result<()> {
-        let Value::Map(map) = target else {
-            return self.call(target, "putAt", &[index.clone(), value.clone()]).map(drop);
-        };
-        self.room_for_items(map.len(), 4)?;
-        match index.as_str() {
-            Some(name) => map.insert_named(name, value.clone()),
-            None => map.insert(index.clone(), value.clone()),
-        };
-        Ok(())
+    /// Tries a setter, a field, `propertyMissing` and then the outer class. It returns whether one took the value.
+    fn set_declared_property(&mut self, target: &Value, class: &Arc<Class>, name: &str, value: &Value) -> Result<bool> {
+        if self.call_declared(target, class, &accessor_name("set", name), std::slice::from_ref(value))?.is_some() {
+            return Ok(true);
+        }
+        if class.field(name).is_some_and(|(_, field)| field.is_final) {
+            let message = format!("Cannot set readonly property: {name} for class: {}", class.name);
+            return Err(Thrown::new("ReadOnlyPropertyException", message));
+        }
+        if self.set_field(target, name, value)? {
+            return Ok(true);
+        }
+        if self.call_declared(target, class, "propertyMissing", &[name.into(), value.clone()])?.is_some() {
+            return Ok(true);
+        }
+        match outer_of(target) {
+            Some(outer) => self.try_set(&outer, name, value),
+            None => Ok(false),
+        }
     }
 }

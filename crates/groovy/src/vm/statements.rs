@@ -4,8 +4,9 @@ use super::{Frame, Slot, Vm};
 use crate::ast::{Catch, Expr, Name, Stmt, StmtKind, Variable};
 use crate::{Result, Thrown, UNKNOWN, Value};
 
+/// How a statement ended.
 pub(super) enum Flow {
-    /// With the statement's value, which is the function's if it comes last.
+    /// It ran to its end with this value, which is the function's result if the statement comes last.
     Next(Value),
     Return(Value),
     Break(Option<Name>),
@@ -15,8 +16,8 @@ pub(super) enum Flow {
 const DONE: Flow = Flow::Next(Value::Null);
 
 impl Flow {
-    /// What ends the loop called `label`, if this outcome of its body does.
-    fn leaving(self, label: Option<&Name>) -> Option<Flow> {
+    /// Given how its body ended, how the loop called `label` ends. It is `None` if the loop continues.
+    fn loop_exit(self, label: Option<&Name>) -> Option<Flow> {
         let is_ours = |target: &Option<Name>| target.is_none() || target.as_ref() == label;
         match &self {
             Flow::Next(_) => None,
@@ -31,7 +32,7 @@ impl Vm {
     pub(super) fn block(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Result<Flow> {
         let mut flow = DONE;
         for statement in statements {
-            // A value that lingered here would make `+=` copy it.
+            // Keeping the last statement's value would count as a reference to it, and make `+=` copy it.
             drop(flow);
             flow = self.execute(frame, statement, None)?;
             if !matches!(flow, Flow::Next(_)) {
@@ -41,8 +42,9 @@ impl Vm {
         Ok(flow)
     }
 
+    /// Starts a new variable, which no closure made earlier shares.
     pub(super) fn declare(&mut self, frame: &mut Frame, variable: &Variable, value: Value) -> Result {
-        let value = self.assignable(frame.class, variable.ty.as_ref(), value)?;
+        let value = self.coerce(frame.class, variable.ty.as_ref(), value)?;
         frame.slots[variable.slot] = Slot::Own(value.clone());
         Ok(value)
     }
@@ -57,13 +59,13 @@ impl Vm {
             StmtKind::Break(target) => Ok(Flow::Break(target.clone())),
             StmtKind::Continue(target) => Ok(Flow::Continue(target.clone())),
             StmtKind::Labelled(label, body) => self.execute(frame, body, Some(label)),
-            StmtKind::If(test, then, otherwise) => match (self.test(frame, test)?, otherwise) {
+            StmtKind::If(test, then, otherwise) => match (self.eval_condition(frame, test)?, otherwise) {
                 (Some(true), _) => self.execute(frame, then, None),
                 (Some(false), Some(otherwise)) => self.execute(frame, otherwise, None),
                 (Some(false), None) => Ok(DONE),
                 (None, _) => {
                     let otherwise = otherwise.as_deref().map_or(&[][..], std::slice::from_ref);
-                    self.every_way(frame, [std::slice::from_ref(&**then), otherwise])
+                    self.run_every_alternative(frame, [std::slice::from_ref(&**then), otherwise])
                 }
             },
             StmtKind::Declare(all) => self.declare_all(frame, all).map(Flow::Next),
@@ -72,24 +74,26 @@ impl Vm {
                 if let Some(start) = start {
                     self.execute(frame, start, None)?;
                 }
-                self.repeat(frame, test.as_ref(), update, body, label)
+                self.run_loop(frame, test.as_ref(), update, body, label)
             }
             StmtKind::ForIn(variable, items, body) => self.for_in(frame, variable, items, body, label),
             StmtKind::Switch(value, cases) => self.switch(frame, value, cases),
-            StmtKind::Try { body, catches, finally } => self.attempt(frame, body, catches, finally),
+            StmtKind::Try { body, catches, finally } => self.run_try(frame, body, catches, finally),
             StmtKind::Throw(value) => Err(self.exception(frame, value)?),
             StmtKind::Assert(test, message) => self.assert(frame, test, message.as_ref()),
         }
     }
 
     fn declare_all(&mut self, frame: &mut Frame, all: &[(Variable, Option<Expr>)]) -> Result {
-        all.iter().try_fold(Value::Null, |_, (variable, value)| {
+        let mut last = Value::Null;
+        for (variable, value) in all {
             let value = match value {
                 Some(value) => self.eval(frame, value)?,
-                None => super::casts::zero(variable.ty.as_ref()),
+                None => super::casts::default_value(variable.ty.as_ref()),
             };
-            self.declare(frame, variable, value)
-        })
+            last = self.declare(frame, variable, value)?;
+        }
+        Ok(last)
     }
 
     fn unpack(&mut self, frame: &mut Frame, variables: &[Variable], value: &Expr) -> Result {
@@ -101,8 +105,8 @@ impl Vm {
         Ok(value)
     }
 
-    /// No answer if the value is unknown.
-    pub(super) fn test(&mut self, frame: &mut Frame, test: &Expr) -> Result<Option<bool>> {
+    /// Evaluates a condition. The result is `None` if a dry run cannot know it.
+    pub(super) fn eval_condition(&mut self, frame: &mut Frame, test: &Expr) -> Result<Option<bool>> {
         let value = self.eval(frame, test)?;
         if self.is_unknown(&value) {
             self.at = test.at;
@@ -112,22 +116,28 @@ impl Vm {
         self.truth(&value).map(Some)
     }
 
-    /// A rehearsal that cannot choose takes each way in turn, and goes on after them if any of them does.
-    fn every_way<'a>(&mut self, frame: &mut Frame, ways: impl IntoIterator<Item = &'a [Stmt]>) -> Result<Flow> {
-        let (mut goes_on, mut last) = (false, Ok(DONE));
-        for way in ways {
-            match self.block(frame, way) {
+    /// A dry run that cannot choose runs each alternative in turn. It continues after them if any of them does.
+    fn run_every_alternative<'a>(
+        &mut self,
+        frame: &mut Frame,
+        alternatives: impl IntoIterator<Item = &'a [Stmt]>,
+    ) -> Result<Flow> {
+        let mut any_continues = false;
+        let mut exit = Ok(DONE);
+        for alternative in alternatives {
+            match self.block(frame, alternative) {
                 Err(thrown) if thrown.is_halt() => return Err(thrown),
-                Ok(Flow::Next(_)) => goes_on = true,
-                Ok(Flow::Return(_)) => last = Ok(Flow::Return(UNKNOWN.into())),
-                Err(_) if !matches!(last, Ok(Flow::Next(_))) => {}
-                other => last = other,
+                Ok(Flow::Next(_)) => any_continues = true,
+                Ok(Flow::Return(_)) => exit = Ok(Flow::Return(UNKNOWN.into())),
+                // An exception does not replace the way in which an earlier alternative left.
+                Err(_) if !matches!(exit, Ok(Flow::Next(_))) => {}
+                other => exit = other,
             }
         }
-        if goes_on { Ok(Flow::Next(UNKNOWN.into())) } else { last }
+        if any_continues { Ok(Flow::Next(UNKNOWN.into())) } else { exit }
     }
 
-    fn repeat(
+    fn run_loop(
         &mut self,
         frame: &mut Frame,
         test: Option<&Expr>,
@@ -136,20 +146,26 @@ impl Vm {
         label: Option<&Name>,
     ) -> Result<Flow> {
         loop {
-            self.tick()?;
-            let verdict = test.map_or(Ok(Some(true)), |test| self.test(frame, test))?;
-            if verdict == Some(false) {
+            self.count_turn()?;
+            let condition = match test {
+                Some(test) => self.eval_condition(frame, test)?,
+                None => Some(true),
+            };
+            if condition == Some(false) {
                 return Ok(DONE);
             }
-            let guesses = self.guesses.get();
-            if let Some(flow) = self.execute(frame, body, None)?.leaving(label) {
+            let guesses_before = self.guesses.get();
+            if let Some(flow) = self.execute(frame, body, None)?.loop_exit(label) {
                 return Ok(flow);
             }
-            // A loop that waits for something unknown is rehearsed once.
-            if verdict.is_none() || update.is_empty() && self.guesses.get() != guesses {
+            // A dry run goes only once through a loop that waits for something unknown.
+            let body_guessed = self.guesses.get() != guesses_before;
+            if condition.is_none() || (update.is_empty() && body_guessed) {
                 return Ok(DONE);
             }
-            update.iter().try_for_each(|value| self.eval(frame, value).map(drop))?;
+            for value in update {
+                self.eval(frame, value)?;
+            }
         }
     }
 
@@ -164,9 +180,9 @@ impl Vm {
         let items = self.eval(frame, items)?;
         frame.slots[variable.slot] = Slot::Own(Value::Null);
         for item in self.iterate(&items)? {
-            self.tick()?;
+            self.count_turn()?;
             self.set_local(frame, variable, item)?;
-            if let Some(flow) = self.execute(frame, body, None)?.leaving(label) {
+            if let Some(flow) = self.execute(frame, body, None)?.loop_exit(label) {
                 return Ok(flow);
             }
         }
@@ -177,10 +193,13 @@ impl Vm {
         let value = self.eval(frame, value)?;
         if self.is_unknown(&value) {
             self.guess();
-            return self.every_way(frame, cases.iter().map(|(_, body)| body.as_slice()).chain([&[][..]]));
+            // The extra, empty alternative is that no case matches.
+            return self.run_every_alternative(frame, cases.iter().map(|(_, body)| body.as_slice()).chain([&[][..]]));
         }
+        // Execution starts at the first case that matches, or else at `default`, and falls through from there.
         let mut first = cases.iter().position(|(case, _)| case.is_none()).unwrap_or(cases.len());
-        for (index, case) in cases.iter().enumerate().filter_map(|(index, (case, _))| Some((index, case.as_ref()?))) {
+        for (index, (case, _)) in cases.iter().enumerate() {
+            let Some(case) = case else { continue };
             let case = self.eval(frame, case)?;
             if self.is_case(&case, &value)? {
                 first = index;
@@ -198,24 +217,12 @@ impl Vm {
         Ok(Flow::Next(last))
     }
 
-    fn attempt(&mut self, frame: &mut Frame, body: &[Stmt], catches: &[Catch], finally: &[Stmt]) -> Result<Flow> {
-        let outcome = self.block(frame, body).or_else(|thrown| {
-            let thrown = self.locate(thrown);
-            self.host.handling(&thrown);
-            for catch in catches {
-                let mut fits = catch.types.is_empty() && thrown.is_a("java.lang.Exception");
-                for ty in &catch.types {
-                    fits |= thrown.is_a(&self.resolve(frame.class, &ty.0)?.name);
-                }
-                if fits {
-                    self.declare(frame, &catch.variable, Value::Object(thrown.0.clone()))?;
-                    let outcome = self.block(frame, &catch.body).map_err(|thrown| self.locate(thrown));
-                    self.host.handled(&thrown, outcome.as_ref().err());
-                    return outcome;
-                }
-            }
-            Err(thrown)
-        });
+    fn run_try(&mut self, frame: &mut Frame, body: &[Stmt], catches: &[Catch], finally: &[Stmt]) -> Result<Flow> {
+        let outcome = match self.block(frame, body) {
+            Ok(flow) => Ok(flow),
+            Err(thrown) => self.run_catch(frame, catches, thrown),
+        };
+        // A `finally` that jumps or throws overrides the outcome, unless the script is being halted.
         match (self.block(frame, finally), outcome) {
             (_, Err(halt)) if halt.is_halt() => Err(halt),
             (Ok(Flow::Next(_)), outcome) => outcome,
@@ -223,6 +230,26 @@ impl Vm {
         }
     }
 
+    /// Runs the first of `catches` that matches `thrown`. If none does, the exception goes on.
+    fn run_catch(&mut self, frame: &mut Frame, catches: &[Catch], thrown: Thrown) -> Result<Flow> {
+        let thrown = self.locate(thrown);
+        self.host.handling(&thrown);
+        for catch in catches {
+            let mut matches = catch.types.is_empty() && thrown.is_a("java.lang.Exception");
+            for ty in &catch.types {
+                matches |= thrown.is_a(&self.resolve_class(frame.class, &ty.0)?.name);
+            }
+            if matches {
+                self.declare(frame, &catch.variable, Value::Object(thrown.0.clone()))?;
+                let outcome = self.block(frame, &catch.body).map_err(|thrown| self.locate(thrown));
+                self.host.handled(&thrown, outcome.as_ref().err());
+                return outcome;
+            }
+        }
+        Err(thrown)
+    }
+
+    /// Evaluates the operand of `throw`.
     fn exception(&mut self, frame: &mut Frame, value: &Expr) -> Result<Thrown> {
         Ok(match self.eval(frame, value)? {
             Value::Object(object) if object.class.is_a("java.lang.Throwable") => Thrown(object),

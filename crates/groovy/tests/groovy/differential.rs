@@ -1,4 +1,5 @@
-//! The same programs here and in Groovy 2.4. `GROOVY_SEED` and `GROOVY_PROGRAMS` choose others, and more.
+//! Runs the same programs here and in Groovy 2.4, and compares the results.
+//! `GROOVY_SEED` and `GROOVY_PROGRAMS` set the seed and the number of generated programs.
 
 use std::process::Command;
 
@@ -33,19 +34,19 @@ fn needs_groovy_programs_give_the_same_values() {
     std::fs::write(folder.path().join("programs"), programs.join(SEPARATOR)).unwrap();
     let output =
         Command::new("groovy").args(["driver.groovy", "programs"]).current_dir(&folder).output().expect("groovy");
-    let theirs = String::from_utf8(output.stdout).unwrap();
-    assert_eq!(theirs.matches(SEPARATOR).count(), programs.len(), "{}", String::from_utf8_lossy(&output.stderr));
+    let groovy_output = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(groovy_output.matches(SEPARATOR).count(), programs.len(), "{}", String::from_utf8_lossy(&output.stderr));
 
-    let differences = programs.iter().zip(theirs.split(SEPARATOR)).filter_map(|(program, theirs)| {
-        let ours = run(program).unwrap_or_else(|thrown| {
-            if thrown.is_a("java.lang.IndexOutOfBoundsException") {
-                "out of bounds".into()
-            } else {
-                thrown.0.class.name.to_string()
-            }
-        });
-        (ours != theirs).then(|| format!("{program}\n  Groovy: {theirs:?}\n  ours:   {ours:?}\n"))
-    });
-    let differences: Vec<_> = differences.collect();
+    let mut differences = vec![];
+    for (program, theirs) in programs.iter().zip(groovy_output.split(SEPARATOR)) {
+        let ours = match run(program) {
+            Ok(value) => value,
+            Err(thrown) if thrown.is_a("java.lang.IndexOutOfBoundsException") => "out of bounds".into(),
+            Err(thrown) => thrown.0.class.name.to_string(),
+        };
+        if ours != theirs {
+            differences.push(format!("{program}\n  Groovy: {theirs:?}\n  ours:   {ours:?}\n"));
+        }
+    }
     assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
 }

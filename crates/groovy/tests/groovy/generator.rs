@@ -1,4 +1,5 @@
-//! Random programs from a seed. In a template, `§` and a letter stand for an expression of that kind.
+//! Generates random programs from a seed.
+//! In a template, `§` and a letter stand for an expression of that kind, and `§;` stands for a statement.
 
 const INTEGERS: &[&str] = &[
     "a",
@@ -221,12 +222,13 @@ impl Generator {
         Self(fastrand::Rng::with_seed(seed))
     }
 
-    /// Statements whose value is a list.
+    /// A program whose value is a list of its output and its variables.
     pub fn program(&mut self) -> String {
         let body = self.expand("§;\n§;\n§;", 4);
         format!("def a = 3, b = -4, s = 'ab', l = [2, 5], m = [k: 1], out = []\n{body}\nout + [a, b, s, l, m]")
     }
 
+    /// Fills in the placeholders of `template`. At depth zero it chooses only templates that have none.
     fn expand(&mut self, template: &str, depth: usize) -> String {
         let mut parts = template.split('§');
         let mut text = parts.next().unwrap_or_default().to_string();

@@ -6,7 +6,7 @@ use pipewright_groovy::{Limits, UNKNOWN};
 
 use crate::{Console, run, run_on};
 
-/// Each is a script and its value. The differential test puts the same to Groovy.
+/// Each example is a script and its value. The differential test also runs the scripts in Groovy.
 pub fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
     include_str!("examples.txt").lines().filter_map(|line| line.split_once(" ⇒ "))
 }
@@ -39,7 +39,7 @@ fn a_gap_is_reported_even_when_caught_but_a_mistake_or_an_unused_import_is_not()
 }
 
 #[test]
-fn a_rehearsal_takes_both_ways_where_it_cannot_choose() {
+fn a_dry_run_takes_both_branches_where_it_cannot_choose() {
     let console = Arc::<Console>::default();
     let script = format!(
         "def n = '{UNKNOWN}'.toInteger()\nif (n > 1) {{ println 'a'; throw new Exception() }} else println 'b'\nwhile (n) println \"c $n\""

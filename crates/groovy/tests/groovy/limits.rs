@@ -1,4 +1,4 @@
-//! Scripts that would never end, or would take the machine with them.
+//! Scripts that would never end, or would use up the machine's stack or memory.
 
 use std::sync::Arc;
 

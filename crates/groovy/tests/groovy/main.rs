@@ -57,7 +57,7 @@ fn run_on(console: &Arc<Console>, limits: Limits, text: &str) -> Result<String> 
     })
 }
 
-/// The script's value as text.
+/// Runs a script, and returns its value as text.
 fn run(text: &str) -> Result<String> {
     run_on(&Arc::default(), Limits::default(), text)
 }

@@ -1,4 +1,4 @@
-//! The parser, on mistakes and on noise.
+//! The parser, on syntax errors and on random input.
 
 use pipewright_groovy::parse;
 use pipewright_source::SourceFile;
@@ -9,11 +9,8 @@ use crate::generator::Generator;
 use crate::run;
 
 fn error_lines(text: &str) -> Vec<u32> {
-    parse(&SourceFile::new("f", text))
-        .1
-        .iter()
-        .map(|error| error.span.as_ref().map_or(0, |span| span.location().line))
-        .collect()
+    let (_, errors) = parse(&SourceFile::new("f", text));
+    errors.iter().map(|error| error.span.as_ref().map_or(0, |span| span.location().line)).collect()
 }
 
 #[test]
