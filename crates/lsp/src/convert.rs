@@ -1,51 +1,76 @@
-//! Between our spans and paths, and the protocol's positions and addresses.
+//! Converts between the engine's spans and paths and the protocol's positions and URIs.
 
 use std::path::{Path, PathBuf};
 
-use line_index::{LineIndex, TextSize, WideEncoding, WideLineCol};
+use line_index::{LineIndex, WideEncoding, WideLineCol};
+use lsp_types::{Location, Position, Range, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use pipewright_source::{SourceFile, Span};
-use serde_json::{Value, json};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+use crate::overlay::Overlay;
 
-pub fn path_of(uri: &str) -> Option<PathBuf> {
-    let path = percent_decode_str(uri.strip_prefix("file://")?).decode_utf8().ok()?;
+/// The characters that are percent-encoded in the path of a URI.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+/// The empty range at the top of a file, where a diagnostic about the whole file is shown.
+pub const START_OF_FILE: Range =
+    Range { start: Position { line: 0, character: 0 }, end: Position { line: 0, character: 0 } };
+
+/// Returns the path of a `file://` URI, or `None` for any other scheme.
+pub fn path_of(uri: &Uri) -> Option<PathBuf> {
+    let encoded = uri.as_ref().strip_prefix("file://")?;
+    let path = percent_decode_str(encoded).decode_utf8().ok()?;
     Some(PathBuf::from(if cfg!(windows) { path.trim_start_matches('/') } else { &path }))
 }
 
-pub fn uri_of(path: &Path) -> String {
+fn uri_of(path: &Path) -> Uri {
     let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-    format!("file:///{}", utf8_percent_encode(path.trim_start_matches('/'), RESERVED))
+    format!("file:///{}", utf8_percent_encode(path.trim_start_matches('/'), ESCAPED)).into()
 }
 
-/// Columns count UTF-16 units.
-fn position(file: &SourceFile, offset: usize) -> Value {
-    let (line, start) = file.line_at(offset);
-    json!({"line": line, "character": file.text()[start..offset].encode_utf16().count()})
+/// Converts a byte offset to a position. The protocol counts columns in UTF-16 code units.
+fn position(file: &SourceFile, offset: usize) -> Position {
+    let (line, line_start) = file.line_at(offset);
+    let character = file.text()[line_start..offset].encode_utf16().count();
+    Position { line: line as u32, character: character as u32 }
 }
 
-/// No more than the span's first line: a whole job underlined would hide what else is wrong in it.
-pub fn range(span: &Span) -> Value {
-    let (start, length) = (span.range().start, span.text().lines().next().map_or(0, str::len));
-    json!({"start": position(span.file(), start), "end": position(span.file(), start + length)})
+/// Converts only the first line of a span, because underlining a whole job would hide what else is wrong in it.
+pub fn range(span: &Span) -> Range {
+    let start = span.range().start;
+    let length = span.text().lines().next().map_or(0, str::len);
+    Range { start: position(span.file(), start), end: position(span.file(), start + length) }
 }
 
-/// The range of what concerns a whole file.
-pub fn top() -> Value {
-    let start = json!({"line": 0, "character": 0});
-    json!({"start": start, "end": start})
+/// Returns `None` for a span in a cloned repository, which has no file that the editor could open.
+pub fn location(span: &Span, overlay: &Overlay<'_>) -> Option<Location> {
+    let path = overlay.path_of(span.file().name())?;
+    let uri = match overlay.documents.get(&path) {
+        Some(document) => document.uri.clone(),
+        None => uri_of(&path),
+    };
+    Some(Location { uri, range: range(span) })
 }
 
-/// A position past the end of its line means that end.
-pub fn offset(text: &str, position: &Value) -> Option<usize> {
-    let [line, col] = ["line", "character"].map(|name| position[name].as_u64().and_then(|it| u32::try_from(it).ok()));
+/// Converts a position to a byte offset on a character boundary.
+///
+/// A position past the end of its line, or of the text, is moved back to that end.
+pub fn offset(text: &str, position: Position) -> Option<usize> {
     let index = LineIndex::new(text);
-    let whole = index.line(line?).map_or(text.len()..text.len(), |range| range.start().into()..range.end().into());
-    let end = whole.start + text[whole].trim_end_matches(['\r', '\n']).len();
-    let col = col?.min(u32::try_from(text.len()).ok()?);
-    let wanted = index.to_utf8(WideEncoding::Utf16, WideLineCol { line: line?, col }).and_then(|at| index.offset(at));
-    (0..=wanted.map_or(end, |at: TextSize| end.min(at.into()))).rev().find(|at| text.is_char_boundary(*at))
+    let line = match index.line(position.line) {
+        Some(line) => line.start().into()..line.end().into(),
+        None => text.len()..text.len(),
+    };
+    let line_end = line.start + text[line].trim_end_matches(['\r', '\n']).len();
+
+    // The column is bounded first so that the arithmetic in `LineIndex` cannot overflow.
+    let col = position.character.min(u32::try_from(text.len()).ok()?);
+    let in_bytes = index.to_utf8(WideEncoding::Utf16, WideLineCol { line: position.line, col });
+    let offset = match in_bytes.and_then(|position| index.offset(position)) {
+        Some(offset) => line_end.min(offset.into()),
+        None => line_end,
+    };
+    Some(text.floor_char_boundary(offset))
 }
 
 #[cfg(test)]
@@ -54,7 +79,7 @@ mod tests {
 
     #[test]
     fn columns_count_utf_16_and_stop_at_the_end_of_the_line() {
-        let at = |line: u32, character: u32| offset("a\r\n😀b\r\n", &json!({"line": line, "character": character}));
+        let at = |line, character| offset("a\r\n😀b\r\n", Position { line, character });
         assert_eq!([at(1, 2), at(0, 99), at(2, 0), at(9, 9)], [Some(7), Some(1), Some(10), Some(10)]);
     }
 }

@@ -3,7 +3,10 @@
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod convert;
+mod diagnostics;
+mod notifications;
 mod overlay;
+mod requests;
 mod server;
 mod workspace;
 
@@ -24,13 +27,13 @@ pub struct Project {
     pub loader: Arc<dyn Loader>,
     /// Its pipelines, templates and library sources.
     pub files: Vec<String>,
-    /// What is wrong with its settings, which were then left out.
+    /// The error in the project's settings, if there is one. The project is then opened without them.
     pub fault: Option<Diagnostic>,
 }
 
-/// How the command line finds things, so that the editor and `check` agree.
+/// The command line's way of finding projects and pipelines, so that the editor and `check` agree.
 pub trait Host {
-    /// The root of the project that a file lies in, and its path from there.
+    /// Returns the root of the project that a file lies in, and its path from there.
     fn locate(&self, file: &Path) -> Option<(PathBuf, String)>;
 
     fn open(&self, root: &Path) -> Option<Project>;
@@ -38,5 +41,6 @@ pub trait Host {
     /// Whether the name or the text makes it one of a project's `files`.
     fn is_pipeline(&self, root: &Path, file: &str, text: &str) -> bool;
 
+    /// Returns the dialect that the file is written in.
     fn dialect(&self, file: &str, text: &str) -> &'static dyn Dialect;
 }

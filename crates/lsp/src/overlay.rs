@@ -4,14 +4,16 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lsp_types::Uri;
 use parking_lot::Mutex;
 use pipewright_source::{LoadError, Loader, Repository, SourceFile, normalize_path};
 
 use crate::Project;
 
+/// A file that is open in the editor.
 pub struct Document {
-    /// As the editor spells it.
-    pub uri: String,
+    /// The URI exactly as the editor sent it, so that the editor recognises it in replies.
+    pub uri: Uri,
     pub text: String,
 }
 
@@ -21,32 +23,41 @@ pub struct Overlay<'a> {
     pub root: &'a Path,
     pub project: &'a Project,
     pub documents: &'a Documents,
-    /// Missing ones too, since they may be written next.
-    pub read: Mutex<BTreeSet<PathBuf>>,
+    /// Every file that was asked for. Missing files are included, because the user may create them next.
+    pub files_read: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Overlay<'_> {
-    /// Where the file that messages call `name` is, unless it is in a clone.
+    /// Returns the path of the file that diagnostics call `name`, which is `path` or `path@alias`.
+    ///
+    /// Returns `None` for a file in another repository, unless the settings map that repository to a local folder.
     pub fn path_of(&self, name: &str) -> Option<PathBuf> {
-        let settings = &self.project.settings;
-        match name.rsplit_once('@').filter(|_| !self.root.join(name).exists()) {
-            None => Some(self.root.join(name)),
-            Some((path, alias)) => {
-                let folder = settings.repo(alias).or_else(|| Some(settings.libraries.get(alias)?.to_path_buf()))?;
-                Some(folder.canonicalize().ok()?.join(path))
-            }
+        let in_project = self.root.join(name);
+        let Some((path, alias)) = name.rsplit_once('@') else { return Some(in_project) };
+        // One of the project's own files may have `@` in its name.
+        if in_project.exists() {
+            return Some(in_project);
         }
+        let settings = &self.project.settings;
+        let folder = match settings.repo(alias) {
+            Some(folder) => folder,
+            None => settings.libraries.get(alias)?.to_path_buf(),
+        };
+        Some(folder.canonicalize().ok()?.join(path))
     }
 }
 
 impl Loader for Overlay<'_> {
     fn read(&self, repository: Option<&Repository>, path: &str) -> Result<Arc<SourceFile>, LoadError> {
-        let name =
-            normalize_path(path).map(|path| repository.map_or(path.clone(), |it| format!("{path}@{}", it.alias)));
-        if let Some((place, name)) = name.and_then(|name| Some((self.path_of(&name)?, name))) {
-            let document = self.documents.get(&place);
-            self.read.lock().insert(place);
-            if let Some(document) = document {
+        let name = normalize_path(path).map(|path| match repository {
+            Some(repository) => format!("{path}@{}", repository.alias),
+            None => path,
+        });
+        if let Some(name) = name
+            && let Some(full_path) = self.path_of(&name)
+        {
+            self.files_read.lock().insert(full_path.clone());
+            if let Some(document) = self.documents.get(&full_path) {
                 return Ok(SourceFile::new(name, document.text.as_str()));
             }
         }

@@ -1,16 +1,25 @@
-//! The protocol.
+//! The message loop: it tracks the open documents, dispatches requests and publishes diagnostics.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
+use lsp_types::{
+    CompletionOptions, DefinitionProvider, HoverProvider, LspNotificationMethod, LspRequestMethod,
+    PublishDiagnosticsParams, Save, ServerCapabilities, TextDocumentPositionParams, TextDocumentSync,
+    TextDocumentSyncKind, TextDocumentSyncOptions, Uri,
+};
 use pipewright_engine::Cursor;
-use pipewright_source::{Diagnostic, Loader, MAX_FILE_BYTES, NotText, Span};
-use serde_json::{Value, json};
+use pipewright_source::{Loader, MAX_FILE_BYTES};
+use serde::Deserialize;
 
-use crate::overlay::{Document, Documents, Overlay};
+use crate::notifications::{DocumentEvent, document_event};
+use crate::overlay::{Document, Documents};
+use crate::requests::{self, Query};
 use crate::workspace::Workspace;
-use crate::{Host, convert};
+use crate::{Host, convert, diagnostics};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
@@ -24,164 +33,195 @@ struct Server<'a> {
     host: &'a dyn Host,
     connection: &'a Connection,
     documents: Documents,
+    /// The projects that have been opened, by their root folders.
     workspaces: HashMap<PathBuf, Workspace>,
-    /// Whether diagnostics are due.
-    edited: bool,
+    diagnostics_are_stale: bool,
 }
 
 /// Serves standard input and output until the editor says to stop.
 pub fn serve(host: &dyn Host) -> Result<(), ServerError> {
     let (connection, threads) = Connection::stdio();
-    connection.initialize(json!({
-        "textDocumentSync": {"openClose": true, "change": 1, "save": true},
-        "completionProvider": {"triggerCharacters": [".", "(", "'"]},
-        "definitionProvider": true,
-        "hoverProvider": true,
-    }))?;
-    let (documents, workspaces) = Default::default();
-    let mut server = Server { host, connection: &connection, documents, workspaces, edited: false };
+    let capabilities = serde_json::to_value(capabilities()).map_err(std::io::Error::from)?;
+    connection.initialize(capabilities)?;
+    let mut server = Server {
+        host,
+        connection: &connection,
+        documents: Documents::new(),
+        workspaces: HashMap::new(),
+        diagnostics_are_stale: false,
+    };
     for message in &connection.receiver {
-        // Keystrokes that came while the last was checked are checked together.
+        // Checking waits until no message is queued, so a burst of keystrokes is checked once.
         let caught_up = connection.receiver.is_empty();
         match message {
-            Message::Request(request) if connection.handle_shutdown(&request)? => break,
-            Message::Request(request) => server.answer(request),
-            Message::Notification(notification) => server.notice(notification),
+            Message::Request(request) => {
+                if connection.handle_shutdown(&request)? {
+                    break;
+                }
+                server.handle_request(request);
+            }
+            Message::Notification(notification) => server.handle_notification(&notification),
             Message::Response(_) => {}
         }
-        if caught_up && std::mem::take(&mut server.edited) {
+        if caught_up && server.diagnostics_are_stale {
             server.publish_all();
+            server.diagnostics_are_stale = false;
         }
     }
+    // The thread that writes messages ends only once the connection is dropped.
     drop(connection);
     Ok(threads.join()?)
 }
 
+fn capabilities() -> ServerCapabilities {
+    ServerCapabilities {
+        text_document_sync: Some(TextDocumentSync::Options(TextDocumentSyncOptions {
+            open_close: Some(true),
+            change: Some(TextDocumentSyncKind::Full),
+            save: Some(Save::Bool(true)),
+            ..Default::default()
+        })),
+        completion_provider: Some(CompletionOptions {
+            trigger_characters: Some(vec![".".into(), "(".into(), "'".into()]),
+            ..Default::default()
+        }),
+        definition_provider: Some(DefinitionProvider::Bool(true)),
+        hover_provider: Some(HoverProvider::Bool(true)),
+        ..Default::default()
+    }
+}
+
 impl Server<'_> {
     fn send(&self, message: impl Into<Message>) {
-        // If the editor has gone, its messages end too.
+        // Sending fails only if the editor has gone, and then the message loop ends too.
         let _ = self.connection.sender.send(message.into());
     }
 
-    /// The project's root, and the file's path from there.
-    fn locate(&self, parameters: &Value) -> Option<(PathBuf, String)> {
-        self.host.locate(&convert::path_of(parameters["textDocument"]["uri"].as_str()?)?)
+    /// Returns the root of the document's project, and the document's path from there.
+    fn locate(&self, uri: &Uri) -> Option<(PathBuf, String)> {
+        self.host.locate(&convert::path_of(uri)?)
     }
 
-    fn notice(&mut self, Notification { method, params }: Notification) {
-        let Some((root, file)) = self.locate(&params) else { return };
-        let (path, uri) = (root.join(&file), params["textDocument"]["uri"].as_str().unwrap_or_default());
-        let latest = params["contentChanges"].as_array().and_then(|changes| changes.last());
-        match (method.as_str(), latest.unwrap_or(&params["textDocument"])["text"].as_str()) {
-            ("textDocument/didOpen" | "textDocument/didChange", Some(text)) if text.len() <= MAX_FILE_BYTES => {
-                let text = text.trim_start_matches('\u{feff}').into();
-                self.documents.insert(path.clone(), Document { uri: uri.into(), text });
-            }
-            ("textDocument/didSave", _) if file == pipewright_config::FILE_NAME => drop(self.workspaces.remove(&root)),
-            // Files that the editor does not have open may have changed too.
-            ("textDocument/didSave", _) => self.workspaces.values_mut().for_each(Workspace::doubt_the_disk),
-            ("textDocument/didOpen" | "textDocument/didChange" | "textDocument/didClose", oversized) => {
+    fn handle_notification(&mut self, notification: &Notification) {
+        let Some((uri, event)) = document_event(notification) else { return };
+        let Some((root, file)) = self.locate(&uri) else { return };
+        let path = root.join(&file);
+        match event {
+            DocumentEvent::Edited(text) if text.len() > MAX_FILE_BYTES => {
                 self.documents.remove(&path);
-                let refusal = || json!({"range": convert::top(), "severity": 1, "source": "pipewright", "message": format!("cannot check this file: {}", NotText::TooLarge)});
-                let is_ours = oversized.is_some_and(|text| self.host.is_pipeline(&root, &file, text));
-                self.publish(uri, is_ours.then(refusal).into_iter().collect());
+                let is_pipeline = self.host.is_pipeline(&root, &file, &text);
+                self.publish(uri, if is_pipeline { vec![diagnostics::file_too_large()] } else { Vec::new() });
             }
-            _ => return,
+            DocumentEvent::Edited(text) => {
+                let text = text.trim_start_matches(BYTE_ORDER_MARK).into();
+                self.documents.insert(path.clone(), Document { uri, text });
+            }
+            // The project is opened again, with its new settings, when it is next needed.
+            DocumentEvent::Saved if file == pipewright_config::FILE_NAME => {
+                self.workspaces.remove(&root);
+            }
+            // Files that the editor does not have open may have changed too.
+            DocumentEvent::Saved => {
+                for workspace in self.workspaces.values_mut() {
+                    workspace.invalidate_all();
+                }
+            }
+            DocumentEvent::Closed => {
+                self.documents.remove(&path);
+                self.publish(uri, Vec::new());
+            }
         }
-        self.workspaces.values_mut().for_each(|workspace| workspace.changed(&path));
-        self.edited = true;
+        for workspace in self.workspaces.values_mut() {
+            workspace.invalidate_users_of(&path);
+        }
+        self.diagnostics_are_stale = true;
     }
 
     fn open_workspace(&mut self, root: &Path) {
-        if !self.workspaces.contains_key(root) {
-            self.workspaces
-                .extend(Workspace::open(root.into(), self.host, &self.documents).map(|it| (root.into(), it)));
+        if !self.workspaces.contains_key(root)
+            && let Some(workspace) = Workspace::open(root.into(), self.host, &self.documents)
+        {
+            self.workspaces.insert(root.into(), workspace);
         }
     }
 
-    fn publish(&self, uri: &str, diagnostics: Vec<Value>) {
-        self.send(Notification::new(
-            "textDocument/publishDiagnostics".into(),
-            json!({"uri": uri, "diagnostics": diagnostics}),
-        ));
+    fn publish(&self, uri: Uri, diagnostics: Vec<lsp_types::Diagnostic>) {
+        let method = LspNotificationMethod::TextDocumentPublishDiagnostics.to_string();
+        self.send(Notification::new(method, PublishDiagnosticsParams { uri, version: None, diagnostics }));
     }
 
+    /// Publishes the diagnostics of every open document that is a pipeline or is used by one.
     fn publish_all(&mut self) {
-        for (root, file) in Vec::from_iter(self.documents.keys().filter_map(|path| self.host.locate(path))) {
+        let open_files: Vec<_> = self.documents.keys().filter_map(|path| self.host.locate(path)).collect();
+        for (root, file) in open_files {
             self.open_workspace(&root);
-            let (Some(workspace), Some(document)) =
-                (self.workspaces.get_mut(&root), self.documents.get(&root.join(&file)))
-            else {
+            let Some(workspace) = self.workspaces.get_mut(&root) else { continue };
+            let Some(document) = self.documents.get(&root.join(&file)) else { continue };
+            if !workspace.is_pipeline_source(&file, &document.text, self.host) {
                 continue;
-            };
-            if workspace.claims(&file, &document.text, self.host) {
-                let found = workspace.diagnostics(&file, self.host, &self.documents);
-                let overlay = workspace.overlay(&self.documents);
-                let found = found.iter().map(|found| diagnostic(found, &file, &overlay)).collect();
-                self.publish(&document.uri, found);
             }
+            let found = workspace.diagnostics(&file, self.host, &self.documents);
+            let overlay = workspace.overlay(&self.documents);
+            let converted = found.iter().map(|diagnostic| diagnostics::for_file(diagnostic, &file, &overlay)).collect();
+            self.publish(document.uri.clone(), converted);
         }
     }
 
-    fn answer(&mut self, Request { id, method, params }: Request) {
-        let response = match method.strip_prefix("textDocument/") {
-            Some(question @ ("completion" | "definition" | "hover")) => {
-                Response::new_ok(id, self.ask(question, &params))
+    fn handle_request(&mut self, request: Request) {
+        let id = request.id.clone();
+        let response = match LspRequestMethod::from(request.method.as_str()) {
+            LspRequestMethod::TextDocumentCompletion => {
+                Response::new_ok(id, self.answer(&request, requests::completion))
             }
-            _ => Response::new_err(id, ErrorCode::MethodNotFound as i32, format!("`{method}` is not supported")),
+            LspRequestMethod::TextDocumentDefinition => {
+                Response::new_ok(id, self.answer(&request, requests::definition))
+            }
+            LspRequestMethod::TextDocumentHover => Response::new_ok(id, self.answer(&request, requests::hover)),
+            _ => {
+                let message = format!("`{}` is not supported", request.method);
+                Response::new_err(id, ErrorCode::MethodNotFound as i32, message)
+            }
         };
         self.send(response);
     }
 
-    fn ask(&mut self, question: &str, parameters: &Value) -> Option<Value> {
-        let (root, file) = self.locate(parameters)?;
+    /// Runs `handler` at the position that the request names.
+    ///
+    /// Returns `None`, which is sent as a null result, if the request is malformed or its file is part of no pipeline.
+    fn answer<T>(&mut self, request: &Request, handler: fn(Query<'_>) -> Option<T>) -> Option<T> {
+        let params = TextDocumentPositionParams::deserialize(&request.params).ok()?;
+        let (root, file) = self.locate(&params.text_document.uri)?;
         self.open_workspace(&root);
         let workspace = self.workspaces.get(&root)?;
-        let (overlay, pipelines) = (workspace.overlay(&self.documents), workspace.pipelines(&file));
-        let source = overlay.read(None, &file).ok().filter(|it| workspace.claims(&file, it.text(), self.host))?;
-        let (request, offset) =
-            (workspace.request(&file, &overlay), convert::offset(source.text(), &parameters["position"])?);
-        let cursor = Cursor { request, source: &source, offset, pipelines: &pipelines };
+        let overlay = workspace.overlay(&self.documents);
+        let source = overlay.read(None, &file).ok()?;
+        if !workspace.is_pipeline_source(&file, source.text(), self.host) {
+            return None;
+        }
+        let pipelines = workspace.pipelines(&file);
+        let cursor = Cursor {
+            request: workspace.request(&file, &overlay),
+            source: &source,
+            offset: convert::offset(source.text(), params.position)?,
+            pipelines: &pipelines,
+        };
         let editor = self.host.dialect(&file, source.text()).editor();
-        Some(match question {
-            "completion" => {
-                let replaced = convert::range(&Span::new(&source, cursor.word("").range().start..offset));
-                let item = |it: pipewright_engine::Completion| {
-                    let edit = json!({"range": replaced, "newText": it.insert.as_ref().unwrap_or(&it.label)});
-                    json!({"label": it.label, "detail": it.detail, "textEdit": edit})
-                };
-                editor.complete(cursor).into_iter().map(item).collect()
-            }
-            "definition" => editor.define(cursor).iter().filter_map(|span| location(span, &overlay)).collect(),
-            _ => json!({"contents": {"kind": "plaintext", "value": editor.hover(cursor)?}}),
-        })
+        handler(Query { editor, cursor, overlay: &overlay })
     }
 }
 
-fn location(span: &Span, overlay: &Overlay<'_>) -> Option<Value> {
-    let path = overlay.path_of(span.file().name())?;
-    let uri = overlay.documents.get(&path).map_or_else(|| convert::uri_of(&path), |document| document.uri.clone());
-    Some(json!({"uri": uri, "range": convert::range(span)}))
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-/// A mistake in another file is shown where this one leads to it.
-fn diagnostic(found: &Diagnostic, file: &str, overlay: &Overlay<'_>) -> Value {
-    let labels = found.related.iter().map(|label| (&label.span, label.text.as_str()));
-    let places: Vec<(&Span, &str)> =
-        found.span.iter().map(|span| (span, "the mistake is here")).chain(labels).collect();
-    let here = places.iter().position(|(span, _)| span.file().name() == file);
-    let elsewhere = found.span.as_ref().filter(|_| here != Some(0)).map(|span| format!("{}: ", span.location()));
-    let help = found.help.as_ref().map(|help| format!("\n{help}"));
-    let others = places.iter().enumerate().filter(|(at, _)| Some(*at) != here);
-    let related =
-        others.filter_map(|(_, (span, text))| Some(json!({"location": location(span, overlay)?, "message": text})));
-
-    json!({
-        "range": here.map_or_else(convert::top, |at| convert::range(places[at].0)),
-        "severity": if found.is_error() { 1 } else { 2 },
-        "code": found.id.unwrap_or("invalid-pipeline"),
-        "source": "pipewright",
-        "message": format!("{}{}{}", elsewhere.unwrap_or_default(), found.message, help.unwrap_or_default()),
-        "relatedInformation": related.collect::<Vec<_>>(),
-    })
+    #[test]
+    fn the_capabilities_hold_nothing_but_what_the_server_does() {
+        let expected = json!({
+            "textDocumentSync": {"openClose": true, "change": 1, "save": true},
+            "completionProvider": {"triggerCharacters": [".", "(", "'"]},
+            "definitionProvider": true,
+            "hoverProvider": true,
+        });
+        assert_eq!(serde_json::to_value(super::capabilities()).unwrap(), expected);
+    }
 }

@@ -9,90 +9,120 @@ use pipewright_source::{Diagnostic, Diagnostics, Loader};
 use crate::overlay::{Documents, Overlay};
 use crate::{Host, Project};
 
-/// A template is shown as this many of the pipelines that use it see it, which bounds the work of a keystroke.
+/// A template is checked through at most this many of the pipelines that use it, to bound the work per keystroke.
 const MAX_PIPELINES_CHECKED: usize = 16;
 
-struct Checked {
-    read: BTreeSet<PathBuf>,
-    /// Nothing once a file that was read has changed.
-    found: Option<Vec<Diagnostic>>,
+/// The result of the last check of one file.
+struct CheckResult {
+    files_read: BTreeSet<PathBuf>,
+    /// This is reset to `None` when one of `files_read` changes.
+    diagnostics: Option<Vec<Diagnostic>>,
 }
 
 pub struct Workspace {
     root: PathBuf,
     project: Project,
-    checked: BTreeMap<String, Checked>,
+    checked: BTreeMap<String, CheckResult>,
 }
 
 impl Workspace {
     /// Checks every file once, to learn which uses which.
     pub fn open(root: PathBuf, host: &dyn Host, documents: &Documents) -> Option<Self> {
-        let mut this = Self { project: host.open(&root)?, root, checked: BTreeMap::new() };
-        this.project.files.clone().iter().for_each(|file| this.check(file, host, documents));
-        Some(this)
+        let project = host.open(&root)?;
+        let files = project.files.clone();
+        let mut workspace = Self { root, project, checked: BTreeMap::new() };
+        for file in &files {
+            workspace.check(file, host, documents);
+        }
+        Some(workspace)
     }
 
     pub fn overlay<'a>(&'a self, documents: &'a Documents) -> Overlay<'a> {
-        Overlay { root: &self.root, project: &self.project, documents, read: Default::default() }
+        Overlay { root: &self.root, project: &self.project, documents, files_read: Default::default() }
     }
 
     pub fn request<'a>(&'a self, file: &'a str, loader: &'a dyn Loader) -> Request<'a> {
         Request { file, loader, settings: &self.project.settings, revision: &self.project.revision }
     }
 
-    pub fn changed(&mut self, path: &Path) {
-        self.checked.values_mut().filter(|it| it.read.contains(path)).for_each(|it| it.found = None);
+    /// Discards the diagnostics of every file whose check read `path`.
+    pub fn invalidate_users_of(&mut self, path: &Path) {
+        for result in self.checked.values_mut() {
+            if result.files_read.contains(path) {
+                result.diagnostics = None;
+            }
+        }
     }
 
-    pub fn doubt_the_disk(&mut self) {
-        self.checked.values_mut().for_each(|it| it.found = None);
+    pub fn invalidate_all(&mut self) {
+        for result in self.checked.values_mut() {
+            result.diagnostics = None;
+        }
     }
 
-    /// Whether it is a pipeline or is used by one. A file stays one however broken its text becomes.
-    pub fn claims(&self, file: &str, text: &str, host: &dyn Host) -> bool {
+    /// Whether the file is a pipeline or is used by one. Once checked, it counts however broken its text becomes.
+    pub fn is_pipeline_source(&self, file: &str, text: &str, host: &dyn Host) -> bool {
         self.checked.contains_key(file) || self.users(file).next().is_some() || host.is_pipeline(&self.root, file, text)
     }
 
+    /// Returns the other files whose checks read `file`.
     fn users(&self, file: &str) -> impl Iterator<Item = &String> {
         let path = self.root.join(file);
-        self.checked.iter().filter(move |(user, it)| *user != file && it.read.contains(&path)).map(|(user, _)| user)
+        self.checked
+            .iter()
+            .filter(move |(user, result)| *user != file && result.files_read.contains(&path))
+            .map(|(user, _)| user)
     }
 
-    /// The pipelines that use a file and that nothing else uses, or else the file itself.
+    /// Returns the top-level pipelines that use a file, or the file itself if there are none.
     pub fn pipelines(&self, file: &str) -> Vec<String> {
         let outermost = self.users(file).filter(|user| self.users(user).next().is_none());
         let pipelines: Vec<String> = outermost.take(MAX_PIPELINES_CHECKED).cloned().collect();
         if pipelines.is_empty() { vec![file.into()] } else { pipelines }
     }
 
+    /// Checks a file, unless its last result still holds.
     fn check(&mut self, file: &str, host: &dyn Host, documents: &Documents) {
-        if self.checked.get(file).is_some_and(|it| it.found.is_some()) {
+        let previous = self.checked.get(file);
+        if previous.is_some_and(|result| result.diagnostics.is_some()) {
             return;
         }
         let overlay = self.overlay(documents);
-        let dialect = overlay.read(None, file).ok().map(|source| host.dialect(file, source.text()));
-        let mut found = dialect.map(|dialect| dialect.check(self.request(file, &overlay))).unwrap_or_default();
-        found.retain(|it| !self.project.settings.silences(it));
-        let mut read = overlay.read.into_inner();
-        // A pipeline that cannot be parsed just now still uses the templates that it did.
-        if found.has_errors() {
-            read.extend(self.checked.get(file).into_iter().flat_map(|it| it.read.iter().cloned()));
+        let mut diagnostics = match overlay.read(None, file) {
+            Ok(source) => host.dialect(file, source.text()).check(self.request(file, &overlay)),
+            Err(_) => Diagnostics::default(),
+        };
+        diagnostics.retain(|diagnostic| !self.project.settings.silences(diagnostic));
+        let mut files_read = overlay.files_read.into_inner();
+        // A half-typed pipeline may fail before it reaches its templates, but it still counts as their user.
+        if diagnostics.has_errors()
+            && let Some(previous) = previous
+        {
+            files_read.extend(previous.files_read.iter().cloned());
         }
-        self.checked.insert(file.into(), Checked { read, found: Some(found.to_vec()) });
+        self.checked.insert(file.into(), CheckResult { files_read, diagnostics: Some(diagnostics.to_vec()) });
     }
 
-    /// What is wrong in the file, or wrong elsewhere because of something in it.
+    /// Returns what is wrong in the file, or wrong elsewhere because of something in it.
     pub fn diagnostics(&mut self, file: &str, host: &dyn Host, documents: &Documents) -> Diagnostics {
         let mut all = Diagnostics::default();
-        all.extend(self.project.fault.clone().map(|fault| Diagnostic { span: None, ..fault }));
+        if let Some(settings_error) = &self.project.fault {
+            all.push(Diagnostic { span: None, ..settings_error.clone() });
+        }
         for pipeline in self.pipelines(file) {
             self.check(&pipeline, host, documents);
-            let concerns = |found: &&Diagnostic| {
-                let mut places = found.span.iter().chain(found.related.iter().map(|label| &label.span));
-                pipeline == file || places.any(|span| span.file().name() == file)
-            };
-            all.extend(self.checked[&pipeline].found.iter().flatten().filter(concerns).cloned());
+            for diagnostic in self.checked[&pipeline].diagnostics.iter().flatten() {
+                if pipeline == file || points_into(diagnostic, file) {
+                    all.push(diagnostic.clone());
+                }
+            }
         }
         all
     }
+}
+
+/// Whether the diagnostic's own span, or a related one, is in `file`.
+fn points_into(diagnostic: &Diagnostic, file: &str) -> bool {
+    let related = diagnostic.related.iter().map(|label| &label.span);
+    diagnostic.span.iter().chain(related).any(|span| span.file().name() == file)
 }
