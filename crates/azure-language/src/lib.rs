@@ -43,14 +43,17 @@ pub struct Input<'a> {
     pub variables: Vec<(String, String)>,
 }
 
-/// Expands and types a pipeline, finding every mistake in one pass. What comes with errors is only fit for linting.
+/// Expands and types a pipeline, finding every mistake in one pass.
+///
+/// A pipeline that is returned along with errors is incomplete, and must be used only for linting.
 pub fn compile(input: &Input<'_>) -> (Option<Pipeline>, Diagnostics) {
     let work = || {
         let mut diagnostics = Diagnostics::default();
         let expanded = template::expand(input, &mut diagnostics);
-        (expanded.map(|expanded| schema::read(expanded, &mut diagnostics)), diagnostics)
+        let pipeline = expanded.map(|expanded| schema::read(expanded, &mut diagnostics));
+        (pipeline, diagnostics)
     };
-    // The limits on nesting are measured against this stack, whatever thread the caller is on.
+    // The nesting limits assume a stack of a known size, which the caller's thread may not have.
     let compiled = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(limits::STACK_BYTES).spawn_scoped(scope, work);
         thread.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -8,7 +8,7 @@ use crate::expression::Expression;
 use crate::triggers::Triggers;
 use crate::{Node, Origin};
 
-/// A scalar, with its macros still in it.
+/// A scalar whose `$( )` macros are not expanded yet.
 #[derive(Clone, Debug)]
 pub struct Text {
     pub value: Arc<str>,
@@ -50,9 +50,9 @@ pub struct Pipeline {
     pub resources: Resources,
     pub variables: Vec<Variable>,
     pub stages: Vec<Stage>,
-    /// Whether the stages are written, rather than the one that Azure implies.
+    /// Whether the file has a `stages` key. Without one, Azure implies a single stage.
     pub has_stages: bool,
-    /// Whether this is a lone template under check, whose caller could supply what it lacks.
+    /// Whether this is a template that is checked by itself, so that a caller could supply what it lacks.
     pub is_template: bool,
     /// Whether it may have more stages, jobs or steps than these, as a template or a pipeline with errors may.
     pub is_partial: bool,
@@ -92,7 +92,7 @@ impl RepositoryResource {
 
 #[derive(Clone, Debug)]
 pub struct Container {
-    /// Empty where a job describes its container in place.
+    /// The resource's alias. It is empty for a container that a job describes inline.
     pub alias: String,
     /// In a job this may also be the alias of a resource.
     pub image: Dynamic,
@@ -104,11 +104,17 @@ pub struct Container {
 }
 
 impl Container {
-    /// One that is only named, by its alias or its image.
+    /// Creates a container that is given only by its alias or its image.
     pub fn named(name: &Text) -> Self {
-        let image = Dynamic { text: name.clone(), expression: None };
-        let (env, ports, volumes) = Default::default();
-        Self { alias: String::new(), image, options: None, env, ports, volumes, map_docker_socket: false }
+        Self {
+            alias: String::new(),
+            image: Dynamic { text: name.clone(), expression: None },
+            options: None,
+            env: Vec::new(),
+            ports: Vec::new(),
+            volumes: Vec::new(),
+            map_docker_socket: false,
+        }
     }
 }
 
@@ -123,7 +129,7 @@ pub enum Variable {
 pub struct Unit {
     pub name: String,
     pub display_name: Option<Text>,
-    /// Positions among its siblings. There is no cycle.
+    /// The indexes of the sibling stages or jobs that it depends on. They never form a cycle.
     pub depends_on: Vec<usize>,
     pub condition: Option<Condition>,
     pub variables: Vec<Variable>,
@@ -141,12 +147,12 @@ pub struct Stage {
 #[derive(Debug)]
 pub struct Job {
     pub unit: Unit,
-    /// Its own, or else that of its stage or pipeline.
+    /// The job's own pool, or else that of its stage or pipeline.
     pub pool: Pool,
     pub legs: Legs,
     pub max_parallel: Option<Dynamic>,
     pub container: Option<Container>,
-    /// By host name.
+    /// The service containers, each with its host name.
     pub services: Vec<(Text, Container)>,
     /// `workspace.clean`: `outputs`, `resources` or `all`.
     pub clean: Option<&'static str>,
@@ -164,13 +170,15 @@ pub struct Pool {
     pub demands: Vec<Text>,
 }
 
+/// How a job's `strategy` multiplies it. Each copy of the job is called a leg.
 #[derive(Debug)]
 pub enum Legs {
     One,
     /// Each leg's name and variables.
     Matrix(Vec<(Text, Vec<(Text, Dynamic)>)>),
-    /// JSON that is known only at run time.
+    /// A matrix that is given as JSON, which is known only at run time.
     ComputedMatrix(Dynamic),
+    /// The number of identical legs that `parallel` asks for.
     Slices(Dynamic),
 }
 
@@ -185,7 +193,7 @@ pub struct Deployment {
     pub environment: String,
     pub resource: Option<String>,
     pub strategy: Strategy,
-    /// In the order in which they run.
+    /// The hooks, in the order in which they run.
     pub hooks: Vec<Hook>,
 }
 
@@ -237,7 +245,7 @@ pub struct Step {
     pub enabled: bool,
     pub continue_on_error: bool,
     pub env: Vec<(Text, Text)>,
-    /// Zero is no limit.
+    /// Zero means that the step has no timeout of its own.
     pub timeout_minutes: u32,
     pub retries: u32,
     pub target: StepTarget,
@@ -246,9 +254,9 @@ pub struct Step {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// As written, such as `Bash@3`. Shortcuts such as `script:` are tasks too.
+    /// The task's name and version as written, such as `Bash@3`. Shortcuts such as `script:` are tasks too.
     Task(Text),
-    /// Its inputs are the keys of the step, and `repository`.
+    /// A `checkout` step. Its inputs are the step's checkout options and `repository`.
     Checkout,
     /// `download: none`, which only stops a deployment from downloading.
     NoDownload,
@@ -259,12 +267,12 @@ pub struct StepTarget {
     /// `host`, or a container's alias.
     pub container: Option<Text>,
     pub restricts_commands: bool,
-    /// The only variables that it may set, if it is limited.
+    /// The only variables that the step may set. `None` lets it set any.
     pub settable_variables: Option<Vec<Text>>,
 }
 
 impl Job {
-    /// Every step, in whichever hook.
+    /// Returns the job's steps, or for a deployment the steps of all its hooks.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         let (steps, hooks): (&[Step], &[Hook]) = match &self.body {
             Body::Steps(steps) => (steps, &[]),
@@ -297,7 +305,7 @@ impl Step {
     }
 }
 
-/// A boolean as the schema spells it.
+/// Parses a boolean setting, which has more spellings than a boolean in an expression.
 pub fn parse_flag(text: &str) -> Option<bool> {
     match text.trim().to_lowercase().as_str() {
         "true" | "y" | "yes" | "on" => Some(true),

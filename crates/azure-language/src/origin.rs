@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use pipewright_source::{Diagnostic, Span};
 
-/// The calls shown for one mistake. The rest of a longer chain is left out, but for its outermost call.
+/// How many template calls are shown for one mistake. Of the rest of a longer chain, only the outermost is shown.
 const SHOWN_CALLS: usize = 10;
 
 /// One use of a template.
 #[derive(Debug)]
-pub(crate) struct Call {
+pub(crate) struct TemplateCall {
     pub span: Span,
-    pub outer: Option<Arc<Call>>,
+    pub outer: Option<Arc<TemplateCall>>,
 }
 
-pub(crate) fn through(call: Option<&Arc<Call>>, mut diagnostic: Diagnostic) -> Diagnostic {
+/// Adds `call` and the calls that led to it to a diagnostic, innermost first.
+pub(crate) fn with_call_chain(call: Option<&Arc<TemplateCall>>, mut diagnostic: Diagnostic) -> Diagnostic {
     for (index, call) in std::iter::successors(call, |call| call.outer.as_ref()).enumerate() {
         if index < SHOWN_CALLS || call.outer.is_none() {
             diagnostic = diagnostic.related(&call.span, "in the template used here");
@@ -26,20 +27,23 @@ pub(crate) fn through(call: Option<&Arc<Call>>, mut diagnostic: Diagnostic) -> D
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub span: Span,
-    pub(crate) call: Option<Arc<Call>>,
+    pub(crate) call: Option<Arc<TemplateCall>>,
 }
 
 impl Origin {
     /// Adds the chain of template calls to a diagnostic about something written here.
     pub fn explain(&self, diagnostic: Diagnostic) -> Diagnostic {
-        through(self.call.as_ref(), diagnostic)
+        with_call_chain(self.call.as_ref(), diagnostic)
     }
 }
 
-/// The first place within `span` where `text` is written, or else all of `span`.
+/// Returns the first occurrence of `text` within `span`, or all of `span` if there is none.
 pub fn narrow(span: &Span, text: &str) -> Span {
-    match span.text().find(text).filter(|_| !text.is_empty()) {
-        Some(at) => Span::new(span.file(), span.range().start + at..span.range().start + at + text.len()),
-        None => span.clone(),
+    match span.text().find(text) {
+        Some(offset) if !text.is_empty() => {
+            let start = span.range().start + offset;
+            Span::new(span.file(), start..start + text.len())
+        }
+        _ => span.clone(),
     }
 }

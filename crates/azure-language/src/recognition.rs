@@ -1,13 +1,13 @@
-//! Telling Azure's YAML from other files by its lines, since a file that is being edited may not parse.
+//! Tells Azure's YAML from other files. It looks at lines of text, since a file that is being edited may not parse.
 
 use crate::schema::vocabulary;
 
-/// Azure looks for a pipeline under these.
+/// The file names under which Azure looks for a pipeline.
 pub const USUAL_NAMES: [&str; 3] = ["azure-pipelines.yml", "azure-pipelines.yaml", ".vsts-ci.yml"];
 
 const BODY_KEYS: [&str; 5] = ["steps", "jobs", "stages", "phases", "extends"];
 
-/// These use some of the same keys.
+/// Paths that belong to other CI systems, whose files use some of the same keys.
 const OTHER_SYSTEMS: [&str; 5] = [".github/workflows/", ".circleci/", ".travis", ".gitlab", "bitbucket-pipelines"];
 
 fn starts_with_key(line: &str, keys: &[&str]) -> bool {
@@ -23,14 +23,24 @@ pub fn is_root_key(line: &str) -> bool {
 /// Whether a YAML file is a pipeline or a template. `text` is asked for only if the path does not tell.
 pub fn is_pipeline_file(path: &str, text: impl FnOnce() -> Option<String>) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let is_another_systems = OTHER_SYSTEMS.iter().any(|other| path.contains(other));
-    USUAL_NAMES.contains(&name.as_str()) || !is_another_systems && text().is_some_and(|text| has_our_keys(&text))
+    if USUAL_NAMES.contains(&name.as_str()) {
+        return true;
+    }
+    if OTHER_SYSTEMS.iter().any(|other| path.contains(other)) {
+        return false;
+    }
+    text().is_some_and(|text| has_azure_keys(&text))
 }
 
-fn has_our_keys(text: &str) -> bool {
-    let has = |keys| text.lines().any(|line| starts_with_key(line, keys));
-    let kinds = ["stages", "jobs", "phases", "steps"].map(|list| vocabulary::keys(&[list], None)).concat();
-    let is_item = |line: &str| line.trim_start().strip_prefix("- ").is_some_and(|it| starts_with_key(it, &kinds));
-    has(&BODY_KEYS) && (text.lines().any(is_item) || has(&["extends"]) && text.contains("template:"))
-        || has(&["variables"]) && text.contains("${{") && !text.contains("runs-on")
+fn has_azure_keys(text: &str) -> bool {
+    let has_root_key = |keys| text.lines().any(|line| starts_with_key(line, keys));
+    let item_keys = ["stages", "jobs", "phases", "steps"].map(|list| vocabulary::keys(&[list], None)).concat();
+    let is_item =
+        |line: &str| line.trim_start().strip_prefix("- ").is_some_and(|item| starts_with_key(item, &item_keys));
+
+    let has_body = has_root_key(&BODY_KEYS) && text.lines().any(is_item);
+    let extends_template = has_root_key(&["extends"]) && text.contains("template:");
+    // GitHub Actions also writes `${{`, and `runs-on` gives its workflows away.
+    let is_variable_template = has_root_key(&["variables"]) && text.contains("${{") && !text.contains("runs-on");
+    has_body || extends_template || is_variable_template
 }

@@ -11,6 +11,7 @@ pub(crate) struct Shortcut {
     pub task: &'static str,
     /// The input that takes the key's own value.
     pub input: &'static str,
+    /// The inputs that the shortcut always sets, with their values.
     pub fixed: &'static [(&'static str, &'static str)],
     /// The step's other keys that become inputs.
     pub keys: &'static [&'static str],
@@ -63,23 +64,24 @@ pub(crate) fn shortcut_of(step: &Node) -> Option<&'static Shortcut> {
     SHORTCUTS.iter().find(|shortcut| shortcut.key == first.key())
 }
 
-/// The step as a `task:` with `inputs:`. Anything that is no shortcut is left as it is.
+/// Rewrites a shortcut as a `task:` with `inputs:`. Any other step is returned unchanged.
 pub(crate) fn as_task(step: &Node) -> Node {
-    let (Some(shortcut), Some([(first, value), rest @ ..])) = (shortcut_of(step), step.entries()) else {
-        return step.clone();
-    };
-    let word = |text: &str| first.with(text.into());
-    let mut inputs: Vec<_> = shortcut.fixed.iter().map(|(name, value)| (word(name), word(value))).collect();
-    inputs.push((word(shortcut.input), value.clone()));
-    let mut entries = vec![(word("task"), word(shortcut.task))];
+    let Some(shortcut) = shortcut_of(step) else { return step.clone() };
+    let Some([(first, value), rest @ ..]) = step.entries() else { return step.clone() };
+    let scalar = |text: &str| first.with_value(text.into());
+    let mut inputs: Vec<_> = shortcut.fixed.iter().map(|(name, value)| (scalar(name), scalar(value))).collect();
+    inputs.push((scalar(shortcut.input), value.clone()));
+    let mut entries = vec![(scalar("task"), scalar(shortcut.task))];
     for (key, value) in rest {
         match key.key() {
             name if !shortcut.keys.contains(&name) => entries.push((key.clone(), value.clone())),
             "inputs" => inputs.extend_from_slice(value.entries().unwrap_or_default()),
-            "artifact" if shortcut.key == "publish" => inputs.push((key.with("artifactName".into()), value.clone())),
+            "artifact" if shortcut.key == "publish" => {
+                inputs.push((key.with_value("artifactName".into()), value.clone()))
+            }
             _ => inputs.push((key.clone(), value.clone())),
         }
     }
-    entries.push((word("inputs"), first.with(Value::object(inputs))));
-    step.with(Value::object(entries))
+    entries.push((scalar("inputs"), first.with_value(Value::object(inputs))));
+    step.with_value(Value::object(entries))
 }

@@ -5,6 +5,10 @@ use wildmatch::WildMatch;
 
 use crate::Text;
 
+const BRANCH_PREFIX: &str = "refs/heads/";
+const TAG_PREFIX: &str = "refs/tags/";
+
+/// A commit whose message holds one of these, in any case, does not trigger the pipeline.
 const SKIP_MARKS: [&str; 9] = [
     "[skip ci]",
     "[ci skip]",
@@ -19,7 +23,7 @@ const SKIP_MARKS: [&str; 9] = [
 
 #[derive(Debug)]
 pub struct Triggers {
-    /// With none, every branch triggers.
+    /// The `trigger` key. Without it, every branch triggers.
     pub push: Option<Trigger>,
     pub pull_request: Option<Trigger>,
     pub schedules: Vec<Schedule>,
@@ -46,7 +50,7 @@ pub struct Filter {
 
 #[derive(Debug)]
 pub struct Schedule {
-    /// Five fields, in UTC.
+    /// A cron expression of five fields, in UTC.
     pub cron: Text,
     pub display_name: Option<Text>,
     pub branches: Option<Filter>,
@@ -68,44 +72,52 @@ impl Decision {
 }
 
 impl Triggers {
-    /// `reference` is a full ref. Without `changed`, path filters are not consulted.
+    /// Decides whether a push triggers. `reference` is a full ref. Without `changed`, path filters are not consulted.
     pub fn on_push(&self, reference: &str, message: &str, changed: Option<&[String]>) -> Decision {
         if let Some(mark) = SKIP_MARKS.iter().find(|mark| message.to_lowercase().contains(**mark)) {
             return Decision::new(false, format!("the commit's message says `{mark}`"), None);
         }
-        let tag = reference.strip_prefix("refs/tags/");
+        let tag = reference.strip_prefix(TAG_PREFIX);
         let Some(trigger) = &self.push else {
             return Decision::new(tag.is_none(), "with no `trigger`, every branch triggers and no tag does", None);
         };
         if trigger.is_off {
             return Decision::new(false, "`trigger` is `none`", Some(&trigger.span));
         }
-        let by_branches =
-            trigger.branches.as_ref().map(|filter| filter.judge_ref(reference, "refs/heads/", "branches"));
-        match (tag, &trigger.tags, by_branches) {
-            (Some(_), _, Some(decision)) if decision.triggers => decision,
-            (Some(_), Some(tags), _) => tags.judge_ref(reference, "refs/tags/", "tags"),
-            (Some(tag), None, _) => {
-                Decision::new(false, format!("no filter includes the tag `{tag}`"), Some(&trigger.span))
+        let by_branches = trigger.branches.as_ref().map(|filter| filter.judge_branch(reference));
+        if let Some(tag) = tag {
+            // A pattern under `branches` can name tags too, as `refs/tags/v*` does.
+            if let Some(decision) = by_branches
+                && decision.triggers
+            {
+                return decision;
             }
-            (None, Some(tags), None) => Decision::new(false, "`trigger` names only tags", Some(&tags.span)),
-            (None, _, by_branches) => trigger.with_paths(by_branches, changed),
+            return match &trigger.tags {
+                Some(tags) => tags.judge_ref(reference, TAG_PREFIX, "tags"),
+                None => Decision::new(false, format!("no filter includes the tag `{tag}`"), Some(&trigger.span)),
+            };
         }
+        if by_branches.is_none()
+            && let Some(tags) = &trigger.tags
+        {
+            return Decision::new(false, "`trigger` names only tags", Some(&tags.span));
+        }
+        trigger.apply_path_filter(by_branches, changed)
     }
 
-    /// `target` is the full ref of the branch that the pull request would be merged into.
+    /// Decides whether a pull request triggers. `target` is the full ref of the branch that it would be merged into.
     pub fn on_pull_request(&self, target: &str, changed: Option<&[String]>) -> Decision {
         match &self.pull_request {
             None => Decision::new(true, "with no `pr`, every pull request triggers", None),
             Some(trigger) if trigger.is_off => Decision::new(false, "`pr` is `none`", Some(&trigger.span)),
-            Some(trigger) => trigger.with_paths(
-                trigger.branches.as_ref().map(|it| it.judge_ref(target, "refs/heads/", "branches")),
-                changed,
-            ),
+            Some(trigger) => {
+                let by_branches = trigger.branches.as_ref().map(|filter| filter.judge_branch(target));
+                trigger.apply_path_filter(by_branches, changed)
+            }
         }
     }
 
-    /// The first schedule that covers a branch.
+    /// Returns the first schedule that covers a branch.
     pub fn schedule_for(&self, reference: &str) -> Option<&Schedule> {
         self.schedules.iter().find(|schedule| schedule.covers(reference))
     }
@@ -122,85 +134,107 @@ impl Triggers {
 
 impl Schedule {
     pub fn covers(&self, reference: &str) -> bool {
-        self.branches.as_ref().is_none_or(|filter| filter.judge_ref(reference, "refs/heads/", "branches").triggers)
+        self.branches.as_ref().is_none_or(|filter| filter.judge_branch(reference).triggers)
     }
 }
 
 impl Trigger {
-    fn with_paths(&self, by_branches: Option<Decision>, changed: Option<&[String]>) -> Decision {
+    /// Narrows the branch filter's decision: at least one changed file must also pass `paths`.
+    fn apply_path_filter(&self, by_branches: Option<Decision>, changed: Option<&[String]>) -> Decision {
         let decision =
             by_branches.unwrap_or_else(|| Decision::new(true, "there is no branch filter", Some(&self.span)));
-        let Some(paths) = self.paths.as_ref().filter(|_| decision.triggers) else { return decision };
+        if !decision.triggers {
+            return decision;
+        }
+        let Some(paths) = &self.paths else { return decision };
         let Some(changed) = changed else {
             return Decision { reason: format!("{}, if a changed file passes `paths`", decision.reason), ..decision };
         };
         let mut decisions = changed.iter().map(|path| paths.judge_path(path));
         let first = decisions.next().unwrap_or_else(|| Decision::new(false, "no file changed", Some(&paths.span)));
+        // If no file passes, the first file's reason is the one given.
         if first.triggers { first } else { decisions.find(|decision| decision.triggers).unwrap_or(first) }
     }
 }
 
 impl Filter {
+    fn judge_branch(&self, reference: &str) -> Decision {
+        self.judge_ref(reference, BRANCH_PREFIX, "branches")
+    }
+
+    /// Applies the filter to a full ref. A pattern that is not a full ref itself is taken to start with `prefix`.
     fn judge_ref(&self, reference: &str, prefix: &str, key: &str) -> Decision {
-        let fits = |pattern: &&Text| {
-            let full =
-                if pattern.starts_with("refs/") { pattern.to_string() } else { format!("{prefix}{}", &***pattern) };
+        let matches = |pattern: &str| {
+            let full = if pattern.starts_with("refs/") { pattern.to_string() } else { format!("{prefix}{pattern}") };
             WildMatch::new(&full).matches(reference)
         };
+        let include = self.include.iter().find(|pattern| matches(pattern));
+        let exclude = self.exclude.iter().find(|pattern| matches(pattern));
         let name = reference.strip_prefix(prefix).unwrap_or(reference);
-        let mut decision = self.decide(name, key, self.include.iter().find(fits), self.exclude.iter().find(fits));
-        decision.triggers &= reference.starts_with(prefix) || !self.include.is_empty();
+        let mut decision = self.decide(name, key, include, exclude);
+        // An empty `include` stands for every ref of the filter's own kind, so a branch filter does not admit tags.
+        if self.include.is_empty() && !reference.starts_with(prefix) {
+            decision.triggers = false;
+        }
         decision
     }
 
-    /// The most specific pattern wins, and `exclude` wins a tie.
+    /// Applies the filter to a file's path. The most specific pattern wins, and `exclude` wins a tie.
     fn judge_path(&self, path: &str) -> Decision {
-        let depth = |pattern: &Text| segments(pattern).iter().filter(|part| !matches!(**part, "*" | "**")).count();
-        let [include, exclude] = [&self.include, &self.exclude].map(|patterns| {
-            patterns.iter().filter(|pattern| covers(pattern, path)).max_by_key(|pattern| depth(pattern))
-        });
-        let exclude = exclude.filter(|exclude| include.is_none_or(|include| depth(include) <= depth(exclude)));
-        self.decide(path, "paths", include, exclude)
-    }
-
-    fn decide(&self, name: &str, key: &str, include: Option<&Text>, exclude: Option<&Text>) -> Decision {
-        let by = |triggers, list: &str, pattern: &Text| {
-            Decision::new(triggers, format!("`{name}` matches `{}` in `{key}.{list}`", &**pattern), Some(&pattern.span))
-        };
+        let include = most_specific_match(&self.include, path);
+        let exclude = most_specific_match(&self.exclude, path);
         match (include, exclude) {
-            (_, Some(pattern)) => by(false, "exclude", pattern),
-            (Some(pattern), None) => by(true, "include", pattern),
-            (None, None) => {
-                let list = if self.include.is_empty() { "exclude" } else { "include" };
-                Decision::new(
-                    self.include.is_empty(),
-                    format!("`{name}` matches nothing in `{key}.{list}`"),
-                    Some(&self.span),
-                )
+            (Some(included), Some(excluded)) if specificity(included) > specificity(excluded) => {
+                self.decide(path, "paths", include, None)
             }
+            _ => self.decide(path, "paths", include, exclude),
         }
     }
+
+    /// Words the decision for `name`, given the patterns that matched it. `key` is the filter's key in the file.
+    fn decide(&self, name: &str, key: &str, include: Option<&Text>, exclude: Option<&Text>) -> Decision {
+        let matched = |triggers, list: &str, pattern: &Text| {
+            Decision::new(triggers, format!("`{name}` matches `{}` in `{key}.{list}`", &**pattern), Some(&pattern.span))
+        };
+        let unmatched = |triggers, list: &str| {
+            Decision::new(triggers, format!("`{name}` matches nothing in `{key}.{list}`"), Some(&self.span))
+        };
+        match (include, exclude) {
+            (_, Some(pattern)) => matched(false, "exclude", pattern),
+            (Some(pattern), None) => matched(true, "include", pattern),
+            (None, None) if self.include.is_empty() => unmatched(true, "exclude"),
+            (None, None) => unmatched(false, "include"),
+        }
+    }
+}
+
+fn most_specific_match<'a>(patterns: &'a [Text], path: &str) -> Option<&'a Text> {
+    patterns.iter().filter(|pattern| covers(pattern, path)).max_by_key(|pattern| specificity(pattern))
+}
+
+/// Counts the segments of a pattern that are not bare wildcards.
+fn specificity(pattern: &str) -> usize {
+    segments(pattern).iter().filter(|segment| !matches!(**segment, "*" | "**")).count()
 }
 
 fn segments(path: &str) -> Vec<&str> {
     path.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
 }
 
-/// Whether the pattern fits the path or a folder above it.
+/// Whether the pattern matches the path or a folder above it.
 fn covers(pattern: &str, path: &str) -> bool {
     let names = segments(path);
-    // How many of the names the pattern so far can have used up.
-    let mut reached = vec![0];
-    for part in segments(pattern) {
-        let name = WildMatch::new(part);
-        reached = match reached.first() {
-            Some(least) if part == "**" => (*least..=names.len()).collect(),
-            _ => reached
-                .iter()
-                .filter(|at| names.get(**at).is_some_and(|it| name.matches(it)))
-                .map(|at| at + 1)
-                .collect(),
+    // Each number, in rising order, is a count of leading names that the pattern's segments so far can match.
+    let mut matched_counts = vec![0];
+    for segment in segments(pattern) {
+        let Some(&fewest) = matched_counts.first() else { return false };
+        matched_counts = if segment == "**" {
+            (fewest..=names.len()).collect()
+        } else {
+            let wildcard = WildMatch::new(segment);
+            let next_name_matches = |count: &usize| names.get(*count).is_some_and(|name| wildcard.matches(name));
+            matched_counts.into_iter().filter(next_name_matches).map(|count| count + 1).collect()
         };
     }
-    !reached.is_empty()
+    !matched_counts.is_empty()
 }

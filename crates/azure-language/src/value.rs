@@ -6,19 +6,21 @@ use std::sync::{Arc, LazyLock};
 use pipewright_source::{SourceFile, Span};
 
 use crate::limits::VALUE_BYTES;
-use crate::origin::Call;
+use crate::origin::TemplateCall;
 
 #[derive(Clone, Debug)]
 pub enum Value {
     Null,
     Boolean(bool),
     Number(f64),
-    /// Two to four parts.
+    /// A version number of two to four parts.
     Version(Arc<[u32]>),
     String(Arc<str>),
     Array(Arc<Collection<Node>>),
     Object(Arc<Collection<(Node, Node)>>),
-    /// What cannot be told yet, or follows from a mistake that is already reported. It spreads, and is never wrong.
+    /// A value that cannot be known yet, or that follows from a mistake that is already reported.
+    ///
+    /// Whatever is computed from it is unknown too, and it passes every check, so that one mistake gives one error.
     Unknown,
 }
 
@@ -27,7 +29,7 @@ pub struct Collection<T> {
     pub members: Vec<T>,
     /// Whether looking up a key respects case, as it does inside an `object` parameter.
     exact_keys: bool,
-    weight: usize,
+    expanded_size: usize,
     depth: usize,
 }
 
@@ -36,42 +38,52 @@ pub struct Node {
     pub value: Value,
     pub span: Span,
     /// Whether it is an unquoted scalar, which an `object` parameter may give a type.
-    pub(crate) plain: bool,
+    pub(crate) unquoted: bool,
     /// On a stage, job, step or variable: the call of the template that it came from.
-    pub(crate) call: Option<Arc<Call>>,
+    pub(crate) call: Option<Arc<TemplateCall>>,
 }
 
 impl Value {
     pub fn array(members: Vec<Node>) -> Self {
-        let (weight, depth) = measure(members.iter());
-        Self::Array(Arc::new(Collection { members, exact_keys: false, weight, depth }))
+        let (expanded_size, depth) = measure(members.iter());
+        Self::Array(Arc::new(Collection { members, exact_keys: false, expanded_size, depth }))
     }
 
     pub fn object(members: Vec<(Node, Node)>) -> Self {
-        Self::object_with(members, false)
+        Self::new_object(members, false)
     }
 
-    pub(crate) fn object_with(members: Vec<(Node, Node)>, exact_keys: bool) -> Self {
-        let (weight, depth) = measure(members.iter().flat_map(|(key, value)| [key, value]));
-        Self::Object(Arc::new(Collection { members, exact_keys, weight, depth }))
+    /// Creates a mapping in which expressions look keys up with respect to case.
+    pub(crate) fn object_with_exact_keys(members: Vec<(Node, Node)>) -> Self {
+        Self::new_object(members, true)
     }
 
-    /// An object that was written nowhere.
+    fn new_object(members: Vec<(Node, Node)>, exact_keys: bool) -> Self {
+        let (expanded_size, depth) = measure(members.iter().flat_map(|(key, value)| [key, value]));
+        Self::Object(Arc::new(Collection { members, exact_keys, expanded_size, depth }))
+    }
+
+    /// Creates a mapping that has no position in any file.
     pub fn record<K: AsRef<str>>(members: impl IntoIterator<Item = (K, Value)>) -> Self {
-        let unplaced = |(key, value): (K, Value)| (Node::unplaced(key.as_ref().into()), Node::unplaced(value));
-        Self::object(members.into_iter().map(unplaced).collect())
+        let entry = |(key, value): (K, Value)| (Node::without_span(key.as_ref().into()), Node::without_span(value));
+        Self::object(members.into_iter().map(entry).collect())
     }
 
-    /// Its size if nothing in it were shared.
-    pub(crate) fn weight(&self) -> usize {
+    /// Returns the size in bytes that the value would have if nothing in it were shared.
+    pub(crate) fn expanded_size(&self) -> usize {
         VALUE_BYTES.saturating_add(match self {
             Self::String(text) => text.len(),
-            Self::Array(array) => array.weight,
-            Self::Object(object) => object.weight,
+            Self::Array(array) => array.expanded_size,
+            Self::Object(object) => object.expanded_size,
             _ => 0,
         })
     }
 
+    pub(crate) fn is_collection(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Object(_))
+    }
+
+    /// Returns how deeply lists and mappings nest in the value. A scalar has depth zero.
     pub(crate) fn depth(&self) -> usize {
         match self {
             Self::Array(array) => array.depth + 1,
@@ -80,12 +92,13 @@ impl Value {
         }
     }
 
-    /// The text of a scalar.
+    /// Converts a scalar to text. Returns `None` for a list, a mapping or an unknown value.
     pub fn text(&self) -> Option<Cow<'_, str>> {
         Some(match self {
             Self::Null => "".into(),
             Self::Boolean(true) => "True".into(),
             Self::Boolean(false) => "False".into(),
+            // Adding zero turns `-0` into `0`.
             Self::Number(number) => (number + 0.0).to_string().into(),
             Self::Version(parts) => parts.iter().map(u32::to_string).collect::<Vec<_>>().join(".").into(),
             Self::String(text) => Cow::Borrowed(&**text),
@@ -105,12 +118,12 @@ impl Value {
         if let Self::Object(object) = self { Some(&object.members) } else { None }
     }
 
-    /// The value under a key that is spelt exactly so.
+    /// Returns the value under `key`, respecting case.
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entries()?.iter().find(|(known, _)| known.as_str() == Some(key)).map(|(_, value)| value)
     }
 
-    /// The value that an expression finds under a key.
+    /// Returns the value that an expression finds under `key`. Case is ignored, except in an `object` parameter.
     pub(crate) fn member(&self, key: &str) -> Option<&Node> {
         match self {
             Self::Object(object) if !object.exact_keys => {
@@ -120,7 +133,7 @@ impl Value {
         }
     }
 
-    /// A mapping's key, which is always a string once it is expanded.
+    /// Returns the text of a mapping's key, which is always a string once expanded. Any other value gives "".
     pub(crate) fn key(&self) -> &str {
         self.as_str().unwrap_or_default()
     }
@@ -139,6 +152,7 @@ impl Value {
         self.is_blank() || self.items().is_some_and(<[_]>::is_empty) || self.entries().is_some_and(<[_]>::is_empty)
     }
 
+    /// Names the value for an error message.
     pub(crate) fn describe(&self) -> String {
         match self {
             Self::Array(_) => "a list".into(),
@@ -151,8 +165,15 @@ impl Value {
     }
 }
 
+/// Returns the total size and the greatest depth of `nodes`.
 fn measure<'a>(nodes: impl Iterator<Item = &'a Node>) -> (usize, usize) {
-    nodes.fold((0, 0), |(weight, depth), node| (weight.saturating_add(node.weight()), depth.max(node.depth())))
+    let mut size: usize = 0;
+    let mut depth = 0;
+    for node in nodes {
+        size = size.saturating_add(node.expanded_size());
+        depth = depth.max(node.depth());
+    }
+    (size, depth)
 }
 
 impl From<&str> for Value {
@@ -169,21 +190,21 @@ impl From<String> for Value {
 
 impl Node {
     pub(crate) fn new(value: Value, span: &Span) -> Self {
-        Self { value, span: span.clone(), plain: false, call: None }
+        Self { value, span: span.clone(), unquoted: false, call: None }
     }
 
-    pub(crate) fn unplaced(value: Value) -> Self {
+    pub(crate) fn without_span(value: Value) -> Self {
         static NOWHERE: LazyLock<Span> = LazyLock::new(|| Span::new(&SourceFile::new("", ""), 0..0));
         Self::new(value, &NOWHERE)
     }
 
-    /// Another value in this node's place.
-    pub(crate) fn with(&self, value: Value) -> Self {
-        Self { value, span: self.span.clone(), plain: false, call: self.call.clone() }
+    /// Returns a node for another value, with this node's span and template call.
+    pub(crate) fn with_value(&self, value: Value) -> Self {
+        Self { value, span: self.span.clone(), unquoted: false, call: self.call.clone() }
     }
 
-    /// This node, placed at `span` if an expression made it from nothing.
-    pub(crate) fn or_at(&self, span: &Span) -> Self {
+    /// Returns this node, with `span` if it has no span of its own because an expression created it.
+    pub(crate) fn with_fallback_span(&self, span: &Span) -> Self {
         if self.span.file().name().is_empty() { Self::new(self.value.clone(), span) } else { self.clone() }
     }
 }

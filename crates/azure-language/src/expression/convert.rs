@@ -5,11 +5,19 @@ use std::sync::Arc;
 
 use crate::Value;
 
+/// Whole numbers below this fit an `i64`, and are written to JSON without a fraction.
+const MAX_JSON_INTEGER: f64 = 1e18;
 pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
-    [true, false].into_iter().find(|flag| text.eq_ignore_ascii_case(if *flag { "true" } else { "false" }))
+    if text.eq_ignore_ascii_case("true") {
+        Some(true)
+    } else if text.eq_ignore_ascii_case("false") {
+        Some(false)
+    } else {
+        None
+    }
 }
 
-/// A decimal with an optional sign, thousands commas and outer blanks.
+/// Parses a decimal number, which may have a sign, commas between thousands and white space around it.
 pub(crate) fn parse_number(text: &str) -> Option<f64> {
     let text = text.trim();
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
@@ -17,7 +25,11 @@ pub(crate) fn parse_number(text: &str) -> Option<f64> {
     let is_decimal = !whole.starts_with(',')
         && whole.bytes().all(|byte| byte.is_ascii_digit() || byte == b',')
         && fraction.bytes().all(|byte| byte.is_ascii_digit());
-    is_decimal.then(|| text.replace(',', "").parse().ok()).flatten().filter(|number: &f64| number.is_finite())
+    if !is_decimal {
+        return None;
+    }
+    let number: f64 = text.replace(',', "").parse().ok()?;
+    number.is_finite().then_some(number)
 }
 
 pub(super) fn parse_version(text: &str) -> Option<Value> {
@@ -26,7 +38,7 @@ pub(super) fn parse_version(text: &str) -> Option<Value> {
 }
 
 impl Value {
-    /// Nothing if the value is unknown.
+    /// Converts the value to a boolean. Returns `None` if the value is unknown.
     pub fn truth(&self) -> Option<bool> {
         Some(match self {
             Self::Unknown => return None,
@@ -48,13 +60,15 @@ impl Value {
         }
     }
 
-    /// Converts `right` to this value's type and compares. Nothing if it cannot be converted.
+    /// Converts `right` to this value's type and compares the two. Returns `None` if it cannot be converted.
+    ///
+    /// A list or a mapping is equal only to itself, not to another with the same contents.
     pub(super) fn compare(&self, right: &Self) -> Option<Ordering> {
         match (self, right) {
             (Self::Null, _) => right.is_blank().then_some(Ordering::Equal),
             (Self::Boolean(left), _) => Some(left.cmp(&right.truth()?)),
             (Self::Number(left), _) => left.partial_cmp(&right.number()?),
-            (Self::String(left), _) => Some(folded(left).cmp(folded(&right.text()?))),
+            (Self::String(left), _) => Some(fold_case(left).cmp(fold_case(&right.text()?))),
             (Self::Version(left), Self::Version(right)) => Some(left.cmp(right)),
             (Self::Version(_), Self::String(_) | Self::Number(_)) => self.compare(&parse_version(&right.text()?)?),
             (Self::Array(left), Self::Array(right)) => Arc::ptr_eq(left, right).then_some(Ordering::Equal),
@@ -71,7 +85,7 @@ impl Value {
         match self {
             Self::Null | Self::Unknown => serde_json::Value::Null,
             Self::Boolean(flag) => (*flag).into(),
-            Self::Number(number) if number.fract() == 0.0 && number.abs() < 1e18 => (*number as i64).into(),
+            Self::Number(number) if number.fract() == 0.0 && number.abs() < MAX_JSON_INTEGER => (*number as i64).into(),
             Self::Number(number) => (*number).into(),
             Self::Version(_) | Self::String(_) => self.text().unwrap_or_default().into(),
             Self::Array(array) => array.members.iter().map(|item| item.to_json()).collect(),
@@ -80,10 +94,11 @@ impl Value {
     }
 }
 
-/// As .NET ignores case: each character by itself, in upper case.
-pub(super) fn folded(text: &str) -> impl Iterator<Item = char> {
-    text.chars().map(|c| match c.to_uppercase() {
-        mut upper if upper.len() == 1 => upper.next().unwrap_or(c),
-        _ => c,
+/// Folds case as .NET does when it ignores case: each character becomes its upper-case form, unless that form is
+/// several characters long.
+pub(super) fn fold_case(text: &str) -> impl Iterator<Item = char> {
+    text.chars().map(|c| {
+        let mut upper = c.to_uppercase();
+        if upper.len() == 1 { upper.next().unwrap_or(c) } else { c }
     })
 }

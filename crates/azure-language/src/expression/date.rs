@@ -3,29 +3,42 @@
 use jiff::Timestamp;
 
 pub fn format_date(time: Timestamp, pattern: &str) -> String {
-    let (mut out, mut rest) = (String::new(), pattern);
+    let mut out = String::new();
+    let mut rest = pattern;
     while let Some(letter) = rest.chars().next() {
         let after = &rest[letter.len_utf8()..];
-        if matches!(letter, '\'' | '"' | '\\') {
-            let one_character = || after.split_at(after.chars().next().map_or(0, char::len_utf8));
-            let (literal, after) =
-                if letter == '\\' { one_character() } else { after.split_once(letter).unwrap_or((after, "")) };
+        if let Some((literal, after_literal)) = split_literal(letter, after) {
             out.push_str(literal);
-            rest = after;
+            rest = after_literal;
             continue;
         }
-        let (run, after) = rest.split_at(rest.len() - after.trim_start_matches(letter).len());
-        match (specifier(letter, run.len()), letter) {
-            (Some(specifier), _) => out.push_str(&time.strftime(specifier).to_string()),
-            (None, 'f' | 'F') => out.extend(format!("{:09}", time.subsec_nanosecond()).chars().take(run.len())),
-            (None, _) => out.push_str(run),
+        // A field is a run of one letter, such as `yyyy`.
+        let after_field = after.trim_start_matches(letter);
+        let field = &rest[..rest.len() - after_field.len()];
+        if let Some(specifier) = strftime_specifier(letter, field.len()) {
+            out.push_str(&time.strftime(specifier).to_string());
+        } else if matches!(letter, 'f' | 'F') {
+            let fraction = format!("{:09}", time.subsec_nanosecond());
+            out.extend(fraction.chars().take(field.len()));
+        } else {
+            out.push_str(field);
         }
-        rest = after;
+        rest = after_field;
     }
     out
 }
 
-fn specifier(letter: char, count: usize) -> Option<&'static str> {
+/// If `opener` is a quote or a backslash, splits the text after it into the literal part and the rest.
+fn split_literal(opener: char, text: &str) -> Option<(&str, &str)> {
+    match opener {
+        '\\' => Some(text.split_at(text.chars().next().map_or(0, char::len_utf8))),
+        '\'' | '"' => Some(text.split_once(opener).unwrap_or((text, ""))),
+        _ => None,
+    }
+}
+
+/// Translates a field of `count` letters. A field longer than any that is listed means the same as the longest.
+fn strftime_specifier(letter: char, count: usize) -> Option<&'static str> {
     let by_count: &[&str] = match letter {
         'y' => &["%-y", "%y", "%Y"],
         'M' => &["%-m", "%m", "%b", "%B"],

@@ -1,4 +1,4 @@
-//! An expression's value.
+//! Evaluates an expression in a context.
 
 use pipewright_source::{Diagnostic, Span};
 
@@ -49,12 +49,12 @@ impl EvaluationError {
 pub trait Context {
     fn lookup(&self, name: &str) -> Result<Value, EvaluationError>;
 
-    /// `name[key]`, for contexts that need not build all of `name` to answer.
+    /// Evaluates `name[key]`. A context overrides this if it can answer without building all of `name`.
     fn member(&self, name: &str, key: &Value) -> Result<Value, EvaluationError> {
         Ok(index(&self.lookup(name)?, key))
     }
 
-    /// `names` are the jobs or stages asked about, if any.
+    /// Evaluates a status function such as `succeeded()`. `names` are the jobs or stages given as its arguments.
     fn status(&self, status: Status, _names: &[String]) -> Result<Value, EvaluationError> {
         Err(EvaluationError::Misplaced(Function::Status(status).name()))
     }
@@ -63,13 +63,13 @@ pub trait Context {
         Err(EvaluationError::Misplaced("counter"))
     }
 
-    /// Accounts for work, and refuses once there has been too much.
+    /// Charges work to the context's budget, and fails once the budget is used up.
     fn spend(&self, _bytes: usize) -> Result<(), EvaluationError> {
         Ok(())
     }
 }
 
-/// A missing member is null.
+/// Evaluates `base[key]`. A member that does not exist is null.
 pub fn index(base: &Value, key: &Value) -> Value {
     if base.is_unknown() || key.is_unknown() {
         return Value::Unknown;
@@ -78,19 +78,25 @@ pub fn index(base: &Value, key: &Value) -> Value {
 }
 
 fn find<'a>(base: &'a Value, key: &Value) -> Option<&'a Node> {
-    match base.items() {
-        Some(items) => items.get(key.number().filter(|number| *number >= 0.0 && !key.is_blank())? as usize),
-        None => base.member(&key.text()?),
+    let Some(items) = base.items() else { return base.member(&key.text()?) };
+    // A blank key would convert to zero and select the first item.
+    if key.is_blank() {
+        return None;
     }
+    let position = key.number().filter(|number| *number >= 0.0)?;
+    items.get(position as usize)
 }
 
+/// Returns the items of a list or the values of a mapping. A scalar has neither.
 pub(super) fn members(value: &Value) -> impl Iterator<Item = &Node> {
-    value.items().into_iter().flatten().chain(value.entries().into_iter().flatten().map(|(_, value)| value))
+    let items = value.items().unwrap_or_default();
+    let entries = value.entries().unwrap_or_default();
+    items.iter().chain(entries.iter().map(|(_, value)| value))
 }
 
 impl Expression {
     pub fn evaluate(&self, context: &dyn Context) -> Result<Value, EvaluationError> {
-        context.spend(limits::VALUE_BYTES / 4)?;
+        context.spend(limits::EVALUATION_BYTES)?;
         match self {
             Self::Literal(value) => Ok(value.clone()),
             Self::Name(name) => context.lookup(name),
@@ -102,18 +108,20 @@ impl Expression {
                 }
                 let value = base.evaluate(context)?;
                 context.spend(value.entries().map_or(0, <[_]>::len))?;
-                Ok(match value.items().filter(|_| base.is_filtered()) {
-                    Some(items) => Value::array(items.iter().filter_map(|item| find(item, &key)).cloned().collect()),
-                    None => index(&value, &key),
+                Ok(match value.items() {
+                    Some(items) if base.is_filtered() => {
+                        Value::array(items.iter().filter_map(|item| find(item, &key)).cloned().collect())
+                    }
+                    _ => index(&value, &key),
                 })
             }
             Self::Wildcard(base) => {
                 let value = base.evaluate(context)?;
-                context.spend(value.weight())?;
+                context.spend(value.expanded_size())?;
                 Ok(match value {
                     Value::Unknown => Value::Unknown,
                     _ if base.is_filtered() => {
-                        Value::array(members(&value).flat_map(|it| members(it)).cloned().collect())
+                        Value::array(members(&value).flat_map(|item| members(item)).cloned().collect())
                     }
                     _ => Value::array(members(&value).cloned().collect()),
                 })
@@ -121,6 +129,7 @@ impl Expression {
         }
     }
 
+    /// Whether this is a filtered array, such as `a.*` or `a.*.b`, on which an index applies to each item.
     fn is_filtered(&self) -> bool {
         match self {
             Self::Wildcard(_) => true,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use super::convert::folded;
+use super::convert::fold_case;
 use super::evaluate::members;
 use super::{Context, EvaluationError, Expression, format_date};
 use crate::{Node, Value, limits};
@@ -53,6 +53,7 @@ pub enum Function {
 
 const ANY: usize = usize::MAX;
 
+/// Each function's name, and how many arguments it takes.
 static FUNCTIONS: [(&str, Function, RangeInclusive<usize>); 33] = [
     ("always", Function::Status(Status::Always), 0..=0),
     ("and", Function::And, 2..=ANY),
@@ -110,54 +111,52 @@ impl Function {
     }
 
     pub(super) fn call(self, arguments: &[Expression], context: &dyn Context) -> Evaluated {
-        let mut values = arguments.iter().map(|argument| argument.evaluate(context));
+        let values = arguments.iter().map(|argument| argument.evaluate(context));
+        // These three evaluate only as many arguments as they need.
         match self {
-            Self::And | Self::Or => {
-                let decisive = self == Self::Or;
-                let mut otherwise = Value::Boolean(!decisive);
-                for value in values {
-                    match value?.truth() {
-                        Some(truth) if truth == decisive => return Ok(Value::Boolean(decisive)),
-                        Some(_) => {}
-                        None => otherwise = Value::Unknown,
-                    }
-                }
-                Ok(otherwise)
-            }
-            Self::Coalesce => {
-                values.find(|value| !value.as_ref().is_ok_and(Value::is_blank)).unwrap_or(Ok(Value::Null))
-            }
-            _ => {
-                let values = values.collect::<Result<Vec<_>, _>>()?;
-                if values.iter().any(Value::is_unknown) {
-                    return Ok(Value::Unknown);
-                }
-                let walks_collections = matches!(self, Self::ContainsValue | Self::ConvertToJson | Self::Join);
-                let walked = values.iter().filter(|value| walks_collections || value.depth() == 0);
-                context.spend(walked.map(|value| value.weight() - limits::VALUE_BYTES).sum())?;
-                let result = self.apply(&values, context)?;
-                context.spend(result.weight() - limits::VALUE_BYTES)?;
-                Ok(result)
-            }
+            Self::And => return short_circuit(values, false),
+            Self::Or => return short_circuit(values, true),
+            Self::Coalesce => return coalesce(values),
+            _ => {}
         }
+        let values = values.collect::<Result<Vec<_>, _>>()?;
+        if values.iter().any(Value::is_unknown) {
+            return Ok(Value::Unknown);
+        }
+        // The budget is charged for what the function reads, and then for what it produces.
+        let content_bytes = |value: &Value| value.expanded_size() - limits::VALUE_BYTES;
+        let walks_collections = matches!(self, Self::ContainsValue | Self::ConvertToJson | Self::Join);
+        let values_read = values.iter().filter(|value| walks_collections || !value.is_collection());
+        context.spend(values_read.map(content_bytes).sum())?;
+        let result = self.apply(&values, context)?;
+        context.spend(content_bytes(&result))?;
+        Ok(result)
     }
 
     fn apply(self, values: &[Value], context: &dyn Context) -> Evaluated {
-        let at = |index: usize| values.get(index).unwrap_or(&Value::Null);
-        let (first, second) = (at(0), at(1));
+        let argument = |index: usize| values.get(index).unwrap_or(&Value::Null);
+        let first = argument(0);
+        let second = argument(1);
+        let third = argument(2);
         let truth = |value: &Value| value.truth() == Some(true);
-        let order = |holds: fn(Ordering) -> bool| {
-            let incomparable = || EvaluationError::Incomparable(first.describe(), second.describe());
-            first.compare(second).map(holds).map(Value::Boolean).ok_or_else(incomparable)
+        let order = |holds: fn(Ordering) -> bool| match first.compare(second) {
+            Some(ordering) => Ok(Value::Boolean(holds(ordering))),
+            None => Err(EvaluationError::Incomparable(first.describe(), second.describe())),
         };
         let search = |holds: fn(&str, &str) -> bool| {
-            let fold = |value| text(value).map(|text| folded(&text).collect::<String>());
+            let fold = |value| text(value).map(|text| fold_case(&text).collect::<String>());
             Ok(Value::Boolean(holds(&fold(first)?, &fold(second)?)))
         };
         Ok(match self {
             Self::Not => Value::Boolean(!truth(first)),
             Self::Xor => Value::Boolean(truth(first) != truth(second)),
-            Self::Iif => at(if truth(first) { 1 } else { 2 }).clone(),
+            Self::Iif => {
+                if truth(first) {
+                    second.clone()
+                } else {
+                    third.clone()
+                }
+            }
             Self::Eq | Self::In => Value::Boolean(values.iter().skip(1).any(|value| first.equals(value))),
             Self::Ne | Self::NotIn => Value::Boolean(!values.iter().skip(1).any(|value| first.equals(value))),
             Self::Lt => order(Ordering::is_lt)?,
@@ -168,22 +167,28 @@ impl Function {
             Self::StartsWith => search(|whole, part| whole.starts_with(part))?,
             Self::EndsWith => search(|whole, part| whole.ends_with(part))?,
             Self::ContainsValue => Value::Boolean(members(first).any(|member| second.equals(member))),
-            Self::ConvertToJson => concatenate([format!("{:#}", first.to_json())])?,
+            Self::ConvertToJson => convert_to_json(first)?,
             Self::Format => format(&text(first)?, &values[1..])?,
             Self::Join => join(&text(first)?, second)?,
             Self::Split => split(&text(first)?, &text(second)?)?,
-            Self::Replace => replace(&text(first)?, &text(second)?, &text(at(2))?)?,
+            Self::Replace => replace(&text(first)?, &text(second)?, &text(third)?)?,
             Self::Lower => text(first)?.to_lowercase().into(),
-            Self::Upper => folded(&text(first)?).collect::<String>().into(),
+            Self::Upper => fold_case(&text(first)?).collect::<String>().into(),
             Self::Trim => text(first)?.trim().into(),
             Self::Length => {
-                let length = first.text().map_or_else(|| members(first).count(), |text| text.encode_utf16().count());
+                // .NET measures text in UTF-16 code units.
+                let length = match first.text() {
+                    Some(text) => text.encode_utf16().count(),
+                    None => members(first).count(),
+                };
                 Value::Number(length as f64)
             }
             Self::Counter => {
-                let seed = second.number().filter(|seed| seed.fract() == 0.0);
-                context
-                    .counter(&text(first)?, seed.ok_or_else(|| EvaluationError::NotWhole(second.describe()))? as i64)?
+                let prefix = text(first)?;
+                let Some(seed) = second.number().filter(|seed| seed.fract() == 0.0) else {
+                    return Err(EvaluationError::NotWhole(second.describe()));
+                };
+                context.counter(&prefix, seed as i64)?
             }
             Self::Status(status) => {
                 let names = values.iter().map(|name| text(name).map(Cow::into_owned));
@@ -194,10 +199,33 @@ impl Function {
     }
 }
 
+/// Evaluates `and` or `or`. The first argument whose truth is `decisive` settles the result, even after an unknown one.
+fn short_circuit(values: impl Iterator<Item = Evaluated>, decisive: bool) -> Evaluated {
+    let mut otherwise = Value::Boolean(!decisive);
+    for value in values {
+        match value?.truth() {
+            Some(truth) if truth == decisive => return Ok(Value::Boolean(decisive)),
+            Some(_) => {}
+            None => otherwise = Value::Unknown,
+        }
+    }
+    Ok(otherwise)
+}
+
+fn coalesce(values: impl Iterator<Item = Evaluated>) -> Evaluated {
+    for value in values {
+        let value = value?;
+        if !value.is_blank() {
+            return Ok(value);
+        }
+    }
+    Ok(Value::Null)
+}
 fn text(value: &Value) -> Result<Cow<'_, str>, EvaluationError> {
     value.text().ok_or_else(|| EvaluationError::NotText(value.describe()))
 }
 
+/// Appends `part`, unless that would pass the limit on the length of text.
 fn append(whole: &mut String, part: &str) -> Result<(), EvaluationError> {
     if whole.len() + part.len() > limits::TEXT_BYTES {
         return Err(EvaluationError::TooLong);
@@ -206,48 +234,70 @@ fn append(whole: &mut String, part: &str) -> Result<(), EvaluationError> {
     Ok(())
 }
 
-fn concatenate<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> Evaluated {
+/// Joins `parts` with a separator, within the limit on the length of text.
+fn concatenate_with<S: AsRef<str>>(separator: &str, parts: impl IntoIterator<Item = S>) -> Evaluated {
     let mut whole = String::new();
-    parts.into_iter().try_for_each(|part| append(&mut whole, part.as_ref()))?;
+    for (index, part) in parts.into_iter().enumerate() {
+        if index > 0 {
+            append(&mut whole, separator)?;
+        }
+        append(&mut whole, part.as_ref())?;
+    }
     Ok(whole.into())
 }
 
+fn convert_to_json(value: &Value) -> Evaluated {
+    let json = format!("{:#}", value.to_json());
+    if json.len() > limits::TEXT_BYTES {
+        return Err(EvaluationError::TooLong);
+    }
+    Ok(json.into())
+}
 fn join(separator: &str, list: &Value) -> Evaluated {
     let Some(items) = list.items() else { return Ok(list.text().unwrap_or_default().as_ref().into()) };
-    concatenate(items.iter().flat_map(|item| [separator.into(), item.text().unwrap_or_default()]).skip(1))
+    concatenate_with(separator, items.iter().map(|item| item.text().unwrap_or_default()))
 }
 
 fn replace(whole: &str, old: &str, new: &str) -> Evaluated {
-    if old.is_empty() { Ok(whole.into()) } else { concatenate(whole.split(old).flat_map(|part| [new, part]).skip(1)) }
+    if old.is_empty() { Ok(whole.into()) } else { concatenate_with(new, whole.split(old)) }
 }
 
 fn split(whole: &str, separator: &str) -> Evaluated {
     if separator.is_empty() {
-        return Ok(Value::array(vec![Node::unplaced(whole.into())]));
+        return Ok(Value::array(vec![Node::without_span(whole.into())]));
     }
     if whole.matches(separator).count() > limits::EXPANDED_BYTES / limits::VALUE_BYTES {
         return Err(EvaluationError::TooLarge);
     }
-    Ok(Value::array(whole.split(separator).map(|part| Node::unplaced(part.into())).collect()))
+    Ok(Value::array(whole.split(separator).map(|part| Node::without_span(part.into())).collect()))
 }
 
+/// Fills in fields such as `{0}` and `{0:yyyyMMdd}`. A doubled brace stands for one brace.
 fn format(pattern: &str, arguments: &[Value]) -> Evaluated {
     let bad = || EvaluationError::BadFormat(pipewright_source::quoted_if_short(pattern));
-    let (mut out, mut rest) = (String::new(), pattern);
+    let mut out = String::new();
+    let mut rest = pattern;
     while let Some(at) = rest.find(['{', '}']) {
-        let (brace, after) = (&rest[at..=at], &rest[at + 1..]);
+        let brace = &rest[at..=at];
+        let after = &rest[at + 1..];
         append(&mut out, &rest[..at])?;
         if let Some(after) = after.strip_prefix(brace) {
             out.push_str(brace);
             rest = after;
             continue;
         }
-        let (field, after) = after.split_once('}').filter(|_| brace == "{").ok_or_else(bad)?;
-        let (position, style) = field.split_once(':').unwrap_or((field, ""));
-        let argument = text(position.parse().ok().and_then(|at: usize| arguments.get(at)).ok_or_else(bad)?)?;
-        match style {
-            "" => append(&mut out, &argument)?,
-            style => append(&mut out, &format_date(argument.parse().map_err(|_| bad())?, style))?,
+        if brace == "}" {
+            return Err(bad());
+        }
+        let (field, after) = after.split_once('}').ok_or_else(bad)?;
+        let (position, date_format) = field.split_once(':').unwrap_or((field, ""));
+        let position: usize = position.parse().map_err(|_| bad())?;
+        let argument = text(arguments.get(position).ok_or_else(bad)?)?;
+        if date_format.is_empty() {
+            append(&mut out, &argument)?;
+        } else {
+            let time = argument.parse().map_err(|_| bad())?;
+            append(&mut out, &format_date(time, date_format))?;
         }
         rest = after;
     }

@@ -21,7 +21,7 @@ pub enum Expression {
     Literal(Value),
     /// A context such as `variables`, or a loop's name.
     Name(Arc<str>),
-    /// Both `a.b` and `a['b']`.
+    /// A lookup, written as `a.b` or as `a['b']`.
     Index(Box<Expression>, Box<Expression>),
     /// `a.*`, after which an index applies to each member.
     Wildcard(Box<Expression>),
@@ -39,16 +39,21 @@ impl Expression {
                 key.walk(visit);
             }
             Self::Wildcard(base) => base.walk(visit),
-            Self::Call(_, arguments) => arguments.iter().for_each(|argument| argument.walk(visit)),
+            Self::Call(_, arguments) => {
+                for argument in arguments {
+                    argument.walk(visit);
+                }
+            }
         }
     }
 
-    /// The parts of a lookup such as `a.b['c']`, if all are written out.
+    /// Returns the parts of a lookup such as `a.b['c']`, or `None` if any part is computed.
     pub fn path(&self) -> Option<Vec<&str>> {
         match self {
             Self::Name(name) => Some(vec![name]),
             Self::Index(base, key) => {
-                let (mut path, Self::Literal(key)) = (base.path()?, &**key) else { return None };
+                let Self::Literal(key) = &**key else { return None };
+                let mut path = base.path()?;
                 path.push(key.as_str()?);
                 Some(path)
             }
@@ -56,24 +61,30 @@ impl Expression {
         }
     }
 
-    /// The first name that it uses and that is not among `known`.
+    /// Returns the first name in the expression that is not among `known`.
     pub(crate) fn unknown_name(&self, known: &[&str]) -> Option<&str> {
         let mut found = None;
-        self.walk(&mut |part| match part {
-            Self::Name(name) if !known.iter().any(|known| known.eq_ignore_ascii_case(name)) => {
-                found.get_or_insert(&**name);
+        self.walk(&mut |part| {
+            if found.is_none()
+                && let Self::Name(name) = part
+                && !known.iter().any(|known| known.eq_ignore_ascii_case(name))
+            {
+                found = Some(&**name);
             }
-            _ => {}
         });
         found
     }
 
-    /// The first function that it calls and that is `wanted`.
+    /// Returns the first function that the expression calls and that `wanted` accepts.
     pub fn find_call(&self, wanted: impl Fn(Function) -> bool) -> Option<Function> {
         let mut found = None;
-        self.walk(&mut |part| match part {
-            Self::Call(function, _) if wanted(*function) => _ = found.get_or_insert(*function),
-            _ => {}
+        self.walk(&mut |part| {
+            if let Self::Call(function, _) = part
+                && wanted(*function)
+                && found.is_none()
+            {
+                found = Some(*function);
+            }
         });
         found
     }

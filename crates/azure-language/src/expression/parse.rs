@@ -1,4 +1,4 @@
-//! Text to an [`Expression`]. There are calls, lookups and literals, and no operators.
+//! Parses text into an [`Expression`]. The language has calls, lookups and literals, and no operators.
 
 use pipewright_source::{Diagnostic, Span, closest};
 
@@ -10,13 +10,13 @@ use crate::{Value, limits, narrow};
 #[error("{message}")]
 pub struct SyntaxError {
     pub message: String,
-    /// The text at fault.
+    /// The text to underline. It is empty if no one token is to blame.
     pub token: String,
     pub help: Option<String>,
 }
 
 impl SyntaxError {
-    /// `span` is where the expression is written.
+    /// Converts the error to a diagnostic. `span` is where the expression is written.
     pub(crate) fn at(self, span: &Span) -> Diagnostic {
         Diagnostic { help: self.help, ..Diagnostic::error(self.message).at(&narrow(span, &self.token)) }
     }
@@ -41,6 +41,7 @@ fn is_name_part(c: char) -> bool {
 }
 
 impl<'a> Parser<'a> {
+    /// Skips white space and returns the next character.
     fn peek(&mut self) -> Option<char> {
         self.rest = self.rest.trim_start();
         self.rest.chars().next()
@@ -55,16 +56,19 @@ impl<'a> Parser<'a> {
     }
 
     fn take_while(&mut self, keep: impl Fn(char) -> bool) -> &'a str {
-        self.peek();
-        let (taken, rest) = self.rest.split_at(self.rest.find(|c| !keep(c)).unwrap_or(self.rest.len()));
+        self.rest = self.rest.trim_start();
+        let end = self.rest.find(|c| !keep(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(end);
         self.rest = rest;
         taken
     }
 
     fn expression(&mut self, mut depth: usize) -> Result<Expression, SyntaxError> {
-        let mut expression = self.operand(within_limit(depth)?)?;
+        check_depth(depth)?;
+        let mut expression = self.operand(depth)?;
         while !matches!(expression, Expression::Literal(_)) && matches!(self.peek(), Some('.' | '[')) {
-            depth = within_limit(depth + 1)?;
+            depth += 1;
+            check_depth(depth)?;
             let base = Box::new(expression);
             expression = match self.key(depth)? {
                 Some(key) => Expression::Index(base, Box::new(key)),
@@ -74,7 +78,7 @@ impl<'a> Parser<'a> {
         Ok(expression)
     }
 
-    /// What follows `.` or stands in `[ ]`. Nothing stands for `*`.
+    /// Parses the key after `.` or inside `[ ]`. Returns `None` for the wildcard `*`.
     fn key(&mut self, depth: usize) -> Result<Option<Expression>, SyntaxError> {
         if self.eat('[') {
             let key = if self.eat('*') { None } else { Some(self.expression(depth)?) };
@@ -95,24 +99,31 @@ impl<'a> Parser<'a> {
             Some('\'') => self.string(),
             Some('0'..='9' | '-' | '.') => {
                 let word = self.take_while(|c| is_name_part(c) || c == '-' || c == '.');
-                let value = parse_number(word).map(Value::Number).or_else(|| parse_version(word));
-                let help = Some("put text in single quotes".into());
-                value.map(Expression::Literal).ok_or_else(|| error(format!("`{word}` is not a number"), word, help))
+                match parse_number(word).map(Value::Number).or_else(|| parse_version(word)) {
+                    Some(value) => Ok(Expression::Literal(value)),
+                    None => {
+                        Err(error(format!("`{word}` is not a number"), word, Some("put text in single quotes".into())))
+                    }
+                }
             }
             Some(first) if is_name_part(first) => {
                 let name = self.take_while(|c| is_name_part(c) || c == '-');
                 if self.eat('(') {
                     return self.call(name, depth);
                 }
-                let boolean = parse_boolean(name).map(|flag| Expression::Literal(Value::Boolean(flag)));
-                Ok(boolean.unwrap_or_else(|| Expression::Name(name.into())))
+                Ok(match parse_boolean(name) {
+                    Some(flag) => Expression::Literal(Value::Boolean(flag)),
+                    None => Expression::Name(name.into()),
+                })
             }
             _ => Err(self.unexpected("a value")),
         }
     }
 
+    /// Parses text in single quotes, within which two quotes stand for one.
     fn string(&mut self) -> Result<Expression, SyntaxError> {
-        let (whole, mut text) = (self.rest, String::new());
+        let whole = self.rest;
+        let mut text = String::new();
         loop {
             let Some((part, rest)) = self.rest[1..].split_once('\'') else {
                 return Err(error("this text has no closing `'`".into(), whole.trim_end(), None));
@@ -177,10 +188,10 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn within_limit(depth: usize) -> Result<usize, SyntaxError> {
+fn check_depth(depth: usize) -> Result<(), SyntaxError> {
     let limit = limits::EXPRESSION_DEPTH;
     if depth > limit {
         return Err(error(format!("this expression is nested deeper than the limit of {limit}"), "", None));
     }
-    Ok(depth)
+    Ok(())
 }

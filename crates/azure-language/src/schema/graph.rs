@@ -7,11 +7,35 @@ use pipewright_source::{Diagnostic, closest};
 use super::Reader;
 use crate::{Node, Text, Unit, limits};
 
-/// What a stage or job says of its place in the graph.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum UnitKind {
+    Stage,
+    Job,
+}
+
+impl UnitKind {
+    /// The word for it in messages.
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Stage => "stage",
+            Self::Job => "job",
+        }
+    }
+
+    /// The name of one that is written without a name. Among siblings, a number is added.
+    fn default_name(self) -> &'static str {
+        match self {
+            Self::Stage => "Stage",
+            Self::Job => "Job",
+        }
+    }
+}
+
+/// The name and `dependsOn` of a stage or job, as they are written.
 #[derive(Default)]
 pub(super) struct Links {
     pub name: Option<Text>,
-    /// Nothing if `dependsOn` is absent.
+    /// This is `None` if `dependsOn` is absent, which for a stage differs from an empty list.
     pub depends_on: Option<Vec<Text>>,
 }
 
@@ -19,12 +43,20 @@ fn is_identifier(name: &str) -> bool {
     !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
-impl Reader<'_> {
-    fn is_guess(&self, name: &Text) -> bool {
-        self.guessed && name.span.text().contains("${{")
-    }
+/// Whether a stage or job is a mapping whose first value, its name, is known.
+fn has_known_name(node: &Node) -> bool {
+    matches!(node.entries(), Some([(_, name), ..]) if !name.is_unknown())
+}
 
-    /// `kind` is the key that holds the name.
+/// A stage or job on the path of the search for cycles.
+struct Visit {
+    unit: usize,
+    /// The index in its `depends_on` of the dependency to follow next.
+    next_edge: usize,
+}
+
+impl Reader<'_> {
+    /// Reads what stages and jobs have in common. `kind` is the key that holds the name.
     pub(super) fn unit(&mut self, node: &Node, kind: &str) -> (Unit, Links) {
         let name = self.identifier(node, kind, kind);
         let depends_on = node.get("dependsOn").map(|names| self.texts(Some(names)));
@@ -32,7 +64,7 @@ impl Reader<'_> {
             name: name.as_deref().unwrap_or_default().into(),
             display_name: self.text_field(node, "displayName"),
             depends_on: Vec::new(),
-            condition: self.condition(node, false),
+            condition: self.condition(node),
             variables: self.variables(node),
             origin: self.origin(node),
         };
@@ -40,8 +72,12 @@ impl Reader<'_> {
     }
 
     pub(super) fn identifier(&mut self, node: &Node, key: &str, what: &str) -> Option<Text> {
-        let name = self.text_field(node, key).filter(|name| !self.is_guess(name) || is_identifier(name))?;
+        let name = self.text_field(node, key)?;
         if !is_identifier(&name) {
+            // A name that was built from speculative values may be valid in a real run.
+            if self.speculative && name.span.text().contains("${{") {
+                return None;
+            }
             let error = Diagnostic::error(format!("`{}` cannot name a {what}", &*name)).at(&name.span);
             self.report(
                 error.help("use letters, digits and `_`, with no digit first; free text goes in `displayName`"),
@@ -50,62 +86,68 @@ impl Reader<'_> {
         Some(name)
     }
 
-    /// Names the nameless and resolves `dependsOn`. `kind` is `Stage` or `Job`, and `nodes` is the list as written.
-    pub(super) fn link(&mut self, kind: &str, mut units: Vec<&mut Unit>, links: &[Links], nodes: &[Node]) {
-        let what = kind.to_lowercase();
+    /// Gives unnamed stages or jobs a name, and resolves `dependsOn`. `nodes` is their list as written.
+    pub(super) fn link(&mut self, kind: UnitKind, mut units: Vec<&mut Unit>, links: &[Links], nodes: &[Node]) {
         if let Some(unit) = units.get(limits::SIBLINGS) {
-            let message = format!("there are more {what}s here than the limit of {}", limits::SIBLINGS);
-            return self.report(Diagnostic::error(message).at(&unit.origin.span));
+            let message = format!("there are more {}s here than the limit of {}", kind.noun(), limits::SIBLINGS);
+            self.report(Diagnostic::error(message).at(&unit.origin.span));
+            return;
         }
         let positions = self.name_all(kind, &mut units, links);
-        let has_all_names = units.len() == nodes.len()
-            && nodes
-                .iter()
-                .all(|node| node.entries().and_then(<[_]>::first).is_some_and(|(_, name)| !name.is_unknown()));
+        // If an item or its name could not be read, any dependency might refer to it.
+        let has_all_names = units.len() == nodes.len() && nodes.iter().all(has_known_name);
         for (position, link) in links.iter().enumerate() {
-            if link.depends_on.is_none() && kind == "Stage" {
-                units[position].depends_on.extend(position.checked_sub(1));
+            // A stage without `dependsOn` runs after the stage before it.
+            if kind == UnitKind::Stage && link.depends_on.is_none() && position > 0 {
+                units[position].depends_on.push(position - 1);
             }
             for name in link.depends_on.iter().flatten() {
                 match positions.get(&name.to_lowercase()) {
                     Some(target) if units[position].depends_on.contains(target) => {}
                     Some(target) => units[position].depends_on.push(*target),
-                    None if has_all_names => self.report_unknown(&what, name, position, &units),
+                    None if has_all_names => self.report_unknown(kind, name, position, &units),
                     None => {}
                 }
             }
         }
-        self.break_cycles(&what, &mut units, links);
+        self.break_cycles(kind, &mut units, links);
     }
 
-    fn name_all(&mut self, kind: &str, units: &mut [&mut Unit], links: &[Links]) -> HashMap<String, usize> {
+    /// Reports duplicate names and fills in missing ones. Returns each unit's position, by its name in lower case.
+    fn name_all(&mut self, kind: UnitKind, units: &mut [&mut Unit], links: &[Links]) -> HashMap<String, usize> {
         let mut positions = HashMap::new();
-        for (position, name) in links.iter().enumerate().filter_map(|(at, link)| Some((at, link.name.as_ref()?))) {
+        for (position, link) in links.iter().enumerate() {
+            let Some(name) = &link.name else { continue };
             let first = *positions.entry(name.to_lowercase()).or_insert(position);
-            if first != position && !self.guessed {
-                let error = Diagnostic::error(format!("there is already a {} `{}`", kind.to_lowercase(), &**name));
+            if first != position && !self.speculative {
+                let error = Diagnostic::error(format!("there is already a {} `{}`", kind.noun(), &**name));
                 let error = error.at(&name.span).related(&units[first].origin.span, "the first is here");
                 self.diagnostics.push(units[position].origin.explain(error.help("give each a name of its own")));
             }
         }
-        let only = units.len() == 1;
-        let mut spare = (1..).map(|number| if only { kind.to_string() } else { format!("{kind}{number}") });
-        for (position, unit) in units.iter_mut().enumerate().filter(|(_, unit)| unit.name.is_empty()) {
-            unit.name = spare.find(|name| !positions.contains_key(&name.to_lowercase())).unwrap_or_default();
-            positions.insert(unit.name.to_lowercase(), position);
+        let base = kind.default_name();
+        let is_alone = units.len() == 1;
+        let mut default_names = (1..).map(|number| if is_alone { base.to_string() } else { format!("{base}{number}") });
+        for (position, unit) in units.iter_mut().enumerate() {
+            if unit.name.is_empty() {
+                unit.name =
+                    default_names.find(|name| !positions.contains_key(&name.to_lowercase())).unwrap_or_default();
+                positions.insert(unit.name.to_lowercase(), position);
+            }
         }
         positions
     }
 
-    fn report_unknown(&mut self, what: &str, name: &Text, position: usize, units: &[&mut Unit]) {
+    fn report_unknown(&mut self, kind: UnitKind, name: &Text, position: usize, units: &[&mut Unit]) {
         if self.diagnostics.len() >= limits::ERRORS {
             return;
         }
+        let what = kind.noun();
         let others = || units.iter().enumerate().filter(|(at, _)| *at != position).map(|(_, unit)| unit.name.as_str());
         let message = format!("`{}` depends on `{}`, but there is no such {what}", units[position].name, &**name);
-        let diagnostic = if self.open_ended && closest(name, others()).is_none() {
+        let diagnostic = if self.may_be_template && closest(name, others()).is_none() {
             Diagnostic::warning("outside-dependency", message).help("that is fine in a template whose caller has one")
-        } else if what == "job" {
+        } else if kind == UnitKind::Job {
             Diagnostic::error(message).help("a job can depend only on jobs of its own stage")
         } else {
             Diagnostic::error(message)
@@ -113,38 +155,47 @@ impl Reader<'_> {
         self.diagnostics.push(units[position].origin.explain(diagnostic.at(&name.span).suggest(name, others())));
     }
 
-    /// Reports each cycle and cuts it, so that the model has none.
-    fn break_cycles(&mut self, what: &str, units: &mut [&mut Unit], links: &[Links]) {
+    /// Finds each cycle by depth-first search, reports it and removes its last edge, so that the model has none.
+    fn break_cycles(&mut self, kind: UnitKind, units: &mut [&mut Unit], links: &[Links]) {
         let mut done = vec![false; units.len()];
         for start in 0..units.len() {
-            let mut path = vec![(start, 0)];
-            while let Some(&(current, edge)) = path.last() {
-                let Some(&next) = units[current].depends_on.get(edge).filter(|_| !done[current]) else {
+            if done[start] {
+                continue;
+            }
+            let mut path = vec![Visit { unit: start, next_edge: 0 }];
+            while let Some(visit) = path.last_mut() {
+                let current = visit.unit;
+                let edge = visit.next_edge;
+                let Some(&next) = units[current].depends_on.get(edge) else {
                     done[current] = true;
                     path.pop();
                     continue;
                 };
                 if done[next] {
-                    path.last_mut().into_iter().for_each(|(_, edge)| *edge += 1);
-                } else if let Some(from) = path.iter().position(|(unit, _)| *unit == next) {
-                    let ring: Vec<_> =
-                        path[from..].iter().chain([&path[from]]).map(|(at, _)| &*units[*at].name).collect();
-                    let written =
-                        links[current].depends_on.iter().flatten().find(|it| it.eq_ignore_ascii_case(ring[0]));
-                    let error = Diagnostic::error(format!(
-                        "these {what}s depend on each other in a cycle: {}",
-                        ring.join(" → ")
-                    ));
-                    let error = error.at(written.map_or(&units[current].origin.span, |name| &name.span));
-                    if self.diagnostics.len() < limits::ERRORS {
-                        self.diagnostics
-                            .push(units[current].origin.explain(error.help("remove one of the dependencies")));
-                    }
+                    visit.next_edge += 1;
+                } else if let Some(cycle_start) = path.iter().position(|visit| visit.unit == next) {
+                    let mut names: Vec<&str> =
+                        path[cycle_start..].iter().map(|visit| &*units[visit.unit].name).collect();
+                    names.push(&units[next].name);
+                    self.report_cycle(kind, &names, units[current], &links[current]);
                     units[current].depends_on.remove(edge);
                 } else {
-                    path.push((next, 0));
+                    path.push(Visit { unit: next, next_edge: 0 });
                 }
             }
         }
+    }
+
+    /// Reports a cycle at the `dependsOn` of `last`, which leads back to the first of `names`.
+    fn report_cycle(&mut self, kind: UnitKind, names: &[&str], last: &Unit, links: &Links) {
+        if self.diagnostics.len() >= limits::ERRORS {
+            return;
+        }
+        let written = links.depends_on.iter().flatten().find(|name| name.eq_ignore_ascii_case(names[0]));
+        let message = format!("these {}s depend on each other in a cycle: {}", kind.noun(), names.join(" → "));
+        let error = Diagnostic::error(message)
+            .at(written.map_or(&last.origin.span, |name| &name.span))
+            .help("remove one of the dependencies");
+        self.diagnostics.push(last.origin.explain(error));
     }
 }

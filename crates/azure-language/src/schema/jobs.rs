@@ -2,8 +2,9 @@
 
 use pipewright_source::Diagnostic;
 
+use super::graph::{Links, UnitKind};
 use super::{Reader, field};
-use crate::{Body, Dynamic, Job, Legs, Node, Pool, Text, Unit, limits, parse_flag};
+use crate::{Body, Container, Dynamic, Job, Legs, Node, Pool, Text, Unit, limits, parse_flag};
 
 pub(super) const COMMON_KEYS: &[&str] =
     &["displayName", "dependsOn", "condition", "continueOnError", "variables", "templateContext"];
@@ -16,27 +17,32 @@ const MAX_LEG_NAME: usize = 100;
 impl Reader<'_> {
     pub(super) fn jobs(&mut self, list: Option<&Node>, pool: &Pool) -> Vec<Job> {
         let nodes = self.list(list);
-        let read = |this: &mut Self, node: &Node| {
-            let kind = this.kind(node, "a job", &["job", "deployment", "phase"])?;
-            let own: &[&[&str]] = match kind {
-                "job" => &[&["job", "steps"], COMMON_KEYS, JOB_KEYS],
-                "deployment" => &[&["deployment", "environment"], COMMON_KEYS, JOB_KEYS],
-                _ => &[&["phase", "steps", "queue", "server"], COMMON_KEYS],
-            };
-            this.keys(node, &format!("a {kind}"), own);
-            let (unit, links) = this.unit(node, kind);
-            Some((this.job(node, unit, pool), links))
-        };
         let (mut jobs, links): (Vec<_>, Vec<_>) =
-            nodes.iter().filter_map(|node| self.within(node, |this| read(this, node))).unzip();
-        self.link("Job", jobs.iter_mut().map(|job| &mut job.unit).collect(), &links, nodes);
+            nodes.iter().filter_map(|node| self.with_origin_of(node, |this| this.job_item(node, pool))).unzip();
+        self.link(UnitKind::Job, jobs.iter_mut().map(|job| &mut job.unit).collect(), &links, nodes);
         jobs
     }
 
+    /// Reads one item of `jobs` or `phases`.
+    fn job_item(&mut self, node: &Node, pool: &Pool) -> Option<(Job, Links)> {
+        let kind = self.item_kind(node, "a job", &["job", "deployment", "phase"])?;
+        let allowed: &[&[&str]] = match kind {
+            "job" => &[&["job", "steps"], COMMON_KEYS, JOB_KEYS],
+            "deployment" => &[&["deployment", "environment"], COMMON_KEYS, JOB_KEYS],
+            _ => &[&["phase", "steps", "queue", "server"], COMMON_KEYS],
+        };
+        self.check_keys(node, &format!("a {kind}"), allowed);
+        let (unit, links) = self.unit(node, kind);
+        Some((self.job(node, unit, pool), links))
+    }
+
+    /// Reads a job's settings and body. For the implied job of a pipeline with only `steps`, `node` is the root.
     pub(super) fn job(&mut self, node: &Node, unit: Unit, inherited: &Pool) -> Job {
         // A phase keeps under `queue` or `server` what a job has as its own keys.
-        let legacy = field(node, "queue").or_else(|| field(node, "server")).filter(|it| it.entries().is_some());
-        legacy.inspect(|legacy| self.keys(legacy, "a queue", &[QUEUE_KEYS]));
+        let legacy = field(node, "queue").or_else(|| field(node, "server")).filter(|queue| queue.entries().is_some());
+        if let Some(queue) = legacy {
+            self.check_keys(queue, "a queue", &[QUEUE_KEYS]);
+        }
         let settings = legacy.unwrap_or(node);
         let is_deployment = node.get("deployment").is_some();
         let (legs, max_parallel) = match (legacy, field(node, "strategy")) {
@@ -44,13 +50,8 @@ impl Reader<'_> {
             (None, Some(strategy)) if !is_deployment => self.strategy(strategy),
             _ => (Legs::One, None),
         };
-        let clean = field(settings, "workspace").and_then(|workspace| {
-            self.keys(workspace, "`workspace`", &[&["clean"]]);
-            self.choice(workspace, "clean", &["outputs", "resources", "all"])
-        });
-        let services = field(node, "services").map_or_else(Vec::new, |services| {
-            self.entries(services).filter_map(|(name, it)| Some((self.text(name)?, self.job_container(it)?))).collect()
-        });
+        let clean = self.workspace_clean(settings);
+        let services = self.services(node);
         Job {
             unit,
             pool: self.pool(node).unwrap_or_else(|| inherited.clone()),
@@ -66,17 +67,43 @@ impl Reader<'_> {
         }
     }
 
+    fn workspace_clean(&mut self, owner: &Node) -> Option<&'static str> {
+        let workspace = field(owner, "workspace")?;
+        self.check_keys(workspace, "`workspace`", &[&["clean"]]);
+        self.choice(workspace, "clean", &["outputs", "resources", "all"])
+    }
+
+    fn services(&mut self, job: &Node) -> Vec<(Text, Container)> {
+        let Some(services) = field(job, "services") else { return Vec::new() };
+        self.entries(services)
+            .filter_map(|(name, container)| Some((self.text(name)?, self.job_container(container)?)))
+            .collect()
+    }
+
     pub(super) fn pool(&mut self, owner: &Node) -> Option<Pool> {
-        if let Some(server) =
-            field(owner, "server").filter(|it| it.text().is_none_or(|it| parse_flag(&it) != Some(false)))
+        // In a phase, `server` with any value but false means the same as `pool: server`.
+        if let Some(server) = field(owner, "server")
+            && server.text().and_then(|text| parse_flag(&text)) != Some(false)
         {
-            return Some(Pool { name: self.dynamic(&server.with("server".into())), ..Pool::default() });
+            return Some(Pool { name: self.dynamic(&server.with_value("server".into())), ..Pool::default() });
         }
         let node = field(owner, "pool").or_else(|| field(owner, "queue"))?;
         if node.entries().is_none() {
             return Some(Pool { name: self.dynamic(node), ..Pool::default() });
         }
-        // Azure lets a pool have further keys, which some pool providers read. Only a near miss is taken for a mistake.
+        self.warn_of_misspelt_pool_keys(node);
+        let name = self.pool_setting(node, "name");
+        let image = self.pool_setting(node, "vmImage").or_else(|| self.pool_setting(node, "image"));
+        Some(Pool { name, image, os: self.text_field(node, "os"), demands: self.texts(field(node, "demands")) })
+    }
+
+    /// Reads a key of a pool, ignoring its case.
+    fn pool_setting(&mut self, pool: &Node, key: &str) -> Option<Dynamic> {
+        self.dynamic(pool.member(key).filter(|value| !value.is_blank())?)
+    }
+
+    /// Azure lets a pool have further keys, which some pool providers read, so only a near miss is taken for a mistake.
+    fn warn_of_misspelt_pool_keys(&mut self, node: &Node) {
         const KEYS: [&str; 3] = ["name", "vmImage", "demands"];
         for (key, _) in self.entries(node).filter(|(key, _)| !KEYS.contains(&key.key()) && key.key() != "image") {
             let warning = Diagnostic::warning("unknown-pool-key", format!("`{}` is not a key of a pool", key.key()));
@@ -85,13 +112,11 @@ impl Reader<'_> {
                 self.report(warning);
             }
         }
-        let mut dynamic = |key| self.dynamic(node.member(key).filter(|value| !value.is_blank())?);
-        let (name, image) = (dynamic("name"), dynamic("vmImage").or_else(|| dynamic("image")));
-        Some(Pool { name, image, os: self.text_field(node, "os"), demands: self.texts(field(node, "demands")) })
     }
 
+    /// Returns a job's legs, and the limit on how many of them run at once.
     fn strategy(&mut self, node: &Node) -> (Legs, Option<Dynamic>) {
-        self.keys(node, "a job's strategy", &[&["matrix", "maxParallel", "parallel"]]);
+        self.check_keys(node, "a job's strategy", &[&["matrix", "maxParallel", "parallel"]]);
         if let (Some(_), Some(parallel)) = (field(node, "matrix"), field(node, "parallel")) {
             let error = Diagnostic::error("a strategy cannot have both `matrix` and `parallel`").at(&parallel.span);
             self.report(error.help("to limit how many legs run at once, use `maxParallel`"));
@@ -99,7 +124,7 @@ impl Reader<'_> {
         self.legs(node, "maxParallel")
     }
 
-    /// `limit` is the key that bounds how many legs of a matrix run at once.
+    /// Reads `matrix` or `parallel`. `limit` is the key that bounds how many legs of a matrix run at once.
     fn legs(&mut self, node: &Node, limit: &str) -> (Legs, Option<Dynamic>) {
         let Some(matrix) = field(node, "matrix") else {
             return (self.setting(node, "parallel", Self::slices).map_or(Legs::One, Legs::Slices), None);
@@ -115,7 +140,9 @@ impl Reader<'_> {
     }
 
     fn slices(&mut self, node: &Node, key: &str) -> Option<u32> {
-        self.count(node, key).inspect(|count| self.check_leg_count(*count as usize, node))
+        let count = self.count(node, key)?;
+        self.check_leg_count(count as usize, node);
+        Some(count)
     }
 
     fn check_leg_count(&mut self, count: usize, node: &Node) {

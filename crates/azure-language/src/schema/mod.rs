@@ -1,6 +1,9 @@
-//! From the expanded tree to the typed model. Every reader reports what is wrong and carries on.
+//! Reads the expanded tree into the typed model. Every method reports what is wrong and carries on.
+//!
+//! This file has the methods for mappings, lists and scalars. The other files each read one part of the schema.
 
 mod deployment;
+mod expressions;
 mod graph;
 mod jobs;
 pub(crate) mod outline;
@@ -8,33 +11,33 @@ mod resources;
 mod root;
 mod steps;
 mod triggers;
+mod variables;
 pub mod vocabulary;
 
 use std::sync::Arc;
 
 use pipewright_source::{Diagnostic, Diagnostics};
 
-use crate::expression::{self, Expression, Function};
-use crate::origin::{Call, through};
-use crate::{Condition, Dynamic, Node, Origin, Text, Value, Variable, limits, narrow, parse_flag};
+use crate::origin::{TemplateCall, with_call_chain};
+use crate::{Node, Origin, Text, Value, limits, parse_flag};
 pub(crate) use root::read;
-
-/// What the conditions and `$[ ]` of stages and jobs can read.
-const RUNTIME_NAMES: [&str; 5] = ["variables", "dependencies", "stageDependencies", "pipeline", "resources"];
 
 struct Reader<'a> {
     diagnostics: &'a mut Diagnostics,
     /// The call of the template that the current node came from.
-    call: Option<Arc<Call>>,
-    open_ended: bool,
-    guessed: bool,
+    call: Option<Arc<TemplateCall>>,
+    /// Whether the file may be a template, whose caller could supply what it lacks.
+    may_be_template: bool,
+    /// Whether expansion took a branch without knowing its condition. Clashes such as duplicate names are then not
+    /// reported, because the things that clash may never occur together.
+    speculative: bool,
     /// Whether a stage, job or step could not be read.
-    lost_an_item: bool,
-    /// The aliases that `checkout` may name, unless they are unknown.
+    has_unreadable_item: bool,
+    /// The aliases that `checkout` may name, or `None` if they are not all known.
     repositories: Option<Vec<Text>>,
 }
 
-/// The value under `key`, unless it is empty or unknown.
+/// Returns the value under `key`, unless it is empty or unknown.
 fn field<'a>(node: &'a Node, key: &str) -> Option<&'a Node> {
     node.get(key).filter(|value| !value.is_blank() && !value.is_unknown())
 }
@@ -47,18 +50,18 @@ fn is_incomplete(node: &Node) -> bool {
 impl Reader<'_> {
     fn report(&mut self, diagnostic: Diagnostic) {
         if self.diagnostics.len() < limits::ERRORS {
-            self.diagnostics.push(through(self.call.as_ref(), diagnostic));
+            self.diagnostics.push(with_call_chain(self.call.as_ref(), diagnostic));
         }
     }
 
-    fn expected(&mut self, wanted: &str, node: &Node) {
+    fn report_expected(&mut self, wanted: &str, node: &Node) {
         if !node.is_unknown() {
             self.report(Diagnostic::error(format!("expected {wanted}, not {}", node.describe())).at(&node.span));
         }
     }
 
-    /// Reads a node with its own chain of template calls, if it has one.
-    fn within<T>(&mut self, node: &Node, read: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `read` so that its errors show the template calls that `node` came from, if it came from a template.
+    fn with_origin_of<T>(&mut self, node: &Node, read: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.call.clone();
         self.call = node.call.clone().or_else(|| outer.clone());
         let result = read(self);
@@ -70,23 +73,25 @@ impl Reader<'_> {
         Origin { span: node.span.clone(), call: self.call.clone() }
     }
 
+    /// Returns the entries of a mapping that have known keys, and reports a value that is not a mapping.
     fn entries<'n>(&mut self, node: &'n Node) -> impl Iterator<Item = &'n (Node, Node)> + use<'n> {
         if node.entries().is_none() && !node.is_empty() {
-            self.expected("a mapping", node);
+            self.report_expected("a mapping", node);
         }
         node.entries().into_iter().flatten().filter(|(key, _)| !key.is_unknown())
     }
 
-    /// Templates refuse a caller by emitting a sentence where a key belongs. That is no mistake on a guessed branch.
-    fn is_refusal(&self, key: &Node) -> bool {
-        self.guessed && key.key().split_whitespace().count() > 2
+    /// Templates reject their arguments by emitting a sentence where a key belongs, which makes Azure fail with that
+    /// sentence. On a speculative branch, such a key is not a mistake.
+    fn is_deliberate_error(&self, key: &Node) -> bool {
+        self.speculative && key.key().split_whitespace().count() > 2
     }
 
     /// Checks that `node` is a mapping with no keys but those `allowed`. `what` names it, with its article.
-    fn keys(&mut self, node: &Node, what: &str, allowed: &[&[&str]]) {
+    fn check_keys(&mut self, node: &Node, what: &str, allowed: &[&[&str]]) {
         let allowed = || allowed.iter().copied().flatten().copied();
         for (key, _) in self.entries(node).filter(|(key, _)| !allowed().any(|name| name == key.key())) {
-            if self.is_refusal(key) {
+            if self.is_deliberate_error(key) {
                 continue;
             }
             let error = Diagnostic::error(format!("`{}` is not a key of {what}", key.key())).at(&key.span);
@@ -95,58 +100,52 @@ impl Reader<'_> {
         }
     }
 
-    /// Which of `kinds` a list item is, which its first key says.
-    fn kind(&mut self, node: &Node, what: &str, kinds: &[&'static str]) -> Option<&'static str> {
+    /// Returns which of `kinds` a list item is, as told by its first key.
+    fn item_kind(&mut self, node: &Node, what: &str, kinds: &[&'static str]) -> Option<&'static str> {
         let Some([(first, _), rest @ ..]) = node.entries() else {
-            self.expected(what, node);
-            self.lost_an_item = true;
+            self.report_expected(what, node);
+            self.has_unreadable_item = true;
             return None;
         };
-        let find = |key: &Node| kinds.iter().copied().find(|kind| *kind == key.key());
-        if find(first).is_none() && !first.is_unknown() && !self.is_refusal(first) {
-            let error = Diagnostic::error(format!("{what} cannot start with `{}`", first.key())).at(&first.span);
-            let kinds = || kinds.iter().copied().chain(["template"]);
-            let error = match rest.iter().find(|(key, _)| kinds().any(|kind| kind == key.key())) {
-                Some((key, _)) => {
-                    error.help(format!("move `{}` to the top: the first key says what an item is", key.key()))
-                }
-                None => {
-                    let help = format!("it starts with one of {}", kinds().collect::<Vec<_>>().join(", "));
-                    error.help(help).suggest(first.key(), kinds())
-                }
-            };
-            self.report(error);
+        let kind = kinds.iter().copied().find(|kind| *kind == first.key());
+        if kind.is_none() {
+            self.has_unreadable_item = true;
+            if !first.is_unknown() && !self.is_deliberate_error(first) {
+                self.report(wrong_first_key(first, rest, what, kinds));
+            }
         }
-        self.lost_an_item |= find(first).is_none();
-        find(first)
+        kind
     }
 
     fn list<'n>(&mut self, node: Option<&'n Node>) -> &'n [Node] {
         let Some(node) = node.filter(|node| !node.is_blank()) else { return &[] };
         if node.items().is_none() && !node.is_empty() {
-            self.expected("a list, with `- ` before each item", node);
+            self.report_expected("a list, with `- ` before each item", node);
         }
         node.items().unwrap_or_default()
     }
 
     fn text(&mut self, node: &Node) -> Option<Text> {
         let value = match &node.value {
+            // Cloning the string shares it rather than copying it.
             Value::String(text) => Some(text.clone()),
             other => other.text().map(Into::into),
         };
-        if value.is_none() {
-            self.expected("text", node);
-        }
-        Some(Text { value: value?, span: node.span.clone() })
+        let Some(value) = value else {
+            self.report_expected("text", node);
+            return None;
+        };
+        Some(Text { value, span: node.span.clone() })
     }
 
     fn text_field(&mut self, node: &Node, key: &str) -> Option<Text> {
         self.text(field(node, key)?)
     }
 
-    /// One text, or a list of them.
+    /// Reads either one text or a list of them.
     fn texts(&mut self, node: Option<&Node>) -> Vec<Text> {
-        let items = node.map_or(&[][..], |node| node.items().unwrap_or(std::slice::from_ref(node)));
+        let Some(node) = node else { return Vec::new() };
+        let items = node.items().unwrap_or(std::slice::from_ref(node));
         items.iter().filter(|item| !item.is_blank()).filter_map(|item| self.text(item)).collect()
     }
 
@@ -159,7 +158,7 @@ impl Reader<'_> {
         let node = field(node, key)?;
         let flag = node.text().and_then(|text| parse_flag(&text));
         if flag.is_none() {
-            self.expected("`true` or `false`", node);
+            self.report_expected("`true` or `false`", node);
         }
         flag
     }
@@ -168,11 +167,12 @@ impl Reader<'_> {
         let node = field(node, key)?;
         let count = node.text().and_then(|text| text.trim().parse().ok());
         if count.is_none() {
-            self.expected("a whole number", node);
+            self.report_expected("a whole number", node);
         }
         count
     }
 
+    /// Reads one of `choices`, ignoring case. A value that starts with `$` is known only at run time, and is no error.
     fn choice(&mut self, node: &Node, key: &str, choices: &[&'static str]) -> Option<&'static str> {
         let text = self.text_field(node, key)?;
         let found = choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(&text));
@@ -184,88 +184,14 @@ impl Reader<'_> {
         }
         found
     }
-
-    fn dynamic(&mut self, node: &Node) -> Option<Dynamic> {
-        let text = self.text(node)?;
-        let inside = text.trim().strip_prefix("$[").and_then(|rest| rest.strip_suffix(']'));
-        let expression = inside.and_then(|inside| self.runtime_expression(inside, &text)).map(Arc::new);
-        Some(Dynamic { text, expression })
-    }
-
-    /// A job's setting that `check` can judge unless it is left to the run.
-    fn setting<T>(
-        &mut self,
-        node: &Node,
-        key: &str,
-        check: fn(&mut Self, &Node, &str) -> Option<T>,
-    ) -> Option<Dynamic> {
-        let setting = self.dynamic(field(node, key)?)?;
-        if !setting.text.trim().starts_with('$') {
-            check(self, node, key)?;
-        }
-        Some(setting)
-    }
-
-    fn expression(&mut self, source: &str, text: &Text) -> Option<Expression> {
-        expression::parse(source).map_err(|error| self.report(error.at(&text.span))).ok()
-    }
-
-    fn runtime_expression(&mut self, source: &str, text: &Text) -> Option<Expression> {
-        let expression = self.expression(source, text)?;
-        let Some(name) = expression.unknown_name(&RUNTIME_NAMES) else { return Some(expression) };
-        let error = Diagnostic::error(format!("`{name}` is not known when the pipeline runs"));
-        self.report(explain_name(error, name, text, &RUNTIME_NAMES));
-        None
-    }
-
-    fn condition(&mut self, node: &Node, of_step: bool) -> Option<Condition> {
-        let text = self.text_field(node, "condition").filter(|text| !text.trim().is_empty())?;
-        let source = text.trim().strip_prefix("$[").and_then(|rest| rest.strip_suffix(']')).unwrap_or(&text);
-        let expression =
-            if of_step { self.expression(source, &text)? } else { self.runtime_expression(source, &text)? };
-        if let Some(name) = expression.unknown_name(&["variables"]).filter(|_| of_step) {
-            let message = format!("a step's condition cannot read `{name}`, so the step fails when it is reached");
-            self.report(explain_name(Diagnostic::warning("step-condition", message), name, &text, &["variables"]));
-        }
-        if expression.find_call(|function| function == Function::Counter).is_some() {
-            self.report(Diagnostic::error("`counter()` can only define a variable").at(&text.span));
-        }
-        Some(Condition { text, expression })
-    }
-
-    fn variables(&mut self, owner: &Node) -> Vec<Variable> {
-        let Some(node) = field(owner, "variables") else { return Vec::new() };
-        self.within(node, |this| match node.items() {
-            Some(items) => items.iter().filter_map(|item| this.within(item, |this| this.variable(item))).collect(),
-            None => this.entries(node).filter_map(|(name, value)| this.variable_value(name, value, false)).collect(),
-        })
-    }
-
-    fn variable(&mut self, item: &Node) -> Option<Variable> {
-        if item.get("group").is_some() {
-            self.keys(item, "a variable group", &[&["group"]]);
-            return self.text_field(item, "group").map(Variable::Group);
-        }
-        let Some(name) = item.get("name") else {
-            self.kind(item, "a variable in a list", &["name", "group"]);
-            return None;
-        };
-        self.keys(item, "a variable", &[&["name", "value", "readonly"]]);
-        let read_only = self.flag(item, "readonly").unwrap_or(false);
-        self.variable_value(name, item.get("value").unwrap_or(&name.with(Value::Null)), read_only)
-    }
-
-    fn variable_value(&mut self, name: &Node, value: &Node, read_only: bool) -> Option<Variable> {
-        let value = if value.is_unknown() { self.dynamic(&value.with(Value::Null)) } else { self.dynamic(value) };
-        Some(Variable::Value { name: self.text(name)?, value: value?, read_only })
-    }
 }
 
-fn explain_name(diagnostic: Diagnostic, name: &str, text: &Text, known: &[&str]) -> Diagnostic {
-    let help = if name.eq_ignore_ascii_case("parameters") {
-        "parameters exist only while templates expand: write `${{ parameters.NAME }}`".into()
-    } else {
-        format!("it can read {}; text goes in single quotes", known.join(", "))
-    };
-    diagnostic.at(&narrow(&text.span, name)).help(help).suggest(name, known.iter().copied())
+/// The error for a list item whose first key is none of `kinds`. `rest` holds the item's other entries.
+fn wrong_first_key(first: &Node, rest: &[(Node, Node)], what: &str, kinds: &[&str]) -> Diagnostic {
+    let error = Diagnostic::error(format!("{what} cannot start with `{}`", first.key())).at(&first.span);
+    let allowed = [kinds, &["template"]].concat();
+    match rest.iter().find(|(key, _)| allowed.contains(&key.key())) {
+        Some((key, _)) => error.help(format!("move `{}` to the top: the first key says what an item is", key.key())),
+        None => error.help(format!("it starts with one of {}", allowed.join(", "))).suggest(first.key(), allowed),
+    }
 }

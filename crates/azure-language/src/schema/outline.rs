@@ -17,9 +17,9 @@ pub struct Outline {
 pub struct DeclaredParameter {
     pub name: String,
     pub display_name: Option<Text>,
-    /// Its `type`, as written.
+    /// The parameter's `type`, as written.
     pub kind: String,
-    /// A list or a mapping is given as YAML.
+    /// The default as text. A list or a mapping is given as YAML.
     pub default: Option<String>,
     pub values: Vec<Text>,
 }
@@ -27,19 +27,25 @@ pub struct DeclaredParameter {
 pub struct PipelineResource {
     pub alias: Text,
     pub source: Text,
-    /// Whether the end of its runs starts this pipeline.
+    /// Whether a completed run of the other pipeline starts this one.
     pub triggers: bool,
     pub branches: Option<Filter>,
     pub tags: Vec<Text>,
     pub stages: Vec<Text>,
 }
 
-/// Nothing if the file is not YAML. Other mistakes are left for a run to report.
+/// Returns `None` if the file is not YAML. Other mistakes are left for a run to report.
 pub fn outline(file: &Arc<SourceFile>) -> Option<Outline> {
     let diagnostics = &mut Diagnostics::default();
     let root = yaml::read(file, diagnostics)?;
-    let mut reader =
-        Reader { diagnostics, call: None, open_ended: true, guessed: true, lost_an_item: false, repositories: None };
+    let mut reader = Reader {
+        diagnostics,
+        call: None,
+        may_be_template: true,
+        speculative: true,
+        has_unreadable_item: false,
+        repositories: None,
+    };
     let parameters = reader.list(field(&root, "parameters"));
     let pipelines = reader.list(field(&root, "resources").and_then(|resources| field(resources, "pipelines")));
     Some(Outline {

@@ -18,39 +18,56 @@ pub(super) const PIPELINE_KEYS: &[&str] = &["pipeline", "project", "source", "ve
 impl Reader<'_> {
     pub(super) fn resources(&mut self, root: &Node) -> Resources {
         let mut resources = Resources::default();
-        let mut complete = !self.open_ended && !is_incomplete(root);
-        if let Some(node) = root.get("resources") {
-            complete &= !is_incomplete(node);
-            self.within(node, |this| match node.items() {
-                Some(items) => items.iter().for_each(|item| this.legacy_resource(item, &mut resources)),
+        let node = root.get("resources");
+        if let Some(node) = node {
+            self.with_origin_of(node, |this| match node.items() {
+                Some(items) => {
+                    for item in items {
+                        this.legacy_resource(item, &mut resources);
+                    }
+                }
                 None => this.resources_by_kind(node, &mut resources),
             });
         }
-        self.repositories = complete.then(|| resources.repositories.iter().map(|it| it.alias.clone()).collect());
+        // A `checkout` step can be checked only if every repository is known.
+        let may_have_more = self.may_be_template || is_incomplete(root) || node.is_some_and(is_incomplete);
+        if !may_have_more {
+            self.repositories =
+                Some(resources.repositories.iter().map(|repository| repository.alias.clone()).collect());
+        }
         resources
     }
 
+    /// Reads an item of the old form of `resources`, which is one list of every kind.
     fn legacy_resource(&mut self, item: &Node, resources: &mut Resources) {
-        match self.kind(item, "a resource in a list", &["repo", "container"]) {
+        match self.item_kind(item, "a resource in a list", &["repo", "container"]) {
             Some("repo") => {
-                self.keys(item, "`repo`", &[&["repo"], CHECKOUT_KEYS]);
+                self.check_keys(item, "`repo`", &[&["repo"], CHECKOUT_KEYS]);
                 self.checkout_defaults(item, resources);
             }
-            Some(_) => resources.containers.extend(self.container_resource(item)),
+            Some(_) => {
+                if let Some(container) = self.container_resource(item) {
+                    resources.containers.push(container);
+                }
+            }
             None => {}
         }
     }
 
     fn checkout_defaults(&mut self, item: &Node, resources: &mut Resources) {
         for (key, value) in self.entries(item).filter(|(key, _)| CHECKOUT_KEYS.contains(&key.key())) {
-            resources.checkout_defaults.extend(self.text(key).zip(self.text(value)));
+            if let Some(key) = self.text(key)
+                && let Some(value) = self.text(value)
+            {
+                resources.checkout_defaults.push((key, value));
+            }
         }
     }
 
     fn resources_by_kind(&mut self, node: &Node, resources: &mut Resources) {
-        self.keys(node, "`resources`", &[KINDS]);
+        self.check_keys(node, "`resources`", &[KINDS]);
         for item in self.list(field(node, "repositories")) {
-            self.keys(item, "a repository", &[REPOSITORY_KEYS, CHECKOUT_KEYS]);
+            self.check_keys(item, "a repository", &[REPOSITORY_KEYS, CHECKOUT_KEYS]);
             let Some(alias) = self.alias(item, "repository") else { continue };
             if alias.eq_ignore_ascii_case("self") {
                 self.checkout_defaults(item, resources);
@@ -62,11 +79,15 @@ impl Reader<'_> {
             resources.repositories.push(RepositoryResource { alias, kind: kind.into(), name, reference });
         }
         for item in self.list(field(node, "containers")) {
-            resources.containers.extend(self.container_resource(item));
+            if let Some(container) = self.container_resource(item) {
+                resources.containers.push(container);
+            }
         }
         for item in self.list(field(node, "pipelines")) {
-            self.keys(item, "a pipeline resource", &[PIPELINE_KEYS]);
-            resources.pipelines.extend(self.alias(item, "pipeline"));
+            self.check_keys(item, "a pipeline resource", &[PIPELINE_KEYS]);
+            if let Some(alias) = self.alias(item, "pipeline") {
+                resources.pipelines.push(alias);
+            }
         }
     }
 
@@ -78,17 +99,18 @@ impl Reader<'_> {
     }
 
     fn container_resource(&mut self, item: &Node) -> Option<Container> {
-        self.keys(item, "a container", &[CONTAINER_KEYS, REGISTRY_KEYS]);
+        self.check_keys(item, "a container", &[CONTAINER_KEYS, REGISTRY_KEYS]);
         let alias = self.alias(item, "container")?.to_string();
-        Some(Container { alias, ..self.container(item, field(item, "image").or_else(|| field(item, "repository")))? })
+        let image = field(item, "image").or_else(|| field(item, "repository"));
+        Some(Container { alias, ..self.container(item, image)? })
     }
 
-    /// An alias, an image, or a mapping.
+    /// Reads a job's container or service, which is written as an alias, an image or a mapping.
     pub(super) fn job_container(&mut self, node: &Node) -> Option<Container> {
         if node.entries().is_none() {
             return self.container(node, Some(node));
         }
-        self.keys(node, "a container", &[CONTAINER_KEYS, &["alias"]]);
+        self.check_keys(node, "a container", &[CONTAINER_KEYS, &["alias"]]);
         self.container(node, field(node, "image").or_else(|| field(node, "alias")))
     }
 

@@ -2,9 +2,10 @@
 
 use pipewright_source::{Diagnostic, Diagnostics};
 
+use super::graph::{Links, UnitKind};
 use super::{Reader, field, is_incomplete};
 use crate::template::Expanded;
-use crate::{Job, Node, Pipeline, Pool, Stage, Unit};
+use crate::{Node, Pipeline, Pool, Stage, Unit};
 
 pub(super) const KEYS: &[&str] = &[
     "name",
@@ -46,27 +47,29 @@ pub(super) const STAGE_KEYS: &[&str] = &[
     "templateContext",
 ];
 
-pub(crate) fn read(Expanded { document, open_ended, guessed }: Expanded, diagnostics: &mut Diagnostics) -> Pipeline {
-    let mut reader = Reader { diagnostics, call: None, open_ended, guessed, lost_an_item: false, repositories: None };
+const LOCK_BEHAVIORS: &[&str] = &["sequential", "runLatest"];
+
+pub(crate) fn read(expanded: Expanded, diagnostics: &mut Diagnostics) -> Pipeline {
+    let Expanded { document, may_be_template, speculative } = expanded;
+    let mut reader = Reader {
+        diagnostics,
+        call: None,
+        may_be_template,
+        speculative,
+        has_unreadable_item: false,
+        repositories: None,
+    };
     let root = &document;
     let body = reader.body(root);
     let resources = reader.resources(root);
     let pool = reader.pool(root).unwrap_or_default();
     let variables = reader.variables(root);
-    reader.choice(root, "lockBehavior", &["sequential", "runLatest"]);
-    let stages = body.map_or_else(Vec::new, |(key, body)| {
-        reader.within(body, |reader| match key.key() {
-            "stages" => reader.stages(body, &pool),
-            "steps" => {
-                let job = reader.job(root, reader.implied("Job", key), &pool);
-                vec![reader.implied_stage(key, vec![job])]
-            }
-            _ => {
-                let jobs = reader.jobs(Some(body), &pool);
-                vec![reader.implied_stage(key, jobs)]
-            }
-        })
-    });
+    // The value is checked, but the model has no use for it.
+    reader.choice(root, "lockBehavior", LOCK_BEHAVIORS);
+    let stages = match body {
+        Some((key, body)) => reader.with_origin_of(body, |reader| reader.body_as_stages(root, key, body, &pool)),
+        None => Vec::new(),
+    };
     Pipeline {
         name: reader.text_field(root, "name"),
         triggers: reader.triggers(root),
@@ -74,65 +77,87 @@ pub(crate) fn read(Expanded { document, open_ended, guessed }: Expanded, diagnos
         variables,
         stages,
         has_stages: root.get("stages").is_some(),
-        is_template: open_ended,
-        is_partial: open_ended || guessed || reader.lost_an_item,
+        is_template: may_be_template,
+        is_partial: may_be_template || speculative || reader.has_unreadable_item,
         document,
     }
 }
 
 impl Reader<'_> {
+    /// Checks the root's keys, and returns its entry for `stages`, `jobs`, `phases` or `steps`.
     fn body<'n>(&mut self, root: &'n Node) -> Option<&'n (Node, Node)> {
         let mut bodies = self.entries(root).filter(|(key, _)| BODIES.contains(&key.key()));
-        let (body, errors) = (bodies.next(), self.diagnostics.len());
-        let has_steps = body.is_none_or(|(key, _)| key.key() == "steps");
-        self.keys(root, "a pipeline", &[BODIES, KEYS, if has_steps { JOB_KEYS } else { &[] }]);
-        match (body, bodies.next()) {
-            (Some((first, _)), Some((second, _))) => {
-                let error =
-                    Diagnostic::error(format!("a pipeline cannot have both `{}` and `{}`", first.key(), second.key()));
-                self.report(
-                    error.at(&second.span).help("stages hold jobs, and jobs hold steps: check the indentation"),
-                );
-            }
-            _ if self.open_ended || self.guessed || is_incomplete(root) || self.diagnostics.len() > errors => {}
-            (None, _) => {
+        let body = bodies.next();
+        let reported_before = self.diagnostics.len();
+        let allows_job_keys = body.is_none_or(|(key, _)| key.key() == "steps");
+        self.check_keys(root, "a pipeline", &[BODIES, KEYS, if allows_job_keys { JOB_KEYS } else { &[] }]);
+        let has_wrong_key = self.diagnostics.len() > reported_before;
+
+        if let Some((first, _)) = body
+            && let Some((second, _)) = bodies.next()
+        {
+            let error =
+                Diagnostic::error(format!("a pipeline cannot have both `{}` and `{}`", first.key(), second.key()));
+            self.report(error.at(&second.span).help("stages hold jobs, and jobs hold steps: check the indentation"));
+            return body;
+        }
+        // In these cases a body that is missing or empty may be misspelt, or may be there in a real run.
+        if self.may_be_template || self.speculative || is_incomplete(root) || has_wrong_key {
+            return body;
+        }
+        match body {
+            None => {
                 let error = Diagnostic::error("the pipeline has nothing to run").at(&root.span);
                 self.report(error.help("add `steps`, `jobs`, `stages` or `extends`"));
             }
-            (Some((key, body)), _) if key.key() != "steps" && body.is_empty() => {
-                self.report(
-                    Diagnostic::error(format!("`{}` is empty, so there is nothing to run", key.key())).at(&key.span),
-                );
+            Some((key, list)) if key.key() != "steps" && list.is_empty() => {
+                let message = format!("`{}` is empty, so there is nothing to run", key.key());
+                self.report(Diagnostic::error(message).at(&key.span));
             }
-            _ => {}
+            Some(_) => {}
         }
         body
     }
 
-    fn implied(&self, name: &str, key: &Node) -> Unit {
-        let (display_name, condition, origin) = (None, None, self.origin(key));
-        Unit { name: name.into(), display_name, depends_on: Vec::new(), condition, variables: Vec::new(), origin }
+    /// Reads the body under `key`, and wraps it in the job and stage that Azure implies if they are not written.
+    fn body_as_stages(&mut self, root: &Node, key: &Node, body: &Node, pool: &Pool) -> Vec<Stage> {
+        let jobs = match key.key() {
+            "stages" => return self.stages(body, pool),
+            "steps" => vec![self.job(root, self.implied_unit("Job", key), pool)],
+            _ => self.jobs(Some(body), pool),
+        };
+        vec![Stage { unit: self.implied_unit("__default", key), is_manual: false, jobs }]
     }
 
-    fn implied_stage(&self, key: &Node, jobs: Vec<Job>) -> Stage {
-        Stage { unit: self.implied("__default", key), is_manual: false, jobs }
+    fn implied_unit(&self, name: &str, key: &Node) -> Unit {
+        Unit {
+            name: name.into(),
+            display_name: None,
+            depends_on: Vec::new(),
+            condition: None,
+            variables: Vec::new(),
+            origin: self.origin(key),
+        }
     }
 
     fn stages(&mut self, list: &Node, pool: &Pool) -> Vec<Stage> {
         let nodes = self.list(Some(list));
-        let read = |this: &mut Self, node: &Node| {
-            this.kind(node, "a stage", &["stage"])?;
-            this.keys(node, "a stage", &[STAGE_KEYS]);
-            this.choice(node, "lockBehavior", &["sequential", "runLatest"]);
-            this.flag(node, "isSkippable");
-            let (unit, links) = this.unit(node, "stage");
-            let is_manual = this.choice(node, "trigger", &["manual", "automatic"]) == Some("manual");
-            let pool = this.pool(node).unwrap_or_else(|| pool.clone());
-            Some((Stage { unit, is_manual, jobs: this.jobs(field(node, "jobs"), &pool) }, links))
-        };
         let (mut stages, links): (Vec<_>, Vec<_>) =
-            nodes.iter().filter_map(|node| self.within(node, |this| read(this, node))).unzip();
-        self.link("Stage", stages.iter_mut().map(|stage| &mut stage.unit).collect(), &links, nodes);
+            nodes.iter().filter_map(|node| self.with_origin_of(node, |this| this.stage(node, pool))).unzip();
+        self.link(UnitKind::Stage, stages.iter_mut().map(|stage| &mut stage.unit).collect(), &links, nodes);
         stages
+    }
+
+    fn stage(&mut self, node: &Node, inherited: &Pool) -> Option<(Stage, Links)> {
+        self.item_kind(node, "a stage", &["stage"])?;
+        self.check_keys(node, "a stage", &[STAGE_KEYS]);
+        // These two values are checked, but the model has no use for them.
+        self.choice(node, "lockBehavior", LOCK_BEHAVIORS);
+        self.flag(node, "isSkippable");
+        let (unit, links) = self.unit(node, "stage");
+        let is_manual = self.choice(node, "trigger", &["manual", "automatic"]) == Some("manual");
+        let pool = self.pool(node).unwrap_or_else(|| inherited.clone());
+        let jobs = self.jobs(field(node, "jobs"), &pool);
+        Some((Stage { unit, is_manual, jobs }, links))
     }
 }

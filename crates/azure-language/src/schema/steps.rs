@@ -37,27 +37,36 @@ const MAX_RETRIES: u32 = 10;
 impl Reader<'_> {
     pub(super) fn steps(&mut self, owner: &Node) -> Vec<Step> {
         let nodes = self.list(field(owner, "steps"));
-        let steps: Vec<_> = nodes.iter().filter_map(|node| self.within(node, |this| this.step(node))).collect();
-        let mut named = HashMap::new();
-        for (step, name) in steps.iter().filter_map(|step| Some((step, step.name.as_ref()?))) {
-            if let Some(first) = named.insert(name.to_lowercase(), name).filter(|_| !self.guessed) {
-                let error =
-                    Diagnostic::error(format!("this job already has a step named `{}`", &**name)).at(&name.span);
-                let error = error.related(&first.span, "the other is here").help("give each a name of its own");
-                self.diagnostics.push(step.origin.explain(error));
-            }
+        let steps: Vec<_> = nodes.iter().filter_map(|node| self.with_origin_of(node, |this| this.step(node))).collect();
+        if !self.speculative {
+            self.check_unique_names(&steps);
         }
         steps
     }
 
+    fn check_unique_names(&mut self, steps: &[Step]) {
+        let mut named = HashMap::new();
+        for step in steps {
+            let Some(name) = &step.name else { continue };
+            let earlier = named.insert(name.to_lowercase(), name);
+            if let Some(earlier) = earlier {
+                let error =
+                    Diagnostic::error(format!("this job already has a step named `{}`", &**name)).at(&name.span);
+                let error = error.related(&earlier.span, "the other is here").help("give each a name of its own");
+                self.diagnostics.push(step.origin.explain(error));
+            }
+        }
+    }
+
     fn step(&mut self, node: &Node) -> Option<Step> {
-        let kind = self.kind(node, "a step", KINDS)?;
-        let own = shortcut_of(node).map_or(&["inputs"][..], |shortcut| shortcut.keys);
-        self.keys(node, &format!("a `{kind}` step"), &[&[kind], own, COMMON_KEYS]);
-        let normal = as_task(node);
-        let mut inputs = self.pairs(field(&normal, "inputs"));
-        let task = normal.get("task")?;
-        let task = self.text(&if task.is_unknown() { task.with("Unknown@0".into()) } else { task.clone() })?;
+        let kind = self.item_kind(node, "a step", KINDS)?;
+        let own_keys = shortcut_of(node).map_or(&["inputs"][..], |shortcut| shortcut.keys);
+        self.check_keys(node, &format!("a `{kind}` step"), &[&[kind], own_keys, COMMON_KEYS]);
+        let task_form = as_task(node);
+        let mut inputs = self.pairs(field(&task_form, "inputs"));
+        let task = task_form.get("task")?;
+        // A task whose name is unknown gets a placeholder, so that the rest of its step is still checked.
+        let task = if task.is_unknown() { Text::new("Unknown@0", &task.span) } else { self.text(task)? };
         let action = match &*task {
             CHECKOUT_TASK => self.checkout(&inputs),
             DOWNLOAD_TASK => download(task, &mut inputs),
@@ -66,7 +75,7 @@ impl Reader<'_> {
         Some(Step {
             name: self.identifier(node, "name", "step"),
             display_name: self.text_field(node, "displayName"),
-            condition: self.condition(node, true),
+            condition: self.step_condition(node),
             enabled: self.flag(node, "enabled").unwrap_or(true),
             continue_on_error: self.flag(node, "continueOnError").unwrap_or(false),
             env: self.pairs(field(node, "env")),
@@ -87,7 +96,9 @@ impl Reader<'_> {
     }
 
     fn checkout(&mut self, inputs: &[(Text, Text)]) -> Action {
-        if let (Some(alias), Some(known)) = (find(inputs, "repository"), &self.repositories) {
+        if let Some(alias) = find_input(inputs, "repository")
+            && let Some(known) = &self.repositories
+        {
             let known = || known.iter().map(|alias| &**alias).chain(["self", "none"]);
             if !alias.contains("://") && !known().any(|known| known.eq_ignore_ascii_case(alias)) {
                 let error = Diagnostic::error(format!("there is no repository `{}`", &**alias)).at(&alias.span);
@@ -102,36 +113,46 @@ impl Reader<'_> {
         if node.entries().is_none() {
             return StepTarget { container: self.text(node), ..StepTarget::default() };
         }
-        self.keys(node, "a target", &[&["container", "commands", "settableVariables"]]);
-        let settable = field(node, "settableVariables");
+        self.check_keys(node, "a target", &[&["container", "commands", "settableVariables"]]);
         StepTarget {
             container: self.text_field(node, "container"),
             restricts_commands: self.choice(node, "commands", &["any", "restricted"]) == Some("restricted"),
-            settable_variables: settable
-                .map(|it| self.texts(Some(it).filter(|it| !it.key().eq_ignore_ascii_case("none")))),
+            settable_variables: self.settable_variables(node),
         }
+    }
+
+    fn settable_variables(&mut self, target: &Node) -> Option<Vec<Text>> {
+        let names = field(target, "settableVariables")?;
+        if names.key().eq_ignore_ascii_case("none") {
+            return Some(Vec::new());
+        }
+        Some(self.texts(Some(names)))
     }
 }
 
-fn find<'a>(inputs: &'a [(Text, Text)], name: &str) -> Option<&'a Text> {
+fn find_input<'a>(inputs: &'a [(Text, Text)], name: &str) -> Option<&'a Text> {
     inputs.iter().find(|(known, _)| &**known == name).map(|(_, value)| value)
 }
 
-/// `download:` is DownloadPipelineArtifact, into a folder for the source and one for the artifact.
+/// Rewrites `download:` as the task DownloadPipelineArtifact.
+///
+/// The files go to `$(Pipeline.Workspace)`, below a folder for the other pipeline's alias and one for the artifact's
+/// name, where the step gives them.
 fn download(task: Text, inputs: &mut Vec<(Text, Text)>) -> Action {
     let text = |value: &str| Text { value: value.into(), span: task.span.clone() };
-    let alias = find(inputs, "alias").map_or("current", |alias| alias).to_string();
+    let alias = find_input(inputs, "alias").map_or("current", |alias| alias).to_string();
     if alias.eq_ignore_ascii_case("none") {
         return Action::NoDownload;
     }
     inputs.retain(|(name, _)| &**name != "alias");
     let mut path = "$(Pipeline.Workspace)".to_string();
     if !alias.eq_ignore_ascii_case("current") {
-        path.extend(["/", &alias]);
-        inputs.extend([(text("source"), text("specific")), (text("pipeline"), text(&alias))]);
+        path = format!("{path}/{alias}");
+        inputs.push((text("source"), text("specific")));
+        inputs.push((text("pipeline"), text(&alias)));
     }
-    if let Some(artifact) = find(inputs, "artifact").filter(|artifact| !artifact.is_empty()) {
-        path.extend(["/", artifact]);
+    if let Some(artifact) = find_input(inputs, "artifact").filter(|artifact| !artifact.is_empty()) {
+        path = format!("{path}/{}", &**artifact);
     }
     inputs.push((text("path"), text(&path)));
     Action::Task(text("DownloadPipelineArtifact@2"))

@@ -18,6 +18,7 @@ impl Reader<'_> {
 
     fn trigger(&mut self, node: &Node, what: &str, own_keys: &[&str]) -> Trigger {
         let span = node.span.clone();
+        // The short form is `none`, one branch or a list of branches.
         if node.entries().is_none() {
             let include = self.texts(Some(node));
             let is_off = matches!(&include[..], [only] if only.eq_ignore_ascii_case("none")) || include.is_empty();
@@ -33,7 +34,7 @@ impl Reader<'_> {
                 span,
             };
         }
-        self.keys(node, what, &[&["branches", "paths"], own_keys]);
+        self.check_keys(node, what, &[&["branches", "paths"], own_keys]);
         Trigger {
             is_off: false,
             branches: self.filter(node, "branches"),
@@ -52,22 +53,22 @@ impl Reader<'_> {
         if node.items().is_some() {
             return Some(Filter { include: self.texts(Some(node)), exclude: Vec::new(), span });
         }
-        self.keys(node, &format!("`{key}`"), &[&["include", "exclude"]]);
+        self.check_keys(node, &format!("`{key}`"), &[&["include", "exclude"]]);
         Some(Filter { include: self.texts(field(node, "include")), exclude: self.texts(field(node, "exclude")), span })
     }
 
     fn schedule(&mut self, node: &Node) -> Option<Schedule> {
-        self.keys(node, "a schedule", &[&["cron", "displayName", "branches", "always", "batch"]]);
+        self.check_keys(node, "a schedule", &[&["cron", "displayName", "branches", "always", "batch"]]);
         if node.entries().is_some() && node.get("cron").is_none() {
             self.report(Diagnostic::error("a schedule needs a `cron`").at(&node.span));
         }
         let cron = self.text_field(node, "cron")?;
-        let fault = match cron.split_whitespace().count() {
+        let problem = match cron.split_whitespace().count() {
             5 => cron.parse::<croner::Cron>().err().map(|error| error.to_string()),
             count => Some(format!("it has {count} fields")),
         };
-        if let Some(fault) = fault {
-            let error = Diagnostic::error(format!("`{}` is not a schedule: {fault}", &*cron)).at(&cron.span);
+        if let Some(problem) = problem {
+            let error = Diagnostic::error(format!("`{}` is not a schedule: {problem}", &*cron)).at(&cron.span);
             self.report(error.help("write five fields: minute, hour, day of the month, month, day of the week"));
         }
         Some(Schedule {

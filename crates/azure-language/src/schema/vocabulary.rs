@@ -3,6 +3,8 @@
 use super::{deployment, jobs, resources, root, steps};
 use crate::shortcuts::SHORTCUTS;
 
+/// Returns the keys that a mapping may have.
+///
 /// `path` is the keys around the mapping, outermost first. `first` is the mapping's first key, if it has one yet.
 pub fn keys(path: &[&str], first: Option<&str>) -> Vec<&'static str> {
     let lists: &[&[&str]] = match (path, first) {
@@ -21,7 +23,8 @@ pub fn keys(path: &[&str], first: Option<&str>) -> Vec<&'static str> {
         ([.., "queue"], _) => &[jobs::QUEUE_KEYS],
         ([.., "steps"], None) => &[steps::KINDS, &["template"]],
         ([.., "steps"], Some(kind)) => {
-            &[SHORTCUTS.iter().find(|it| it.key == kind).map_or(&["inputs"], |it| it.keys), steps::COMMON_KEYS]
+            let shortcut = SHORTCUTS.iter().find(|shortcut| shortcut.key == kind);
+            &[shortcut.map_or(&["inputs"], |shortcut| shortcut.keys), steps::COMMON_KEYS]
         }
         ([.., "steps", "target"], _) => &[&["container", "commands", "settableVariables"]],
         ([.., "variables"], None | Some("name")) => &[&["name", "value", "readonly", "group", "template"]],

@@ -1,88 +1,106 @@
-//! The first pass over a file: its expressions and directives give way to values. Results are never parsed again.
+//! The first pass over a file, which replaces its expressions and directives with values.
+//!
+//! A result is never parsed again, so text that holds `${{` stays text.
+
+use std::collections::HashSet;
 
 use pipewright_source::{Diagnostic, Span};
 
-use super::syntax::{Code, Key, Part, Syntax, repeated_keys};
-use super::{Expander, Place};
+use super::duplicates::duplicate_keys;
+use super::syntax::{Key, SpannedExpression, Syntax, TextPart};
+use super::{Expander, Section};
 use crate::expression::EvaluationError;
 use crate::{Node, Value, limits};
 
-/// Where a run of `if`, `elseif` and `else` stands.
+/// The state of a chain of `if`, `elseif` and `else`.
 #[derive(Clone, Copy, PartialEq)]
-enum Branches {
-    None,
-    Open,
+enum IfChain {
+    /// There is no `if` for an `elseif` or `else` to continue.
+    Closed,
+    /// No condition of the chain has held yet.
+    Pending,
+    /// A branch has been taken, so the rest are skipped.
     Taken,
 }
 
 impl Expander<'_> {
-    pub(super) fn evaluate(&mut self, syntax: &Syntax, place: Place) -> Node {
-        let scoped = matches!(place, Place::Stage | Place::Job);
-        self.scope.variables.extend(scoped.then(Default::default));
-        let node = self.evaluate_in_scope(syntax, place);
-        if scoped {
+    pub(super) fn evaluate(&mut self, syntax: &Syntax, section: Section) -> Node {
+        let has_own_variables = matches!(section, Section::Stage | Section::Job);
+        if has_own_variables {
+            self.scope.variables.push(Default::default());
+        }
+        let node = self.evaluate_in_scope(syntax, section);
+        if has_own_variables {
             self.scope.variables.pop();
         }
         if node.depth() > limits::NESTING {
             let message = format!("this expands to a value nested deeper than the limit of {}", limits::NESTING);
             self.stop(Diagnostic::error(message).at(&node.span));
-            return node.with(Value::Unknown);
+            return node.with_value(Value::Unknown);
         }
         node
     }
 
-    fn evaluate_in_scope(&mut self, syntax: &Syntax, place: Place) -> Node {
+    fn evaluate_in_scope(&mut self, syntax: &Syntax, section: Section) -> Node {
         let node = match syntax {
-            Syntax::Literal(node) if self.spend(node.weight(), &node.span) => node.clone(),
-            Syntax::Literal(node) => node.with(Value::Unknown),
-            Syntax::Whole(code) => {
-                let value = self.value(code);
-                Node::new(if self.spend(value.weight(), &code.span) { value } else { Value::Unknown }, &code.span)
+            Syntax::Literal(node) => {
+                let within_budget = self.spend(node.expanded_size(), &node.span);
+                if within_budget { node.clone() } else { node.with_value(Value::Unknown) }
+            }
+            Syntax::Whole(spanned) => {
+                let value = self.value(spanned);
+                let within_budget = self.spend(value.expanded_size(), &spanned.span);
+                Node::new(if within_budget { value } else { Value::Unknown }, &spanned.span)
             }
             Syntax::Text(span, parts) => Node::new(self.interpolate(parts, span), span),
             Syntax::List(span, items) => {
                 let mut out = Vec::with_capacity(items.len());
-                self.items(items, place, &mut out);
+                self.items(items, section, &mut out);
                 self.spend(limits::VALUE_BYTES, span);
                 return Node::new(Value::array(out), span);
             }
             Syntax::Map(span, entries) => {
                 let mut out = Vec::with_capacity(entries.len());
-                self.entries(entries, place, &mut out);
+                self.entries(entries, section, &mut out);
                 self.spend(limits::VALUE_BYTES, span);
                 return self.mapping(out, span);
             }
         };
-        if place == Place::Variables { self.declare(&node) } else { node }
+        // A list or mapping with expressions has declared its variables one by one, and has returned above.
+        if section == Section::Variables { self.declare_variables(&node) } else { node }
     }
 
-    pub(super) fn mapping(&mut self, mut entries: Vec<(Node, Node)>, span: &Span) -> Node {
-        let mut errors = Vec::new();
-        let (repeated, mut position) = (repeated_keys(&entries, |error| errors.push(error)), 0..);
-        if !self.guessed {
-            errors.into_iter().for_each(|error| self.report(error));
+    /// Builds a mapping from expanded entries. Of several entries with the same key, only the first is kept.
+    pub(super) fn mapping(&mut self, entries: Vec<(Node, Node)>, span: &Span) -> Node {
+        let mut dropped = HashSet::new();
+        for duplicate in duplicate_keys(&entries) {
+            dropped.insert(duplicate.index);
+            if !self.speculative {
+                self.report(duplicate.error());
+            }
         }
-        entries.retain(|_| position.next().is_some_and(|at| repeated.binary_search(&at).is_err()));
-        Node::new(Value::object(entries), span)
+        let kept = entries.into_iter().enumerate().filter(|(index, _)| !dropped.contains(index));
+        Node::new(Value::object(kept.map(|(_, entry)| entry).collect()), span)
     }
 
-    fn value(&mut self, code: &Code) -> Value {
-        code.expression.evaluate(&self.scope).unwrap_or_else(|error| self.fail(&error, &code.span))
+    fn value(&mut self, spanned: &SpannedExpression) -> Value {
+        spanned.expression.evaluate(&self.scope).unwrap_or_else(|error| self.fail(&error, &spanned.span))
     }
 
-    fn interpolate(&mut self, parts: &[Part], span: &Span) -> Value {
-        let (mut whole, mut known) = (String::new(), true);
+    fn interpolate(&mut self, parts: &[TextPart], span: &Span) -> Value {
+        let mut whole = String::new();
+        let mut known = true;
         for part in parts {
             match part {
-                Part::Text(text) => whole.push_str(text),
-                Part::Code(code) => {
-                    let value = self.value(code);
+                TextPart::Text(text) => whole.push_str(text),
+                TextPart::Expression(spanned) => {
+                    let value = self.value(spanned);
                     match value.text() {
                         Some(text) => whole.push_str(&text),
                         None => known = false,
                     }
-                    if value.depth() > 0 {
-                        self.fail(&EvaluationError::NotText(value.describe()), &code.span);
+                    if value.is_collection() {
+                        self.fail(&EvaluationError::NotText(value.describe()), &spanned.span);
                     }
                 }
             }
@@ -90,161 +108,188 @@ impl Expander<'_> {
                 return self.fail(&EvaluationError::TooLong, span);
             }
         }
-        if self.spend(limits::VALUE_BYTES + whole.len(), span) && known { whole.into() } else { Value::Unknown }
+        let within_budget = self.spend(limits::VALUE_BYTES + whole.len(), span);
+        if within_budget && known { whole.into() } else { Value::Unknown }
     }
 
     /// Calls `body` as often as a directive says: never, once, or once for each member.
-    fn direct(&mut self, key: &Key, branches: &mut Branches, body: &mut dyn FnMut(&mut Self)) {
-        let condition = match key {
+    fn run_directive(&mut self, key: &Key, chain: &mut IfChain, body: &mut dyn FnMut(&mut Self)) {
+        match key {
             Key::Name(_) | Key::Insert => {
-                *branches = Branches::None;
-                return body(self);
+                *chain = IfChain::Closed;
+                body(self);
             }
             Key::Each(name, source) => {
-                *branches = Branches::None;
-                return self.each(name, source, body);
+                *chain = IfChain::Closed;
+                self.each(name, source, body);
             }
-            Key::ElseIf(Code { span, .. }) | Key::Else(span) if *branches == Branches::None => {
+            Key::ElseIf(SpannedExpression { span, .. }) | Key::Else(span) if *chain == IfChain::Closed => {
                 let error = Diagnostic::error("this branch follows no `${{ if }}`").at(span);
-                return self
-                    .report(error.help("put it after an `if` in the same list or mapping, at the same indentation"));
+                self.report(error.help("put it after an `if` in the same list or mapping, at the same indentation"));
             }
-            Key::If(condition) => {
-                *branches = Branches::Open;
-                Some(condition)
+            Key::ElseIf(_) if *chain == IfChain::Taken => {}
+            Key::If(condition) | Key::ElseIf(condition) => {
+                if self.holds(condition) {
+                    *chain = IfChain::Taken;
+                    body(self);
+                } else {
+                    *chain = IfChain::Pending;
+                }
             }
-            Key::ElseIf(condition) => Some(condition),
-            Key::Else(_) => None,
-        };
-
-        if *branches == Branches::Open && condition.is_none_or(|code| self.holds(code)) {
-            *branches = Branches::Taken;
-            body(self);
-        }
-        if condition.is_none() {
-            *branches = Branches::None;
+            Key::Else(_) => {
+                if *chain == IfChain::Pending {
+                    body(self);
+                }
+                *chain = IfChain::Closed;
+            }
         }
     }
 
     /// A condition that is unknown counts as true, so that what it guards is still checked.
-    fn holds(&mut self, condition: &Code) -> bool {
+    fn holds(&mut self, condition: &SpannedExpression) -> bool {
         let truth = self.value(condition).truth();
-        self.guessed |= truth.is_none();
+        if truth.is_none() {
+            self.speculative = true;
+        }
         truth.unwrap_or(true)
     }
 
-    fn each(&mut self, name: &str, source: &Code, body: &mut dyn FnMut(&mut Self)) {
-        let mut turn = |this: &mut Self, member: Value| {
-            this.scope.frame.loops.push((name.into(), member));
-            body(this);
-            this.scope.frame.loops.pop();
-            this.spend(limits::VALUE_BYTES, &source.span)
-        };
-        let pair = |(key, value): &(Node, Node)| {
-            Value::object(vec![(key.with("key".into()), key.clone()), (key.with("value".into()), value.clone())])
-        };
-        match self.value(source) {
-            Value::Array(array) => _ = array.members.iter().all(|item| turn(self, item.value.clone())),
-            Value::Object(object) => _ = object.members.iter().all(|entry| turn(self, pair(entry))),
-            Value::Unknown => _ = turn(self, Value::Unknown),
-            blank if blank.is_blank() => {}
+    fn each(&mut self, name: &str, source: &SpannedExpression, body: &mut dyn FnMut(&mut Self)) {
+        let collection = self.value(source);
+        let members: Box<dyn Iterator<Item = Value>> = match &collection {
+            Value::Array(array) => Box::new(array.members.iter().map(|item| item.value.clone())),
+            Value::Object(object) => Box::new(object.members.iter().map(key_value_pair)),
+            // The body is expanded once, so that it is still checked.
+            Value::Unknown => Box::new(std::iter::once(Value::Unknown)),
+            blank if blank.is_blank() => return,
             other => {
                 let error = Diagnostic::error(format!("`each` needs a list or a mapping, not {}", other.describe()));
                 self.report(error.at(&source.span).help("use `split` to make a list of text"));
+                return;
+            }
+        };
+        for member in members {
+            self.scope.frame.loops.push((name.into(), member));
+            body(self);
+            self.scope.frame.loops.pop();
+            // Each turn is charged, so that nested loops that produce nothing still reach the limit.
+            let within_budget = self.spend(limits::VALUE_BYTES, &source.span);
+            if !within_budget {
+                break;
             }
         }
     }
 
-    fn items(&mut self, items: &[Syntax], place: Place, out: &mut Vec<Node>) {
-        let mut branches = Branches::None;
+    /// Expands the items of a list, and appends the results to `out`.
+    fn items(&mut self, items: &[Syntax], section: Section, out: &mut Vec<Node>) {
+        let mut chain = IfChain::Closed;
         for item in items {
+            if self.stopped {
+                return;
+            }
             match item {
-                _ if self.stopped => return,
                 Syntax::Map(_, entries) if entries.iter().all(|(key, body)| yields_items(key, body)) => {
                     for (key, body) in entries {
-                        self.direct(key, &mut branches, &mut |this| match body {
-                            Syntax::List(_, items) => this.items(items, place, out),
-                            Syntax::Map(..) => this.items(std::slice::from_ref(body), place, out),
-                            body => this.item(body, true, place, out),
+                        self.run_directive(key, &mut chain, &mut |this| match body {
+                            Syntax::List(_, items) => this.items(items, section, out),
+                            Syntax::Map(..) => this.items(std::slice::from_ref(body), section, out),
+                            body => this.splice_items(body, section, out),
                         });
                     }
                 }
                 // Here the directives choose one item's keys, and there is no item if they choose none.
                 Syntax::Map(span, entries) if entries.iter().all(|(key, _)| is_branch(key)) => {
                     let mut chosen = Vec::new();
-                    self.entries_after(&mut branches, entries, place.item(), &mut chosen);
+                    self.entries_in_chain(&mut chain, entries, section.item(), &mut chosen);
                     if !chosen.is_empty() {
                         let item = self.mapping(chosen, span);
-                        self.add_item(item, place, out);
+                        self.add_item(item, section, out);
                     }
                 }
-                item => self.item(item, matches!(item, Syntax::Whole(_)), place, out),
+                Syntax::Whole(_) => self.splice_items(item, section, out),
+                _ => {
+                    let item = self.evaluate(item, section.item());
+                    self.add_item(item, section, out);
+                }
             }
         }
     }
 
-    fn item(&mut self, syntax: &Syntax, splice: bool, place: Place, out: &mut Vec<Node>) {
-        let node = self.evaluate(syntax, place.item());
-        match node.items() {
-            Some(items) if splice => items.iter().for_each(|item| self.add_item(item.or_at(&node.span), place, out)),
-            _ if splice && (matches!(node.value, Value::Null) || node.plain && node.is_blank()) => {}
-            _ => self.add_item(node, place, out),
+    /// Appends what an expression or a directive's body gives: each item of a list, nothing for null, or one item.
+    fn splice_items(&mut self, syntax: &Syntax, section: Section, out: &mut Vec<Node>) {
+        let node = self.evaluate(syntax, section.item());
+        let is_absent = matches!(node.value, Value::Null) || (node.unquoted && node.is_blank());
+        if let Some(items) = node.items() {
+            for item in items {
+                self.add_item(item.with_fallback_span(&node.span), section, out);
+            }
+        } else if !is_absent {
+            self.add_item(node, section, out);
         }
     }
 
-    fn add_item(&mut self, item: Node, place: Place, out: &mut Vec<Node>) {
-        if place == Place::Variables { self.declare_item(&item, out) } else { out.push(item) }
+    fn add_item(&mut self, item: Node, section: Section, out: &mut Vec<Node>) {
+        if section == Section::Variables { self.declare_variable(&item, out) } else { out.push(item) }
     }
 
-    pub(super) fn entries(&mut self, entries: &[(Key, Syntax)], place: Place, out: &mut Vec<(Node, Node)>) {
-        self.entries_after(&mut Branches::None, entries, place, out);
+    /// Expands the entries of a mapping, and appends the results to `out`.
+    pub(super) fn entries(&mut self, entries: &[(Key, Syntax)], section: Section, out: &mut Vec<(Node, Node)>) {
+        self.entries_in_chain(&mut IfChain::Closed, entries, section, out);
     }
 
-    fn entries_after(
+    /// Expands entries that may continue an `if` chain which began in an earlier item of the enclosing list.
+    fn entries_in_chain(
         &mut self,
-        branches: &mut Branches,
+        chain: &mut IfChain,
         entries: &[(Key, Syntax)],
-        place: Place,
+        section: Section,
         out: &mut Vec<(Node, Node)>,
     ) {
         for (key, value) in entries {
+            if self.stopped {
+                return;
+            }
             match key {
-                _ if self.stopped => return,
                 Key::Name(name) => {
                     let name = self.key(name);
-                    let value = self.evaluate(value, place.under(name.key()));
-                    if place == Place::Variables {
+                    let value = self.evaluate(value, section.under(name.key()));
+                    if section == Section::Variables {
                         self.scope.define(&name, &value);
                     }
                     out.push((name, value));
                 }
-                directive => self.direct(directive, branches, &mut |this| this.merge(value, place, out)),
+                directive => self.run_directive(directive, chain, &mut |this| this.merge(value, section, out)),
             }
         }
     }
 
+    /// Expands a key and converts it to a string.
     fn key(&mut self, syntax: &Syntax) -> Node {
-        let key = self.evaluate(syntax, Place::Other);
+        let key = self.evaluate(syntax, Section::Other);
+        if key.as_str().is_some() || key.is_unknown() {
+            return key;
+        }
         match key.text() {
-            _ if key.as_str().is_some() || key.is_unknown() => key.clone(),
-            Some(text) => key.with(text.as_ref().into()),
-            None => key.with(self.fail(&EvaluationError::NotText(key.describe()), &key.span)),
+            Some(text) => key.with_value(text.as_ref().into()),
+            None => key.with_value(self.fail(&EvaluationError::NotText(key.describe()), &key.span)),
         }
     }
 
     /// Adds what a directive guards to the mapping that it stands in.
-    fn merge(&mut self, body: &Syntax, place: Place, out: &mut Vec<(Node, Node)>) {
+    fn merge(&mut self, body: &Syntax, section: Section, out: &mut Vec<(Node, Node)>) {
         if let Syntax::Map(_, entries) = body {
-            return self.entries(entries, place, out);
+            return self.entries(entries, section, out);
         }
-        let node = self.evaluate_in_scope(body, if place == Place::Variables { place } else { Place::Other });
+        let node = self.evaluate_in_scope(body, if section == Section::Variables { section } else { Section::Other });
         match node.entries() {
             Some(entries) => {
                 for (key, value) in entries {
-                    let declares = place.under(key.key()) == Place::Variables;
-                    out.push((key.clone(), if declares { self.declare(value) } else { value.clone() }));
+                    let holds_variables = section.under(key.key()) == Section::Variables;
+                    let value = if holds_variables { self.declare_variables(value) } else { value.clone() };
+                    out.push((key.clone(), value));
                 }
             }
+            // An unknown key marks the mapping as one that could have any keys.
             None if node.is_unknown() => out.push((node.clone(), node)),
             None if node.is_empty() => {}
             None => {
@@ -255,6 +300,10 @@ impl Expander<'_> {
     }
 }
 
+/// Returns the value that a loop over a mapping gives its variable: a mapping with the keys `key` and `value`.
+fn key_value_pair((key, value): &(Node, Node)) -> Value {
+    Value::object(vec![(key.with_value("key".into()), key.clone()), (key.with_value("value".into()), value.clone())])
+}
 fn is_branch(key: &Key) -> bool {
     matches!(key, Key::If(_) | Key::ElseIf(_) | Key::Else(_))
 }

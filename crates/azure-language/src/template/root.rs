@@ -1,74 +1,96 @@
-//! What only the root file has: queue-time parameters, repositories and `extends`.
+//! Expands the root file, and handles what only it has: queue-time parameters, repositories and `extends`.
 
 use std::rc::Rc;
 
 use pipewright_source::{Diagnostic, Diagnostics, Repository, RepositoryKind};
 
-use super::scope::{Address, Frame, Scope};
-use super::{Expanded, Expander, File, Place};
+use super::scope::{FileId, Frame, Scope};
+use super::{Expanded, Expander, ParsedFile, Section};
 use crate::{Input, Node, Purpose, RepositoryResource, Value};
 
 pub(crate) fn expand(input: &Input<'_>, diagnostics: &mut Diagnostics) -> Option<Expanded> {
-    let address = Address { repository: None, path: input.file.into() };
-    let frame = Frame::new(address.clone(), None, 0);
+    let file_id = FileId { repository: None, path: input.file.into() };
+    let frame = Frame::new(file_id.clone(), None, 0);
     let mut expander = Expander {
         input,
         diagnostics,
-        scope: Scope { frame, variables: vec![Default::default()], open_ended: false, spent: 0.into() },
+        scope: Scope { frame, variables: vec![Default::default()], may_be_template: false, spent: 0.into() },
         files: Default::default(),
-        addresses: Default::default(),
+        ids_by_name: Default::default(),
         repositories: Vec::new(),
         stopped: false,
-        guessed: false,
+        speculative: false,
     };
     for (name, value) in &input.variables {
-        expander.scope.define(&Node::unplaced(name.as_str().into()), &Node::unplaced(value.as_str().into()));
+        expander.scope.define(&Node::without_span(name.as_str().into()), &Node::without_span(value.as_str().into()));
     }
-    let file =
-        expander.load(&address, None).map_err(|error| expander.report(Diagnostic::error(error.to_string()))).ok()??;
-    let open_ended = input.purpose == Purpose::Check && may_be_template(&file);
-    expander.scope.open_ended = open_ended;
+    let file = match expander.load(&file_id, None) {
+        Ok(file) => file?,
+        Err(error) => {
+            expander.report(Diagnostic::error(error.to_string()));
+            return None;
+        }
+    };
+    let may_be_template = input.purpose == Purpose::Check && looks_like_template(&file);
+    expander.scope.may_be_template = may_be_template;
     // A template's defaults need not make sense together.
-    expander.guessed = open_ended && !matches!(file.parameters, super::Parameters::Open(None));
+    expander.speculative = may_be_template && !file.parameters.is_absent();
     let arguments = expander.queue_time_arguments(&file);
     expander.bind(&file, arguments);
     let document = expander.pipeline(&file);
-    (!expander.stopped).then_some(Expanded { document, open_ended, guessed: expander.guessed })
+    if expander.stopped {
+        return None;
+    }
+    Some(Expanded { document, may_be_template, speculative: expander.speculative })
 }
 
-fn may_be_template(file: &File) -> bool {
-    let name = file.address.path.rsplit('/').next().unwrap_or_default();
+/// Guesses from a file's name and top-level keys whether it is a template rather than a whole pipeline.
+fn looks_like_template(file: &ParsedFile) -> bool {
+    let name = file.file_id.path.rsplit('/').next().unwrap_or_default();
     let keys: Vec<_> = file.body.iter().filter_map(|(key, _)| key.literal()).collect();
-    let has_parameters = !matches!(file.parameters, super::Parameters::Open(None));
-    let is_entry = ["trigger", "pr", "schedules", "name"].iter().any(|key| keys.contains(key));
-    !crate::recognition::USUAL_NAMES.contains(&name)
-        && !is_entry
-        && (keys.len() <= 1 || has_parameters && !keys.contains(&"pool"))
+    let has_parameters = !file.parameters.is_absent();
+    let has_pipeline_key = ["trigger", "pr", "schedules", "name"].iter().any(|key| keys.contains(key));
+    if crate::recognition::USUAL_NAMES.contains(&name) || has_pipeline_key {
+        return false;
+    }
+    keys.len() <= 1 || (has_parameters && !keys.contains(&"pool"))
 }
 
 impl Expander<'_> {
-    fn pipeline(&mut self, file: &File) -> Node {
+    /// Expands the root file, or a template that it extends.
+    fn pipeline(&mut self, file: &ParsedFile) -> Node {
         let mut entries = Vec::new();
         self.resources_first(file);
-        self.entries(&file.body, Place::Root, &mut entries);
+        self.entries(&file.body, Section::Root, &mut entries);
         let document = self.mapping(entries, &file.span);
         if let Some(resources) = document.get("resources") {
             self.add_repositories(resources);
         }
-        let document = self.include_all(&document, Place::Root);
-        let Some(reference) = document.get("extends") else { return document };
-        let mut entries: Vec<_> =
-            document.entries().into_iter().flatten().filter(|it| it.0.key() != "extends").cloned().collect();
+        let document = self.include_templates(&document, Section::Root);
+        match document.get("extends") {
+            Some(reference) => self.extend(&document, reference),
+            None => document,
+        }
+    }
+
+    /// Replaces the document's `extends` with the top-level entries of the template that it names.
+    fn extend(&mut self, document: &Node, reference: &Node) -> Node {
+        let mut entries = document.entries().unwrap_or_default().to_vec();
+        entries.retain(|(key, _)| key.key() != "extends");
         if reference.get("template").is_none() && !reference.is_unknown() {
             self.report(Diagnostic::error("`extends` needs a `template`").at(&reference.span));
         }
         let base = self.enter(reference, |this, base| (this.pipeline(base), this.scope.frame.call.clone()));
         let Some((base, call)) = base else {
-            entries.push((reference.with("stages".into()), reference.with(Value::Unknown)));
-            return document.with(Value::object(entries));
+            // Unknown stages keep the schema from also reporting that there is nothing to run.
+            entries.push((reference.with_value("stages".into()), reference.with_value(Value::Unknown)));
+            return document.with_value(Value::object(entries));
         };
         for (key, value) in base.entries().into_iter().flatten() {
-            let value = Node { call: value.call.clone().or_else(|| call.clone()), ..value.clone() };
+            let mut value = value.clone();
+            if value.call.is_none() {
+                value.call = call.clone();
+            }
             match entries.iter_mut().find(|(known, _)| known.key() == key.key()) {
                 None => entries.push((key.clone(), value)),
                 Some((_, own)) if key.key() == "resources" => *own = merge_resources(own, &value),
@@ -79,18 +101,18 @@ impl Expander<'_> {
                 }
             }
         }
-        document.with(Value::object(entries))
+        document.with_value(Value::object(entries))
     }
 
     /// Reads `resources` ahead of `variables`, whose templates may come from one of its repositories.
-    fn resources_first(&mut self, file: &File) {
+    fn resources_first(&mut self, file: &ParsedFile) {
         if let Some((_, resources)) = file.body.iter().find(|(key, _)| key.literal() == Some("resources")) {
-            let resources = self.evaluate(resources, Place::Other);
+            let resources = self.evaluate(resources, Section::Other);
             self.add_repositories(&resources);
         }
     }
 
-    /// A later reading of an alias replaces an earlier one.
+    /// Makes the repositories under `resources` available to template paths. An alias that is added again is replaced.
     fn add_repositories(&mut self, resources: &Node) {
         for resource in resources.get("repositories").and_then(|list| list.items()).unwrap_or_default() {
             let field = |key| resource.get(key).and_then(|value| value.text()).filter(|text| !text.is_empty());
@@ -107,9 +129,10 @@ impl Expander<'_> {
         }
     }
 
+    /// Finds a repository by its alias. An unknown alias is reported, unless a template's caller could declare it.
     pub(super) fn repository(&mut self, alias: &str, reference: &Node) -> Option<Rc<Repository>> {
         let found = self.repositories.iter().find(|known| known.alias.eq_ignore_ascii_case(alias)).cloned();
-        if found.is_none() && !self.scope.open_ended {
+        if found.is_none() && !self.scope.may_be_template {
             let error = Diagnostic::error(format!("there is no repository `{alias}`")).at(&reference.span);
             let error = error.help("declare it under `resources.repositories`");
             let error =
@@ -126,11 +149,11 @@ fn merge_resources(own: &Node, base: &Node) -> Node {
     for (kind, list) in base.entries().into_iter().flatten() {
         match kinds.iter_mut().find(|(known, _)| known.key() == kind.key()) {
             Some((_, known)) => {
-                *known =
-                    known.with(Value::array([known.items(), list.items()].map(Option::unwrap_or_default).concat()));
+                let joined = [known.items().unwrap_or_default(), list.items().unwrap_or_default()].concat();
+                *known = known.with_value(Value::array(joined));
             }
             None => kinds.push((kind.clone(), list.clone())),
         }
     }
-    own.with(Value::object(kinds))
+    own.with_value(Value::object(kinds))
 }

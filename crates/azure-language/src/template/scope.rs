@@ -8,31 +8,38 @@ use indexmap::IndexMap;
 use pipewright_source::Repository;
 
 use crate::expression::{Context, EvaluationError, index};
-use crate::origin::Call;
+use crate::origin::TemplateCall;
 use crate::{Node, Value, limits};
 
-/// A file, by its repository and its path there. No repository means the project's own.
+/// Identifies a file by its repository and its path there. The project's own repository is `None`.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Address {
+pub(super) struct FileId {
     pub repository: Option<Rc<Repository>>,
     pub path: String,
 }
 
-/// One use of one file.
+/// The state of one use of one file, like the stack frame of a function call.
 pub(super) struct Frame {
-    pub address: Address,
-    pub call: Option<Arc<Call>>,
+    pub file_id: FileId,
+    pub call: Option<Arc<TemplateCall>>,
     pub depth: usize,
     pub parameters: Value,
-    /// What reading an undeclared parameter gives. Nothing makes it an error.
+    /// The value of a parameter that is not declared. `None` makes reading one an error.
     pub undeclared: Option<Value>,
+    /// The variables of the enclosing `each` loops and their values, outermost first.
     pub loops: Vec<(String, Value)>,
 }
 
 impl Frame {
-    pub fn new(address: Address, call: Option<Arc<Call>>, depth: usize) -> Self {
-        let (parameters, undeclared) = (Value::object(Vec::new()), Some(Value::Null));
-        Self { address, call, depth, parameters, undeclared, loops: Vec::new() }
+    pub fn new(file_id: FileId, call: Option<Arc<TemplateCall>>, depth: usize) -> Self {
+        Self {
+            file_id,
+            call,
+            depth,
+            parameters: Value::object(Vec::new()),
+            undeclared: Some(Value::Null),
+            loops: Vec::new(),
+        }
     }
 }
 
@@ -41,16 +48,18 @@ pub(super) struct Scope {
     /// The static variables of the pipeline, the stage and the job, by their names in lower case.
     pub variables: Vec<IndexMap<String, (Node, Node)>>,
     /// Whether the root file may be a template, whose caller could define anything.
-    pub open_ended: bool,
+    pub may_be_template: bool,
+    /// How much of the budget, [`limits::EXPANDED_BYTES`], has been used.
     pub spent: Cell<usize>,
 }
 
 impl Scope {
+    /// Defines a variable in the innermost scope. Variables are text, so a list or a mapping becomes unknown.
     pub fn define(&mut self, name: &Node, value: &Node) {
-        if let (Some(level), Some(key)) = (self.variables.last_mut(), name.text()) {
-            let text = value.text().map_or(Value::Unknown, |text| text.as_ref().into());
-            level.insert(key.to_lowercase(), (name.with(key.as_ref().into()), value.with(text)));
-        }
+        let Some(innermost) = self.variables.last_mut() else { return };
+        let Some(key) = name.text() else { return };
+        let text = value.text().map_or(Value::Unknown, |text| text.as_ref().into());
+        innermost.insert(key.to_lowercase(), (name.with_value(key.as_ref().into()), value.with_value(text)));
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -64,9 +73,11 @@ impl Context for Scope {
             return Ok(self.frame.parameters.clone());
         }
         if name.eq_ignore_ascii_case("variables") {
+            // Inner scopes come later, so their variables replace outer ones of the same name.
             let visible: IndexMap<_, _> = self.variables.iter().flatten().collect();
             let all = Value::object(visible.into_values().cloned().collect());
-            return self.spend(all.weight()).map(|()| all);
+            self.spend(all.expanded_size())?;
+            return Ok(all);
         }
         let found = self.frame.loops.iter().rfind(|(known, _)| known.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.clone()).ok_or_else(|| EvaluationError::UnknownName(name.into()))
@@ -76,7 +87,7 @@ impl Context for Scope {
         match key.text() {
             Some(key) if name.eq_ignore_ascii_case("variables") => {
                 let key = key.to_lowercase();
-                let missing = if self.open_ended { Value::Unknown } else { Value::Null };
+                let missing = if self.may_be_template { Value::Unknown } else { Value::Null };
                 let found = self.variables.iter().rev().find_map(|level| level.get(&key));
                 Ok(found.map_or(missing, |(_, value)| value.value.clone()))
             }

@@ -1,40 +1,53 @@
-//! A file with its `${{ }}` parsed, once, however often it is used. Untaken branches must parse too.
+//! Parses the `${{ }}` in a file. A file is parsed once however often it is used, and in full, so a syntax error is
+//! reported even in a branch that is not taken.
 
 use pipewright_source::{Diagnostic, Diagnostics, Span};
 
+use super::duplicates::duplicate_keys;
 use crate::expression::{self, Expression, Function};
 use crate::{Node, Value, limits, narrow};
 
+const OPEN: &str = "${{";
+const CLOSE: &str = "}}";
+
 pub(super) enum Syntax {
-    /// It holds no expression, so every use shares it.
+    /// A value with no expression in it, which every use of the file shares.
     Literal(Node),
     /// A scalar that is one expression, and keeps that expression's type.
-    Whole(Code),
-    Text(Span, Vec<Part>),
+    Whole(SpannedExpression),
+    /// A scalar that mixes text and expressions, and gives text.
+    Text(Span, Vec<TextPart>),
     List(Span, Vec<Syntax>),
     Map(Span, Vec<(Key, Syntax)>),
 }
 
-pub(super) enum Part {
+pub(super) enum TextPart {
     Text(String),
-    Code(Code),
+    Expression(SpannedExpression),
 }
 
-pub(super) struct Code {
+pub(super) struct SpannedExpression {
     pub expression: Expression,
     pub span: Span,
 }
 
+/// A mapping's key: either a name, or a directive such as `${{ if … }}`.
 pub(super) enum Key {
     Name(Syntax),
-    If(Code),
-    ElseIf(Code),
+    If(SpannedExpression),
+    ElseIf(SpannedExpression),
     Else(Span),
-    Each(String, Code),
+    Each(String, SpannedExpression),
     Insert,
 }
 
+impl Syntax {
+    fn is_literal(&self) -> bool {
+        matches!(self, Self::Literal(_))
+    }
+}
 impl Key {
+    /// Returns the key's text if it is a name with no expression in it.
     pub fn literal(&self) -> Option<&str> {
         if let Self::Name(Syntax::Literal(name)) = self { name.as_str() } else { None }
     }
@@ -44,51 +57,49 @@ pub(super) fn parse(node: &Node, diagnostics: &mut Diagnostics) -> Syntax {
     Parser { names: vec!["parameters".into(), "variables".into()], diagnostics }.node(node)
 }
 
-/// Reports the keys that repeat, ignoring case, and gives the position of each.
-pub(super) fn repeated_keys(entries: &[(Node, Node)], mut report: impl FnMut(Diagnostic)) -> Vec<usize> {
-    let lower = |at: usize| entries[at].0.key().bytes().map(|byte| byte.to_ascii_lowercase());
-    let mut order: Vec<usize> = (0..entries.len()).filter(|at| !entries[*at].0.is_unknown()).collect();
-    order.sort_by(|a, b| {
-        entries[*a].0.key().len().cmp(&entries[*b].0.key().len()).then_with(|| lower(*a).cmp(lower(*b)))
-    });
-    let mut repeated = Vec::new();
-    for pair in order.windows(2) {
-        let (first, second) = (&entries[pair[0]].0, &entries[pair[1]].0);
-        if first.key().eq_ignore_ascii_case(second.key()) {
-            let error =
-                Diagnostic::error(format!("`{}` is already a key of this mapping", second.key())).at(&second.span);
-            report(
-                error
-                    .related(&first.span, "first set here")
-                    .help("keep one; keys ignore case, and none overrides another"),
-            );
-            repeated.push(pair[1]);
-        }
-    }
-    repeated.sort_unstable();
-    repeated
-}
-
 struct Parser<'a> {
-    /// The contexts, and the names of the loops around the current node.
+    /// The names that an expression may use here: the contexts, and the variables of the enclosing loops.
     names: Vec<String>,
     diagnostics: &'a mut Diagnostics,
 }
 
-/// The text before the first `${{`, what stands inside it, and the text after its `}}`.
-fn next_expression(text: &str) -> Option<(&str, Option<(&str, &str)>)> {
-    let (before, rest) = text.split_once("${{")?;
-    let mut quoted = false;
-    let end = rest.as_bytes().windows(2).position(|pair| {
-        quoted ^= pair[0] == b'\'';
-        !quoted && pair == b"}}"
-    });
-    Some((before, end.map(|end| (&rest[..end], &rest[end + 2..]))))
+/// A text, split around its first `${{ }}`.
+struct Split<'a> {
+    before: &'a str,
+    inside: &'a str,
+    after: &'a str,
 }
 
-/// A key's first word and the rest, if it is one expression.
+/// Returns `None` if the text has no `${{`, or if the first one is never closed.
+fn split_at_expression(text: &str) -> Option<Split<'_>> {
+    let (before, rest) = text.split_once(OPEN)?;
+    let mut in_quotes = false;
+    for (offset, pair) in rest.as_bytes().windows(CLOSE.len()).enumerate() {
+        if pair[0] == b'\'' {
+            in_quotes = !in_quotes;
+        } else if !in_quotes && pair == CLOSE.as_bytes() {
+            return Some(Split { before, inside: &rest[..offset], after: &rest[offset + CLOSE.len()..] });
+        }
+    }
+    None
+}
+
+/// Finds the next `${{ }}` in the source text at `unsearched`, and moves the start of `unsearched` past it.
+///
+/// Line folding and escapes make a scalar differ from its source, so an offset in the scalar is no guide.
+fn locate_expression(unsearched: &mut Span) -> Option<Span> {
+    let file = unsearched.file().clone();
+    let start = unsearched.range().start + unsearched.text().find(OPEN).unwrap_or(0);
+    let end = unsearched.range().end;
+    *unsearched = Span::new(&file, start..end);
+    let length = OPEN.len() + split_at_expression(unsearched.text())?.inside.len() + CLOSE.len();
+    *unsearched = Span::new(&file, start + length..end);
+    Some(Span::new(&file, start..start + length))
+}
+
+/// If a key is exactly one `${{ }}`, returns the first word inside it and the rest.
 fn directive(key: &str) -> Option<(&str, &str)> {
-    let ("", Some((inside, ""))) = next_expression(key.trim())? else { return None };
+    let Split { before: "", inside, after: "" } = split_at_expression(key.trim())? else { return None };
     let inside = inside.trim();
     let (word, rest) = inside.split_once(char::is_whitespace).unwrap_or((inside, ""));
     Some((word, rest.trim()))
@@ -102,36 +113,48 @@ impl Parser<'_> {
     }
 
     fn node(&mut self, node: &Node) -> Syntax {
-        let is_literal = |syntax: &Syntax| matches!(syntax, Syntax::Literal(_));
         match &node.value {
-            Value::String(text) if text.contains("${{") => return self.scalar(text, &node.span),
-            Value::Array(array) => {
-                let items: Vec<_> = array.members.iter().map(|item| self.node(item)).collect();
-                if !items.iter().all(is_literal) {
-                    return Syntax::List(node.span.clone(), items);
-                }
-            }
-            Value::Object(object) => {
-                let entries: Vec<_> = object.members.iter().map(|(key, value)| self.entry(key, value)).collect();
-                if !entries.iter().all(|(key, value)| key.literal().is_some() && is_literal(value)) {
-                    let written = object.members.iter().zip(&entries).filter(|(_, (key, _))| key.literal().is_some());
-                    repeated_keys(&written.map(|(entry, _)| entry.clone()).collect::<Vec<_>>(), |error| {
-                        self.report(error)
-                    });
-                    return Syntax::Map(node.span.clone(), entries);
-                }
-                repeated_keys(&object.members, |error| self.report(error));
-            }
-            _ => {}
+            Value::String(text) if text.contains(OPEN) => self.scalar(text, &node.span),
+            Value::Array(array) => self.list(node, &array.members),
+            Value::Object(object) => self.mapping(node, &object.members),
+            _ => Syntax::Literal(node.clone()),
         }
-        Syntax::Literal(node.clone())
+    }
+
+    fn list(&mut self, node: &Node, items: &[Node]) -> Syntax {
+        let parsed: Vec<_> = items.iter().map(|item| self.node(item)).collect();
+        if parsed.iter().all(Syntax::is_literal) {
+            Syntax::Literal(node.clone())
+        } else {
+            Syntax::List(node.span.clone(), parsed)
+        }
+    }
+
+    fn mapping(&mut self, node: &Node, entries: &[(Node, Node)]) -> Syntax {
+        let parsed: Vec<_> = entries.iter().map(|(key, value)| self.entry(key, value)).collect();
+        // Keys that hold expressions are checked for duplicates after they are expanded.
+        let mut with_literal_keys = Vec::new();
+        for (entry, (key, _)) in entries.iter().zip(&parsed) {
+            if key.literal().is_some() {
+                with_literal_keys.push(entry.clone());
+            }
+        }
+        for duplicate in duplicate_keys(&with_literal_keys) {
+            self.report(duplicate.error());
+        }
+        if parsed.iter().all(|(key, value)| key.literal().is_some() && value.is_literal()) {
+            Syntax::Literal(node.clone())
+        } else {
+            Syntax::Map(node.span.clone(), parsed)
+        }
     }
 
     fn entry(&mut self, key: &Node, value: &Node) -> (Key, Syntax) {
-        let (span, names) = (&key.span, self.names.len());
+        let span = &key.span;
+        let outer_name_count = self.names.len();
         let key = match directive(key.key()) {
-            Some(("if", condition)) => Key::If(self.code(condition, span)),
-            Some(("elseif", condition)) => Key::ElseIf(self.code(condition, span)),
+            Some(("if", condition)) => Key::If(self.spanned_expression(condition, span)),
+            Some(("elseif", condition)) => Key::ElseIf(self.spanned_expression(condition, span)),
             Some(("else", "")) => Key::Else(span.clone()),
             Some(("else", _)) => {
                 self.report(Diagnostic::error("`else` takes no condition").at(span).help("write `${{ elseif … }}`"));
@@ -142,14 +165,15 @@ impl Parser<'_> {
             _ => Key::Name(self.node(key)),
         };
         let value = self.node(value);
-        self.names.truncate(names);
+        // A loop's variable is visible only in the value under its `each`.
+        self.names.truncate(outer_name_count);
         (key, value)
     }
 
     fn each(&mut self, header: &str, span: &Span) -> Key {
         let (name, rest) = header.split_once(char::is_whitespace).unwrap_or((header, ""));
         let source = match rest.trim_start().split_once(char::is_whitespace) {
-            Some(("in", source)) => self.code(source, span),
+            Some(("in", source)) => self.spanned_expression(source, span),
             _ => {
                 self.report(Diagnostic::error("expected `${{ each NAME in EXPRESSION }}`").at(span));
                 unknown(span)
@@ -164,34 +188,35 @@ impl Parser<'_> {
     }
 
     fn scalar(&mut self, mut text: &str, span: &Span) -> Syntax {
-        let (mut parts, mut unsearched) = (Vec::new(), span.clone());
-        while let Some((before, closed)) = next_expression(text) {
-            let Some((inside, after)) = closed else {
-                let error = Diagnostic::error("this `${{` has no closing `}}`").at(&narrow(&unsearched, "${{"));
-                self.report(error.help("close it, and any `'` inside it"));
-                return Syntax::Whole(unknown(span));
-            };
-            // Folding and escapes make a scalar differ from its source, so each expression is looked for there.
-            let start = unsearched.range().start + unsearched.text().find("${{").unwrap_or(0);
-            let rest = Span::new(span.file(), start..span.range().end);
-            let length = next_expression(rest.text()).and_then(|(_, closed)| closed).map_or(0, |(it, _)| it.len() + 5);
-            unsearched = Span::new(span.file(), start + length..span.range().end);
-            let place = if length == 0 { span.clone() } else { Span::new(span.file(), start..start + length) };
-            parts.extend((!before.is_empty()).then(|| Part::Text(before.into())));
-            parts.push(Part::Code(self.code(inside, &place)));
+        let mut parts = Vec::new();
+        let mut unsearched = span.clone();
+        while let Some(Split { before, inside, after }) = split_at_expression(text) {
+            if !before.is_empty() {
+                parts.push(TextPart::Text(before.into()));
+            }
+            let expression_span = locate_expression(&mut unsearched).unwrap_or_else(|| span.clone());
+            parts.push(TextPart::Expression(self.spanned_expression(inside, &expression_span)));
             text = after;
         }
-        parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
-        match <[Part; 1]>::try_from(parts) {
-            Ok([Part::Code(code)]) => Syntax::Whole(code),
+        if text.contains(OPEN) {
+            let error = Diagnostic::error("this `${{` has no closing `}}`").at(&narrow(&unsearched, OPEN));
+            self.report(error.help("close it, and any `'` inside it"));
+            return Syntax::Whole(unknown(span));
+        }
+        if !text.is_empty() {
+            parts.push(TextPart::Text(text.into()));
+        }
+        match <[TextPart; 1]>::try_from(parts) {
+            Ok([TextPart::Expression(spanned)]) => Syntax::Whole(spanned),
             Ok(parts) => Syntax::Text(span.clone(), parts.into()),
             Err(parts) => Syntax::Text(span.clone(), parts),
         }
     }
 
-    fn code(&mut self, text: &str, span: &Span) -> Code {
+    /// Parses an expression. One with a mistake is reported, and evaluates to an unknown value.
+    fn spanned_expression(&mut self, text: &str, span: &Span) -> SpannedExpression {
         match self.expression(text, span) {
-            Ok(expression) => Code { expression, span: span.clone() },
+            Ok(expression) => SpannedExpression { expression, span: span.clone() },
             Err(error) => {
                 self.report(error);
                 unknown(span)
@@ -221,6 +246,6 @@ impl Parser<'_> {
     }
 }
 
-fn unknown(span: &Span) -> Code {
-    Code { expression: Expression::Literal(Value::Unknown), span: span.clone() }
+fn unknown(span: &Span) -> SpannedExpression {
+    SpannedExpression { expression: Expression::Literal(Value::Unknown), span: span.clone() }
 }

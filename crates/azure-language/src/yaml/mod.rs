@@ -1,4 +1,4 @@
-//! Azure's part of YAML: no anchors, no complex keys, one document, and every scalar kept as its text.
+//! The subset of YAML that Azure accepts: no anchors, no complex keys, one document, and every scalar kept as its text.
 
 mod read;
 mod write;

@@ -1,4 +1,4 @@
-//! The only module that knows the YAML parser.
+//! Reads YAML into a tree of nodes. This is the only module that knows the YAML parser.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,50 +11,70 @@ use crate::{Node, Value, limits};
 /// The most lines of text above the YAML that are taken for a title.
 const TITLE_LINES: usize = 3;
 
-struct Open {
+/// The span of a list or mapping covers at most this much of its first line.
+const COLLECTION_SPAN_BYTES: usize = 200;
+
+/// A list or mapping whose end has not been read yet.
+struct OpenCollection {
     start: usize,
     is_mapping: bool,
+    /// In a mapping, keys and values alternate.
     children: Vec<Node>,
 }
 
-/// Reads a file's one document. There is none if it cannot be parsed.
+/// Reads a file's one document. If it cannot be parsed, reports why and returns `None`.
 pub fn read(file: &Arc<SourceFile>, diagnostics: &mut Diagnostics) -> Option<Node> {
     let offset = skip_title(file, diagnostics);
-    build(file, offset, diagnostics).map_err(|error| diagnostics.push(error)).ok()
+    match build(file, offset, diagnostics) {
+        Ok(document) => Some(document),
+        Err(error) => {
+            diagnostics.push(error);
+            None
+        }
+    }
 }
 
-/// The offset at which the YAML starts.
+/// Returns the offset at which the YAML starts, and warns of any lines of plain text above it.
 fn skip_title(file: &Arc<SourceFile>, diagnostics: &mut Diagnostics) -> usize {
-    let (mut at, mut titles) = (0, Vec::new());
+    let mut title_lines: Vec<Range<usize>> = Vec::new();
+    let mut next_line_start = 0;
     for line in file.text().split_inclusive('\n') {
+        let line_start = next_line_start;
+        next_line_start += line.len();
         let text = line.trim();
-        let has_key = text.ends_with(':') || text.contains(": ") || text.contains(":\t");
-        if !text.is_empty() && !text.starts_with('#') {
-            if has_key || text.starts_with(['-', '{', '[', '?', '%']) {
-                let (Some(first), Some(last)): (Option<&Range<usize>>, _) = (titles.first(), titles.last()) else {
-                    break;
-                };
-                let warning =
-                    Diagnostic::warning("title-line", "this text above the YAML is skipped; Azure would refuse it");
-                diagnostics
-                    .push(warning.at(&Span::new(file, first.start..last.end)).help("remove it, or start it with `#`"));
-                return at;
-            }
-            if titles.len() == TITLE_LINES {
-                break;
-            }
-            titles.push(at..at + line.trim_end().len());
+        if text.is_empty() || text.starts_with('#') {
+            continue;
         }
-        at += line.len();
+        if looks_like_yaml(text) {
+            let (Some(first), Some(last)) = (title_lines.first(), title_lines.last()) else { break };
+            let warning =
+                Diagnostic::warning("title-line", "this text above the YAML is skipped; Azure would refuse it")
+                    .at(&Span::new(file, first.start..last.end))
+                    .help("remove it, or start it with `#`");
+            diagnostics.push(warning);
+            return line_start;
+        }
+        if title_lines.len() == TITLE_LINES {
+            break;
+        }
+        title_lines.push(line_start..line_start + line.trim_end().len());
     }
     0
 }
 
+fn looks_like_yaml(line: &str) -> bool {
+    let has_key = line.ends_with(':') || line.contains(": ") || line.contains(":\t");
+    has_key || line.starts_with(['-', '{', '[', '?', '%'])
+}
+
+/// Builds the tree from the parser's events, for the text from `offset` on.
 fn build(file: &Arc<SourceFile>, offset: usize, diagnostics: &mut Diagnostics) -> Result<Node, Diagnostic> {
-    let (mut open, mut root, mut weight) = (Vec::<Open>::new(), None::<Node>, 0);
+    let mut open: Vec<OpenCollection> = Vec::new();
+    let mut root: Option<Node> = None;
+    let mut size = 0;
     for event in Parser::new_from_str(&file.text()[offset..]) {
-        let (event, place) = event.map_err(|error| syntax_error(file, offset, &error))?;
-        let range = place.byte_range().unwrap_or_default();
+        let (event, position) = event.map_err(|error| syntax_error(file, offset, &error))?;
+        let range = position.byte_range().unwrap_or_default();
         let span = Span::new(file, offset + range.start..offset + range.end);
         if (event.anchor_id().is_some() || event.is_alias()) && diagnostics.len() < limits::ERRORS {
             let error = Diagnostic::error("Azure Pipelines has no YAML anchors or aliases").at(&span);
@@ -62,9 +82,10 @@ fn build(file: &Arc<SourceFile>, offset: usize, diagnostics: &mut Diagnostics) -
         }
         let node = match event {
             Event::Scalar { value, style, .. } => {
-                let plain = matches!(style, ScalarStyle::Plain { .. });
-                let text = if plain && value == "~" && span.text() != "~" { "" } else { &value };
-                Node { plain, ..Node::new(text.into(), &span) }
+                let unquoted = matches!(style, ScalarStyle::Plain { .. });
+                // The parser gives `~` for a value that was left out.
+                let text = if unquoted && value == "~" && span.text() != "~" { "" } else { &value };
+                Node { unquoted, ..Node::new(text.into(), &span) }
             }
             Event::Alias { .. } => Node::new(Value::Unknown, &span),
             Event::SequenceStart { .. } | Event::MappingStart { .. } => {
@@ -73,7 +94,7 @@ fn build(file: &Arc<SourceFile>, offset: usize, diagnostics: &mut Diagnostics) -
                     return Err(Diagnostic::error(format!("this is nested deeper than the limit of {limit}")).at(&span));
                 }
                 let is_mapping = matches!(event, Event::MappingStart { .. });
-                open.push(Open { start: span.range().start, is_mapping, children: Vec::new() });
+                open.push(OpenCollection { start: span.range().start, is_mapping, children: Vec::new() });
                 continue;
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match open.pop() {
@@ -82,8 +103,8 @@ fn build(file: &Arc<SourceFile>, offset: usize, diagnostics: &mut Diagnostics) -
             },
             _ => continue,
         };
-        weight += limits::VALUE_BYTES;
-        if weight > limits::EXPANDED_BYTES {
+        size += limits::VALUE_BYTES;
+        if size > limits::EXPANDED_BYTES {
             let limit = limits::EXPANDED_BYTES / limits::VALUE_BYTES;
             return Err(Diagnostic::error(format!("the file holds more than the limit of {limit} values")).at(&span));
         }
@@ -100,20 +121,24 @@ fn build(file: &Arc<SourceFile>, offset: usize, diagnostics: &mut Diagnostics) -
     root.ok_or_else(|| Diagnostic::error(format!("`{}` is empty", file.name())).at(&Span::new(file, 0..0)))
 }
 
-fn close(Open { start, is_mapping, children }: Open, file: &Arc<SourceFile>) -> Result<Node, Diagnostic> {
+fn close(collection: OpenCollection, file: &Arc<SourceFile>) -> Result<Node, Diagnostic> {
+    let OpenCollection { start, is_mapping, children } = collection;
     // A collection is pointed at by its first line, which reads better than all of it.
-    let first_line = file.text()[start..].bytes().take(200).take_while(|byte| !b"\r\n".contains(byte)).count();
+    let first_line =
+        file.text()[start..].bytes().take(COLLECTION_SPAN_BYTES).take_while(|byte| !b"\r\n".contains(byte)).count();
     let span = Span::new(file, start..start + first_line);
     if !is_mapping {
         return Ok(Node::new(Value::array(children), &span));
     }
-    let (mut entries, mut children) = (Vec::with_capacity(children.len() / 2), children.into_iter());
+    let mut entries = Vec::with_capacity(children.len() / 2);
+    let mut children = children.into_iter();
     while let (Some(key), Some(mut value)) = (children.next(), children.next()) {
-        if key.depth() > 0 {
+        if key.is_collection() {
             let error = Diagnostic::error(format!("a key must be text, not {}", key.describe())).at(&key.span);
             return Err(error.help("if this is an expression, write it as `${{ … }}`, with the `$`"));
         }
-        if value.plain && value.is_blank() {
+        // A value that was left out has no text to point at, so errors point at its key.
+        if value.unquoted && value.is_blank() {
             value.span = key.span.clone();
         }
         entries.push((key, value));
@@ -124,22 +149,27 @@ fn close(Open { start, is_mapping, children }: Open, file: &Arc<SourceFile>) -> 
 fn syntax_error(file: &Arc<SourceFile>, offset: usize, error: &ScanError) -> Diagnostic {
     let at = offset + error.marker().byte_offset().unwrap_or_default();
     let span = Span::new(file, at..at + 1);
-    let line = file.text()[file.line_at(span.range().start).1..].lines().next().unwrap_or_default();
-    let diagnostic = Diagnostic::error(format!("this is not valid YAML: {}", error.info())).at(&span);
-    // The parser often stops a line or two after the cause.
-    let near = || file.text().lines().skip(file.line_at(span.range().start).0.saturating_sub(2)).take(4);
-    if near().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
-        diagnostic.help("indent with spaces, not tabs")
-    } else if near().any(|line| line.contains('\u{a0}')) {
-        diagnostic.help("there is a no-break space (U+00A0) on or near this line: make it a plain one")
+    Diagnostic::error(format!("this is not valid YAML: {}", error.info())).at(&span).help(likely_fix(&span))
+}
+
+/// Guesses what fixes a syntax error from the text around it.
+fn likely_fix(span: &Span) -> &'static str {
+    let text = span.file().text();
+    let (line_index, line_start) = span.file().line_at(span.range().start);
+    let line = text[line_start..].lines().next().unwrap_or_default();
+    // The parser often stops a line or two after the cause, so two lines before and one after are searched too.
+    let nearby: Vec<&str> = text.lines().skip(line_index.saturating_sub(2)).take(4).collect();
+    if nearby.iter().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        "indent with spaces, not tabs"
+    } else if nearby.iter().any(|line| line.contains('\u{a0}')) {
+        "there is a no-break space (U+00A0) on or near this line: make it a plain one"
     } else if line.starts_with("```") {
-        diagnostic.help("remove the Markdown fence")
+        "remove the Markdown fence"
     } else if line.contains("${{") {
-        diagnostic
-            .help("YAML is read before expressions: quote one that holds `: ` or ` #`, or stands in `[ ]` or `{ }`")
+        "YAML is read before expressions: quote one that holds `: ` or ` #`, or stands in `[ ]` or `{ }`"
     } else if line.matches(": ").count() > 1 {
-        diagnostic.help("put a value that holds `: ` in quotes")
+        "put a value that holds `: ` in quotes"
     } else {
-        diagnostic.help("check the indentation and the quotes, here and on the line above")
+        "check the indentation and the quotes, here and on the line above"
     }
 }

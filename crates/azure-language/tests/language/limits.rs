@@ -1,4 +1,4 @@
-//! Whatever would take without end is refused by name.
+//! Input that would take unbounded time or memory is refused, with a message that names the limit.
 
 use crate::{errors, valid};
 

@@ -67,9 +67,12 @@ fn unmarked(text: &str) -> String {
 }
 
 fn misspell(word: &str, at: usize, slip: u8) -> String {
-    let (mut letters, at) = (word.as_bytes().to_vec(), 1 + at % (word.len() - 2));
+    let mut letters = word.as_bytes().to_vec();
+    let at = 1 + at % (word.len() - 2);
     match slip {
-        0 => _ = letters.remove(at),
+        0 => {
+            letters.remove(at);
+        }
         1 if letters[at] != letters[at + 1] => letters.swap(at, at + 1),
         _ => letters.insert(at, letters[at]),
     }
@@ -95,7 +98,8 @@ proptest! {
                 let wrong = misspell(word, at, slip);
                 texts[target] = unmarked(&format!("{}{wrong}{after}", &text[..start]));
                 let files: Vec<_> = FILES.iter().zip(&texts).map(|((name, _), text)| (*name, text.as_str())).collect();
-                let (found, line) = (errors(&files), format!("{name}:{}", text[..start].matches('\n').count() + 1));
+                let found = errors(&files);
+let line = format!("{name}:{}", text[..start].matches('\n').count() + 1);
                 let suggests = |help: &str| help.starts_with("did you mean") && help.contains(word);
                 let caught = found.iter().any(|it| place(it) == line && it.help.as_deref().is_some_and(suggests));
                 prop_assert!(caught, "`{wrong}` at {line}: {found:#?}");

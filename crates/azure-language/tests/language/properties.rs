@@ -10,7 +10,7 @@ pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
 }
 
-fn soup(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
+fn text_made_of(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
     prop::collection::vec(select(pieces), 0..most).prop_map(|pieces| pieces.concat())
 }
 
@@ -81,25 +81,25 @@ proptest! {
     #![proptest_config(seeded(500))]
 
     #[test]
-    fn any_text_gives_a_pipeline_or_an_error(text in soup(YAML, 24)) {
+    fn any_text_gives_a_pipeline_or_an_error(text in text_made_of(YAML, 24)) {
         let (pipeline, diagnostics) = compile_for(Purpose::Run, &[("p.yml", &text)]);
         prop_assert!(pipeline.is_some() || diagnostics.has_errors());
     }
 
     #[test]
-    fn an_expression_that_does_not_parse_is_an_error_in_a_pipeline(text in soup(EXPRESSION, 10)) {
+    fn an_expression_that_does_not_parse_is_an_error_in_a_pipeline(text in text_made_of(EXPRESSION, 10)) {
         let (_, diagnostics) = compile_for(Purpose::Run, &[("p.yml", &format!("steps:\n- bash: |\n    ${{{{ {text} }}}}"))]);
         prop_assert!(expression::parse(&text).is_ok() || diagnostics.has_errors());
     }
 
     #[test]
-    fn a_quoted_string_parses_to_itself(text in soup(SCALAR, 12)) {
+    fn a_quoted_string_parses_to_itself(text in text_made_of(SCALAR, 12)) {
         let parsed = expression::parse(&format!("'{}'", text.replace('\'', "''")));
         prop_assert!(matches!(parsed, Ok(expression::Expression::Literal(value)) if value.as_str() == Some(&text)));
     }
 
     #[test]
-    fn written_yaml_reads_back_the_same(key in soup(SCALAR, 5), text in soup(SCALAR, 12)) {
+    fn written_yaml_reads_back_the_same(key in text_made_of(SCALAR, 5), text in text_made_of(SCALAR, 12)) {
         let written = yaml::write(&Value::record([("top", Value::record([(&key, text.as_str().into())]))]));
         let read = yaml::read(&SourceFile::new("f", written.as_str()), &mut Diagnostics::default());
         let found = read.as_ref().and_then(|root| root.get("top")?.get(&key)?.as_str());
