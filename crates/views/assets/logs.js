@@ -1,6 +1,9 @@
 // Folding, links and search in logs. A page can be read without any of it.
 
-/** Opens all that hides the element that the address names. */
+/** A search starts once typing has paused for this long. */
+const SEARCH_DELAY_MS = 150;
+
+/** Scrolls to the element that the URL's fragment names, after opening every section around it. */
 function revealTarget() {
   const target = document.getElementById(location.hash.slice(1));
   for (let node = target; node; node = node.parentElement) {
@@ -9,27 +12,46 @@ function revealTarget() {
   target?.scrollIntoView({ block: "center" });
 }
 
-/** @param {HTMLButtonElement} button The title of a group. */
+/**
+ * Folds or unfolds the lines of a `##[group]`.
+ * @param {HTMLButtonElement} button The title of the group.
+ */
 function toggleGroup(button) {
   const fold = button.ariaExpanded === "true";
   button.ariaExpanded = String(!fold);
   let line = button.parentElement?.nextElementSibling;
-  for (; line && !line.matches(".group, .endgroup"); line = line.nextElementSibling) {
+  while (line && !line.matches(".group, .endgroup")) {
     line.classList.toggle("folded", fold);
+    line = line.nextElementSibling;
   }
 }
 
-/** @param {string} query Only the lines with this text are shown, in any case. */
+/**
+ * Marks the lines of one log that contain the text, and unmarks the others.
+ * @param {Element} log
+ * @param {string} wanted The text in lower case. Empty text matches no line.
+ * @returns {number} How many lines match.
+ */
+function markMatches(log, wanted) {
+  let found = 0;
+  for (const line of log.querySelectorAll(":scope > div")) {
+    const text = line.lastElementChild?.textContent ?? "";
+    const hit = wanted !== "" && text.toLowerCase().includes(wanted);
+    line.classList.toggle("hit", hit);
+    if (hit) found += 1;
+  }
+  return found;
+}
+
+/**
+ * Shows only the log lines that contain the query, ignoring case.
+ * @param {string} query An empty query shows every line again.
+ */
 function filterLogs(query) {
   const wanted = query.toLowerCase();
   let total = 0;
   for (const log of document.querySelectorAll(".log")) {
-    let found = 0;
-    for (const line of log.querySelectorAll(":scope > div")) {
-      const hit = wanted !== "" && (line.lastElementChild?.textContent ?? "").toLowerCase().includes(wanted);
-      line.classList.toggle("hit", hit);
-      found += Number(hit);
-    }
+    const found = markMatches(log, wanted);
     log.classList.toggle("filtered", wanted !== "");
     const step = log.closest("details");
     if (step && wanted) step.open = found > 0;
@@ -45,6 +67,7 @@ document.addEventListener("click", ({ target }) => {
   if (button instanceof HTMLButtonElement) toggleGroup(button);
 });
 
+// Pressing "/" moves the focus to the search box.
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   const typing = event.target instanceof Element && event.target.matches("input, textarea, select");
@@ -57,7 +80,9 @@ document.addEventListener("keydown", (event) => {
 let pendingSearch = 0;
 document.getElementById("search")?.addEventListener("input", ({ target }) => {
   clearTimeout(pendingSearch);
-  if (target instanceof HTMLInputElement) pendingSearch = window.setTimeout(() => filterLogs(target.value), 150);
+  if (target instanceof HTMLInputElement) {
+    pendingSearch = window.setTimeout(() => filterLogs(target.value), SEARCH_DELAY_MS);
+  }
 });
 
 addEventListener("hashchange", revealTarget);

@@ -1,11 +1,11 @@
-//! What went wrong or was not done, tests and coverage.
+//! The sections of a run's page that list failures, notes, test results and coverage.
 
 use maud::{Markup, html};
 use pipewright_model::{Node, NodeKind, NoteKind, Outcome};
 
 use crate::RunView;
 
-/// Of each kind of note, and of failed tests. The logs have the rest.
+/// The most entries shown for each kind of note, and for failed tests. The logs have the rest.
 const MAX_LISTED: usize = 500;
 
 pub(crate) fn all(view: &RunView<'_>) -> Markup {
@@ -16,32 +16,33 @@ pub(crate) fn all(view: &RunView<'_>) -> Markup {
         ("Warnings", NoteKind::Warning),
         ("Notes", NoteKind::Notice),
     ];
+    // Each step with this outcome is listed with its reason.
     let steps = |outcome| {
         let steps = view.tree.of_kind(NodeKind::Step).filter(move |step| step.outcome == Some(outcome));
         steps.map(|step| (Some(step), step.reason.as_deref().unwrap_or_default())).collect()
     };
     html! {
-        (listed(view, "Failed steps", steps(Outcome::Failed)))
-        (listed(view, "Only recorded, not done", steps(Outcome::Recorded)))
-        @for (title, kind) in notes { (listed(view, title, view.tree.notes_of(kind).collect())) }
+        (list_section(view, "Failed steps", steps(Outcome::Failed)))
+        (list_section(view, "Only recorded, not done", steps(Outcome::Recorded)))
+        @for (title, kind) in notes { (list_section(view, title, view.tree.notes_of(kind).collect())) }
         (tests(view))
         (coverage(view))
     }
 }
 
-fn link(view: &RunView<'_>, node: &Node) -> Markup {
+fn log_link(view: &RunView<'_>, node: &Node) -> Markup {
     let job = view.tree.job_of(node.id).filter(|job| job.id != node.id);
     html! { a href=((view.log_link)(node.id)) { @if let Some(job) = job { (job.info.key) " › " } (node.info.name) } }
 }
 
-fn listed(view: &RunView<'_>, title: &str, items: Vec<(Option<&Node>, &str)>) -> Markup {
+fn list_section(view: &RunView<'_>, title: &str, items: Vec<(Option<&Node>, &str)>) -> Markup {
     html! {
         @if !items.is_empty() {
             section {
                 h2 { (title) }
                 ul.plain {
                     @for (node, text) in items.iter().take(MAX_LISTED) {
-                        li { @if let Some(node) = node { (link(view, node)) " " } samp { (text) } }
+                        li { @if let Some(node) = node { (log_link(view, node)) " " } samp { (text) } }
                     }
                     @if items.len() > MAX_LISTED { li.dim { "and " (items.len() - MAX_LISTED) " more" } }
                 }
@@ -51,10 +52,13 @@ fn listed(view: &RunView<'_>, title: &str, items: Vec<(Option<&Node>, &str)>) ->
 }
 
 fn tests(view: &RunView<'_>) -> Markup {
-    let reports: Vec<_> =
-        view.tree.nodes().iter().flat_map(|node| node.tests.iter().map(move |it| (node, it))).collect();
+    let mut reports = Vec::new();
+    for node in view.tree.nodes() {
+        reports.extend(node.tests.iter().map(|report| (node, report)));
+    }
     let failures: Vec<_> = reports.iter().flat_map(|(_, report)| &report.failures).take(MAX_LISTED).collect();
-    let unlisted = reports.iter().map(|(_, report)| report.failed).sum::<u64>().saturating_sub(failures.len() as u64);
+    let failed_count: u64 = reports.iter().map(|(_, report)| report.failed).sum();
+    let unlisted = failed_count.saturating_sub(failures.len() as u64);
     html! {
         @if !reports.is_empty() {
             section #tests {
@@ -63,8 +67,11 @@ fn tests(view: &RunView<'_>) -> Markup {
                     tr { th { "Step" } th { "Title" } th { "Passed" } th { "Failed" } th { "Skipped" } }
                     @for (node, report) in &reports {
                         tr {
-                            td { (link(view, node)) } td { (report.title) } td { (report.passed) }
-                            td.status.failed[report.failed > 0] { (report.failed) } td { (report.skipped) }
+                            td { (log_link(view, node)) }
+                            td { (report.title) }
+                            td { (report.passed) }
+                            td.status.failed[report.failed > 0] { (report.failed) }
+                            td { (report.skipped) }
                         }
                     }
                 } }
@@ -82,7 +89,7 @@ fn tests(view: &RunView<'_>) -> Markup {
 
 fn coverage(view: &RunView<'_>) -> Markup {
     let covered: Vec<_> = view.tree.nodes().iter().filter_map(|node| Some((node, node.coverage?))).collect();
-    let share = |part: u64, all: u64| {
+    let meter = |part: u64, all: u64| {
         html! {
             @if all > 0 {
                 meter value=(part) max=(all) {}
@@ -96,11 +103,11 @@ fn coverage(view: &RunView<'_>) -> Markup {
                 h2 { "Coverage" }
                 div.scrolls { table {
                     tr { th { "Step" } th { "Lines" } th { "Branches" } }
-                    @for (node, it) in covered {
+                    @for (node, coverage) in covered {
                         tr {
-                            td { (link(view, node)) }
-                            td { (share(it.lines_covered, it.lines)) }
-                            td { (share(it.branches_covered, it.branches)) }
+                            td { (log_link(view, node)) }
+                            td { (meter(coverage.lines_covered, coverage.lines)) }
+                            td { (meter(coverage.branches_covered, coverage.branches)) }
                         }
                     }
                 } }

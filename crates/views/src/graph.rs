@@ -1,124 +1,93 @@
-//! Which job waited for which.
+//! Works out which job waited for which, and which chain of jobs decided when the run ended.
 
 use std::collections::HashMap;
 
-use maud::{Markup, html};
 use pipewright_model::{Node, NodeId, NodeKind, Outcome, RunTree};
 
-use crate::RunView;
-use crate::words::{mark, took};
-
-/// Past this, no drawing can be read, and only the critical path's lines are drawn.
-const MAX_LINES: usize = 2000;
-
-const BOX: (usize, usize) = (200, 44);
-const PITCH: (usize, usize) = (250, 56);
-const NAME_CHARACTERS: usize = 22;
-
 pub(crate) struct Graph<'a> {
-    /// In the order in which they started, so that a job comes after all that it waited for.
+    /// The jobs in the order in which they started, so that each comes after all that it waited for.
     pub jobs: Vec<Vertex<'a>>,
 }
 
 pub(crate) struct Vertex<'a> {
     pub node: &'a Node,
-    after: Vec<usize>,
-    column: usize,
-    /// Whether it is in the chain of waits that decided when the run ended.
+    /// The jobs that this one waited for, as indexes into [`Graph::jobs`].
+    pub dependencies: Vec<usize>,
+    /// The length of the longest chain of jobs before this one.
+    pub column: usize,
+    /// Whether the job is on the critical path, the chain of waits that decided when the run ended.
     pub critical: bool,
+}
+
+/// Finds the jobs that have started so far, as indexes into [`Graph::jobs`].
+#[derive(Default)]
+struct JobIndex<'a> {
+    by_id: HashMap<NodeId, usize>,
+    by_key: HashMap<&'a str, usize>,
+    by_stage_key: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> JobIndex<'a> {
+    fn add(&mut self, index: usize, job: &'a Node, stage: Option<&'a Node>) {
+        self.by_id.insert(job.id, index);
+        self.by_key.insert(&job.info.key, index);
+        if let Some(stage) = stage {
+            self.by_stage_key.entry(&stage.info.key).or_default().push(index);
+        }
+    }
+
+    /// A job waits for the jobs that it names. If it names none, it waits for the job that it is nested in, or else
+    /// for every job of the stages that its own stage depends on.
+    fn dependencies(&self, tree: &RunTree, job: &Node, stage: Option<&Node>) -> Vec<usize> {
+        let named: Vec<usize> =
+            job.info.depends_on.iter().filter_map(|key| self.by_key.get(key.as_str()).copied()).collect();
+        if !named.is_empty() {
+            return named;
+        }
+        if let Some(outer_job) = job.parent.and_then(|parent| tree.job_of(parent))
+            && let Some(index) = self.by_id.get(&outer_job.id)
+        {
+            return vec![*index];
+        }
+        let Some(stage) = stage else { return Vec::new() };
+        stage.info.depends_on.iter().filter_map(|key| self.by_stage_key.get(key.as_str())).flatten().copied().collect()
+    }
+}
+
+/// Whether a job or step has run or is still running, as opposed to being skipped.
+pub(crate) fn has_run(node: &Node) -> bool {
+    node.outcome.is_none_or(Outcome::ran)
 }
 
 impl<'a> Graph<'a> {
     pub fn of(tree: &'a RunTree) -> Self {
         let mut jobs: Vec<Vertex<'a>> = Vec::new();
-        let mut by_key: HashMap<(bool, &str), Vec<usize>> = HashMap::new();
-        let mut by_id: HashMap<NodeId, usize> = HashMap::new();
+        let mut started = JobIndex::default();
         for node in tree.of_kind(NodeKind::Job) {
-            let named = |of_stage, waiter: &'a Node| -> Vec<usize> {
-                let found = waiter.info.depends_on.iter().filter_map(|key| by_key.get(&(of_stage, key.as_str())));
-                found.flatten().copied().collect()
-            };
-            let stage = tree.lineage(node.id).find(|above| above.info.kind == NodeKind::Stage);
-            let mut after = named(false, node);
-            if after.is_empty() {
-                let outer = node.parent.and_then(|parent| by_id.get(&tree.job_of(parent)?.id));
-                after = outer.map(|at| vec![*at]).or_else(|| stage.map(|it| named(true, it))).unwrap_or_default();
-            }
-            let column = after.iter().map(|at| jobs[*at].column + 1).max().unwrap_or(0);
-            by_id.insert(node.id, jobs.len());
-            by_key.insert((false, &node.info.key), vec![jobs.len()]);
-            stage.inspect(|stage| by_key.entry((true, &stage.info.key)).or_default().push(jobs.len()));
-            jobs.push(Vertex { node, after, column, critical: false });
+            let stage = tree.lineage(node.id).find(|ancestor| ancestor.info.kind == NodeKind::Stage);
+            let dependencies = started.dependencies(tree, node, stage);
+            let column = dependencies.iter().map(|index| jobs[*index].column + 1).max().unwrap_or(0);
+            started.add(jobs.len(), node, stage);
+            jobs.push(Vertex { node, dependencies, column, critical: false });
         }
         let mut graph = Self { jobs };
         graph.mark_critical_path();
         graph
     }
 
+    /// Walks back from the job that ended last, each time to the dependency that ended last.
     fn mark_critical_path(&mut self) {
-        let ran = |job: &Vertex<'_>| job.node.outcome.is_none_or(Outcome::ran);
-        let mut candidates: Vec<usize> = (0..self.jobs.len()).filter(|at| ran(&self.jobs[*at])).collect();
-        while let Some(last) = candidates.into_iter().max_by_key(|at| self.jobs[*at].node.finished.unwrap_or(i64::MAX))
-        {
-            self.jobs[last].critical = ran(&self.jobs[last]);
-            candidates = self.jobs[last].after.clone();
+        let mut candidates: Vec<usize> = (0..self.jobs.len()).filter(|index| has_run(self.jobs[*index].node)).collect();
+        while let Some(last) = self.last_to_end(&candidates) {
+            let job = &mut self.jobs[last];
+            job.critical = has_run(job.node);
+            candidates = job.dependencies.clone();
         }
     }
 
-    /// Each job's top left corner.
-    fn places(&self) -> Vec<(usize, usize)> {
-        let mut filled: HashMap<usize, usize> = HashMap::new();
-        let place = |job: &Vertex<'_>| {
-            let row = *filled.entry(job.column).and_modify(|row| *row += 1).or_default();
-            (job.column * PITCH.0 + 2, row * PITCH.1 + 2)
-        };
-        self.jobs.iter().map(place).collect()
-    }
-
-    pub fn draw(&self, view: &RunView<'_>) -> Markup {
-        let places = self.places();
-        let (Some(right), Some(bottom)) = (places.iter().map(|at| at.0).max(), places.iter().map(|at| at.1).max())
-        else {
-            return html! {};
-        };
-        let crowded = self.jobs.iter().map(|job| job.after.len()).sum::<usize>() > MAX_LINES;
-        html! {
-            section {
-                h2 { "Jobs" }
-                @if crowded { p.dim { "There are too many dependencies to draw, so only the critical path is joined." } }
-                div.scrolls {
-                    svg.graph width=(right + BOX.0 + 2) height=(bottom + BOX.1 + 2) {
-                        @for (job, to) in self.jobs.iter().zip(&places) {
-                            @for earlier in &job.after {
-                                @let critical = job.critical && self.jobs[*earlier].critical;
-                                @if critical || !crowded { path.critical[critical] d=(curve(places[*earlier], *to)) {} }
-                            }
-                        }
-                        @for (job, at) in self.jobs.iter().zip(&places) { (job_box(job.node, *at, view)) }
-                    }
-                }
-            }
-        }
-    }
-}
-
-fn curve(from: (usize, usize), to: (usize, usize)) -> String {
-    let (start, bend) = (from.0 + BOX.0, to.0 - (PITCH.0 - BOX.0));
-    let (middle, y1, y2) = ((bend + to.0) / 2, from.1 + BOX.1 / 2, to.1 + BOX.1 / 2);
-    format!("M{start} {y1}H{bend}C{middle} {y1} {middle} {y2} {} {y2}", to.0)
-}
-
-fn job_box(node: &Node, (x, y): (usize, usize), view: &RunView<'_>) -> Markup {
-    let word = view.word(node);
-    let mut name: String = node.info.name.chars().take(NAME_CHARACTERS).collect();
-    name.extend((name.len() < node.info.name.len()).then_some('…'));
-    html! {
-        a class=(word) href={ "#n" (node.id) } {
-            title { (node.info.key) }
-            rect x=(x) y=(y) width=(BOX.0) height=(BOX.1) rx="6" {}
-            text.name x=(x + 10) y=(y + 18) { (name) }
-            text x=(x + 10) y=(y + 35) { (mark(word)) " " (word) @if let Some(took) = took(node) { " · " (took) } }
-        }
+    /// A job that is still running counts as ending after all others.
+    fn last_to_end(&self, indexes: &[usize]) -> Option<usize> {
+        indexes.iter().copied().max_by_key(|index| self.jobs[*index].node.finished.unwrap_or(i64::MAX))
     }
 }
 
@@ -130,8 +99,14 @@ mod tests {
 
     #[test]
     fn the_critical_path_follows_the_dependency_that_ended_last() {
-        let (project, file, revision) = Default::default();
-        let mut tree = RunTree::new(RunInfo { id: 1, number: 1, project, file, revision, started: 0 });
+        let mut tree = RunTree::new(RunInfo {
+            id: 1,
+            number: 1,
+            project: Default::default(),
+            file: Default::default(),
+            revision: Default::default(),
+            started: 0,
+        });
         let jobs = [("slow", "", 9), ("quick", "", 2), ("join", "quick slow", 12), ("aside", "quick", 5)];
         for (node, (key, after, at)) in (0..).zip(jobs) {
             let depends_on = after.split(' ').map(Into::into).collect();

@@ -5,6 +5,7 @@
 
 mod findings;
 mod graph;
+mod graph_svg;
 mod jobs;
 pub mod log;
 mod report;
@@ -25,14 +26,14 @@ pub struct RunView<'a> {
     pub tree: &'a RunTree,
     /// Whether the run is still going. If not, a node without an end was interrupted.
     pub live: bool,
-    /// The address of a node's log.
+    /// Returns the URL of a node's log.
     pub log_link: &'a dyn Fn(NodeId) -> String,
 }
 
 impl RunView<'_> {
-    /// The job graph, the timeline, what went wrong, tests and coverage.
+    /// Renders the job graph, the timeline, what went wrong, tests and coverage.
     pub fn overview(&self) -> Markup {
         let graph = graph::Graph::of(self.tree);
-        html! { (graph.draw(self)) (timeline::draw(&graph, self)) (findings::all(self)) }
+        html! { (graph_svg::draw(&graph, self)) (timeline::draw(&graph, self)) (findings::all(self)) }
     }
 }

@@ -1,17 +1,19 @@
-//! One page that holds a whole run, and loads nothing.
+//! The HTML report: one page that holds a whole run, with its logs, and loads no other file.
 
+use std::collections::{HashMap, VecDeque};
 use std::io;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use pipewright_model::{Node, NodeKind, NoteKind, Outcome, RunResult, RunTree};
+use pipewright_model::{Node, NodeId, NodeKind, NoteKind, Outcome, RunTree};
 use pipewright_store::RunFolder;
 use sha2::{Digest, Sha256};
 
 use crate::log::Reader;
 use crate::{RunView, SCRIPT, STYLE, moment, revision, status};
 
-/// What a browser can still search at once. Larger logs are shown from their ends, in equal shares.
+// These limits cover all logs together, and keep the page small enough for a browser to search. The logs share them
+// equally, and of a log that is larger than its share only the end is shown.
 const MAX_LINES: u64 = 200_000;
 const MAX_BYTES: u64 = 32 << 20;
 
@@ -22,16 +24,23 @@ pub fn report(tree: &RunTree, folder: &RunFolder) -> io::Result<String> {
         let lines = logs.remove(&node.id)?;
         Some(html! {
             details id={ "log" (node.id) } open[node.outcome == Some(Outcome::Failed)] {
-                summary.row { @if node.info.kind == NodeKind::Step { (view.row(node)) } @else { "The job's own output" } }
+                summary.row {
+                    @if node.info.kind == NodeKind::Step { (view.row(node)) } @else { "The job's own output" }
+                }
                 div.log { (lines) }
             }
         })
     };
-    let word = tree.result.map_or(if view.live { "running" } else { "interrupted" }, RunResult::word);
-    let name = tree.notes_of(NoteKind::RunName).last().map_or_else(|| tree.info.number.to_string(), |it| it.1.into());
-    let hash = |text| BASE64_STANDARD.encode(Sha256::digest(text));
-    let policy =
-        format!("default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'", hash(STYLE), hash(SCRIPT));
+    let word = match tree.result {
+        Some(result) => result.word(),
+        None if view.live => "running",
+        None => "interrupted",
+    };
+    let name = match tree.notes_of(NoteKind::RunName).last() {
+        Some((_, name)) => name.to_string(),
+        None => tree.info.number.to_string(),
+    };
+    let policy = content_security_policy();
     let info = &tree.info;
     let page = html! {
         (DOCTYPE)
@@ -59,32 +68,63 @@ pub fn report(tree: &RunTree, folder: &RunFolder) -> io::Result<String> {
     Ok(page.into_string())
 }
 
-/// The smallest logs come first, so that what they leave of their shares goes to the larger.
-fn logs(tree: &RunTree, folder: &RunFolder) -> io::Result<std::collections::HashMap<u32, Markup>> {
-    let sized = |node: &Node| Some((folder.log(node.id).metadata().ok()?.len(), node.id));
-    let mut sizes: Vec<_> = tree.nodes().iter().filter_map(sized).collect();
-    sizes.sort_unstable();
-    let (mut lines_left, mut bytes_left, mut shown) = (MAX_LINES, MAX_BYTES, std::collections::HashMap::new());
-    for (sharers, (_, node)) in (1..=sizes.len() as u64).rev().zip(sizes) {
-        let mut reader = Reader::tail(&folder.log(node), lines_left / sharers)?;
-        let (mut lines, mut bytes) = (std::collections::VecDeque::new(), 0);
-        while let Some(line) = reader.line(true)? {
-            let id = format!("log{node}-{}", line.number);
-            lines.push_back(line.markup(&id, &format!("#{id}")));
-            bytes += lines.back().map_or(0, |it| it.0.len() as u64);
-            while bytes > bytes_left / sharers {
-                bytes -= lines.pop_front().map_or(bytes, |it| it.0.len() as u64);
-            }
-        }
-        (lines_left, bytes_left) = (lines_left.saturating_sub(lines.len() as u64), bytes_left - bytes);
-        let left_out = reader.position().lines - lines.len() as u64;
+/// Allows the page's own style and script, by their hashes, and nothing else.
+fn content_security_policy() -> String {
+    let hash = |text| BASE64_STANDARD.encode(Sha256::digest(text));
+    format!("default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'", hash(STYLE), hash(SCRIPT))
+}
+
+/// Renders the log of every node that has one.
+fn logs(tree: &RunTree, folder: &RunFolder) -> io::Result<HashMap<NodeId, Markup>> {
+    let with_size = |node: &Node| Some((folder.log(node.id).metadata().ok()?.len(), node.id));
+    let mut by_size: Vec<_> = tree.nodes().iter().filter_map(with_size).collect();
+    // The smallest logs come first, so that what they leave of their shares goes to the larger ones.
+    by_size.sort_unstable();
+
+    let mut lines_left = MAX_LINES;
+    let mut bytes_left = MAX_BYTES;
+    let mut rendered = HashMap::new();
+    for (index, &(_, node)) in by_size.iter().enumerate() {
+        let logs_left = (by_size.len() - index) as u64;
+        let tail = render_tail(folder, node, lines_left / logs_left, bytes_left / logs_left)?;
+        lines_left = lines_left.saturating_sub(tail.lines.len() as u64);
+        bytes_left -= tail.bytes;
         let markup = html! {
-            @if left_out > 0 {
-                p { "The first " (left_out) " lines are left out; " code { "pipewright logs " (tree.info.id) } " has all." }
+            @if tail.lines_left_out > 0 {
+                p {
+                    "The first " (tail.lines_left_out) " lines are left out; "
+                    code { "pipewright logs " (tree.info.id) } " has all."
+                }
             }
-            @for line in lines { (line) }
+            @for line in tail.lines { (line) }
         };
-        shown.insert(node, markup);
+        rendered.insert(node, markup);
     }
-    Ok(shown)
+    Ok(rendered)
+}
+
+/// The last lines of a log, as HTML.
+struct LogTail {
+    lines: VecDeque<Markup>,
+    /// The size of the HTML in `lines`.
+    bytes: u64,
+    lines_left_out: u64,
+}
+
+fn render_tail(folder: &RunFolder, node: NodeId, max_lines: u64, max_bytes: u64) -> io::Result<LogTail> {
+    let mut reader = Reader::tail(&folder.log(node), max_lines)?;
+    let mut lines = VecDeque::new();
+    let mut bytes = 0;
+    while let Some(line) = reader.line(true)? {
+        let id = format!("log{node}-{}", line.number);
+        let markup = line.markup(&id, &format!("#{id}"));
+        bytes += markup.0.len() as u64;
+        lines.push_back(markup);
+        while bytes > max_bytes {
+            let Some(oldest) = lines.pop_front() else { break };
+            bytes -= oldest.0.len() as u64;
+        }
+    }
+    let lines_left_out = reader.position().lines - lines.len() as u64;
+    Ok(LogTail { lines, bytes, lines_left_out })
 }

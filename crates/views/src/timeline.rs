@@ -1,27 +1,29 @@
-//! When each job and step ran.
+//! Draws a bar for each job and step, to show when it ran.
 
 use maud::{Markup, html};
-use pipewright_model::{Node, NodeKind, Outcome};
+use pipewright_model::{Node, NodeKind};
 
 use crate::RunView;
-use crate::graph::Graph;
-use crate::words::{duration, took};
+use crate::graph::{Graph, has_run};
+use crate::words::{duration, elapsed};
 
-/// So that the quickest step can still be seen.
-const LEAST_PERCENT: f64 = 0.2;
+/// No bar is narrower than this, so that the quickest step can still be seen.
+const MIN_WIDTH_PERCENT: f64 = 0.2;
 
 pub(crate) fn draw(graph: &Graph<'_>, view: &RunView<'_>) -> Markup {
-    let (start, end) = (view.tree.info.started, view.end());
+    let start = view.tree.info.started;
+    let end = view.end();
     let percent = |millis: i64| millis as f64 * 100.0 / (end - start).max(1) as f64;
     let bar = |node: &Node, class: &str| {
-        let width = percent(node.finished.unwrap_or(end) - node.started).max(LEAST_PERCENT);
+        let left = percent(node.started - start);
+        let width = percent(node.finished.unwrap_or(end) - node.started).max(MIN_WIDTH_PERCENT);
         html! {
-            rect class=(class) x=(format!("{:.2}%", percent(node.started - start))) width=(format!("{width:.2}%"))
-                height="100%" { title { (node.info.name) " " (took(node).unwrap_or_default()) } }
+            rect class=(class) x=(format!("{left:.2}%")) width=(format!("{width:.2}%")) height="100%" {
+                title { (node.info.name) " " (elapsed(node).unwrap_or_default()) }
+            }
         }
     };
-    let ran = |node: &Node| node.outcome.is_none_or(Outcome::ran);
-    let jobs: Vec<_> = graph.jobs.iter().filter(|job| ran(job.node)).collect();
+    let jobs: Vec<_> = graph.jobs.iter().filter(|job| has_run(job.node)).collect();
     html! {
         @if !jobs.is_empty() {
             section {
@@ -34,10 +36,12 @@ pub(crate) fn draw(graph: &Graph<'_>, view: &RunView<'_>) -> Markup {
                         svg.critical[job.critical] aria-hidden="true" {
                             (bar(job.node, "idle"))
                             @for step in job.node.children.iter().filter_map(|id| view.tree.node(*id)) {
-                                @if step.info.kind == NodeKind::Step && ran(step) { (bar(step, view.word(step))) }
+                                @if step.info.kind == NodeKind::Step && has_run(step) {
+                                    (bar(step, view.status_word(step)))
+                                }
                             }
                         }
-                        span.dim { (took(job.node).unwrap_or_default()) }
+                        span.dim { (elapsed(job.node).unwrap_or_default()) }
                     }
                 }
             }

@@ -1,12 +1,12 @@
-//! Results, times and sizes in words.
+//! Formats results, times, sizes and revisions for display.
 
 use maud::{Markup, html};
 use pipewright_model::{Node, NoteKind, Outcome, Revision, now_millis};
 
 use crate::RunView;
 
-/// A result's mark, so that colour is never the only sign.
-pub(crate) fn mark(word: &str) -> &'static str {
+/// Returns the symbol for a result or state, so that colour is never the only sign of it.
+pub(crate) fn status_symbol(word: &str) -> &'static str {
     match word {
         "succeeded" => "✓",
         "failed" => "✗",
@@ -20,23 +20,25 @@ pub(crate) fn mark(word: &str) -> &'static str {
     }
 }
 
-/// A result or a state, given by its word in the JSON output.
+/// Renders a result or a state, given by its word in the JSON output.
 pub fn status(word: &str) -> Markup {
     labelled(word, word)
 }
 
 fn labelled(word: &str, label: &str) -> Markup {
-    html! { span class={ "status " (word) } { span aria-hidden="true" { (mark(word)) } " " (label) } }
+    html! { span class={ "status " (word) } { span aria-hidden="true" { (status_symbol(word)) } " " (label) } }
 }
 
-/// What a job is waiting for, until it gets its machine or starts a step.
+/// Returns what a job is waiting for, until it gets its machine or starts a step.
 pub(crate) fn waiting_for(node: &Node) -> Option<&str> {
     let last = node.notes.iter().rfind(|note| matches!(note.kind, NoteKind::Waiting | NoteKind::Machine))?;
-    (last.kind == NoteKind::Waiting && node.outcome.is_none() && node.children.is_empty()).then_some(&last.text)
+    let is_waiting = last.kind == NoteKind::Waiting && node.outcome.is_none() && node.children.is_empty();
+    is_waiting.then_some(&last.text)
 }
 
 impl RunView<'_> {
-    pub(crate) fn word(&self, node: &Node) -> &'static str {
+    /// Returns the word for a node's result or state, which is also its CSS class.
+    pub(crate) fn status_word(&self, node: &Node) -> &'static str {
         match node.outcome {
             Some(outcome) => outcome.result_word(),
             None if !self.live => "interrupted",
@@ -46,20 +48,26 @@ impl RunView<'_> {
     }
 
     pub fn status_of(&self, node: &Node) -> Markup {
-        let word = self.word(node);
+        let word = self.status_word(node);
         labelled(word, &node.outcome.map_or_else(|| word.into(), |outcome| outcome.to_string()))
     }
 
-    /// The last moment that the run is known to have reached.
+    /// Returns the last moment that the run is known to have reached.
     pub(crate) fn end(&self) -> i64 {
-        let latest = || self.tree.nodes().iter().map(|node| node.finished.unwrap_or(node.started)).max();
-        self.tree.finished.or_else(|| if self.live { Some(now_millis()) } else { latest() }).unwrap_or_default()
+        match self.tree.finished {
+            Some(finished) => finished,
+            None if self.live => now_millis(),
+            None => self.tree.nodes().iter().map(|node| node.finished.unwrap_or(node.started)).max().unwrap_or(0),
+        }
     }
 }
 
-/// How long a node took, if it did any work.
-pub(crate) fn took(node: &Node) -> Option<String> {
-    Some(duration(node.finished.filter(|_| node.outcome.is_some_and(Outcome::ran))? - node.started))
+/// Formats how long a node took. Returns `None` if it has not ended or did no work.
+pub(crate) fn elapsed(node: &Node) -> Option<String> {
+    if !node.outcome.is_some_and(Outcome::ran) {
+        return None;
+    }
+    Some(duration(node.finished? - node.started))
 }
 
 pub fn duration(millis: i64) -> String {
@@ -78,17 +86,19 @@ pub fn moment(millis: i64) -> Markup {
 }
 
 pub fn size(bytes: u64) -> String {
-    match [("GiB", 30), ("MiB", 20), ("KiB", 10)].into_iter().find(|(_, bits)| bytes >> bits > 0) {
-        Some((unit, bits)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << bits) as f64),
-        None => format!("{bytes} B"),
+    for (unit, unit_bytes) in [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)] {
+        if bytes >= unit_bytes {
+            return format!("{:.1} {unit}", bytes as f64 / unit_bytes as f64);
+        }
     }
+    format!("{bytes} B")
 }
 
 pub fn short_reference(reference: &str) -> &str {
     reference.strip_prefix("refs/heads/").or_else(|| reference.strip_prefix("refs/")).unwrap_or(reference)
 }
 
-/// The branch, the commit, its message and its author.
+/// Renders the branch, the commit, its message and its author.
 pub fn revision(revision: &Revision) -> Markup {
     html! {
         code { (short_reference(&revision.reference)) } " "

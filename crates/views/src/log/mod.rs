@@ -1,4 +1,4 @@
-//! Reading any part of a log, in memory that does not depend on its size.
+//! Reads any part of a log, in memory that does not depend on its size.
 
 mod paint;
 
@@ -13,8 +13,10 @@ use paint::Painter;
 /// The rest of a longer line is left out of a page, which says so.
 pub const MAX_LINE_BYTES: usize = 16 << 10;
 
-/// Azure's formatting commands, each with its class.
-const MARKS: [(&str, &str); 7] = [
+const READ_BUFFER_BYTES: usize = 64 << 10;
+
+/// Azure's formatting commands, each with its CSS class.
+const FORMATTING_COMMANDS: [(&str, &str); 7] = [
     ("##[error]", "error"),
     ("##[warning]", "warning"),
     ("##[section]", "section"),
@@ -33,10 +35,11 @@ pub struct Position {
 }
 
 pub struct Line {
-    /// From one.
+    /// The line's number, starting at 1.
     pub number: u64,
-    /// Its length in the file.
+    /// The line's full length in the file, even if its text is cut.
     pub bytes: u64,
+    /// The CSS class of the formatting command that the line starts with. It is empty if there is none.
     class: &'static str,
     pieces: Vec<paint::Piece>,
 }
@@ -49,7 +52,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(path: &Path, position: Position) -> io::Result<Self> {
-        let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
+        let mut file = BufReader::with_capacity(READ_BUFFER_BYTES, File::open(path)?);
         file.seek(SeekFrom::Start(position.offset))?;
         Ok(Self { file, position, painter: Painter::default() })
     }
@@ -57,14 +60,18 @@ impl Reader {
     /// Opens a log before its last `count` lines.
     pub fn tail(path: &Path, count: u64) -> io::Result<Self> {
         let mut reader = Self::open(path, Position::default())?;
-        // Stops along the way spare a second pass over the whole file.
-        let (mut earlier, mut later) = (Position::default(), Position::default());
+        // The log is skipped in strides of `count` lines. The tail starts after the stop before the last, so only the
+        // text from there on is read twice.
+        let mut last_stop = Position::default();
+        let mut stop_before_last = Position::default();
         while reader.skip(count.max(1))? {
-            (earlier, later) = (later, reader.position);
+            stop_before_last = last_stop;
+            last_stop = reader.position;
         }
-        let wanted = reader.position.lines.saturating_sub(count);
-        let mut reader = Self::open(path, earlier)?;
-        reader.skip(wanted.saturating_sub(earlier.lines)).map(|_| reader)
+        let lines_before_tail = reader.position.lines.saturating_sub(count);
+        let mut reader = Self::open(path, stop_before_last)?;
+        reader.skip(lines_before_tail.saturating_sub(stop_before_last.lines))?;
+        Ok(reader)
     }
 
     pub fn position(&self) -> Position {
@@ -73,7 +80,8 @@ impl Reader {
 
     /// Passes over whole lines, and says whether there were that many.
     pub fn skip(&mut self, count: u64) -> io::Result<bool> {
-        let (goal, mut offset) = (self.position.lines.saturating_add(count), self.position.offset);
+        let goal = self.position.lines.saturating_add(count);
+        let mut offset = self.position.offset;
         while self.position.lines < goal {
             let chunk = self.file.fill_buf()?;
             if chunk.is_empty() {
@@ -86,32 +94,38 @@ impl Reader {
             offset += length as u64;
             self.file.consume(length);
         }
+        // The last chunk may have reached past the goal.
         self.file.seek(SeekFrom::Start(self.position.offset))?;
         Ok(self.position.lines == goal)
     }
 
-    /// A last line without an ending is given only if the log is `complete`, since it may yet grow.
+    /// Reads the next line. A last line with no line break is returned only if the log is `complete`, since it may
+    /// still grow.
     pub fn line(&mut self, complete: bool) -> io::Result<Option<Line>> {
         let mut text = Vec::new();
         let mut bytes = (&mut self.file).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut text)? as u64;
         let mut ended = text.ends_with(b"\n");
-        // Only the rest of a line that is too long is passed over. Short of that, more bytes may just have been written.
+        // Only the rest of a line that is too long is skipped. After a shorter line with no break, further bytes were
+        // written just now, and skipping would lose them.
         while !ended && text.len() == MAX_LINE_BYTES {
             let chunk = self.file.fill_buf()?;
-            let length = memchr::memchr(b'\n', chunk).inspect(|_| ended = true).map_or(chunk.len(), |end| end + 1);
-            if length == 0 {
+            if chunk.is_empty() {
                 break;
             }
+            let line_break = memchr::memchr(b'\n', chunk);
+            ended = line_break.is_some();
+            let length = line_break.map_or(chunk.len(), |offset| offset + 1);
             bytes += length as u64;
             self.file.consume(length);
         }
-        if bytes == 0 || !ended && !complete {
-            return self.file.seek(SeekFrom::Start(self.position.offset)).map(|_| None);
+        if bytes == 0 || (!ended && !complete) {
+            self.file.seek(SeekFrom::Start(self.position.offset))?;
+            return Ok(None);
         }
         self.position = Position { offset: self.position.offset + bytes, lines: self.position.lines + 1 };
         let text = String::from_utf8_lossy(&text);
-        let marked = MARKS.iter().find_map(|(mark, class)| Some((text.strip_prefix(mark)?, *class)));
-        let (text, class) = marked.unwrap_or((&text, ""));
+        let command = FORMATTING_COMMANDS.iter().find_map(|(prefix, class)| Some((text.strip_prefix(prefix)?, *class)));
+        let (text, class) = command.unwrap_or((&text, ""));
         Ok(Some(Line { number: self.position.lines, bytes, class, pieces: self.painter.line(text) }))
     }
 }
@@ -121,7 +135,7 @@ impl Line {
         self.pieces.iter().map(|piece| &*piece.text).collect()
     }
 
-    /// `id` is the element's, and `link` is where its number leads.
+    /// Renders the line as an element with the given `id`. Its line number is a link to `link`.
     pub fn markup(&self, id: &str, link: &str) -> Markup {
         let text = html! {
             @for piece in &self.pieces {
@@ -129,8 +143,9 @@ impl Line {
             }
             @if self.bytes > MAX_LINE_BYTES as u64 { em { " … cut; the line has " (self.bytes) " bytes" } }
         };
+        let class = if self.class.is_empty() { None } else { Some(self.class) };
         html! {
-            div id=(id) class=[Some(self.class).filter(|class| !class.is_empty())] {
+            div id=(id) class=[class] {
                 a href=(link) tabindex="-1" { (self.number) }
                 @if self.class == "group" { button aria-expanded="true" { (text) } } @else { span { (text) } }
             }
