@@ -14,20 +14,20 @@ pub struct AntSet {
 }
 
 impl AntSet {
-    /// Patterns are separated by commas. No includes means everything.
+    /// `includes` and `excludes` are patterns separated by commas. An empty `includes` includes every file.
     pub fn new(
         includes: &str,
         excludes: &str,
         default_excludes: bool,
         ignore_case: bool,
     ) -> Result<Self, PatternError> {
-        let compile = |list: &str| -> Result<Vec<Pattern>, PatternError> {
-            let patterns = list.split(',').map(|pattern| pattern.trim().replace('\\', "/")).filter(|it| !it.is_empty());
-            let whole_folder = |pattern: String| if pattern.ends_with('/') { pattern + "**" } else { pattern };
-            patterns.map(|it| Pattern::new(&whole_folder(it), Syntax { ignore_case, ..Syntax::ANT })).collect()
-        };
-        let defaults = if default_excludes { DEFAULT_EXCLUDES } else { "" };
-        Ok(Self { includes: compile(includes)?, excludes: compile(&format!("{excludes},{defaults}"))? })
+        let syntax = Syntax { ignore_case, ..Syntax::ANT };
+        let includes = parse_list(includes, syntax)?;
+        let mut excludes = parse_list(excludes, syntax)?;
+        if default_excludes {
+            excludes.extend(parse_list(DEFAULT_EXCLUDES, syntax)?);
+        }
+        Ok(Self { includes, excludes })
     }
 
     /// `path` is relative to the set's folder.
@@ -37,6 +37,18 @@ impl AntSet {
     }
 }
 
+fn parse_list(list: &str, syntax: Syntax) -> Result<Vec<Pattern>, PatternError> {
+    let mut patterns = Vec::new();
+    for text in list.split(',').map(str::trim).filter(|text| !text.is_empty()) {
+        let mut text = text.replace('\\', "/");
+        // A pattern that ends in a slash stands for everything in that folder.
+        if text.ends_with('/') {
+            text.push_str("**");
+        }
+        patterns.push(Pattern::new(&text, syntax)?);
+    }
+    Ok(patterns)
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod ant;
+mod groups;
 mod name;
 mod ordered;
 mod pattern;

@@ -1,8 +1,10 @@
-//! The pattern for one name in a path.
+//! Parses and matches the pattern for one file or folder name, the part of a path between two slashes.
 
-use crate::PatternError;
+use std::str::Chars;
 
-/// Parsing and matching recurse once for each level.
+use crate::{PatternError, groups};
+
+/// How deeply groups may nest. Parsing and matching recurse once for each level.
 pub(crate) const MAX_GROUP_DEPTH: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,24 +16,56 @@ pub(crate) enum Token {
         negated: bool,
         ranges: Vec<(char, char)>,
     },
-    /// `?(…)`, `*(…)`, `+(…)`, `@(…)` or `!(…)`.
-    Group(char, Vec<Vec<Token>>),
+    /// A group such as `+(a|b)`, with its alternatives.
+    Group(GroupKind, Vec<Vec<Token>>),
 }
 
-/// Without `extended`, only `*` and `?` mean anything. A bracket that is never closed is itself.
-pub(crate) fn parse(text: &[char], extended: bool, depth: usize) -> Result<Vec<Token>, PatternError> {
-    let (mut tokens, mut rest) = (Vec::new(), text);
-    while let [first, after @ ..] = rest {
-        let (token, next) = match (first, after) {
-            ('?' | '*' | '+' | '@' | '!', ['(', inside @ ..]) if extended && alternatives(inside).is_some() => {
-                if depth == MAX_GROUP_DEPTH {
-                    return Err(PatternError::TooDeep);
-                }
-                let (parts, next) = alternatives(inside).unwrap_or_default();
-                let parts = parts.into_iter().map(|part| parse(part, true, depth + 1));
-                (Token::Group(*first, parts.collect::<Result<_, _>>()?), next)
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum GroupKind {
+    /// `?(…)`
+    ZeroOrOne,
+    /// `*(…)`
+    ZeroOrMore,
+    /// `+(…)`
+    OneOrMore,
+    /// `@(…)`
+    ExactlyOne,
+    /// `!(…)`
+    AnythingBut,
+}
+
+impl Token {
+    /// Whether a token that stands for one character accepts `c`.
+    pub fn accepts(&self, c: char) -> bool {
+        match self {
+            Self::Char(wanted) => *wanted == c,
+            Self::Class { negated, ranges } => {
+                let is_listed = ranges.iter().any(|(low, high)| (*low..=*high).contains(&c));
+                is_listed != *negated
             }
-            ('[', _) if extended => class(after).unwrap_or((Token::Char('['), after)),
+            _ => true,
+        }
+    }
+}
+
+/// Without `extended`, only `*` and `?` are special. A bracket that is never closed is an ordinary character.
+///
+/// `depth` is the number of groups around `text`.
+pub(crate) fn parse(text: &[char], extended: bool, depth: usize) -> Result<Vec<Token>, PatternError> {
+    let mut tokens = Vec::new();
+    let mut rest = text;
+    while let [first, after @ ..] = rest {
+        if extended && let Some(group) = split_group(rest) {
+            if depth == MAX_GROUP_DEPTH {
+                return Err(PatternError::TooDeep);
+            }
+            let alternatives = group.alternatives.into_iter().map(|text| parse(text, true, depth + 1));
+            tokens.push(Token::Group(group.kind, alternatives.collect::<Result<_, _>>()?));
+            rest = group.after;
+            continue;
+        }
+        let (token, next) = match (first, after) {
+            ('[', _) if extended => parse_class(after).unwrap_or((Token::Char('['), after)),
             ('\\', [escaped, next @ ..]) if extended => (Token::Char(*escaped), next),
             ('*', _) => (Token::Star, after),
             ('?', _) => (Token::AnyChar, after),
@@ -43,19 +77,39 @@ pub(crate) fn parse(text: &[char], extended: bool, depth: usize) -> Result<Vec<T
     Ok(tokens)
 }
 
-/// The parts between `|` up to the closing parenthesis, and what follows that.
-fn alternatives(text: &[char]) -> Option<(Vec<&[char]>, &[char])> {
-    let (mut parts, mut start, mut open) = (Vec::new(), 0, 0);
-    for (at, c) in text.iter().enumerate() {
+/// The text of a group, split at each `|` of its own.
+struct GroupText<'a> {
+    kind: GroupKind,
+    alternatives: Vec<&'a [char]>,
+    /// The text after the closing parenthesis.
+    after: &'a [char],
+}
+
+/// Returns `None` unless `text` starts with a group that is closed.
+fn split_group(text: &[char]) -> Option<GroupText<'_>> {
+    let [operator, '(', inside @ ..] = text else { return None };
+    let kind = match operator {
+        '?' => GroupKind::ZeroOrOne,
+        '*' => GroupKind::ZeroOrMore,
+        '+' => GroupKind::OneOrMore,
+        '@' => GroupKind::ExactlyOne,
+        '!' => GroupKind::AnythingBut,
+        _ => return None,
+    };
+    let mut alternatives = Vec::new();
+    let mut start = 0;
+    let mut open_parentheses = 0;
+    for (index, c) in inside.iter().enumerate() {
         match c {
-            '(' => open += 1,
-            ')' if open > 0 => open -= 1,
-            '|' | ')' if open == 0 => {
-                parts.push(&text[start..at]);
-                start = at + 1;
-                if *c == ')' {
-                    return Some((parts, &text[start..]));
-                }
+            '(' => open_parentheses += 1,
+            ')' if open_parentheses > 0 => open_parentheses -= 1,
+            ')' => {
+                alternatives.push(&inside[start..index]);
+                return Some(GroupText { kind, alternatives, after: &inside[index + 1..] });
+            }
+            '|' if open_parentheses == 0 => {
+                alternatives.push(&inside[start..index]);
+                start = index + 1;
             }
             _ => {}
         }
@@ -63,16 +117,22 @@ fn alternatives(text: &[char]) -> Option<(Vec<&[char]>, &[char])> {
     None
 }
 
-fn class(text: &[char]) -> Option<(Token, &[char])> {
+/// Parses the text after a `[`. Returns the class and the text after its `]`, or `None` if it is never closed.
+fn parse_class(text: &[char]) -> Option<(Token, &[char])> {
     let negated = matches!(text.first()?, '!' | '^');
-    let text = &text[usize::from(negated)..];
+    let text = if negated { &text[1..] } else { text };
     // A `]` that comes first is a member.
     let end = 1 + text.get(1..)?.iter().position(|c| *c == ']')?;
-    let (mut members, mut ranges) = (&text[..end], Vec::new());
+    let mut members = &text[..end];
+    let mut ranges = Vec::new();
     while let [low, rest @ ..] = members {
-        let (high, rest) = if let ['-', high, rest @ ..] = rest { (high, rest) } else { (low, rest) };
-        ranges.push((*low, *high));
-        members = rest;
+        if let ['-', high, after_range @ ..] = rest {
+            ranges.push((*low, *high));
+            members = after_range;
+        } else {
+            ranges.push((*low, *low));
+            members = rest;
+        }
     }
     Some((Token::Class { negated, ranges }, &text[end + 1..]))
 }
@@ -80,99 +140,44 @@ fn class(text: &[char]) -> Option<(Token, &[char])> {
 pub(crate) fn matches(tokens: &[Token], name: &str) -> bool {
     match tokens {
         [Token::Star] => true,
-        _ if tokens.iter().any(|token| matches!(token, Token::Group(..))) => matches_with_groups(tokens, name),
+        _ if tokens.iter().any(|token| matches!(token, Token::Group(..))) => groups::matches(tokens, name),
         _ => matches_without_groups(tokens, name),
     }
 }
 
-fn takes(token: &Token, c: char) -> bool {
-    match token {
-        Token::Char(wanted) => *wanted == c,
-        Token::Class { negated, ranges } => ranges.iter().any(|(low, high)| (*low..=*high).contains(&c)) != *negated,
-        _ => true,
-    }
+/// The point after the latest `*`, from which matching starts again after a mismatch.
+struct Backtrack<'a> {
+    tokens: &'a [Token],
+    /// The part of the name that the star has not consumed.
+    rest: Chars<'a>,
 }
 
-/// Only the latest star ever needs to take more, so nothing else is tried again.
-fn matches_without_groups(mut tokens: &[Token], name: &str) -> bool {
-    let (mut rest, mut retry) = (name.chars(), None);
+/// After a mismatch, the latest star consumes one more character. Earlier stars never need to be tried again.
+fn matches_without_groups<'a>(mut tokens: &'a [Token], name: &'a str) -> bool {
+    let mut rest = name.chars();
+    let mut backtrack = None;
     loop {
         let mut after = rest.clone();
         match (tokens, after.next()) {
-            ([Token::Star, others @ ..], _) => (tokens, retry) = (others, Some((others, rest.clone()))),
+            ([Token::Star, later @ ..], _) => {
+                tokens = later;
+                backtrack = Some(Backtrack { tokens, rest: rest.clone() });
+            }
             ([], None) => return true,
-            ([token, others @ ..], Some(c)) if takes(token, c) => (tokens, rest) = (others, after),
-            _ => match &mut retry {
-                Some((others, from)) if !from.as_str().is_empty() => {
-                    from.next();
-                    (tokens, rest) = (*others, from.clone());
+            ([token, later @ ..], Some(c)) if token.accepts(c) => {
+                tokens = later;
+                rest = after;
+            }
+            _ => {
+                let Some(star) = &mut backtrack else { return false };
+                if star.rest.next().is_none() {
+                    return false;
                 }
-                _ => return false,
-            },
-        }
-    }
-}
-
-/// For each place in a name, from before its first character to after its last, whether a match can stand there.
-type Places = Vec<bool>;
-
-fn only(place: usize, name: &[char]) -> Places {
-    (0..=name.len()).map(|at| at == place).collect()
-}
-
-fn unite(places: &mut Places, more: &Places) {
-    places.iter_mut().zip(more).for_each(|(place, other)| *place |= other);
-}
-
-fn matches_with_groups(tokens: &[Token], name: &str) -> bool {
-    let name: Vec<char> = name.chars().collect();
-    advance(tokens, &name, vec![only(0, &name)])[0][name.len()]
-}
-
-/// Moves each of `rows` on over `tokens`. Taking all rows at once visits each token once, however groups nest.
-fn advance(tokens: &[Token], name: &[char], mut rows: Vec<Places>) -> Vec<Places> {
-    for token in tokens {
-        let ends = if let Token::Group(kind, parts) = token { ends_of_group(*kind, parts, name) } else { Vec::new() };
-        for row in &mut rows {
-            match token {
-                Token::Star => (1..row.len()).for_each(|at| row[at] |= row[at - 1]),
-                Token::Group(..) => {
-                    let starts = std::mem::replace(row, vec![false; name.len() + 1]);
-                    ends.iter().zip(starts).filter(|(_, starts)| *starts).for_each(|(ends, _)| unite(row, ends));
-                }
-                _ => {
-                    (0..name.len()).rev().for_each(|at| row[at + 1] = row[at] && takes(token, name[at]));
-                    row[0] = false;
-                }
+                tokens = star.tokens;
+                rest = star.rest.clone();
             }
         }
     }
-    rows
-}
-
-/// For each place at which a group starts, where it can end.
-fn ends_of_group(kind: char, parts: &[Vec<Token>], name: &[char]) -> Vec<Places> {
-    let mut ends = vec![vec![false; name.len() + 1]; name.len() + 1];
-    for part in parts {
-        let of_part = advance(part, name, (0..=name.len()).map(|start| only(start, name)).collect());
-        ends.iter_mut().zip(&of_part).for_each(|(ends, more)| unite(ends, more));
-    }
-    // From the back, so that a repetition can build on the finished rows after it.
-    for start in (0..=name.len()).rev() {
-        let (earlier, later) = ends.split_at_mut(start + 1);
-        let row = &mut earlier[start];
-        match kind {
-            '!' => row[start..].iter_mut().for_each(|place| *place = !*place),
-            '*' | '+' => (start + 1..).zip(later).for_each(|(end, onward)| {
-                if row[end] {
-                    unite(row, onward);
-                }
-            }),
-            _ => {}
-        }
-        row[start] |= matches!(kind, '*' | '?');
-    }
-    ends
 }
 
 #[cfg(test)]
@@ -195,7 +200,7 @@ mod tests {
         #[test]
         fn the_quick_matcher_agrees_with_the_general_one(pattern in r"(a|é|\*|\?|\[!a\]){0,7}", name in "[aé]{0,7}") {
             let tokens = parse(&Vec::from_iter(pattern.chars()), true, 0).unwrap();
-            prop_assert_eq!(matches(&tokens, &name), matches_with_groups(&tokens, &name));
+            prop_assert_eq!(matches(&tokens, &name), groups::matches(&tokens, &name));
         }
 
         #[test]

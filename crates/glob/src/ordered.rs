@@ -3,26 +3,41 @@
 use crate::{Pattern, PatternError, Syntax};
 
 #[derive(Clone, Debug)]
-pub struct OrderedSet(Vec<(bool, Pattern)>);
+pub struct OrderedSet {
+    rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug)]
+struct Rule {
+    pattern: Pattern,
+    /// Whether a path that matches is included in the set, rather than excluded from it.
+    includes: bool,
+}
 
 impl OrderedSet {
-    /// Each pattern, and whether it adds. `!` removes, `!!` adds, and `#` starts a comment.
+    /// Returns for each line whether it includes paths, and its pattern.
+    ///
+    /// Each leading `!` flips the meaning, so `!` excludes and `!!` includes. A line that starts with `#` is a comment.
     pub fn lines(text: &str) -> impl Iterator<Item = (bool, &str)> {
         let lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#')).map(|line| {
             let pattern = line.trim_start_matches('!');
-            ((line.len() - pattern.len()).is_multiple_of(2), pattern.trim())
+            let negations = line.len() - pattern.len();
+            (negations.is_multiple_of(2), pattern.trim())
         });
         lines.filter(|(_, pattern)| !pattern.is_empty())
     }
 
     pub fn new(text: &str, syntax: Syntax) -> Result<Self, PatternError> {
-        let compile = |(adds, pattern)| Ok((adds, Pattern::new(pattern, syntax)?));
-        Self::lines(text).map(compile).collect::<Result<_, _>>().map(Self)
+        let mut rules = Vec::new();
+        for (includes, pattern) in Self::lines(text) {
+            rules.push(Rule { pattern: Pattern::new(pattern, syntax)?, includes });
+        }
+        Ok(Self { rules })
     }
 
-    /// The last pattern that fits decides.
+    /// The last pattern that matches the path decides. A path that none matches is not in the set.
     pub fn matches(&self, path: &str) -> bool {
-        self.0.iter().rev().find(|(_, pattern)| pattern.matches(path)).is_some_and(|(adds, _)| *adds)
+        self.rules.iter().rfind(|rule| rule.pattern.matches(path)).is_some_and(|rule| rule.includes)
     }
 }
 

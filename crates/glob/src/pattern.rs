@@ -14,7 +14,7 @@ pub enum PatternError {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Syntax {
-    /// Whether `[a-c]`, `+(a|b)` and its kin, and `\` mean anything. Braces never do.
+    /// Whether classes such as `[a-c]`, groups such as `+(a|b)` and the escape `\` are special. Braces never are.
     pub extended: bool,
     /// Whether a wildcard matches a name that starts with a dot.
     pub dot_names: bool,
@@ -22,20 +22,20 @@ pub struct Syntax {
 }
 
 impl Syntax {
-    /// minimatch, with the options that Azure's tasks give it.
+    /// The syntax of minimatch, with the options that Azure's tasks give it.
     pub const AZURE: Self = Self { extended: true, dot_names: true, ignore_case: false };
     pub(crate) const ANT: Self = Self { extended: false, dot_names: true, ignore_case: false };
 }
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    parts: Vec<Part>,
+    segments: Vec<Segment>,
     syntax: Syntax,
 }
 
 #[derive(Clone, Debug)]
-enum Part {
-    /// `**`
+enum Segment {
+    /// `**`, which matches any number of names.
     AnyFolders,
     Name(Vec<Token>),
 }
@@ -46,33 +46,38 @@ impl Pattern {
             return Err(PatternError::TooLong);
         }
         let text = if syntax.ignore_case { text.to_lowercase() } else { text.into() };
-        let part = |name: &str| match name {
-            "**" => Ok(Part::AnyFolders),
-            _ => name::parse(&Vec::from_iter(name.chars()), syntax.extended, 0).map(Part::Name),
+        let segment = |name: &str| match name {
+            "**" => Ok(Segment::AnyFolders),
+            _ => name::parse(&Vec::from_iter(name.chars()), syntax.extended, 0).map(Segment::Name),
         };
-        let mut parts: Vec<Part> = names(&text).map(part).collect::<Result<_, _>>()?;
-        // To minimatch `a/**` is what lies in `a`; to Ant it is `a` too.
-        if syntax.extended && matches!(parts.last(), Some(Part::AnyFolders)) {
-            parts.push(Part::Name(vec![Token::Star]));
+        let mut segments: Vec<Segment> = names(&text).map(segment).collect::<Result<_, _>>()?;
+        // In minimatch, `a/**` matches only what lies in `a`. In Ant it matches `a` itself too.
+        if syntax.extended && matches!(segments.last(), Some(Segment::AnyFolders)) {
+            segments.push(Segment::Name(vec![Token::Star]));
         }
-        Ok(Self { parts, syntax })
+        Ok(Self { segments, syntax })
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        let lower = self.syntax.ignore_case.then(|| path.to_lowercase());
-        let names: Vec<&str> = names(lower.as_deref().unwrap_or(path)).collect();
-        let hidden = |name: &str| !self.syntax.dot_names && name.starts_with('.');
-        // reached[n]: the parts so far can match the first n names.
+        let path = if self.syntax.ignore_case { &path.to_lowercase() } else { path };
+        let names: Vec<&str> = names(path).collect();
+        let is_hidden = |name: &str| !self.syntax.dot_names && name.starts_with('.');
+        // `reached[n]` says whether the segments so far can match the first `n` names.
         let mut reached = vec![false; names.len() + 1];
         reached[0] = true;
-        for part in &self.parts {
-            match part {
-                Part::AnyFolders => {
-                    (0..names.len()).for_each(|at| reached[at + 1] |= reached[at] && !hidden(names[at]))
+        for segment in &self.segments {
+            match segment {
+                Segment::AnyFolders => {
+                    for (at, name) in names.iter().enumerate() {
+                        if reached[at] && !is_hidden(name) {
+                            reached[at + 1] = true;
+                        }
+                    }
                 }
-                Part::Name(tokens) => {
+                Segment::Name(tokens) => {
+                    // Going backwards reads each flag before it is overwritten.
                     for (at, name) in names.iter().enumerate().rev() {
-                        let visible = !hidden(name) || tokens.first() == Some(&Token::Char('.'));
+                        let visible = !is_hidden(name) || tokens.first() == Some(&Token::Char('.'));
                         reached[at + 1] = reached[at] && visible && name::matches(tokens, name);
                     }
                     reached[0] = false;
@@ -82,9 +87,9 @@ impl Pattern {
         reached[names.len()]
     }
 
-    /// How many names a matching path has, unless that is open.
+    /// Returns how many names a matching path has, or `None` if the pattern has `**`.
     pub fn depth(&self) -> Option<usize> {
-        self.parts.iter().all(|part| matches!(part, Part::Name(_))).then_some(self.parts.len())
+        self.segments.iter().all(|segment| matches!(segment, Segment::Name(_))).then_some(self.segments.len())
     }
 }
 
