@@ -1,4 +1,4 @@
-//! Findings as data. Rendering is someone else's job.
+//! Errors and warnings as data. The `render` module turns them into text.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -29,7 +29,7 @@ pub enum Lack {
     Group(String),
     Repository(String),
     Library(String),
-    /// A container's alias.
+    /// A container, by its alias.
     Container(String),
     /// An Azure task.
     Task(String),
@@ -44,11 +44,11 @@ pub struct Diagnostic {
     pub id: Option<&'static str>,
     pub message: String,
     pub span: Option<Span>,
-    /// Innermost first.
+    /// The related places, innermost first.
     pub related: Vec<Label>,
-    /// The fix.
+    /// Advice on how to fix the mistake.
     pub help: Option<String>,
-    /// Set where the fix is a setting, so that one can be drafted.
+    /// What is missing, if the fix is a setting. It lets that setting be drafted for the user.
     pub lack: Option<Lack>,
 }
 
@@ -102,19 +102,32 @@ impl Diagnostic {
     }
 }
 
-/// Findings in the order met. One that repeats at the same place, as in a template used twice, is kept once.
+/// Diagnostics in the order in which they were found.
+///
+/// One that repeats at the same place, as in a template that is used twice, is kept once.
 #[derive(Clone, Debug, Default)]
 pub struct Diagnostics {
     found: Vec<Diagnostic>,
-    seen: HashSet<(String, Option<Place>)>,
+    seen: HashSet<DiagnosticIdentity>,
 }
 
-type Place = (String, Range<usize>);
+/// Two diagnostics are duplicates if they agree in all of this.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct DiagnosticIdentity {
+    message: String,
+    file: Option<String>,
+    range: Option<Range<usize>>,
+}
 
 impl Diagnostics {
     pub fn push(&mut self, diagnostic: Diagnostic) {
-        let place = diagnostic.span.as_ref().map(|span| (span.file().name().to_string(), span.range()));
-        if self.seen.insert((diagnostic.message.clone(), place)) {
+        let span = diagnostic.span.as_ref();
+        let identity = DiagnosticIdentity {
+            message: diagnostic.message.clone(),
+            file: span.map(|span| span.file().name().to_string()),
+            range: span.map(Span::range),
+        };
+        if self.seen.insert(identity) {
             self.found.push(diagnostic);
         }
     }
@@ -138,7 +151,9 @@ impl std::ops::Deref for Diagnostics {
 
 impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
-        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+        for diagnostic in diagnostics {
+            self.push(diagnostic);
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Files and the places in them.
+//! Source files, and spans and locations in them.
 
 use std::fmt;
 use std::ops::Range;
@@ -26,17 +26,14 @@ impl SourceFile {
         &self.text
     }
 
-    /// The zero-based line that holds `offset`, and the offset at which that line starts.
+    /// Returns the zero-based line that holds `offset`, and the offset at which that line starts.
     pub fn line_at(&self, offset: usize) -> (usize, usize) {
         let starts = self.line_starts.get_or_init(|| {
-            std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1)).collect()
+            let after_line_breaks = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|offset| offset + 1);
+            std::iter::once(0).chain(after_line_breaks).collect()
         });
         let line = starts.partition_point(|&start| start <= offset) - 1;
         (line, starts[line])
-    }
-
-    pub(crate) fn boundary_at_or_before(&self, offset: usize) -> usize {
-        (0..=offset.min(self.text.len())).rev().find(|&at| self.text.is_char_boundary(at)).unwrap_or(0)
     }
 }
 
@@ -56,8 +53,8 @@ pub struct Span {
 
 impl Span {
     pub fn new(file: &Arc<SourceFile>, range: Range<usize>) -> Self {
-        let start = file.boundary_at_or_before(range.start);
-        let end = file.boundary_at_or_before(range.end).max(start);
+        let start = file.text.floor_char_boundary(range.start);
+        let end = file.text.floor_char_boundary(range.end).max(start);
         Self { file: Arc::clone(file), start: start as u32, end: end as u32 }
     }
 

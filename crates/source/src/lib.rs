@@ -1,4 +1,4 @@
-//! Source text, positions in it, and what is said about them. Nothing here does I/O.
+//! Source text, positions in it, and diagnostics about them. Nothing here does I/O.
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 

@@ -7,9 +7,9 @@ use crate::{NotText, SourceFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum RepositoryKind {
-    /// Mapped by `--repo`.
+    /// An Azure repository resource, which `--repo` maps to a local folder.
     Resource,
-    /// Mapped by `--library`.
+    /// A Jenkins shared library, which `--library` maps to a local folder.
     Library,
 }
 
@@ -20,12 +20,12 @@ pub struct Repository {
     pub alias: String,
     /// Where to clone it from, if the pipeline says.
     pub url: Option<String>,
-    /// A branch, tag or commit; the default branch when absent.
+    /// A branch, tag or commit. `None` means the default branch.
     pub reference: Option<String>,
 }
 
 impl Repository {
-    /// The flag that makes a local folder stand in for this repository.
+    /// Returns the flag that makes a local folder stand in for this repository.
     pub fn flag(&self) -> String {
         match self.kind {
             RepositoryKind::Resource => format!("--repo {}=DIR", self.alias),
@@ -48,23 +48,26 @@ pub enum LoadError {
     NoRepository { alias: String, cause: String, fix: String },
 }
 
-/// Paths are relative to a repository's root, with `/`. No repository means the project's own.
+/// Reads the files of the project and of other repositories.
 ///
-/// A file of the project is named by its path, any other `path@alias`.
+/// Paths use `/` and are relative to a repository's root. A `repository` of `None` means the project's own. A file of
+/// the project is named by its path, and any other as `path@alias`.
 pub trait Loader: Send + Sync {
     fn read(&self, repository: Option<&Repository>, path: &str) -> Result<Arc<SourceFile>, LoadError>;
 
-    /// The paths of the files at any depth below `folder`, sorted. A missing folder holds none.
+    /// Returns the paths of the files at any depth below `folder`, sorted. A missing folder holds none.
     fn list(&self, repository: Option<&Repository>, folder: &str) -> Result<Vec<String>, LoadError>;
 }
 
-/// Resolves `.` and `..`, and takes `\` for `/`. Gives nothing for a path that climbs above the root.
+/// Resolves `.` and `..`, and treats `\` as `/`. Returns `None` for a path that climbs above the root.
 pub fn normalize_path(path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in path.split(['/', '\\']) {
         match part {
             "" | "." => {}
-            ".." => _ = parts.pop()?,
+            ".." => {
+                parts.pop()?;
+            }
             name => parts.push(name),
         }
     }
@@ -91,10 +94,16 @@ impl Loader for MemoryLoader {
 
     fn list(&self, repository: Option<&Repository>, folder: &str) -> Result<Vec<String>, LoadError> {
         let alias = repository.map(|repository| repository.alias.as_str());
-        let paths = self.files.keys().filter_map(|name| {
-            let (path, owner) = name.split_once('@').map_or((name.as_str(), None), |(path, at)| (path, Some(at)));
-            (owner == alias && std::path::Path::new(path).starts_with(folder)).then(|| path.to_string())
-        });
-        Ok(paths.collect())
+        let mut paths = Vec::new();
+        for name in self.files.keys() {
+            let (path, file_alias) = match name.split_once('@') {
+                Some((path, alias)) => (path, Some(alias)),
+                None => (name.as_str(), None),
+            };
+            if file_alias == alias && std::path::Path::new(path).starts_with(folder) {
+                paths.push(path.to_string());
+            }
+        }
+        Ok(paths)
     }
 }

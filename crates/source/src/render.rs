@@ -1,11 +1,10 @@
-//! A diagnostic as text, in the manner of rustc.
+//! Renders a diagnostic as text, in the manner of rustc.
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::text::trace_of_pasting;
 use crate::{Diagnostic, Severity, Span, printable};
 
-/// A longer chain of calls is shown by its two ends.
+/// Of more related places than this, as in a long chain of calls, only the first and last few are shown.
 const MAX_RELATED_SHOWN: usize = 12;
 
 impl Diagnostic {
@@ -29,22 +28,45 @@ impl Diagnostic {
         if !hidden.is_empty() {
             group = group.element(Level::NOTE.message(format!("{} more places are left out", hidden.len())));
         }
-        let of_pasting = || trace_of_pasting(first_line(self.span.as_ref().filter(|_| self.is_error())?));
-        if let Some(help) = self.help.as_deref().or_else(of_pasting) {
-            group = group.element(Level::HELP.message(help.lines().map(printable).collect::<Vec<_>>().join("\n")));
+        if let Some(help) = self.help_to_show() {
+            let lines: Vec<_> = help.lines().map(printable).collect();
+            group = group.element(Level::HELP.message(lines.join("\n")));
         }
-        if color { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        let renderer = if color { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group])
+    }
+
+    /// An error with no help of its own gets a hint if its line looks pasted from a web page.
+    fn help_to_show(&self) -> Option<&str> {
+        match (&self.help, &self.span) {
+            (Some(help), _) => Some(help),
+            (None, Some(span)) if self.is_error() => paste_hint(first_line(span)),
+            _ => None,
+        }
     }
 }
 
+/// Points out what pasting from a web page may have left in a line, which is easy to overlook.
+fn paste_hint(line: &str) -> Option<&'static str> {
+    if line.contains('\u{a0}') {
+        Some("there is a no-break space (U+00A0) on this line: make it a plain one")
+    } else if line.starts_with("```") {
+        Some("remove the Markdown fence")
+    } else {
+        None
+    }
+}
+
+/// Returns the whole line on which `span` starts.
 fn first_line(span: &Span) -> &str {
     let (_, start) = span.file().line_at(span.range().start);
     span.file().text()[start..].lines().next().unwrap_or_default()
 }
 
-/// The first line of `span`: a whole job underlined would bury the message.
+/// Shows only the first line of `span`, because a whole job underlined would bury the message.
 fn excerpt<'a>(span: &'a Span, kind: AnnotationKind, label: Option<&'a str>) -> Snippet<'a, Annotation<'a>> {
-    let (file, range) = (span.file(), span.range());
+    let file = span.file();
+    let range = span.range();
     let (line, line_start) = file.line_at(range.start);
     let text = first_line(span);
     let within = |offset: usize| (offset - line_start).min(text.len());
@@ -60,7 +82,8 @@ mod tests {
 
     #[test]
     fn the_line_the_call_and_the_fix_are_shown() {
-        let (inner, outer) = (SourceFile::new("t.yml", "a: 1\r\nstpes: 2\r\n"), SourceFile::new("p.yml", "- t.yml"));
+        let inner = SourceFile::new("t.yml", "a: 1\r\nstpes: 2\r\n");
+        let outer = SourceFile::new("p.yml", "- t.yml");
         let text = Diagnostic::error("unknown key")
             .at(&Span::new(&inner, 6..11))
             .related(&Span::new(&outer, 2..7), "used here")

@@ -1,4 +1,4 @@
-//! Bytes to text, and text that is fit to show.
+//! Decodes files, and prepares text for use in messages.
 
 use std::borrow::Cow;
 
@@ -18,38 +18,30 @@ pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(NotText::TooLarge);
     }
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (text, _, true) => {
-            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-            Err(NotText::Encoding { line: before.matches('\n').count() + 1 })
-        }
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    if had_errors {
+        let before_error = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(NotText::Encoding { line: before_error.matches('\n').count() + 1 });
     }
+    Ok(text.into_owned())
 }
 
-/// The candidate that `wrong` most likely meant, if one is close enough to suggest.
+/// Returns the candidate that `wrong` most likely meant, if one is close enough to suggest.
 pub fn closest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let lower = wrong.to_lowercase();
-    let allowed = (lower.len() / 3).clamp(1, 4);
+    // One edit is allowed for every three bytes of the name, but at least one and at most four.
+    let max_edits = (lower.len() / 3).clamp(1, 4);
     candidates
         .into_iter()
-        .filter(|candidate| *candidate != wrong && candidate.len().abs_diff(lower.len()) <= allowed)
+        .filter(|candidate| *candidate != wrong && candidate.len().abs_diff(lower.len()) <= max_edits)
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
-        .filter(|(distance, _)| *distance <= allowed)
+        .filter(|(distance, _)| *distance <= max_edits)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
 
-/// What may be wrong with a line that was pasted from a web page, where the eye would miss it.
-pub(crate) fn trace_of_pasting(line: &str) -> Option<&'static str> {
-    if line.contains('\u{a0}') {
-        Some("there is a no-break space (U+00A0) on this line: make it a plain one")
-    } else {
-        line.starts_with("```").then_some("remove the Markdown fence")
-    }
-}
-
-/// One line of somebody's text with its control characters spelt out, so that it cannot drive a terminal.
+/// Makes untrusted text safe for a terminal: tabs and line breaks become spaces, and other control characters are
+/// written as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {
         return Cow::Borrowed(text);
@@ -62,14 +54,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(text.chars().map(spell).collect())
 }
 
-/// A value in backticks for a message, or only its size if it is long. It is never shortened: it may hold a secret,
-/// and the part of one that a cut leaves could no longer be masked.
+/// Puts a value in backticks for a message, or gives only its size if it is long.
+///
+/// The value is never shortened, because it may hold a secret, and a secret that is cut short could not be masked.
 pub fn quoted_if_short(value: &str) -> String {
     const MAX_BYTES: usize = 400;
     if value.len() <= MAX_BYTES { format!("`{value}`") } else { format!("(a text of {} bytes)", value.len()) }
 }
 
-/// `1 file`, `2 files`.
+/// Puts a count before a noun, as in `1 file` and `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
