@@ -1,4 +1,4 @@
-//! Test and coverage reports. The format is told from the content.
+//! Reads test and coverage reports. The format is detected from the content.
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 

@@ -1,4 +1,4 @@
-//! JUnit, NUnit 2 and 3, xUnit 1 and 2, VSTest's TRX, and CTest.
+//! Reads test results in the formats of JUnit, NUnit 2 and 3, xUnit 1 and 2, VSTest's TRX, and CTest.
 
 use pipewright_mask::{Masked, Masker};
 use pipewright_model::{FailedTest, TestReport};
@@ -9,24 +9,24 @@ use crate::{ReportError, decode_xml};
 /// All failures are counted; this many are kept with their messages.
 const MAX_FAILURES_KEPT: usize = 500;
 
-/// For a failed test's name, message or details. A stack trace fits; a test's whole output need not.
+/// The limit on a failed test's name, message or details. A stack trace fits; a test's whole output need not.
 const MAX_TEXT_BYTES: usize = 8 << 10;
 
-const ROOTS: [&str; 8] =
+const ROOT_ELEMENTS: [&str; 8] =
     ["testsuites", "testsuite", "test-run", "test-results", "assemblies", "assembly", "TestRun", "Site"];
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Verdict {
+enum TestOutcome {
     #[default]
     Passed,
     Failed,
     Skipped,
 }
 
-/// What the elements inside a test have said of it so far.
+/// What is known of one test. The elements inside a test end before it does, so this is filled in bit by bit.
 #[derive(Default)]
-struct Case {
-    verdict: Verdict,
+struct TestCase {
+    outcome: TestOutcome,
     name: String,
     message: String,
     details: String,
@@ -36,43 +36,45 @@ struct Case {
 
 pub fn read_tests(bytes: &[u8], masker: &Masker) -> Result<TestReport, ReportError> {
     let mut report = TestReport::default();
-    let mut case = Case::default();
-    let root = xml::walk(&decode_xml(bytes)?, |element, around| {
-        if !is_test(element) {
-            if around.iter().any(is_test) {
-                case.learn(element, around.last().map_or("", Element::name));
+    let mut case = TestCase::default();
+    let root = xml::walk(&decode_xml(bytes)?, |element, ancestors| {
+        if is_test(element) {
+            let finished = std::mem::take(&mut case).finish(element);
+            // A data-driven test in TRX only wraps its rows, which have been counted as tests of their own.
+            if element.attribute("resultType") != "DataDrivenTest" {
+                count_test(&mut report, &finished, masker);
             }
-            return;
-        }
-        let concluded = std::mem::take(&mut case).conclude(element);
-        // A data-driven test in TRX holds its rows, which were counted.
-        if element.attribute("resultType") == "DataDrivenTest" {
-            return;
-        }
-        match concluded.verdict {
-            Verdict::Passed => report.passed += 1,
-            Verdict::Skipped => report.skipped += 1,
-            Verdict::Failed => {
-                report.failed += 1;
-                if report.failures.len() < MAX_FAILURES_KEPT {
-                    report.failures.push(concluded.failure(masker));
-                }
-            }
+        } else if ancestors.iter().any(is_test) {
+            case.read_child(element, ancestors.last().map_or("", Element::name));
         }
     })?;
-    if ROOTS.contains(&root.as_str()) {
+    if ROOT_ELEMENTS.contains(&root.as_str()) {
         Ok(report)
     } else {
         Err(ReportError::Unknown("JUnit, NUnit, xUnit, VSTest or CTest"))
     }
 }
 
-/// Counts one more report into `total`.
+fn count_test(report: &mut TestReport, case: &TestCase, masker: &Masker) {
+    match case.outcome {
+        TestOutcome::Passed => report.passed += 1,
+        TestOutcome::Skipped => report.skipped += 1,
+        TestOutcome::Failed => {
+            report.failed += 1;
+            if report.failures.len() < MAX_FAILURES_KEPT {
+                report.failures.push(case.failure(masker));
+            }
+        }
+    }
+}
+
+/// Adds a report's counts and failures to `total`.
 pub fn add_tests(total: &mut TestReport, report: TestReport) {
     total.passed += report.passed;
     total.failed += report.failed;
     total.skipped += report.skipped;
-    total.failures.extend(report.failures.into_iter().take(MAX_FAILURES_KEPT.saturating_sub(total.failures.len())));
+    let room = MAX_FAILURES_KEPT.saturating_sub(total.failures.len());
+    total.failures.extend(report.failures.into_iter().take(room));
 }
 
 fn is_test(element: &Element<'_>) -> bool {
@@ -84,17 +86,18 @@ fn is_test(element: &Element<'_>) -> bool {
     }
 }
 
-impl Case {
-    fn learn(&mut self, element: &Element<'_>, parent: &str) {
+impl TestCase {
+    /// Takes the outcome, message, details or name from an element inside the test.
+    fn read_child(&mut self, element: &Element<'_>, parent: &str) {
         let text = || element.text.trim().to_string();
         match (parent, element.name()) {
             ("testcase", "failure" | "error") => {
-                self.verdict = Verdict::Failed;
+                self.outcome = TestOutcome::Failed;
                 self.message = element.attribute("message");
                 self.lacks_message = self.message.is_empty();
                 self.details = text();
             }
-            ("testcase", "skipped") if self.verdict != Verdict::Failed => self.verdict = Verdict::Skipped,
+            ("testcase", "skipped") if self.outcome != TestOutcome::Failed => self.outcome = TestOutcome::Skipped,
             ("failure", "message") | ("ErrorInfo", "Message") => self.message = text(),
             ("failure", "stack-trace") | ("ErrorInfo", "StackTrace") | ("Measurement", "Value") => {
                 self.details = text()
@@ -104,6 +107,7 @@ impl Case {
         }
     }
 
+    /// Text is masked before it is cut, because a secret that is cut short could not be masked.
     fn failure(&self, masker: &Masker) -> FailedTest {
         let details = masker.mask(&self.details);
         let message = if self.lacks_message { details.first_line() } else { masker.mask(&self.message) };
@@ -115,20 +119,23 @@ impl Case {
         }
     }
 
-    fn conclude(mut self, element: &Element<'_>) -> Self {
+    /// Completes the test from the attributes of its own element.
+    fn finish(mut self, element: &Element<'_>) -> Self {
         let first_of =
             |names: &[&str]| names.iter().map(|name| element.attribute(name)).find(|value| !value.is_empty());
         if let Some(name) = first_of(&["fullname", "testName", "name"]) {
-            let class = first_of(&["classname"]).filter(|class| !name.starts_with(class.as_str()));
-            self.name = class.map_or_else(|| name.clone(), |class| format!("{class}.{name}"));
+            self.name = match first_of(&["classname"]) {
+                Some(class) if !name.starts_with(&class) => format!("{class}.{name}"),
+                _ => name,
+            };
         }
         // GoogleTest adds a `status` and a `result` to JUnit, which say only whether the test ran.
-        let said = first_of(&["outcome", "result", "Status", "status"]).unwrap_or_default().to_lowercase();
-        self.verdict = match said.as_str() {
-            "failed" | "fail" | "failure" | "error" | "timeout" | "aborted" => Verdict::Failed,
+        let written_outcome = first_of(&["outcome", "result", "Status", "status"]).unwrap_or_default().to_lowercase();
+        self.outcome = match written_outcome.as_str() {
+            "failed" | "fail" | "failure" | "error" | "timeout" | "aborted" => TestOutcome::Failed,
             "skipped" | "skip" | "ignored" | "inconclusive" | "notrun" | "notrunnable" | "notexecuted"
-            | "suppressed" | "disabled" | "pending" => Verdict::Skipped,
-            _ => self.verdict,
+            | "suppressed" | "disabled" | "pending" => TestOutcome::Skipped,
+            _ => self.outcome,
         };
         self
     }

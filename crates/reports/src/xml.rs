@@ -1,4 +1,4 @@
-//! XML as a sequence of finished elements, so that a large report is never held as a tree.
+//! Reads XML as a sequence of finished elements, so that a large report is never held as a tree.
 
 use std::borrow::Cow;
 
@@ -34,7 +34,7 @@ impl Element<'_> {
         self.start.local_name().into_inner()
     }
 
-    /// Empty if absent.
+    /// Returns an attribute's value, or empty text if the element does not have it.
     pub fn attribute(&self, name: &str) -> String {
         let mut attributes = self.start.attributes();
         let found = attributes.with_checks(false).flatten().find(|attribute| attribute.key.0 == name);
@@ -51,41 +51,47 @@ fn unescaped(text: &str) -> String {
     unescape(text).map_or_else(|_| text.into(), Into::into)
 }
 
-/// Calls `visit` as each element ends, with those around it, outermost first. Gives the name of the root.
+/// Calls `visit` as each element ends, with its ancestors from the root down. Returns the name of the root element.
 pub fn walk(text: &str, mut visit: impl FnMut(&Element<'_>, &[Element<'_>])) -> Result<String, ReportError> {
-    let (mut reader, mut open, mut root) =
-        (quick_xml::Reader::from_str(text), Vec::<Element<'_>>::new(), String::new());
+    let mut reader = quick_xml::Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
     let malformed = |offset: u64, cause: String| {
         let line = text.bytes().take(offset as usize).filter(|byte| *byte == b'\n').count() + 1;
         ReportError::Malformed { line, cause }
     };
+    let mut open: Vec<Element<'_>> = Vec::new();
+    let mut root = String::new();
     loop {
-        let more = match reader.read_event().map_err(|error| malformed(reader.error_position(), error.to_string()))? {
+        let event = reader.read_event().map_err(|error| malformed(reader.error_position(), error.to_string()))?;
+        match event {
             Event::Start(_) if open.len() == MAX_DEPTH => {
                 return Err(malformed(reader.buffer_position(), format!("elements nest more than {MAX_DEPTH} deep")));
             }
-            Event::Start(start) => {
-                open.push(Element { start, text: String::new() });
-                continue;
-            }
+            Event::Start(start) => open.push(Element { start, text: String::new() }),
             Event::End(_) => {
                 let Some(element) = open.pop() else { continue };
                 visit(&element, &open);
                 if open.is_empty() {
-                    element.name().clone_into(&mut root);
+                    root = element.name().to_string();
                 }
-                continue;
             }
-            Event::Text(text) => text.xml10_content(),
-            Event::CData(text) => text.xml10_content(),
-            Event::GeneralRef(name) => unescaped(&format!("&{};", &*name)).into(),
-            Event::Eof => return open.last().map_or(Ok(root), |last| Err(ReportError::Truncated(last.name().into()))),
-            _ => continue,
-        };
-        if let Some(element) = open.last_mut() {
-            element.text.push_str(&more);
+            Event::Text(text) => append_text(&mut open, &text.xml10_content()),
+            Event::CData(text) => append_text(&mut open, &text.xml10_content()),
+            Event::GeneralRef(name) => append_text(&mut open, &unescaped(&format!("&{};", &*name))),
+            Event::Eof => break,
+            _ => {}
         }
+    }
+    match open.last() {
+        Some(unclosed) => Err(ReportError::Truncated(unclosed.name().into())),
+        None => Ok(root),
+    }
+}
+
+/// Adds text to the innermost open element. Text outside the root element is dropped.
+fn append_text(open: &mut [Element<'_>], text: &str) {
+    if let Some(element) = open.last_mut() {
+        element.text.push_str(text);
     }
 }
