@@ -9,10 +9,20 @@ mod write;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 
 use pipewright_worker::tree::Unpacked;
 use pipewright_worker::{Cancel, Download, Worker, WorkerError};
 
+use write::TarSource;
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// A format is detected from this much of a file, which is one tar header.
+const HEADER_BYTES: u64 = 512;
+
+/// Where a tar header holds the word `ustar`.
+const TAR_MAGIC_RANGE: Range<usize> = 257..262;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Zip,
@@ -20,7 +30,7 @@ pub enum Format {
     TarGz,
     TarBz2,
     TarXz,
-    /// Can be extracted, not created.
+    /// This format can be extracted, but not created.
     TarZstd,
 }
 
@@ -39,32 +49,36 @@ pub struct NewArchive<'a> {
     pub file: &'a str,
     /// The folder whose contents go in, or a single file.
     pub root: &'a str,
-    /// Only these paths below `root`.
+    /// If set, only these paths below `root` go in.
     pub paths: Option<Vec<String>>,
-    /// A folder name to put in front of every path, or nothing.
+    /// A folder name to put in front of every path. It may be empty.
     pub prefix: &'a str,
-    /// Whether what the archive holds already stays in it.
+    /// Whether to add to an archive that exists, rather than replace it.
     pub add: bool,
 }
 
 pub fn create(worker: &Worker, archive: NewArchive<'_>, cancel: &Cancel) -> Result<(), ArchiveError> {
-    let mut sources = vec![(archive.prefix, spool(worker.pack(archive.root, archive.paths, cancel)?)?)];
+    let new_files = download_to_temporary_file(worker.pack(archive.root, archive.paths, cancel)?)?;
+    // The new files come first, so that they replace existing entries of the same name.
+    let mut sources = vec![TarSource { prefix: archive.prefix, tar: new_files }];
     if archive.add && worker.stat(archive.file, true)?.is_some() {
         let (format, file) = open(worker, archive.file, cancel)?;
-        let mut earlier = tempfile::tempfile()?;
-        read::as_tar(format, file, &HashSet::new(), &mut earlier)?;
-        earlier.rewind()?;
-        sources.push(("", earlier));
+        let mut existing = tempfile::tempfile()?;
+        read::as_tar(format, file, &HashSet::new(), &mut existing)?;
+        existing.rewind()?;
+        sources.push(TarSource { prefix: "", tar: existing });
     }
-    let mut made = tempfile::tempfile()?;
-    write::from_tars(archive.format, sources, &mut made, cancel)?;
-    made.rewind()?;
+    let mut output = tempfile::tempfile()?;
+    write::from_tars(archive.format, sources, &mut output, cancel)?;
+    output.rewind()?;
     let mut upload = worker.create_file(archive.file, None, cancel)?;
-    let copied = io::copy(&mut io::BufReader::with_capacity(64 << 10, made), &mut upload).map(drop);
+    let copied = io::copy(&mut io::BufReader::with_capacity(BUFFER_BYTES, output), &mut upload).map(drop);
     Ok(upload.finish(copied)?)
 }
 
-/// Tells the format from the content. It is an error for a zip archive to hold one of the `protected` paths.
+/// Extracts `file` into the folder `into`, detecting its format from its content.
+///
+/// It is an error for a zip archive to hold one of the `protected` paths.
 pub fn extract(
     worker: &Worker,
     file: &str,
@@ -78,8 +92,9 @@ pub fn extract(
     Ok(upload.finish(sent)?)
 }
 
-/// Zip needs to seek, and an archive may be written into the very folder that it is made from.
-fn spool(mut download: Download<'_>) -> Result<File, ArchiveError> {
+/// Downloads go through a file because reading zip needs to seek, and because an archive may be written into the very
+/// folder that it is made from.
+fn download_to_temporary_file(mut download: Download<'_>) -> Result<File, ArchiveError> {
     let mut file = tempfile::tempfile()?;
     let copied = io::copy(&mut download, &mut file);
     download.finish(copied)?;
@@ -87,18 +102,27 @@ fn spool(mut download: Download<'_>) -> Result<File, ArchiveError> {
     Ok(file)
 }
 
+/// Downloads an archive from the job's machine, and detects its format.
 fn open(worker: &Worker, path: &str, cancel: &Cancel) -> Result<(Format, File), ArchiveError> {
-    let (mut file, mut head) = (spool(worker.open_file(path, cancel)?)?, Vec::new());
-    (&mut file).take(512).read_to_end(&mut head)?;
+    let mut file = download_to_temporary_file(worker.open_file(path, cancel)?)?;
+    let mut header = Vec::new();
+    (&mut file).take(HEADER_BYTES).read_to_end(&mut header)?;
     file.rewind()?;
-    let format = match head.as_slice() {
-        [0x1f, 0x8b, ..] => Format::TarGz,
-        _ if head.get(257..262) == Some(b"ustar") || path.to_lowercase().ends_with(".tar") => Format::Tar,
-        [b'P', b'K', ..] => Format::Zip,
-        [b'B', b'Z', b'h', ..] => Format::TarBz2,
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Format::TarXz,
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::TarZstd,
-        _ => return Err(ArchiveError::UnknownFormat(path.into())),
-    };
+    let format = detect_format(&header, path).ok_or_else(|| ArchiveError::UnknownFormat(path.into()))?;
     Ok((format, file))
+}
+
+fn detect_format(header: &[u8], path: &str) -> Option<Format> {
+    let is_tar = header.get(TAR_MAGIC_RANGE) == Some(b"ustar") || path.to_lowercase().ends_with(".tar");
+    match header {
+        [0x1f, 0x8b, ..] => Some(Format::TarGz),
+        // A tar file starts with the name of its first entry, which could look like one of the signatures below.
+        _ if is_tar => Some(Format::Tar),
+        [b'P', b'K', ..] => Some(Format::Zip),
+        [b'B', b'Z', b'h', ..] => Some(Format::TarBz2),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(Format::TarXz),
+        // A zstd file starts with a frame of data or with a skippable frame.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Format::TarZstd),
+        _ => None,
+    }
 }

@@ -1,4 +1,4 @@
-//! From an archive to a tar stream.
+//! Converts an archive to a tar stream.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -8,13 +8,17 @@ use ruzstd::decoding::StreamingDecoder;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use tar::{EntryType, Header};
 
-use crate::Format;
+use crate::{BUFFER_BYTES, Format};
 
 const MAX_EXTRACTED_BYTES: u64 = 64 << 30;
 const MAX_LINK_BYTES: u64 = 4096;
 
+const PERMISSION_BITS: u32 = 0o777;
+const DEFAULT_FOLDER_MODE: u32 = 0o755;
+const DEFAULT_FILE_MODE: u32 = 0o644;
 pub fn as_tar(format: Format, file: File, protected: &HashSet<String>, to: impl Write) -> io::Result<()> {
-    let (file, mut to) = (BufReader::new(file), BufWriter::with_capacity(64 << 10, Limited { inner: to, written: 0 }));
+    let file = BufReader::new(file);
+    let mut to = BufWriter::with_capacity(BUFFER_BYTES, LimitedWriter { inner: to, written: 0 });
     let mut tar: Box<dyn Read> = match format {
         Format::Zip => return zip_as_tar(file, protected, to),
         Format::Tar => Box::new(file),
@@ -42,7 +46,8 @@ fn zstd_as_tar(mut file: impl BufRead, mut to: impl Write) -> io::Result<()> {
 }
 
 fn zip_as_tar(file: BufReader<File>, protected: &HashSet<String>, to: impl Write) -> io::Result<()> {
-    let (mut zip, mut tar) = (zip::ZipArchive::new(file)?, tar::Builder::new(to));
+    let mut zip = zip::ZipArchive::new(file)?;
+    let mut tar = tar::Builder::new(to);
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index)?;
         let name = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");
@@ -52,11 +57,10 @@ fn zip_as_tar(file: BufReader<File>, protected: &HashSet<String>, to: impl Write
         if protected.contains(&name) {
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, format!("`{name}` exists already")));
         }
-        let (mut header, is_folder) = (Header::new_gnu(), name.ends_with('/'));
-        header.set_mode(
-            entry.unix_mode().filter(|mode| mode & 0o777 != 0).unwrap_or(if is_folder { 0o755 } else { 0o644 }) & 0o777,
-        );
-        header.set_mtime(entry.last_modified().and_then(seconds).unwrap_or(0));
+        let is_folder = name.ends_with('/');
+        let mut header = Header::new_gnu();
+        header.set_mode(permissions(entry.unix_mode(), is_folder));
+        header.set_mtime(entry.last_modified().and_then(unix_seconds).unwrap_or(0));
         header.set_size(0);
         if entry.is_symlink() {
             let mut target = String::new();
@@ -70,7 +74,7 @@ fn zip_as_tar(file: BufReader<File>, protected: &HashSet<String>, to: impl Write
             let size = entry.size();
             header.set_size(size);
             tar.append_data(&mut header, &name, (&mut entry).take(size))?;
-            // The checksum is tested at the end of the data.
+            // Reading past the end also makes the zip reader verify the checksum.
             if entry.read(&mut [0])? > 0 {
                 return Err(io::Error::other(format!("`{name}` is longer than the archive says")));
             }
@@ -79,29 +83,37 @@ fn zip_as_tar(file: BufReader<File>, protected: &HashSet<String>, to: impl Write
     tar.into_inner()?.flush()
 }
 
-/// Zip times have no zone. They are read and written as UTC.
-fn seconds(time: zip::DateTime) -> Option<u64> {
-    let date = jiff::civil::Date::new(time.year() as i16, time.month() as i8, time.day() as i8).ok()?;
-    let days = date.duration_since(jiff::civil::date(1970, 1, 1)).as_secs();
-    Some(
-        u64::try_from(days).ok()?
-            + u64::from(time.hour()) * 3600
-            + u64::from(time.minute()) * 60
-            + u64::from(time.second()),
-    )
+/// An entry that records no permissions, as in a zip file from Windows, gets the usual ones.
+fn permissions(unix_mode: Option<u32>, is_folder: bool) -> u32 {
+    match unix_mode.unwrap_or(0) & PERMISSION_BITS {
+        0 if is_folder => DEFAULT_FOLDER_MODE,
+        0 => DEFAULT_FILE_MODE,
+        recorded => recorded,
+    }
 }
 
-struct Limited<W> {
+/// Zip times have no zone. They are read and written as UTC.
+fn unix_seconds(time: zip::DateTime) -> Option<u64> {
+    let date = jiff::civil::Date::new(time.year() as i16, time.month() as i8, time.day() as i8).ok()?;
+    let midnight = u64::try_from(date.duration_since(jiff::civil::date(1970, 1, 1)).as_secs()).ok()?;
+    let since_midnight = u64::from(time.hour()) * 3600 + u64::from(time.minute()) * 60 + u64::from(time.second());
+    Some(midnight + since_midnight)
+}
+
+/// A writer that fails after [`MAX_EXTRACTED_BYTES`], so that a small archive cannot expand without bound.
+struct LimitedWriter<W> {
     inner: W,
     written: u64,
 }
 
-impl<W: Write> Write for Limited<W> {
+impl<W: Write> Write for LimitedWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.written > MAX_EXTRACTED_BYTES {
             return Err(io::Error::other(format!("an archive may hold at most {} GiB", MAX_EXTRACTED_BYTES >> 30)));
         }
-        self.inner.write(bytes).inspect(|count| self.written += *count as u64)
+        let count = self.inner.write(bytes)?;
+        self.written += count as u64;
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {

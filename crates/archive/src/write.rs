@@ -1,4 +1,4 @@
-//! From tar streams to an archive.
+//! Combines tar files into an archive of any format.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -10,45 +10,62 @@ use zip::write::SimpleFileOptions;
 
 use crate::Format;
 
-/// A folder name to put in front, and a tar file. Of two entries with one name, the first is taken.
-type Sources<'a> = Vec<(&'a str, File)>;
+/// An entry of this size or more is written as Zip64. That is half of what plain zip allows, which leaves room for
+/// data that grows when it is compressed.
+const LARGE_FILE_BYTES: u64 = (u32::MAX / 2) as u64;
+
+pub struct TarSource<'a> {
+    /// A folder name to put in front of every path. It may be empty.
+    pub prefix: &'a str,
+    pub tar: File,
+}
 
 type Entry<'a> = tar::Entry<'a, BufReader<File>>;
 
-pub fn from_tars(format: Format, sources: Sources<'_>, to: &mut File, cancel: &Cancel) -> io::Result<()> {
+pub fn from_tars(format: Format, sources: Vec<TarSource<'_>>, to: &mut File, cancel: &Cancel) -> io::Result<()> {
     let to = BufWriter::new(to);
     match format {
-        Format::Zip => zip(sources, to, cancel),
-        Format::Tar => tar(sources, to, cancel)?.flush(),
-        Format::TarGz => tar(sources, flate2::write::GzEncoder::new(to, Default::default()), cancel)?.finish()?.flush(),
-        Format::TarBz2 => tar(sources, bzip2::write::BzEncoder::new(to, Default::default()), cancel)?.finish()?.flush(),
-        Format::TarXz => tar(sources, lzma_rust2::XzWriter::new(to, Default::default())?, cancel)?.finish()?.flush(),
+        Format::Zip => write_zip(sources, to, cancel),
+        Format::Tar => write_tar(sources, to, cancel)?.flush(),
+        Format::TarGz => {
+            let encoder = flate2::write::GzEncoder::new(to, Default::default());
+            write_tar(sources, encoder, cancel)?.finish()?.flush()
+        }
+        Format::TarBz2 => {
+            let encoder = bzip2::write::BzEncoder::new(to, Default::default());
+            write_tar(sources, encoder, cancel)?.finish()?.flush()
+        }
+        Format::TarXz => {
+            let encoder = lzma_rust2::XzWriter::new(to, Default::default())?;
+            write_tar(sources, encoder, cancel)?.finish()?.flush()
+        }
         Format::TarZstd => Err(io::Error::other("zstd archives can be extracted, but not created")),
     }
 }
 
+/// Calls `visit` for each entry of each source. Of several entries with the same name, only the first is visited.
 fn each_entry(
-    sources: Sources<'_>,
+    sources: Vec<TarSource<'_>>,
     cancel: &Cancel,
-    mut take: impl FnMut(&Path, &mut Entry<'_>) -> io::Result<()>,
+    mut visit: impl FnMut(&Path, &mut Entry<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut taken = HashSet::new();
-    for (prefix, file) in sources {
-        for entry in tar::Archive::new(BufReader::new(file)).entries()? {
+    let mut seen = HashSet::new();
+    for source in sources {
+        for entry in tar::Archive::new(BufReader::new(source.tar)).entries()? {
             if cancel.is_canceled() {
                 return Err(io::Error::other("canceled"));
             }
             let mut entry = entry?;
-            let name: PathBuf = Path::new(prefix).join(entry.path()?).components().collect();
-            if taken.insert(name.clone()) {
-                take(&name, &mut entry)?;
+            let name: PathBuf = Path::new(source.prefix).join(entry.path()?).components().collect();
+            if seen.insert(name.clone()) {
+                visit(&name, &mut entry)?;
             }
         }
     }
     Ok(())
 }
 
-fn tar<W: Write>(sources: Sources<'_>, to: W, cancel: &Cancel) -> io::Result<W> {
+fn write_tar<W: Write>(sources: Vec<TarSource<'_>>, to: W, cancel: &Cancel) -> io::Result<W> {
     let mut builder = tar::Builder::new(to);
     each_entry(sources, cancel, |name, entry| {
         let mut header = entry.header().clone();
@@ -60,29 +77,38 @@ fn tar<W: Write>(sources: Sources<'_>, to: W, cancel: &Cancel) -> io::Result<W> 
     builder.into_inner()
 }
 
-fn zip(sources: Sources<'_>, to: BufWriter<&mut File>, cancel: &Cancel) -> io::Result<()> {
+fn write_zip(sources: Vec<TarSource<'_>>, to: BufWriter<&mut File>, cancel: &Cancel) -> io::Result<()> {
     let mut zip = zip::ZipWriter::new(to);
     each_entry(sources, cancel, |name, entry| {
         let name = name.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
         let options = SimpleFileOptions::default()
             .unix_permissions(entry.header().mode()?)
             .last_modified_time(zip_time(entry.header().mtime()?).unwrap_or_default())
-            .large_file(entry.size() >= u64::from(u32::MAX / 2));
+            .large_file(entry.size() >= LARGE_FILE_BYTES);
         match entry.link_name()?.map(|target| target.to_string_lossy().into_owned()) {
-            Some(target) => Ok(zip.add_symlink(name, target, options)?),
-            None if entry.header().entry_type().is_dir() => Ok(zip.add_directory(name, options)?),
+            Some(target) => zip.add_symlink(name, target, options)?,
+            None if entry.header().entry_type().is_dir() => zip.add_directory(name, options)?,
             None => {
                 zip.start_file(name, options)?;
-                io::copy(entry, &mut zip).map(drop)
+                io::copy(entry, &mut zip)?;
             }
         }
+        Ok(())
     })?;
     zip.finish()?.flush()
 }
 
+/// Converts a Unix time to a zip time in UTC. Returns `None` for a time that zip cannot hold.
 fn zip_time(seconds: u64) -> Option<zip::DateTime> {
-    let at = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_second(seconds.try_into().ok()?).ok()?);
-    let [month, day, hour, minute, second] =
-        [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(|n| n as u8);
-    zip::DateTime::from_date_and_time(at.year() as u16, month, day, hour, minute, second).ok()
+    let timestamp = jiff::Timestamp::from_second(seconds.try_into().ok()?).ok()?;
+    let time = jiff::tz::Offset::UTC.to_datetime(timestamp);
+    zip::DateTime::from_date_and_time(
+        time.year() as u16,
+        time.month() as u8,
+        time.day() as u8,
+        time.hour() as u8,
+        time.minute() as u8,
+        time.second() as u8,
+    )
+    .ok()
 }
