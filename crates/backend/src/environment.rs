@@ -39,7 +39,7 @@ pub fn docker_socket() -> Option<PathBuf> {
         None => {
             let rootless = dirs::runtime_dir().map(|folder| folder.join("docker.sock"));
             let desktop = dirs::home_dir().map(|home| home.join(".docker/desktop/docker.sock"));
-            let run = if os::identity().1 == 0 { Some("/run".into()) } else { dirs::runtime_dir() };
+            let run = if os::identity().user_id == 0 { Some("/run".into()) } else { dirs::runtime_dir() };
             let podman = run.map(|folder| folder.join("podman").join(PODMAN_SOCKET_NAME));
             [Some(DOCKER_SOCKET.into()), rootless, desktop, podman].into_iter().flatten().collect()
         }

@@ -200,7 +200,7 @@ impl Machine {
     ) -> Result<Exit, WorkerError> {
         if let Some(id) = self.container_of(target) {
             // In a container a shell starts the process, and its error would not say what is too large.
-            if let Some(why) = process.excess_size() {
+            if let Some(why) = process.size_error() {
                 return Err(WorkerError::Refused(format!("cannot start the step: {why}")));
             }
             self.write_files(&mut process)?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use pipewright_model::MachineError;
-use pipewright_worker::{Cancel, SUBCOMMAND, Starter, Worker, WorkerError};
+use pipewright_worker::{Cancel, PipedChild, SUBCOMMAND, Worker, WorkerError};
 
 use crate::dialogue::{Dialogue, quote};
 use crate::{Remote, install};
@@ -38,8 +38,8 @@ pub struct Bootstrap<'a> {
     pub program: &'a Path,
 }
 
-pub fn spawn(command: Command) -> Result<Starter, MachineError> {
-    Starter::spawn(command).map_err(|error| match error {
+pub fn spawn(command: Command) -> Result<PipedChild, MachineError> {
+    PipedChild::spawn(command).map_err(|error| match error {
         WorkerError::NotFound(why) => MachineError::Unavailable(why),
         other => other.into(),
     })
@@ -50,7 +50,7 @@ impl Bootstrap<'_> {
     pub fn start(self, cancel: &Cancel, while_waiting: &mut dyn FnMut()) -> Result<Remote, MachineError> {
         let mut starter = spawn(self.command)?;
         let (Some(input), Some(output)) = (starter.child.stdin.take(), starter.child.stdout.take()) else {
-            return Err(MachineError::Failed(starter.abandon()));
+            return Err(MachineError::Failed(starter.kill()));
         };
         let (prelude, program) = (self.prelude.to_string(), self.program.to_owned());
         let folder = self.folder.map(String::from);
@@ -66,7 +66,7 @@ impl Bootstrap<'_> {
                 Ok(Some(Err(error))) => return Err(explain(&error, starter)),
                 Ok(None) => while_waiting(),
                 Err(_) => {
-                    starter.abandon();
+                    starter.kill();
                     return Err(MachineError::Canceled);
                 }
             }
@@ -76,7 +76,7 @@ impl Bootstrap<'_> {
             WorkerError::Lost(why) => MachineError::Unreachable(why),
             other => other.into(),
         })?;
-        worker.kept_files = Some(format!("{base}/kept"));
+        worker.chunk_cache = Some(format!("{base}/kept"));
         let (root, tools) = (root_in(&base, self.folder.unwrap_or_default()), format!("{base}/tools"));
         Ok(Remote { worker, root, tools, pod: None, allocation: None })
     }
@@ -101,13 +101,13 @@ fn become_worker(shell: &mut Dialogue, prelude: &str, program: &Path, folder: Op
 }
 
 /// If the command has ended, its own words say more than the broken pipe does.
-fn explain(error: &io::Error, mut starter: Starter) -> MachineError {
+fn explain(error: &io::Error, mut starter: PipedChild) -> MachineError {
     let has_ended = matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe);
     let deadline = Instant::now() + LAST_WORDS;
     while has_ended && matches!(starter.child.try_wait(), Ok(None)) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(10));
     }
-    let said = starter.abandon();
+    let said = starter.kill();
     let why = if has_ended && !said.is_empty() { said } else { format!("{error}. {said}").trim_end().into() };
     MachineError::Unreachable(why)
 }

@@ -1,4 +1,5 @@
-//! A tree of requests to stop: a run's reaches its jobs, a job's its steps, and each may have a deadline.
+//! Cancellation tokens. They form a tree: canceling a run cancels its jobs, and canceling a job cancels its steps. Each
+//! token may also have a deadline.
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -24,11 +25,12 @@ struct Token {
     state: Mutex<State>,
     /// Keeps the chain from the root alive, since parents hold their children weakly.
     parent: Option<Cancel>,
-    /// Shared by the whole tree. Once it is canceled, nothing is given time to end in good order.
-    hurry: Option<Cancel>,
+    /// The tree's force token; see [`Cancel::haste`]. It is `None` in the force token itself and in its descendants.
+    force_token: Option<Cancel>,
 }
 
 struct State {
+    /// The sender of [`Token::closed`], which is dropped on cancellation.
     open: Option<Sender<()>>,
     cause: Option<Cause>,
     children: Vec<Weak<Token>>,
@@ -36,26 +38,28 @@ struct State {
 
 impl Default for Cancel {
     fn default() -> Self {
-        Self::with(None, None, Some(Self::with(None, None, None)))
+        let force_token = Self::new(None, None, None);
+        Self::new(None, None, Some(force_token))
     }
 }
 
 impl Cancel {
-    fn with(deadline: Option<Instant>, parent: Option<Cancel>, hurry: Option<Cancel>) -> Self {
+    fn new(deadline: Option<Instant>, parent: Option<Cancel>, force_token: Option<Cancel>) -> Self {
         let (open, closed) = bounded(0);
         let state = Mutex::new(State { open: Some(open), cause: None, children: Vec::new() });
-        Self(Arc::new(Token { deadline, closed, state, parent, hurry }))
+        Self(Arc::new(Token { deadline, closed, state, parent, force_token }))
     }
 
     /// A token that is canceled with this one, and also once `limit` has passed.
     pub fn child(&self, limit: Option<Duration>) -> Self {
         let own = limit.and_then(|limit| Instant::now().checked_add(limit));
         let deadline = [own, self.0.deadline].into_iter().flatten().min();
-        let child = Self::with(deadline, Some(self.clone()), self.0.hurry.clone());
+        let child = Self::new(deadline, Some(self.clone()), self.0.force_token.clone());
         let mut state = self.0.state.lock();
         if let Some(cause) = state.cause {
             child.cancel_for(cause);
         } else {
+            // Forget the children that have been dropped before the list has to grow.
             if state.children.len() == state.children.capacity() {
                 state.children.retain(|child| child.strong_count() > 0);
             }
@@ -73,6 +77,7 @@ impl Cancel {
         self.cancel_for(Cause::Requested);
     }
 
+    /// Cancels this token and its descendants. A token that is already canceled keeps its first cause.
     pub fn cancel_for(&self, cause: Cause) {
         let cause = self.cause().unwrap_or(cause);
         let mut state = self.0.state.lock();
@@ -80,7 +85,9 @@ impl Cancel {
         state.open = None;
         let children = std::mem::take(&mut state.children);
         drop(state);
-        children.iter().filter_map(Weak::upgrade).for_each(|child| Self(child).cancel_for(cause));
+        for child in children.iter().filter_map(Weak::upgrade) {
+            Self(child).cancel_for(cause);
+        }
     }
 
     /// Cancels this token and all clean-up in its tree, and skips the waits between signals.
@@ -89,18 +96,24 @@ impl Cancel {
         self.cancel();
     }
 
-    /// The token that [`Self::hurry`] cancels.
+    /// The force token, which the whole tree shares and [`Self::hurry`] cancels. Once it is canceled, nothing gets a
+    /// grace period.
     pub fn haste(&self) -> &Cancel {
-        match (&self.0.hurry, &self.0.parent) {
-            (Some(hurry), _) => hurry,
+        match (&self.0.force_token, &self.0.parent) {
+            (Some(force_token), _) => force_token,
             (None, Some(parent)) => parent.haste(),
             (None, None) => self,
         }
     }
 
+    /// Why this token is canceled, or `None` if it is not.
     pub fn cause(&self) -> Option<Cause> {
-        let expired = || self.0.deadline.filter(|deadline| *deadline <= Instant::now()).map(|_| Cause::TimedOut);
-        self.0.state.lock().cause.or_else(expired)
+        let state = self.0.state.lock();
+        if state.cause.is_some() {
+            return state.cause;
+        }
+        let has_expired = self.0.deadline.is_some_and(|deadline| deadline <= Instant::now());
+        has_expired.then_some(Cause::TimedOut)
     }
 
     pub fn is_canceled(&self) -> bool {
@@ -112,7 +125,8 @@ impl Cancel {
         self.recv(&never::<()>(), Instant::now().checked_add(duration)).map(drop)
     }
 
-    /// The next message; nothing if `until` passes or all senders are gone. Cancellation comes before messages.
+    /// Waits for the next message. Returns `None` if `until` passes or all senders are gone. Cancellation takes priority
+    /// over a message that is ready.
     pub fn recv<T>(&self, messages: &Receiver<T>, until: Option<Instant>) -> Result<Option<T>, Cause> {
         select_biased! {
             recv(self.0.closed) -> _ => Err(self.cause().unwrap_or(Cause::Requested)),
@@ -132,7 +146,8 @@ mod tests {
     #[test]
     fn a_cancel_goes_down_through_a_dropped_middle_and_never_up() {
         let root = Cancel::default();
-        let (leaf, sibling) = (root.child(None).child(None), root.child(None));
+        let leaf = root.child(None).child(None);
+        let sibling = root.child(None);
         sibling.cancel();
         assert_eq!((root.cause(), leaf.cause()), (None, None));
         root.cancel();

@@ -5,8 +5,10 @@ use std::io::{self, Read};
 /// The most data that one frame carries, so that nothing waits long behind it.
 pub(crate) const MAX_DATA_BYTES: usize = 64 << 10;
 
-/// Requests and replies hold scripts and lists of files.
+/// The largest request or reply. These hold whole scripts and lists of files.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+const HEADER_BYTES: usize = 9;
 
 /// Set in the kind of a data frame whose payload is an LZ4 block.
 const COMPRESSED: u8 = 0x80;
@@ -47,23 +49,31 @@ pub enum FrameError {
 
 impl Frame {
     pub(crate) fn encode(kind: Kind, channel: u32, payload: &[u8], compress: bool, into: &mut Vec<u8>) {
-        let smaller = (compress && kind == Kind::Data).then(|| lz4_flex::compress(payload));
-        let smaller = smaller.as_deref().filter(|smaller| smaller.len() < payload.len());
-        let payload = smaller.unwrap_or(payload);
-        into.push(kind as u8 | smaller.map_or(0, |_| COMPRESSED));
+        let mut kind_byte = kind as u8;
+        let mut payload = payload;
+        let compressed;
+        if compress && kind == Kind::Data {
+            compressed = lz4_flex::compress(payload);
+            if compressed.len() < payload.len() {
+                kind_byte |= COMPRESSED;
+                payload = &compressed;
+            }
+        }
+        into.push(kind_byte);
         into.extend(channel.to_le_bytes());
         into.extend((payload.len() as u32).to_le_bytes());
         into.extend(payload);
     }
 
     pub fn read(from: &mut impl Read) -> Result<Self, FrameError> {
-        let mut header = [0; 9];
+        let mut header = [0; HEADER_BYTES];
         from.read_exact(&mut header)?;
         let [kind, c0, c1, c2, c3, length @ ..] = header;
         let compressed = kind & COMPRESSED != 0;
         let kind = KINDS.into_iter().find(|known| *known as u8 == kind & !COMPRESSED).ok_or(FrameError::Malformed)?;
         let length = u32::from_le_bytes(length) as usize;
-        if length > if matches!(kind, Kind::Request | Kind::Reply) { MAX_MESSAGE_BYTES } else { MAX_DATA_BYTES } {
+        let max_length = if matches!(kind, Kind::Request | Kind::Reply) { MAX_MESSAGE_BYTES } else { MAX_DATA_BYTES };
+        if length > max_length {
             return Err(FrameError::Malformed);
         }
         // Memory follows the bytes that arrive, not the length that was claimed.

@@ -4,9 +4,9 @@
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod cancel;
+mod chunk_cache;
 mod client;
 mod frame;
-mod kept;
 mod mux;
 pub mod os;
 mod protocol;
@@ -15,7 +15,7 @@ mod sizes;
 pub mod tree;
 
 pub use cancel::{Cancel, Cause};
-pub use client::{Download, Exit, Running, Starter, Upload, Worker, WorkerError};
+pub use client::{Download, Exit, PipedChild, Running, Upload, Worker, WorkerError};
 pub use frame::{Frame, FrameError};
 pub use protocol::{CopyOptions, Entry, EntryKind, Facts, Process, ScriptFile, Signal, Stream, WalkOptions};
 pub use server::serve;
@@ -23,6 +23,6 @@ pub use server::serve;
 /// The subcommand under which the `pipewright` binary calls [`serve`].
 pub const SUBCOMMAND: &str = "worker";
 
-/// The extension of a script beside a distant job's folder. Its supervisor runs it before the folder is removed, to
-/// undo what the job has made elsewhere on the machine.
-pub const UNDO: &str = "undo";
+/// The extension of a clean-up script beside a remote job's folder. The job's supervisor runs it before it removes the
+/// folder, to remove what the job has created elsewhere on the machine, such as containers.
+pub const CLEANUP_SCRIPT_EXTENSION: &str = "undo";

@@ -1,7 +1,7 @@
-//! Many channels over one pair of streams. Both ends use this.
+//! A multiplexer: many channels over one pair of streams. The engine and the worker both use it.
 //!
-//! A channel's data needs credit, so whoever reads the stream never has to wait for a consumer. That is what lets a
-//! signal overtake the output of the very process that it is meant for.
+//! Each channel has flow control: a sender needs credit from the receiver before it sends data. The thread that reads
+//! the stream therefore never waits for a slow consumer, and a signal can overtake the output of its own process.
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
@@ -15,23 +15,32 @@ use serde::Serialize;
 
 use crate::frame::{Frame, FrameError, Kind, MAX_DATA_BYTES, MAX_MESSAGE_BYTES};
 
-/// The data of one channel that may be under way at once.
+/// How many bytes of one channel's data may be in flight at once.
 pub(crate) const WINDOW: usize = 1 << 20;
 
-const HEARTBEATS_MISSED_BY_THE_DEAD: u32 = 6;
+/// A receiver returns credit once it has consumed this many bytes.
+const CREDIT_THRESHOLD: usize = WINDOW / 4;
 
-/// Small frames cost more than their bytes, which bounds their number too.
+/// A small frame is charged this much credit, so that the window also bounds the number of frames.
+const MIN_FRAME_COST: usize = 256;
+
+/// The other end counts as dead after this many heartbeat intervals in which nothing arrives.
+const MAX_MISSED_HEARTBEATS: u32 = 6;
+
+/// The credit that a data frame uses up.
 fn cost(payload: &[u8]) -> usize {
-    payload.len().max(256)
+    payload.len().max(MIN_FRAME_COST)
 }
 
 pub(crate) struct Mux {
+    /// The outgoing stream, or `None` once this end has closed it.
     output: Mutex<Option<Output>>,
-    /// Nothing once the connection is gone.
+    /// The open channels by id, or `None` once the connection is gone.
     channels: Mutex<Option<HashMap<u32, Inbox>>>,
-    heard: AtomicBool,
-    /// Whether a network lies between the ends, so that compressing pays.
-    distant: AtomicBool,
+    /// Whether any frame has arrived since the last heartbeat check.
+    received_recently: AtomicBool,
+    /// Whether data is compressed, which pays only over a network.
+    compress: AtomicBool,
 }
 
 struct Output {
@@ -39,16 +48,18 @@ struct Output {
     buffer: Vec<u8>,
 }
 
+/// The dispatcher's side of a [`Channel`]. Dropping it wakes and fails the channel's senders.
 struct Inbox {
     frames: Sender<Frame>,
     flow: Arc<Flow>,
 }
 
+/// A channel's flow control, in both directions.
 struct Flow {
-    /// Nothing once the other end has closed the channel.
+    /// How much this end may still send, or `None` once the channel is closed.
     credit: Mutex<Option<usize>>,
     changed: Condvar,
-    /// Received and not yet credited.
+    /// How much this end has received and not yet returned as credit.
     owed: AtomicUsize,
 }
 
@@ -64,8 +75,8 @@ impl Mux {
         Arc::new(Self {
             output: Mutex::new(Some(Output { stream: Box::new(stream), buffer: Vec::new() })),
             channels: Mutex::new(Some(HashMap::new())),
-            heard: AtomicBool::new(true),
-            distant: AtomicBool::new(false),
+            received_recently: AtomicBool::new(true),
+            compress: AtomicBool::new(false),
         })
     }
 
@@ -76,41 +87,42 @@ impl Mux {
         if let Some(channels) = self.channels.lock().as_mut() {
             channels.insert(id, inbox);
         }
-        Channel { mux: Arc::clone(self), id, incoming, flow, consumed: 0.into() }
+        Channel { mux: Arc::clone(self), id, incoming, flow, consumed_bytes: 0.into() }
     }
 
     fn send(&self, kind: Kind, channel: u32, payload: &[u8]) -> io::Result<()> {
         let mut output = self.output.lock();
         let Output { stream, buffer } = output.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         buffer.clear();
-        Frame::encode(kind, channel, payload, self.distant.load(Relaxed), buffer);
+        Frame::encode(kind, channel, payload, self.compress.load(Relaxed), buffer);
         stream.write_all(buffer)
     }
 
-    /// Ends a channel that is not open here, unless the stream is stuck: whoever leaves must not wait for ever.
-    pub fn try_send_end(self: &Arc<Self>, channel: u32, patience: Duration) {
-        let (mux, (done, sent)) = (Arc::clone(self), unbounded());
+    /// Sends an `End` frame on a channel that is not open at this end. It gives up after `timeout`, so that a blocked
+    /// stream cannot keep the process from exiting.
+    pub fn try_send_end(self: &Arc<Self>, channel: u32, timeout: Duration) {
+        let mux = Arc::clone(self);
+        let (done, sent) = unbounded();
         let _ = std::thread::Builder::new().spawn(move || done.send(mux.send(Kind::End, channel, &[])));
-        let _ = sent.recv_timeout(patience);
+        let _ = sent.recv_timeout(timeout);
     }
 
     /// Hands frames to their channels until the connection ends, and says why it did.
     pub fn dispatch(self: &Arc<Self>, input: impl Read, mut on_request: impl FnMut(Channel, Vec<u8>)) -> FrameError {
         let mut input = BufReader::new(input);
         let error = loop {
-            let delivered = Frame::read(&mut input).and_then(|frame| {
-                self.heard.store(true, Relaxed);
-                if frame.kind != Kind::Request {
-                    return self.deliver(frame);
-                }
+            let frame = match Frame::read(&mut input) {
+                Ok(frame) => frame,
+                Err(error) => break error,
+            };
+            self.received_recently.store(true, Relaxed);
+            if frame.kind == Kind::Request {
                 on_request(self.open(frame.channel), frame.payload);
-                Ok(())
-            });
-            if let Err(error) = delivered {
+            } else if let Err(error) = self.deliver(frame) {
                 break error;
             }
         };
-        self.abandon();
+        self.close_channels();
         error
     }
 
@@ -119,7 +131,9 @@ impl Mux {
         let Some(channels) = channels.as_mut() else { return Ok(()) };
         let Some(inbox) = channels.get(&frame.channel) else { return Ok(()) };
         match frame.kind {
-            Kind::Close => drop(channels.remove(&frame.channel)),
+            Kind::Close => {
+                channels.remove(&frame.channel);
+            }
             Kind::Credit => {
                 let amount = frame.payload.try_into().map(u32::from_le_bytes).map_err(|_| FrameError::Malformed)?;
                 if let Some(credit) = inbox.flow.credit.lock().as_mut() {
@@ -127,28 +141,36 @@ impl Mux {
                 }
                 inbox.flow.changed.notify_all();
             }
-            Kind::Data | Kind::ErrorData if inbox.flow.owed.fetch_add(cost(&frame.payload), Relaxed) > WINDOW => {
-                return Err(FrameError::Malformed);
+            Kind::Data | Kind::ErrorData => {
+                let owed_before = inbox.flow.owed.fetch_add(cost(&frame.payload), Relaxed);
+                if owed_before > WINDOW {
+                    // The sender has ignored its credit.
+                    return Err(FrameError::Malformed);
+                }
+                let _ = inbox.frames.send(frame);
             }
             Kind::Heartbeat => {}
-            _ => drop(inbox.frames.send(frame)),
+            Kind::Request | Kind::Reply | Kind::End => {
+                let _ = inbox.frames.send(frame);
+            }
         }
         Ok(())
     }
 
     /// Ends every channel, so that nobody goes on waiting.
-    pub fn abandon(&self) {
+    pub fn close_channels(&self) {
         *self.channels.lock() = None;
     }
 
-    /// Closes the outgoing stream, which tells the other end that all is over.
-    pub fn hang_up(&self) {
+    /// Closes the outgoing stream, which tells the other end to shut down.
+    pub fn close_output(&self) {
         *self.output.lock() = None;
     }
 
-    /// For a connection over a network: compresses data, sends heartbeats, and calls `on_silence` if the other end stops sending anything.
-    pub fn keep_alive(self: &Arc<Self>, interval: Duration, on_silence: impl FnOnce() + Send + 'static) {
-        self.distant.store(true, Relaxed);
+    /// Sets the connection up for a network: it compresses data, sends a heartbeat every `interval`, and calls
+    /// `on_timeout` if the other end stops sending.
+    pub fn keep_alive(self: &Arc<Self>, interval: Duration, on_timeout: impl FnOnce() + Send + 'static) {
+        self.compress.store(true, Relaxed);
         // Two threads, because sending blocks for good when the other end has stopped reading.
         let mux = Arc::clone(self);
         std::thread::spawn(move || {
@@ -159,14 +181,15 @@ impl Mux {
         let mux = Arc::clone(self);
         std::thread::spawn(move || {
             let mut missed = 0;
-            while missed < HEARTBEATS_MISSED_BY_THE_DEAD {
+            while missed < MAX_MISSED_HEARTBEATS {
                 std::thread::sleep(interval);
                 if mux.channels.lock().is_none() {
                     return;
                 }
-                missed = if mux.heard.swap(false, Relaxed) { 0 } else { missed + 1 };
+                let has_received = mux.received_recently.swap(false, Relaxed);
+                missed = if has_received { 0 } else { missed + 1 };
             }
-            on_silence();
+            on_timeout();
         });
     }
 }
@@ -174,10 +197,11 @@ impl Mux {
 pub(crate) struct Channel {
     mux: Arc<Mux>,
     pub id: u32,
-    /// Whoever takes a frame from here passes it to [`Self::consumed`].
+    /// Pass each frame that is taken from here to [`Self::consumed`], or the sender runs out of credit.
     pub incoming: Receiver<Frame>,
     flow: Arc<Flow>,
-    consumed: AtomicUsize,
+    /// How much has been consumed since credit was last returned.
+    consumed_bytes: AtomicUsize,
 }
 
 impl Channel {
@@ -190,12 +214,13 @@ impl Channel {
         self.mux.send(kind, self.id, &payload)
     }
 
-    /// Waits for credit. Fails once the other end has closed the channel.
+    /// Sends data, waiting for credit as needed. It fails once the other end has closed the channel.
     pub fn send_data(&self, kind: Kind, data: &[u8]) -> io::Result<()> {
         for piece in data.chunks(MAX_DATA_BYTES) {
             let mut credit = self.flow.credit.lock();
             self.flow.changed.wait_while(&mut credit, |credit| credit.is_some_and(|left| left < cost(piece)));
-            *credit.as_mut().ok_or(io::ErrorKind::BrokenPipe)? -= cost(piece);
+            let left = credit.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+            *left -= cost(piece);
             drop(credit);
             self.mux.send(kind, self.id, piece)?;
         }
@@ -206,27 +231,35 @@ impl Channel {
         self.mux.send(Kind::End, self.id, &[])
     }
 
+    /// Records that a frame has been handled, and returns credit to the sender in batches.
     pub fn consumed(&self, frame: &Frame) {
-        if matches!(frame.kind, Kind::Data | Kind::ErrorData)
-            && self.consumed.fetch_add(cost(&frame.payload), Relaxed) >= WINDOW / 4
-        {
-            let amount = self.consumed.swap(0, Relaxed);
+        if !matches!(frame.kind, Kind::Data | Kind::ErrorData) {
+            return;
+        }
+        let consumed_before = self.consumed_bytes.fetch_add(cost(&frame.payload), Relaxed);
+        if consumed_before >= CREDIT_THRESHOLD {
+            let amount = self.consumed_bytes.swap(0, Relaxed);
             self.flow.owed.fetch_sub(amount, Relaxed);
             // A dead connection shows at the next read.
             let _ = self.mux.send(Kind::Credit, self.id, &(amount as u32).to_le_bytes());
         }
     }
 
-    /// The next frame; nothing once the channel is closed and drained.
+    /// Waits for the next frame. Returns `None` once the channel is closed and drained.
     pub fn next(&self) -> Option<Frame> {
-        self.incoming.recv().ok().inspect(|frame| self.consumed(frame))
+        let frame = self.incoming.recv().ok()?;
+        self.consumed(&frame);
+        Some(frame)
     }
 }
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        let still_open = self.mux.channels.lock().as_mut().and_then(|channels| channels.remove(&self.id)).is_some();
-        if still_open {
+        let was_open = match self.mux.channels.lock().as_mut() {
+            Some(channels) => channels.remove(&self.id).is_some(),
+            None => false,
+        };
+        if was_open {
             let _ = self.mux.send(Kind::Close, self.id, &[]);
         }
     }
@@ -234,7 +267,8 @@ impl Drop for Channel {
 
 impl Write for &Channel {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        self.send_data(Kind::Data, data).map(|()| data.len())
+        self.send_data(Kind::Data, data)?;
+        Ok(data.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

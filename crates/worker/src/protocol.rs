@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 /// Both ends must speak exactly this version.
 pub(crate) const VERSION: u32 = 3;
 
-/// The channel on which a worker says, as its last act, that every process of its job has ended.
-pub(crate) const FAREWELL: u32 = 0;
+/// The channel on which a worker confirms, just before it exits, that every process of its job has ended.
+pub(crate) const SHUTDOWN_CHANNEL: u32 = 0;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -68,6 +68,7 @@ pub(crate) enum Request {
     },
     Unpack {
         root: String,
+        /// The folder of the chunk cache, if the stream may hold chunked files.
         kept_files: Option<String>,
     },
 }
@@ -92,11 +93,11 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// What a worker tells of its machine.
+/// What a worker reports about its machine when it connects.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Facts {
     pub os: Os,
-    /// As Rust names it: `x86_64`, `aarch64`.
+    /// The processor's architecture as Rust names it, such as `x86_64` or `aarch64`.
     pub architecture: String,
     pub host_name: String,
     pub user_id: u32,
@@ -110,9 +111,9 @@ pub struct Process {
     /// The program, which is looked up in the process's own `PATH`, and its arguments.
     pub argv: Vec<String>,
     pub folder: String,
-    /// Changes to the worker's environment, in order. No value removes the name.
+    /// Changes to the worker's environment, in order. A value of `None` removes the variable.
     pub env: Vec<(String, Option<String>)>,
-    /// Written first, which saves a round trip for each step.
+    /// Files to write before the process starts, which saves a round trip for each step.
     pub files: Vec<ScriptFile>,
     /// Whether stderr is a stream of its own. If not, both arrive as stdout, in the order written.
     pub split_stderr: bool,
@@ -161,7 +162,7 @@ pub enum EntryKind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
-    /// In a walk, relative to its root and with `/`.
+    /// In a walk, this is relative to the walk's root and has `/` as its separator.
     pub path: String,
     pub kind: EntryKind,
     pub size: u64,
@@ -179,7 +180,7 @@ pub struct WalkOptions {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct CopyOptions {
-    /// If not, a file that is already there is kept.
+    /// Whether a file that already exists is replaced.
     pub overwrite: bool,
     pub keep_times: bool,
 }

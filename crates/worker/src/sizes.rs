@@ -8,9 +8,10 @@ const MAX_STRING_BYTES: usize = (128 << 10) - 1;
 /// What Linux allows for all of them together, with the usual limit on the stack's size.
 const MAX_TOTAL_BYTES: usize = 2 << 20;
 
-const VARIABLES_NAMED: usize = 3;
+/// How many of the largest variables and arguments the message names.
+const LARGEST_NAMED: usize = 3;
 
-/// Takes the length of each argument, and the name of each variable with the length of its value.
+/// Words the error, given the length of each argument, and each variable's name with the length of its value.
 pub(crate) fn explain<'a>(
     arguments: impl Iterator<Item = usize>,
     variables: impl Iterator<Item = (&'a str, usize)>,
@@ -18,17 +19,18 @@ pub(crate) fn explain<'a>(
     let mut parts: Vec<_> = variables.map(|(name, bytes)| (bytes, format!("the variable `{name}`"))).collect();
     parts.extend((1..).zip(arguments).map(|(number, bytes)| (bytes, format!("argument {number}"))));
     parts.sort_by_key(|(bytes, _)| std::cmp::Reverse(*bytes));
-    let largest = parts.iter().take(VARIABLES_NAMED).map(|(bytes, part)| format!("{part} ({bytes} bytes)"));
+    let largest: Vec<_> =
+        parts.iter().take(LARGEST_NAMED).map(|(bytes, part)| format!("{part} ({bytes} bytes)")).collect();
     format!(
         "its environment and arguments are too large (Argument list too long). Linux allows 128 KiB for each, and \
          usually 2 MiB for all. The largest are {}; pass such a value in a file",
-        Vec::from_iter(largest).join(", ")
+        largest.join(", ")
     )
 }
 
 impl Process {
     /// Why Linux would refuse to start this, for a caller that would not see the system's error itself.
-    pub fn excess_size(&self) -> Option<String> {
+    pub fn size_error(&self) -> Option<String> {
         let arguments = || self.argv.iter().skip(1).map(String::len);
         let variables = || self.env.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?.len())));
         let strings = || variables().map(|(name, bytes)| name.len() + 1 + bytes).chain(arguments());

@@ -76,7 +76,10 @@ impl Client {
     pub fn socket(&self) -> Option<(String, u32)> {
         if !self.is_distant {
             let socket = environment::docker_socket()?;
-            return Some((socket.to_string_lossy().into(), socket.metadata().map_or(0, |found| os::owner(&found).1)));
+            return Some((
+                socket.to_string_lossy().into(),
+                socket.metadata().map_or(0, |found| os::owning_group(&found)),
+            ));
         }
         self.worker.stat(DOCKER_SOCKET, true).ok()?.filter(|found| found.kind == EntryKind::Special)?;
         let listing = self.finish(Process::new(["ls", "-Lln", DOCKER_SOCKET], "/"), &Cancel::default()).ok()?;

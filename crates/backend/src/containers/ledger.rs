@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pipewright_model::{ContainerEngine, now_millis};
 use pipewright_worker::tree::about;
-use pipewright_worker::{Cancel, UNDO};
+use pipewright_worker::{CLEANUP_SCRIPT_EXTENSION, Cancel};
 
 use super::client::Client;
 use crate::{MachineError, Site, locks};
@@ -36,8 +36,10 @@ impl Entry {
         if client.is_distant {
             let arguments = shlex::try_join([client.engine.program(), &label_of(&owner), job_folder]);
             let arguments = arguments.map_err(|error| MachineError::Failed(error.to_string()))?;
-            let (script, text) =
-                (format!("{job_folder}.{UNDO}"), format!("set -- {arguments}\n{}", include_str!("undo.sh")));
+            let (script, text) = (
+                format!("{job_folder}.{CLEANUP_SCRIPT_EXTENSION}"),
+                format!("set -- {arguments}\n{}", include_str!("undo.sh")),
+            );
             client.worker.write_file(&script, text.as_bytes(), None)?;
             return Ok(Self { owner, record: Record::There { script } });
         }

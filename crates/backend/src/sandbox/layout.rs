@@ -78,7 +78,7 @@ fn reveal_what_programs_need(view: &mut View) {
 
 /// What the user names as readable or writable is spared, if it is a hidden path itself or lies inside one.
 fn hide_credentials(view: &mut View, common: &Common, writable: &[PathBuf]) {
-    let (homes, readable) = (credentials::homes(os::identity().1), &common.settings.machines.sandbox.readable);
+    let (homes, readable) = (credentials::homes(os::identity().user_id), &common.settings.machines.sandbox.readable);
     let real_readable: Vec<_> = readable.iter().filter_map(|path| path.canonicalize().ok()).collect();
     // A read-only mount does not keep anyone from connecting.
     let mut sockets = os::bound_sockets();

@@ -55,7 +55,7 @@ impl NoSandbox {
 }
 
 pub fn is_root() -> bool {
-    os::identity().1 == 0
+    os::identity().user_id == 0
 }
 
 fn find_bwrap() -> Result<PathBuf, NoSandbox> {

@@ -44,7 +44,7 @@ impl Kubectl {
     pub fn ask(&self, arguments: &[&str], input: &str) -> Result<Value, MachineError> {
         let mut kubectl = bootstrap::spawn(self.command(&[arguments, &["--output=json"]].concat()))?;
         let (Some(mut stdin), Some(mut stdout)) = (kubectl.child.stdin.take(), kubectl.child.stdout.take()) else {
-            return Err(MachineError::Failed(kubectl.abandon()));
+            return Err(MachineError::Failed(kubectl.kill()));
         };
         let input = input.to_string();
         let (sender, answers) = crossbeam_channel::bounded(1);
@@ -57,7 +57,7 @@ impl Kubectl {
         })?;
         let answer = answers.recv_timeout(REQUEST_TIMEOUT);
         // Its output ends only when it exits, so by now it has said all that it will.
-        let complaint = kubectl.abandon();
+        let complaint = kubectl.kill();
         let Ok(answer) = answer else {
             let why = format!("the cluster did not answer within {} s. {complaint}", REQUEST_TIMEOUT.as_secs());
             return Err(MachineError::Unreachable(why.trim_end().into()));

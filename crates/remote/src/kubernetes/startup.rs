@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use pipewright_model::MachineError;
-use pipewright_worker::{Cancel, Starter};
+use pipewright_worker::{Cancel, PipedChild};
 use serde_json::Value;
 
 use super::json::items;
@@ -29,7 +29,7 @@ const HOPELESS: [&str; 7] = [
 
 /// Each new state of a Job's pod. A watch is started anew now and then, in case its connection has stalled.
 struct Watch {
-    kubectl: Option<Starter>,
+    kubectl: Option<PipedChild>,
     states: Receiver<Value>,
     started: Instant,
 }
@@ -48,7 +48,7 @@ impl Watch {
 
     /// Gives what kubectl complained of.
     fn end(&mut self) -> String {
-        self.kubectl.take().map(Starter::abandon).unwrap_or_default()
+        self.kubectl.take().map(PipedChild::kill).unwrap_or_default()
     }
 }
 

@@ -1,24 +1,24 @@
-//! Seeing a process through to its end, however that comes.
+//! Running a process on the worker: streaming its output, waiting for its exit, and stopping it on a cancel.
 
 use std::time::{Duration, Instant};
 
-use super::{Link, Worker, WorkerError};
+use super::{Connection, Worker, WorkerError};
 use crate::frame::{Frame, Kind};
 use crate::mux::{Channel, WINDOW};
 use crate::protocol::Request;
 use crate::{Cancel, Cause, Process, Signal, Stream};
 
 /// How long a step waits for a background child that still holds its output. Azure's agent waits as long.
-const LINGER: Duration = Duration::from_secs(10);
+const OUTPUT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The most that can have been written before an exit and not yet been read: the window and two full pipes.
-const IN_FLIGHT: usize = WINDOW + (2 << 20);
+const MAX_IN_FLIGHT_BYTES: usize = WINDOW + (2 << 20);
 
-/// A pause this long shows that what was in flight has arrived.
-const DRAINED: Duration = Duration::from_millis(200);
+/// A pause of this length in the output shows that what was in flight has arrived.
+const DRAIN_PAUSE: Duration = Duration::from_millis(200);
 
-/// Each signal, and how long the process then has. These are the waits of Azure's agent.
-const STOPPING: [(Signal, Duration); 3] = [
+/// The signals that stop a process, each with the grace period that follows it. The periods are those of Azure's agent.
+const STOP_SEQUENCE: [(Signal, Duration); 3] = [
     (Signal::Interrupt, Duration::from_millis(7500)),
     (Signal::Terminate, Duration::from_millis(2500)),
     (Signal::Kill, Duration::from_secs(2)),
@@ -32,16 +32,16 @@ pub enum Exit {
 }
 
 pub struct Running<'a> {
-    link: &'a Link,
+    connection: &'a Connection,
     channel: Channel,
     code: Option<i32>,
     output_ended: bool,
 }
 
-/// Why waiting for frames came to an end.
-enum Woken {
+/// Why [`Running::receive_until`] returned.
+enum WaitOutcome {
     Done,
-    Late,
+    TimedOut,
     Canceled(Cause),
 }
 
@@ -50,8 +50,8 @@ type Output<'a> = &'a mut dyn FnMut(Stream, &[u8]);
 impl Worker {
     /// A failure to start shows when the process is waited for.
     pub fn spawn(&self, process: Process) -> Result<Running<'_>, WorkerError> {
-        let channel = self.link.request(&Request::Spawn(process))?;
-        Ok(Running { link: &self.link, channel, code: None, output_ended: false })
+        let channel = self.connection.request(&Request::Spawn(process))?;
+        Ok(Running { connection: &self.connection, channel, code: None, output_ended: false })
     }
 
     /// Runs a process to its end. A cancel signals its whole group: INT, then TERM, then KILL.
@@ -66,28 +66,28 @@ impl Worker {
 impl Running<'_> {
     /// Signals the process's group, and returns once that is done.
     pub fn signal(&self, signal: Signal) {
-        if let Ok(answer) = self.link.request(&Request::Signal { channel: self.channel.id, signal }) {
+        if let Ok(answer) = self.connection.request(&Request::Signal { channel: self.channel.id, signal }) {
             answer.next();
         }
     }
 
-    /// Waits for the exit and the output. On a cancel, `send` delivers each signal.
+    /// Waits for the exit and the output. On a cancel, `send_signal` is called to deliver each signal.
     pub fn wait(
         mut self,
         cancel: &Cancel,
         output: Output<'_>,
-        send: &mut dyn FnMut(&Self, Signal),
+        send_signal: &mut dyn FnMut(&Self, Signal),
     ) -> Result<Exit, WorkerError> {
-        let mut woken = self.pump(cancel, None, output, |running| running.code.is_some())?;
-        if let Woken::Done = woken {
-            woken = self.pump(cancel, Some(LINGER), output, |running| running.output_ended)?;
+        let mut outcome = self.receive_until(cancel, None, output, |running| running.code.is_some())?;
+        if let WaitOutcome::Done = outcome {
+            outcome = self.receive_until(cancel, Some(OUTPUT_TIMEOUT), output, |running| running.output_ended)?;
         }
-        let exit = match woken {
-            Woken::Canceled(cause) => {
-                self.stop(cancel, output, send)?;
+        let exit = match outcome {
+            WaitOutcome::Canceled(cause) => {
+                self.stop(cancel, output, send_signal)?;
                 Exit::Stopped(cause)
             }
-            _ => Exit::Code(self.code.unwrap_or(-1)),
+            WaitOutcome::Done | WaitOutcome::TimedOut => Exit::Code(self.code.unwrap_or(-1)),
         };
         self.drain(output)?;
         Ok(exit)
@@ -97,62 +97,68 @@ impl Running<'_> {
         &mut self,
         cancel: &Cancel,
         output: Output<'_>,
-        send: &mut dyn FnMut(&Self, Signal),
+        send_signal: &mut dyn FnMut(&Self, Signal),
     ) -> Result<(), WorkerError> {
-        for (signal, wait) in STOPPING {
-            if self.code.is_some() && signal == Signal::Interrupt
-                || cancel.haste().is_canceled() && signal != Signal::Kill
-            {
+        let force_token = cancel.haste();
+        for (signal, grace_period) in STOP_SEQUENCE {
+            // TERM and KILL are sent even after the exit: a shell's background children ignore INT, and share its group.
+            if self.code.is_some() && signal == Signal::Interrupt {
                 continue;
             }
-            // Sent even after the exit: a shell's background children ignore INT, and share its group.
-            send(self, signal);
-            let patience = if signal == Signal::Kill { &Cancel::default() } else { cancel.haste() };
-            let whole_group = signal == Signal::Terminate;
-            self.pump(patience, Some(wait), output, |it| it.code.is_some() && (it.output_ended || !whole_group))?;
+            if force_token.is_canceled() && signal != Signal::Kill {
+                continue;
+            }
+            send_signal(self, signal);
+            // A forced stop cuts every grace period short, except for the wait after KILL.
+            let wait_token = if signal == Signal::Kill { &Cancel::default() } else { force_token };
+            let waits_for_group = signal == Signal::Terminate;
+            let has_stopped = |running: &Self| running.code.is_some() && (running.output_ended || !waits_for_group);
+            self.receive_until(wait_token, Some(grace_period), output, has_stopped)?;
         }
         Ok(())
     }
 
-    fn pump(
+    /// Handles incoming frames until `done` holds, `limit` passes or `cancel` is canceled.
+    fn receive_until(
         &mut self,
         cancel: &Cancel,
         limit: Option<Duration>,
         output: Output<'_>,
         done: impl Fn(&Self) -> bool,
-    ) -> Result<Woken, WorkerError> {
+    ) -> Result<WaitOutcome, WorkerError> {
         let until = limit.map(|limit| Instant::now() + limit);
         while !done(self) {
             match cancel.recv(&self.channel.incoming, until) {
-                Ok(Some(frame)) => self.take(frame, output)?,
-                Ok(None) if until.is_some_and(|until| until <= Instant::now()) => return Ok(Woken::Late),
-                Ok(None) => return Err(self.link.lost()),
-                Err(cause) => return Ok(Woken::Canceled(cause)),
+                Ok(Some(frame)) => self.handle_frame(frame, output)?,
+                Ok(None) if until.is_some_and(|until| until <= Instant::now()) => return Ok(WaitOutcome::TimedOut),
+                Ok(None) => return Err(self.connection.lost()),
+                Err(cause) => return Ok(WaitOutcome::Canceled(cause)),
             }
         }
-        Ok(Woken::Done)
+        Ok(WaitOutcome::Done)
     }
 
-    /// Takes what was written before the end, which a slow consumer may not have got to within the waits.
+    /// Receives the output that was still in flight at the end, which a slow consumer may not have reached in time.
     fn drain(&mut self, output: Output<'_>) -> Result<(), WorkerError> {
-        let (mut left, mut patience) = (IN_FLIGHT, 2 * DRAINED);
-        while !self.output_ended && left > 0 {
-            let asked = Instant::now();
-            let Ok(frame) = self.channel.incoming.recv_timeout(patience.min(DRAINED)) else { break };
-            patience = patience.saturating_sub(asked.elapsed());
-            left = left.saturating_sub(frame.payload.len());
-            self.take(frame, output)?;
+        let mut bytes_left = MAX_IN_FLIGHT_BYTES;
+        let mut time_left = 2 * DRAIN_PAUSE;
+        while !self.output_ended && bytes_left > 0 {
+            let wait_start = Instant::now();
+            let Ok(frame) = self.channel.incoming.recv_timeout(time_left.min(DRAIN_PAUSE)) else { break };
+            time_left = time_left.saturating_sub(wait_start.elapsed());
+            bytes_left = bytes_left.saturating_sub(frame.payload.len());
+            self.handle_frame(frame, output)?;
         }
         Ok(())
     }
 
-    fn take(&mut self, frame: Frame, output: Output<'_>) -> Result<(), WorkerError> {
+    fn handle_frame(&mut self, frame: Frame, output: Output<'_>) -> Result<(), WorkerError> {
         self.channel.consumed(&frame);
         match frame.kind {
             Kind::Data => output(Stream::Stdout, &frame.payload),
             Kind::ErrorData => output(Stream::Stderr, &frame.payload),
             Kind::End => self.output_ended = true,
-            _ => self.code = Some(self.link.decode(Some(frame.payload))?),
+            _ => self.code = Some(self.connection.decode(Some(frame.payload))?),
         }
         Ok(())
     }

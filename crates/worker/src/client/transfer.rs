@@ -6,26 +6,28 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use super::{Link, Worker, WorkerError};
+use super::{Connection, Worker, WorkerError};
 use crate::frame::MAX_DATA_BYTES;
 use crate::mux::{Channel, DataReader};
 use crate::protocol::Request;
 use crate::tree::{self, Unpacked};
-use crate::{Cancel, kept};
+use crate::{Cancel, chunk_cache};
 
-/// Bytes from the worker. Pass what came of reading them through [`Self::finish`].
+/// A stream of bytes from the worker. Pass the result of reading it to [`Self::finish`].
 pub struct Download<'a> {
-    link: &'a Link,
+    connection: &'a Connection,
     channel: Channel,
     reader: DataReader,
+    /// Whether the worker's end has failed or closed the channel.
     cut_short: bool,
     cancel: Cancel,
 }
 
-/// Bytes for the worker. Pass what came of writing them through [`Self::finish`].
+/// A stream of bytes to the worker. Pass the result of writing it to [`Self::finish`].
 pub struct Upload<'a, T> {
-    link: &'a Link,
+    connection: &'a Connection,
     channel: Channel,
+    /// Whether the worker's end has failed or closed the channel.
     cut_short: bool,
     cancel: Cancel,
     reply: PhantomData<T>,
@@ -33,53 +35,57 @@ pub struct Upload<'a, T> {
 
 impl Worker {
     fn download(&self, request: &Request, cancel: &Cancel) -> Result<Download<'_>, WorkerError> {
-        let (link, channel) = (&self.link, self.link.request(request)?);
-        Ok(Download { link, channel, reader: DataReader::default(), cut_short: false, cancel: cancel.clone() })
+        let connection = &self.connection;
+        let channel = connection.request(request)?;
+        Ok(Download { connection, channel, reader: DataReader::default(), cut_short: false, cancel: cancel.clone() })
     }
 
     fn upload<T>(&self, request: &Request, cancel: &Cancel) -> Result<Upload<'_, T>, WorkerError> {
-        let (link, channel) = (&self.link, self.link.request(request)?);
-        Ok(Upload { link, channel, cut_short: false, cancel: cancel.clone(), reply: PhantomData })
+        let connection = &self.connection;
+        let channel = connection.request(request)?;
+        Ok(Upload { connection, channel, cut_short: false, cancel: cancel.clone(), reply: PhantomData })
     }
 
     pub fn open_file(&self, path: &str, cancel: &Cancel) -> Result<Download<'_>, WorkerError> {
         self.download(&Request::Read { path: path.into() }, cancel)
     }
 
-    /// Makes the folders above it too.
+    /// Opens a file for writing, and makes the folders above it.
     pub fn create_file(&self, path: &str, mode: Option<u32>, cancel: &Cancel) -> Result<Upload<'_, ()>, WorkerError> {
         self.upload(&Request::Write { path: path.into(), mode }, cancel)
     }
 
-    /// A tar stream, as [`tree::pack`] makes it.
+    /// Downloads a folder as a tar stream, which [`tree::pack`] makes.
     pub fn pack(&self, root: &str, paths: Option<Vec<String>>, cancel: &Cancel) -> Result<Download<'_>, WorkerError> {
         self.download(&Request::Pack { root: root.into(), paths }, cancel)
     }
 
-    /// Takes a tar stream, as [`tree::unpack`] does.
+    /// Uploads a tar stream, which [`tree::unpack`] unpacks into `root`.
     pub fn unpack(&self, root: &str, cancel: &Cancel) -> Result<Upload<'_, Unpacked>, WorkerError> {
         self.upload(&Request::Unpack { root: root.into(), kept_files: None }, cancel)
     }
 
-    /// Unpacks a tar stream of our own making there, without sending the files that the machine has kept.
+    /// Unpacks a tar stream that pipewright has made into the worker's folder `to`. Chunks that the worker's machine
+    /// has cached are not sent.
     pub fn send_tar(&self, tar: impl Read, to: &str, cancel: &Cancel) -> Result<Unpacked, WorkerError> {
         let mut tar = io::BufReader::with_capacity(MAX_DATA_BYTES, tar);
-        let mut upload =
-            self.upload(&Request::Unpack { root: to.into(), kept_files: self.kept_files.clone() }, cancel)?;
-        let sent = match &self.kept_files {
+        let request = Request::Unpack { root: to.into(), kept_files: self.chunk_cache.clone() };
+        let mut upload = self.upload(&request, cancel)?;
+        let sent = match &self.chunk_cache {
             Some(folder) => {
-                let there =
-                    self.walk(folder, Default::default()).unwrap_or_default().into_iter().map(|entry| entry.path);
-                kept::abridge(tar, there.collect(), &mut upload)
+                let listing = self.walk(folder, Default::default()).unwrap_or_default();
+                let cached = listing.into_iter().map(|entry| entry.path).collect();
+                chunk_cache::omit_cached_chunks(tar, cached, &mut upload)
             }
             None => io::copy(&mut tar, &mut upload).map(drop),
         };
         upload.finish(sent)
     }
 
-    /// A whole file, or an error if it is longer than `limit`.
+    /// Reads a whole file. It is an error if the file is longer than `limit` bytes.
     pub fn read_file(&self, path: &str, limit: usize) -> Result<Vec<u8>, WorkerError> {
-        let (mut download, mut content) = (self.open_file(path, &Cancel::default())?, Vec::new());
+        let mut download = self.open_file(path, &Cancel::default())?;
+        let mut content = Vec::new();
         let read = (&mut download).take(limit as u64 + 1).read_to_end(&mut content);
         if download.finish(read)? > limit {
             return Err(WorkerError::Refused(format!("{path} is larger than the limit of {limit} bytes")));
@@ -138,13 +144,16 @@ impl Worker {
         if self.shares_files {
             return tree::copy(from, paths, Path::new(to), cancel).map_err(|error| copy_error(&error, cancel));
         }
-        if self.kept_files.is_some() {
+        if self.chunk_cache.is_some() {
             let refused = |error: io::Error| WorkerError::Refused(error.to_string());
             let (reader, writer) = io::pipe().map_err(refused)?;
             return std::thread::scope(|scope| {
                 let packer = scope.spawn(move || tree::pack(from, paths, writer));
                 let sent = self.send_tar(reader, to, cancel)?;
-                packer.join().map_or(Ok(()), |packed| packed.map_err(refused)).map(|()| sent)
+                match packer.join() {
+                    Ok(Err(error)) => Err(refused(error)),
+                    Ok(Ok(())) | Err(_) => Ok(sent),
+                }
             });
         }
         let mut upload = self.unpack(to, cancel)?;
@@ -170,13 +179,20 @@ fn stop_if_canceled(cancel: &Cancel) -> io::Result<()> {
 }
 
 impl Download<'_> {
-    /// Where reading failed because the worker did, this gives the worker's reason.
+    /// Converts the result of reading. If reading failed because the worker did, the error is the worker's reason.
     pub fn finish<T>(self, read: io::Result<T>) -> Result<T, WorkerError> {
-        read.map_err(|error| match () {
-            () if self.cancel.is_canceled() => WorkerError::Canceled,
-            () if self.cut_short => self.link.decode::<()>(self.reader.reply).err().unwrap_or_else(|| self.link.lost()),
-            () => WorkerError::Refused(error.to_string()),
-        })
+        let error = match read {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        if self.cancel.is_canceled() {
+            return Err(WorkerError::Canceled);
+        }
+        if !self.cut_short {
+            return Err(WorkerError::Refused(error.to_string()));
+        }
+        self.connection.decode::<()>(self.reader.reply)?;
+        Err(self.connection.lost())
     }
 }
 
@@ -186,26 +202,39 @@ impl Read for Download<'_> {
         if self.cut_short {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        self.reader.read(&self.channel, buffer).inspect_err(|_| self.cut_short = true)
+        let read = self.reader.read(&self.channel, buffer);
+        if read.is_err() {
+            self.cut_short = true;
+        }
+        read
     }
 }
 
 impl<T: DeserializeOwned> Upload<'_, T> {
-    /// Waits for the worker's verdict. Where writing failed because the worker did, this gives the worker's reason.
+    /// Waits for the worker's reply. If writing failed because the worker did, the error is the worker's reason.
     pub fn finish(self, written: io::Result<()>) -> Result<T, WorkerError> {
-        match written {
-            Err(_) if self.cancel.is_canceled() => return Err(WorkerError::Canceled),
-            Err(error) if !self.cut_short => return Err(WorkerError::Refused(error.to_string())),
-            _ => drop(self.channel.send_end()),
+        if let Err(error) = written {
+            if self.cancel.is_canceled() {
+                return Err(WorkerError::Canceled);
+            }
+            if !self.cut_short {
+                return Err(WorkerError::Refused(error.to_string()));
+            }
         }
-        self.link.decode(self.channel.next().map(|frame| frame.payload))
+        // If the connection is gone, waiting for the reply reports it.
+        let _ = self.channel.send_end();
+        self.connection.decode(self.channel.next().map(|frame| frame.payload))
     }
 }
 
 impl<T> Write for Upload<'_, T> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
         stop_if_canceled(&self.cancel)?;
-        (&self.channel).write(data).inspect_err(|_| self.cut_short = true)
+        let written = (&self.channel).write(data);
+        if written.is_err() {
+            self.cut_short = true;
+        }
+        written
     }
 
     fn flush(&mut self) -> io::Result<()> {

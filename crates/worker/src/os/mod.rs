@@ -1,8 +1,10 @@
 //! All that differs between operating systems.
 
+#[cfg(unix)]
+mod children;
 mod mounts;
 #[cfg(unix)]
-mod table;
+mod process_table;
 #[cfg(unix)]
 mod terminal;
 #[cfg(unix)]
@@ -10,29 +12,39 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(unix)]
+pub(crate) use children::Children;
 pub use mounts::{Mount, bound_sockets, has_mount_beneath, mounts};
 #[cfg(unix)]
-pub(crate) use table::end_strays;
+pub(crate) use process_table::kill_orphans;
 #[cfg(unix)]
 pub(crate) use terminal::{Keyboard, give_terminal, resize};
 #[cfg(unix)]
 pub(crate) use unix::{
-    Children, PROGRAM_ENDINGS, as_local_worker, leave_the_terminal, make_link, set_file_mode, standard_streams,
-    take_charge, without_a_terminal,
+    PROGRAM_EXTENSIONS, adopt_orphans_and_handle_signals, as_local_worker, leave_the_terminal, make_link,
+    set_file_mode, standard_streams, without_a_terminal,
 };
 #[cfg(unix)]
 pub use unix::{
-    copy_access, disk_space, identity, in_own_group, is_program, is_socket, may_change_folder, mode, owner, set_mode,
+    copy_access, disk_space, identity, in_own_group, is_program, is_socket, may_change_folder, mode, owning_group,
+    set_mode,
 };
 #[cfg(windows)]
 pub(crate) use windows::{
-    Children, Keyboard, PROGRAM_ENDINGS, as_local_worker, end_strays, give_terminal, leave_the_terminal, make_link,
-    resize, set_file_mode, standard_streams, take_charge, without_a_terminal,
+    Children, Keyboard, PROGRAM_EXTENSIONS, adopt_orphans_and_handle_signals, as_local_worker, give_terminal,
+    kill_orphans, leave_the_terminal, make_link, resize, set_file_mode, standard_streams, without_a_terminal,
 };
 #[cfg(windows)]
 pub use windows::{disk_space, identity, in_own_group, is_program, may_change_folder, mode, set_mode};
 
-/// The bytes of a file system.
+/// This machine's name, and the effective user and group of this process.
+pub struct Identity {
+    pub host_name: String,
+    pub user_id: u32,
+    pub group_id: u32,
+}
+
+/// The size of a file system, in bytes.
 #[derive(Clone, Copy)]
 pub struct DiskSpace {
     /// What a user other than root may still write.
@@ -40,5 +52,5 @@ pub struct DiskSpace {
     pub total: u64,
 }
 
-/// The variable by which a job's processes are found if their worker is killed.
-pub(crate) const MARK: &str = "PIPEWRIGHT_WORKER";
+/// The environment variable by which a job's processes are found if their worker is killed.
+pub(crate) const MARKER_VARIABLE: &str = "PIPEWRIGHT_WORKER";

@@ -15,19 +15,22 @@ use rustix::termios::{self, OptionalActions, Termios, Winsize};
 use crate::protocol::TerminalSize;
 
 /// How long a read waits for a key.
-const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 30_000_000 };
+const KEY_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 30_000_000 };
 
-/// Gives the command a session with a new terminal, and returns that terminal's other end.
+/// The size that is assumed when stdin has none.
+const DEFAULT_SIZE: TerminalSize = TerminalSize { rows: 24, columns: 80 };
+
+/// Gives the command its own session with a new pseudo-terminal, and returns that terminal's master side.
 #[allow(unsafe_code)]
 pub fn give_terminal(command: &mut Command, size: TerminalSize) -> io::Result<File> {
-    let outer = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?);
-    rustix::io::fcntl_setfd(&outer, FdFlags::CLOEXEC)?;
-    pty::grantpt(&outer)?;
-    pty::unlockpt(&outer)?;
-    resize(&outer, size)?;
+    let master = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?);
+    rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
+    pty::grantpt(&master)?;
+    pty::unlockpt(&master)?;
+    resize(&master, size)?;
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let inner = rustix::fs::open(&*pty::ptsname(&outer, Vec::new())?, flags, Mode::empty())?;
-    command.stdin(inner.try_clone()?).stdout(inner.try_clone()?).stderr(inner);
+    let process_side = rustix::fs::open(&*pty::ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+    command.stdin(process_side.try_clone()?).stdout(process_side.try_clone()?).stderr(process_side);
     // SAFETY: these are two system calls, which neither allocate nor take a lock, and descriptor 0 is open by then.
     unsafe {
         command.pre_exec(|| {
@@ -35,7 +38,7 @@ pub fn give_terminal(command: &mut Command, size: TerminalSize) -> io::Result<Fi
             Ok(rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(0))?)
         })
     };
-    Ok(outer)
+    Ok(master)
 }
 
 pub fn resize(terminal: &File, size: TerminalSize) -> io::Result<()> {
@@ -45,28 +48,33 @@ pub fn resize(terminal: &File, size: TerminalSize) -> io::Result<()> {
 
 /// This process's stdin. If that is a terminal, it passes every key on as typed, Ctrl-C too, until this is dropped.
 pub struct Keyboard {
-    before: Option<Termios>,
+    /// The terminal's settings before raw mode, or `None` if stdin is not a terminal.
+    original: Option<Termios>,
 }
 
 impl Keyboard {
     pub fn take() -> io::Result<Self> {
-        let before = io::stdin().is_terminal().then(|| termios::tcgetattr(io::stdin())).transpose()?;
-        if let Some(mut raw) = before.clone() {
-            raw.make_raw();
-            termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+        if !io::stdin().is_terminal() {
+            return Ok(Self { original: None });
         }
-        Ok(Self { before })
+        let original = termios::tcgetattr(io::stdin())?;
+        let mut raw = original.clone();
+        raw.make_raw();
+        termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+        Ok(Self { original: Some(original) })
     }
 
     pub fn size(&self) -> TerminalSize {
-        let size = termios::tcgetwinsize(io::stdin()).ok().filter(|size| size.ws_row > 0 && size.ws_col > 0);
-        size.map_or(TerminalSize { rows: 24, columns: 80 }, |it| TerminalSize { rows: it.ws_row, columns: it.ws_col })
+        match termios::tcgetwinsize(io::stdin()) {
+            Ok(size) if size.ws_row > 0 && size.ws_col > 0 => TerminalSize { rows: size.ws_row, columns: size.ws_col },
+            _ => DEFAULT_SIZE,
+        }
     }
 
-    /// What has been typed, which after a short wait may be empty. Nothing at the end of the input.
+    /// Returns what has been typed, which is empty if no key comes within a short wait, or `None` at the end of input.
     pub fn read<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
         let stdin = io::stdin();
-        match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PATIENCE)) {
+        match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&KEY_TIMEOUT)) {
             Ok(0) | Err(Errno::INTR) => Some(&[]),
             _ => match rustix::io::read(&stdin, &mut *buffer) {
                 Ok(count @ 1..) => Some(&buffer[..count]),
@@ -79,6 +87,8 @@ impl Keyboard {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
-        let _ = self.before.as_ref().map(|before| termios::tcsetattr(io::stdin(), OptionalActions::Now, before));
+        if let Some(original) = &self.original {
+            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, original);
+        }
     }
 }

@@ -15,8 +15,8 @@ use crate::protocol::TerminalSize;
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
-/// What a program's name may lack.
-pub const PROGRAM_ENDINGS: &[&str] = &[".exe", ".cmd", ".bat", ""];
+/// The extensions to try when a program is looked up by name.
+pub const PROGRAM_EXTENSIONS: &[&str] = &[".exe", ".cmd", ".bat", ""];
 
 pub fn mode(metadata: &Metadata) -> u32 {
     let all = if metadata.is_dir() { 0o755 } else { 0o644 };
@@ -49,13 +49,16 @@ pub fn disk_space(_: &Path) -> io::Result<super::DiskSpace> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// The host's name. There are no numeric ids, and nobody counts as root.
-pub fn identity() -> (String, u32, u32) {
-    (std::env::var("COMPUTERNAME").unwrap_or_default(), u32::MAX, u32::MAX)
+/// Windows has no numeric ids. The placeholders make sure that nobody counts as root.
+pub fn identity() -> super::Identity {
+    let host_name = std::env::var("COMPUTERNAME").unwrap_or_default();
+    super::Identity { host_name, user_id: u32::MAX, group_id: u32::MAX }
 }
 
 pub fn standard_streams() -> io::Result<(File, File)> {
-    Ok((io::stdin().as_handle().try_clone_to_owned()?.into(), io::stdout().as_handle().try_clone_to_owned()?.into()))
+    let input = io::stdin().as_handle().try_clone_to_owned()?;
+    let output = io::stdout().as_handle().try_clone_to_owned()?;
+    Ok((input.into(), output.into()))
 }
 
 /// Ctrl-C does not reach a new group.
@@ -63,7 +66,7 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
-/// Only its starter can do that for a process.
+/// Does nothing here: on Windows only the parent can detach a process, with [`without_a_terminal`].
 pub fn leave_the_terminal() {}
 
 pub fn without_a_terminal(command: &mut Command) {
@@ -73,17 +76,17 @@ pub fn without_a_terminal(command: &mut Command) {
 pub use without_a_terminal as as_local_worker;
 
 /// Windows sends no request to stop, and has no orphans to adopt.
-pub fn take_charge(_on_stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn adopt_orphans_and_handle_signals(_on_stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
     Ok(())
 }
 
-fn end_tree(id: u32) {
+fn kill_tree(id: u32) {
     // It may have ended by itself.
     let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &id.to_string()]).output();
 }
 
-pub fn end_strays(worker: &Child, _mark: &str) {
-    end_tree(worker.id());
+pub fn kill_orphans(worker: &Child, _marker: &str) {
+    kill_tree(worker.id());
 }
 
 #[derive(Default)]
@@ -101,22 +104,27 @@ impl Children {
         let mut child = command.spawn()?;
         let id = child.id();
         self.started.lock().push((id, child.as_handle().try_clone_to_owned()?));
-        std::thread::spawn(move || on_exit(child.wait().ok().and_then(|status| status.code()).unwrap_or(-1)));
+        std::thread::spawn(move || {
+            let code = child.wait().ok().and_then(|status| status.code());
+            on_exit(code.unwrap_or(-1));
+        });
         Ok(id)
     }
 
-    /// There is no gentler way that reaches a whole tree.
+    /// Kills the process tree whatever the signal: Windows has no gentler way to reach a whole tree.
     pub fn signal(&self, leader: u32, _signal: Signal) {
-        end_tree(leader);
+        kill_tree(leader);
     }
 
-    pub fn end_all(&self) {
-        self.started.lock().drain(..).for_each(|(id, _handle)| end_tree(id));
+    pub fn kill_all(&self) {
+        for (id, _handle) in self.started.lock().drain(..) {
+            kill_tree(id);
+        }
     }
 
-    pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
-        self.end_all();
-        last_act();
+    pub fn kill_all_and_exit(&self, before_exit: impl FnOnce()) -> ! {
+        self.kill_all();
+        before_exit();
         std::process::exit(0)
     }
 }

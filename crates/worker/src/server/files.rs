@@ -9,7 +9,8 @@ use crate::tree::{self, about};
 use crate::{CopyOptions, Entry, os};
 
 pub fn stat(path: String, follow_links: bool) -> io::Result<Option<Entry>> {
-    match if follow_links { fs::metadata(&path) } else { fs::symlink_metadata(&path) } {
+    let found = if follow_links { fs::metadata(&path) } else { fs::symlink_metadata(&path) };
+    match found {
         Ok(metadata) => Ok(Some(tree::entry(path, &metadata))),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(about(path)(error)),
@@ -31,7 +32,7 @@ fn with_parents<T>(path: &str, create: impl Fn() -> io::Result<T>) -> io::Result
     }
 }
 
-/// Opening a pipe would wait for ever, and a device may never end.
+/// Refuses anything but a regular file: opening a pipe would wait for ever, and a device may never end.
 fn require_file(path: &str) -> io::Result<fs::Metadata> {
     let metadata = fs::metadata(path).map_err(about(path))?;
     if metadata.is_file() { Ok(metadata) } else { Err(io::Error::other(format!("{path} is not a regular file"))) }
@@ -43,16 +44,21 @@ pub fn read(path: &str, mut to: impl Write) -> io::Result<()> {
     io::copy(&mut BufReader::with_capacity(MAX_DATA_BYTES, file), &mut to).map(drop)
 }
 
-pub fn write(path: &str, mode: Option<u32>, mut content: impl Read) -> io::Result<()> {
-    let written = with_parents(path, || File::create(path)).and_then(|mut file| {
-        // Before the content, which may be a secret.
-        mode.map_or(Ok(()), |mode| os::set_mode(Path::new(path), mode))?;
-        io::copy(&mut content, &mut file)
-    });
-    written.map(drop).map_err(about(path))
+pub fn write(path: &str, mode: Option<u32>, content: impl Read) -> io::Result<()> {
+    write_content(path, mode, content).map_err(about(path))
 }
 
-/// Copies files, following links, and says how many it did copy.
+fn write_content(path: &str, mode: Option<u32>, mut content: impl Read) -> io::Result<()> {
+    let mut file = with_parents(path, || File::create(path))?;
+    // The mode is set first, since the content may be a secret.
+    if let Some(mode) = mode {
+        os::set_mode(Path::new(path), mode)?;
+    }
+    io::copy(&mut content, &mut file)?;
+    Ok(())
+}
+
+/// Copies the first file of each pair to the second, following links. Returns how many were copied.
 pub fn copy(pairs: &[(String, String)], options: CopyOptions) -> io::Result<u64> {
     let mut copied = 0;
     for (from, to) in pairs {

@@ -15,26 +15,31 @@ use serde::Serialize;
 
 use crate::frame::Kind;
 use crate::mux::{Channel, DataReader, Mux};
-use crate::protocol::{FAREWELL, Facts, Failure, Request, VERSION};
+use crate::protocol::{Facts, Failure, Request, SHUTDOWN_CHANNEL, VERSION};
 use crate::{os, tree};
 use processes::Processes;
-use threads::Threads;
+use threads::ThreadPool;
+
+/// How long a worker that is exiting waits for its confirmation to be sent.
+const CONFIRMATION_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Serves standard input and output. When they close, it kills all that it started and ends the process.
 ///
 /// With further arguments, a folder and a command line, it supervises the worker that this command starts.
 pub fn serve() -> io::Result<std::convert::Infallible> {
-    if let [root, worker @ ..] = &Vec::from_iter(std::env::args_os().skip(2))[..] {
+    // The first two arguments are the program and the subcommand.
+    let arguments: Vec<_> = std::env::args_os().skip(2).collect();
+    if let [root, worker @ ..] = arguments.as_slice() {
         return supervisor::supervise(root.into(), worker);
     }
     os::leave_the_terminal();
     let (input, output) = os::standard_streams()?;
     let server = Arc::new(Server { mux: Mux::new(output), processes: Processes::new() });
-    os::take_charge(server.stopper())?;
-    let threads = Threads::new();
+    os::adopt_orphans_and_handle_signals(server.stop_callback())?;
+    let threads = ThreadPool::new();
     server.mux.dispatch(input, |channel, request| {
         let server = Arc::clone(&server);
-        // If no thread can be had, the channel is dropped, and the engine sees it close.
+        // If no thread can be started, the channel is dropped, and the engine sees it close.
         threads.run(move || server.answer(channel, &request));
     });
     server.stop()
@@ -46,13 +51,13 @@ struct Server {
 }
 
 impl Server {
-    fn stopper(self: &Arc<Self>) -> impl FnOnce() + Send + 'static {
+    fn stop_callback(self: &Arc<Self>) -> impl FnOnce() + Send + 'static {
         let server = Arc::clone(self);
         move || server.stop()
     }
 
     fn stop(&self) -> ! {
-        self.processes.end_all_and_exit(|| self.mux.try_send_end(FAREWELL, Duration::from_secs(1)))
+        self.processes.kill_all_and_exit(|| self.mux.try_send_end(SHUTDOWN_CHANNEL, CONFIRMATION_TIMEOUT))
     }
 
     fn answer(self: &Arc<Self>, channel: Channel, request: &[u8]) {
@@ -68,7 +73,7 @@ impl Server {
             Request::Resize { channel: target, size } => self.processes.resize(target, size),
             Request::Signal { channel: target, signal } => self.processes.signal(target, signal),
             Request::EndProcesses => {
-                self.processes.end_all();
+                self.processes.kill_all();
                 reply(&channel, Ok(()));
             }
             Request::Which { program, path } => reply(&channel, Ok(processes::which(&program, path, Path::new("/")))),
@@ -83,7 +88,8 @@ impl Server {
                 end_download(&channel, tree::pack(Path::new(&root), paths.as_deref(), &channel));
             }
             Request::Unpack { root, kept_files } => {
-                reply(&channel, tree::unpack_with(incoming, Path::new(&root), kept_files.as_deref().map(Path::new)));
+                let chunk_cache = kept_files.as_deref().map(Path::new);
+                reply(&channel, tree::unpack_with_cache(incoming, Path::new(&root), chunk_cache));
             }
         }
     }
@@ -95,9 +101,9 @@ impl Server {
             return Err(io::Error::other(message));
         }
         if let Some(millis) = heartbeat_millis {
-            self.mux.keep_alive(Duration::from_millis(millis), self.stopper());
+            self.mux.keep_alive(Duration::from_millis(millis), self.stop_callback());
         }
-        let (host_name, user_id, group_id) = os::identity();
+        let os::Identity { host_name, user_id, group_id } = os::identity();
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
@@ -113,12 +119,14 @@ fn reply<T: Serialize>(channel: &Channel, result: io::Result<T>) {
     }
 }
 
+/// Ends a download with an `End` frame if it succeeded, or else with a reply that holds the error.
 fn end_download(channel: &Channel, sent: io::Result<()>) {
     if let Err(error) = sent.and_then(|()| channel.send_end()) {
         reply::<()>(channel, Err(error));
     }
 }
 
+/// The data that the engine uploads on a channel.
 struct Incoming<'a> {
     channel: &'a Channel,
     reader: DataReader,

@@ -16,42 +16,53 @@ use crate::mux::Channel;
 use crate::protocol::TerminalSize;
 use crate::{Process, Signal, os, sizes};
 
+/// The size that an output buffer starts with. Most steps print little.
+const INITIAL_BUFFER_BYTES: usize = 1024;
+
 pub struct Processes {
     children: Arc<os::Children>,
-    by_channel: Mutex<HashMap<u32, u32>>,
+    /// The id of each process, by the id of its channel.
+    pids: Mutex<HashMap<u32, u32>>,
+    /// The master side of each terminal, by the id of its channel.
     terminals: Mutex<HashMap<u32, Arc<File>>>,
+}
+
+struct OutputPipes {
+    stdout: PipeReader,
+    /// This is `None` if stderr shares the pipe of stdout.
+    stderr: Option<PipeReader>,
 }
 
 impl Processes {
     pub fn new() -> Self {
-        Self { children: os::Children::new(), by_channel: Mutex::default(), terminals: Mutex::default() }
+        Self { children: os::Children::new(), pids: Mutex::default(), terminals: Mutex::default() }
     }
 
     /// Sends the output and its end, and the exit code as the reply. The two come in either order: a background
     /// child can hold the pipes long after the process itself has gone.
     pub fn run(&self, channel: Channel, process: Process) {
         let channel = Arc::new(channel);
-        match self.start(&channel, process) {
-            Ok((stdout, stderr)) => {
-                std::thread::scope(|scope| {
-                    if let Some(stderr) = stderr {
-                        scope.spawn(|| forward(stderr, Kind::ErrorData, &channel));
-                    }
-                    forward(stdout, Kind::Data, &channel);
-                });
-                let _ = channel.send_end();
-                // It can still be signalled, for as long as the engine takes an interest.
-                while channel.next().is_some() {}
-                self.by_channel.lock().remove(&channel.id);
+        let OutputPipes { stdout, stderr } = match self.start(&channel, process) {
+            Ok(pipes) => pipes,
+            Err(error) => return reply::<i32>(&channel, Err(error)),
+        };
+        std::thread::scope(|scope| {
+            if let Some(stderr) = stderr {
+                scope.spawn(|| forward(stderr, Kind::ErrorData, &channel));
             }
-            Err(error) => reply::<i32>(&channel, Err(error)),
-        }
+            forward(stdout, Kind::Data, &channel);
+        });
+        let _ = channel.send_end();
+        // The process can still be signalled until the engine closes the channel.
+        while channel.next().is_some() {}
+        self.pids.lock().remove(&channel.id);
     }
 
-    fn start(&self, channel: &Arc<Channel>, process: Process) -> io::Result<(PipeReader, Option<PipeReader>)> {
-        // A script that another thread's child holds open for writing cannot be executed, so one start at a time.
-        let mut by_channel = self.by_channel.lock();
-        let mut command = command_for(&process)?;
+    fn start(&self, channel: &Arc<Channel>, process: Process) -> io::Result<OutputPipes> {
+        // The lock allows one start at a time: a script cannot be executed while another thread's child holds it open
+        // for writing.
+        let mut pids = self.pids.lock();
+        let mut command = prepare_command(&process)?;
         let (stdout, writer) = io::pipe()?;
         let mut stderr = None;
         if process.split_stderr {
@@ -67,13 +78,15 @@ impl Processes {
             command.stdin(reader);
             std::thread::spawn(move || writer.write_all(input.as_bytes()));
         }
-        by_channel.insert(channel.id, self.spawn(channel, os::in_own_group(&mut command))?);
-        Ok((stdout, stderr))
+        let pid = self.spawn(channel, os::in_own_group(&mut command))?;
+        pids.insert(channel.id, pid);
+        Ok(OutputPipes { stdout, stderr })
     }
 
     fn spawn(&self, channel: &Arc<Channel>, command: &mut Command) -> io::Result<u32> {
-        let exited = Arc::clone(channel);
-        self.children.spawn(command, move |code| reply(&exited, Ok(code))).map_err(|error| {
+        let reply_channel = Arc::clone(channel);
+        let on_exit = move |code| reply(&reply_channel, Ok(code));
+        self.children.spawn(command, on_exit).map_err(|error| {
             let cause = match error.kind() {
                 io::ErrorKind::ArgumentListTooLong => explain_size(command),
                 _ => error.to_string(),
@@ -85,47 +98,58 @@ impl Processes {
     /// As [`Self::run`], on a terminal.
     pub fn interact(&self, channel: Channel, process: &Process, size: TerminalSize) {
         let channel = Arc::new(channel);
-        let start = || {
-            let mut by_channel = self.by_channel.lock();
-            let mut command = command_for(process)?;
-            let terminal = Arc::new(os::give_terminal(&mut command, size)?);
-            by_channel.insert(channel.id, self.spawn(&channel, &mut command)?);
-            Ok(terminal)
-        };
-        let terminal = match start() {
+        let terminal = match self.start_on_terminal(&channel, process, size) {
             Ok(terminal) => terminal,
             Err(error) => return reply::<i32>(&channel, Err(error)),
         };
         self.terminals.lock().insert(channel.id, Arc::clone(&terminal));
-        let (screen, viewer) = (Arc::clone(&terminal), Arc::clone(&channel));
+        let output_terminal = Arc::clone(&terminal);
+        let output_channel = Arc::clone(&channel);
         std::thread::spawn(move || {
-            forward(&*screen, Kind::Data, &viewer);
-            viewer.send_end()
+            forward(&*output_terminal, Kind::Data, &output_channel);
+            output_channel.send_end()
         });
         while let Some(typed) = channel.next() {
             // Once the process has gone, there is nobody to type to.
             let _ = (&*terminal).write_all(&typed.payload);
         }
         self.terminals.lock().remove(&channel.id);
-        self.by_channel.lock().remove(&channel.id);
+        self.pids.lock().remove(&channel.id);
+    }
+
+    fn start_on_terminal(
+        &self,
+        channel: &Arc<Channel>,
+        process: &Process,
+        size: TerminalSize,
+    ) -> io::Result<Arc<File>> {
+        // The lock allows one start at a time, as in `start`.
+        let mut pids = self.pids.lock();
+        let mut command = prepare_command(process)?;
+        let terminal = Arc::new(os::give_terminal(&mut command, size)?);
+        let pid = self.spawn(channel, &mut command)?;
+        pids.insert(channel.id, pid);
+        Ok(terminal)
     }
 
     pub fn resize(&self, channel: u32, size: TerminalSize) {
-        let _ = self.terminals.lock().get(&channel).map(|terminal| os::resize(terminal, size));
+        if let Some(terminal) = self.terminals.lock().get(&channel) {
+            let _ = os::resize(terminal, size);
+        }
     }
 
     pub fn signal(&self, channel: u32, signal: Signal) {
-        if let Some(pid) = self.by_channel.lock().get(&channel) {
+        if let Some(pid) = self.pids.lock().get(&channel) {
             self.children.signal(*pid, signal);
         }
     }
 
-    pub fn end_all(&self) {
-        self.children.end_all();
+    pub fn kill_all(&self) {
+        self.children.kill_all();
     }
 
-    pub fn end_all_and_exit(&self, last_act: impl FnOnce()) -> ! {
-        self.children.end_all_and_exit(last_act)
+    pub fn kill_all_and_exit(&self, before_exit: impl FnOnce()) -> ! {
+        self.children.kill_all_and_exit(before_exit)
     }
 }
 
@@ -135,8 +159,8 @@ fn explain_size(command: &Command) -> String {
     sizes::explain(arguments, variables)
 }
 
-/// Also writes the process's files.
-fn command_for(process: &Process) -> io::Result<Command> {
+/// Writes the process's files, and builds the command that starts it.
+fn prepare_command(process: &Process) -> io::Result<Command> {
     for file in &process.files {
         files::write(&file.path, Some(file.mode), file.text.as_bytes())?;
     }
@@ -166,16 +190,16 @@ pub fn which(program: &str, path: Option<String>, folder: &Path) -> Option<Strin
     }
     let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"))?;
     let in_folder = |at: std::path::PathBuf| {
-        os::PROGRAM_ENDINGS.iter().map(move |ending| folder.join(&at).join(format!("{program}{ending}")))
+        os::PROGRAM_EXTENSIONS.iter().map(move |ending| folder.join(&at).join(format!("{program}{ending}")))
     };
     let found = std::env::split_paths(&path).flat_map(in_folder).find(|at| os::is_program(at))?;
     found.into_os_string().into_string().ok()
 }
 
-/// Reads on after the engine has lost interest: a background child must neither block nor get SIGPIPE.
+/// Sends a pipe's output on `channel`. It reads on after the engine has closed the channel, so that a background child
+/// neither blocks nor gets SIGPIPE.
 fn forward(mut pipe: impl Read, kind: Kind, channel: &Channel) {
-    // Most steps print little.
-    let mut buffer = vec![0; 1024];
+    let mut buffer = vec![0; INITIAL_BUFFER_BYTES];
     loop {
         match pipe.read(&mut buffer) {
             Ok(count @ 1..) => {

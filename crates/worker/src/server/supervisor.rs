@@ -1,5 +1,5 @@
-//! On a distant machine no engine is there to clear up, so a second process stands over the worker. However the
-//! worker ends, this one ends what it left running and removes the job's folder.
+//! The supervisor of a remote worker. A remote machine has no engine to clean up after a job, so the worker runs as
+//! the child of a supervisor. However the worker ends, that kills what is still running and removes the job's folder.
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -8,45 +8,60 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::{UNDO, kept, os, tree};
+use crate::{CLEANUP_SCRIPT_EXTENSION, chunk_cache, os, tree};
 
-/// `root` is `BASE/work/NAME`. The files kept for later jobs are in `BASE/kept`.
+/// Runs the command line `worker`, and cleans up when it ends. The job's folder `root` is `BASE/work/NAME`, and the chunk
+/// cache is in `BASE/kept`.
 pub fn supervise(root: PathBuf, worker: &[OsString]) -> io::Result<Infallible> {
     let (program, arguments) =
         worker.split_first().ok_or_else(|| io::Error::other("there is no worker to supervise"))?;
     let work = root.parent().unwrap_or(&root);
     fs::create_dir_all(work)?;
-    // The folder comes second: one with no held lock is taken for abandoned.
+    // The lock is taken before the folder is made, or another supervisor could take the folder for abandoned.
     let lock = File::create(root.with_extension("lock"))?;
     lock.lock()?;
     fs::create_dir_all(&root)?;
 
-    let (ended, end) = crossbeam_channel::unbounded();
-    let (children, told_to_stop) = (os::Children::new(), ended.clone());
-    os::take_charge(move || _ = told_to_stop.send(()))?;
-    children.spawn(os::in_own_group(Command::new(program).args(arguments)), move |_| _ = ended.send(()))?;
-    sweep(work);
-    kept::evict(&work.with_file_name("kept"));
-    let _ = end.recv();
-    children.end_all_and_exit(|| remove(&root))
+    let (stop_on_exit, stop_requests) = crossbeam_channel::unbounded();
+    let stop_on_signal = stop_on_exit.clone();
+    let children = os::Children::new();
+    os::adopt_orphans_and_handle_signals(move || {
+        let _ = stop_on_signal.send(());
+    })?;
+    children.spawn(os::in_own_group(Command::new(program).args(arguments)), move |_| {
+        let _ = stop_on_exit.send(());
+    })?;
+    remove_abandoned_jobs(work);
+    chunk_cache::evict(&work.with_file_name("kept"));
+    let _ = stop_requests.recv();
+    children.kill_all_and_exit(|| clean_up_job(&root))
 }
 
-fn remove(root: &Path) {
-    let undo = root.with_extension(UNDO);
-    if undo.exists() {
-        let _ = Command::new("sh").arg(&undo).stdin(Stdio::null()).output();
-        let _ = fs::remove_file(undo);
+/// Runs the job's clean-up script if it has one, and removes its folder and lock file.
+fn clean_up_job(root: &Path) {
+    let script = root.with_extension(CLEANUP_SCRIPT_EXTENSION);
+    if script.exists() {
+        let _ = Command::new("sh").arg(&script).stdin(Stdio::null()).output();
+        let _ = fs::remove_file(script);
     }
-    let _ = tree::remove(root).and_then(|()| fs::remove_file(root.with_extension("lock")));
+    if tree::remove(root).is_ok() {
+        let _ = fs::remove_file(root.with_extension("lock"));
+    }
 }
 
-/// Removes the folders of jobs whose supervisors were killed too, as a scheduler or a reboot does it.
-fn sweep(work: &Path) {
-    for folder in fs::read_dir(work).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|it| it.is_dir())
-    {
-        let lock = File::options().write(true).open(folder.with_extension("lock"));
-        if lock.is_ok_and(|lock| lock.try_lock().is_ok()) {
-            remove(&folder);
+/// Cleans up after jobs whose supervisors were killed too, for example by a scheduler or a reboot.
+fn remove_abandoned_jobs(work: &Path) {
+    let Ok(entries) = fs::read_dir(work) else { return };
+    for entry in entries.flatten() {
+        let folder = entry.path();
+        if folder.is_dir() && is_abandoned(&folder) {
+            clean_up_job(&folder);
         }
     }
+}
+
+/// Whether a job's folder has a lock file that no supervisor holds.
+fn is_abandoned(folder: &Path) -> bool {
+    let lock = File::options().write(true).open(folder.with_extension("lock"));
+    lock.is_ok_and(|lock| lock.try_lock().is_ok())
 }

@@ -1,26 +1,31 @@
-//! A thread for each request, taken from those that earlier requests have left: starting one is a tenth of a short step.
+//! A pool with a thread for each request. Idle threads are reused, since starting one costs a tenth of a short step.
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 type Task = Box<dyn FnOnce() + Send>;
 
-pub struct Threads {
-    /// It holds nothing, so sending succeeds only to a thread that is waiting.
-    hand: Sender<Task>,
+pub struct ThreadPool {
+    /// The channel has no buffer, so sending succeeds only if a thread is idle.
+    sender: Sender<Task>,
     tasks: Receiver<Task>,
 }
 
-impl Threads {
+impl ThreadPool {
     pub fn new() -> Self {
-        let (hand, tasks) = bounded(0);
-        Self { hand, tasks }
+        let (sender, tasks) = bounded(0);
+        Self { sender, tasks }
     }
 
-    /// If no thread can be had, the task is dropped.
+    /// Runs `task` on an idle thread, or else on a new one. If no thread can be started, the task is dropped.
     pub fn run(&self, task: impl FnOnce() + Send + 'static) {
-        if let Err(refused) = self.hand.try_send(Box::new(task)) {
-            let all = std::iter::once(refused.into_inner()).chain(self.tasks.clone());
-            let _ = std::thread::Builder::new().spawn(move || all.for_each(|task| task()));
-        }
+        let Err(unsent) = self.sender.try_send(Box::new(task)) else { return };
+        let first_task = unsent.into_inner();
+        let later_tasks = self.tasks.clone();
+        let _ = std::thread::Builder::new().spawn(move || {
+            first_task();
+            for task in later_tasks {
+                task();
+            }
+        });
     }
 }

@@ -2,16 +2,34 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::destination::{Destination, replacing, write_file};
-use super::{Unpacked, about, each_chosen, in_parallel};
+use super::{Unpacked, about, in_parallel, visit_entries};
 use crate::{Cancel, os};
 
-/// A cancel is noticed after this much.
+/// A file is copied in pieces of this size, with a check for cancellation before each.
 const PIECE_BYTES: u64 = 64 << 20;
 
-/// Gives what [`super::pack`] and [`super::unpack`] would.
+/// The files are split into about this many batches for the threads, within the two limits below.
+const BATCHES: usize = 16;
+const MIN_BATCH_FILES: usize = 32;
+const MAX_BATCH_FILES: usize = 256;
+
+/// A file, folder or link that is to be copied.
+struct Source {
+    path: PathBuf,
+    /// Its path relative to the destination.
+    name: PathBuf,
+    metadata: Metadata,
+}
+
+struct FileCopy<'a> {
+    source: &'a Source,
+    to: PathBuf,
+}
+
+/// Copies `paths` below `root`, or all of it, into `to`. The result is that of [`super::pack`] and [`super::unpack`].
 pub fn copy(root: &Path, paths: Option<&[String]>, to: &Path, cancel: &Cancel) -> io::Result<Unpacked> {
     copy_within(u64::MAX, root, paths, to, cancel)
 }
@@ -24,15 +42,11 @@ pub(crate) fn copy_within(
     to: &Path,
     cancel: &Cancel,
 ) -> io::Result<Unpacked> {
-    // All is listed first, since `to` may lie inside `root`.
-    let mut chosen = Vec::new();
-    each_chosen(root, paths, |path, name, metadata| {
-        chosen.push((path.to_owned(), name.to_owned(), metadata.clone()));
-        Ok(())
-    })?;
+    // Everything is listed first, since `to` may lie inside `root`.
+    let sources = list_sources(root, paths)?;
     let mut destination = Destination::new(to, max_bytes)?;
-    for (from, name, metadata) in chosen.iter().filter(|(.., metadata)| !metadata.is_file()) {
-        let to = destination.place(name)?;
+    for Source { path: from, name, metadata } in sources.iter().filter(|source| !source.metadata.is_file()) {
+        let to = destination.prepare_path(name)?;
         if metadata.is_symlink() {
             let target = fs::read_link(from).map_err(about(from))?;
             replacing(&to, || os::make_link(&target, &to)).map_err(about(&to))?;
@@ -42,30 +56,46 @@ pub(crate) fn copy_within(
         }
     }
     let mut files = Vec::new();
-    for (from, name, metadata) in chosen.iter().filter(|(.., metadata)| metadata.is_file()) {
-        destination.ensure_room_for(metadata.len())?;
-        files.push((from, destination.place(name)?, metadata));
-        destination.count_file(metadata.len(), os::mode(metadata));
+    for source in sources.iter().filter(|source| source.metadata.is_file()) {
+        destination.ensure_room_for(source.metadata.len())?;
+        let to = destination.prepare_path(&source.name)?;
+        files.push(FileCopy { source, to });
+        destination.count_file(source.metadata.len(), os::mode(&source.metadata));
     }
-    // A list may name a file twice, and two threads must not make it at once.
-    files.sort_unstable_by(|a, b| a.1.as_os_str().cmp(b.1.as_os_str()));
-    files.dedup_by(|a, b| a.1 == b.1);
-    // Neighbours stay together, since the files of one folder are made one at a time.
-    let shares: Vec<_> = files.chunks(files.len().div_ceil(16).clamp(32, 256)).collect();
-    in_parallel(&shares, |share| share.iter().try_for_each(|(from, to, found)| copy_file(from, found, to, cancel)))?;
+    copy_files(files, cancel)?;
     Ok(destination.written)
+}
+
+fn list_sources(root: &Path, paths: Option<&[String]>) -> io::Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    visit_entries(root, paths, |path, name, metadata| {
+        sources.push(Source { path: path.to_owned(), name: name.to_owned(), metadata: metadata.clone() });
+        Ok(())
+    })?;
+    Ok(sources)
+}
+
+fn copy_files(mut files: Vec<FileCopy<'_>>, cancel: &Cancel) -> io::Result<()> {
+    // A list may name a file twice, and two threads must not make it at once.
+    files.sort_unstable_by(|a, b| a.to.as_os_str().cmp(b.to.as_os_str()));
+    files.dedup_by(|a, b| a.to == b.to);
+    // Neighbours stay in one batch, since the file system creates the files of one folder one at a time.
+    let batch_size = files.len().div_ceil(BATCHES).clamp(MIN_BATCH_FILES, MAX_BATCH_FILES);
+    let batches: Vec<_> = files.chunks(batch_size).collect();
+    in_parallel(&batches, |batch| {
+        for FileCopy { source, to } in *batch {
+            copy_file(&source.path, &source.metadata, to, cancel)?;
+        }
+        Ok(())
+    })
 }
 
 /// Moves what is below `root` into `to`, which is on the same file system. Files of the same name are replaced.
 pub fn move_into(root: &Path, to: &Path) -> io::Result<()> {
-    let mut entries = Vec::new();
-    each_chosen(root, None, |_, name, metadata| {
-        entries.push((name.to_owned(), metadata.clone()));
-        Ok(())
-    })?;
+    let sources = list_sources(root, None)?;
     let mut destination = Destination::new(to, u64::MAX)?;
-    for (name, metadata) in entries {
-        let target = destination.place(&name)?;
+    for Source { name, metadata, .. } in sources {
+        let target = destination.prepare_path(&name)?;
         if metadata.is_dir() {
             copy_folder(&metadata, &target).map_err(about(&target))?;
             continue;
@@ -82,7 +112,7 @@ fn copy_folder(metadata: &Metadata, to: &Path) -> io::Result<()> {
     if !to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         fs::create_dir(to)?;
     }
-    // Its contents are still to come.
+    // The owner needs full access, since the folder's contents are still to be written.
     os::set_mode(to, os::mode(metadata) & 0o777 | 0o700)
 }
 
@@ -113,8 +143,12 @@ mod tests {
     fn a_copy_is_what_a_stream_gives() {
         let scratch = tempfile::tempdir().unwrap();
         let at = |name: &str| scratch.path().join(name);
-        ["from/empty", "from/bin"].iter().for_each(|folder| fs::create_dir_all(at(folder)).unwrap());
-        (0..100).for_each(|n| fs::write(at(&format!("from/bin/{n}")), "x".repeat(n)).unwrap());
+        for folder in ["from/empty", "from/bin"] {
+            fs::create_dir_all(at(folder)).unwrap();
+        }
+        for n in 0..100 {
+            fs::write(at(&format!("from/bin/{n}")), "x".repeat(n)).unwrap();
+        }
         os::set_mode(&at("from/bin/7"), 0o555).unwrap();
         symlink("bin/7", at("from/link")).unwrap();
         let mut stream = Vec::new();
@@ -135,7 +169,9 @@ mod tests {
     fn a_link_that_is_there_already_does_not_lead_a_copy_outside() {
         let scratch = tempfile::tempdir().unwrap();
         let at = |name: &str| scratch.path().join(name);
-        ["from/way", "to", "outside"].iter().for_each(|folder| fs::create_dir_all(at(folder)).unwrap());
+        for folder in ["from/way", "to", "outside"] {
+            fs::create_dir_all(at(folder)).unwrap();
+        }
         fs::write(at("from/way/file"), "").unwrap();
         symlink("../outside", at("to/way")).unwrap();
         for paths in [None, Some(&["way/file".to_string()][..])] {

@@ -1,4 +1,4 @@
-//! A folder that is written into, and nothing outside it, whatever names it is given and links it holds.
+//! The target folder of a copy or an unpacking. No name or link can make a write land outside it.
 
 use std::fs::{self, File};
 use std::io;
@@ -10,7 +10,7 @@ use crate::os;
 
 pub struct Destination {
     root: PathBuf,
-    /// The folder of the latest name, which need not be looked at again.
+    /// The parent folder of the latest name, which need not be checked again for the next name.
     checked: Option<PathBuf>,
     max_bytes: u64,
     pub written: Unpacked,
@@ -31,8 +31,8 @@ impl Destination {
         Ok(Self { root, checked: None, max_bytes, written: Unpacked::default() })
     }
 
-    /// The path for `name`, with the folders above it made.
-    pub fn place(&mut self, name: &Path) -> io::Result<PathBuf> {
+    /// Returns the full path for `name`, and makes the folders above it. It fails if the path would leave the root.
+    pub fn prepare_path(&mut self, name: &Path) -> io::Result<PathBuf> {
         let outside = || io::Error::other(format!("`{}` would land outside {}", name.display(), self.root.display()));
         if name.components().any(|part| !matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(outside());
@@ -51,7 +51,7 @@ impl Destination {
         Ok(self.root.join(name))
     }
 
-    /// A link may have taken the place of one that was followed.
+    /// Counts a link. It may have replaced one that an earlier check followed, so the next name is checked afresh.
     pub fn count_link(&mut self) {
         self.checked = None;
         self.written.files += 1;
@@ -79,7 +79,7 @@ pub fn replacing<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Resu
     }
 }
 
-/// `path` comes from [`Destination::place`].
+/// Creates or replaces a file, whose content `fill` writes. `path` must come from [`Destination::prepare_path`].
 pub fn write_file(
     path: &Path,
     mode: u32,
@@ -87,8 +87,11 @@ pub fn write_file(
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
     let written = replacing(path, || File::create_new(path)).and_then(|mut file| {
-        // What was cut short, as by a full disk, must not pass for the file.
-        fill(&mut file).inspect_err(|_| _ = fs::remove_file(path))?;
+        if let Err(error) = fill(&mut file) {
+            // A partial file, such as a full disk leaves, must not pass for the whole one.
+            let _ = fs::remove_file(path);
+            return Err(error);
+        }
         file.set_modified(modified)?;
         os::set_file_mode(&file, mode & 0o777)
     });

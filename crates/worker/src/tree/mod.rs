@@ -18,10 +18,10 @@ pub(crate) use copying::copy_within;
 pub use copying::{copy, move_into};
 pub(crate) use destination::is_past_the_limit;
 pub use packing::{pack, unpack};
-pub(crate) use packing::{unpack_with, unpack_within};
+pub(crate) use packing::{unpack_with_cache, unpack_within};
 pub use removal::{SetAside, find_unremovable, remove, remove_abandoned, remove_or_set_aside};
 
-/// More only queue up at the file system's locks.
+/// More threads would only queue up at the file system's locks.
 const MAX_THREADS: usize = 4;
 
 /// The most entries that one listing holds.
@@ -30,7 +30,7 @@ pub const MAX_ENTRIES: usize = 1_000_000;
 /// What [`unpack`] or [`copy`] wrote.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Unpacked {
-    /// Files and links.
+    /// The number of files and links.
     pub files: u64,
     pub bytes: u64,
     pub executables: u64,
@@ -83,41 +83,56 @@ pub fn walk(root: &Path, options: WalkOptions) -> io::Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// Visits `paths` below `root`, or all that is below it, each with its path, its name and what it is. A `root` that is
-/// a file goes by its own name.
-fn each_chosen(
+/// Visits `paths` below `root`, or everything below it. `visit` gets each entry's full path, its path relative to `root`
+/// and its metadata. If `root` is a file, it is visited under its own name.
+fn visit_entries(
     root: &Path,
     paths: Option<&[String]>,
     mut visit: impl FnMut(&Path, &Path, &Metadata) -> io::Result<()>,
 ) -> io::Result<()> {
     let metadata = fs::metadata(root).map_err(about(root))?;
-    if let (true, Some(name)) = (metadata.is_file(), root.file_name()) {
+    if metadata.is_file()
+        && let Some(name) = root.file_name()
+    {
         return visit(root, Path::new(name), &metadata).map_err(about(root));
     }
     let mut visit = |path: &Path, name: &Path| {
         fs::symlink_metadata(path).and_then(|metadata| visit(path, name, &metadata)).map_err(about(path))
     };
-    match paths {
-        Some(paths) => paths.iter().try_for_each(|name| visit(&root.join(name), Path::new(name))),
-        None => WalkDir::new(root).min_depth(1).into_iter().try_for_each(|found| {
-            let found = found.map_err(|error| io::Error::other(error.to_string()))?;
-            visit(found.path(), found.path().strip_prefix(root).unwrap_or(found.path()))
-        }),
+    if let Some(paths) = paths {
+        return paths.iter().try_for_each(|name| visit(&root.join(name), Path::new(name)));
     }
+    for found in WalkDir::new(root).min_depth(1) {
+        let found = found.map_err(|error| io::Error::other(error.to_string()))?;
+        let path = found.path();
+        visit(path, path.strip_prefix(root).unwrap_or(path))?;
+    }
+    Ok(())
 }
 
 /// Works through `items` on a few threads, each of which stops at its first error.
 fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) -> io::Result<()> + Sync) -> io::Result<()> {
     let next = AtomicUsize::new(0);
-    let take_turns = || std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))).try_for_each(&work);
+    let work_through_items = || {
+        while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {
+            work(item)?;
+        }
+        Ok(())
+    };
     std::thread::scope(|scope| {
-        let helper = |_| std::thread::Builder::new().spawn_scoped(scope, take_turns).ok();
-        let helpers: Vec<_> = (1..MAX_THREADS.min(items.len())).filter_map(helper).collect();
-        let own = take_turns();
-        helpers
-            .into_iter()
-            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .fold(own, Result::and)
+        // The calling thread works too, so a thread that cannot be started costs only time.
+        let mut threads = Vec::new();
+        for _ in 1..MAX_THREADS.min(items.len()) {
+            if let Ok(thread) = std::thread::Builder::new().spawn_scoped(scope, work_through_items) {
+                threads.push(thread);
+            }
+        }
+        let mut result = work_through_items();
+        for thread in threads {
+            let thread_result = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            result = result.and(thread_result);
+        }
+        result
     })
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use tar::{EntryType, Header};
 
 use super::destination::{Destination, write_file};
-use super::{Unpacked, each_chosen};
+use super::{Unpacked, visit_entries};
 use crate::frame::MAX_DATA_BYTES;
 use crate::os;
 
@@ -16,7 +16,7 @@ use crate::os;
 /// devices are left out. A `root` that is a file is packed under its own name.
 pub fn pack(root: &Path, paths: Option<&[String]>, to: impl Write) -> io::Result<()> {
     let mut archive = tar::Builder::new(BufWriter::with_capacity(MAX_DATA_BYTES, to));
-    each_chosen(root, paths, |path, name, metadata| append(&mut archive, path, name, metadata))?;
+    visit_entries(root, paths, |path, name, metadata| append(&mut archive, path, name, metadata))?;
     archive.into_inner()?.flush()
 }
 
@@ -39,32 +39,40 @@ fn append(archive: &mut tar::Builder<impl Write>, path: &Path, name: &Path, meta
 
 /// Unpacks a tar stream into `root`, and nowhere else, whatever names and links it holds.
 pub fn unpack(from: impl Read, root: &Path) -> io::Result<Unpacked> {
-    unpack_with(from, root, None)
+    unpack_with_cache(from, root, None)
 }
 
+/// Like [`unpack`], but it stops before the file that would take it past `max_bytes`.
 pub(crate) fn unpack_within(max_bytes: u64, from: impl Read, root: &Path) -> io::Result<Unpacked> {
     unpack_entries(from, root, None, max_bytes)
 }
 
-pub(crate) fn unpack_with(from: impl Read, root: &Path, kept_files: Option<&Path>) -> io::Result<Unpacked> {
-    unpack_entries(from, root, kept_files, u64::MAX)
+/// Like [`unpack`], for a stream that may refer to chunks in the folder `chunk_cache`.
+pub(crate) fn unpack_with_cache(from: impl Read, root: &Path, chunk_cache: Option<&Path>) -> io::Result<Unpacked> {
+    unpack_entries(from, root, chunk_cache, u64::MAX)
 }
 
-fn unpack_entries(from: impl Read, root: &Path, kept_files: Option<&Path>, max_bytes: u64) -> io::Result<Unpacked> {
+fn unpack_entries(from: impl Read, root: &Path, chunk_cache: Option<&Path>, max_bytes: u64) -> io::Result<Unpacked> {
     let mut destination = Destination::new(root, max_bytes)?;
     let mut buffer = vec![0; MAX_DATA_BYTES];
     for entry in tar::Archive::new(from).entries()? {
         let mut entry = entry?;
-        let (kind, mode) = (entry.header().entry_type(), entry.header().mode()?);
-        let path = destination.place(&entry.path()?)?;
+        let kind = entry.header().entry_type();
+        let mode = entry.header().mode()?;
+        let path = destination.prepare_path(&entry.path()?)?;
         destination.ensure_room_for(entry.size())?;
-        // The tar crate would write a file in small pieces. Old archives mark a folder only by a slash.
+        // Regular files are written here, since the tar crate would write them in small pieces. Old archives mark a
+        // folder only by a trailing slash.
         if kind == EntryType::Regular && !entry.path_bytes().ends_with(b"/") {
             let seconds = entry.header().mtime().unwrap_or(0).min(u64::from(u32::MAX));
-            let (size, modified) = (entry.size(), UNIX_EPOCH + Duration::from_secs(seconds));
-            write_file(&path, mode, modified, |file| pour(&mut entry, size, file, &mut buffer))?;
-            let exchanged = kept_files.map(|folder| crate::kept::exchange(entry.header(), &path, folder));
-            destination.count_file(exchanged.transpose()?.flatten().unwrap_or(size), mode);
+            let modified = UNIX_EPOCH + Duration::from_secs(seconds);
+            let size = entry.size();
+            write_file(&path, mode, modified, |file| copy_exact(&mut entry, size, file, &mut buffer))?;
+            let reassembled_size = match chunk_cache {
+                Some(folder) => crate::chunk_cache::reassemble(entry.header(), &path, folder)?,
+                None => None,
+            };
+            destination.count_file(reassembled_size.unwrap_or(size), mode);
             continue;
         }
         entry.unpack_in(root).map_err(|error| {
@@ -74,14 +82,15 @@ fn unpack_entries(from: impl Read, root: &Path, kept_files: Option<&Path>, max_b
         if kind != EntryType::Directory {
             destination.count_link();
         } else if mode & 0o700 != 0o700 && !path.is_symlink() {
-            // Its contents are still to come.
+            // The owner needs full access, since the folder's contents are still to be written.
             os::set_mode(&path, mode & 0o777 | 0o700)?;
         }
     }
     Ok(destination.written)
 }
 
-fn pour(from: &mut impl Read, mut size: u64, to: &mut File, buffer: &mut [u8]) -> io::Result<()> {
+/// Copies exactly `size` bytes through `buffer`.
+fn copy_exact(from: &mut impl Read, mut size: u64, to: &mut File, buffer: &mut [u8]) -> io::Result<()> {
     while size > 0 {
         let length = size.min(buffer.len() as u64) as usize;
         from.read_exact(&mut buffer[..length])?;

@@ -10,10 +10,11 @@ use walkdir::WalkDir;
 use super::{about, in_parallel};
 use crate::os;
 
-/// Fewer folders than this are not worth a second thread.
-const MIN_PARTS: usize = 32;
+/// Removing fewer subfolders than this is not worth a second thread.
+const MIN_PARALLEL_FOLDERS: usize = 32;
 
-const MAX_DEPTH_OF_PARTS: usize = 6;
+/// How many levels are searched for one that has enough subfolders.
+const MAX_SEARCH_DEPTH: usize = 6;
 
 /// Removes a file, a link or a whole folder, read-only parts included. It is no error if nothing is there.
 pub fn remove(path: &Path) -> io::Result<()> {
@@ -22,15 +23,19 @@ pub fn remove(path: &Path) -> io::Result<()> {
         // What is mounted there belongs to somebody else.
         Ok(_) if os::has_mount_beneath(path) => Err(io::Error::other("something is mounted inside it")),
         Ok(_) => fs::remove_dir_all(path).or_else(|_| {
-            open_up(path);
+            make_folders_writable(path);
             fs::remove_dir_all(path)
         }),
         Err(error) => Err(error),
     };
-    removed.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(about(path)(error)) })
+    match removed {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(about(path)(error)),
+        _ => Ok(()),
+    }
 }
 
-fn open_up(root: &Path) {
+/// Gives the owner full access to every folder at or below `root`.
+fn make_folders_writable(root: &Path) {
     let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         let _ = os::set_mode(&folder, 0o700);
@@ -38,15 +43,18 @@ fn open_up(root: &Path) {
     }
 }
 
-/// As [`remove`], on several threads. Parts are found by their paths, so no process may be left that could swap a
-/// folder for a link.
+/// Like [`remove`], on several threads. Subfolders are found by their paths, so no process may be left that could swap
+/// one for a link.
 pub fn remove_abandoned(root: &Path) -> io::Result<()> {
-    let mut parts = Vec::from_iter(root.symlink_metadata().is_ok_and(|it| it.is_dir()).then(|| root.to_owned()));
-    for _ in 0..MAX_DEPTH_OF_PARTS {
-        parts = parts.iter().flat_map(|part| folders_in(part)).collect();
-        if parts.len() >= MIN_PARTS && !os::has_mount_beneath(root) {
+    let mut level = Vec::new();
+    if root.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+        level.push(root.to_owned());
+    }
+    for _ in 0..MAX_SEARCH_DEPTH {
+        level = level.iter().flat_map(|folder| folders_in(folder)).collect();
+        if level.len() >= MIN_PARALLEL_FOLDERS && !os::has_mount_beneath(root) {
             // Whatever stays gets another try below.
-            let _ = in_parallel(&parts, |part| fs::remove_dir_all(part));
+            let _ = in_parallel(&level, |folder| fs::remove_dir_all(folder));
             break;
         }
     }
