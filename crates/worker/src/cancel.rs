@@ -125,8 +125,8 @@ impl Cancel {
         self.recv(&never::<()>(), Instant::now().checked_add(duration)).map(drop)
     }
 
-    /// Waits for the next message. Returns `None` if `until` passes or all senders are gone. Cancellation takes priority
-    /// over a message that is ready.
+    /// Waits for the next message. Returns `None` if `until` passes or all senders are gone. Cancellation takes
+    /// priority over a message that is ready.
     pub fn recv<T>(&self, messages: &Receiver<T>, until: Option<Instant>) -> Result<Option<T>, Cause> {
         select_biased! {
             recv(self.0.closed) -> _ => Err(self.cause().unwrap_or(Cause::Requested)),

@@ -171,7 +171,7 @@ impl Mux {
     /// `on_timeout` if the other end stops sending.
     pub fn keep_alive(self: &Arc<Self>, interval: Duration, on_timeout: impl FnOnce() + Send + 'static) {
         self.compress.store(true, Relaxed);
-        // Two threads, because sending blocks for good when the other end has stopped reading.
+        // Sending and checking need a thread each, since a send blocks for ever if the other end stops reading.
         let mux = Arc::clone(self);
         std::thread::spawn(move || {
             while mux.send(Kind::Heartbeat, 0, &[]).is_ok() {

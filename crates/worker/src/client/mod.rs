@@ -62,7 +62,8 @@ impl Worker {
         Self::attach(PipedChild::spawn_unchanged(command)?, None, cancel)
     }
 
-    /// Like [`Self::start`], for a process that is already running, such as an `ssh` whose shell has started the worker.
+    /// Like [`Self::start`], for a process that is already running, such as an `ssh` whose shell has started the
+    /// worker.
     ///
     /// With a `heartbeat` interval, both ends send heartbeats. Each treats the connection as lost after six intervals
     /// in which nothing arrives.

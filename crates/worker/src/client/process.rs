@@ -101,7 +101,8 @@ impl Running<'_> {
     ) -> Result<(), WorkerError> {
         let force_token = cancel.haste();
         for (signal, grace_period) in STOP_SEQUENCE {
-            // TERM and KILL are sent even after the exit: a shell's background children ignore INT, and share its group.
+            // TERM and KILL are sent even after the exit, since a shell's background children ignore INT and
+            // share its group.
             if self.code.is_some() && signal == Signal::Interrupt {
                 continue;
             }

@@ -13,7 +13,7 @@ use crate::{Cancel, Exit, Process, Signal};
 /// How long output is awaited after the exit, since a background child may hold the terminal for good.
 const OUTPUT_TIMEOUT: Duration = Duration::from_millis(300);
 
-/// Ctrl-D. A line editor that starts up may swallow it, so it is repeated.
+/// This is Ctrl-D. A line editor that starts up may swallow it, so it is repeated.
 const END_OF_INPUT: &[u8] = &[4];
 const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(200);
 

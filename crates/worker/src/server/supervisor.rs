@@ -1,5 +1,6 @@
 //! The supervisor of a remote worker. A remote machine has no engine to clean up after a job, so the worker runs as
-//! the child of a supervisor. However the worker ends, that kills what is still running and removes the job's folder.
+//! the child of a supervisor. However the worker ends, the supervisor kills what is still running and removes the job's
+//! folder.
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -10,8 +11,8 @@ use std::process::{Command, Stdio};
 
 use crate::{CLEANUP_SCRIPT_EXTENSION, chunk_cache, os, tree};
 
-/// Runs the command line `worker`, and cleans up when it ends. The job's folder `root` is `BASE/work/NAME`, and the chunk
-/// cache is in `BASE/kept`.
+/// Runs the command line `worker`, and cleans up when it ends. The job's folder `root` is `BASE/work/NAME`, and the
+/// chunk cache is in `BASE/kept`.
 pub fn supervise(root: PathBuf, worker: &[OsString]) -> io::Result<Infallible> {
     let (program, arguments) =
         worker.split_first().ok_or_else(|| io::Error::other("there is no worker to supervise"))?;

@@ -83,8 +83,8 @@ pub fn walk(root: &Path, options: WalkOptions) -> io::Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// Visits `paths` below `root`, or everything below it. `visit` gets each entry's full path, its path relative to `root`
-/// and its metadata. If `root` is a file, it is visited under its own name.
+/// Visits `paths` below `root`, or everything below it. `visit` gets each entry's full path, its path relative to
+/// `root` and its metadata. If `root` is a file, it is visited under its own name.
 fn visit_entries(
     root: &Path,
     paths: Option<&[String]>,
