@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pipewright_config::{GIT_LOCATIONS, is_withheld_from_steps};
-use pipewright_worker::os;
+use pipewright_worker::{Process, os};
 
 pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 pub const PODMAN_SOCKET_NAME: &str = "podman.sock";
@@ -13,8 +13,8 @@ pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
     std::env::vars_os().filter(|(name, value)| {
         let name = name.to_string_lossy();
         // `cd -` and `$OLDPWD` would lead into the user's own folders.
-        let of_the_caller = matches!(&*name, "PWD" | "OLDPWD") || GIT_LOCATIONS.contains(&&*name);
-        !of_the_caller && !is_withheld_from_steps(&name, &value.to_string_lossy())
+        let is_callers_location = matches!(&*name, "PWD" | "OLDPWD") || GIT_LOCATIONS.contains(&&*name);
+        !is_callers_location && !is_withheld_from_steps(&name, &value.to_string_lossy())
     })
 }
 
@@ -23,6 +23,11 @@ pub fn withheld() -> impl Iterator<Item = (String, Option<String>)> {
     let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
     let withheld = std::env::vars_os().filter_map(text).filter(|(name, value)| is_withheld_from_steps(name, value));
     withheld.map(|(name, value)| (name, Some(value)))
+}
+
+/// Puts `variables` before the process's own, so that its own take precedence.
+pub fn prepend(process: &mut Process, variables: &[(String, String)]) {
+    process.env.splice(..0, variables.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
 }
 
 /// A program on the caller's own `PATH`. Settings have no say in it, since what is found runs outside the sandbox.

@@ -4,207 +4,223 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pipewright_model::{Backend, Os};
+use pipewright_model::Os;
 use pipewright_worker::tree::{self, about};
-use pipewright_worker::{Cancel, Exit, Process};
-use serde::{Deserialize, Serialize};
+use pipewright_worker::{Cancel, Exit, Process, Worker};
 
 use crate::slots::MAX_SLOTS;
+use crate::workspace::{Workspace, has_real_parent, snapshot_path};
 use crate::{MachineError, Progress, Site, host, locks};
 
-/// The folder of those that stay from run to run, in the state folder.
-pub const KEPT: &str = "workspaces";
+/// The folder, inside the state folder, of the workspaces that pools keep from run to run.
+pub const POOL_WORKSPACES: &str = "workspaces";
 
-/// The two parts of a preserved copy.
-const ROOT_COPY: &str = "root";
-const LAYER_COPY: &str = "layer";
+/// The two parts of a snapshot: the job's folder and the sandbox's layer.
+const SNAPSHOT_ROOT: &str = "root";
+const SNAPSHOT_LAYER: &str = "layer";
 
-pub struct Folders {
+/// How much of the output of `cp` is kept for an error message.
+const MAX_ERROR_BYTES: usize = 1024;
+
+pub struct LocalFolders {
     pub root: String,
     pub tools: String,
     /// Where a sandbox keeps what steps write outside `root`.
     pub layer: PathBuf,
     /// Whether `root` is as the job's last run left it, in a pool that keeps workspaces.
     pub reused: bool,
-    /// Whether they are those of a run that is being resumed.
+    /// Whether these are the folders of an earlier run that is being resumed.
     pub restored: bool,
-    /// Held for a workspace that stays for the next run.
-    kept: Option<File>,
+    /// The lock on a workspace that its pool keeps for the next run.
+    pool_lock: Option<File>,
+    /// The `pipewright` binary.
     program: PathBuf,
 }
 
-/// Where a job worked, as a later run finds it again.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Workspace {
-    pub root: String,
-    pub(crate) layer: PathBuf,
-    pub backend: Backend,
+/// Identifies a workspace that a pool keeps from run to run.
+pub struct PoolWorkspace<'a> {
+    pub pool: &'a str,
+    pub job_key: &'a str,
 }
 
-pub fn copy_beside(layer: &Path) -> PathBuf {
-    layer.with_extension("saved")
-}
-
-impl Workspace {
-    /// Whether other runs use its folder too.
-    fn is_shared(&self) -> bool {
-        Path::new(&self.root).parent() != self.layer.parent()
-    }
-
-    pub(crate) fn is_in(&self, state_folder: &Path) -> bool {
-        Path::new(&self.root).starts_with(state_folder) && self.layer.starts_with(state_folder)
-    }
-
-    pub fn still_exists(&self) -> bool {
-        copy_beside(&self.layer).exists() || !self.is_shared() && Path::new(&self.root).exists()
-    }
-}
-
-impl Folders {
-    /// `keep_as` is the pool and the job's key, for a workspace that stays. Runs that overlap get one each.
+impl LocalFolders {
+    /// Makes the folders for the run's machine `number`. With `keep_as`, the job gets a workspace that its pool keeps.
+    /// Runs that overlap get one each.
     pub fn create(
         site: &Site,
         number: u32,
-        keep_as: Option<[&str; 2]>,
+        keep_as: Option<PoolWorkspace<'_>>,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {
         let own = site.home.join("work").join(site.run.to_string()).join(number.to_string());
         let layer = own.with_extension("layer");
-        let (root, kept) = match keep_as {
+        let (root, pool_lock) = match keep_as {
             None => (own, None),
-            Some([pool, key]) => {
+            Some(PoolWorkspace { pool, job_key: key }) => {
                 let name = locks::name_for(&[&site.project.to_string_lossy(), &site.file, pool, key]);
-                let copies = site.home.join(KEPT).join(name);
+                let copies = site.home.join(POOL_WORKSPACES).join(name);
                 let busy = || MachineError::Failed(format!("all {MAX_SLOTS} workspaces of `{key}` are in use"));
-                let (copy, claim) = locks::first_free(&copies, 0..MAX_SLOTS)?.ok_or_else(busy)?;
-                (copies.join(copy.to_string()), Some(claim))
+                let free = locks::first_free(&copies, 0..MAX_SLOTS)?.ok_or_else(busy)?;
+                (copies.join(free.number.to_string()), Some(free.file))
             }
         };
-        // Neither a step nor a checkout could clean such a workspace, so every later run would fail in it.
-        if kept.is_some() && root.is_dir() && tree::find_unremovable(&root).is_some() {
-            make_way(&root, progress)?;
+        // Neither a step nor a checkout can remove another user's files, so every later run would fail on them.
+        if pool_lock.is_some() && root.is_dir() && tree::find_unremovable(&root).is_some() {
+            clear_path(&root, progress)?;
         }
-        let reused = kept.is_some() && root.is_dir();
-        Ok(Self { reused, ..Self::at(site, root, layer, kept)? })
+        let reused = pool_lock.is_some() && root.is_dir();
+        Ok(Self { reused, ..Self::open(site, root, layer, pool_lock)? })
     }
 
-    fn at(site: &Site, root: PathBuf, layer: PathBuf, kept: Option<File>) -> Result<Self, MachineError> {
-        let (root, tools, program) = (made(root)?, made(site.tools.clone())?, site.program.clone());
-        Ok(Self { root, tools, layer, reused: false, restored: false, kept, program })
+    fn open(site: &Site, root: PathBuf, layer: PathBuf, pool_lock: Option<File>) -> Result<Self, MachineError> {
+        let root = create_folder(root)?;
+        let tools = create_folder(site.tools.clone())?;
+        let program = site.program.clone();
+        Ok(Self { root, tools, layer, reused: false, restored: false, pool_lock, program })
     }
 
-    /// Takes an earlier run's folders, with a preserved copy put in the place of what came after it.
+    /// Takes over an earlier run's folders. If they have a snapshot, it replaces their contents.
     pub fn restore(
         site: &Site,
         workspace: &Workspace,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {
-        let (root, copy) = (PathBuf::from(&workspace.root), copy_beside(&workspace.layer));
+        let root = PathBuf::from(&workspace.root);
+        let snapshot = snapshot_path(&workspace.layer);
         if !workspace.is_in(&site.home) {
             return Err(MachineError::Failed(format!("{} is not in the state folder", workspace.root)));
         }
         let busy = || MachineError::Failed(format!("another run is using {}", workspace.root));
-        let claim = || locks::try_claim(&root.with_extension("lock"))?.ok_or_else(busy);
-        let kept = workspace.is_shared().then(claim).transpose()?;
-        for (part, place) in [(copy.join(ROOT_COPY), &root), (copy.join(LAYER_COPY), &workspace.layer)] {
+        let pool_lock = if workspace.is_shared() {
+            Some(locks::try_lock_file(&root.with_extension("lock"))?.ok_or_else(busy)?)
+        } else {
+            None
+        };
+        for (part, place) in [(snapshot.join(SNAPSHOT_ROOT), &root), (snapshot.join(SNAPSHOT_LAYER), &workspace.layer)]
+        {
             if part.exists() {
-                make_way(place, progress)?;
+                clear_path(place, progress)?;
                 fs::rename(&part, place).map_err(about(place))?;
             }
         }
-        tree::remove(&copy)?;
-        Ok(Self { restored: true, ..Self::at(site, root, workspace.layer.clone(), kept)? })
+        tree::remove(&snapshot)?;
+        Ok(Self { restored: true, ..Self::open(site, root, workspace.layer.clone(), pool_lock)? })
     }
 
-    /// Whether no other job can be waiting for them.
+    /// Whether no other job can be waiting for these folders, so that they may be removed in the background.
     pub fn is_disposable(&self) -> bool {
-        self.kept.is_none() && !self.restored
+        self.pool_lock.is_none() && !self.restored
     }
 
-    pub fn is_preserved(&self) -> bool {
-        copy_beside(&self.layer).exists()
+    pub fn has_snapshot(&self) -> bool {
+        snapshot_path(&self.layer).exists()
     }
 
-    pub fn discard_preserved(&self) -> io::Result<()> {
-        tree::remove(&copy_beside(&self.layer))
+    pub fn discard_snapshot(&self) -> io::Result<()> {
+        tree::remove(&snapshot_path(&self.layer))
     }
 
-    /// Replaces the preserved copy. It appears whole or not at all.
-    pub fn preserve(&self, cancel: &Cancel) -> Result<(), MachineError> {
-        let (draft, copy) = (self.layer.with_extension("saving"), copy_beside(&self.layer));
-        tree::remove(&copy)?;
-        let copied = self.copy_to(&draft, cancel).and_then(|()| Ok(fs::rename(&draft, &copy)?));
-        copied.inspect_err(|_| drop(tree::remove(&draft)))
+    /// Takes a new snapshot in place of the old one. It appears whole or not at all.
+    pub fn save_snapshot(&self, cancel: &Cancel) -> Result<(), MachineError> {
+        let draft = self.layer.with_extension("saving");
+        let snapshot = snapshot_path(&self.layer);
+        tree::remove(&snapshot)?;
+        let saved = self.copy_to(&draft, cancel).and_then(|()| Ok(fs::rename(&draft, &snapshot)?));
+        if saved.is_err() {
+            let _ = tree::remove(&draft);
+        }
+        saved
     }
 
     fn copy_to(&self, draft: &Path, cancel: &Cancel) -> Result<(), MachineError> {
         tree::remove(draft)?;
-        fs::create_dir_all(draft.join(LAYER_COPY)).map_err(about(draft))?;
-        // An overlay's work folder is the kernel's own, and closed to all.
+        fs::create_dir_all(draft.join(SNAPSHOT_LAYER)).map_err(about(draft))?;
+        // An overlay's work folder, which has an extension, is left out: it is the kernel's, and unreadable.
         let layers = fs::read_dir(&self.layer).into_iter().flatten().flatten().map(|entry| entry.path());
         let layers: Vec<_> = layers.filter(|path| path.extension().is_none()).collect();
         let worker = host::start(&self.program, cancel)?;
-        for (from, to) in [(vec![PathBuf::from(&self.root)], ROOT_COPY), (layers, LAYER_COPY)] {
-            if from.is_empty() {
+        copy_exactly(&worker, &[PathBuf::from(&self.root)], &draft.join(SNAPSHOT_ROOT), cancel)?;
+        if !layers.is_empty() {
+            copy_exactly(&worker, &layers, &draft.join(SNAPSHOT_LAYER), cancel)?;
+        }
+        Ok(())
+    }
+
+    /// Brings `paths`, which lie in the job's folder, up to date in the snapshot. Each is removed there, and copied
+    /// again if it is a regular file.
+    pub fn sync_paths_to_snapshot(&self, paths: &[String]) -> io::Result<()> {
+        let root = Path::new(&self.root);
+        let snapshot = snapshot_path(&self.layer).join(SNAPSHOT_ROOT);
+        for inside in paths.iter().filter_map(|path| Path::new(path).strip_prefix(root).ok()) {
+            let from = root.join(inside);
+            let to = snapshot.join(inside);
+            if !has_real_parent(&to) {
                 continue;
             }
-            // Whiteouts, attributes, hard links and times all matter.
-            let options = ["cp", "-a"].into_iter().chain((Os::HERE == Os::Linux).then_some("--reflink=auto"));
-            let paths = from.into_iter().chain([draft.join(to)]).map(|path| path.to_string_lossy().into_owned());
-            let (command, mut said) = (Process::new(options.map(String::from).chain(paths), "/"), Vec::new());
-            let exit =
-                worker.run(command, cancel, &mut |_, bytes| said.extend(bytes.iter().take(1024 - said.len())))?;
-            match exit {
-                Exit::Code(0) => {}
-                Exit::Code(_) => {
-                    return Err(MachineError::Failed(String::from_utf8_lossy(&said).lines().take(1).collect()));
-                }
-                Exit::Stopped(_) => return Err(MachineError::Canceled),
+            tree::remove(&to)?;
+            if has_real_parent(&from) && from.symlink_metadata().is_ok_and(|found| found.is_file()) {
+                fs::copy(&from, &to).map_err(about(&to))?;
             }
         }
         Ok(())
     }
 
-    /// `paths` lie in the job's folder. In the preserved copy, each is removed, or replaced if it is a file now.
-    pub fn amend(&self, paths: &[String]) -> io::Result<()> {
-        let (root, copy) = (Path::new(&self.root), copy_beside(&self.layer).join(ROOT_COPY));
-        // This runs outside the sandbox, so no link of the job's may lead the way.
-        let is_direct = |path: &Path| path.parent().is_some_and(|at| at.canonicalize().is_ok_and(|real| real == at));
-        for inside in paths.iter().filter_map(|path| Path::new(path).strip_prefix(root).ok()) {
-            let (from, to) = (root.join(inside), copy.join(inside));
-            if is_direct(&to) {
-                tree::remove(&to)?;
-                if is_direct(&from) && from.symlink_metadata().is_ok_and(|found| found.is_file()) {
-                    fs::copy(&from, &to).map_err(about(&to))?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Removes them, unless told to `keep` them for a later run.
+    /// Removes the folders, unless told to `keep` them for a later run. A pool's workspace is never removed.
     pub fn release(&self, keep: bool) -> Result<(), MachineError> {
         if keep {
-            // The pool's next run will change the folder itself.
-            let needs_copy = self.kept.is_some() && !self.is_preserved();
-            return if needs_copy { self.preserve(&Cancel::default()) } else { Ok(()) };
+            // The pool's next run will change the folder itself, so only a snapshot keeps its state.
+            let needs_snapshot = self.pool_lock.is_some() && !self.has_snapshot();
+            return if needs_snapshot { self.save_snapshot(&Cancel::default()) } else { Ok(()) };
         }
-        let root = if self.kept.is_some() { Ok(()) } else { tree::remove_abandoned(self.root.as_ref()) };
-        let removed = tree::remove(&self.layer).and(self.discard_preserved()).and(root);
-        // The earlier run's folder goes with the last of its jobs'.
-        let _ = self.layer.parent().filter(|_| self.restored).map(fs::remove_dir);
+        let root_removed = if self.pool_lock.is_some() { Ok(()) } else { tree::remove_abandoned(self.root.as_ref()) };
+        let layer_removed = tree::remove(&self.layer);
+        let snapshot_removed = self.discard_snapshot();
+        if self.restored {
+            remove_run_folder_if_empty(&self.layer);
+        }
+        let removed = layer_removed.and(snapshot_removed).and(root_removed);
         removed.map_err(|error| MachineError::Failed(format!("cannot remove {error}")))
     }
 }
 
-fn make_way(folder: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> io::Result<()> {
+/// Removes the folder of the earlier run that `layer` belongs to, once the last of that run's jobs has left it.
+pub fn remove_run_folder_if_empty(layer: &Path) {
+    if let Some(run_folder) = layer.parent() {
+        let _ = fs::remove_dir(run_folder);
+    }
+}
+
+/// Copies with `cp -a`, since an overlay's whiteouts, extended attributes, hard links and times all matter.
+fn copy_exactly(worker: &Worker, sources: &[PathBuf], to: &Path, cancel: &Cancel) -> Result<(), MachineError> {
+    let mut command = Process::new(["cp", "-a"], "/");
+    if Os::HERE == Os::Linux {
+        command.argv.push("--reflink=auto".into());
+    }
+    command.argv.extend(sources.iter().map(|path| path.to_string_lossy().into_owned()));
+    command.argv.push(to.to_string_lossy().into_owned());
+
+    let mut output = Vec::new();
+    let exit = worker.run(command, cancel, &mut |_, bytes| {
+        let room = MAX_ERROR_BYTES - output.len();
+        output.extend(bytes.iter().take(room));
+    })?;
+    match exit {
+        Exit::Code(0) => Ok(()),
+        Exit::Code(_) => Err(MachineError::Failed(String::from_utf8_lossy(&output).lines().take(1).collect())),
+        Exit::Stopped(_) => Err(MachineError::Canceled),
+    }
+}
+
+/// Removes `folder`, or renames it and tells the user if it holds files that this user cannot remove.
+fn clear_path(folder: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> io::Result<()> {
     if let Some(set_aside) = tree::remove_or_set_aside(folder)? {
         progress(Progress::Notice(&set_aside.to_string()));
     }
     Ok(())
 }
 
-fn made(folder: PathBuf) -> Result<String, MachineError> {
+/// Creates a folder, and returns its path as text.
+fn create_folder(folder: PathBuf) -> Result<String, MachineError> {
     fs::create_dir_all(&folder).map_err(about(&folder))?;
     let unusable = |path| MachineError::Failed(format!("{path:?} is not UTF-8; set PIPEWRIGHT_HOME elsewhere"));
     folder.into_os_string().into_string().map_err(unusable)

@@ -1,4 +1,4 @@
-//! The plainest back end: the worker as a child, with nothing around it.
+//! The `host` back end: the worker as a child process, with no isolation.
 
 use std::path::Path;
 use std::process::Command;
@@ -23,13 +23,14 @@ pub fn start(program: &Path, cancel: &Cancel) -> Result<Worker, WorkerError> {
     Ok(worker)
 }
 
-/// Starting a worker takes longer than a short job. On the host nothing ties one to its job, so it serves the next.
+/// The idle workers on the host. Starting one takes longer than a short job, and nothing ties it to its job, so it is
+/// reused.
 #[derive(Default)]
-pub struct Workers {
+pub struct WorkerPool {
     idle: Mutex<Vec<Worker>>,
 }
 
-impl Workers {
+impl WorkerPool {
     pub fn take(&self, program: &Path, cancel: &Cancel) -> Result<Worker, WorkerError> {
         let idle = self.idle.lock().pop();
         match idle {
@@ -38,12 +39,12 @@ impl Workers {
         }
     }
 
-    /// The worker must have ended its job's processes.
+    /// Keeps a worker for the next job. It must have ended its last job's processes.
     pub fn give_back(&self, worker: Worker) {
         self.idle.lock().push(worker);
     }
 
-    pub fn dismiss(&self) {
+    pub fn shut_down(&self) {
         self.idle.lock().clear();
     }
 }

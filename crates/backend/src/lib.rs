@@ -2,7 +2,7 @@
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
-mod clearing;
+mod cleanup;
 mod containers;
 mod environment;
 mod folders;
@@ -11,11 +11,12 @@ mod host;
 mod locks;
 mod machine;
 mod machines;
+mod pool_queue;
 mod remote;
 mod sandbox;
 mod slots;
 pub mod survey;
-mod turns;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -23,10 +24,11 @@ use pipewright_config::Settings;
 use pipewright_model::{Needs, RunId};
 
 pub use containers::{Container, ContainerId, Port, Purpose};
-pub use folders::{KEPT as POOL_WORKSPACES, Workspace};
+pub use folders::POOL_WORKSPACES;
 pub use machine::{Machine, Target};
 pub use machines::Machines;
 pub use pipewright_model::MachineError;
+pub use workspace::Workspace;
 
 /// What the machines of one run have in common.
 #[derive(Clone, Debug)]
@@ -50,16 +52,17 @@ pub struct JobRequest<'a> {
     /// The job's key, which stays the same from run to run.
     pub key: &'a str,
     pub needs: &'a Needs,
-    /// Whether whoever asks already holds a machine. It then waits for no slot, which it might be holding itself.
+    /// Whether the caller already holds a machine. The job then waits for no slot, which the caller might hold.
     pub nested: bool,
-    /// What an earlier run has left, to go on in.
+    /// The workspace of an earlier run that the job resumes in.
     pub workspace: Option<&'a Workspace>,
     /// Whether a text has a secret in it, and so must not be shown to a scheduler.
     pub holds_secret: &'a dyn Fn(&str) -> bool,
 }
 
-/// What happens while a machine is got ready.
+/// What happens while a machine is being prepared.
 pub enum Progress<'a> {
+    /// What the job is waiting for, as words that follow "waiting".
     Waiting(&'a str),
     /// Output for the log, such as that of pulling an image.
     Output(&'a [u8]),
@@ -68,9 +71,9 @@ pub enum Progress<'a> {
 }
 
 /// What every job of a run refers to.
-struct Common {
+struct RunContext {
     settings: Settings,
     site: Site,
-    hosts: host::Workers,
-    clearing: clearing::Clearing,
+    host_workers: host::WorkerPool,
+    cleanup: cleanup::BackgroundCleanup,
 }

@@ -1,4 +1,4 @@
-//! Claims that hold against other runs. The system releases a file's lock however its holder ends.
+//! File locks that hold across runs. The system releases one however its holder ends.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -7,9 +7,20 @@ use std::path::Path;
 use pipewright_worker::tree::about;
 use sha2::{Digest, Sha256};
 
-/// Nothing if somebody else holds it. The file and its folder are made if need be.
-pub fn try_claim(path: &Path) -> io::Result<Option<File>> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(about(path))?;
+/// How many bytes of a digest make up a name.
+const NAME_BYTES: usize = 8;
+
+/// A lock on one of a folder's numbered lock files.
+pub struct NumberedLock {
+    pub number: usize,
+    pub file: File,
+}
+
+/// Locks a file, or returns `None` if somebody else holds the lock. The file and its folder are made if need be.
+pub fn try_lock_file(path: &Path) -> io::Result<Option<File>> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(about(path))?;
+    }
     let file = File::options().append(true).create(true).open(path).map_err(about(path))?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
@@ -18,14 +29,22 @@ pub fn try_claim(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-/// The first of the numbered claims in `folder` that is free.
-pub fn first_free(folder: &Path, numbers: impl IntoIterator<Item = usize>) -> io::Result<Option<(usize, File)>> {
-    let claim = |number| try_claim(&folder.join(format!("{number}.lock"))).map(|file| Some((number, file?)));
-    numbers.into_iter().find_map(|number| claim(number).transpose()).transpose()
+/// Locks the first of the numbered lock files in `folder` that is free.
+pub fn first_free(folder: &Path, numbers: impl IntoIterator<Item = usize>) -> io::Result<Option<NumberedLock>> {
+    for number in numbers {
+        if let Some(file) = try_lock_file(&folder.join(format!("{number}.lock")))? {
+            return Ok(Some(NumberedLock { number, file }));
+        }
+    }
+    Ok(None)
 }
 
 /// A short file name that stands for `parts`, whatever characters they hold.
 pub fn name_for(parts: &[&str]) -> String {
-    let digest = parts.iter().fold(Sha256::new(), |digest, part| digest.chain_update(part).chain_update([0]));
-    hex::encode(&digest.finalize()[..8])
+    let mut digest = Sha256::new();
+    for part in parts {
+        digest.update(part);
+        digest.update([0]);
+    }
+    hex::encode(&digest.finalize()[..NAME_BYTES])
 }

@@ -8,11 +8,11 @@ use pipewright_model::{Backend, ContainerSpec};
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::containers::{Container, ContainerId, Containers, Purpose};
-use crate::folders::{Folders, Workspace};
-use crate::remote::Elsewhere;
-use crate::sandbox::{Advice, Tail};
+use crate::folders::LocalFolders;
+use crate::remote::RemoteWorkspace;
+use crate::sandbox::{OutputTail, SandboxLimits};
 use crate::slots::Slot;
-use crate::{Common, MachineError};
+use crate::{MachineError, RunContext, Workspace, environment};
 
 /// Where a process runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,39 +25,41 @@ pub enum Target {
 }
 
 /// Where a job's files are.
-pub(crate) enum Place {
-    Here(Folders),
-    There(Elsewhere),
+pub(crate) enum JobLocation {
+    Local(LocalFolders),
+    Remote(RemoteWorkspace),
 }
 
-/// The fields are dropped in this order, so that all has ended before another job gets the folder or the slot.
+/// A worker with its containers, folders and slot.
+///
+/// The fields are dropped in this order, so that everything has ended before another job gets the folder or the slot.
 pub struct Machine {
-    pub(crate) common: Arc<Common>,
+    pub(crate) context: Arc<RunContext>,
     pub(crate) backend: Backend,
     pub(crate) worker: Arc<Worker>,
-    /// Present if the worker is in a sandbox.
-    pub(crate) advice: Option<Advice>,
+    /// This is `Some` exactly if the worker is in a sandbox.
+    pub(crate) sandbox_limits: Option<SandboxLimits>,
     pub(crate) containers: Box<dyn Containers>,
     pub(crate) job_container: Option<ContainerId>,
     /// What the user's settings add to the worker's environment.
     pub(crate) added_env: Vec<(String, String)>,
     pub(crate) env: BTreeMap<String, String>,
-    pub(crate) place: Place,
+    pub(crate) location: JobLocation,
     pub(crate) slot: Slot,
 }
 
-impl Place {
+impl JobLocation {
     pub fn root(&self) -> &str {
         match self {
-            Self::Here(folders) => &folders.root,
-            Self::There(there) => &there.root,
+            Self::Local(folders) => &folders.root,
+            Self::Remote(remote) => &remote.root,
         }
     }
 
     pub fn tools(&self) -> &str {
         match self {
-            Self::Here(folders) => &folders.tools,
-            Self::There(there) => &there.tools,
+            Self::Local(folders) => &folders.tools,
+            Self::Remote(remote) => &remote.tools,
         }
     }
 }
@@ -68,72 +70,74 @@ impl Machine {
         &self.backend
     }
 
-    /// The way to the machine's files. Processes go through [`Self::run`].
+    /// The worker, for access to the machine's files. Processes must go through [`Self::run`] instead.
     pub fn worker(&self) -> &Worker {
         &self.worker
     }
 
     /// The folder that belongs to this job alone. Its containers see it at the same path.
     pub fn root(&self) -> &str {
-        self.place.root()
+        self.location.root()
     }
 
     /// Whether the job's folder is as an earlier run left it, which only a pool that keeps workspaces allows.
     pub fn is_reused(&self) -> bool {
-        matches!(&self.place, Place::Here(folders) if folders.reused)
+        matches!(&self.location, JobLocation::Local(folders) if folders.reused)
     }
 
-    /// Whether the connection to the machine, or to a container of its pod, has ended by itself.
+    /// Whether the connection to the machine, or to a container of its pod, has ended unexpectedly.
     pub fn is_lost(&self) -> bool {
         self.worker.is_lost() || self.containers.is_lost()
     }
 
     /// The folder for installed tools, which outlives the job.
     pub fn tools(&self) -> &str {
-        self.place.tools()
+        self.location.tools()
     }
 
-    /// What a later run needs to go on in this job's folder.
+    /// What a later run needs to resume in this job's folder.
     pub fn workspace(&self) -> Workspace {
-        let layer = match &self.place {
-            Place::Here(folders) => &folders.layer,
-            Place::There(there) => &there.layer,
+        let layer = match &self.location {
+            JobLocation::Local(folders) => &folders.layer,
+            JobLocation::Remote(remote) => &remote.layer,
         };
         Workspace { root: self.root().into(), layer: layer.clone(), backend: self.backend.clone() }
     }
 
-    /// Copies the job's folder and the sandbox's changes, so that a later run finds them as they are now. The copy is
+    /// Takes a snapshot of the job's folder and the sandbox's changes, for a later run to resume from. The snapshot is
     /// on this machine, wherever the job is.
     pub fn preserve(&self, cancel: &Cancel) -> Result<(), MachineError> {
-        match &self.place {
-            Place::Here(folders) => folders.preserve(cancel),
-            Place::There(there) => there.copy_back(&self.worker, cancel),
+        match &self.location {
+            JobLocation::Local(folders) => folders.save_snapshot(cancel),
+            JobLocation::Remote(remote) => remote.save_snapshot(&self.worker, cancel),
         }
     }
 
-    /// Takes `paths`, which lie in the job's folder, as they are now in the copy too, if there is one.
+    /// Brings `paths`, which lie in the job's folder, up to date in the snapshot, if there is one.
     pub fn amend_preserved(&self, paths: &[String]) -> Result<(), MachineError> {
-        match &self.place {
-            Place::Here(folders) => Ok(folders.amend(paths)?),
-            Place::There(there) => there.amend(&self.worker, paths),
+        match &self.location {
+            JobLocation::Local(folders) => Ok(folders.sync_paths_to_snapshot(paths)?),
+            JobLocation::Remote(remote) => remote.sync_paths_to_snapshot(&self.worker, paths),
         }
     }
 
     pub fn discard_preserved(&self) -> Result<(), MachineError> {
-        Ok(match &self.place {
-            Place::Here(folders) => folders.discard_preserved(),
-            Place::There(there) => there.discard_copy(),
-        }?)
+        match &self.location {
+            JobLocation::Local(folders) => folders.discard_snapshot()?,
+            JobLocation::Remote(remote) => remote.discard_snapshot()?,
+        }
+        Ok(())
     }
 
     pub fn is_preserved(&self) -> bool {
-        match &self.place {
-            Place::Here(folders) => folders.is_preserved(),
-            Place::There(there) => there.has_copy(),
+        match &self.location {
+            JobLocation::Local(folders) => folders.has_snapshot(),
+            JobLocation::Remote(remote) => remote.has_snapshot(),
         }
     }
 
-    /// From zero, and different for the jobs that run at one time in a pool that has slots, or else in the run.
+    /// The job's slot number, starting at 0. It is unique among the running jobs of a pool that has slots, or else
+    /// among those of the run.
     pub fn slot(&self) -> usize {
         self.slot.number()
     }
@@ -157,7 +161,7 @@ impl Machine {
         self.containers.find(alias)
     }
 
-    /// Its id in the engine and its published ports.
+    /// A container's details, such as its id in the engine and its published ports.
     pub fn container(&self, id: ContainerId) -> Option<&Container> {
         self.containers.get(id)
     }
@@ -185,7 +189,7 @@ impl Machine {
         self.containers.pod_has(name)
     }
 
-    /// Ends and removes it, even after a cancel.
+    /// Stops and removes a container, even after a cancel.
     pub fn stop_container(&self, id: ContainerId) -> Result<(), MachineError> {
         self.containers.stop(id)
     }
@@ -206,20 +210,20 @@ impl Machine {
             self.write_files(&mut process)?;
             return self.containers.run(id, process, cancel, output);
         }
-        self.add_env(&mut process);
-        let Some(advice) = &self.advice else { return self.worker.run(process, cancel, output) };
-        let (mut tail, complaints) =
-            (Tail::default(), if process.split_stderr { Stream::Stderr } else { Stream::Stdout });
+        environment::prepend(&mut process, &self.added_env);
+        let Some(sandbox_limits) = &self.sandbox_limits else { return self.worker.run(process, cancel, output) };
+        let error_stream = if process.split_stderr { Stream::Stderr } else { Stream::Stdout };
+        let mut tail = OutputTail::default();
         let exit = self.worker.run(process, cancel, &mut |stream, bytes| {
-            if stream == complaints {
+            if stream == error_stream {
                 tail.push(bytes);
             }
             output(stream, bytes);
         })?;
         if let Exit::Code(1..) = exit
-            && let Some(lines) = advice.after(&tail)
+            && let Some(lines) = sandbox_limits.hint_for(&tail)
         {
-            output(complaints, lines.as_bytes());
+            output(error_stream, lines.as_bytes());
         }
         Ok(exit)
     }
@@ -236,42 +240,55 @@ impl Machine {
             self.write_files(&mut process)?;
             return self.containers.interact(id, process, &self.worker, cancel, screen);
         }
-        self.add_env(&mut process);
+        environment::prepend(&mut process, &self.added_env);
         self.worker.interact(process, cancel, screen)
     }
 
-    /// The job's own worker writes a container's files, since a link in the folder must not lead out of the sandbox.
+    /// Writes the files of a process that will run in a container. The job's own worker does it, since a link in the
+    /// job's folder must not lead out of the sandbox.
     fn write_files(&self, process: &mut Process) -> Result<(), WorkerError> {
-        let mut files = std::mem::take(&mut process.files).into_iter();
-        files.try_for_each(|file| self.worker.write_file(&file.path, file.text.as_bytes(), Some(file.mode)))
+        for file in std::mem::take(&mut process.files) {
+            self.worker.write_file(&file.path, file.text.as_bytes(), Some(file.mode))?;
+        }
+        Ok(())
     }
 
-    fn add_env(&self, process: &mut Process) {
-        process.env.splice(..0, self.added_env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
-    }
-
-    /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. From another machine
-    /// that means copying it back, which `cancel` stops. Dropping a machine keeps what is on this one.
+    /// Ends the job's processes and containers, and removes its folder unless told to `keep` it. Keeping a remote
+    /// folder means copying it back, which `cancel` stops. Dropping a machine instead keeps whatever is on this
+    /// machine.
     pub fn release(mut self, keep: bool, cancel: &Cancel) -> Result<(), MachineError> {
-        let folders = match self.place {
-            Place::Here(folders) => folders,
-            Place::There(there) => {
-                let released = self.containers.remove_all().and(there.release(&self.worker, keep, cancel));
-                // The worker ends before its allocation does.
-                drop((self.containers, self.worker, there));
-                return released;
+        let folders = match self.location {
+            JobLocation::Local(folders) => folders,
+            JobLocation::Remote(remote) => {
+                let containers_removed = self.containers.remove_all();
+                let released = remote.release(&self.worker, keep, cancel);
+                // The worker must end before its allocation does.
+                drop(self.containers);
+                drop(self.worker);
+                drop(remote);
+                return containers_removed.and(released);
             }
         };
-        let mut idle = Arc::into_inner(self.worker).filter(|worker| worker.end_processes().is_ok());
-        idle.take_if(|_| self.advice.is_none()).into_iter().for_each(|worker| self.common.hosts.give_back(worker));
-        let containers = self.containers.remove_all();
-        if keep || !folders.is_disposable() {
-            return containers.and(folders.release(keep));
+        let mut sandbox_worker = None;
+        if let Some(worker) = Arc::into_inner(self.worker)
+            && worker.end_processes().is_ok()
+        {
+            if self.sandbox_limits.is_some() {
+                sandbox_worker = Some(worker);
+            } else {
+                self.context.host_workers.give_back(worker);
+            }
         }
-        containers.and(self.common.clearing.start(move || {
+        let containers_removed = self.containers.remove_all();
+        if keep || !folders.is_disposable() {
+            let released = folders.release(keep);
+            return containers_removed.and(released);
+        }
+        let released = self.context.cleanup.start(move || {
             // Unmounting an overlay flushes the disk, so a sandbox stays until there is nothing of the job's to flush.
-            let _sandbox = idle;
+            let _sandbox = sandbox_worker;
             folders.release(false)
-        }))
+        });
+        containers_removed.and(released)
     }
 }

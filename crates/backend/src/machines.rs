@@ -1,4 +1,4 @@
-//! From what a job needs to a machine that is ready for its first step.
+//! Starting a job's machine: from what the job needs to a machine that is ready for its first step.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -10,47 +10,75 @@ use pipewright_remote::Pod;
 use pipewright_worker::{Cancel, Worker};
 
 use crate::containers::{self, Containers, EngineContainers, PodContainers, Purpose};
-use crate::folders::Folders;
-use crate::machine::Place;
-use crate::remote::{self, Elsewhere};
-use crate::sandbox::{self, Advice, Sandboxes};
-use crate::slots::{MAX_SLOTS, Slots};
-use crate::{Common, JobRequest, Machine, MachineError, Progress, Site};
+use crate::folders::{LocalFolders, PoolWorkspace};
+use crate::machine::JobLocation;
+use crate::remote::{self, RemoteWorkspace};
+use crate::sandbox::{self, SandboxLimits, Sandboxes};
+use crate::slots::{MAX_SLOTS, PoolSlots, Slots};
+use crate::{JobRequest, Machine, MachineError, Progress, RunContext, Site};
 
 pub struct Machines {
-    common: Arc<Common>,
+    context: Arc<RunContext>,
     slots: Slots,
     sandboxes: Sandboxes,
+    /// How many machines have been given a number.
     started: AtomicU32,
-    /// What went wrong in clearing up after killed runs, until it has been told.
-    unswept: Mutex<Vec<MachineError>>,
+    /// The errors from cleaning up after killed runs. The first job to start reports them.
+    sweep_errors: Mutex<Vec<MachineError>>,
 }
 
 /// A worker that has just started.
-struct Started {
+struct StartedWorker {
     worker: Worker,
-    place: Place,
-    advice: Option<Advice>,
+    location: JobLocation,
+    sandbox_limits: Option<SandboxLimits>,
     pod: Option<Pod>,
+}
+
+/// A worker that has just started on this machine.
+struct LocalWorker {
+    worker: Worker,
+    /// This is `Some` exactly if the worker is in a sandbox.
+    sandbox_limits: Option<SandboxLimits>,
+}
+
+/// The pool that a job is placed in.
+#[derive(Clone, Copy)]
+struct NamedPool<'a> {
+    name: &'a str,
+    settings: &'a Pool,
+}
+
+impl<'a> NamedPool<'a> {
+    /// The slots that a job may take, or `None` if the pool has no limit. With a `host`, only that host's slots count.
+    fn slots_on(self, host: Option<&str>) -> Option<PoolSlots<'a>> {
+        let count = self.settings.slots()?.min(MAX_SLOTS);
+        let numbers = (0..count).filter(|number| host.is_none() || self.settings.host_of(*number) == host).collect();
+        Some(PoolSlots { name: self.name, numbers })
+    }
 }
 
 impl Machines {
     /// This also removes the containers that killed runs have left.
     pub fn new(settings: &Settings, site: Site) -> Self {
-        let (hosts, clearing) = Default::default();
         Self {
             slots: Slots::new(settings.machines.parallel(), &site.home),
-            unswept: containers::sweep(&site).into(),
-            common: Arc::new(Common { settings: settings.clone(), site, hosts, clearing }),
+            sweep_errors: containers::sweep(&site).into(),
+            context: Arc::new(RunContext {
+                settings: settings.clone(),
+                site,
+                host_workers: Default::default(),
+                cleanup: Default::default(),
+            }),
             sandboxes: Sandboxes::default(),
             started: 0.into(),
         }
     }
 
-    /// Ends what has outlived the jobs. An error is about a folder that could not be removed.
+    /// Ends the idle workers and waits for background clean-up. An error is about a folder that could not be removed.
     pub fn finish(&self) -> Result<(), MachineError> {
-        self.common.hosts.dismiss();
-        self.common.clearing.finish()
+        self.context.host_workers.shut_down();
+        self.context.cleanup.finish()
     }
 
     /// Waits for a free slot and starts a worker there, with the job's container and services.
@@ -60,27 +88,26 @@ impl Machines {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Machine, MachineError> {
-        for error in self.unswept.lock().drain(..) {
+        for error in self.sweep_errors.lock().drain(..) {
             progress(Progress::Notice(&format!("an earlier run's containers may still be there: {error}")));
         }
-        let settings = &self.common.settings.machines;
+        let settings = &self.context.settings.machines;
         let (backend, pool) = match settings.place(job.needs) {
             Placement::Backend { backend, pool } => (backend, pool),
             Placement::Agentless => (Backend::Auto, None),
             Placement::Unavailable { reason } => return Err(MachineError::Unavailable(reason)),
         };
-        let pool = pool.as_deref().and_then(|name| Some((name, settings.pools.get(name)?)));
+        let pool = pool.as_deref().and_then(|name| Some(NamedPool { name, settings: settings.pools.get(name)? }));
         let mut machine = self.start_machine(backend, pool, job, cancel, progress)?;
-        match self.start_containers(&mut machine, job.needs, cancel, &mut |bytes| progress(Progress::Output(bytes))) {
-            Ok(()) => Ok(machine),
-            Err(error) => {
-                let _ = machine.release(job.workspace.is_some(), cancel);
-                Err(error)
-            }
+        let mut output = |bytes: &[u8]| progress(Progress::Output(bytes));
+        if let Err(error) = self.start_containers(&mut machine, job.needs, cancel, &mut output) {
+            let _ = machine.release(job.workspace.is_some(), cancel);
+            return Err(error);
         }
+        Ok(machine)
     }
 
-    /// Starts a worker on this machine, wherever jobs are placed, for work that a distant one cannot do.
+    /// Starts a worker on this machine, wherever jobs are placed, for work that a remote worker cannot do.
     pub fn start_here(
         &self,
         job: &JobRequest<'_>,
@@ -93,106 +120,143 @@ impl Machines {
     fn start_machine(
         &self,
         backend: Backend,
-        pool: Option<(&str, &Pool)>,
+        pool: Option<NamedPool<'_>>,
         job: &JobRequest<'_>,
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Machine, MachineError> {
-        let job = &JobRequest { workspace: remote::usable(job.workspace, &backend)?, ..*job };
-        let earlier_host = pool.and_then(|(_, pool)| remote::earlier_host(pool, job.workspace?));
-        let suitable = |pool: &Pool, count: usize| {
-            (0..count.min(MAX_SLOTS)).filter(|at| earlier_host.is_none() || pool.host_of(*at) == earlier_host).collect()
-        };
-        let slots = pool.and_then(|(name, pool)| Some((name, suitable(pool, pool.slots()?))));
-        let slot = self.slots.take(slots, job.nested, cancel, progress)?;
-        let backend = match (backend, earlier_host.or_else(|| pool?.1.host_of(slot.number()))) {
+        let job = &JobRequest { workspace: remote::resumable_workspace(job.workspace, &backend)?, ..*job };
+        // A resumed job goes back to the host that it ran on.
+        let earlier_host = pool.and_then(|pool| remote::earlier_host(pool.settings, job.workspace?));
+        let pool_slots = pool.and_then(|pool| pool.slots_on(earlier_host));
+        let slot = self.slots.take(pool_slots, job.nested, cancel, progress)?;
+        let host = earlier_host.or_else(|| pool?.settings.host_of(slot.number()));
+        let backend = match (backend, host) {
             (Backend::Ssh(_), Some(host)) => Backend::Ssh(host.into()),
             (backend, _) => backend,
         };
-        let keeping_pool = pool.filter(|(_, pool)| pool.keep_workspaces).map(|(name, _)| name);
-        let Started { worker, place, advice, pod } = match backend.is_remote() {
-            true => self.start_there(&backend, keeping_pool, job, cancel, progress)?,
-            false => self.start_in_folders(&backend, keeping_pool, job, cancel, progress)?,
+        let keeping_pool = pool.filter(|pool| pool.settings.keep_workspaces).map(|pool| pool.name);
+        let StartedWorker { worker, location, sandbox_limits, pod } = if backend.is_remote() {
+            self.start_remote(&backend, keeping_pool, job, cancel, progress)?
+        } else {
+            self.start_local(&backend, keeping_pool, job, cancel, progress)?
         };
 
-        let of_the_pool = pool.into_iter().flat_map(|(_, pool)| pool.env_of(slot.number()));
-        let of_the_user = self.common.settings.env.iter().chain(of_the_pool);
-        let of_the_user: Vec<_> = of_the_user.map(|(name, value)| (name.clone(), value.to_string())).collect();
-        // A pod's own container is the job's, whose variables may be secrets and so are not in the pod's spec.
-        let of_the_pod = job.needs.container.iter().filter(|_| pod.is_some()).flat_map(|it| it.env.clone());
-        let added_env: Vec<_> = of_the_pod.chain(of_the_user.clone()).collect();
-        let env = worker.facts().env.clone().into_iter().chain(added_env.iter().cloned()).collect();
+        let user_env = self.user_env(pool, slot.number());
+        let mut added_env = Vec::new();
+        // In a pod the worker runs in the job's container, whose variables may be secrets and so are not in the spec.
+        if pod.is_some()
+            && let Some(container) = &job.needs.container
+        {
+            added_env.extend(container.env.clone());
+        }
+        added_env.extend(user_env.iter().cloned());
+        let mut env = worker.facts().env.clone();
+        env.extend(added_env.iter().cloned());
 
         let worker = Arc::new(worker);
         let containers: Box<dyn Containers> = match pod {
-            Some(pod) => Box::new(PodContainers::new(pod, job.needs, &worker, &of_the_user)),
-            None => Box::new(EngineContainers::new(&self.common, &backend, &place, &worker, &of_the_user)),
+            Some(pod) => Box::new(PodContainers::new(pod, job.needs, &worker, &user_env)),
+            None => Box::new(EngineContainers::new(&self.context, &backend, &location, &worker, &user_env)),
         };
         let backend = match backend {
-            Backend::Auto if advice.is_some() => Backend::Sandbox,
+            Backend::Auto if sandbox_limits.is_some() => Backend::Sandbox,
             Backend::Auto => Backend::Host,
             chosen => chosen,
         };
-        let common = Arc::clone(&self.common);
-        Ok(Machine { common, backend, worker, advice, containers, job_container: None, added_env, env, place, slot })
+        let context = Arc::clone(&self.context);
+        Ok(Machine {
+            context,
+            backend,
+            worker,
+            sandbox_limits,
+            containers,
+            job_container: None,
+            added_env,
+            env,
+            location,
+            slot,
+        })
+    }
+
+    /// The variables that the user's settings give to every job, followed by those of the pool's slot.
+    fn user_env(&self, pool: Option<NamedPool<'_>>, slot: usize) -> Vec<(String, String)> {
+        let pool_env = pool.into_iter().flat_map(|pool| pool.settings.env_of(slot));
+        let variables = self.context.settings.env.iter().chain(pool_env);
+        variables.map(|(name, value)| (name.clone(), value.to_string())).collect()
     }
 
     fn next_number(&self) -> u32 {
         self.started.fetch_add(1, Relaxed) + 1
     }
 
-    fn start_there(
+    fn start_remote(
         &self,
         backend: &Backend,
         keeping_pool: Option<&str>,
         job: &JobRequest<'_>,
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
-    ) -> Result<Started, MachineError> {
+    ) -> Result<StartedWorker, MachineError> {
         if let Some(pool) = keeping_pool {
             progress(Progress::Notice(&format!("`keep-workspaces` of the pool `{pool}` has no effect on `{backend}`")));
         }
-        let (worker, there, pod) = Elsewhere::start(backend, &self.common, self.next_number(), job, cancel, progress)?;
-        Ok(Started { worker, place: Place::There(there), advice: None, pod })
+        let (worker, remote, pod) =
+            RemoteWorkspace::start(backend, &self.context, self.next_number(), job, cancel, progress)?;
+        Ok(StartedWorker { worker, location: JobLocation::Remote(remote), sandbox_limits: None, pod })
     }
 
-    fn start_in_folders(
+    fn start_local(
         &self,
         backend: &Backend,
         keeping_pool: Option<&str>,
         job: &JobRequest<'_>,
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
-    ) -> Result<Started, MachineError> {
-        let site = &self.common.site;
+    ) -> Result<StartedWorker, MachineError> {
+        let site = &self.context.site;
         let folders = match job.workspace {
             // After a backup has been restored at another path, the earlier folder is elsewhere, and gone.
             Some(workspace) if workspace.is_in(&site.home) || workspace.still_exists() => {
-                Folders::restore(site, workspace, progress)?
+                LocalFolders::restore(site, workspace, progress)?
             }
-            _ => Folders::create(site, self.next_number(), keeping_pool.map(|pool| [pool, job.key]), progress)?,
+            _ => {
+                let keep_as = keeping_pool.map(|pool| PoolWorkspace { pool, job_key: job.key });
+                LocalFolders::create(site, self.next_number(), keep_as, progress)?
+            }
         };
-        let started = self.start_worker(backend, &folders, job.needs, cancel, progress);
-        let (worker, advice) = started.inspect_err(|_| drop(folders.release(folders.restored)))?;
-        Ok(Started { worker, place: Place::Here(folders), advice, pod: None })
+        match self.start_worker(backend, &folders, job.needs, cancel, progress) {
+            Ok(LocalWorker { worker, sandbox_limits }) => {
+                Ok(StartedWorker { worker, location: JobLocation::Local(folders), sandbox_limits, pod: None })
+            }
+            Err(error) => {
+                // An earlier run's folders are kept, so that it can still be resumed.
+                let _ = folders.release(folders.restored);
+                Err(error)
+            }
+        }
     }
 
-    /// Under `docker:IMAGE` the worker serves checkouts and files, and is placed as under `auto`.
+    /// Starts a worker in the sandbox or on the host. Under `docker:IMAGE` the worker only serves checkouts and files,
+    /// and is placed as under `auto`.
     fn start_worker(
         &self,
         backend: &Backend,
-        folders: &Folders,
+        folders: &LocalFolders,
         needs: &Needs,
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
-    ) -> Result<(Worker, Option<Advice>), MachineError> {
-        let (settings, pool) = (&self.common.settings.machines, needs.pools.first().map(String::as_str));
+    ) -> Result<LocalWorker, MachineError> {
+        let settings = &self.context.settings.machines;
         if *backend != Backend::Host {
-            match self.sandboxes.start(&self.common, folders, pool, cancel, progress) {
-                Ok((worker, advice)) => return Ok((worker, Some(advice))),
-                // A sandbox that could work and did not is never a reason to go without.
-                Err(MachineError::Unavailable(_)) if *backend != Backend::Sandbox && settings.confinement.is_none() => {
+            let pool = needs.pools.first().map(String::as_str);
+            let may_use_host = *backend != Backend::Sandbox && settings.confinement.is_none();
+            match self.sandboxes.start(&self.context, folders, pool, cancel, progress) {
+                Ok((worker, sandbox_limits)) => {
+                    return Ok(LocalWorker { worker, sandbox_limits: Some(sandbox_limits) });
                 }
+                // Only a machine with no sandbox falls back to the host. A sandbox that fails to start is an error.
+                Err(MachineError::Unavailable(_)) if may_use_host => {}
                 Err(error) => return Err(error),
             }
         }
@@ -212,7 +276,8 @@ impl Machines {
         } else if settings.offline {
             progress(Progress::Notice("with no sandbox, --offline holds only for steps that run in the container"));
         }
-        Ok((self.common.hosts.take(&self.common.site.program, cancel)?, None))
+        let worker = self.context.host_workers.take(&self.context.site.program, cancel)?;
+        Ok(LocalWorker { worker, sandbox_limits: None })
     }
 
     fn start_containers(
@@ -223,20 +288,27 @@ impl Machines {
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<(), MachineError> {
         let is_pod = matches!(machine.backend, Backend::Kubernetes(_));
-        let own = needs.container.clone().filter(|_| !is_pod).or_else(|| container_for(&machine.backend));
-        if self.common.settings.machines.offline && own.is_none() && !needs.services.is_empty() {
+        let job_container = match &needs.container {
+            // A pod has started the job's container already.
+            Some(spec) if !is_pod => Some(spec.clone()),
+            _ => container_for(&machine.backend),
+        };
+        if self.context.settings.machines.offline && job_container.is_none() && !needs.services.is_empty() {
             let why = "under --offline a service can be reached only from a container; add --backend docker:IMAGE";
             return Err(MachineError::Failed(why.into()));
         }
-        let offer_none = |error| match (error, needs.container.iter().chain(&needs.services).next()) {
+        let first_container = needs.container.iter().chain(&needs.services).next();
+        let suggest_skipping = |error| match (error, first_container) {
             (MachineError::Unavailable(why), Some(ContainerSpec { alias, .. })) => {
                 MachineError::Unavailable(format!("{why}; to do without, add --container {alias}=none"))
             }
             (error, _) => error,
         };
-        machine.containers.start_services(&needs.services, cancel, output).map_err(offer_none)?;
-        let start = |spec| machine.start_container(&spec, Purpose::Steps, cancel, output);
-        machine.job_container = own.map(start).transpose().map_err(offer_none)?;
+        machine.containers.start_services(&needs.services, cancel, output).map_err(suggest_skipping)?;
+        if let Some(spec) = job_container {
+            let id = machine.start_container(&spec, Purpose::Steps, cancel, output).map_err(suggest_skipping)?;
+            machine.job_container = Some(id);
+        }
         Ok(())
     }
 }

@@ -1,5 +1,5 @@
-//! A job's folder on another machine. Nothing stays there: the folder of a job that has failed is copied back into the
-//! state folder, and sent out again, to the same path, for a shell or a resumed run.
+//! A job's folder on another machine. Nothing stays there: the folder of a job that has failed is copied back as a
+//! snapshot in the state folder, and uploaded again, to the same path, for a shell or a resumed run.
 
 use std::fs;
 use std::io;
@@ -8,30 +8,42 @@ use std::path::{Path, PathBuf};
 
 use pipewright_config::Pool;
 use pipewright_model::Backend;
-use pipewright_remote::{Allocation, Pod, Remote, Request, unique_name};
+use pipewright_remote::{Allocation, Pod, RemoteRequest, RemoteWorker, unique_name};
 use pipewright_worker::tree::{self, about};
 use pipewright_worker::{Cancel, EntryKind, WalkOptions, Worker};
 
-use crate::folders::{Workspace, copy_beside};
-use crate::{Common, JobRequest, MachineError, Progress};
+use crate::folders::remove_run_folder_if_empty;
+use crate::workspace::{Workspace, has_real_parent, snapshot_path};
+use crate::{JobRequest, MachineError, Progress, RunContext};
 
-pub struct Elsewhere {
+const BYTES_PER_MIB: u64 = 1 << 20;
+
+pub struct RemoteWorkspace {
     pub root: String,
     pub tools: String,
-    /// Where a job on this machine would have its sandbox's changes. The copy lies beside it, as that job's would.
+    /// Where a local job would keep its sandbox's changes. The snapshot lies beside it, as a local job's does.
     pub layer: PathBuf,
     is_restored: bool,
+    /// The largest folder that is copied back. Zero turns copying back off.
     limit_mib: u32,
     _allocation: Option<Allocation>,
 }
 
-/// An earlier run's workspace, unless it is gone and `backend` could not have its path anyway.
-pub fn usable<'a>(earlier: Option<&'a Workspace>, backend: &Backend) -> Result<Option<&'a Workspace>, MachineError> {
+/// Checks that a job on `backend` can resume in an earlier run's workspace, whose path must stay the same. A workspace
+/// from another kind of machine is an error, or is ignored if it no longer exists.
+pub fn resumable_workspace<'a>(
+    earlier: Option<&'a Workspace>,
+    backend: &Backend,
+) -> Result<Option<&'a Workspace>, MachineError> {
+    let Some(earlier) = earlier else { return Ok(None) };
+    // All local back ends count as one kind.
     let kind = |backend: &Backend| backend.is_remote().then(|| discriminant(backend));
-    match earlier.filter(|earlier| kind(&earlier.backend) != kind(backend)) {
-        Some(other) if other.still_exists() => Err(cannot_move(other, backend)),
-        Some(_) => Ok(None),
-        None => Ok(earlier),
+    if kind(&earlier.backend) == kind(backend) {
+        Ok(Some(earlier))
+    } else if earlier.still_exists() {
+        Err(cannot_move(earlier, backend))
+    } else {
+        Ok(None)
     }
 }
 
@@ -43,15 +55,15 @@ fn cannot_move(Workspace { root, backend: from, .. }: &Workspace, to: &Backend) 
 /// The host that the workspace was on, if the pool still has a slot on it.
 pub fn earlier_host<'a>(pool: &'a Pool, workspace: &Workspace) -> Option<&'a str> {
     let Backend::Ssh(earlier) = &workspace.backend else { return None };
-    // The first slots go round the hosts once.
+    // Slots are dealt to the hosts in turn, so with N slots only the first N hosts have one.
     pool.hosts.keys().take(pool.slots()?).find(|host| *host == earlier).map(String::as_str)
 }
 
-impl Elsewhere {
-    /// `number` counts the run's machines.
+impl RemoteWorkspace {
+    /// Starts a remote worker for the run's machine `number`, and uploads the snapshot of a job that is resumed.
     pub fn start(
         backend: &Backend,
-        Common { settings, site, .. }: &Common,
+        RunContext { settings, site, .. }: &RunContext,
         number: u32,
         job: &JobRequest<'_>,
         cancel: &Cancel,
@@ -62,7 +74,7 @@ impl Elsewhere {
             _ => site.home.join("work").join(site.run.to_string()).join(format!("{number}.layer")),
         };
         let earlier_name = job.workspace.and_then(|earlier| Path::new(&earlier.root).file_name()?.to_str());
-        let request = Request {
+        let request = RemoteRequest {
             settings: &settings.machines,
             needs: job.needs,
             folder: &earlier_name.map_or_else(unique_name, String::from),
@@ -71,47 +83,49 @@ impl Elsewhere {
             cancel,
         };
         let started = pipewright_remote::start(backend, &request, &mut |reason| progress(Progress::Waiting(reason)));
-        let Remote { worker, root, tools, pod, allocation } =
+        let RemoteWorker { worker, root, tools, pod, allocation } =
             started.map_err(|error| error.reworded(|why| format!("cannot get a machine from `{backend}`: {why}")))?;
-        let (is_restored, limit_mib) = (job.workspace.is_some(), settings.machines.copy_back_mib());
-        let there = Self { root, tools, layer, is_restored, limit_mib, _allocation: allocation };
+        let is_restored = job.workspace.is_some();
+        let limit_mib = settings.machines.copy_back_mib();
+        let remote = Self { root, tools, layer, is_restored, limit_mib, _allocation: allocation };
         match job.workspace {
-            Some(earlier) if earlier.root == there.root => there.send_copy(&worker, cancel)?,
-            Some(earlier) if there.has_copy() => return Err(cannot_move(earlier, backend)),
+            Some(earlier) if earlier.root == remote.root => remote.upload_snapshot(&worker, cancel)?,
+            Some(earlier) if remote.has_snapshot() => return Err(cannot_move(earlier, backend)),
             _ => {}
         }
-        Ok((worker, there, pod))
+        Ok((worker, remote, pod))
     }
 
-    fn copy(&self) -> PathBuf {
-        copy_beside(&self.layer)
+    fn snapshot(&self) -> PathBuf {
+        snapshot_path(&self.layer)
     }
 
-    pub fn has_copy(&self) -> bool {
-        self.copy().exists()
+    pub fn has_snapshot(&self) -> bool {
+        self.snapshot().exists()
     }
 
-    pub fn discard_copy(&self) -> io::Result<()> {
-        tree::remove(&self.copy())
+    pub fn discard_snapshot(&self) -> io::Result<()> {
+        tree::remove(&self.snapshot())
     }
 
-    fn send_copy(&self, worker: &Worker, cancel: &Cancel) -> Result<(), MachineError> {
-        // A supervisor that was killed has left the folder as it was.
+    fn upload_snapshot(&self, worker: &Worker, cancel: &Cancel) -> Result<(), MachineError> {
+        // The folder is emptied first, since a supervisor that was killed will have left it behind.
         worker.remove(vec![self.root.clone()])?;
         worker.create_folders(vec![self.root.clone()])?;
-        if self.has_copy() {
-            // `send_tree` would have the machine keep the files for later jobs.
+        if self.has_snapshot() {
+            // `send_tree` is not used, since it would leave the files in that machine's chunk cache.
             let mut upload = worker.unpack(&self.root, cancel)?;
-            let packed = tree::pack(&self.copy(), None, &mut upload);
+            let packed = tree::pack(&self.snapshot(), None, &mut upload);
             upload.finish(packed)?;
         }
         Ok(())
     }
 
-    /// Replaces the copy. The new one appears whole or not at all.
-    pub fn copy_back(&self, worker: &Worker, cancel: &Cancel) -> Result<(), MachineError> {
+    /// Downloads a new snapshot in place of the old one. It appears whole or not at all.
+    pub fn save_snapshot(&self, worker: &Worker, cancel: &Cancel) -> Result<(), MachineError> {
         let bytes: u64 = worker.walk(&self.root, WalkOptions::default())?.iter().map(|entry| entry.size).sum();
-        let (mib, limit) = (bytes.div_ceil(1 << 20), self.limit_mib);
+        let mib = bytes.div_ceil(BYTES_PER_MIB);
+        let limit = self.limit_mib;
         if mib > limit.into() || limit == 0 {
             return Err(MachineError::Failed(format!("it has {mib} MiB, and `machines.copy-back-mib` is {limit}")));
         }
@@ -119,39 +133,49 @@ impl Elsewhere {
         let fetch = || {
             tree::remove(&draft)?;
             worker.fetch_tree(&self.root, None, &draft, cancel)?;
-            self.discard_copy()?;
-            Ok(fs::rename(&draft, self.copy()).map_err(about(&draft))?)
+            self.discard_snapshot()?;
+            Ok(fs::rename(&draft, self.snapshot()).map_err(about(&draft))?)
         };
-        fetch().inspect_err(|_| drop(tree::remove(&draft)))
+        let saved = fetch();
+        if saved.is_err() {
+            let _ = tree::remove(&draft);
+        }
+        saved
     }
 
-    /// `paths` lie in the job's folder. In the copy, each is removed, or replaced if it is a file now.
-    pub fn amend(&self, worker: &Worker, paths: &[String]) -> Result<(), MachineError> {
-        let copy = self.copy();
-        // No link of the job's may lead the way on this machine.
-        let is_direct = |path: &Path| path.parent().is_some_and(|at| at.canonicalize().is_ok_and(|real| real == at));
+    /// Brings `paths`, which lie in the job's folder, up to date in the snapshot. Each is removed there, and downloaded
+    /// again if it is a regular file.
+    pub fn sync_paths_to_snapshot(&self, worker: &Worker, paths: &[String]) -> Result<(), MachineError> {
+        let snapshot = self.snapshot();
         let inside = paths.iter().filter_map(|path| path.strip_prefix(&self.root)?.strip_prefix('/'));
         let mut files = Vec::new();
-        for path in inside.filter(|path| copy.join(path).starts_with(&copy) && is_direct(&copy.join(path))) {
-            tree::remove(&copy.join(path))?;
-            if worker.stat(&format!("{}/{path}", self.root), false)?.is_some_and(|it| it.kind == EntryKind::File) {
+        for path in inside {
+            let local = snapshot.join(path);
+            if !local.starts_with(&snapshot) || !has_real_parent(&local) {
+                continue;
+            }
+            tree::remove(&local)?;
+            let remote = worker.stat(&format!("{}/{path}", self.root), false)?;
+            if remote.is_some_and(|entry| entry.kind == EntryKind::File) {
                 files.push(path.to_string());
             }
         }
         if !files.is_empty() {
-            worker.fetch_tree(&self.root, Some(files), &copy, &Cancel::default())?;
+            worker.fetch_tree(&self.root, Some(files), &snapshot, &Cancel::default())?;
         }
         Ok(())
     }
 
-    /// With `keep`, there is a copy afterwards, unless the machine is lost or the run is canceled.
+    /// Discards the snapshot, or with `keep` makes sure that there is one. None is taken if the machine is lost, the
+    /// run is canceled or copying back is turned off.
     pub fn release(&self, worker: &Worker, keep: bool, cancel: &Cancel) -> Result<(), MachineError> {
         if !keep {
-            self.discard_copy()?;
-            // The earlier run's folder goes with the last of its jobs'.
-            let _ = self.layer.parent().filter(|_| self.is_restored).map(fs::remove_dir);
-        } else if !self.has_copy() && !worker.is_lost() && !cancel.is_canceled() && self.limit_mib > 0 {
-            let copied = worker.end_processes().map_err(Into::into).and_then(|()| self.copy_back(worker, cancel));
+            self.discard_snapshot()?;
+            if self.is_restored {
+                remove_run_folder_if_empty(&self.layer);
+            }
+        } else if !self.has_snapshot() && !worker.is_lost() && !cancel.is_canceled() && self.limit_mib > 0 {
+            let copied = worker.end_processes().map_err(Into::into).and_then(|()| self.save_snapshot(worker, cancel));
             copied.map_err(|error| error.reworded(|why| format!("the workspace is not kept: {why}")))?;
         }
         Ok(())

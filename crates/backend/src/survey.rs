@@ -13,7 +13,7 @@ use crate::{MachineError, locks};
 /// The version of an engine that answers. `worker` is the `pipewright` binary.
 pub fn engine(engine: ContainerEngine, worker: &Path) -> Result<String, MachineError> {
     let cancel = Cancel::default();
-    Client::connect(Some(engine), worker, &cancel)?.ask(&["--version"], &cancel)
+    Client::connect(Some(engine), worker, &cancel)?.run(&["--version"], &cancel)
 }
 
 /// The file that exists once the user has agreed to run this project's steps with no sandbox.

@@ -1,4 +1,4 @@
-//! Giving back what a scheduler has granted, however this process ends.
+//! Releasing what a scheduler has allocated, however this process ends.
 
 use std::io::Write;
 use std::process::{Child, Command};
@@ -7,9 +7,9 @@ use pipewright_model::MachineError;
 
 use crate::bootstrap;
 
-/// Runs its arguments when its input closes with no line in it. `kill -9` of this process closes it too. They get a
-/// minute, in case the scheduler never answers.
-const ON_CLOSE: &str = r#"
+/// The watcher's script. If its stdin closes before a line arrives, it runs its arguments as a command. Even `kill -9`
+/// of this process closes that stdin. The command is killed after a minute, in case the scheduler never answers.
+const WATCHER_SCRIPT: &str = r#"
     read -r _ && exit
     exec >/dev/null 2>&1
     "$@" & command=$!
@@ -17,19 +17,25 @@ const ON_CLOSE: &str = r#"
     wait $command
 "#;
 
-/// Dropping it gives the allocation back, without waiting for the scheduler's answer.
-pub struct Allocation(Option<Child>);
+/// A Slurm or Kubernetes job, held by a watcher process. Dropping it releases the job, without waiting for the
+/// scheduler's answer.
+pub struct Allocation {
+    /// This is `None` only while the allocation is being dropped.
+    watcher: Option<Child>,
+}
 
 impl Allocation {
-    pub(crate) fn ended_by(give_back: &Command) -> Result<Self, MachineError> {
+    /// Starts a watcher that runs the command `release` when the allocation is dropped or this process dies.
+    pub(crate) fn released_by(release: &Command) -> Result<Self, MachineError> {
         let mut watcher = Command::new("sh");
-        watcher.args(["-c", ON_CLOSE, "sh"]).arg(give_back.get_program()).args(give_back.get_args());
-        bootstrap::spawn(watcher).map(|started| Self(Some(started.child)))
+        watcher.args(["-c", WATCHER_SCRIPT, "sh"]).arg(release.get_program()).args(release.get_args());
+        let started = bootstrap::spawn(watcher)?;
+        Ok(Self { watcher: Some(started.child) })
     }
 
-    /// For an allocation that will now end by itself.
-    pub(crate) fn forget(mut self) {
-        if let Some(input) = self.0.as_mut().and_then(|watcher| watcher.stdin.as_mut()) {
+    /// Ends the watcher without running its command, for an allocation that is sure to end by itself.
+    pub(crate) fn disarm(mut self) {
+        if let Some(input) = self.watcher.as_mut().and_then(|watcher| watcher.stdin.as_mut()) {
             let _ = input.write_all(b"\n");
         }
     }
@@ -37,7 +43,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Some(mut watcher) = self.0.take() {
+        if let Some(mut watcher) = self.watcher.take() {
             drop(watcher.stdin.take());
             let _ = std::thread::Builder::new().spawn(move || watcher.wait());
         }

@@ -1,4 +1,4 @@
-//! From a command that leads to a distant shell to a worker there.
+//! Starting a worker through a command, such as `ssh`, that opens a shell on a remote machine.
 
 use std::io;
 use std::path::Path;
@@ -8,20 +8,22 @@ use std::time::{Duration, Instant};
 use pipewright_model::MachineError;
 use pipewright_worker::{Cancel, PipedChild, SUBCOMMAND, Worker, WorkerError};
 
-use crate::dialogue::{Dialogue, quote};
-use crate::{Remote, install};
+use crate::shell::{RemoteShell, quote};
+use crate::{RemoteWorker, install};
 
-const HEARTBEAT: Duration = Duration::from_secs(10);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// How often a scheduler is asked why the job waits.
 pub const WAITING_INTERVAL: Duration = Duration::from_secs(2);
 
-/// How long a command that has closed its streams gets to say why.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long a command that has closed its streams gets to exit and report why.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// For a machine that others use too. A cluster's node may have no home for the user. The folder must be private, since
-/// scripts hold secrets and the binary in it is run.
-pub const PRIVATE_BASE: &str = r#"base=${XDG_CACHE_HOME:-$HOME/.cache}/pipewright; \
+/// The [`Bootstrap::prelude`] for a machine that other people use too. It falls back to a temporary folder, since a
+/// cluster's node may have no home for the user. The folder must be private: scripts hold secrets, and the binary in it
+/// is run.
+pub const PRIVATE_FOLDER_PRELUDE: &str = r#"base=${XDG_CACHE_HOME:-$HOME/.cache}/pipewright; \
     mkdir -p "$base" 2>/dev/null && [ -w "$base" ] || { \
         base=${TMPDIR:-/tmp}/pipewright-$(id -u); mkdir -p "$base"; \
         [ -O "$base" ] && [ ! -L "$base" ] || { echo "$base is not this user's own folder" >&2; exit 1; }; \
@@ -29,15 +31,18 @@ pub const PRIVATE_BASE: &str = r#"base=${XDG_CACHE_HOME:-$HOME/.cache}/pipewrigh
     chmod 700 "$base"; mkdir -p "$base/bin" "$base/tools" "$base/kept""#;
 
 pub struct Bootstrap<'a> {
-    /// It must lead to `sh`.
+    /// A command that runs `sh` on the remote machine, with its stdin and stdout passed through.
     pub command: Command,
     /// The shell's first line. It sets `base` to pipewright's folder there, and makes `bin`, `tools` and `kept` in it.
     pub prelude: &'a str,
-    /// The name of the job's folder, which a supervisor makes and removes. A job's further workers have none.
+    /// The name of the job's folder, which a supervisor makes and removes. It is `None` for an extra worker of a job
+    /// that already has its folder.
     pub folder: Option<&'a str>,
+    /// The local `pipewright` binary.
     pub program: &'a Path,
 }
 
+/// Starts a tool such as `ssh`. If the tool is not installed, the back end is unavailable.
 pub fn spawn(command: Command) -> Result<PipedChild, MachineError> {
     PipedChild::spawn(command).map_err(|error| match error {
         WorkerError::NotFound(why) => MachineError::Unavailable(why),
@@ -46,68 +51,76 @@ pub fn spawn(command: Command) -> Result<PipedChild, MachineError> {
 }
 
 impl Bootstrap<'_> {
-    /// `while_waiting` is called now and then, until the shell has answered.
-    pub fn start(self, cancel: &Cancel, while_waiting: &mut dyn FnMut()) -> Result<Remote, MachineError> {
-        let mut starter = spawn(self.command)?;
-        let (Some(input), Some(output)) = (starter.child.stdin.take(), starter.child.stdout.take()) else {
-            return Err(MachineError::Failed(starter.kill()));
+    /// Starts the worker. `while_waiting` is called every [`WAITING_INTERVAL`] until the shell has started it.
+    pub fn start(self, cancel: &Cancel, while_waiting: &mut dyn FnMut()) -> Result<RemoteWorker, MachineError> {
+        let mut process = spawn(self.command)?;
+        let (Some(input), Some(output)) = (process.child.stdin.take(), process.child.stdout.take()) else {
+            return Err(MachineError::Failed(process.kill()));
         };
-        let (prelude, program) = (self.prelude.to_string(), self.program.to_owned());
+        let prelude = self.prelude.to_string();
+        let program = self.program.to_owned();
         let folder = self.folder.map(String::from);
-        // On a thread of its own, so that a cancel need not wait for the other side.
-        let (finished, ending) = crossbeam_channel::bounded(1);
+        // The shell is driven from another thread, so that a cancel need not wait for the remote machine.
+        let (sender, results) = crossbeam_channel::bounded(1);
         std::thread::spawn(move || {
-            let mut shell = Dialogue { input, output };
-            finished.send(become_worker(&mut shell, &prelude, &program, folder.as_deref()).map(|base| (base, shell)))
+            let mut shell = RemoteShell { input, output };
+            let base = exec_worker(&mut shell, &prelude, &program, folder.as_deref());
+            sender.send(base.map(|base| (base, shell)))
         });
         let (base, shell) = loop {
-            match cancel.recv(&ending, Some(Instant::now() + WAITING_INTERVAL)) {
+            match cancel.recv(&results, Some(Instant::now() + WAITING_INTERVAL)) {
                 Ok(Some(Ok(ready))) => break ready,
-                Ok(Some(Err(error))) => return Err(explain(&error, starter)),
+                Ok(Some(Err(error))) => return Err(startup_error(&error, process)),
                 Ok(None) => while_waiting(),
                 Err(_) => {
-                    starter.kill();
+                    process.kill();
                     return Err(MachineError::Canceled);
                 }
             }
         };
-        (starter.child.stdin, starter.child.stdout) = (Some(shell.input), Some(shell.output));
-        let mut worker = Worker::attach(starter, Some(HEARTBEAT), cancel).map_err(|error| match error {
+        // From here on the shell's streams carry the worker's protocol.
+        process.child.stdin = Some(shell.input);
+        process.child.stdout = Some(shell.output);
+        let mut worker = Worker::attach(process, Some(HEARTBEAT_INTERVAL), cancel).map_err(|error| match error {
             WorkerError::Lost(why) => MachineError::Unreachable(why),
             other => other.into(),
         })?;
         worker.chunk_cache = Some(format!("{base}/kept"));
-        let (root, tools) = (root_in(&base, self.folder.unwrap_or_default()), format!("{base}/tools"));
-        Ok(Remote { worker, root, tools, pod: None, allocation: None })
+        let root = job_folder(&base, self.folder.unwrap_or_default());
+        let tools = format!("{base}/tools");
+        Ok(RemoteWorker { worker, root, tools, pod: None, allocation: None })
     }
 }
 
-fn root_in(base: &str, folder: &str) -> String {
+fn job_folder(base: &str, folder: &str) -> String {
     format!("{base}/work/{folder}")
 }
 
-/// Leaves the worker running in the shell's place, and gives pipewright's folder there.
-fn become_worker(shell: &mut Dialogue, prelude: &str, program: &Path, folder: Option<&str>) -> io::Result<String> {
+/// Installs pipewright if needed and replaces the shell with the worker. Returns pipewright's folder on that machine.
+fn exec_worker(shell: &mut RemoteShell, prelude: &str, program: &Path, folder: Option<&str>) -> io::Result<String> {
     let answer = shell.ask(prelude, "$(uname -sm) $base")?;
     let [system, processor, base] = answer.splitn(3, ' ').collect::<Vec<_>>()[..] else {
         return Err(io::Error::other("`uname` does not answer there"));
     };
-    let worker = format!("{} {SUBCOMMAND}", install::command(shell, program, base, system, processor)?);
-    shell.become_command(&match folder {
-        Some(folder) => format!("{worker} {} {worker}", quote(&root_in(base, folder))),
+    let pipewright = install::command(shell, program, base, system, processor)?;
+    let worker = format!("{pipewright} {SUBCOMMAND}");
+    let command = match folder {
+        // Given a folder and a command line, the subcommand acts as the supervisor of that command.
+        Some(folder) => format!("{worker} {} {worker}", quote(&job_folder(base, folder))),
         None => worker,
-    })?;
+    };
+    shell.exec(&command)?;
     Ok(base.into())
 }
 
-/// If the command has ended, its own words say more than the broken pipe does.
-fn explain(error: &io::Error, mut starter: PipedChild) -> MachineError {
+/// Kills the command and words the failure. If it has ended by itself, its stderr says more than a broken pipe does.
+fn startup_error(error: &io::Error, mut process: PipedChild) -> MachineError {
     let has_ended = matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe);
-    let deadline = Instant::now() + LAST_WORDS;
-    while has_ended && matches!(starter.child.try_wait(), Ok(None)) && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(10));
+    let deadline = Instant::now() + EXIT_TIMEOUT;
+    while has_ended && matches!(process.child.try_wait(), Ok(None)) && Instant::now() < deadline {
+        std::thread::sleep(EXIT_POLL_INTERVAL);
     }
-    let said = starter.kill();
-    let why = if has_ended && !said.is_empty() { said } else { format!("{error}. {said}").trim_end().into() };
+    let stderr = process.kill();
+    let why = if has_ended && !stderr.is_empty() { stderr } else { format!("{error}. {stderr}").trim_end().into() };
     MachineError::Unreachable(why)
 }

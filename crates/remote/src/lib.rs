@@ -1,13 +1,13 @@
-//! Three more ways to start the same worker. Each is a command that leads to a shell on another machine; from there
-//! they are all the same.
+//! Starts a worker on another machine: over SSH, in Slurm or in Kubernetes. Each back end supplies a command that opens
+//! a shell on that machine, and from there on they all work in the same way.
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod allocation;
 mod bootstrap;
-mod dialogue;
 mod install;
 mod kubernetes;
+mod shell;
 mod slurm;
 mod ssh;
 
@@ -21,7 +21,7 @@ use pipewright_worker::{Cancel, Worker};
 pub use allocation::Allocation;
 pub use kubernetes::Pod;
 
-pub struct Request<'a> {
+pub struct RemoteRequest<'a> {
     pub settings: &'a MachineSettings,
     pub needs: &'a Needs,
     /// The name of the job's folder there, from [`unique_name`].
@@ -32,30 +32,38 @@ pub struct Request<'a> {
     pub cancel: &'a Cancel,
 }
 
-/// Told why the job is waiting, each time that changes.
-pub type Waiting<'a> = &'a mut dyn FnMut(&str);
+/// A callback that is told why the job is waiting, each time the reason changes.
+pub type OnWaiting<'a> = &'a mut dyn FnMut(&str);
 
-/// A worker elsewhere. When it ends, its processes and its folder go.
-pub struct Remote {
+/// A worker on another machine. When it ends, the job's processes are killed and its folder is removed.
+pub struct RemoteWorker {
     pub worker: Worker,
+    /// The job's folder on that machine.
     pub root: String,
+    /// The tool cache on that machine.
     pub tools: String,
     pub pod: Option<Pod>,
-    /// Drop it after the worker.
+    /// This must be dropped after the worker.
     pub allocation: Option<Allocation>,
 }
 
-pub fn start(backend: &Backend, request: &Request<'_>, waiting: Waiting<'_>) -> Result<Remote, MachineError> {
+pub fn start(
+    backend: &Backend,
+    request: &RemoteRequest<'_>,
+    on_waiting: OnWaiting<'_>,
+) -> Result<RemoteWorker, MachineError> {
+    if request.settings.offline {
+        return Err(MachineError::Failed("it cannot honour --offline".into()));
+    }
     match backend {
-        _ if request.settings.offline => Err(MachineError::Failed("it cannot honour --offline".into())),
         Backend::Ssh(host) => ssh::start(host, request),
-        Backend::Slurm(partition) => slurm::start(partition.as_deref(), request, waiting),
-        Backend::Kubernetes(image) => kubernetes::start(image, request, waiting),
+        Backend::Slurm(partition) => slurm::start(partition.as_deref(), request, on_waiting),
+        Backend::Kubernetes(image) => kubernetes::start(image, request, on_waiting),
         _ => Err(MachineError::Failed("it is not a remote back end".into())),
     }
 }
 
-/// A name that no other job has, on any controller. It suits a folder, Slurm and Kubernetes.
+/// A name that no other job has, on any controller. It is valid for a folder, a Slurm job and a Kubernetes object.
 pub fn unique_name() -> String {
     format!("pipewright-{:016x}", RandomState::new().hash_one(now_millis()))
 }

@@ -5,36 +5,50 @@ use std::process::Command;
 use pipewright_config::{SlurmRequest, SlurmSettings, is_proxy_variable, looks_like_credential};
 use pipewright_model::{Demand, MachineError};
 
-use crate::bootstrap::{Bootstrap, PRIVATE_BASE};
-use crate::{Allocation, Remote, Request, Waiting, unique_name};
+use crate::bootstrap::{Bootstrap, PRIVATE_FOLDER_PRELUDE};
+use crate::{Allocation, OnWaiting, RemoteRequest, RemoteWorker, unique_name};
 
-pub fn start(partition: Option<&str>, request: &Request<'_>, waiting: Waiting<'_>) -> Result<Remote, MachineError> {
+pub fn start(
+    partition: Option<&str>,
+    request: &RemoteRequest<'_>,
+    on_waiting: OnWaiting<'_>,
+) -> Result<RemoteWorker, MachineError> {
     let name = unique_name();
-    let queued = Allocation::ended_by(Command::new("scancel").arg(format!("--name={name}")))?;
-    let (command, mut last_reason) = (srun(&name, partition, request), String::new());
+    let queued = Allocation::released_by(Command::new("scancel").arg(format!("--name={name}")))?;
+    let command = srun(&name, partition, request);
+    let mut last_reason = String::new();
     let bootstrap =
-        Bootstrap { command, prelude: PRIVATE_BASE, folder: Some(request.folder), program: request.program };
+        Bootstrap { command, prelude: PRIVATE_FOLDER_PRELUDE, folder: Some(request.folder), program: request.program };
     let remote = bootstrap.start(request.cancel, &mut || {
-        if let Some(reason) = pending_reason(&name).filter(|reason| *reason != last_reason) {
-            waiting(&format!("in Slurm's queue: {reason}"));
+        if let Some(reason) = pending_reason(&name)
+            && reason != last_reason
+        {
+            on_waiting(&format!("in Slurm's queue: {reason}"));
             last_reason = reason;
         }
     })?;
     // From here on the allocation ends with the worker, after the job's folder is removed.
-    queued.forget();
+    queued.disarm();
     Ok(remote)
 }
 
-fn srun(name: &str, partition: Option<&str>, request: &Request<'_>) -> Command {
-    let (mut command, settings) = (Command::new("srun"), &request.settings.slurm);
+fn srun(name: &str, partition: Option<&str>, request: &RemoteRequest<'_>) -> Command {
+    let settings = &request.settings.slurm;
+    let mut command = Command::new("srun");
     // Without --unbuffered, Slurm holds output back until it has a whole line.
     command.args(["--unbuffered", "--quiet", "--nodes=1", "--ntasks=1", "--chdir=/"]).arg(format!("--job-name={name}"));
-    command.args(partition.map(|partition| format!("--partition={partition}")));
-    command.args(request.needs.time_limit.map(|limit| format!("--time={}", limit.as_secs().div_ceil(60))));
-    command.args(requests(settings, &request.needs.demands)).args(&settings.options).arg("/bin/sh");
-    // srun passes its own environment on.
+    if let Some(partition) = partition {
+        command.arg(format!("--partition={partition}"));
+    }
+    if let Some(limit) = request.needs.time_limit {
+        let minutes = limit.as_secs().div_ceil(60);
+        command.arg(format!("--time={minutes}"));
+    }
+    command.args(demand_options(settings, &request.needs.demands)).args(&settings.options).arg("/bin/sh");
+    // srun passes its own environment on to the job, so secrets are removed from it.
     for (variable, value) in std::env::vars_os() {
-        let (name, value) = (variable.to_string_lossy(), value.to_string_lossy());
+        let name = variable.to_string_lossy();
+        let value = value.to_string_lossy();
         let is_secret = looks_like_credential(&name, &value) || (request.holds_secret)(&value);
         let is_needed = name.starts_with("SLURM_") || name == "PATH" || is_proxy_variable(&name);
         if (is_secret && !is_needed) || name == "PIPEWRIGHT_HOME" {
@@ -50,17 +64,25 @@ fn pending_reason(name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&output.stdout).trim().to_string()).filter(|reason| !reason.is_empty())
 }
 
-/// The constraint and the generic resources for the demands that the settings name.
-fn requests(settings: &SlurmSettings, demands: &[Demand]) -> Vec<String> {
+/// The `--constraint` and `--gres` options for those demands that the settings name.
+fn demand_options(settings: &SlurmSettings, demands: &[Demand]) -> Vec<String> {
     let mut gres = Vec::new();
-    let all = demands.iter().filter_map(|demand| constraint(settings, demand, &mut gres));
-    let constraint = all.collect::<Vec<_>>().join("&");
-    let options = [("constraint", constraint), ("gres", gres.join(","))];
+    let mut constraints = Vec::new();
+    for demand in demands {
+        if let Some(expression) = constraint(settings, demand, &mut gres) {
+            constraints.push(expression);
+        }
+    }
+    let options = [("constraint", constraints.join("&")), ("gres", gres.join(","))];
     options.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("--{name}={value}")).collect()
 }
 
+/// Returns a demand as a Slurm constraint expression, and adds the generic resources that it needs to `gres`.
 fn constraint(settings: &SlurmSettings, demand: &Demand, gres: &mut Vec<String>) -> Option<String> {
-    let named = |name: &str| settings.demands.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|it| it.1);
+    let named = |name: &str| {
+        let (_, request) = settings.demands.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        Some(request)
+    };
     let SlurmRequest { constraint: feature, gres: resource } = match demand {
         Demand::Has(name) => named(name)?,
         Demand::Equals(name, value) => named(&format!("{name}={value}")).or_else(|| named(name))?,
@@ -76,6 +98,8 @@ fn constraint(settings: &SlurmSettings, demand: &Demand, gres: &mut Vec<String>)
         }
         Demand::Not(_) => return None,
     };
-    gres.extend(resource.clone());
+    if let Some(resource) = resource {
+        gres.push(resource.clone());
+    }
     feature.clone()
 }

@@ -4,19 +4,21 @@ use std::process::Command;
 
 use pipewright_model::MachineError;
 
-use crate::bootstrap::{Bootstrap, PRIVATE_BASE};
-use crate::{Remote, Request};
+use crate::bootstrap::{Bootstrap, PRIVATE_FOLDER_PRELUDE};
+use crate::{RemoteRequest, RemoteWorker};
 
-/// Host keys are checked as the user has it. Nobody is there to type a password or to accept a new key, and a job has
-/// no business with the user's agent, display or forwarded ports.
+/// These turn off the terminal, agent forwarding and X11 forwarding, none of which a job should get.
 const SWITCHES: [&str; 3] = ["-T", "-a", "-x"];
+
+/// Host keys are checked as the user has configured, but nobody is there to type a password or to accept a new key.
+/// A job does not get the user's forwarded ports either.
 const OPTIONS: [&str; 4] = ["BatchMode=yes", "ClearAllForwardings=yes", "RemoteCommand=none", "ConnectTimeout=30"];
 
-pub fn start(host: &str, request: &Request<'_>) -> Result<Remote, MachineError> {
+pub fn start(host: &str, request: &RemoteRequest<'_>) -> Result<RemoteWorker, MachineError> {
     let mut command = Command::new("ssh");
     command.args(SWITCHES).args(OPTIONS.iter().flat_map(|option| ["-o", option])).args(["--", host, "sh"]);
     let bootstrap =
-        Bootstrap { command, prelude: PRIVATE_BASE, folder: Some(request.folder), program: request.program };
+        Bootstrap { command, prelude: PRIVATE_FOLDER_PRELUDE, folder: Some(request.folder), program: request.program };
     bootstrap.start(request.cancel, &mut || {}).map_err(|error| match error {
         MachineError::Unreachable(why) if why.contains("Host key verification failed") => {
             MachineError::Unreachable(format!("{why} Run `ssh {host}` once, to check its key."))

@@ -1,4 +1,4 @@
-//! The `docker` or `podman` command. On this machine a worker of its own runs it, outside the job's sandbox.
+//! Running the `docker` or `podman` command. On this machine a separate worker runs it, outside the job's sandbox.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,57 +11,71 @@ use crate::environment::{self, DOCKER_SOCKET};
 use crate::{MachineError, host};
 
 /// How long any command but a pull may take.
-const PATIENCE: Duration = Duration::from_secs(300);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// How long an engine has to show that it is there.
-const GREETING: Duration = Duration::from_secs(20);
+/// How long an engine has to answer `version` before it counts as unavailable.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The most that is kept of either stream of a command.
-const MAX_ANSWER_BYTES: usize = 4 << 20;
+/// How much of a command's stdout is kept, and how much of its stderr.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
+/// The engine's socket on its machine.
+pub struct EngineSocket {
+    pub path: String,
+    /// The group that may use the socket.
+    pub group_id: u32,
+}
 
 pub struct Client {
     pub engine: ContainerEngine,
     pub worker: Arc<Worker>,
     /// Whether the engine is on another machine.
-    pub is_distant: bool,
+    pub is_remote: bool,
     program: String,
 }
 
 impl Client {
-    /// Reaches `wanted` on this machine, or else the first engine that answers. `binary` is pipewright's.
+    /// Connects to the engine `wanted` on this machine, or else to the first one that answers. `binary` is the path of
+    /// pipewright, which is started as the worker that runs the engine's command.
     pub fn connect(wanted: Option<ContainerEngine>, binary: &Path, cancel: &Cancel) -> Result<Self, MachineError> {
         Self::first_that_answers(wanted, cancel, |engine| {
             let Some(program) = environment::find_program(engine.program()) else { return Ok(None) };
-            let (worker, program) = (Arc::new(host::start(binary, cancel)?), program.to_string_lossy().into_owned());
-            Ok(Some(Self { engine, worker, is_distant: false, program }))
+            let worker = Arc::new(host::start(binary, cancel)?);
+            let program = program.to_string_lossy().into_owned();
+            Ok(Some(Self { engine, worker, is_remote: false, program }))
         })
     }
 
-    /// The same on the machine of a distant `worker`.
-    pub fn connect_through(
+    /// Like [`Self::connect`], on the machine of a remote `worker`.
+    pub fn connect_remote(
         wanted: Option<ContainerEngine>,
         worker: &Arc<Worker>,
         cancel: &Cancel,
     ) -> Result<Self, MachineError> {
         let client = Self::first_that_answers(wanted, cancel, |engine| {
             let program = worker.which(engine.program(), None)?;
-            Ok(program.map(|program| Self { engine, worker: Arc::clone(worker), is_distant: true, program }))
+            Ok(program.map(|program| Self { engine, worker: Arc::clone(worker), is_remote: true, program }))
         });
         client.map_err(|error| error.reworded(|why| format!("on {}, {why}", worker.facts().host_name)))
     }
 
+    /// `installed` returns the client for an engine, or `None` if its command is not installed.
     fn first_that_answers(
         wanted: Option<ContainerEngine>,
         cancel: &Cancel,
         installed: impl Fn(ContainerEngine) -> Result<Option<Self>, MachineError>,
     ) -> Result<Self, MachineError> {
+        let candidates = match wanted {
+            Some(engine) => vec![engine],
+            None => vec![ContainerEngine::Docker, ContainerEngine::Podman],
+        };
         let mut reasons = Vec::new();
-        for engine in wanted.map_or(vec![ContainerEngine::Docker, ContainerEngine::Podman], |engine| vec![engine]) {
+        for engine in candidates {
             let Some(client) = installed(engine)? else {
                 reasons.push(format!("{} is not installed", engine.program()));
                 continue;
             };
-            match client.finish(client.command(&["version"]), &cancel.child(Some(GREETING))) {
+            match client.run_process(client.command(&["version"]), &cancel.child(Some(PROBE_TIMEOUT))) {
                 Ok(_) => return Ok(client),
                 Err(_) if cancel.is_canceled() => return Err(MachineError::Canceled),
                 Err(MachineError::Canceled) => reasons.push(format!("{} does not answer", engine.program())),
@@ -72,18 +86,20 @@ impl Client {
         Err(MachineError::Unavailable(format!("{opening}{}", reasons.join("; "))))
     }
 
-    /// The path of the engine's socket, and the group that may use it.
-    pub fn socket(&self) -> Option<(String, u32)> {
-        if !self.is_distant {
+    pub fn socket(&self) -> Option<EngineSocket> {
+        if !self.is_remote {
             let socket = environment::docker_socket()?;
-            return Some((
-                socket.to_string_lossy().into(),
-                socket.metadata().map_or(0, |found| os::owning_group(&found)),
-            ));
+            let group_id = socket.metadata().map_or(0, |metadata| os::owning_group(&metadata));
+            return Some(EngineSocket { path: socket.to_string_lossy().into(), group_id });
         }
-        self.worker.stat(DOCKER_SOCKET, true).ok()?.filter(|found| found.kind == EntryKind::Special)?;
-        let listing = self.finish(Process::new(["ls", "-Lln", DOCKER_SOCKET], "/"), &Cancel::default()).ok()?;
-        Some((DOCKER_SOCKET.into(), listing.split_whitespace().nth(3)?.parse().ok()?))
+        let found = self.worker.stat(DOCKER_SOCKET, true).ok()??;
+        if found.kind != EntryKind::Special {
+            return None;
+        }
+        // The worker does not report a file's group, so it is read from the fourth column of `ls`.
+        let listing = self.run_process(Process::new(["ls", "-Lln", DOCKER_SOCKET], "/"), &Cancel::default()).ok()?;
+        let group_id = listing.split_whitespace().nth(3)?.parse().ok()?;
+        Some(EngineSocket { path: DOCKER_SOCKET.into(), group_id })
     }
 
     pub fn command(&self, arguments: &[&str]) -> Process {
@@ -91,41 +107,46 @@ impl Client {
         Process { split_stderr: true, ..Process::new(argv, "/") }
     }
 
-    /// Runs a command and gives its stdout.
-    pub fn ask(&self, arguments: &[&str], cancel: &Cancel) -> Result<String, MachineError> {
-        self.finish(self.command(arguments), cancel)
+    /// Runs the engine's command with these arguments, and returns its stdout.
+    pub fn run(&self, arguments: &[&str], cancel: &Cancel) -> Result<String, MachineError> {
+        self.run_process(self.command(arguments), cancel)
     }
 
-    pub fn finish(&self, command: Process, cancel: &Cancel) -> Result<String, MachineError> {
+    /// Runs a prepared command to its end, and returns its stdout. A failure's message holds its stderr.
+    pub fn run_process(&self, command: Process, cancel: &Cancel) -> Result<String, MachineError> {
         let what = format!("`{} {}`", self.engine.program(), command.argv.get(1).map_or("", String::as_str));
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let exit = self.worker.run(command, &cancel.child(Some(PATIENCE)), &mut |stream, bytes| {
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
+        let exit = self.worker.run(command, &cancel.child(Some(COMMAND_TIMEOUT)), &mut |stream, bytes| {
             let kept = if stream == Stream::Stdout { &mut stdout } else { &mut stderr };
-            kept.extend(bytes.iter().take(MAX_ANSWER_BYTES - kept.len()));
+            kept.extend(bytes.iter().take(MAX_OUTPUT_BYTES - kept.len()));
         })?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_string();
         match exit {
             Exit::Code(0) => Ok(text(&stdout)),
-            Exit::Code(_) => Err(MachineError::Failed(format!(
-                "{what} failed: {}",
-                text(if stderr.is_empty() { &stdout } else { &stderr })
-            ))),
+            Exit::Code(_) => {
+                let message = if stderr.is_empty() { &stdout } else { &stderr };
+                Err(MachineError::Failed(format!("{what} failed: {}", text(message))))
+            }
             Exit::Stopped(_) if cancel.is_canceled() => Err(MachineError::Canceled),
-            Exit::Stopped(_) => Err(MachineError::Failed(format!("{what} took more than {} s", PATIENCE.as_secs()))),
+            Exit::Stopped(_) => {
+                Err(MachineError::Failed(format!("{what} took more than {} s", COMMAND_TIMEOUT.as_secs())))
+            }
         }
     }
 
-    /// Pulls an image that is not here yet, showing the progress.
+    /// Pulls an image that the engine does not have yet, showing the progress. Returns whether it has the image then.
     pub fn ensure_image(
         &self,
         image: &str,
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<bool, MachineError> {
-        if self.ask(&["image", "inspect", "--format", "{{.Id}}", image], cancel).is_ok() {
+        if self.run(&["image", "inspect", "--format", "{{.Id}}", image], cancel).is_ok() {
             return Ok(true);
         }
-        let env = environment::withheld().filter(|_| !self.is_distant).collect();
+        // A registry's credential helper may need variables that steps do not get. They never leave this machine.
+        let env = if self.is_remote { Vec::new() } else { environment::withheld().collect() };
         let pull = Process { split_stderr: false, env, ..self.command(&["pull", image]) };
         match self.worker.run(pull, cancel, &mut |_, bytes| output(bytes))? {
             Exit::Code(code) => Ok(code == 0),

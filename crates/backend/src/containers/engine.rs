@@ -9,39 +9,34 @@ use pipewright_model::{Backend, ContainerEngine, ContainerSpec};
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use super::client::Client;
-use super::exec::Entrance;
+use super::exec::ExecContext;
 use super::inspect::{self, Inspection};
 use super::options::Options;
+use super::run_command::RunCommand;
 use super::{Container, ContainerId, Containers, Purpose, ledger};
-use crate::environment::DOCKER_SOCKET;
-use crate::machine::Place;
-use crate::{Common, MachineError};
+use crate::machine::JobLocation;
+use crate::{MachineError, RunContext};
 
 /// The most containers that one job may start, one after another or at once.
 const MAX_CONTAINERS: usize = 1000;
 
-/// Where Azure's agent mounts its work folder, which scripts sometimes name.
-const AZURE_WORK_FOLDER: &str = "/__w";
-
-/// Waits on a terminal at which nobody types. The shell stays as the first process, to reap orphans.
-const IDLE: [&str; 3] = ["/bin/sh", "-c", "cat; :"];
-
-struct Started {
+struct StartedContainer {
     container: Container,
-    entrance: Entrance,
+    exec_context: ExecContext,
     stopped: AtomicBool,
 }
 
 pub struct EngineContainers {
-    common: Arc<Common>,
+    context: Arc<RunContext>,
     wanted: Option<ContainerEngine>,
-    /// The job's worker, if that is on another machine. The engine is then that machine's.
-    distant: Option<Arc<Worker>>,
-    /// A job with no container pays for none of this.
+    /// The job's worker, if it is on another machine. That machine's engine is then used.
+    remote_worker: Option<Arc<Worker>>,
+    /// The engine is connected on first use, so that a job with no container does not pay for it.
     engine: OnceLock<Engine>,
+    /// This is held while connecting, so that only one thread does it.
     connecting: Mutex<()>,
     network: Option<String>,
-    started: boxcar::Vec<Started>,
+    started: boxcar::Vec<StartedContainer>,
     root: String,
     tools: String,
     added_env: Vec<(String, String)>,
@@ -49,28 +44,28 @@ pub struct EngineContainers {
 
 struct Engine {
     client: Client,
-    entry: ledger::Entry,
+    entry: ledger::LedgerEntry,
 }
 
 impl EngineContainers {
     pub fn new(
-        common: &Arc<Common>,
+        context: &Arc<RunContext>,
         backend: &Backend,
-        place: &Place,
+        location: &JobLocation,
         worker: &Arc<Worker>,
         added_env: &[(String, String)],
     ) -> Self {
-        let of_the_back_end = if let Backend::Container(engine, _) = backend { Some(*engine) } else { None };
+        let backend_engine = if let Backend::Container(engine, _) = backend { Some(*engine) } else { None };
         Self {
-            common: Arc::clone(common),
-            wanted: of_the_back_end.or(common.settings.machines.engine),
-            distant: backend.is_remote().then(|| Arc::clone(worker)),
+            context: Arc::clone(context),
+            wanted: backend_engine.or(context.settings.machines.engine),
+            remote_worker: backend.is_remote().then(|| Arc::clone(worker)),
             engine: OnceLock::new(),
             connecting: Mutex::default(),
             network: None,
             started: boxcar::Vec::new(),
-            root: place.root().into(),
-            tools: place.tools().into(),
+            root: location.root().into(),
+            tools: location.tools().into(),
             added_env: added_env.to_vec(),
         }
     }
@@ -80,69 +75,31 @@ impl EngineContainers {
         if let Some(engine) = self.engine.get() {
             return Ok(engine);
         }
-        let client = match &self.distant {
-            Some(worker) => Client::connect_through(self.wanted, worker, cancel)?,
-            None => Client::connect(self.wanted, &self.common.site.program, cancel)?,
+        let client = match &self.remote_worker {
+            Some(worker) => Client::connect_remote(self.wanted, worker, cancel)?,
+            None => Client::connect(self.wanted, &self.context.site.program, cancel)?,
         };
-        let entry = ledger::Entry::create(&self.common.site, &self.root, &client)?;
+        let entry = ledger::LedgerEntry::create(&self.context.site, &self.root, &client)?;
         Ok(self.engine.get_or_init(|| Engine { client, entry }))
     }
 
-    fn run_command(
-        &self,
-        spec: &ContainerSpec,
-        options: Options,
-        purpose: Purpose<'_>,
-        Engine { client, entry }: &Engine,
-    ) -> Result<Process, MachineError> {
-        let settings = &self.common.settings.machines;
-        let mut run = client.command(&["run", "--detach", "--stop-timeout=0", "--label", &entry.label()]);
-        match &self.network {
-            _ if options.has(&["--network", "--net"]) => {}
-            Some(network) => {
-                run.argv.push(format!("--network={network}"));
-                let is_host_name = spec.alias.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-                run.argv.extend(is_host_name.then(|| format!("--network-alias={}", spec.alias)));
-            }
-            None => run.argv.extend(settings.offline.then(|| "--network=none".into())),
+    fn run_command<'a>(&'a self, engine: &'a Engine) -> RunCommand<'a> {
+        RunCommand {
+            client: &engine.client,
+            settings: &self.context.settings.machines,
+            label: engine.entry.label(),
+            network: self.network.as_deref(),
+            root: &self.root,
+            tools: &self.tools,
+            shared: &self.context.site.shared,
         }
-        let mut volumes = Vec::new();
-        if let Purpose::Steps = purpose {
-            run.argv.extend(["--tty".into(), format!("--workdir={}", self.root)]);
-            // With `z`, SELinux lets the container use them.
-            volumes.extend([&self.root, &self.tools].map(|folder| (folder.clone(), folder.clone(), "z")));
-            volumes.push((self.root.clone(), AZURE_WORK_FOLDER.into(), "z"));
-            let shared = self.common.site.shared.iter().filter(|folder| self.distant.is_none() && folder.exists());
-            volumes.extend(shared.filter_map(|folder| folder.to_str()).map(|at| (at.into(), at.into(), "ro")));
-        }
-        if spec.map_docker_socket
-            && settings.shares_docker_socket()
-            && let Some((socket, group)) = client.socket()
-        {
-            run.argv.extend((group != 0).then(|| format!("--group-add={group}")));
-            volumes.push((socket, DOCKER_SOCKET.into(), "rw"));
-        }
-        volumes.sort();
-        volumes.dedup();
-        for (from, to, mode) in volumes.into_iter().filter(|(_, to, _)| !options.mounts_at(to)) {
-            if from.contains(':') {
-                return Err(MachineError::Failed(format!("a container cannot mount {from}, which holds a colon")));
-            }
-            run.argv.push(format!("--volume={from}:{to}:{mode}"));
-        }
-        options.add_to(&mut run)?;
-        run.argv.push(spec.image.clone());
-        match purpose {
-            Purpose::Steps => run.argv.extend(IDLE.map(String::from)),
-            Purpose::Command(command) => run.argv.extend_from_slice(command),
-        }
-        Ok(run)
     }
 
-    fn running(&self, id: ContainerId) -> Result<(&Started, &Client), WorkerError> {
-        let found = self.started.get(id.0).filter(|found| !found.stopped.load(Relaxed));
-        let client = self.engine.get().map(|engine| &engine.client);
-        found.zip(client).ok_or_else(|| WorkerError::Refused("the container has been stopped".into()))
+    fn running(&self, id: ContainerId) -> Result<(&StartedContainer, &Client), WorkerError> {
+        match (self.started.get(id.0), self.engine.get()) {
+            (Some(found), Some(engine)) if !found.stopped.load(Relaxed) => Ok((found, &engine.client)),
+            _ => Err(WorkerError::Refused("the container has been stopped".into())),
+        }
     }
 }
 
@@ -156,7 +113,9 @@ impl Containers for EngineContainers {
     }
 
     fn find(&self, alias: &str) -> Option<ContainerId> {
-        let named = |found: &Started| found.container.alias.eq_ignore_ascii_case(alias) && !found.stopped.load(Relaxed);
+        let named = |found: &StartedContainer| {
+            found.container.alias.eq_ignore_ascii_case(alias) && !found.stopped.load(Relaxed)
+        };
         self.started.iter().find(|(_, found)| named(found)).map(|(index, _)| ContainerId(index))
     }
 
@@ -171,19 +130,23 @@ impl Containers for EngineContainers {
         }
         let Engine { client, entry } = self.engine(cancel)?;
         let mut create = client.command(&["network", "create", "--label", &entry.label(), &entry.owner]);
-        create.argv.extend(self.common.settings.machines.offline.then(|| "--internal".into()));
-        client.finish(create, &Cancel::default())?;
+        if self.context.settings.machines.offline {
+            create.argv.push("--internal".into());
+        }
+        client.run_process(create, &Cancel::default())?;
         self.network = Some(entry.owner.clone());
 
-        let start = |spec| self.start(spec, Purpose::Command(&[]), cancel, output);
-        let ids = services.iter().map(start).collect::<Result<Vec<_>, _>>()?;
+        let mut ids = Vec::new();
+        for service in services {
+            ids.push(self.start(service, Purpose::Command(&[]), cancel, output)?);
+        }
         let client = &self.engine(cancel)?.client;
         for service in ids.into_iter().filter_map(|id| self.get(id)) {
             output(format!("Waiting for the service {}\n", service.alias).as_bytes());
-            inspect::await_health(&service.id, client, cancel).map_err(|error| {
+            if let Err(error) = inspect::await_health(&service.id, client, cancel) {
                 show_log(&service.id, client, cancel, output);
-                error.reworded(|why| format!("the service `{}` did not come up: {why}", service.alias))
-            })?;
+                return Err(error.reworded(|why| format!("the service `{}` did not come up: {why}", service.alias)));
+            }
         }
         Ok(())
     }
@@ -199,8 +162,9 @@ impl Containers for EngineContainers {
         if self.started.count() >= MAX_CONTAINERS {
             return Err(MachineError::Failed(format!("a job is limited to {MAX_CONTAINERS} containers")));
         }
-        let options = Options::of(spec, &self.common.settings.machines)?;
-        let engine @ Engine { client, .. } = self.engine(cancel)?;
+        let options = Options::of(spec, &self.context.settings.machines)?;
+        let engine = self.engine(cancel)?;
+        let client = &engine.client;
         if !client.ensure_image(image, cancel, output)? {
             let is_back_end = alias == client.engine.program();
             let other = if is_back_end { "check its name".into() } else { format!("add --container {alias}=IMAGE") };
@@ -209,28 +173,31 @@ impl Containers for EngineContainers {
         }
         output(format!("Starting the container {alias} from {image}\n").as_bytes());
         let user_chosen = options.has(&["--user", "-u"]);
-        // If the client were stopped half way, the container could appear after the clean-up.
-        let answer = client.finish(self.run_command(spec, options, purpose, engine)?, &Cancel::default())?;
+        let run = self.run_command(engine).build(spec, options, purpose)?;
+        // This cannot be canceled: if the client were stopped half way, the container could appear after the clean-up.
+        let answer = client.run_process(run, &Cancel::default())?;
         let id = answer.lines().last().unwrap_or_default().to_string();
 
         let found = Inspection::of(&id, client, cancel)?;
         let mut env = found.env();
-        let mut entrance = match purpose {
-            Purpose::Command(_) => Entrance::default(),
-            Purpose::Steps => {
-                Entrance::prepare(&id, &self.root, user_chosen, &env, client, cancel).map_err(|error| {
+        let mut exec_context = match purpose {
+            Purpose::Command(_) => ExecContext::default(),
+            Purpose::Steps => match ExecContext::prepare(&id, &self.root, user_chosen, &env, client, cancel) {
+                Ok(prepared) => prepared,
+                Err(error) => {
                     show_log(&id, client, cancel, output);
                     let needs =
                         "it needs /bin/sh, and an entry point that runs its arguments (else add --entrypoint='')";
-                    error.reworded(|why| format!("steps cannot run in `{image}`: {needs}. {why}"))
-                })?
-            }
+                    return Err(error.reworded(|why| format!("steps cannot run in `{image}`: {needs}. {why}")));
+                }
+            },
         };
-        // The machine's PATH names nothing in an image.
-        entrance.env.extend(self.added_env.iter().filter(|(name, _)| name != "PATH").cloned());
-        env.extend(entrance.env.clone());
+        // The machine's PATH is left out, since its folders mean nothing in an image.
+        exec_context.env.extend(self.added_env.iter().filter(|(name, _)| name != "PATH").cloned());
+        env.extend(exec_context.env.clone());
         let container = Container { alias: alias.clone(), spec: spec.clone(), id, ports: found.ports(), env };
-        Ok(ContainerId(self.started.push(Started { container, entrance, stopped: false.into() })))
+        let index = self.started.push(StartedContainer { container, exec_context, stopped: AtomicBool::new(false) });
+        Ok(ContainerId(index))
     }
 
     fn run(
@@ -241,49 +208,53 @@ impl Containers for EngineContainers {
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, WorkerError> {
         let (found, client) = self.running(id)?;
-        found.entrance.run(&found.container.id, process, client, cancel, output)
+        found.exec_context.run(&found.container.id, process, client, cancel, output)
     }
 
     fn interact(
         &self,
         id: ContainerId,
         process: Process,
-        files: &Worker,
+        job_worker: &Worker,
         cancel: &Cancel,
         screen: &mut dyn Write,
     ) -> Result<Exit, WorkerError> {
         let (found, client) = self.running(id)?;
         let path = format!("{}/.launch-{}", self.root, found.container.id);
-        let (command, launch) = found.entrance.terminal_command(&found.container.id, process, &path, client)?;
-        // The container's user may not be the file's. The state folder keeps others out.
-        files.write_file(&path, launch.as_bytes(), Some(0o644))?;
+        let (command, launch) = found.exec_context.terminal_command(&found.container.id, process, &path, client)?;
+        // The file is readable by all, since the container may run as another user. The state folder keeps others out.
+        job_worker.write_file(&path, launch.as_bytes(), Some(0o644))?;
         let exit = client.worker.interact(command, cancel, screen);
-        files.remove(vec![path]).and(exit)
+        job_worker.remove(vec![path]).and(exit)
     }
 
     fn stop(&self, id: ContainerId) -> Result<(), MachineError> {
-        match self.started.get(id.0).filter(|found| !found.stopped.swap(true, Relaxed)).zip(self.engine.get()) {
-            Some((found, Engine { client, .. })) => {
-                found.entrance.give_back(&found.container.id, &self.root, client);
-                client.ask(&["rm", "--force", "--volumes", &found.container.id], &Cancel::default()).map(drop)
-            }
-            None => Ok(()),
+        let Some(found) = self.started.get(id.0) else { return Ok(()) };
+        let was_stopped = found.stopped.swap(true, Relaxed);
+        if was_stopped {
+            return Ok(());
         }
+        let Some(Engine { client, .. }) = self.engine.get() else { return Ok(()) };
+        found.exec_context.restore_ownership(&found.container.id, &self.root, client);
+        client.run(&["rm", "--force", "--volumes", &found.container.id], &Cancel::default())?;
+        Ok(())
     }
 
     fn remove_all(&mut self) -> Result<(), MachineError> {
         let Some(Engine { client, entry }) = self.engine.take() else { return Ok(()) };
         for (_, found) in self.started.iter().filter(|(_, found)| !found.stopped.load(Relaxed)) {
-            found.entrance.give_back(&found.container.id, &self.root, &client);
+            found.exec_context.restore_ownership(&found.container.id, &self.root, &client);
         }
-        if let Some(worker) = &self.distant {
-            // On a machine that is lost, the supervisor removes them.
-            return if worker.is_lost() { Ok(()) } else { entry.settle(&client) };
+        if let Some(worker) = &self.remote_worker {
+            // If the machine is lost, the job's supervisor there removes the containers.
+            return if worker.is_lost() { Ok(()) } else { entry.clean_up(&client) };
         }
-        // The client's worker may be what has failed.
-        let afresh =
-            |_| entry.settle(&Client::connect(Some(client.engine), &self.common.site.program, &Cancel::default())?);
-        entry.settle(&client).or_else(afresh)
+        if entry.clean_up(&client).is_ok() {
+            return Ok(());
+        }
+        // The client's worker may be what has failed, so try again with a new one.
+        let new_client = Client::connect(Some(client.engine), &self.context.site.program, &Cancel::default())?;
+        entry.clean_up(&new_client)
     }
 }
 

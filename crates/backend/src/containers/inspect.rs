@@ -1,4 +1,4 @@
-//! What an engine tells of a container, and waiting until that is good news.
+//! Reading `docker inspect`, and waiting for a service's health check.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -10,10 +10,14 @@ use serde_json::Value;
 use super::client::Client;
 use crate::MachineError;
 
-const HEALTH_POLL: Duration = Duration::from_millis(250);
+const HEALTH_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The longest that a service may take to become healthy, whatever its own check allows.
 const MAX_HEALTH_WAIT: Duration = Duration::from_secs(30 * 60);
+
+/// Docker's defaults for a health check.
+const DEFAULT_INTERVAL_NANOS: u64 = 30_000_000_000;
+const DEFAULT_RETRIES: u64 = 3;
 
 /// A container's port that is published on the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +30,11 @@ pub struct Inspection(Value);
 
 impl Inspection {
     pub fn of(id: &str, client: &Client, cancel: &Cancel) -> Result<Self, MachineError> {
-        let answer = client.ask(&["container", "inspect", id], cancel)?;
-        let garbled =
-            |error| MachineError::Failed(format!("cannot read what the engine tells of a container: {error}"));
-        serde_json::from_str(&answer).map(|[found]: [Value; 1]| Self(found)).map_err(garbled)
+        let answer = client.run(&["container", "inspect", id], cancel)?;
+        let [container]: [Value; 1] = serde_json::from_str(&answer).map_err(|error| {
+            MachineError::Failed(format!("cannot read what the engine tells of a container: {error}"))
+        })?;
+        Ok(Self(container))
     }
 
     pub fn env(&self) -> BTreeMap<String, String> {
@@ -48,9 +53,10 @@ impl Inspection {
         self.0["NetworkSettings"]["Ports"].as_object().into_iter().flatten().filter_map(port).collect()
     }
 
+    /// The exit code, or `None` while the container runs.
     pub fn exit_code(&self) -> Option<i64> {
         let state = &self.0["State"];
-        state["ExitCode"].as_i64().filter(|_| state["Running"] == false)
+        if state["Running"] == false { state["ExitCode"].as_i64() } else { None }
     }
 
     fn health(&self) -> &Value {
@@ -58,13 +64,15 @@ impl Inspection {
         self.0["State"].get("Health").unwrap_or(&self.0["State"]["Healthcheck"])
     }
 
-    /// How long its health check may keep failing, if it has one. The defaults are Docker's.
-    fn health_allowance(&self) -> Option<Duration> {
+    /// How long the health check may keep failing, or `None` if the container has no health check.
+    fn health_timeout(&self) -> Option<Duration> {
         let check = &self.0["Config"]["Healthcheck"];
-        check["Test"][0].as_str().filter(|kind| *kind != "NONE")?;
+        if check["Test"][0].as_str()? == "NONE" {
+            return None;
+        }
         let number = |name: &str, default| check[name].as_u64().filter(|given| *given > 0).unwrap_or(default);
-        let tries = number("Interval", 30_000_000_000).saturating_mul(number("Retries", 3));
-        Some(Duration::from_nanos(tries.saturating_add(number("StartPeriod", 0))))
+        let retrying = number("Interval", DEFAULT_INTERVAL_NANOS).saturating_mul(number("Retries", DEFAULT_RETRIES));
+        Some(Duration::from_nanos(retrying.saturating_add(number("StartPeriod", 0))))
     }
 }
 
@@ -73,26 +81,28 @@ pub fn await_health(id: &str, client: &Client, cancel: &Cancel) -> Result<(), Ma
     let started = Instant::now();
     loop {
         let found = Inspection::of(id, client, cancel)?;
-        let allowance = match (found.exit_code(), found.health_allowance()) {
+        let timeout = match (found.exit_code(), found.health_timeout()) {
             (None | Some(0), None) => return Ok(()),
             (Some(code), _) => return Err(MachineError::Failed(format!("it ended with exit code {code}"))),
-            (None, Some(allowance)) => allowance,
+            (None, Some(timeout)) => timeout,
         };
-        let (healthy, given_up) = match client.engine {
-            ContainerEngine::Docker => (found.health()["Status"] == "healthy", found.health()["Status"] == "unhealthy"),
-            // Podman leaves the checks to systemd's timers, and there may be no systemd.
-            ContainerEngine::Podman => {
-                (client.ask(&["healthcheck", "run", id], cancel).is_ok(), started.elapsed() > allowance)
-            }
+        // Podman leaves the checks to systemd's timers, and there may be no systemd, so they are run and timed here.
+        let is_healthy = match client.engine {
+            ContainerEngine::Docker => found.health()["Status"] == "healthy",
+            ContainerEngine::Podman => client.run(&["healthcheck", "run", id], cancel).is_ok(),
         };
-        if healthy {
+        if is_healthy {
             return Ok(());
         }
-        if given_up || started.elapsed() > MAX_HEALTH_WAIT {
+        let is_unhealthy = match client.engine {
+            ContainerEngine::Docker => found.health()["Status"] == "unhealthy",
+            ContainerEngine::Podman => started.elapsed() > timeout,
+        };
+        if is_unhealthy || started.elapsed() > MAX_HEALTH_WAIT {
             let last = found.health()["Log"].as_array().and_then(|log| log.last()?["Output"].as_str());
-            let said = last.map(str::trim).filter(|said| !said.is_empty()).unwrap_or("it printed nothing");
-            return Err(MachineError::Failed(format!("its health check keeps failing: {said}")));
+            let output = last.map(str::trim).filter(|output| !output.is_empty()).unwrap_or("it printed nothing");
+            return Err(MachineError::Failed(format!("its health check keeps failing: {output}")));
         }
-        cancel.sleep(HEALTH_POLL).map_err(|_| MachineError::Canceled)?;
+        cancel.sleep(HEALTH_POLL_INTERVAL).map_err(|_| MachineError::Canceled)?;
     }
 }

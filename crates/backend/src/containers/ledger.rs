@@ -1,5 +1,7 @@
-//! A locked file for each job that may have containers. One that nobody holds was left by a run that was killed.
-//! On another machine, the job's supervisor gets a script instead.
+//! The ledger of jobs that may have containers, so that those of a killed run can be removed later.
+//!
+//! Each such job holds a lock on a file in the state folder. A file that nobody has locked was left by a killed run.
+//! For a job on another machine, its supervisor gets a clean-up script instead.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -18,95 +20,107 @@ const FOLDER: &str = "containers";
 const REMOVAL_TRIES: usize = 4;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(250);
 
-pub struct Entry {
-    /// Starts the name of all that the job creates, and labels it.
+pub struct LedgerEntry {
+    /// The job's unique name. It names the job's network, and is in the label of all that the job creates.
     pub owner: String,
     record: Record,
 }
 
 enum Record {
-    Here { path: PathBuf, _claim: File },
-    There { script: String },
+    Local { path: PathBuf, _lock: File },
+    Remote { script: String },
 }
 
-impl Entry {
+impl LedgerEntry {
     pub fn create(site: &Site, job_folder: &str, client: &Client) -> Result<Self, MachineError> {
         let unique = locks::name_for(&[job_folder, &now_millis().to_string(), &std::process::id().to_string()]);
         let owner = format!("pipewright-{}-{unique}", site.run);
-        if client.is_distant {
+        if client.is_remote {
             let arguments = shlex::try_join([client.engine.program(), &label_of(&owner), job_folder]);
             let arguments = arguments.map_err(|error| MachineError::Failed(error.to_string()))?;
-            let (script, text) = (
-                format!("{job_folder}.{CLEANUP_SCRIPT_EXTENSION}"),
-                format!("set -- {arguments}\n{}", include_str!("undo.sh")),
-            );
+            let script = format!("{job_folder}.{CLEANUP_SCRIPT_EXTENSION}");
+            let text = format!("set -- {arguments}\n{}", include_str!("undo.sh"));
             client.worker.write_file(&script, text.as_bytes(), None)?;
-            return Ok(Self { owner, record: Record::There { script } });
+            return Ok(Self { owner, record: Record::Remote { script } });
         }
         let draft = site.home.join(FOLDER).join(&owner);
         // It gets its real name only once it is locked, or another run could take it for abandoned.
-        let claim = locks::try_claim(&draft)?.ok_or_else(|| MachineError::Failed(format!("{owner} is in use")))?;
+        let lock = locks::try_lock_file(&draft)?.ok_or_else(|| MachineError::Failed(format!("{owner} is in use")))?;
         let path = draft.with_extension(client.engine.program());
         fs::rename(&draft, &path).map_err(about(&path))?;
-        Ok(Self { owner, record: Record::Here { path, _claim: claim } })
+        Ok(Self { owner, record: Record::Local { path, _lock: lock } })
     }
 
+    /// Takes over the ledger file at `path` if nobody holds its lock. The file's extension names the engine.
     fn abandoned(path: &Path) -> Option<(Self, ContainerEngine)> {
         let engines = [ContainerEngine::Docker, ContainerEngine::Podman];
         let engine = engines.into_iter().find(|engine| path.extension().is_some_and(|it| it == engine.program()))?;
-        let claim = File::open(path).ok().filter(|file| file.try_lock().is_ok())?;
-        Some((
-            Self {
-                owner: path.file_stem()?.to_str()?.into(),
-                record: Record::Here { path: path.into(), _claim: claim },
-            },
-            engine,
-        ))
+        let lock = File::open(path).ok()?;
+        lock.try_lock().ok()?;
+        let owner = path.file_stem()?.to_str()?.into();
+        let record = Record::Local { path: path.into(), _lock: lock };
+        Some((Self { owner, record }, engine))
     }
 
     pub fn label(&self) -> String {
         label_of(&self.owner)
     }
 
-    /// Removes all that bears the label. The entry stays if that fails, so that the next run tries again.
-    pub fn settle(&self, client: &Client) -> Result<(), MachineError> {
-        (1..REMOVAL_TRIES).fold(self.remove_labelled(client), |outcome, _| {
-            outcome.or_else(|_| {
-                std::thread::sleep(REMOVAL_PAUSE);
-                self.remove_labelled(client)
-            })
-        })?;
+    /// Removes the job's containers and networks, and then this entry. If that fails the entry stays, so that the next
+    /// run tries again.
+    pub fn clean_up(&self, client: &Client) -> Result<(), MachineError> {
+        let mut tries = 1;
+        while let Err(error) = self.remove_labelled(client) {
+            if tries == REMOVAL_TRIES {
+                return Err(error);
+            }
+            tries += 1;
+            std::thread::sleep(REMOVAL_PAUSE);
+        }
         match &self.record {
-            Record::Here { path, .. } => drop(fs::remove_file(path)),
-            Record::There { script } => drop(client.worker.remove(vec![script.clone()])),
+            Record::Local { path, .. } => {
+                let _ = fs::remove_file(path);
+            }
+            Record::Remote { script } => {
+                let _ = client.worker.remove(vec![script.clone()]);
+            }
         }
         Ok(())
     }
 
     fn remove_labelled(&self, client: &Client) -> Result<(), MachineError> {
-        // Not even a second Ctrl-C may leave a container running.
-        let (filter, cancel) = (format!("label={}", self.label()), Cancel::default());
-        let kinds: [[&[&str]; 2]; 2] =
-            [[&["ps", "--all"], &["rm", "--force", "--volumes"]], [&["network", "ls"], &["network", "rm"]]];
-        for [list, remove] in kinds {
-            let found = client.ask(&[list, &["--quiet", "--filter", &filter]].concat(), &cancel)?;
-            if !found.is_empty() {
-                client.ask(&[remove, &found.lines().collect::<Vec<_>>()].concat(), &cancel)?;
-            }
-        }
-        Ok(())
+        let filter = format!("label={}", self.label());
+        remove_listed(client, &["ps", "--all"], &filter, &["rm", "--force", "--volumes"])?;
+        remove_listed(client, &["network", "ls"], &filter, &["network", "rm"])
     }
+}
+
+/// Runs the command `list` with `filter`, and passes the ids that it prints to the command `remove`.
+fn remove_listed(client: &Client, list: &[&str], filter: &str, remove: &[&str]) -> Result<(), MachineError> {
+    // This cannot be canceled: not even a second Ctrl-C may leave a container running.
+    let cancel = Cancel::default();
+    let listing = client.run(&[list, &["--quiet", "--filter", filter]].concat(), &cancel)?;
+    if !listing.is_empty() {
+        let ids: Vec<_> = listing.lines().collect();
+        client.run(&[remove, &ids].concat(), &cancel)?;
+    }
+    Ok(())
 }
 
 fn label_of(owner: &str) -> String {
     format!("pipewright.owner={owner}")
 }
 
-/// Removes the containers and networks of runs that were killed, and says what went wrong.
+/// Removes the containers and networks of runs that were killed, and returns what went wrong.
 pub fn sweep(site: &Site) -> Vec<MachineError> {
-    let files = fs::read_dir(site.home.join(FOLDER)).into_iter().flatten().flatten();
-    let settle = |(entry, engine): (Entry, _)| {
-        Client::connect(Some(engine), &site.program, &Cancel::default()).and_then(|client| entry.settle(&client)).err()
-    };
-    files.filter_map(|file| Entry::abandoned(&file.path())).filter_map(settle).collect()
+    let Ok(files) = fs::read_dir(site.home.join(FOLDER)) else { return Vec::new() };
+    let mut errors = Vec::new();
+    for file in files.flatten() {
+        let Some((entry, engine)) = LedgerEntry::abandoned(&file.path()) else { continue };
+        let client = Client::connect(Some(engine), &site.program, &Cancel::default());
+        if let Err(error) = client.and_then(|client| entry.clean_up(&client)) {
+            errors.push(error);
+        }
+    }
+    errors
 }

@@ -7,6 +7,7 @@ mod inspect;
 mod ledger;
 mod options;
 mod pod;
+mod run_command;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -21,15 +22,15 @@ pub use inspect::Port;
 pub(crate) use ledger::sweep;
 pub(crate) use pod::PodContainers;
 
-/// One of a machine's containers. It means nothing to another machine.
+/// Identifies one of a machine's containers. It means nothing to another machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ContainerId(usize);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Purpose<'a> {
-    /// It idles with the job's folder mounted, and steps enter it as the folder's owner.
+    /// The container idles with the job's folder mounted, and steps run in it as the folder's owner.
     Steps,
-    /// It runs this command, or the image's own if that is empty. Nobody waits for its health check.
+    /// The container runs this command, or the image's own if that is empty. Nobody waits for its health check.
     Command(&'a [String]),
 }
 
@@ -45,7 +46,7 @@ pub struct Container {
 pub(crate) trait Containers: Send + Sync {
     fn get(&self, id: ContainerId) -> Option<&Container>;
 
-    /// The running one with this alias.
+    /// The running container with this alias.
     fn find(&self, alias: &str) -> Option<ContainerId>;
 
     fn network(&self) -> Option<&str> {
@@ -56,7 +57,7 @@ pub(crate) trait Containers: Send + Sync {
         false
     }
 
-    /// Whether a connection other than the job's own has ended by itself.
+    /// Whether the connection to a container's own worker has ended unexpectedly.
     fn is_lost(&self) -> bool {
         false
     }
@@ -85,18 +86,18 @@ pub(crate) trait Containers: Send + Sync {
         output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, WorkerError>;
 
-    /// Runs a process on the user's terminal. `files` is the job's worker.
+    /// Runs a process on the user's terminal.
     fn interact(
         &self,
         id: ContainerId,
         process: Process,
-        files: &Worker,
+        job_worker: &Worker,
         cancel: &Cancel,
         screen: &mut dyn Write,
     ) -> Result<Exit, WorkerError>;
 
     fn stop(&self, id: ContainerId) -> Result<(), MachineError>;
 
-    /// Ends all, even those whose start went wrong.
+    /// Removes all of the job's containers, even those that failed to start.
     fn remove_all(&mut self) -> Result<(), MachineError>;
 }

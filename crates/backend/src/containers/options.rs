@@ -8,13 +8,14 @@ use pipewright_worker::Process;
 use crate::MachineError;
 
 /// Options that reach nothing outside the container. Each takes a value, except for [`HARMLESS_SWITCHES`].
-const HARMLESS: &str = "--cpus --memory -m --shm-size --hostname -h --user -u --ulimit --entrypoint --name --workdir -w \
-    --tmpfs --publish -p --add-host --platform --health-cmd --health-interval --health-retries --health-timeout \
-    --health-start-period --env -e";
+const HARMLESS_OPTIONS: &str = "--cpus --memory -m --shm-size --hostname -h --user -u --ulimit --entrypoint --name \
+    --workdir -w --tmpfs --publish -p --add-host --platform --health-cmd --health-interval --health-retries \
+    --health-timeout --health-start-period --env -e";
 const HARMLESS_SWITCHES: [&str; 5] = ["--init", "--rm", "--read-only", "--no-healthcheck", "--tty"];
 
-/// How the names begin that would steer the engine's client, which runs outside the sandbox.
-const STEERING: [&str; 14] = [
+/// Prefixes of the variables that would influence the engine's client, which runs outside the sandbox. `ENV`
+/// counts only as a whole name.
+const CLIENT_VARIABLE_PREFIXES: [&str; 14] = [
     "LD_",
     "DYLD_",
     "GCONV_",
@@ -50,6 +51,12 @@ fn split(word: &str) -> (&str, Option<&str>) {
     }
 }
 
+fn affects_client(name: &str) -> bool {
+    CLIENT_VARIABLE_PREFIXES
+        .iter()
+        .any(|prefix| if *prefix == "ENV" { name == "ENV" } else { name.starts_with(prefix) })
+}
+
 impl Options {
     pub fn of(spec: &ContainerSpec, settings: &MachineSettings) -> Result<Self, MachineError> {
         let refuse = |why: String| Err(MachineError::Failed(format!("the container `{}` {why}", spec.alias)));
@@ -60,20 +67,7 @@ impl Options {
         if !is_plain && settings.confinement.as_ref().is_some_and(|it| it.plain_containers) {
             return refuse("has options or volumes, which a fork's pull request may not use".into());
         }
-        let mut options = Self { arguments: Vec::new(), env: IndexMap::new() };
-        let mut words = spec.options.iter().peekable();
-        // Variables leave the command line, since they may be secrets.
-        while let Some(word) = words.next() {
-            let (name, attached) = split(word);
-            let pair = attached.or(words.peek().map(|next| next.as_str())).and_then(|pair| pair.split_once('='));
-            match pair.filter(|_| matches!(name, "-e" | "--env")) {
-                Some((key, value)) => {
-                    options.env.insert(key.into(), value.into());
-                    words.next_if(|_| attached.is_none());
-                }
-                None => options.arguments.push(word.clone()),
-            }
-        }
+        let mut options = Self::parse(&spec.options);
         options.env.extend(spec.env.clone());
         options.arguments.extend(spec.ports.iter().map(|port| format!("--publish={port}")));
         options.arguments.extend(spec.volumes.iter().map(|volume| format!("--volume={volume}")));
@@ -81,10 +75,33 @@ impl Options {
         if settings.offline && options.has(&["--network", "--net"]) {
             return refuse("chooses its own network, which --offline cannot allow".into());
         }
-        match options.first_reaching_out().filter(|_| !settings.shares_docker_socket()) {
-            Some(option) => refuse(format!("uses `{option}`, which `docker-socket = false` does not allow")),
-            None => Ok(options),
+        if !settings.shares_docker_socket()
+            && let Some(option) = options.first_unconfined_option()
+        {
+            return refuse(format!("uses `{option}`, which `docker-socket = false` does not allow"));
         }
+        Ok(options)
+    }
+
+    /// Takes each `--env NAME=VALUE` out of the command line, since the value may be a secret.
+    fn parse(words: &[String]) -> Self {
+        let mut options = Self { arguments: Vec::new(), env: IndexMap::new() };
+        let mut words = words.iter().peekable();
+        while let Some(word) = words.next() {
+            let (name, attached) = split(word);
+            let argument = attached.or(words.peek().map(|next| next.as_str()));
+            if matches!(name, "-e" | "--env")
+                && let Some((key, value)) = argument.and_then(|argument| argument.split_once('='))
+            {
+                options.env.insert(key.into(), value.into());
+                if attached.is_none() {
+                    words.next();
+                }
+            } else {
+                options.arguments.push(word.clone());
+            }
+        }
+        options
     }
 
     pub fn has(&self, names: &[&str]) -> bool {
@@ -96,16 +113,20 @@ impl Options {
         self.arguments.iter().any(|word| word.split(':').nth(1).is_some_and(|at| at.trim_end_matches('/') == target))
     }
 
-    fn first_reaching_out(&self) -> Option<&str> {
+    /// The first option that may reach outside the container. Any option that is not known to be harmless counts.
+    fn first_unconfined_option(&self) -> Option<&str> {
         let mut words = self.arguments.iter();
         while let Some(word) = words.next() {
             let (name, attached) = split(word);
             if HARMLESS_SWITCHES.contains(&name) {
                 continue;
             }
-            let value = attached.or_else(|| words.next().map(String::as_str)).unwrap_or("");
-            let inner_volume = matches!(name, "-v" | "--volume") && !value.contains(':');
-            if !inner_volume && !HARMLESS.split_whitespace().any(|known| known == name) {
+            let value = match attached {
+                Some(value) => value,
+                None => words.next().map_or("", String::as_str),
+            };
+            let is_anonymous_volume = matches!(name, "-v" | "--volume") && !value.contains(':');
+            if !is_anonymous_volume && !HARMLESS_OPTIONS.split_whitespace().any(|known| known == name) {
                 return Some(name);
             }
         }
@@ -118,9 +139,11 @@ impl Options {
         for (name, value) in self.env {
             if name.is_empty() || name.contains(|c: char| !c.is_ascii_alphanumeric() && !"_.-:".contains(c)) {
                 return Err(MachineError::Failed(format!("`{name}` cannot be the name of a container's variable")));
-            } else if !value.contains(['\n', '\r']) && name.len() + value.len() < MAX_LINE_BYTES {
+            }
+            let fits_on_a_line = !value.contains(['\n', '\r']) && name.len() + value.len() < MAX_LINE_BYTES;
+            if fits_on_a_line {
                 lines += &format!("{name}={value}\n");
-            } else if STEERING.iter().any(|start| name.starts_with(start) && (*start != "ENV" || name == "ENV")) {
+            } else if affects_client(&name) {
                 return Err(MachineError::Failed(format!("a container's `{name}` must be one short line")));
             } else {
                 run.argv.push(format!("--env={name}"));

@@ -1,4 +1,4 @@
-//! The containers of a job's pod. They all start with it, and steps enter one through a further worker there.
+//! The containers of a job's pod. They all start with the pod, and steps run in one through an extra worker there.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -8,68 +8,76 @@ use pipewright_remote::Pod;
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use super::{Container, ContainerId, Containers, Port, Purpose};
-use crate::MachineError;
+use crate::{MachineError, environment};
 
-struct Known {
+struct PodContainer {
     container: Container,
-    /// A service has none.
+    /// The worker that runs steps in the container. A service has none.
     worker: Option<Arc<Worker>>,
     added_env: Vec<(String, String)>,
 }
 
 pub struct PodContainers {
     pod: Pod,
-    known: boxcar::Vec<Known>,
+    containers: boxcar::Vec<PodContainer>,
     added_env: Vec<(String, String)>,
 }
 
-impl Known {
+impl PodContainer {
     fn new(spec: &ContainerSpec, worker: Option<Arc<Worker>>, added_env: Vec<(String, String)>) -> Self {
-        let env = worker.iter().flat_map(|worker| worker.facts().env.clone()).chain(added_env.clone()).collect();
+        let mut env = worker.as_ref().map(|worker| worker.facts().env.clone()).unwrap_or_default();
+        env.extend(added_env.iter().cloned());
         // A pod's containers share one network, so no port is mapped to another.
-        let number = |written: &String| written.split('/').next()?.rsplit(':').next()?.parse().ok();
-        let ports = spec.ports.iter().filter_map(number).map(|port| Port { container: port, host: port }).collect();
+        let ports = spec.ports.iter().filter_map(|written| container_port(written));
+        let ports = ports.map(|port| Port { container: port, host: port }).collect();
         let container = Container { alias: spec.alias.clone(), id: spec.alias.clone(), ports, spec: spec.clone(), env };
         Self { container, worker, added_env }
     }
 }
 
+/// The container's side of a port mapping such as `8080:80/tcp`.
+fn container_port(mapping: &str) -> Option<u16> {
+    mapping.split('/').next()?.rsplit(':').next()?.parse().ok()
+}
+
 impl PodContainers {
-    /// `own` is the job's worker.
-    pub fn new(pod: Pod, needs: &Needs, own: &Arc<Worker>, added_env: &[(String, String)]) -> Self {
-        let of_the_job = |spec: &ContainerSpec| {
-            Known::new(spec, Some(Arc::clone(own)), spec.env.clone().into_iter().chain(added_env.to_vec()).collect())
-        };
-        // The machine's PATH names nothing in another image.
+    pub fn new(pod: Pod, needs: &Needs, job_worker: &Arc<Worker>, added_env: &[(String, String)]) -> Self {
+        let containers = boxcar::Vec::new();
+        if let Some(spec) = &needs.container {
+            let env = spec.env.clone().into_iter().chain(added_env.to_vec()).collect();
+            containers.push(PodContainer::new(spec, Some(Arc::clone(job_worker)), env));
+        }
+        // The machine's PATH is left out for sidecars, since its folders mean nothing in another image.
         let added_env = added_env.iter().filter(|(name, _)| name != "PATH").cloned().collect();
-        Self { pod, known: needs.container.iter().map(of_the_job).collect(), added_env }
+        Self { pod, containers, added_env }
     }
 
+    /// Returns the worker of a container, and adds that container's variables to `process`.
     fn worker_for(&self, id: ContainerId, process: &mut Process) -> Result<&Worker, WorkerError> {
-        let Some(Known { worker: Some(worker), added_env, .. }) = self.known.get(id.0) else {
+        let Some(PodContainer { worker: Some(worker), added_env, .. }) = self.containers.get(id.0) else {
             return Err(WorkerError::Refused("running a step in a service is not supported on Kubernetes".into()));
         };
-        process.env.splice(..0, added_env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+        environment::prepend(process, added_env);
         Ok(worker)
     }
 }
 
 impl Containers for PodContainers {
     fn get(&self, id: ContainerId) -> Option<&Container> {
-        self.known.get(id.0).map(|known| &known.container)
+        self.containers.get(id.0).map(|entry| &entry.container)
     }
 
     fn find(&self, alias: &str) -> Option<ContainerId> {
-        let found = self.known.iter().find(|(_, known)| known.container.alias.eq_ignore_ascii_case(alias));
+        let found = self.containers.iter().find(|(_, entry)| entry.container.alias.eq_ignore_ascii_case(alias));
         found.map(|(index, _)| ContainerId(index))
     }
 
     fn pod_has(&self, name: &str) -> bool {
-        self.pod.has_guest(name)
+        self.pod.has_sidecar(name)
     }
 
     fn is_lost(&self) -> bool {
-        self.known.iter().any(|(_, known)| known.worker.as_ref().is_some_and(|worker| worker.is_lost()))
+        self.containers.iter().any(|(_, entry)| entry.worker.as_ref().is_some_and(|worker| worker.is_lost()))
     }
 
     fn start_services(
@@ -80,7 +88,7 @@ impl Containers for PodContainers {
     ) -> Result<(), MachineError> {
         for service in services {
             output(format!("The service {} runs in the pod, at its own ports\n", service.alias).as_bytes());
-            self.known.push(Known::new(service, None, Vec::new()));
+            self.containers.push(PodContainer::new(service, None, Vec::new()));
         }
         Ok(())
     }
@@ -107,7 +115,8 @@ impl Containers for PodContainers {
             }
             other => other,
         })?;
-        Ok(ContainerId(self.known.push(Known::new(spec, Some(Arc::new(worker)), self.added_env.clone()))))
+        let index = self.containers.push(PodContainer::new(spec, Some(Arc::new(worker)), self.added_env.clone()));
+        Ok(ContainerId(index))
     }
 
     fn run(
@@ -131,13 +140,13 @@ impl Containers for PodContainers {
         self.worker_for(id, &mut process)?.interact(process, cancel, screen)
     }
 
-    /// It lasts as long as the pod.
+    /// Does nothing, since a container lasts as long as its pod.
     fn stop(&self, _: ContainerId) -> Result<(), MachineError> {
         Ok(())
     }
 
     fn remove_all(&mut self) -> Result<(), MachineError> {
-        self.known.clear();
+        self.containers.clear();
         Ok(())
     }
 }

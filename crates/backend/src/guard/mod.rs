@@ -1,4 +1,4 @@
-//! What is said or refused before a run, from its plan alone.
+//! Checks on a run's plan that warn about a dangerous step, or refuse it, before anything runs.
 
 mod text;
 
@@ -27,47 +27,60 @@ pub fn metadata_steps(plan: &Plan, settings: &Settings) -> Vec<Diagnostic> {
             "leave it out with --skip-step {}, or put allow = [\"{METADATA_ADDRESS}\"] in pipewright.toml",
             quoted(&step.name)
         );
-        Some(placed(Diagnostic::error(message).help(help), step))
+        Some(with_span(Diagnostic::error(message).help(help), step))
     };
-    let jobs = plan.jobs.iter().filter(|job| may_run(job) && !allows_metadata(settings));
-    jobs.flat_map(steps).filter_map(refuse).collect()
+    if allows_metadata(settings) {
+        return Vec::new();
+    }
+    plan.jobs.iter().filter(|job| may_run(job)).flat_map(runnable_steps).filter_map(refuse).collect()
 }
 
-/// For an ordinary user: a warning for each step that uses `sudo` in the sandbox. `auto` counts if it is sandboxed.
+/// A warning for each step that uses `sudo` in the sandbox, for a user who is not root. `auto_is_sandboxed` says
+/// whether the back end `auto` means the sandbox here.
 pub fn sudo_in_sandbox(plan: &Plan, auto_is_sandboxed: impl Fn() -> bool) -> Vec<Diagnostic> {
     let sandboxed = |job: &PlanJob| match backend(job) {
         Some(Backend::Sandbox) => true,
         Some(Backend::Auto) => auto_is_sandboxed(),
         _ => false,
     };
-    let warn = |(job, step): (&PlanJob, &PlanStep)| {
+    let warn = |job: &PlanJob, step: &PlanStep| {
         let message = format!("the step `{}` uses sudo, which cannot work in an ordinary user's sandbox", step.name);
         let help = format!("run the job in a container, where it does: {}", container_flag(job.pool.as_deref()));
-        placed(Diagnostic::warning(SUDO_IN_SANDBOX, message).help(help), step)
+        with_span(Diagnostic::warning(SUDO_IN_SANDBOX, message).help(help), step)
     };
-    let all = uncontained(plan).flat_map(|job| steps(job).map(move |step| (job, step)));
-    all.filter(|(job, step)| says(step, text::uses_sudo) && sandboxed(job)).map(warn).collect()
+    let mut warnings = Vec::new();
+    for job in jobs_without_container(plan) {
+        for step in runnable_steps(job) {
+            if any_input(step, text::uses_sudo) && sandboxed(job) {
+                warnings.push(warn(job, step));
+            }
+        }
+    }
+    warnings
 }
 
-/// For when `auto` means the host and nobody can be asked: an error for each step that would plainly change it.
+/// An error for each step that would plainly change this machine. It is for a run in which `auto` means the host and
+/// the user cannot be asked for consent.
 pub fn unprotected_steps(plan: &Plan) -> Vec<Diagnostic> {
     let refuse = |job: &PlanJob, step: &PlanStep| {
-        let deed = match () {
-            () if says(step, text::uses_sudo) => "uses sudo",
-            () if says(step, text::deletes_in_home) => "deletes in your home folder",
-            () => return None,
+        let action = if any_input(step, text::uses_sudo) {
+            "uses sudo"
+        } else if any_input(step, text::deletes_in_home) {
+            "deletes in your home folder"
+        } else {
+            return None;
         };
-        let message = format!("the step `{}` {deed}, and there is no sandbox here", step.name);
+        let message = format!("the step `{}` {action}, and there is no sandbox here", step.name);
         let flag = container_flag(job.pool.as_deref());
         let help = format!("add --backend host to let it change this machine, or {flag}; see `pipewright doctor`");
-        Some(placed(Diagnostic::error(message).help(help), step))
+        Some(with_span(Diagnostic::error(message).help(help), step))
     };
-    left_to_auto(plan).flat_map(|job| steps(job).filter_map(move |step| refuse(job, step))).collect()
+    left_to_auto(plan).flat_map(|job| runnable_steps(job).filter_map(move |step| refuse(job, step))).collect()
 }
 
 /// The jobs that may run on whatever `auto` turns out to be, with no container around them.
 pub fn left_to_auto(plan: &Plan) -> impl Iterator<Item = &PlanJob> {
-    uncontained(plan).filter(|job| backend(job) == Some(&Backend::Auto))
+    jobs_without_container(plan).filter(|job| backend(job) == Some(&Backend::Auto))
 }
 
 /// The flag that moves a pool's jobs into a container.
@@ -86,7 +99,7 @@ fn may_run(job: &PlanJob) -> bool {
     job.verdict.may_run() && !matches!(job.placement, Placement::Unavailable { .. })
 }
 
-fn uncontained(plan: &Plan) -> impl Iterator<Item = &PlanJob> {
+fn jobs_without_container(plan: &Plan) -> impl Iterator<Item = &PlanJob> {
     plan.jobs.iter().filter(|job| may_run(job) && job.container.is_none())
 }
 
@@ -97,14 +110,14 @@ fn backend(job: &PlanJob) -> Option<&Backend> {
     }
 }
 
-fn steps(job: &PlanJob) -> impl Iterator<Item = &PlanStep> {
+fn runnable_steps(job: &PlanJob) -> impl Iterator<Item = &PlanStep> {
     job.steps.iter().filter(|step| step.verdict.may_run())
 }
 
-fn says(step: &PlanStep, test: fn(&str) -> bool) -> bool {
+fn any_input(step: &PlanStep, test: fn(&str) -> bool) -> bool {
     step.inputs.values().any(|input| test(input))
 }
 
-fn placed(diagnostic: Diagnostic, step: &PlanStep) -> Diagnostic {
+fn with_span(diagnostic: Diagnostic, step: &PlanStep) -> Diagnostic {
     Diagnostic { span: step.span.clone(), ..diagnostic }
 }

@@ -1,4 +1,4 @@
-//! What a script plainly says. This catches accidents, not a script that hides its purpose.
+//! Finding dangerous commands in a script's text. This catches accidents, not a script that hides its purpose.
 
 use std::sync::LazyLock;
 
@@ -21,10 +21,13 @@ pub fn metadata_address(text: &str) -> Option<&str> {
             ) \b",
         )
     });
-    // Compiling the pattern takes longer than a small job's step does.
+    // Compiling the pattern takes longer than a small job's step does, so a cheap search comes first.
     let starts = ["169.254", "a9fe", "2852039166", "fd00:ec2", "168.63", "metadata.", "fd20:ce", "100.100", "192.0.0"];
     let lower = text.to_ascii_lowercase();
-    starts.iter().any(|start| lower.contains(start)).then(|| ADDRESS.find(text))?.map(|found| found.as_str())
+    if !starts.iter().any(|start| lower.contains(start)) {
+        return None;
+    }
+    ADDRESS.find(text).map(|found| found.as_str())
 }
 
 /// Where a command's name can stand: after an operator or a keyword, and after any assignments and wrappers.
@@ -33,6 +36,7 @@ const COMMAND_START: &str = concat!(
     r"(?:(?:if|then|elif|else|while|until|do|time|exec|env|nohup|xargs|timeout \w+|\w+=[!-~]*)\s+)*(?:/[\w/]*/)?",
 );
 
+/// A script's lines, with continuation lines joined and comment lines left out.
 fn code_lines(script: &str) -> impl Iterator<Item = String> {
     let joined = script.replace("\\\r\n", " ").replace("\\\n", " ");
     let lines: Vec<_> = joined.lines().map(str::trim).filter(|line| !line.starts_with('#')).map(String::from).collect();
@@ -47,13 +51,15 @@ pub fn uses_sudo(script: &str) -> bool {
 pub fn deletes_in_home(script: &str) -> bool {
     static DELETION: LazyLock<Regex> = LazyLock::new(|| {
         let home = r#"["']?(?:~|\$HOME\b|\$\{HOME\b|\$\(HOME\)|\$env:HOME\b|/home/|/Users/|/root\b)"#;
-        let (remove, words) = (r"(?:rm|rmdir|unlink|shred|(?i:remove-item))", r"(?u:[^;&|#>]*)");
+        let remove = r"(?:rm|rmdir|unlink|shred|(?i:remove-item))";
+        let words = r"(?u:[^;&|#>]*)";
+        // The three forms are `rm ~/x`, `find ~ -delete` and `cd ~ && rm x`.
         let named = format!(r"{remove}\s(?:{words}\s)?{home}");
         let found = format!(r"find\s+{home}(?u:.*)\s(?:-delete|-exec\s+rm|xargs\s(?u:.*)rm)\b");
         let entered = format!(r"cd\s+{home}{words}(?:&&|;)\s*{remove}\s");
         pattern(&format!("{COMMAND_START}(?:{named}|{found}|{entered})"))
     });
-    // Compiling the pattern takes longer than a small job does.
+    // Compiling the pattern takes longer than a small job does, so a cheap search comes first.
     let may_name_home = ["~", "HOME", "/home/", "/Users/", "/root"].iter().any(|word| script.contains(word));
     may_name_home && code_lines(script).any(|line| DELETION.is_match(&line))
 }
@@ -69,7 +75,9 @@ mod tests {
         assert_eq!(metadata_address("http://[fd00:ec2::254]/"), Some("fd00:ec2::254"));
         assert_eq!(metadata_address("169.254.170.200 1169.254.169.254 metadata.google.com"), None);
         let others = "0XA9FEA9FE 2852039166 169.254.170.2 168.63.129.16 fd20:ce::254 100.100.100.200 192.0.0.192";
-        others.split(' ').for_each(|address| assert_eq!(metadata_address(address), Some(address)));
+        for address in others.split(' ') {
+            assert_eq!(metadata_address(address), Some(address));
+        }
     }
 
     #[test]

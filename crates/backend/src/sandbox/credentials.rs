@@ -4,7 +4,7 @@ use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::Common;
+use crate::RunContext;
 
 const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .npmrc .pypirc .pgpass \
     .my.cnf .vault-token .s3cfg .boto .password-store .pki .Xauthority .bash_history .zsh_history .mozilla \
@@ -15,7 +15,7 @@ const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-cr
 const IN_CONFIG: &str = "gcloud gh hub glab-cli doctl hcloud op rclone sops git/credentials containers/auth.json \
     helm/registry google-chrome chromium pipewright";
 
-/// Variables that move one of those. Each may hold a list of paths.
+/// Variables that move one of those files or folders elsewhere. Each may hold a list of paths.
 const MOVED_BY: &str = "KUBECONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE \
     GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR DOCKER_CONFIG REGISTRY_AUTH_FILE GNUPGHOME \
     GH_CONFIG_DIR NETRC XAUTHORITY PASSWORD_STORE_DIR";
@@ -23,13 +23,16 @@ const MOVED_BY: &str = "KUBECONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE A
 /// The most users' homes that are searched for root.
 const MAX_HOMES: usize = 64;
 
-/// The home that `HOME` names, and the one in the user database, which is where ssh looks. Root can read everyone's.
+/// The home folders to protect: the one that `HOME` names, and the one in the user database, where ssh looks. For root,
+/// who can read everyone's, it includes those under `/home`.
 pub fn homes(user_id: u32) -> Vec<PathBuf> {
     let users = fs::read_to_string("/etc/passwd").unwrap_or_default();
     let listed = users.lines().filter_map(|line| {
         let fields: Vec<_> = line.split(':').collect();
-        let (id, home) = (fields.get(2)?.parse::<u32>().ok()?, *fields.get(5)?);
-        (id == user_id || user_id == 0 && home.starts_with("/home/")).then(|| home.into())
+        let id: u32 = fields.get(2)?.parse().ok()?;
+        let home = *fields.get(5)?;
+        let is_readable = id == user_id || (user_id == 0 && home.starts_with("/home/"));
+        is_readable.then(|| home.into())
     });
     let all = dirs::home_dir().into_iter().chain(listed).take(MAX_HOMES);
     let mut homes: Vec<_> = all.filter_map(|home| home.canonicalize().ok()).collect();
@@ -37,8 +40,8 @@ pub fn homes(user_id: u32) -> Vec<PathBuf> {
     homes
 }
 
-/// All that is hidden, whether it exists or not.
-pub fn paths(homes: &[PathBuf], Common { settings, site, .. }: &Common) -> Vec<PathBuf> {
+/// Every path to hide, whether it exists or not.
+pub fn paths(homes: &[PathBuf], RunContext { settings, site, .. }: &RunContext) -> Vec<PathBuf> {
     let inside =
         |folder: &Path, names: &str| names.split_whitespace().map(|name| folder.join(name)).collect::<Vec<_>>();
     let mut paths: Vec<_> = homes.iter().flat_map(|home| inside(home, IN_HOME)).collect();
@@ -47,8 +50,12 @@ pub fn paths(homes: &[PathBuf], Common { settings, site, .. }: &Common) -> Vec<P
     for value in MOVED_BY.split_whitespace().filter_map(env::var_os) {
         paths.extend(env::split_paths(&value).filter(|path| path.is_absolute()));
     }
-    paths.extend(env::var_os("CARGO_HOME").map(|home| Path::new(&home).join("credentials.toml")));
-    paths.extend(dirs::data_local_dir().map(|data| data.join("pipewright")));
+    if let Some(cargo_home) = env::var_os("CARGO_HOME") {
+        paths.push(Path::new(&cargo_home).join("credentials.toml"));
+    }
+    if let Some(data) = dirs::data_local_dir() {
+        paths.push(data.join("pipewright"));
+    }
     paths.extend(settings.private_files());
     paths.push(site.project.join(pipewright_config::FILE_NAME));
     paths.extend(settings.machines.sandbox.hidden.iter().map(|path| path.to_path_buf()));

@@ -1,4 +1,4 @@
-//! Deciding what a job sees of this machine. Each part overrides those before it.
+//! Deciding what a job sees of this machine. The order matters: each rule overrides those before it.
 
 use std::env;
 use std::fs;
@@ -9,10 +9,10 @@ use pipewright_worker::tree::about;
 
 use super::view::{Access, View};
 use super::{Cover, credentials, is_root};
-use crate::folders::Folders;
-use crate::{Common, MachineError};
+use crate::folders::LocalFolders;
+use crate::{MachineError, RunContext};
 
-/// Each costs a job time to start. Folders past this many are read-only.
+/// Each overlay slows a job's start. Folders past this many are read-only.
 const MAX_OVERLAYS: usize = 64;
 
 /// The file systems that serve as an overlay's lower layer. Others are read-only.
@@ -21,7 +21,7 @@ const OVERLAYABLE: [&str; 9] = ["ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", 
 /// Container engines mount thousands of things here, and no step needs them.
 const ENGINE_STORES: [&str; 4] = ["/var/lib/docker", "/var/lib/containers", "/var/lib/kubelet", "/var/lib/containerd"];
 
-/// Root may write here without any capability, and it would change the running kernel.
+/// Folders in `/proc` where root may write without any capability, which would change the running kernel.
 const KERNEL_SETTINGS: [&str; 7] = ["sys", "acpi", "asound", "driver", "dynamic_debug", "fs", "scsi"];
 
 /// Variables that name folders in which tools write, and which may lie outside the home.
@@ -29,10 +29,17 @@ const TOOL_FOLDERS: [&str; 6] = ["CARGO_HOME", "RUSTUP_HOME", "PYENV_ROOT", "CON
 
 /// What name look-up and graphics drivers need, which may lie under `/run` or be a socket.
 const SYSTEM_NEEDS: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/run/opengl-driver"];
+
+/// This socket stays reachable, since looking up a user through SSSD needs it.
 const USER_DATABASE_SOCKET: &str = "/var/lib/sss/pipes/nss";
 
-pub fn view(cover: Cover, common: &Common, folders: &Folders, socket: Option<&Path>) -> Result<View, MachineError> {
-    let Common { settings, site, .. } = common;
+pub fn view(
+    cover: Cover,
+    context: &RunContext,
+    folders: &LocalFolders,
+    socket: Option<&Path>,
+) -> Result<View, MachineError> {
+    let RunContext { settings, site, .. } = context;
     let mut view = View::default();
     match cover {
         Cover::System => cover_the_system(&mut view),
@@ -40,25 +47,40 @@ pub fn view(cover: Cover, common: &Common, folders: &Folders, socket: Option<&Pa
     }
     replace_kernel_folders(&mut view);
 
-    let stand_ins = settings.repos.values().chain(settings.libraries.values()).map(|path| path.to_path_buf());
-    let sources: Vec<_> = stand_ins.chain([site.project.clone()]).chain(site.shared.clone()).collect();
+    let checkouts = settings.repos.values().chain(settings.libraries.values()).map(|path| path.to_path_buf());
+    let sources: Vec<_> = checkouts.chain([site.project.clone()]).chain(site.shared.clone()).collect();
     reveal_what_programs_need(&mut view);
-    sources.iter().for_each(|path| view.reveal(path));
+    for path in &sources {
+        view.reveal(path);
+    }
 
-    let writable =
-        settings.machines.sandbox.writable.iter().map(|path| lasting(path)).collect::<Result<Vec<_>, _>>()?;
-    writable.iter().for_each(|path| view.set(path, Access::Writable));
+    let mut writable = Vec::new();
+    for path in &settings.machines.sandbox.writable {
+        writable.push(prepare_writable(path)?);
+    }
+    for path in &writable {
+        view.set(path, Access::Writable);
+    }
+    // Sources stay read-only even inside a writable folder.
     for path in sources.iter().filter_map(|path| path.canonicalize().ok()) {
         if view.at(&path) == Access::Writable {
             view.underlay(path, Access::ReadOnly);
         }
     }
 
-    hide_credentials(&mut view, common, &writable);
+    hide_credentials(&mut view, context, &writable);
     view.hide(&site.home);
-    sources.iter().chain([&site.program]).filter(|path| **path != site.home).for_each(|path| view.reveal(path));
-    [&folders.root, &folders.tools].into_iter().for_each(|folder| view.set(folder, Access::Writable));
-    socket.into_iter().for_each(|socket| view.set(socket, Access::ReadOnly));
+    // Some of these lie inside the state folder or another hidden path, and must show again.
+    for path in sources.iter().chain([&site.program]) {
+        if *path != site.home {
+            view.reveal(path);
+        }
+    }
+    view.set(&folders.root, Access::Writable);
+    view.set(&folders.tools, Access::Writable);
+    if let Some(socket) = socket {
+        view.set(socket, Access::ReadOnly);
+    }
     for device in &settings.machines.sandbox.devices {
         let missing = |error| MachineError::Failed(format!("cannot pass in the device {}: {error}", device.display()));
         view.set(device.canonicalize().map_err(missing)?, Access::Device);
@@ -66,24 +88,28 @@ pub fn view(cover: Cover, common: &Common, folders: &Folders, socket: Option<&Pa
     Ok(view)
 }
 
-/// These may lie in `/run` or in a `/tmp` that has been replaced.
+/// Shows the home folder, [`SYSTEM_NEEDS`] and the folders on `PATH`, which may lie in a replaced `/run` or `/tmp`.
 fn reveal_what_programs_need(view: &mut View) {
     let mut programs: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     // Showing all of /tmp for a PATH that names it would take the job's own away.
     let temporary = temporary_folders();
     programs.retain(|folder| !temporary.contains(folder));
     let needed = dirs::home_dir().into_iter().chain(SYSTEM_NEEDS.map(PathBuf::from)).chain(programs);
-    needed.for_each(|path| view.reveal(&path));
+    for path in needed {
+        view.reveal(&path);
+    }
 }
 
-/// What the user names as readable or writable is spared, if it is a hidden path itself or lies inside one.
-fn hide_credentials(view: &mut View, common: &Common, writable: &[PathBuf]) {
-    let (homes, readable) = (credentials::homes(os::identity().user_id), &common.settings.machines.sandbox.readable);
+/// Hides credentials and sockets. A path that the user lists as readable or writable still shows, whether it is a
+/// hidden path itself or lies inside one.
+fn hide_credentials(view: &mut View, context: &RunContext, writable: &[PathBuf]) {
+    let homes = credentials::homes(os::identity().user_id);
+    let readable = &context.settings.machines.sandbox.readable;
     let real_readable: Vec<_> = readable.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    // A read-only mount does not keep anyone from connecting.
+    // Sockets must be hidden, since a read-only mount does not keep anyone from connecting.
     let mut sockets = os::bound_sockets();
     sockets.retain(|at| view.at(at) == Access::ReadOnly && at != Path::new(USER_DATABASE_SOCKET) && os::is_socket(at));
-    let hidden = credentials::paths(&homes, common).into_iter().chain(sockets).filter(|path| path.exists());
+    let hidden = credentials::paths(&homes, context).into_iter().chain(sockets).filter(|path| path.exists());
     for path in hidden.filter_map(|path| path.canonicalize().ok()) {
         if !real_readable.contains(&path) && !writable.contains(&path) {
             view.hide(&path);
@@ -94,12 +120,18 @@ fn hide_credentials(view: &mut View, common: &Common, writable: &[PathBuf]) {
             view.underlay(path, Access::Writable);
         }
     }
-    real_readable.iter().filter(|path| os::is_socket(path)).for_each(|socket| view.set(socket, Access::ReadOnly));
-    readable.iter().for_each(|path| view.reveal(path));
-    homes.iter().for_each(|home| view.reveal(&home.join(".docker/cli-plugins")));
+    for socket in real_readable.iter().filter(|path| os::is_socket(path)) {
+        view.set(socket, Access::ReadOnly);
+    }
+    for path in readable {
+        view.reveal(path);
+    }
+    for home in &homes {
+        view.reveal(&home.join(".docker/cli-plugins"));
+    }
 }
 
-/// One overlay on `/`, and something for each other mount, since none shows through it.
+/// Puts an overlay on `/`. Other mounts do not show through it, so each gets its own overlay or a read-only mount.
 fn cover_the_system(view: &mut View) {
     view.set("/", Access::Overlay);
     let replaced = ["/proc", "/sys", "/dev", "/run"].into_iter().chain(ENGINE_STORES);
@@ -123,7 +155,9 @@ fn cover_the_system(view: &mut View) {
     }
 }
 
-/// The system read-only. In a user namespace the kernel refuses an overlay on a folder with a mount beneath it.
+/// Makes the system read-only, and with `overlays` puts one on the home, tool and temporary folders. In a user
+/// namespace the kernel refuses an overlay on a folder with a mount beneath it, so such a folder's subfolders get one
+/// each.
 fn cover_own_folders(view: &mut View, overlays: bool) {
     view.set("/", Access::ReadOnly);
     let mounts = os::mounts();
@@ -137,10 +171,12 @@ fn cover_own_folders(view: &mut View, overlays: bool) {
         let access = if overlayable(&folder) && !has_mounts(&folder) { Access::Overlay } else { Access::Scratch };
         view.set(folder, access);
     }
-    // The home gets its own even inside /tmp: an overlay cannot copy up a folder above it that is somebody else's.
-    let mut pending: Vec<_> = TOOL_FOLDERS.iter().filter_map(env::var_os).filter_map(real).collect();
-    let home = dirs::home_dir().and_then(real);
-    pending.extend(home.clone());
+    // The home gets its own overlay even inside /tmp: an overlay cannot copy up a parent folder that another user owns.
+    let mut pending: Vec<_> = TOOL_FOLDERS.iter().filter_map(env::var_os).filter_map(real_folder).collect();
+    let home = dirs::home_dir().and_then(real_folder);
+    if let Some(home) = &home {
+        pending.push(home.clone());
+    }
     while let Some(folder) = pending.pop() {
         let covered = view.at(&folder) == Access::Overlay && Some(&folder) != home.as_ref();
         if covered || !overlayable(&folder) || view.count(Access::Overlay) >= MAX_OVERLAYS {
@@ -156,39 +192,54 @@ fn cover_own_folders(view: &mut View, overlays: bool) {
     }
 }
 
-/// `/run` goes too: it holds the sockets of D-Bus, systemd and the agents that keep keys.
+/// Replaces `/proc`, `/dev` and `/run`, and protects the kernel's settings. `/run` holds the sockets of D-Bus, systemd
+/// and the agents that keep keys.
 fn replace_kernel_folders(view: &mut View) {
-    view.set("/proc", Access::Processes);
-    view.set("/dev", Access::Devices);
+    view.set("/proc", Access::ProcFolder);
+    view.set("/dev", Access::DevFolder);
     if view.at(Path::new("/sys")) != Access::ReadOnly {
         view.set("/sys", Access::ReadOnly);
     }
     view.set("/run", Access::Empty);
-    let settings = KERNEL_SETTINGS.iter().map(|name| Path::new("/proc").join(name));
-    settings.filter(|path| is_root() && path.exists()).for_each(|path| view.set(path, Access::ReadOnly));
+    if is_root() {
+        for name in KERNEL_SETTINGS {
+            let path = Path::new("/proc").join(name);
+            if path.exists() {
+                view.set(path, Access::ReadOnly);
+            }
+        }
+    }
+    // Programs expect these folders to exist, so those in a replaced folder are made again, empty.
     let expected = ["XDG_RUNTIME_DIR", "TMPDIR"].into_iter().filter_map(env::var_os).chain(["/run/lock".into()]);
-    for folder in
-        expected.filter_map(real).filter(|folder| folder.starts_with("/run") || folder.starts_with("/dev/shm"))
-    {
-        view.underlay(folder, Access::Empty);
+    for folder in expected.filter_map(real_folder) {
+        if folder.starts_with("/run") || folder.starts_with("/dev/shm") {
+            view.underlay(folder, Access::Empty);
+        }
     }
 }
 
 fn temporary_folders() -> Vec<PathBuf> {
-    let mut folders: Vec<_> = ["/tmp", "/var/tmp"].into_iter().filter_map(real).collect();
-    let own = real(env::temp_dir()).filter(|own| !folders.iter().any(|folder| own.starts_with(folder)));
-    folders.extend(own);
+    let mut folders: Vec<_> = ["/tmp", "/var/tmp"].into_iter().filter_map(real_folder).collect();
+    if let Some(own) = real_folder(env::temp_dir())
+        && !folders.iter().any(|folder| own.starts_with(folder))
+    {
+        folders.push(own);
+    }
     folders
 }
 
-/// A folder other than `/`, with its links resolved.
-fn real(path: impl AsRef<Path>) -> Option<PathBuf> {
-    let resolved = Some(path.as_ref()).filter(|path| path.is_absolute())?.canonicalize().ok();
-    resolved.filter(|folder| folder.parent().is_some() && folder.is_dir())
+/// Resolves the links in an absolute path. Returns `None` unless that leads to a folder other than `/`.
+fn real_folder(path: impl AsRef<Path>) -> Option<PathBuf> {
+    let path = path.as_ref();
+    if !path.is_absolute() {
+        return None;
+    }
+    path.canonicalize().ok().filter(|folder| folder.parent().is_some() && folder.is_dir())
 }
 
-/// A cache is made at its first use, which must be outside the sandbox for it to last.
-fn lasting(path: &Path) -> Result<PathBuf, MachineError> {
+/// Resolves a path that the user lists as writable. A missing one, such as a cache before its first use, is created
+/// here, since it would not last if it were created inside the sandbox.
+fn prepare_writable(path: &Path) -> Result<PathBuf, MachineError> {
     let made = if path.exists() { Ok(()) } else { fs::create_dir_all(path) };
     match made.and_then(|()| path.canonicalize()).map_err(about(path)) {
         Ok(real) if real.parent().is_some() => Ok(real),

@@ -18,6 +18,7 @@ pub enum Access {
     ReadOnly,
     /// The machine's files, and changes last.
     Writable,
+    /// One of the machine's devices, which the user has listed.
     Device,
     /// A link to where the machine's path leads. A second mount would show what is hidden in the first.
     Link,
@@ -25,11 +26,11 @@ pub enum Access {
     Empty,
     /// An empty folder on disk.
     Scratch,
-    /// An empty file.
-    Blank,
-    Processes,
-    /// Only the harmless devices.
-    Devices,
+    EmptyFile,
+    /// A new `/proc`, which shows only the sandbox's processes.
+    ProcFolder,
+    /// A new `/dev`, with only the harmless devices.
+    DevFolder,
 }
 
 impl Access {
@@ -38,7 +39,8 @@ impl Access {
     }
 }
 
-/// A path has the access of the nearest entry at or above it. Paths sort with parents first, as mounts must come.
+/// The sandbox's mounts. A path has the access of the nearest entry at or above it. Paths sort with parents first,
+/// which is the order in which they must be mounted.
 #[derive(Debug, Default)]
 pub struct View(BTreeMap<PathBuf, Access>);
 
@@ -53,7 +55,7 @@ impl View {
     /// Like [`Self::set`], but what was set beneath it stays.
     pub fn underlay(&mut self, path: impl Into<PathBuf>, access: Access) {
         let path = path.into();
-        // The machine's own links now show there.
+        // Links beneath it are dropped, since the machine's own links show there again.
         self.0.retain(|other, found| *found != Access::Link || !other.starts_with(&path));
         self.0.insert(path, access);
     }
@@ -78,26 +80,29 @@ impl View {
         }
     }
 
+    /// Replaces what `path` leads to with an empty folder or file, if the sandbox would show it.
     pub fn hide(&mut self, path: &Path) {
         // A variable such as KUBECONFIG may be set to /dev/null, which is not shown from the machine anyway.
         if let Ok(real) = path.canonicalize()
             && self.at(&real).shows_the_machine()
             && real.parent().is_some()
         {
-            self.set(&real, if real.is_dir() { Access::Empty } else { Access::Blank });
+            self.set(&real, if real.is_dir() { Access::Empty } else { Access::EmptyFile });
         }
     }
 
     /// Adds bubblewrap's arguments, and makes in `layer` what they refer to. Overlays go there too if `on_disk`.
     pub fn add_to(&self, bwrap: &mut Command, layer: &Path, on_disk: bool) -> io::Result<()> {
         for (path, access) in &self.0 {
-            let own = || layer.join(locks::name_for(&[&path.to_string_lossy()]));
+            // This is the path's own file or folder in the layer.
+            let backing = || layer.join(locks::name_for(&[&path.to_string_lossy()]));
             match access {
                 // Few steps write in /var/tmp, and each overlay on disk costs every job a flush.
                 Access::Overlay if on_disk && path != Path::new("/var/tmp") => {
-                    let (changes, work) = (own(), own().with_extension("work"));
+                    let changes = backing();
+                    let work = changes.with_extension("work");
                     // The top of an overlay has the mode and the owner of its upper folder.
-                    folder_like(path, &changes)?;
+                    create_folder_like(path, &changes)?;
                     fs::create_dir_all(&work).map_err(about(&work))?;
                     bwrap.arg("--overlay-src").arg(path).arg("--overlay").args([&changes, &work, path])
                 }
@@ -111,27 +116,29 @@ impl View {
                 Access::Link => bwrap.arg("--symlink").arg(path.canonicalize().map_err(about(path))?).arg(path),
                 Access::Empty => bwrap.arg("--perms").arg(octal_mode(path)).arg("--tmpfs").arg(path),
                 Access::Scratch => {
-                    folder_like(path, &own())?;
-                    bwrap.arg("--bind").args([&own(), path])
+                    create_folder_like(path, &backing())?;
+                    bwrap.arg("--bind").args([&backing(), path])
                 }
-                Access::Blank => {
-                    fs::create_dir_all(layer).and_then(|()| fs::write(own(), "")).map_err(about(layer))?;
-                    os::set_mode(&own(), 0o600)?;
-                    bwrap.arg("--bind").args([&own(), path])
+                Access::EmptyFile => {
+                    fs::create_dir_all(layer).and_then(|()| fs::write(backing(), "")).map_err(about(layer))?;
+                    os::set_mode(&backing(), 0o600)?;
+                    bwrap.arg("--bind").args([&backing(), path])
                 }
-                Access::Processes => bwrap.arg("--proc").arg(path),
-                Access::Devices => bwrap.arg("--dev").arg(path).args(["--chmod", "1777"]).arg(path.join("shm")),
+                Access::ProcFolder => bwrap.arg("--proc").arg(path),
+                Access::DevFolder => bwrap.arg("--dev").arg(path).args(["--chmod", "1777"]).arg(path.join("shm")),
             };
         }
         Ok(())
     }
 }
 
-fn folder_like(model: &Path, folder: &Path) -> io::Result<()> {
+/// Creates `folder` with the mode and, if possible, the owner of `model`.
+fn create_folder_like(model: &Path, folder: &Path) -> io::Result<()> {
     let metadata = fs::metadata(model).map_err(about(model))?;
     fs::create_dir_all(folder).and_then(|()| os::copy_access(&metadata, folder)).map_err(about(folder))
 }
 
+/// The mode of `path` as bubblewrap takes it, with full access for the owner.
 fn octal_mode(path: &Path) -> String {
     format!("{:04o}", fs::metadata(path).map_or(0o755, |metadata| os::mode(&metadata)) | 0o700)
 }

@@ -5,11 +5,11 @@ use pipewright_config::MachineSettings;
 use serde_json::Value;
 
 use super::json::{items, leaves};
-use super::manifest::{OWN_CONTAINER, SHARED_VOLUME};
-use super::parts::Parts;
+use super::manifest::{JOB_CONTAINER, SHARED_VOLUME};
+use super::parts::PodParts;
 
-/// Fields that a fork's pull request may set too. Each stands for all that is below it.
-const PLAIN: [&str; 20] = [
+/// Fields that every pipeline may set, even a fork's pull request. Each entry covers all the fields below it.
+const BASIC_FIELDS: [&str; 20] = [
     "spec.containers.name",
     "spec.containers.image",
     "spec.containers.imagePullPolicy",
@@ -33,7 +33,8 @@ const PLAIN: [&str; 20] = [
     "spec.activeDeadlineSeconds",
 ];
 
-const HARMLESS: [&str; 32] = [
+/// Further fields that reach nothing outside the pod. A fork's pull request may not set them.
+const HARMLESS_FIELDS: [&str; 32] = [
     "metadata.labels",
     "spec.affinity",
     "spec.nodeSelector",
@@ -68,62 +69,93 @@ const HARMLESS: [&str; 32] = [
     "spec.containers.startupProbe",
 ];
 
-/// The rules for `containers` hold for `initContainers` too.
-fn general(path: &str) -> String {
+/// Rewrites a path below `initContainers` as one below `containers`, since the same rules hold for both.
+fn normalize(path: &str) -> String {
     path.replacen("spec.initContainers", "spec.containers", 1)
 }
 
+/// Whether the dotted `path` is `field` or lies below it.
 fn is_within(path: &str, field: &str) -> bool {
     path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// An error completes "the pipeline's pod …".
+/// Refuses a pod that sets a field which is not allowed. The error completes the sentence "the pipeline's pod …".
 pub fn check_fields(pod: &Value, settings: &MachineSettings) -> Result<(), String> {
     let is_fork = settings.confinement.as_ref().is_some_and(|it| it.plain_containers);
-    let is_allowed = |path: &str, value: &Value| {
-        let among = |fields: &[&str]| fields.iter().any(|field| is_within(path, field));
-        // The node itself makes a probe's request, to whichever host that names.
-        let is_harmless = among(&HARMLESS) && !(path.contains("Probe.") && path.ends_with(".host"));
-        let is_granted = settings.kubernetes.pod_fields.iter().any(|field| is_within(path, &general(field)));
-        let is_unused = value.is_null() || *value == false;
-        let is_stricter = path.ends_with("Profile.type") && *value == "RuntimeDefault";
-        let is_empty_section = value.is_object() && PLAIN.iter().chain(&HARMLESS).any(|field| is_within(field, path));
-        is_unused || is_stricter || is_empty_section || among(&PLAIN) || !is_fork && (is_harmless || is_granted)
+    let mut refused = Vec::new();
+    for (path, value) in leaves(pod) {
+        let path = normalize(&path);
+        let is_allowed = is_always_allowed(&path, value) || (!is_fork && is_allowed_if_trusted(&path, settings));
+        if !is_allowed {
+            refused.push(format!("`{path}`"));
+        }
+    }
+    if refused.is_empty() {
+        return Ok(());
+    }
+    refused.sort();
+    refused.dedup();
+    let fix = if is_fork {
+        "which a fork's pull request may not"
+    } else {
+        "which may reach outside the pod; to allow a field, list it in `machines.kubernetes.pod-fields`"
     };
-    let mut refused: Vec<_> = leaves(pod).into_iter().map(|(path, value)| (general(&path), value)).collect();
-    refused.retain(|(path, value)| !is_allowed(path, value));
-    if !refused.is_empty() {
-        let mut paths: Vec<_> = refused.into_iter().map(|(path, _)| format!("`{path}`")).collect();
-        paths.sort();
-        paths.dedup();
-        let fix = match is_fork {
-            true => "which a fork's pull request may not",
-            false => "which may reach outside the pod; to allow a field, list it in `machines.kubernetes.pod-fields`",
-        };
-        return Err(format!("sets {}, {fix}", paths.join(", ")));
+    Err(format!("sets {}, {fix}", refused.join(", ")))
+}
+
+/// Whether even a fork's pull request may give the field at `path` this value.
+fn is_always_allowed(path: &str, value: &Value) -> bool {
+    let is_unused = value.is_null() || *value == false;
+    let is_stricter = path.ends_with("Profile.type") && *value == "RuntimeDefault";
+    let is_empty_section =
+        value.is_object() && BASIC_FIELDS.iter().chain(&HARMLESS_FIELDS).any(|field| is_within(field, path));
+    is_unused || is_stricter || is_empty_section || is_within_any(path, &BASIC_FIELDS)
+}
+
+/// Whether a pipeline that is not from a fork may set the field at `path`.
+fn is_allowed_if_trusted(path: &str, settings: &MachineSettings) -> bool {
+    // The node itself makes a probe's request, to whichever host the probe names.
+    let is_probe_host = path.contains("Probe.") && path.ends_with(".host");
+    let is_harmless = is_within_any(path, &HARMLESS_FIELDS) && !is_probe_host;
+    let is_granted = settings.kubernetes.pod_fields.iter().any(|field| is_within(path, &normalize(field)));
+    is_harmless || is_granted
+}
+
+fn is_within_any(path: &str, fields: &[&str]) -> bool {
+    fields.iter().any(|field| is_within(path, field))
+}
+
+/// Refuses names with which the pipeline could take over a container or a volume of the user's template, or of
+/// pipewright's own. The error completes the sentence "the pipeline's pod …".
+pub fn check_names(pod: &PodParts, template: &PodParts) -> Result<(), String> {
+    let extra_containers = || pod.init_containers.iter().chain(&pod.sidecars);
+    if extra_containers().any(|container| !container["name"].is_string()) {
+        return Err("has a container with no name".into());
+    }
+    for container in extra_containers() {
+        let name = &container["name"];
+        if *name == JOB_CONTAINER || template.containers().any(|other| other["name"] == *name) {
+            return Err(format!("has a container {name}, a name that is taken"));
+        }
+    }
+    for volume in items(&pod.spec["volumes"]) {
+        let name = &volume["name"];
+        let is_reserved = name.as_str().is_some_and(|name| name.starts_with(SHARED_VOLUME));
+        if has_volume(template, name) || is_reserved {
+            return Err(format!("has a volume {name}, a name that is taken"));
+        }
+    }
+    for mount in pod.containers().flat_map(|container| items(&container["volumeMounts"])) {
+        let name = &mount["name"];
+        if !has_volume(pod, name) {
+            return Err(format!("mounts {name}, which is not among its volumes"));
+        }
     }
     Ok(())
 }
 
-/// By a name alone, the pipeline could take over a container or a volume of the user's template, or of pipewright's.
-pub fn check_names(pod: &Parts, site: &Parts) -> Result<(), String> {
-    let has_volume = |pod: &Parts, of: &Value| items(&pod.spec["volumes"]).any(|volume| volume["name"] == of["name"]);
-    if pod.preparing.iter().chain(&pod.sidecars).any(|container| !container["name"].is_string()) {
-        return Err("has a container with no name".into());
-    }
-    let is_taken =
-        |it: &&Value| it["name"] == OWN_CONTAINER || site.containers().any(|other| other["name"] == it["name"]);
-    if let Some(taken) = pod.preparing.iter().chain(&pod.sidecars).find(is_taken) {
-        return Err(format!("has a container {}, a name that is taken", taken["name"]));
-    }
-    let is_reserved = |volume: &Value| volume["name"].as_str().is_some_and(|name| name.starts_with(SHARED_VOLUME));
-    if let Some(taken) = items(&pod.spec["volumes"]).find(|volume| has_volume(site, volume) || is_reserved(volume)) {
-        return Err(format!("has a volume {}, a name that is taken", taken["name"]));
-    }
-    match pod.containers().flat_map(|it| items(&it["volumeMounts"])).find(|mount| !has_volume(pod, mount)) {
-        Some(foreign) => Err(format!("mounts {}, which is not among its volumes", foreign["name"])),
-        None => Ok(()),
-    }
+fn has_volume(pod: &PodParts, name: &Value) -> bool {
+    items(&pod.spec["volumes"]).any(|volume| volume["name"] == *name)
 }
 
 #[cfg(test)]
@@ -134,11 +166,12 @@ mod tests {
 
     use super::*;
 
-    fn verdict(spec: &str, settings: &MachineSettings) -> String {
+    fn refusal(spec: &str, settings: &MachineSettings) -> String {
         let pod = PodSpec { manifests: vec![format!("spec: {spec}")], own_container: "jnlp".into() };
-        let mut site = Parts::of_the_site(&settings.kubernetes).unwrap();
-        (site.sidecars, site.spec) = (vec![json!({"name": "proxy"})], json!({"volumes": [{"name": "socket"}]}));
-        Parts::of_the_pipeline(Some(&pod), &site, settings).err().unwrap_or_default()
+        let mut template = PodParts::from_template(&settings.kubernetes).unwrap();
+        template.sidecars = vec![json!({"name": "proxy"})];
+        template.spec = json!({"volumes": [{"name": "socket"}]});
+        PodParts::from_pipeline(Some(&pod), &template, settings).err().unwrap_or_default()
     }
 
     #[test]
@@ -161,8 +194,8 @@ mod tests {
             ("[]", "not a Pod's manifest"),
             ("{volumes: [{name: socket}]}", "volume \"socket\""),
         ] {
-            let verdict = verdict(spec, &MachineSettings::default());
-            assert!(verdict.contains(named), "{spec}: {verdict}");
+            let refusal = refusal(spec, &MachineSettings::default());
+            assert!(refusal.contains(named), "{spec}: {refusal}");
         }
     }
 
@@ -172,9 +205,9 @@ mod tests {
             "{hostNetwork: false, containers: [{name: a, resources: {}}], volumes: [{name: v, hostPath: {path: /}}]}";
         let mut settings = MachineSettings::default();
         settings.kubernetes.pod_fields = vec!["spec.volumes.hostPath".into()];
-        assert_eq!(verdict(spec, &settings), "");
+        assert_eq!(refusal(spec, &settings), "");
         settings.confinement = Some(Confinement { tools: "tools".into(), plain_containers: true });
-        assert!(verdict(spec, &settings).contains("a fork's pull request may not"));
-        assert_eq!(verdict("{containers: [{name: a, image: b, command: [cat], tty: true}]}", &settings), "");
+        assert!(refusal(spec, &settings).contains("a fork's pull request may not"));
+        assert_eq!(refusal("{containers: [{name: a, image: b, command: [cat], tty: true}]}", &settings), "");
     }
 }

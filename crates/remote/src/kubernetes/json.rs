@@ -13,12 +13,12 @@ const KEYED_LISTS: [(&str, &str); 7] = [
     ("hostAliases", "hostnames"),
 ];
 
-/// None if it is not a list.
+/// The items of a list. Any other value has no items.
 pub fn items(list: &Value) -> std::slice::Iter<'_, Value> {
     list.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 
-/// Lays `top` over `base`. Where both have a value, `top` wins; a null in `top` says nothing.
+/// Merges `top` into `base`. Where both have a value, `top` wins. A null in `top` leaves `base` as it is.
 pub fn merge(base: &mut Value, top: Value) {
     let Value::Object(members) = top else {
         if !top.is_null() {
@@ -46,29 +46,38 @@ pub fn with_defaults(value: Value, mut defaults: Value) -> Value {
 fn merge_items(list: &mut Value, key: &str, added: Vec<Value>) {
     let mut all = take_objects(list);
     for item in added {
-        let at = all.iter().position(|known| known[key] == item[key]).unwrap_or_else(|| {
-            all.push(Value::Null);
-            all.len() - 1
-        });
-        merge(&mut all[at], item);
+        let index = match all.iter().position(|known| known[key] == item[key]) {
+            Some(index) => index,
+            None => {
+                all.push(Value::Null);
+                all.len() - 1
+            }
+        };
+        merge(&mut all[index], item);
     }
     *list = all.into();
 }
 
-/// Empties a list. What is not an object could be no container, volume or variable.
+/// Takes the objects out of a list, leaving null. Other items are dropped: they cannot be containers, volumes or
+/// variables.
 pub fn take_objects(list: &mut Value) -> Vec<Value> {
     let Value::Array(items) = list.take() else { return Vec::new() };
     items.into_iter().filter(Value::is_object).collect()
 }
 
-/// Every plain value and empty object below `value`, with its dotted path. A list's items have the list's own.
+/// Every scalar and empty object below `value`, with its dotted path. Paths hold no list indices.
 pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
     match value {
         Value::Array(items) => items.iter().flat_map(leaves).collect(),
         Value::Object(members) if !members.is_empty() => {
-            let below = |name: &str, path: String| if path.is_empty() { name.into() } else { format!("{name}.{path}") };
-            let all = members.iter().flat_map(|(name, value)| leaves(value).into_iter().map(move |leaf| (name, leaf)));
-            all.map(|(name, (path, leaf))| (below(name, path), leaf)).collect()
+            let mut all = Vec::new();
+            for (name, member) in members {
+                for (below, leaf) in leaves(member) {
+                    let path = if below.is_empty() { name.clone() } else { format!("{name}.{below}") };
+                    all.push((path, leaf));
+                }
+            }
+            all
         }
         _ => vec![(String::new(), value)],
     }

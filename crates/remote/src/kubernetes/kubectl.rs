@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::bootstrap;
 
-/// How long a request may take. It is kept here, and not with `--request-timeout`, because with that flag kubectl
+/// How long a request may take. It is enforced here and not with `--request-timeout`, because with that flag kubectl
 /// ignores a pod's service account and looks for a cluster on localhost.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -20,8 +20,14 @@ pub struct Kubectl {
 
 impl Kubectl {
     pub fn new(settings: &KubernetesSettings) -> Self {
-        let context = settings.context.iter().map(|context| format!("--context={context}"));
-        Self { options: context.chain(settings.namespace.iter().map(|name| format!("--namespace={name}"))).collect() }
+        let mut options = Vec::new();
+        if let Some(context) = &settings.context {
+            options.push(format!("--context={context}"));
+        }
+        if let Some(namespace) = &settings.namespace {
+            options.push(format!("--namespace={namespace}"));
+        }
+        Self { options }
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -30,10 +36,10 @@ impl Kubectl {
         command
     }
 
-    /// Gives the object as the cluster has stored it.
+    /// Creates an object, and returns it as the cluster has stored it.
     pub fn create(&self, object: &Value) -> Result<Value, MachineError> {
         // To validate, kubectl would first download the cluster's whole schema.
-        self.ask(&["create", "--filename=-", "--validate=false"], &object.to_string()).map_err(|error| match error {
+        self.run(&["create", "--filename=-", "--validate=false"], &object.to_string()).map_err(|error| match error {
             MachineError::Unreachable(why) if why.contains("is invalid") || why.contains("(BadRequest)") => {
                 MachineError::Failed(why)
             }
@@ -41,7 +47,8 @@ impl Kubectl {
         })
     }
 
-    pub fn ask(&self, arguments: &[&str], input: &str) -> Result<Value, MachineError> {
+    /// Runs kubectl with `input` on its stdin, and parses its output as JSON.
+    pub fn run(&self, arguments: &[&str], input: &str) -> Result<Value, MachineError> {
         let mut kubectl = bootstrap::spawn(self.command(&[arguments, &["--output=json"]].concat()))?;
         let (Some(mut stdin), Some(mut stdout)) = (kubectl.child.stdin.take(), kubectl.child.stdout.take()) else {
             return Err(MachineError::Failed(kubectl.kill()));
@@ -49,19 +56,19 @@ impl Kubectl {
         let input = input.to_string();
         let (sender, answers) = crossbeam_channel::bounded(1);
         std::thread::Builder::new().spawn(move || {
-            // If it does not take its input, it says why.
+            // If kubectl does not take its input, its stderr says why.
             let _ = stdin.write_all(input.as_bytes());
             drop(stdin);
             let mut answer = Vec::new();
             sender.send(stdout.read_to_end(&mut answer).map(|_| answer))
         })?;
         let answer = answers.recv_timeout(REQUEST_TIMEOUT);
-        // Its output ends only when it exits, so by now it has said all that it will.
-        let complaint = kubectl.kill();
+        // Its stdout ends only when it exits, so its stderr is complete too, unless it has timed out.
+        let stderr = kubectl.kill();
         let Ok(answer) = answer else {
-            let why = format!("the cluster did not answer within {} s. {complaint}", REQUEST_TIMEOUT.as_secs());
+            let why = format!("the cluster did not answer within {} s. {stderr}", REQUEST_TIMEOUT.as_secs());
             return Err(MachineError::Unreachable(why.trim_end().into()));
         };
-        serde_json::from_slice(&answer?).map_err(|_| MachineError::Unreachable(complaint))
+        serde_json::from_slice(&answer?).map_err(|_| MachineError::Unreachable(stderr))
     }
 }

@@ -10,14 +10,14 @@ use serde_json::Value;
 
 use super::json::items;
 use super::kubectl::{Kubectl, REQUEST_TIMEOUT};
-use super::manifest::OWN_CONTAINER;
-use crate::Waiting;
+use super::manifest::JOB_CONTAINER;
+use crate::OnWaiting;
 use crate::bootstrap::{self, WAITING_INTERVAL};
 
 const DEFAULT_START_SECONDS: u32 = 600;
 
-/// Waiting does not help with these.
-const HOPELESS: [&str; 7] = [
+/// A container that waits for one of these reasons will not start, however long the wait.
+const FATAL_REASONS: [&str; 7] = [
     "ErrImagePull",
     "ImagePullBackOff",
     "ErrImageNeverPull",
@@ -27,7 +27,8 @@ const HOPELESS: [&str; 7] = [
     "CrashLoopBackOff",
 ];
 
-/// Each new state of a Job's pod. A watch is started anew now and then, in case its connection has stalled.
+/// A `kubectl get --watch` that delivers each new state of a Job's pod. It is restarted now and then, in case its
+/// connection has stalled.
 struct Watch {
     kubectl: Option<PipedChild>,
     states: Receiver<Value>,
@@ -41,12 +42,18 @@ impl Watch {
         let (sender, states) = crossbeam_channel::unbounded();
         if let Some(output) = kubectl.child.stdout.take() {
             let objects = serde_json::Deserializer::from_reader(BufReader::new(output)).into_iter::<Value>();
-            std::thread::spawn(move || objects.map_while(Result::ok).try_for_each(|pod| sender.send(pod)));
+            std::thread::spawn(move || {
+                for pod in objects.map_while(Result::ok) {
+                    if sender.send(pod).is_err() {
+                        break;
+                    }
+                }
+            });
         }
         Ok(Self { kubectl: Some(kubectl), states, started: Instant::now() })
     }
 
-    /// Gives what kubectl complained of.
+    /// Kills kubectl, and returns the end of its stderr.
     fn end(&mut self) -> String {
         self.kubectl.take().map(PipedChild::kill).unwrap_or_default()
     }
@@ -58,86 +65,119 @@ impl Drop for Watch {
     }
 }
 
-/// Gives the pod's name once the job's own container runs.
+/// Waits for up to `seconds` until the job's container runs, and returns the pod's name.
 pub fn await_pod(
     kubectl: &Kubectl,
     job: &str,
     seconds: Option<u32>,
     cancel: &Cancel,
-    waiting: Waiting<'_>,
+    on_waiting: OnWaiting<'_>,
 ) -> Result<String, MachineError> {
     let seconds = seconds.unwrap_or(DEFAULT_START_SECONDS);
-    let (start, mut watch) = (Instant::now(), Watch::start(kubectl, job)?);
-    let (mut pod, mut reason) = (Value::Null, String::new());
+    let start = Instant::now();
+    let mut watch = Watch::start(kubectl, job)?;
+    // This is the pod's latest state, and stays null until the Job has created the pod.
+    let mut pod = Value::Null;
+    let mut reason = String::new();
     while start.elapsed() < Duration::from_secs(seconds.into()) {
         let until = Instant::now() + WAITING_INTERVAL;
         let latest = match cancel.recv(&watch.states, Some(until)).map_err(|_| MachineError::Canceled)? {
             Some(state) if is_running(&state) => return Ok(state["metadata"]["name"].as_str().unwrap_or("").into()),
             Some(state) => {
                 pod = state;
-                hindrance(&pod["status"])?
+                waiting_reason(&pod["status"])?
             }
             // Either kubectl has ended, or it is time to replace it.
             None if Instant::now() < until || watch.started.elapsed() > REQUEST_TIMEOUT => {
-                let complaint = watch.end();
-                if complaint.contains("orbidden") {
-                    return Err(MachineError::Unreachable(complaint));
+                let stderr = watch.end();
+                // The first letter is left out to match both "Forbidden" and "forbidden".
+                if stderr.contains("orbidden") {
+                    return Err(MachineError::Unreachable(stderr));
                 }
                 cancel.sleep(WAITING_INTERVAL).map_err(|_| MachineError::Canceled)?;
                 watch = Watch::start(kubectl, job)?;
-                Some(complaint).filter(|complaint| !complaint.is_empty() && pod.is_null())
+                if pod.is_null() && !stderr.is_empty() { Some(stderr) } else { None }
             }
             None if pod.is_null() => last_warning(kubectl, job),
             None => None,
         };
-        if let Some(latest) = latest.filter(|latest| *latest != reason) {
-            waiting(&format!("for its pod: {latest}"));
+        if let Some(latest) = latest
+            && latest != reason
+        {
+            on_waiting(&format!("for its pod: {latest}"));
             reason = latest;
         }
     }
-    // Only an event tells of a volume that cannot be mounted.
-    let warning = pod["metadata"]["name"].as_str().and_then(|pod| last_warning(kubectl, pod));
-    let reason = warning.filter(|_| pod["spec"]["nodeName"].is_string()).unwrap_or(reason);
+    // A volume that cannot be mounted shows only in an event, once the pod has been given a node.
+    let warning = pod["metadata"]["name"].as_str().and_then(|name| last_warning(kubectl, name));
+    if let Some(warning) = warning
+        && pod["spec"]["nodeName"].is_string()
+    {
+        reason = warning;
+    }
     Err(MachineError::Unreachable(format!("the pod did not start within {seconds} s: {reason}")))
 }
 
 fn is_running(pod: &Value) -> bool {
-    let is_own_and_running = |it: &Value| it["name"] == OWN_CONTAINER && it["state"]["running"].is_object();
-    items(&pod["status"]["containerStatuses"]).any(is_own_and_running)
+    items(&pod["status"]["containerStatuses"])
+        .any(|container| container["name"] == JOB_CONTAINER && container["state"]["running"].is_object())
 }
 
 /// The reason and the message of a state, a condition or an event.
-fn words(state: &Value) -> Option<String> {
+fn describe(state: &Value) -> Option<String> {
     let reason = state["reason"].as_str()?;
     Some(state["message"].as_str().map_or_else(|| reason.into(), |message| format!("{reason}: {message}")))
 }
 
-/// It says, for one, why a Job has made no pod under a quota.
+/// The latest warning event about an object. It may say, for example, that a quota keeps a Job from creating its pod.
 fn last_warning(kubectl: &Kubectl, object: &str) -> Option<String> {
     let selector = format!("--field-selector=involvedObject.name={object},type=Warning");
-    words(items(&kubectl.ask(&["get", "events", &selector], "").ok()?["items"]).last()?)
+    let events = kubectl.run(&["get", "events", &selector], "").ok()?;
+    describe(items(&events["items"]).last()?)
 }
 
-/// What the pod is waiting for, or the error that it will never get past.
-fn hindrance(status: &Value) -> Result<Option<String>, MachineError> {
-    let containers = || items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
-    let told = |container: &Value, state: &str| {
-        Some(format!("in the container `{}`, {}", container["name"].as_str()?, words(&container["state"][state])?))
-    };
-    let is_hopeless = |it: &&Value| HOPELESS.iter().any(|reason| it["state"]["waiting"]["reason"] == *reason);
-    if let Some(why) = containers().find(is_hopeless).and_then(|container| told(container, "waiting")) {
+/// The statuses of all of a pod's containers, init containers first.
+fn container_statuses(status: &Value) -> impl Iterator<Item = &Value> {
+    items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]))
+}
+
+/// Names a container and says why it is in `state`, which is `waiting` or `terminated`.
+fn describe_container(container: &Value, state: &str) -> Option<String> {
+    let name = container["name"].as_str()?;
+    let reason = describe(&container["state"][state])?;
+    Some(format!("in the container `{name}`, {reason}"))
+}
+
+/// What a pod with this `status` is waiting for, if that is known. It is an error if the pod will never start.
+fn waiting_reason(status: &Value) -> Result<Option<String>, MachineError> {
+    let is_stuck =
+        |container: &&Value| FATAL_REASONS.iter().any(|reason| container["state"]["waiting"]["reason"] == *reason);
+    if let Some(container) = container_statuses(status).find(is_stuck)
+        && let Some(why) = describe_container(container, "waiting")
+    {
         return Err(MachineError::Failed(format!("the pod cannot start: {why}")));
     }
     if status["phase"] == "Failed" || status["phase"] == "Succeeded" {
-        // The pod has a reason of its own if the node has evicted or rejected it.
-        if let Some(why) = words(status) {
-            return Err(MachineError::Unreachable(format!("the pod was ended: {why}")));
-        }
-        let has_failed = |it: &&Value| it["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0);
-        let failures: Vec<_> = containers().filter(has_failed).filter_map(|it| told(it, "terminated")).collect();
-        let needs = "an init container must succeed, and the job's image needs `sh`";
-        return Err(MachineError::Failed(format!("the pod ended at once ({needs}): {}", failures.join("; "))));
+        return Err(early_exit_error(status));
     }
-    let unplaced = items(&status["conditions"]).find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
-    Ok(unplaced.and_then(words).or_else(|| containers().find_map(|it| words(&it["state"]["waiting"]))))
+    let unscheduled = items(&status["conditions"])
+        .find(|condition| condition["type"] == "PodScheduled" && condition["status"] == "False");
+    if let Some(reason) = unscheduled.and_then(describe) {
+        return Ok(Some(reason));
+    }
+    Ok(container_statuses(status).find_map(|container| describe(&container["state"]["waiting"])))
+}
+
+/// The error for a pod that has ended before the worker could start in it.
+fn early_exit_error(status: &Value) -> MachineError {
+    // The pod has a reason of its own if the node has evicted or rejected it.
+    if let Some(why) = describe(status) {
+        return MachineError::Unreachable(format!("the pod was ended: {why}"));
+    }
+    let failures: Vec<_> = container_statuses(status)
+        .filter(|container| container["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0))
+        .filter_map(|container| describe_container(container, "terminated"))
+        .collect();
+    let needs = "an init container must succeed, and the job's image needs `sh`";
+    MachineError::Failed(format!("the pod ended at once ({needs}): {}", failures.join("; ")))
 }

@@ -1,14 +1,16 @@
-//! Telling a failed step what the sandbox refused. The kernel does not say, so this goes by the step's last words.
+//! Hints for a step that seems to have failed because of the sandbox. The kernel does not say what it refused, so this
+//! searches the end of the step's output for well-known errors.
 
 use super::Cover;
 
 /// How much of the end of a step's output is searched.
 const TAIL_BYTES: usize = 4096;
 
+/// The end of a step's output.
 #[derive(Default)]
-pub struct Tail(Vec<u8>);
+pub struct OutputTail(Vec<u8>);
 
-impl Tail {
+impl OutputTail {
     pub fn push(&mut self, bytes: &[u8]) {
         let bytes = &bytes[bytes.len().saturating_sub(TAIL_BYTES)..];
         if self.0.len() > 2 * TAIL_BYTES {
@@ -18,22 +20,24 @@ impl Tail {
     }
 }
 
-/// The limits of one job's sandbox.
-pub struct Advice {
+/// The limits of one job's sandbox, which decide the hints that apply.
+pub struct SandboxLimits {
     pub cover: Cover,
-    pub root: bool,
+    pub is_root: bool,
     pub offline: bool,
     pub socket_withheld: bool,
     /// The flag that would move the job into a container.
     pub container_flag: String,
 }
 
-impl Advice {
+impl SandboxLimits {
     /// Lines to add to the output of a step that failed, if the sandbox seems to be why.
-    pub fn after(&self, tail: &Tail) -> Option<String> {
-        let (said, flag) = (String::from_utf8_lossy(&tail.0).to_lowercase(), &self.container_flag);
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        let advice = if !self.root && says(&["no new privileges", "must be owned by uid 0", "effective uid is not 0"]) {
+    pub fn hint_for(&self, tail: &OutputTail) -> Option<String> {
+        let output = String::from_utf8_lossy(&tail.0).to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
+        let flag = &self.container_flag;
+        let hint = if !self.is_root && says(&["no new privileges", "must be owned by uid 0", "effective uid is not 0"])
+        {
             format!("sudo cannot work in an ordinary user's sandbox. It does in a container: add {flag}")
         } else if says(&["read-only file system"]) {
             let (place, upgrade) = match self.cover {
@@ -61,6 +65,6 @@ impl Advice {
             return None;
         };
         let line_break = if tail.0.ends_with(b"\n") { "" } else { "\n" };
-        Some(format!("{line_break}pipewright: {advice}\n"))
+        Some(format!("{line_break}pipewright: {hint}\n"))
     }
 }
