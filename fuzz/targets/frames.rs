@@ -10,7 +10,7 @@ mod frame;
 mod protocol;
 
 use frame::{Frame, MAX_DATA_BYTES};
-use protocol::{Entry, Facts, Reply, Request};
+use protocol::{Entry, MachineInfo, Reply, Request};
 
 /// What decodes as a `T` must survive being sent again.
 fn decode<T: serde::Serialize + serde::de::DeserializeOwned>(bytes: &[u8]) {
@@ -22,7 +22,7 @@ fn decode<T: serde::Serialize + serde::de::DeserializeOwned>(bytes: &[u8]) {
 
 fn decode_messages(bytes: &[u8]) {
     decode::<Request>(bytes);
-    decode::<Reply<Facts>>(bytes);
+    decode::<Reply<MachineInfo>>(bytes);
     decode::<Reply<Vec<Entry>>>(bytes);
 }
 

@@ -37,7 +37,7 @@ pub enum TaskError {
     #[error(transparent)]
     Pattern(#[from] PatternError),
     #[error(transparent)]
-    History(#[from] pipewright_store::StoreError),
+    History(#[from] pipewright_engine::StoreError),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -25,12 +25,12 @@ pub use job::{Finished, Job, Variable};
 use catalog::Action;
 use error::TaskError;
 use inputs::Inputs;
-use package::Part;
+use package::TaskPhase;
 use step::Step;
 
 /// One use of a task.
 #[derive(Clone, Copy)]
-pub struct Call<'a> {
+pub struct TaskCall<'a> {
     /// As the pipeline writes it: `CopyFiles@2`, `publisher.extension.Task@1.2.0`.
     pub uses: &'a str,
     /// Under the names that the pipeline uses, trimmed. For a run, macros are expanded.
@@ -59,7 +59,7 @@ pub struct PostJob {
 }
 
 /// What becomes of a call here. Agentless tasks count as native: the caller carries them out.
-pub fn support(call: &Call<'_>, settings: &Settings) -> Support {
+pub fn support(call: &TaskCall<'_>, settings: &Settings) -> Support {
     match (call.replacement, find(call.uses)) {
         (Some(Replacement::Record), _) => Support::Recorded,
         (Some(Replacement::Package(_)), _) => Support::Package,
@@ -71,7 +71,7 @@ pub fn support(call: &Call<'_>, settings: &Settings) -> Support {
 }
 
 /// Carries a call out, or what replaces it. A missing task fails, and says how to go on.
-pub fn run(call: &Call<'_>, job: &mut dyn Job) -> Ended {
+pub fn run(call: &TaskCall<'_>, job: &mut dyn Job) -> Ended {
     let task = find(call.uses);
     let mut step = Step::new(job, call.uses, Inputs::new(task.unwrap_or(&Task::UNKNOWN), call.inputs));
     let done = match (call.replacement, task) {
@@ -79,7 +79,7 @@ pub fn run(call: &Call<'_>, job: &mut dyn Job) -> Ended {
         (Some(Replacement::Record), _) => step.record("pipewright.toml says so"),
         (Some(Replacement::Script(script)), _) => tasks::scripts::replacement(&mut step, script),
         (Some(Replacement::PassThrough), _) => Err(TaskError::failed("`pass-through` is for Jenkins steps")),
-        (Some(Replacement::Package(package)), _) => package::run(&mut step, package, Part::Main),
+        (Some(Replacement::Package(package)), _) => package::run(&mut step, package, TaskPhase::Main),
         (None, Some(task)) => match ((task.recorded)(&step.inputs, step.settings()), task.action) {
             (Some(why), _) => step.record(&why),
             (None, Action::Run(run)) => run(&mut step),
@@ -96,7 +96,7 @@ pub fn run_post_job(post_job: &PostJob, job: &mut dyn Job) -> Ended {
     let task = find(&post_job.uses).unwrap_or(&Task::UNKNOWN);
     let mut step = Step::new(job, &post_job.uses, Inputs::new(task, &post_job.inputs));
     let done = match package::of_post_job(&post_job.state) {
-        Some(package) => package::run(&mut step, package, Part::PostJob),
+        Some(package) => package::run(&mut step, package, TaskPhase::PostJob),
         None => (task.post_job)(&mut step, &post_job.state),
     };
     step.end(done)
@@ -108,9 +108,9 @@ pub fn pre_job_package<'a>(uses: &str, replacement: Option<&'a Replacement>) -> 
     package::Manifest::find(package, uses).is_ok_and(|it| !it.prejobexecution.is_empty()).then_some(package)
 }
 
-pub fn run_pre_job(call: &Call<'_>, package: &Path, job: &mut dyn Job) -> Ended {
+pub fn run_pre_job(call: &TaskCall<'_>, package: &Path, job: &mut dyn Job) -> Ended {
     let mut step = Step::new(job, call.uses, Inputs::new(&Task::UNKNOWN, call.inputs));
-    let done = package::run(&mut step, package, Part::PreJob);
+    let done = package::run(&mut step, package, TaskPhase::PreJob);
     step.end(done)
 }
 

@@ -10,9 +10,9 @@ mod lints;
 mod macros;
 mod plan;
 mod predefined;
-mod rehearse;
 mod rules;
 mod run;
+mod test_run;
 mod variables;
 mod why;
 
@@ -40,7 +40,7 @@ struct Prepared<'a> {
 }
 
 impl Dialect for Azure {
-    fn stars(&self) -> &'static str {
+    fn mask_text(&self) -> &'static str {
         "***"
     }
 
@@ -93,8 +93,8 @@ impl Pipeline for Prepared<'_> {
         plan::plan(self, changed)
     }
 
-    fn rehearse(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::Rehearsal {
-        rehearse::rehearse(self, &*scenario)
+    fn test_run(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::TestRun {
+        test_run::test_run(self, &*scenario)
     }
 
     fn expanded(&self) -> Option<String> {

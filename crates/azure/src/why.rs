@@ -2,7 +2,7 @@
 
 use pipewright_azure_language::expression::{Context, Expression, Function, Status};
 use pipewright_azure_language::{Condition, Value};
-use pipewright_model::{Assignment, Part, Reasoning};
+use pipewright_model::{Assignment, Reasoning, Subexpression};
 
 use crate::variables::{Content, Source, Variable};
 
@@ -21,12 +21,18 @@ pub fn explain(condition: Option<&Condition>, context: &dyn Context, is_secret: 
 }
 
 /// Says whether the part's value follows from a secret. Only a truth value is then shown.
-fn add(part: &Expression, depth: usize, context: &dyn Context, is_secret: IsSecret<'_>, parts: &mut Vec<Part>) -> bool {
+fn add(
+    part: &Expression,
+    depth: usize,
+    context: &dyn Context,
+    is_secret: IsSecret<'_>,
+    parts: &mut Vec<Subexpression>,
+) -> bool {
     let at = parts.len();
     match part {
         Expression::Literal(_) if depth > 0 => return false,
         _ if at >= MAX_PARTS => return true,
-        _ => parts.push(Part { depth, text: written(part), value: String::new() }),
+        _ => parts.push(Subexpression { depth, text: written(part), value: String::new() }),
     }
     let inner = match part {
         Expression::Call(_, arguments) => &arguments[..],

@@ -10,7 +10,7 @@ use pipewright_worker::{Cancel, Exit, Process, Worker};
 
 use crate::slots::MAX_SLOTS;
 use crate::workspace::{Workspace, has_real_parent, snapshot_path};
-use crate::{MachineError, Progress, Site, host, locks};
+use crate::{MachineError, Progress, RunPaths, host, locks};
 
 /// The folder, inside the state folder, of the workspaces that pools keep from run to run.
 pub const POOL_WORKSPACES: &str = "workspaces";
@@ -47,7 +47,7 @@ impl LocalFolders {
     /// Makes the folders for the run's machine `number`. With `keep_as`, the job gets a workspace that its pool keeps.
     /// Runs that overlap get one each.
     pub fn create(
-        site: &Site,
+        site: &RunPaths,
         number: u32,
         keep_as: Option<PoolWorkspace<'_>>,
         progress: &mut dyn FnMut(Progress<'_>),
@@ -72,7 +72,7 @@ impl LocalFolders {
         Ok(Self { reused, ..Self::open(site, root, layer, pool_lock)? })
     }
 
-    fn open(site: &Site, root: PathBuf, layer: PathBuf, pool_lock: Option<File>) -> Result<Self, MachineError> {
+    fn open(site: &RunPaths, root: PathBuf, layer: PathBuf, pool_lock: Option<File>) -> Result<Self, MachineError> {
         let root = create_folder(root)?;
         let tools = create_folder(site.tools.clone())?;
         let program = site.program.clone();
@@ -81,7 +81,7 @@ impl LocalFolders {
 
     /// Takes over an earlier run's folders. If they have a snapshot, it replaces their contents.
     pub fn restore(
-        site: &Site,
+        site: &RunPaths,
         workspace: &Workspace,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {

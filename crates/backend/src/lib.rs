@@ -32,7 +32,7 @@ pub use workspace::Workspace;
 
 /// What the machines of one run have in common.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct RunPaths {
     /// The state folder. Of it, a job may see only its own folder, the tools and what is `shared`.
     pub home: PathBuf,
     /// The root of the user's working tree, which no job may change.
@@ -73,7 +73,7 @@ pub enum Progress<'a> {
 /// What every job of a run refers to.
 struct RunContext {
     settings: Settings,
-    site: Site,
+    site: RunPaths,
     host_workers: host::WorkerPool,
     cleanup: cleanup::BackgroundCleanup,
 }

@@ -15,7 +15,7 @@ use crate::machine::JobLocation;
 use crate::remote::{self, RemoteWorkspace};
 use crate::sandbox::{self, SandboxLimits, Sandboxes};
 use crate::slots::{MAX_SLOTS, PoolSlots, Slots};
-use crate::{JobRequest, Machine, MachineError, Progress, RunContext, Site};
+use crate::{JobRequest, Machine, MachineError, Progress, RunContext, RunPaths};
 
 pub struct Machines {
     context: Arc<RunContext>,
@@ -60,7 +60,7 @@ impl<'a> NamedPool<'a> {
 
 impl Machines {
     /// This also removes the containers that killed runs have left.
-    pub fn new(settings: &Settings, site: Site) -> Self {
+    pub fn new(settings: &Settings, site: RunPaths) -> Self {
         Self {
             slots: Slots::new(settings.machines.parallel(), &site.home),
             sweep_errors: containers::sweep(&site).into(),

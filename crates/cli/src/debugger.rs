@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pipewright_config::Selection;
-use pipewright_engine::{Debugger, Halt, Process, Shell, Verdict};
+use pipewright_engine::{DebugChoice, Debugger, Halt, Process, Shell};
 use pipewright_source::printable;
 
 use crate::output::style::{BOLD, CYAN, paint};
@@ -37,11 +37,11 @@ impl Debugger for Prompt {
         self.breaks.iter().any(|pattern| Selection::fits(pattern, names))
     }
 
-    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> Verdict {
+    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> DebugChoice {
         feed::catch_up();
         let mut turn = terminal::Turn::take();
         if self.aborted.load(Relaxed) || halt.cancel.is_canceled() {
-            return if halt.failure.is_some() { Verdict::Abort } else { Verdict::Run };
+            return if halt.failure.is_some() { DebugChoice::Abort } else { DebugChoice::Run };
         }
         let (when, run) = match halt.failure {
             Some(failure) => (format!("which failed: {failure}"), "[r]etry"),
@@ -57,11 +57,11 @@ impl Debugger for Prompt {
                         terminal::say(&format!("the shell failed: {}", printable(&error.to_string())));
                     }
                 }
-                Some("r" | "retry" | "run") => return Verdict::Run,
-                Some("s" | "skip") => return Verdict::Skip,
+                Some("r" | "retry" | "run") => return DebugChoice::Run,
+                Some("s" | "skip") => return DebugChoice::Skip,
                 Some("a" | "abort") | None => {
                     self.aborted.store(true, Relaxed);
-                    return Verdict::Abort;
+                    return DebugChoice::Abort;
                 }
                 Some(_) => {}
             }

@@ -36,7 +36,7 @@ impl Failure {
     }
 
     /// Something is wrong with this machine, not with what was asked.
-    pub fn trouble(message: impl Display) -> Self {
+    pub fn system(message: impl Display) -> Self {
         Self { status: Status::Failed, diagnostic: Some(Diagnostic::error(message.to_string())) }
     }
 
@@ -60,12 +60,12 @@ impl From<Diagnostic> for Failure {
 
 impl From<GitError> for Failure {
     fn from(error: GitError) -> Self {
-        if let GitError::Io(_) = error { Self::trouble(error) } else { Self::invalid(error) }
+        if let GitError::Io(_) = error { Self::system(error) } else { Self::invalid(error) }
     }
 }
 
 impl From<pipewright_store::StoreError> for Failure {
     fn from(error: pipewright_store::StoreError) -> Self {
-        Self::trouble(error)
+        Self::system(error)
     }
 }

@@ -34,13 +34,13 @@ fn main() -> ExitCode {
     // Every job starts a worker, which has no use for the rest of the command line's machinery.
     let done = match std::env::args_os().nth(1) {
         Some(first) if first == pipewright_worker::SUBCOMMAND => {
-            pipewright_worker::serve().map(|never| match never {}).map_err(failure::Failure::trouble)
+            pipewright_worker::serve().map(|never| match never {}).map_err(failure::Failure::system)
         }
         Some(first) if first == pipewright_server::runner::SUBCOMMAND => commands::serve::execute_run(),
         _ => parse().command.execute(),
     };
     let status = done.unwrap_or_else(failure::Failure::report);
-    output::terminal::lost_output().map_or(status, |cause| failure::Failure::trouble(cause).report()).into()
+    output::terminal::lost_output().map_or(status, |cause| failure::Failure::system(cause).report()).into()
 }
 
 /// The examples are put together only when help may be shown, which spares every other start the work.

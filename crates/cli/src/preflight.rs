@@ -64,5 +64,5 @@ fn ask_about_the_host(plan: &Plan, project: &Project) -> Result<(), Failure> {
     let noted = consent.parent().map_or(Ok(()), fs::create_dir_all);
     noted
         .and_then(|()| fs::write(&consent, project.root().as_os_str().as_encoded_bytes()))
-        .map_err(|error| Failure::trouble(format!("cannot note the answer in {}: {error}", consent.display())))
+        .map_err(|error| Failure::system(format!("cannot note the answer in {}: {error}", consent.display())))
 }

@@ -27,7 +27,7 @@ pub struct Project {
 
 pub fn state_folder() -> Result<PathBuf, Failure> {
     let folder = pipewright_config::state_folder()
-        .ok_or_else(|| Failure::trouble("there is no home folder; set PIPEWRIGHT_HOME"))?;
+        .ok_or_else(|| Failure::system("there is no home folder; set PIPEWRIGHT_HOME"))?;
     Ok(folder.canonicalize().unwrap_or(folder))
 }
 
@@ -38,8 +38,8 @@ pub fn load_settings(tree: &WorkTree) -> Result<Settings, Failure> {
 
 /// The working tree that `path` lies in, or else the current folder's, and the path from its root.
 pub fn locate(path: Option<&Path>) -> Result<(WorkTree, Option<String>), Failure> {
-    let here = std::env::current_dir()
-        .map_err(|error| Failure::trouble(format!("cannot tell the current folder: {error}")))?;
+    let here =
+        std::env::current_dir().map_err(|error| Failure::system(format!("cannot tell the current folder: {error}")))?;
     let Some(given) = path else { return Ok((WorkTree::around(&here).unwrap_or_else(|| WorkTree::at(&here)), None)) };
     // The file itself may exist only in the commit that was asked for.
     let path = here.join(given);

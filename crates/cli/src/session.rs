@@ -54,7 +54,7 @@ impl Session<'_> {
             let help = "run without it, and open the failure afterwards with `pipewright shell`";
             return Err(Diagnostic::error("--debug and --break need a terminal").help(help).into());
         }
-        project.revision = project.sources.revision_of_run().map_err(Failure::trouble)?;
+        project.revision = project.sources.revision_of_run().map_err(Failure::system)?;
         let (pipeline, warned) = project.prepare(file)?;
         let plan = pipeline.plan(None);
         for pattern in options.breaks.iter().filter(|it| !plan.partial && !has_place(&plan, it)) {
@@ -76,8 +76,8 @@ impl Session<'_> {
             file,
             revision: &project.revision,
             asker: terminal::is_attended().then(|| Arc::new(terminal::User) as Arc<dyn Asker>),
-            program: std::env::current_exe().map_err(Failure::trouble)?,
-            stars: project.dialect(file)?.stars(),
+            program: std::env::current_exe().map_err(Failure::system)?,
+            mask_text: project.dialect(file)?.mask_text(),
             cancel: cancel.clone(),
         })?;
         if is_debugged {
@@ -92,7 +92,7 @@ impl Session<'_> {
         let resumed = earlier.map_or(Ok(()), |earlier| run.resume(earlier));
         invocation.remember(&run);
         let kept = run.finish(if resumed.is_ok() { pipeline.run(&run) } else { RunResult::Failed });
-        let tree = reader.join().map_err(|_| Failure::trouble("showing the run failed"))?;
+        let tree = reader.join().map_err(|_| Failure::system("showing the run failed"))?;
 
         let summary = summary::of(&tree, &run.folder());
         if options.json {
@@ -103,11 +103,11 @@ impl Session<'_> {
         if let Err(error) = run.tidy() {
             terminal::say(&format!("note: not everything could be cleared away: {error}"));
         }
-        resumed.map_err(Failure::trouble)?;
-        kept.map_err(Failure::trouble)?;
+        resumed.map_err(Failure::system)?;
+        kept.map_err(Failure::system)?;
         if let Some(folder) = &project.settings.artifacts {
             let copied = run.artifacts().export(folder);
-            copied.map_err(|error| Failure::trouble(format!("cannot copy the artifacts: {error}")))?;
+            copied.map_err(|error| Failure::system(format!("cannot copy the artifacts: {error}")))?;
         }
         Ok(status_of(&tree, project.settings.strict, warned))
     }

@@ -7,7 +7,7 @@ use crate::failure::Failure;
 /// A token that Ctrl-C, SIGTERM and SIGHUP cancel.
 pub fn interrupts() -> Result<Cancel, Failure> {
     let cancel = Cancel::default();
-    cancel_on_signal(cancel.clone()).map_err(Failure::trouble)?;
+    cancel_on_signal(cancel.clone()).map_err(Failure::system)?;
     Ok(cancel)
 }
 
@@ -33,7 +33,7 @@ fn cancel_on_signal(cancel: Cancel) -> std::io::Result<()> {
             count += 1;
             match count {
                 1 => cancel.cancel(),
-                2 => cancel.hurry(),
+                2 => cancel.force_cancel(),
                 _ => std::process::exit(crate::failure::Status::Failed as i32),
             }
         }

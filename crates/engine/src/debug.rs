@@ -3,13 +3,13 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Purpose, Site, Target, Workspace};
+use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Purpose, RunPaths, Target, Workspace};
 use pipewright_config::Settings;
 use pipewright_model::{ContainerSpec, Needs, NoteKind};
 use pipewright_worker::{Cancel, EntryKind, Exit, Process, ScriptFile, WorkerError};
 use serde::{Deserialize, Serialize};
 
-use crate::{Lease, Node, Recalled, Recollection, Run};
+use crate::{JournalReader, Lease, Node, Recalled, Run};
 
 const SPOTS: &str = "spot:";
 
@@ -34,7 +34,7 @@ pub struct Halt<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum DebugChoice {
     /// For the first time, or again.
     Run,
     Skip,
@@ -49,7 +49,7 @@ pub trait Debugger: Send + Sync {
     /// Whether to stop before the step that goes by these names, too.
     fn breaks_at(&self, names: &[&str]) -> bool;
 
-    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> Verdict;
+    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> DebugChoice;
 }
 
 impl Run {
@@ -65,19 +65,19 @@ impl Run {
 
 impl Lease {
     /// Waits for the debugger, if there is one. Sources that were edited meanwhile come in before the step runs.
-    pub fn halt(&self, step: &Node, failure: Option<&str>, scene: &Scene, cancel: &Cancel) -> Option<Verdict> {
+    pub fn halt(&self, step: &Node, failure: Option<&str>, scene: &Scene, cancel: &Cancel) -> Option<DebugChoice> {
         let (run, failure) = (step.run(), failure.map(|failure| step.run().fit(failure)));
         let (job, process) = (step.job_key(), &scene.process);
         let halt = Halt { job, step: step.name(), failure: failure.as_deref(), process, cancel };
         let debugger = run.debugger().filter(|_| !self.is_lost())?;
         let verdict = debugger.attend(&halt, &|screen| open_shell(self, scene.clone(), cancel, screen));
         match verdict {
-            Verdict::Run => {
+            DebugChoice::Run => {
                 if let Err(error) = self.update_sources(true, step, cancel) {
                     step.note(NoteKind::Warning, &format!("edited sources were not brought in: {error}"));
                 }
             }
-            Verdict::Abort if failure.is_none() => run.cancel().cancel(),
+            DebugChoice::Abort if failure.is_none() => run.cancel().cancel(),
             _ => {}
         }
         Some(verdict)
@@ -103,7 +103,7 @@ pub struct Spot {
     container: Option<ContainerSpec>,
 }
 
-impl Recollection {
+impl JournalReader {
     /// The failures whose workspaces are still there.
     pub fn spots(&self, settings: &Settings) -> Vec<Recalled<Spot>> {
         let topics = self.topics().filter(|topic| topic.starts_with(SPOTS));
@@ -117,7 +117,7 @@ impl Spot {
     pub fn open_shell(
         self,
         settings: &Settings,
-        site: Site,
+        site: RunPaths,
         cancel: &Cancel,
         screen: &mut dyn Write,
         progress: &mut dyn FnMut(Progress<'_>),

@@ -11,7 +11,7 @@ use crate::Run;
 /// Only [`Pipeline::run`] may start a process or read anything but through the request's loader.
 pub trait Dialect: Sync {
     /// What stands in a secret's place in logs.
-    fn stars(&self) -> &'static str;
+    fn mask_text(&self) -> &'static str;
 
     /// Every mistake in the file, which may be a pipeline, a lone template or a library's source.
     fn check(&self, request: Request<'_>) -> Diagnostics;
@@ -39,7 +39,7 @@ pub trait Pipeline {
     fn plan(&self, changed: Option<&[String]>) -> Plan;
 
     /// Goes through the pipeline with made-up results, for a test.
-    fn rehearse(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::Rehearsal;
+    fn test_run(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::TestRun;
 
     /// The pipeline with every template expanded, for a language that has templates.
     fn expanded(&self) -> Option<String>;

@@ -7,7 +7,7 @@ use pipewright_model::{Explanation, NodeId, NodeInfo, NoteKind, RunId, RunInfo, 
 use pipewright_store::{RunRow, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{JournalError, Recollection};
+use crate::journal::{JournalError, JournalReader};
 use crate::{ArtifactError, Artifacts, Node, Run};
 
 const ORIGIN: &str = "origin";
@@ -51,7 +51,7 @@ pub struct Restart {
 
 pub struct Earlier {
     pub tree: RunTree,
-    pub journal: Recollection,
+    pub journal: JournalReader,
     pub restart: Option<Restart>,
     origin: Origin,
     /// There are none if only its results are taken.
@@ -61,7 +61,7 @@ pub struct Earlier {
 impl Earlier {
     fn read(store: &Store, row: RunRow) -> Result<Self, EarlierError> {
         let id = row.info.id;
-        let journal = Recollection::read(&store.home().run(id).journal());
+        let journal = JournalReader::read(&store.home().run(id).journal());
         let journal = journal.map_err(|error| EarlierError::Journal(id, error))?;
         let origin = journal.last(ORIGIN).map_err(|error| EarlierError::Journal(id, error))?;
         let origin = origin.unwrap_or_else(|| Origin { build: row.info.clone(), attempts: Vec::new() });
@@ -104,7 +104,7 @@ impl Earlier {
 pub struct NodeRef(RunId, NodeId);
 
 /// What a run wrote down about one of its nodes.
-pub fn explanations(journal: &Recollection, node: NodeId) -> Vec<Explanation> {
+pub fn explanations(journal: &JournalReader, node: NodeId) -> Vec<Explanation> {
     journal.recall(&format!("{EXPLANATIONS}{node}"), &Default::default()).into_iter().map(|it| it.value).collect()
 }
 
@@ -182,7 +182,7 @@ impl Node {
     }
 
     /// Takes over the log, notes, reports and explanations of a node of the earlier run. It must print nothing itself.
-    pub fn take_over(&self, done: NodeRef) {
+    pub fn copy_results_of(&self, done: NodeRef) {
         let run = self.run();
         let (Some(earlier), Some(node)) = (run.earlier(), run.earlier_node(done)) else { return };
         // A node that printed nothing has no log.

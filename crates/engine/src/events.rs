@@ -85,10 +85,10 @@ fn join_output(pending: &mut [Event], event: &Event) -> bool {
 }
 
 impl Subscription {
-    /// All that is pending, after waiting up to `patience` for there to be something.
-    pub fn take(&self, patience: Duration) -> Vec<Event> {
+    /// All that is pending, after waiting up to `timeout` for there to be something.
+    pub fn take(&self, timeout: Duration) -> Vec<Event> {
         let mut pending = self.0.pending.lock();
-        self.0.arrived.wait_while_for(&mut pending, |pending| pending.is_empty(), patience);
+        self.0.arrived.wait_while_for(&mut pending, |pending| pending.is_empty(), timeout);
         std::mem::take(&mut pending)
     }
 

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use pipewright_backend::{Machines, Site};
+use pipewright_backend::{Machines, RunPaths};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
 use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
@@ -44,7 +44,7 @@ pub struct RunSetup<'a> {
     /// The `pipewright` binary.
     pub program: PathBuf,
     /// What the dialect writes in a secret's place.
-    pub stars: &'static str,
+    pub mask_text: &'static str,
     pub cancel: Cancel,
 }
 
@@ -78,15 +78,22 @@ pub(crate) struct Shared {
 
 impl Run {
     pub fn start(mut setup: RunSetup<'_>) -> Result<Self, StoreError> {
-        let masker = crate::masker_for(setup.settings, setup.stars);
+        let masker = crate::masker_for(setup.settings, setup.mask_text);
         let project = setup.sources.project().root().to_owned();
         let pipeline = PipelineKey { project: &project.to_string_lossy(), file: setup.file };
         let (info, claim) = setup.store.begin_run(pipeline, setup.revision)?;
         let home = setup.store.home().clone();
         let (shared, program) = (setup.sources.shared_folders(), setup.program);
         let tools = setup.settings.tool_cache(home.path());
-        let site =
-            Site { home: home.path().into(), tools, project, file: setup.file.into(), shared, run: info.id, program };
+        let site = RunPaths {
+            home: home.path().into(),
+            tools,
+            project,
+            file: setup.file.into(),
+            shared,
+            run: info.id,
+            program,
+        };
         let run = Self(Arc::new(Shared {
             journal: Journal::new(home.run(info.id).journal(), setup.settings),
             earlier: OnceLock::new(),
@@ -189,7 +196,7 @@ impl Run {
         self.0.asker.as_ref()?.ask(&self.fit(question), cancel)
     }
 
-    pub fn home(&self) -> &Home {
+    pub(crate) fn home(&self) -> &Home {
         &self.0.home
     }
 
@@ -197,8 +204,8 @@ impl Run {
         self.home().run(self.info().id)
     }
 
-    /// The history, for looking up earlier runs. Hold it briefly.
-    pub fn store(&self) -> MutexGuard<'_, Store> {
+    /// Hold it briefly, since the thread that writes the history needs it too.
+    pub(crate) fn store(&self) -> MutexGuard<'_, Store> {
         self.0.store.lock()
     }
 

@@ -26,7 +26,7 @@ pub enum UpkeepError {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum Removal {
     Workspaces,
     Everything,
 }
@@ -38,10 +38,10 @@ pub fn size_of(folder: &Path) -> u64 {
 }
 
 /// Says whether the run was free to be removed.
-pub fn remove(store: &mut Store, run: RunId, part: Part) -> Result<bool, UpkeepError> {
+pub fn remove(store: &mut Store, run: RunId, part: Removal) -> Result<bool, UpkeepError> {
     let home = store.home().clone();
     remove_workspaces_and(&home, run, || {
-        if part == Part::Everything {
+        if part == Removal::Everything {
             // The row goes last, so that a removal that is cut short is taken up again.
             tree::remove(home.run(run).path())?;
             store.forget(run)?;
@@ -50,7 +50,7 @@ pub fn remove(store: &mut Store, run: RunId, part: Part) -> Result<bool, UpkeepE
     })
 }
 
-/// As [`remove`] with [`Part::Workspaces`]. It needs no database, which may not open on a full disk.
+/// As [`remove`] with [`Removal::Workspaces`]. It needs no database, which may not open on a full disk.
 pub fn remove_workspaces(home: &Home, run: RunId) -> Result<bool, UpkeepError> {
     remove_workspaces_and(home, run, || Ok(()))
 }
@@ -82,19 +82,19 @@ pub(crate) fn limit_runs(store: &mut Store, latest: &RunInfo, settings: &Setting
     let shared_mib = settings.site_history.max_mib.max(own_mib);
     let mut runs = store.runs_beyond(latest.into(), settings.history.keep_runs.get())?;
     runs.extend(store.runs_over(Some(&latest.project), u64::from(own_mib) << 20)?);
-    remove_each(store, runs, Part::Everything)?;
+    remove_each(store, runs, Removal::Everything)?;
     // This is measured only now, so that what the project has just given up costs no other project a run.
     let runs = store.runs_over(None, u64::from(shared_mib) << 20)?;
-    remove_each(store, runs, Part::Everything)
+    remove_each(store, runs, Removal::Everything)
 }
 
 pub(crate) fn limit_workspaces(store: &mut Store, latest: &RunInfo, settings: &Settings) -> Result<(), UpkeepError> {
     let runs = surplus_workspaces(store, latest, settings)?;
-    remove_each(store, runs, Part::Workspaces)
+    remove_each(store, runs, Removal::Workspaces)
 }
 
 /// One run that cannot be removed stops no other.
-fn remove_each(store: &mut Store, runs: Vec<RunId>, part: Part) -> Result<(), UpkeepError> {
+fn remove_each(store: &mut Store, runs: Vec<RunId>, part: Removal) -> Result<(), UpkeepError> {
     runs.into_iter().map(|run| remove(store, run, part).map(drop)).fold(Ok(()), Result::and)
 }
 

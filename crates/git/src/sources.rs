@@ -38,7 +38,7 @@ enum Origin {
 }
 
 /// Where files are read.
-enum Place {
+enum SourceLocation {
     Folder(PathBuf),
     Commit(Arc<Snapshot>),
 }
@@ -197,11 +197,11 @@ impl Sources {
         }
     }
 
-    fn place(&self, repository: Option<&Repository>) -> Result<Place, LoadError> {
+    fn place(&self, repository: Option<&Repository>) -> Result<SourceLocation, LoadError> {
         Ok(match self.origin(repository)? {
-            Origin::Project if self.settings.commit.is_none() => Place::Folder(self.project.root().into()),
-            Origin::Folder(folder) => Place::Folder(folder),
-            _ => Place::Commit(self.snapshot(repository)?),
+            Origin::Project if self.settings.commit.is_none() => SourceLocation::Folder(self.project.root().into()),
+            Origin::Folder(folder) => SourceLocation::Folder(folder),
+            _ => SourceLocation::Commit(self.snapshot(repository)?),
         })
     }
 }
@@ -216,8 +216,8 @@ impl Loader for Sources {
         let inside = normalize_path(path).ok_or_else(|| LoadError::Outside { path: path.into() })?;
         let name = repository.map_or_else(|| inside.clone(), |repository| format!("{inside}@{}", repository.alias));
         let text = match self.place(repository)? {
-            Place::Folder(root) => read_from_folder(&root, &inside, &name),
-            Place::Commit(snapshot) => read_from_commit(&snapshot, &inside, &name),
+            SourceLocation::Folder(root) => read_from_folder(&root, &inside, &name),
+            SourceLocation::Commit(snapshot) => read_from_commit(&snapshot, &inside, &name),
         }?;
         Ok(SourceFile::new(name, text))
     }
@@ -225,8 +225,8 @@ impl Loader for Sources {
     fn list(&self, repository: Option<&Repository>, folder: &str) -> Result<Vec<String>, LoadError> {
         let folder = normalize_path(folder).ok_or_else(|| LoadError::Outside { path: folder.into() })?;
         let mut files = match self.place(repository)? {
-            Place::Folder(root) => files_below(&root, &folder),
-            Place::Commit(snapshot) => {
+            SourceLocation::Folder(root) => files_below(&root, &folder),
+            SourceLocation::Commit(snapshot) => {
                 let git = Git::bare(&snapshot.repository).env("GIT_LITERAL_PATHSPECS", "1");
                 let folder = if folder.is_empty() { ".".into() } else { folder + "/" };
                 let listing = git.bytes(&["ls-tree", "-rz", "--name-only", &snapshot.revision.commit, "--", &folder]);

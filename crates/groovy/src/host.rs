@@ -20,12 +20,12 @@ pub struct Limits {
     /// The script is halted when [`Host::memory_in_use`] exceeds this.
     pub memory_bytes: usize,
     /// Whether this is a dry run, in which a string that contains [`crate::UNKNOWN`] is an unknown value.
-    pub rehearsal: bool,
+    pub dry_run: bool,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 2000, turns: 1_000_000_000, time: None, memory_bytes: 2 << 30, rehearsal: false }
+        Self { depth: 2000, turns: 1_000_000_000, time: None, memory_bytes: 2 << 30, dry_run: false }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::scope::Scope;
 use crate::{faults, labels};
 
 pub struct Agent {
-    /// None in a rehearsal.
+    /// None in a dry run.
     pub lease: Option<Lease>,
     pub label: Option<String>,
     pub placement: Placement,
@@ -34,13 +34,13 @@ impl Agent {
 }
 
 #[derive(Default)]
-pub struct Stable {
+pub struct IdleAgents {
     idle: Mutex<Vec<Agent>>,
     /// How many branches are asking the engine for a machine. They may need the slot of an idle one.
     asking: AtomicUsize,
 }
 
-impl Stable {
+impl IdleAgents {
     pub fn release_all(&self) {
         let idle = std::mem::take(&mut *self.idle.lock());
         idle.into_iter().for_each(Agent::release);
@@ -112,8 +112,8 @@ impl Scope {
             needs.demands.clear();
             needs.pools.push("kubernetes".into());
         }
-        let (stable, placement, label) =
-            (&self.build.stable, self.build.settings.machines.place(&needs), label.map(String::from));
+        let (idle_agents, placement, label) =
+            (&self.build.idle_agents, self.build.settings.machines.place(&needs), label.map(String::from));
         let is_pod = pod.is_some();
         let Some(node) = &self.job.node else {
             return Ok(Agent { lease: None, label, placement, is_pod, failed: false.into() });
@@ -123,7 +123,7 @@ impl Scope {
         }
         let earlier = self.earlier_workspace(vm)?;
         let has_failed_before = earlier.as_ref().is_some_and(Workspace::still_exists);
-        if let Some(agent) = (!is_pod).then(|| stable.take(&placement, earlier.as_ref())).flatten() {
+        if let Some(agent) = (!is_pod).then(|| idle_agents.take(&placement, earlier.as_ref())).flatten() {
             agent.lease.iter().for_each(|lease| node.note(NoteKind::Machine, &lease.backend().to_string()));
             return Ok(Agent { label, ..agent });
         }
@@ -131,15 +131,15 @@ impl Scope {
             return Err(results::unavailable(reason));
         }
         let cancel = self.interrupts.token()?;
-        stable.asking.fetch_add(1, Relaxed);
+        idle_agents.asking.fetch_add(1, Relaxed);
         let lease = vm.waiting(|| {
-            stable.release_all();
+            idle_agents.release_all();
             match &earlier {
                 Some(workspace) => node.lease_again(&needs, self.agent.is_some(), workspace, &cancel),
                 None => node.lease(&needs, self.agent.is_some(), &cancel),
             }
         });
-        stable.asking.fetch_sub(1, Relaxed);
+        idle_agents.asking.fetch_sub(1, Relaxed);
         Ok(Agent {
             lease: Some(lease.map_err(|error| self.machine_error(error))?),
             label,
@@ -166,7 +166,7 @@ impl Scope {
         let scope =
             Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) }
                 .in_workspace(format!("{}/workspace", agent.root()));
-        if self.is_rehearsal() {
+        if self.is_dry_run() {
             let mut outline = self.build.outline.lock();
             if outline.job(self.job.index).steps.is_empty() {
                 outline.job(self.job.index).placement = Placement::Agentless;
@@ -182,7 +182,7 @@ impl Scope {
         Arc::into_inner(agent)
             .filter(|agent| agent.lease.is_some())
             .into_iter()
-            .for_each(|agent| self.build.stable.give_back(vm, agent));
+            .for_each(|agent| self.build.idle_agents.give_back(vm, agent));
         result
     }
 

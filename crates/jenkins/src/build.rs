@@ -12,7 +12,7 @@ use pipewright_groovy::{Class, Limits, Value, Vm};
 use pipewright_model::{NoteKind, Outcome, Revision, Scenario, now_millis};
 use pipewright_source::{Loader, Span};
 
-use crate::agents::Stable;
+use crate::agents::IdleAgents;
 use crate::compile::Compiled;
 use crate::libraries::Library;
 use crate::outline::Outline;
@@ -21,28 +21,28 @@ use crate::scope::Scope;
 use crate::selection::Choice;
 use crate::{Jenkinsfile, unknown_steps};
 
-/// Every run is planned first, so a rehearsal gives up on a long computation early.
-const REHEARSED_TURNS: u64 = 100_000;
+/// Every run is planned first, so a dry run gives up on a long computation early.
+const DRY_RUN_TURNS: u64 = 100_000;
 
-/// How long a rehearsal may take. A real pipeline's takes a few milliseconds.
-pub const REHEARSAL_TIME: Duration = Duration::from_secs(5);
+/// How long a dry run may take. A real pipeline's takes a few milliseconds.
+pub const DRY_RUN_TIME: Duration = Duration::from_secs(5);
 
 pub struct Build {
-    /// None in a rehearsal.
+    /// None in a dry run.
     pub run: Option<Run>,
-    /// Set if the rehearsal is a pipeline test's.
+    /// Set if the dry run is a pipeline test's.
     pub scenario: OnceLock<Arc<dyn Scenario>>,
-    /// A rehearsal has no run, and so no masker but this.
-    rehearsal_masker: OnceLock<Masker>,
+    /// A dry run has no run, and so no masker but this.
+    dry_run_masker: OnceLock<Masker>,
     pub settings: Settings,
     pub revision: Revision,
     pub loader: Arc<dyn Loader>,
     pub choice: Choice,
     pub started: i64,
     pub libraries: Mutex<Vec<Arc<Library>>>,
-    /// The calls in the Jenkinsfile that nothing answers. Only a rehearsal needs them.
+    /// The calls in the Jenkinsfile that nothing answers. Only a dry run needs them.
     pub unknown_steps: Vec<(String, Span)>,
-    pub stable: Stable,
+    pub idle_agents: IdleAgents,
     pub replay: crate::replay::Replay,
     pub outline: Mutex<Outline>,
     pub state: Mutex<State>,
@@ -88,25 +88,25 @@ impl Build {
             },
             run,
             scenario: OnceLock::new(),
-            rehearsal_masker: OnceLock::new(),
+            dry_run_masker: OnceLock::new(),
             settings: request.settings.clone(),
             revision: request.revision.clone(),
             loader,
             choice: jenkinsfile.choice.clone(),
             libraries: Mutex::new(jenkinsfile.libraries.clone()),
-            stable: Stable::default(),
+            idle_agents: IdleAgents::default(),
             outline: Mutex::default(),
             state: Mutex::new(State { params, symbols: jenkinsfile.compiled.symbols.clone(), ..State::default() }),
         })
     }
 
-    /// `time_limit` is for a rehearsal.
+    /// `time_limit` is for a dry run.
     pub fn execute(self: &Arc<Self>, compiled: &Compiled, time_limit: Option<Duration>) -> Outcome {
         let cancel = self.run.as_ref().map_or_else(Cancel::default, |run| run.cancel().clone());
         let scope = Arc::new(Scope::root(self, &compiled.module.file, cancel));
         let limits = match self.run {
             Some(_) => Limits::default(),
-            None => Limits { rehearsal: true, turns: REHEARSED_TURNS, time: time_limit, ..Limits::default() },
+            None => Limits { dry_run: true, turns: DRY_RUN_TURNS, time: time_limit, ..Limits::default() },
         };
         let result = Vm::start(scope.clone(), limits, |vm| {
             let class = vm.load(compiled.module.clone(), "WorkflowScript")?;
@@ -114,7 +114,7 @@ impl Build {
             vm.run_script(&script).map(drop)
         });
         let result = scope.end_strand(result);
-        self.stable.release_at_the_end(result.is_err() || self.status() >= Status::Failure);
+        self.idle_agents.release_at_the_end(result.is_err() || self.status() >= Status::Failure);
         if let Err(thrown) = &result {
             self.worsen(Status::after(thrown));
             self.state.lock().incomplete |= results::is_unavailable(thrown);
@@ -135,7 +135,7 @@ impl Build {
     pub fn masker(&self) -> &Masker {
         match &self.run {
             Some(run) => run.masker(),
-            None => self.rehearsal_masker.get_or_init(|| masker_for(&self.settings, "***")),
+            None => self.dry_run_masker.get_or_init(|| masker_for(&self.settings, "***")),
         }
     }
 

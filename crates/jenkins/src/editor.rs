@@ -6,7 +6,7 @@ use std::time::Duration;
 use pipewright_config::Request;
 use pipewright_engine::{Completion, Cursor, Editor};
 use pipewright_groovy::UNKNOWN;
-use pipewright_model::{Pretence, Scenario, Support};
+use pipewright_model::{Scenario, StepMock, Support};
 use pipewright_source::{Diagnostics, SourceFile, Span};
 
 use crate::libraries::{self, Library};
@@ -14,7 +14,7 @@ use crate::recognition::library_roots;
 use crate::written::{Named, Written};
 use crate::{Jenkins, compile, environment, steps};
 
-/// How long the rehearsal behind a hover may take. The editor gets no other answer meanwhile.
+/// How long the dry run behind a hover may take. The editor gets no other answer meanwhile.
 const HOVER_TIME: Duration = Duration::from_secs(1);
 
 const DIRECTIVES: &str =
@@ -179,7 +179,7 @@ impl Scenario for Uneventful {
         None
     }
 
-    fn pretence(&self, _: &[&str], _: &[&str]) -> Option<&Pretence> {
+    fn mock(&self, _: &[&str], _: &[&str]) -> Option<&StepMock> {
         None
     }
 }

@@ -11,7 +11,7 @@ pub enum Effect<'a> {
     Time,
     Random,
     Step {
-        /// What a rehearsal sees.
+        /// What a dry run sees.
         stand_in: Value,
         perform: &'a mut dyn FnMut() -> Result,
     },
@@ -19,7 +19,7 @@ pub enum Effect<'a> {
 
 impl Scope {
     pub fn observe(&self, effect: Effect) -> Result {
-        match (effect, self.is_rehearsal()) {
+        match (effect, self.is_dry_run()) {
             (Effect::Time, false) => Ok(self.journalled("time", now_millis).into()),
             (Effect::Time, true) => Ok(self.build.started.into()),
             (Effect::Random, false) => Ok(self.next_random().into()),

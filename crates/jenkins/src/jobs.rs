@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use parking_lot::Mutex;
 use pipewright_engine::Node;
 use pipewright_groovy::{Result, Thrown, Value, Vm};
-use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome, Verdict};
+use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome, Prediction};
 use pipewright_source::{SourceFile, Span};
 
 use crate::build::Build;
@@ -21,9 +21,9 @@ pub const NOT_CHOSEN: &str = "it was not chosen";
 pub struct Job {
     pub key: String,
     pub name: String,
-    /// None in a rehearsal.
+    /// None in a dry run.
     pub node: Option<Node>,
-    /// Its place in a rehearsal's outline.
+    /// Its place in a dry run's outline.
     pub index: usize,
     parent: Option<Arc<Job>>,
     /// Whether it or a job around it was picked by name.
@@ -106,9 +106,9 @@ impl Job {
         match &self.node {
             Some(node) => node.finish(outcome, Some(reason)),
             None if outcome == Outcome::Omitted => {
-                build.outline.lock().job(self.index).verdict = Verdict::Omit(reason.into())
+                build.outline.lock().job(self.index).verdict = Prediction::Omit(reason.into())
             }
-            None => build.outline.lock().job(self.index).verdict = Verdict::Skip(reason.into()),
+            None => build.outline.lock().job(self.index).verdict = Prediction::Skip(reason.into()),
         }
     }
 }
@@ -128,8 +128,7 @@ impl Scope {
         }
         let info = NodeInfo { location: at.as_ref().map(Span::location), ..NodeInfo::new(NodeKind::Job, &key, name) };
         let node = parent.node.as_ref().map(|parent| parent.begin(info.after(after.clone())));
-        let index =
-            if self.is_rehearsal() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
+        let index = if self.is_dry_run() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
         let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.select, &key, name);
         let job =
             Job { key, name: name.into(), node, index, parent: Some(parent.clone()), is_picked, ..Job::default() };

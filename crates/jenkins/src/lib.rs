@@ -1,4 +1,4 @@
-//! The Jenkins dialect. A Jenkinsfile is a program: a run interprets it, and a plan is a rehearsal of the same
+//! The Jenkins dialect. A Jenkinsfile is a program: a run interprets it, and a plan is a dry run of the same
 //! program in which no step touches a machine.
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
@@ -27,7 +27,7 @@ mod results;
 mod scope;
 mod selection;
 mod steps;
-mod trial;
+mod test_run;
 mod unknown_steps;
 mod why;
 mod written;
@@ -37,10 +37,10 @@ use std::time::Duration;
 
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Editor, Pipeline, Run};
-use pipewright_model::{Outcome, Plan, Rehearsal, RunResult, Scenario};
+use pipewright_model::{Outcome, Plan, RunResult, Scenario, TestRun};
 use pipewright_source::{Diagnostic, Diagnostics};
 
-use crate::build::{Build, REHEARSAL_TIME};
+use crate::build::{Build, DRY_RUN_TIME};
 use crate::compile::Compiled;
 use crate::libraries::Library;
 use crate::outline::Outline;
@@ -49,7 +49,7 @@ use crate::selection::Choice;
 pub struct Jenkins;
 
 impl Dialect for Jenkins {
-    fn stars(&self) -> &'static str {
+    fn mask_text(&self) -> &'static str {
         "****"
     }
 
@@ -114,7 +114,7 @@ impl Jenkinsfile<'_> {
     fn outline(&self) -> Outline {
         lent_loader::lend(self.request.loader, |loader| {
             let build = Build::new(self, loader, None);
-            build.execute(&self.compiled, Some(REHEARSAL_TIME));
+            build.execute(&self.compiled, Some(DRY_RUN_TIME));
             let mut outline = std::mem::take(&mut *build.outline.lock());
             outline.add_unreached(unknown_steps::find(&self.compiled, &build.libraries.lock(), self.request));
             outline
@@ -127,9 +127,9 @@ impl Pipeline for Jenkinsfile<'_> {
         self.plan.get_or_init(|| self.outline().into_plan()).clone()
     }
 
-    fn rehearse(&self, scenario: Arc<dyn Scenario>) -> Rehearsal {
-        let (build, outcome) = self.try_out(scenario, REHEARSAL_TIME);
-        trial::report(&build, outcome, &written::Written::of(&self.compiled.module.file))
+    fn test_run(&self, scenario: Arc<dyn Scenario>) -> TestRun {
+        let (build, outcome) = self.try_out(scenario, DRY_RUN_TIME);
+        test_run::report(&build, outcome, &written::Written::of(&self.compiled.module.file))
     }
 
     fn expanded(&self) -> Option<String> {

@@ -1,9 +1,9 @@
-//! What a rehearsal writes down.
+//! What a dry run writes down.
 
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use pipewright_model::{Placement, Plan, PlanJob, PlanStep, Support, Verdict};
+use pipewright_model::{Placement, Plan, PlanJob, PlanStep, Prediction, Support};
 use pipewright_source::Span;
 
 use crate::jobs::ROOT;
@@ -27,7 +27,7 @@ pub fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
         placement: Placement::Agentless,
         container: None,
         matrix: IndexMap::new(),
-        verdict: Verdict::Run,
+        verdict: Prediction::Run,
         span,
         steps: vec![],
     }
@@ -71,13 +71,13 @@ impl Outline {
         self.doubt.get_or_insert_with(|| at.map_or_else(|| why.into(), |at| format!("{}: {why}", at.location())));
     }
 
-    /// A partial plan also lists the missing steps that the rehearsal did not get to.
+    /// A partial plan also lists the missing steps that the dry run did not get to.
     pub fn add_unreached(&mut self, missing: Vec<(String, Span)>) {
         let mut listed: HashSet<String> =
             self.jobs.iter().flat_map(|(_, job)| &job.steps).map(|step| step.uses.clone()).collect();
         for (name, span) in missing {
             if self.doubt.is_some() && listed.insert(name.clone()) {
-                let verdict = Verdict::Depend("the dry run did not reach it".into());
+                let verdict = Prediction::Depend("the dry run did not reach it".into());
                 let step = PlanStep {
                     name: name.clone(),
                     uses: name,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipewright_engine::{Cancel, Target};
 use pipewright_groovy::{Class, Host, Result, Thrown, UNKNOWN, Value, Vm};
-use pipewright_model::{NoteKind, Verdict};
+use pipewright_model::{NoteKind, Prediction};
 use pipewright_source::{SourceFile, Span};
 
 use crate::agents::Agent;
@@ -36,7 +36,7 @@ pub struct Scope {
     /// The result that a `post` block was chosen by, which `currentBuild` shows inside it.
     pub status_in_post: Option<Status>,
     /// What a plan says of the steps here.
-    pub verdict: Verdict,
+    pub verdict: Prediction,
 }
 
 impl Scope {
@@ -55,7 +55,7 @@ impl Scope {
             registry: None,
             pod: None,
             status_in_post: None,
-            verdict: Verdict::Run,
+            verdict: Prediction::Run,
         }
     }
 
@@ -63,7 +63,7 @@ impl Scope {
         vm.host().ok_or_else(|| Thrown::halt("this script does not belong to a build"))
     }
 
-    pub fn is_rehearsal(&self) -> bool {
+    pub fn is_dry_run(&self) -> bool {
         self.build.run.is_none()
     }
 
@@ -79,17 +79,17 @@ impl Scope {
 
     /// Has a plan say that there may be more to the run than it shows.
     pub fn doubt(&self, why: &str, at: Option<&Span>) {
-        if self.is_rehearsal() {
+        if self.is_dry_run() {
             self.build.outline.lock().doubt(why, at);
         }
     }
 
-    pub fn is_trial(&self) -> bool {
+    pub fn is_test(&self) -> bool {
         self.build.scenario.get().is_some()
     }
 
     pub fn stopped_by(&self, thrown: &Thrown) {
-        if self.is_trial() && !thrown.is_halt() {
+        if self.is_test() && !thrown.is_halt() {
             return;
         }
         self.doubt(
@@ -162,7 +162,7 @@ impl Host for Scope {
         match globals::LACKING.contains(&name) {
             true => vm.gap(&format!("the global variable `{name}`")),
             false if self.names_default_to_null => Ok(Value::Null),
-            false if self.is_rehearsal() => {
+            false if self.is_dry_run() => {
                 self.doubt(
                     &format!("`{name}` is not defined; a run needs it from --var, --param or a library"),
                     vm.span().as_ref(),

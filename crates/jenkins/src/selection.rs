@@ -1,4 +1,4 @@
-//! Which stages and branches `--stage` and `--job` leave out. A rehearsal shows what a chosen one comes after.
+//! Which stages and branches `--stage` and `--job` leave out. A dry run shows what a chosen one comes after.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use crate::outline::Outline;
 
 #[derive(Clone, Default)]
 pub struct Choice {
-    /// Whether each job that the rehearsal met is wanted.
+    /// Whether each job that the dry run met is wanted.
     wanted: HashMap<String, bool>,
     /// For the jobs that only the run meets.
     only_picked: bool,
@@ -55,7 +55,7 @@ impl Choice {
         let mut wanted = HashMap::new();
         for (index, (parent, job)) in jobs.iter().enumerate() {
             whole[index] |= whole[*parent];
-            // A job that the rehearsal missed may lie inside or after any other.
+            // A job that the dry run missed may lie inside or after any other.
             wanted.insert(job.id.clone(), whole[index] || entered[index] || unmatched.is_some() && !selection.no_deps);
         }
         Ok(Self { wanted, only_picked: selection.no_deps })

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
 use pipewright_groovy::{Result, Value, Vm};
-use pipewright_model::{Assignment, Explanation, Part, Reasoning};
+use pipewright_model::{Assignment, Explanation, Reasoning, Subexpression};
 
 use crate::scope::Scope;
 use crate::steps::{member, symbol};
@@ -12,7 +12,7 @@ use crate::steps::{member, symbol};
 /// The parts of one `when`, as they are decided.
 #[derive(Default)]
 pub struct Parts {
-    all: Vec<Part>,
+    all: Vec<Subexpression>,
     depth: usize,
 }
 
@@ -25,7 +25,7 @@ impl Scope {
         arguments: &Value,
         decide: impl FnOnce(&mut Vm) -> Result<Option<bool>>,
     ) -> Result<Option<bool>> {
-        if self.is_rehearsal() {
+        if self.is_dry_run() {
             return decide(vm);
         }
         let written = if arguments.is_sequence() { arguments.elements() } else { Vec::new() };
@@ -40,10 +40,14 @@ impl Scope {
         let at = {
             let parts = &mut *self.job.when.lock();
             let (at, depth) = (parts.all.len(), parts.depth);
-            parts.all.push(Part { depth, text: format!("{name} {shown}").trim_end().into(), value: String::new() });
+            parts.all.push(Subexpression {
+                depth,
+                text: format!("{name} {shown}").trim_end().into(),
+                value: String::new(),
+            });
             parts.all.extend(looked_at.map(|name| {
                 let value = self.variable(&name).map_or("null".into(), |value| format!("'{value}'"));
-                Part { depth: depth + 1, text: format!("env.{name}"), value }
+                Subexpression { depth: depth + 1, text: format!("env.{name}"), value }
             }));
             parts.depth += 1;
             at

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pipewright_groovy::ast::{Expr, ExprKind};
-use pipewright_model::{PlanStep, Support, Verdict};
+use pipewright_model::{PlanStep, Prediction, Support};
 use pipewright_source::{SourceFile, Span};
 
 use crate::calls::{main_argument, named_arguments};
@@ -67,7 +67,7 @@ impl Written {
                     name: label.map_or_else(|| steps::title(name, main.as_deref()), String::from),
                     uses: name.into(),
                     support: Support::Native,
-                    verdict: Verdict::Run,
+                    verdict: Prediction::Run,
                     span: Some(span),
                     inputs: Default::default(),
                 });

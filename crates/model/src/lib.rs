@@ -7,10 +7,10 @@ mod machine;
 mod outcome;
 pub mod paths;
 mod plan;
-mod rehearsal;
 mod report;
 mod revision;
 mod rules;
+mod test_run;
 mod tree;
 mod why;
 
@@ -20,10 +20,10 @@ pub use machine::{
 };
 pub use outcome::{Outcome, RunResult};
 pub use pipewright_mask::Masked;
-pub use plan::{Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
-pub use rehearsal::{Pretence, Rehearsal, Rehearsed, Scenario};
+pub use plan::{Plan, PlanJob, PlanStep, Prediction, Support, TriggerVerdict};
 pub use report::{Coverage, FailedTest, TestReport};
 pub use revision::Revision;
 pub use rules::*;
+pub use test_run::{Scenario, StepMock, TestRun, TestedNode};
 pub use tree::{Node, RunTree};
-pub use why::{Assignment, Explanation, Part, Reasoning};
+pub use why::{Assignment, Explanation, Reasoning, Subexpression};

@@ -31,7 +31,7 @@ pub struct TriggerVerdict {
 /// Whether a job or step would run, if all before it succeed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "would", content = "reason", rename_all = "snake_case")]
-pub enum Verdict {
+pub enum Prediction {
     Run,
     /// Its condition does not hold.
     Skip(String),
@@ -41,7 +41,7 @@ pub enum Verdict {
     Depend(String),
 }
 
-impl Verdict {
+impl Prediction {
     pub fn may_run(&self) -> bool {
         matches!(self, Self::Run | Self::Depend(_))
     }
@@ -66,7 +66,7 @@ pub struct PlanJob {
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub matrix: IndexMap<String, String>,
     #[serde(flatten)]
-    pub verdict: Verdict,
+    pub verdict: Prediction,
     #[serde(rename = "location", serialize_with = "as_location")]
     pub span: Option<Span>,
     pub steps: Vec<PlanStep>,
@@ -89,7 +89,7 @@ pub struct PlanStep {
     pub uses: String,
     pub support: Support,
     #[serde(flatten)]
-    pub verdict: Verdict,
+    pub verdict: Prediction,
     #[serde(rename = "location", serialize_with = "as_location")]
     pub span: Option<Span>,
     /// Its script or other inputs, with what is known before the run filled in, and never a secret.

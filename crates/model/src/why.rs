@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 /// A condition with the value of every part, outermost first. It displays as an indented tree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reasoning(pub Vec<Part>);
+pub struct Reasoning(pub Vec<Subexpression>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
+pub struct Subexpression {
     /// How many parts it lies within.
     pub depth: usize,
     pub text: String,
@@ -18,7 +18,7 @@ pub struct Part {
 
 impl fmt::Display for Reasoning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = |it: &Part| writeln!(f, "{}{} → {}", "  ".repeat(it.depth), it.text, it.value);
+        let line = |it: &Subexpression| writeln!(f, "{}{} → {}", "  ".repeat(it.depth), it.text, it.value);
         self.0.iter().try_for_each(line)
     }
 }

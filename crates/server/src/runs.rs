@@ -1,6 +1,6 @@
 //! The record of a run, from the moment that it is accepted.
 
-use pipewright_engine::upkeep::{self, Part};
+use pipewright_engine::upkeep::{self, Removal};
 use pipewright_model::{Overlap, Provenance, Revision, RunId, RunResult, RunTree, now_millis};
 use rusqlite::types::Value;
 use rusqlite::{Row, params, params_from_iter};
@@ -203,7 +203,7 @@ impl State {
 
     pub(crate) fn remove_from_history(&self, id: RunId) -> Result<()> {
         // On a connection of its own, since removing files can take long.
-        upkeep::remove(&mut pipewright_store::Store::open(self.folder())?, id, Part::Everything)?;
+        upkeep::remove(&mut pipewright_store::Store::open(self.folder())?, id, Removal::Everything)?;
         Ok(())
     }
 }

@@ -25,7 +25,7 @@ struct Token {
     state: Mutex<State>,
     /// Keeps the chain from the root alive, since parents hold their children weakly.
     parent: Option<Cancel>,
-    /// The tree's force token; see [`Cancel::haste`]. It is `None` in the force token itself and in its descendants.
+    /// The tree's force token; see [`Cancel::force_token`]. It is `None` in the force token itself and in its descendants.
     force_token: Option<Cancel>,
 }
 
@@ -68,9 +68,9 @@ impl Cancel {
         child
     }
 
-    /// A token for clean-up, which outlives this one's cancellation. Only `limit` and [`Self::hurry`] end it.
+    /// A token for clean-up, which outlives this one's cancellation. Only `limit` and [`Self::force_cancel`] end it.
     pub fn detached(&self, limit: Option<Duration>) -> Self {
-        self.haste().child(limit)
+        self.force_token().child(limit)
     }
 
     pub fn cancel(&self) {
@@ -91,17 +91,17 @@ impl Cancel {
     }
 
     /// Cancels this token and all clean-up in its tree, and skips the waits between signals.
-    pub fn hurry(&self) {
-        self.haste().cancel();
+    pub fn force_cancel(&self) {
+        self.force_token().cancel();
         self.cancel();
     }
 
-    /// The force token, which the whole tree shares and [`Self::hurry`] cancels. Once it is canceled, nothing gets a
+    /// The force token, which the whole tree shares and [`Self::force_cancel`] cancels. Once it is canceled, nothing gets a
     /// grace period.
-    pub fn haste(&self) -> &Cancel {
+    pub fn force_token(&self) -> &Cancel {
         match (&self.0.force_token, &self.0.parent) {
             (Some(force_token), _) => force_token,
-            (None, Some(parent)) => parent.haste(),
+            (None, Some(parent)) => parent.force_token(),
             (None, None) => self,
         }
     }
@@ -170,7 +170,7 @@ mod tests {
         let nested = clean_up.detached(None);
         clean_up.cancel();
         assert!(!nested.is_canceled());
-        root.hurry();
-        assert!(nested.is_canceled() && nested.haste().is_canceled());
+        root.force_cancel();
+        assert!(nested.is_canceled() && nested.force_token().is_canceled());
     }
 }

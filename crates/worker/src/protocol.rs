@@ -95,7 +95,7 @@ impl From<io::Error> for Failure {
 
 /// What a worker reports about its machine when it connects.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Facts {
+pub struct MachineInfo {
     pub os: Os,
     /// The processor's architecture as Rust names it, such as `x86_64` or `aarch64`.
     pub architecture: String,

@@ -17,7 +17,7 @@ use crate::{Variable, paths};
 pub use manifest::Manifest;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum TaskPhase {
     PreJob,
     Main,
     PostJob,
@@ -28,23 +28,23 @@ pub fn of_post_job(state: &Value) -> Option<&Path> {
     state["package"].as_str().map(Path::new)
 }
 
-pub fn run(step: &mut Step<'_>, package: &Path, part: Part) -> TaskResult {
+pub fn run(step: &mut Step<'_>, package: &Path, part: TaskPhase) -> TaskResult {
     let manifest = Manifest::find(package, step.uses)?;
     let handlers = match part {
-        Part::PreJob => &manifest.prejobexecution,
-        Part::Main => &manifest.execution,
-        Part::PostJob => &manifest.postjobexecution,
+        TaskPhase::PreJob => &manifest.prejobexecution,
+        TaskPhase::Main => &manifest.execution,
+        TaskPhase::PostJob => &manifest.postjobexecution,
     };
     let mut process = Process { env: step.job.environment(), ..Process::new(["node"], step.default_folder()) };
     if let Some(why) = describe_inputs(step, &manifest, &mut process) {
         return step.record(&why);
     }
     // The first part to run asks for the last, so that a task cleans up even if its step is never reached.
-    let is_first = part == Part::PreJob || part == Part::Main && manifest.prejobexecution.is_empty();
+    let is_first = part == TaskPhase::PreJob || part == TaskPhase::Main && manifest.prejobexecution.is_empty();
     if is_first && !manifest.postjobexecution.is_empty() {
         step.after_job(true, json!({"package": package}));
     }
-    if handlers.is_empty() && part == Part::Main {
+    if handlers.is_empty() && part == TaskPhase::Main {
         return Ok(());
     }
     process.argv.push(paths::resolve(&format!("{}/{}", send(step, package)?, manifest.folder), &handlers.script()?));

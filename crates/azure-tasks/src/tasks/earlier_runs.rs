@@ -1,8 +1,7 @@
 //! Which run a download is from. Other runs are those in this machine's history.
 
-use pipewright_engine::Artifacts;
+use pipewright_engine::{Artifacts, PipelineKey, RunRow};
 use pipewright_model::{NoteKind, RunId, RunResult};
-use pipewright_store::{PipelineKey, RunRow};
 
 use crate::error::{TaskError, TaskResult};
 use crate::step::Step;
@@ -22,7 +21,7 @@ pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
         None => return Ok(run.artifacts()),
     };
     step.say(&format!("Downloading from run {} of {}", row.info.id, row.info.file));
-    Ok(Artifacts::at(run.home().run(row.info.id).artifacts()))
+    Ok(run.history().artifacts_of(row.info.id))
 }
 
 /// The project and file of the pipeline that the step names.
@@ -45,7 +44,7 @@ fn pipeline(step: &Step<'_>) -> TaskResult<(String, String)> {
 fn with_id(step: &Step<'_>, id: &str) -> TaskResult<RunRow> {
     // A pipeline may reach its own project's runs, and those of a project that the user has named.
     let project = pipeline(step).map_or_else(|_| step.run().info().project.clone(), |(project, _)| project);
-    let row = id.parse::<RunId>().ok().map(|id| step.run().store().run(id)).transpose()?.flatten();
+    let row = id.parse::<RunId>().ok().map(|id| step.run().history().run(id)).transpose()?.flatten();
     row.filter(|row| row.info.project == project)
         .ok_or_else(|| TaskError::failed(format!("there is no run {id} of {project} on this machine")))
 }
@@ -55,8 +54,8 @@ fn latest(step: &Step<'_>) -> TaskResult<RunRow> {
     let version = inputs.choice("runVersion", &["latest", "latestFromBranch"])?;
     let branch = (version == "latestFromBranch").then(|| inputs.text("runBranch"));
     let tags = inputs.list("tags", &[',']);
-    let store = step.run().store();
-    for row in store.runs_of(PipelineKey { project: &project, file: &file }, RunId::MAX, MAX_RUNS_SEARCHED)? {
+    let history = step.run().history();
+    for row in history.runs_of(PipelineKey { project: &project, file: &file }, RunId::MAX, MAX_RUNS_SEARCHED)? {
         let good_enough = match row.result {
             Some(RunResult::Succeeded | RunResult::Incomplete) => true,
             Some(RunResult::Partial) => inputs.flag("allowPartiallySucceededBuilds"),
@@ -66,7 +65,7 @@ fn latest(step: &Step<'_>) -> TaskResult<RunRow> {
         let revision = &row.info.revision;
         if good_enough && branch.is_none_or(|branch| revision.reference == branch || revision.branch() == Some(branch))
         {
-            let tree = store.tree(row.info.clone())?;
+            let tree = history.tree(&row)?;
             if tags.iter().all(|tag| tree.notes_of(NoteKind::Tag).any(|(_, known)| known.eq_ignore_ascii_case(tag))) {
                 return Ok(row);
             }

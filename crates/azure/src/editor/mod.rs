@@ -15,7 +15,7 @@ use outline::Outline;
 use variables::InScope;
 
 /// The cursor with the entry that it is in.
-struct Place<'a> {
+struct EditorContext<'a> {
     cursor: Cursor<'a>,
     outline: Outline<'a>,
     index: usize,
@@ -27,7 +27,7 @@ enum Name {
     Variable,
 }
 
-impl<'a> Place<'a> {
+impl<'a> EditorContext<'a> {
     fn of(cursor: Cursor<'a>) -> Option<Self> {
         let outline = Outline::read(cursor.source.text(), Some(cursor.offset));
         Some(Self { cursor, index: outline.at(cursor.offset)?, outline })
@@ -147,7 +147,7 @@ impl<'a> Place<'a> {
 
 impl Editor for Azure {
     fn complete(&self, cursor: Cursor<'_>) -> Vec<Completion> {
-        let Some(place) = Place::of(cursor) else { return vec![] };
+        let Some(place) = EditorContext::of(cursor) else { return vec![] };
         match place.name() {
             Some((Name::Parameter, _)) => {
                 place.outline.parameters().into_iter().map(|(name, _, about)| Completion::new(name, about)).collect()
@@ -169,7 +169,7 @@ impl Editor for Azure {
     }
 
     fn define(&self, cursor: Cursor<'_>) -> Vec<Span> {
-        let Some(place) = Place::of(cursor) else { return vec![] };
+        let Some(place) = EditorContext::of(cursor) else { return vec![] };
         match place.name() {
             Some((Name::Variable, name)) => {
                 InScope::at(cursor).places.swap_remove(&name.to_lowercase()).unwrap_or_default()
@@ -182,7 +182,7 @@ impl Editor for Azure {
     }
 
     fn hover(&self, cursor: Cursor<'_>) -> Option<String> {
-        let place = Place::of(cursor)?;
+        let place = EditorContext::of(cursor)?;
         match place.name() {
             Some((Name::Variable, name)) => InScope::at(cursor).describe(&name),
             None if place.key() == "task" => {

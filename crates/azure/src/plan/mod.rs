@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pipewright_azure_language::triggers::Decision as TriggerDecision;
 use pipewright_azure_language::{Action, HookKind, Stage, Step};
-use pipewright_azure_tasks::Call;
-use pipewright_model::{Os, Outcome, Placement, Plan, PlanJob, PlanStep, Support, TriggerVerdict, Verdict};
+use pipewright_azure_tasks::TaskCall;
+use pipewright_model::{Os, Outcome, Placement, Plan, PlanJob, PlanStep, Prediction, Support, TriggerVerdict};
 use pipewright_source::{Diagnostic, Span};
 
 use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Pass, Performer, StepContext, Treatment};
@@ -166,9 +166,9 @@ impl Planner<'_> {
             let treatment = Treatment::of(step, leg, &expanded, self.prepared);
             let context = StepContext { variables: &expanded, status: Outcome::Succeeded, may_be_set };
             let verdict = match &treatment.omitted {
-                _ if !step.enabled => Verdict::Skip("it is not enabled".into()),
-                Some(reason) => Verdict::Omit(reason.clone()),
-                None if pass.hook == Some(HookKind::Failure) => Verdict::Depend("if the deployment fails".into()),
+                _ if !step.enabled => Prediction::Skip("it is not enabled".into()),
+                Some(reason) => Prediction::Omit(reason.clone()),
+                None if pass.hook == Some(HookKind::Failure) => Prediction::Depend("if the deployment fails".into()),
                 None => context.decide(step.condition.as_ref()).verdict(),
             };
             let planned = self.step(step, &treatment, verdict, &expanded);
@@ -183,11 +183,11 @@ impl Planner<'_> {
         }
     }
 
-    fn step(&self, step: &Step, treatment: &Treatment<'_>, verdict: Verdict, variables: &Expanded<'_>) -> PlanStep {
+    fn step(&self, step: &Step, treatment: &Treatment<'_>, verdict: Prediction, variables: &Expanded<'_>) -> PlanStep {
         let mut inputs: IndexMap<_, _> =
             step.inputs.iter().rev().map(|(name, it)| (name.to_string(), variables.public(it.trim()))).collect();
         inputs.reverse();
-        let call = Call { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
+        let call = TaskCall { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
         let support = match (&step.action, treatment.replacement) {
             (Action::Checkout, None) => Support::Native,
             _ => pipewright_azure_tasks::support(&call, self.prepared.request.settings),

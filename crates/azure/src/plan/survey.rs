@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use pipewright_azure_language::{self as language, Action, Body, Deployment, Job, Legs, Step, Strategy, narrow};
 use pipewright_config::Selection;
-use pipewright_model::{PlanJob, PlanStep, Support, Verdict};
+use pipewright_model::{PlanJob, PlanStep, Prediction, Support};
 use pipewright_source::{Diagnostic, Lack};
 
 use super::{MAX_INPUT_BYTES, MAX_STEPS, write_down};
@@ -150,7 +150,7 @@ fn unmatched_selectors(prepared: &Prepared<'_>, jobs: &[&PlanJob], has_unknown_l
     }
     let chooses =
         [&selection.stages, &selection.jobs, &selection.steps, &selection.matrix].iter().any(|it| !it.is_empty());
-    let omitted = |job: &&PlanJob| matches!(job.verdict, Verdict::Omit(_));
+    let omitted = |job: &&PlanJob| matches!(job.verdict, Prediction::Omit(_));
     if chooses && !found.iter().any(Diagnostic::is_error) && jobs.iter().all(omitted) {
         found.push(Diagnostic::error("no job matches all the selectors together").help("leave one of them out"));
     }

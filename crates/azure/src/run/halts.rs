@@ -1,7 +1,7 @@
 //! Stopping at a step for the user, and what a shell then finds.
 
 use pipewright_azure_tasks::{self as tasks, Job};
-use pipewright_engine::{Node, Process, Scene, ScriptFile, Verdict};
+use pipewright_engine::{DebugChoice, Node, Process, Scene, ScriptFile};
 use pipewright_model::Outcome;
 
 use super::state::JobState;
@@ -25,9 +25,9 @@ impl Steps<'_> {
         if node.run().debugger().is_some_and(|it| it.breaks_at(&step_names(step, &treatment.name))) {
             let scene = self.scene(position, treatment, node, state);
             match scene.and_then(|scene| lease.halt(node, None, &scene, &self.stops.job)) {
-                Some(Verdict::Skip) => return skipped(),
-                Some(Verdict::Abort) => return ended(Outcome::Canceled, "aborted at the debug prompt"),
-                Some(Verdict::Run) | None => {}
+                Some(DebugChoice::Skip) => return skipped(),
+                Some(DebugChoice::Abort) => return ended(Outcome::Canceled, "aborted at the debug prompt"),
+                Some(DebugChoice::Run) | None => {}
             }
         }
         loop {
@@ -39,9 +39,9 @@ impl Steps<'_> {
             let Some(scene) = self.scene(position, treatment, node, state) else { return end };
             let failure = end.reason.as_deref().unwrap_or_default();
             match has_failed.then(|| lease.halt(node, Some(failure), &scene, &self.stops.job)).flatten() {
-                Some(Verdict::Run) => node.line(&format!("##[warning]{failure}; run again from the debug prompt")),
-                Some(Verdict::Skip) => return skipped(),
-                Some(Verdict::Abort) | None => {
+                Some(DebugChoice::Run) => node.line(&format!("##[warning]{failure}; run again from the debug prompt")),
+                Some(DebugChoice::Skip) => return skipped(),
+                Some(DebugChoice::Abort) | None => {
                     if !self.trouble.has_begun(state) {
                         lease.mark_failure(node, scene);
                     }

@@ -9,7 +9,7 @@ use pipewright_engine::{Cancel, Cause, Lease, MachineError, Node, Workspace};
 use pipewright_model::{Explanation, Needs, NoteKind, Outcome};
 
 use super::record::{self, Record};
-use super::resume::{Course, Resumption};
+use super::resume::{ResumeAction, Resumption};
 use super::state::JobState;
 use super::step::Steps;
 use super::workspace;
@@ -131,7 +131,7 @@ pub fn run(
         node.line(&format!("##[warning]{warning}"));
         node.note(NoteKind::Warning, &warning);
         node.supersede_own_artifacts();
-        resumption.workspace.take_if(|gone| !gone.still_exists()).inspect(|_| resumption.courses.clear());
+        resumption.workspace.take_if(|gone| !gone.still_exists()).inspect(|_| resumption.resume_actions.clear());
         attempt += 1;
     }
 }
@@ -150,11 +150,11 @@ fn run_once(
     let workspace = resumption.workspace.clone();
     let mut this =
         LegRun { dispatcher, leg, node, cancel, machine: None, workspace, trouble, has_begun: false, attempt };
-    let mut later = &resumption.courses[..];
+    let mut later = &resumption.resume_actions[..];
     let (mut outcome, mut reason, mut outputs) = (Outcome::Succeeded, None, IndexMap::new());
     for pass in &leg.passes {
-        let courses;
-        (courses, later) = later.split_at(pass.steps.len().min(later.len()));
+        let resume_actions;
+        (resume_actions, later) = later.split_at(pass.steps.len().min(later.len()));
         this.trouble.in_earlier_pass.set(matches!(outcome, Outcome::Failed | Outcome::Canceled));
         let is_due = match outcome {
             Outcome::Succeeded | Outcome::Partial => pass.hook != Some(HookKind::Failure),
@@ -164,7 +164,7 @@ fn run_once(
             super::step::skip_all(dispatcher, leg, pass, node, &format!("the deployment's result is {outcome}"));
             continue;
         }
-        let passed = this.pass(pass, courses, !later.is_empty() || resumption.is_whole);
+        let passed = this.pass(pass, resume_actions, !later.is_empty() || resumption.is_whole);
         let (status, why) = passed.map_or_else(
             |error| match error {
                 MachineError::Unavailable(why) => (Outcome::Unavailable, Some(why)),
@@ -201,12 +201,17 @@ fn run_once(
 
 impl<'a> LegRun<'a> {
     /// A pass that `is_past` and has nothing left to run needs no machine.
-    fn pass(&mut self, pass: &'a Pass<'a>, courses: &[Course], is_past: bool) -> Result<JobState, MachineError> {
+    fn pass(
+        &mut self,
+        pass: &'a Pass<'a>,
+        resume_actions: &[ResumeAction],
+        is_past: bool,
+    ) -> Result<JobState, MachineError> {
         let (placing, mut variables) = (pass.placing.as_ref().unwrap_or(&self.leg.placing), pass.variables(self.leg));
         if self.attempt > 1 {
             variables.predefine("System.JobAttempt", self.attempt.to_string());
         }
-        let needs_machine = !placing.is_server && (!is_past || courses.iter().any(Course::runs));
+        let needs_machine = !placing.is_server && (!is_past || resume_actions.iter().any(ResumeAction::runs));
         if needs_machine {
             self.lease(placing)?;
         }
@@ -234,7 +239,7 @@ impl<'a> LegRun<'a> {
             node: self.node,
             lease,
             stops: &stops,
-            courses,
+            resume_actions,
             trouble,
         }
         .run(&mut state);

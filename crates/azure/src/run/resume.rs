@@ -12,14 +12,14 @@ use crate::dispatch::{Leg, step_names};
 
 /// What becomes of one step.
 #[derive(Clone)]
-pub enum Course {
+pub enum ResumeAction {
     Run,
     Carry(Box<StepRecord>),
     /// It lies between the failure and the step that `--from` names.
     Omit,
 }
 
-impl Course {
+impl ResumeAction {
     pub fn runs(&self) -> bool {
         matches!(self, Self::Run)
     }
@@ -38,7 +38,7 @@ pub struct Attempt {
 #[derive(Default)]
 pub struct Resumption {
     /// For the steps of all passes, in a row. Any that it has none for are run.
-    pub courses: Vec<Course>,
+    pub resume_actions: Vec<ResumeAction>,
     pub workspace: Option<Workspace>,
     /// Whether the job passed, so that nothing of it runs.
     pub is_whole: bool,
@@ -94,10 +94,11 @@ impl Attempt {
 
     /// For a job that passed, none of whose steps runs.
     pub fn carried_whole(&self, leg: &Leg<'_>) -> Resumption {
-        let carried = |at: Option<usize>| at.map_or(Course::Omit, |at| Course::Carry(self.steps[at].clone().into()));
-        let courses = self.align(&steps_of(leg)).into_iter().map(carried).collect();
+        let carried =
+            |at: Option<usize>| at.map_or(ResumeAction::Omit, |at| ResumeAction::Carry(self.steps[at].clone().into()));
+        let resume_actions = self.align(&steps_of(leg)).into_iter().map(carried).collect();
         let notice = self.differs_from(leg).then(|| "the job was edited since it passed; --from runs it again".into());
-        Resumption { courses, workspace: None, is_whole: true, notices: notice.into_iter().collect() }
+        Resumption { resume_actions, workspace: None, is_whole: true, notices: notice.into_iter().collect() }
     }
 
     /// Whether the job's steps are not those that ran.
@@ -130,18 +131,18 @@ impl Attempt {
             notices.push("files are as the steps after the failure left them, since no copy could be made".into());
         }
         let course = |(position, record): (usize, Option<&StepRecord>)| match record {
-            _ if position >= failure => Course::Omit,
+            _ if position >= failure => ResumeAction::Omit,
             Some(record) if record.outcome != Outcome::Skipped && !record.is_undone => {
                 if record.identity.digest != Identity::of(steps[position]).digest {
                     let name = &record.identity.name;
                     notices.push(format!("`{name}` was edited since it passed; --from runs it again"));
                 }
-                Course::Carry(record.clone().into())
+                ResumeAction::Carry(record.clone().into())
             }
-            _ => Course::Run,
+            _ => ResumeAction::Run,
         };
-        let courses = records.into_iter().take(start).enumerate().map(course).collect();
-        Resumption { courses, workspace: self.workspace, is_whole: false, notices }
+        let resume_actions = records.into_iter().take(start).enumerate().map(course).collect();
+        Resumption { resume_actions, workspace: self.workspace, is_whole: false, notices }
     }
 }
 

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use pipewright_azure_language::{Action, Step};
-use pipewright_azure_tasks::{self as tasks, Call};
+use pipewright_azure_tasks::{self as tasks, TaskCall};
 use pipewright_backend::Purpose;
 use pipewright_engine::{Cancel, Lease, Node, Target};
 use pipewright_model::{Explanation, NodeInfo, NodeKind, NoteKind, Outcome};
 
 use super::job::{Stops, Trouble};
 use super::record::{Before, Record, StepRecord};
-use super::resume::Course;
+use super::resume::ResumeAction;
 use super::state::JobState;
 use super::task::StepRun;
 use super::{agentless, checkout};
@@ -28,7 +28,7 @@ pub struct Steps<'a> {
     pub lease: Option<&'a Lease>,
     pub stops: &'a Stops,
     /// What becomes of the first steps, in a resumed run.
-    pub courses: &'a [Course],
+    pub resume_actions: &'a [ResumeAction],
     pub trouble: &'a Trouble,
 }
 
@@ -53,14 +53,15 @@ pub fn skip_all(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, pass: &Pass<'_>, job
 
 impl Steps<'_> {
     pub fn run(&self, state: &mut JobState) {
-        let is_all_done = self.courses.len() >= self.pass.steps.len() && !self.courses.iter().any(Course::runs);
+        let is_all_done =
+            self.resume_actions.len() >= self.pass.steps.len() && !self.resume_actions.iter().any(ResumeAction::runs);
         (0..self.pass.steps.len())
             .filter(|_| self.lease.is_some() || !is_all_done)
             .for_each(|position| self.pre_job(position, state));
         for (position, step) in self.pass.steps.iter().enumerate() {
             self.notice_cancel(state);
-            match self.courses.get(position) {
-                Some(Course::Carry(record)) => self.carry(position, step, record, state),
+            match self.resume_actions.get(position) {
+                Some(ResumeAction::Carry(record)) => self.carry(position, step, record, state),
                 _ => self.step(position, step, state),
             }
         }
@@ -74,7 +75,7 @@ impl Steps<'_> {
     fn carry(&self, position: usize, step: &Step, record: &StepRecord, state: &mut JobState) {
         let name = Treatment::of(step, self.leg, &state.variables.expanded(), self.dispatcher.prepared).name;
         let node = self.node.begin(self.node.run().carried(info(step, &name), record.node));
-        node.take_over(record.node);
+        node.copy_results_of(record.node);
         record.apply(position, self.node, state);
         Record::Step(record.done_by(&node).into()).write(self.node);
         self.finish(step, &node, &name, ended(record.outcome, record.reason.clone().unwrap_or_default()), state);
@@ -121,7 +122,7 @@ impl Steps<'_> {
         };
         let (node, name) = self.begin_part("Pre-job", step, &treatment.name);
         let mut end = self.attempt(position, &node, &self.stops.job, state, |run| match run.inputs(&treatment) {
-            Ok(inputs) => tasks::run_pre_job(&Call { uses, inputs: &inputs, replacement }, package, run),
+            Ok(inputs) => tasks::run_pre_job(&TaskCall { uses, inputs: &inputs, replacement }, package, run),
             Err(fault) => ended(Outcome::Failed, fault),
         });
         state.post_jobs.extend(end.post_job.take().map(|post_job| (position, post_job)));
@@ -146,7 +147,7 @@ impl Steps<'_> {
         let decision = match &treatment.omitted {
             _ if !step.enabled => Decision::Skip("it is not enabled".into()),
             Some(reason) => Decision::Omit(reason.clone()),
-            None if matches!(self.courses.get(position), Some(Course::Omit)) => {
+            None if matches!(self.resume_actions.get(position), Some(ResumeAction::Omit)) => {
                 Decision::Omit("the resumed run starts after it".into())
             }
             None if self.stops.grace.is_canceled() => Decision::Skip("the job was canceled".into()),
@@ -212,9 +213,8 @@ impl Steps<'_> {
         let mut once = |state: &mut JobState| {
             self.attempt(position, node, &cancel, state, |run| {
                 match inputs.get_or_insert_with(|| run.inputs(treatment)) {
-                    Ok(inputs) => {
-                        self.perform(&Call { uses: treatment.uses, inputs, replacement: treatment.replacement }, run)
-                    }
+                    Ok(inputs) => self
+                        .perform(&TaskCall { uses: treatment.uses, inputs, replacement: treatment.replacement }, run),
                     Err(fault) => ended(Outcome::Failed, fault.clone()),
                 }
             })
@@ -269,7 +269,7 @@ impl Steps<'_> {
         }
     }
 
-    fn perform(&self, call: &Call<'_>, run: &mut StepRun<'_>) -> tasks::Ended {
+    fn perform(&self, call: &TaskCall<'_>, run: &mut StepRun<'_>) -> tasks::Ended {
         let agentless = tasks::find(call.uses).filter(|task| task.is_agentless() && self.lease.is_none());
         match (&run.step.action, agentless) {
             _ if call.replacement.is_some() => tasks::run(call, run),

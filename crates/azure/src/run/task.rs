@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use pipewright_azure_language::Step;
-use pipewright_azure_tasks::{self as tasks, Call, Finished};
+use pipewright_azure_tasks::{self as tasks, Finished, TaskCall};
 use pipewright_engine::{Cancel, Exit, Lease, Log, Node, Process, Scene, Stream, Target, WorkerError};
 use pipewright_model::{NoteKind, Outcome, Support};
 
@@ -64,7 +64,7 @@ impl StepRun<'_> {
             }
             lacks = lacks.or(expansion.lacks);
         }
-        let call = Call { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
+        let call = TaskCall { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
         match lacks
             .filter(|_| treatment.replacement.is_none() && tasks::support(&call, run.settings()) == Support::Native)
         {

@@ -12,7 +12,7 @@ use pipewright_worker::tree::about;
 use pipewright_worker::{CLEANUP_SCRIPT_EXTENSION, Cancel};
 
 use super::client::Client;
-use crate::{MachineError, Site, locks};
+use crate::{MachineError, RunPaths, locks};
 
 const FOLDER: &str = "containers";
 
@@ -32,7 +32,7 @@ enum Record {
 }
 
 impl LedgerEntry {
-    pub fn create(site: &Site, job_folder: &str, client: &Client) -> Result<Self, MachineError> {
+    pub fn create(site: &RunPaths, job_folder: &str, client: &Client) -> Result<Self, MachineError> {
         let unique = locks::name_for(&[job_folder, &now_millis().to_string(), &std::process::id().to_string()]);
         let owner = format!("pipewright-{}-{unique}", site.run);
         if client.is_remote {
@@ -112,7 +112,7 @@ fn label_of(owner: &str) -> String {
 }
 
 /// Removes the containers and networks of runs that were killed, and returns what went wrong.
-pub fn sweep(site: &Site) -> Vec<MachineError> {
+pub fn sweep(site: &RunPaths) -> Vec<MachineError> {
     let Ok(files) = fs::read_dir(site.home.join(FOLDER)) else { return Vec::new() };
     let mut errors = Vec::new();
     for file in files.flatten() {

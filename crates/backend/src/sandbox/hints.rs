@@ -1,7 +1,7 @@
 //! Hints for a step that seems to have failed because of the sandbox. The kernel does not say what it refused, so this
 //! searches the end of the step's output for well-known errors.
 
-use super::Cover;
+use super::OverlayScope;
 
 /// How much of the end of a step's output is searched.
 const TAIL_BYTES: usize = 4096;
@@ -22,7 +22,7 @@ impl OutputTail {
 
 /// The limits of one job's sandbox, which decide the hints that apply.
 pub struct SandboxLimits {
-    pub cover: Cover,
+    pub cover: OverlayScope,
     pub is_root: bool,
     pub offline: bool,
     pub socket_withheld: bool,
@@ -41,9 +41,11 @@ impl SandboxLimits {
             format!("sudo cannot work in an ordinary user's sandbox. It does in a container: add {flag}")
         } else if says(&["read-only file system"]) {
             let (place, upgrade) = match self.cover {
-                Cover::System => ("there", ""),
-                Cover::Home => ("outside your home, /tmp and the job's folder", ""),
-                Cover::Nothing => ("outside /tmp and the job's folder", "get overlays (see `pipewright doctor`), "),
+                OverlayScope::System => ("there", ""),
+                OverlayScope::Home => ("outside your home, /tmp and the job's folder", ""),
+                OverlayScope::Nothing => {
+                    ("outside /tmp and the job's folder", "get overlays (see `pipewright doctor`), ")
+                }
             };
             let keep = "list the folder under `writable` in [machines.sandbox]";
             format!("the sandbox refuses writes {place}. To allow them, {upgrade}{keep}, or add {flag}")

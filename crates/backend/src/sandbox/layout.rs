@@ -8,7 +8,7 @@ use pipewright_worker::os::{self, Mount};
 use pipewright_worker::tree::about;
 
 use super::view::{Access, View};
-use super::{Cover, credentials, is_root};
+use super::{OverlayScope, credentials, is_root};
 use crate::folders::LocalFolders;
 use crate::{MachineError, RunContext};
 
@@ -34,7 +34,7 @@ const SYSTEM_NEEDS: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/ru
 const USER_DATABASE_SOCKET: &str = "/var/lib/sss/pipes/nss";
 
 pub fn view(
-    cover: Cover,
+    cover: OverlayScope,
     context: &RunContext,
     folders: &LocalFolders,
     socket: Option<&Path>,
@@ -42,8 +42,8 @@ pub fn view(
     let RunContext { settings, site, .. } = context;
     let mut view = View::default();
     match cover {
-        Cover::System => cover_the_system(&mut view),
-        Cover::Home | Cover::Nothing => cover_own_folders(&mut view, cover == Cover::Home),
+        OverlayScope::System => cover_the_system(&mut view),
+        OverlayScope::Home | OverlayScope::Nothing => cover_own_folders(&mut view, cover == OverlayScope::Home),
     }
     replace_kernel_folders(&mut view);
 

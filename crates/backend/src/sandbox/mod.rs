@@ -26,7 +26,7 @@ const DESKTOP_VARIABLES: [&str; 3] = ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WA
 
 /// How much of the machine is covered by overlays, in which steps can write and whose changes are thrown away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cover {
+pub enum OverlayScope {
     /// The whole system is covered, which needs root.
     System,
     /// The home, tool and temporary folders are covered.
@@ -37,7 +37,7 @@ pub enum Cover {
 
 #[derive(Clone, Copy)]
 struct SandboxMode {
-    cover: Cover,
+    cover: OverlayScope,
     /// Whether overlays keep their changes on disk. They use memory if the state folder's file system cannot hold them.
     on_disk: bool,
 }
@@ -47,12 +47,12 @@ impl SandboxMode {
     fn candidates() -> Vec<Self> {
         let mut modes = Vec::new();
         if is_root() {
-            modes.push(Self { cover: Cover::System, on_disk: true });
-            modes.push(Self { cover: Cover::System, on_disk: false });
+            modes.push(Self { cover: OverlayScope::System, on_disk: true });
+            modes.push(Self { cover: OverlayScope::System, on_disk: false });
         }
-        modes.push(Self { cover: Cover::Home, on_disk: true });
-        modes.push(Self { cover: Cover::Home, on_disk: false });
-        modes.push(Self { cover: Cover::Nothing, on_disk: true });
+        modes.push(Self { cover: OverlayScope::Home, on_disk: true });
+        modes.push(Self { cover: OverlayScope::Home, on_disk: false });
+        modes.push(Self { cover: OverlayScope::Nothing, on_disk: true });
         modes
     }
 }
@@ -112,14 +112,14 @@ pub fn available() -> Result<(), NoSandbox> {
 }
 
 /// The widest cover that works on this machine.
-pub fn best_cover() -> Result<Cover, NoSandbox> {
+pub fn best_cover() -> Result<OverlayScope, NoSandbox> {
     available()?;
     Ok(if is_root() && probe(&["--overlay-src", "/", "--tmp-overlay", "/"]).is_ok() {
-        Cover::System
+        OverlayScope::System
     } else if probe(&["--ro-bind", "/", "/", "--overlay-src", "/usr/bin", "--tmp-overlay", "/usr/bin"]).is_ok() {
-        Cover::Home
+        OverlayScope::Home
     } else {
-        Cover::Nothing
+        OverlayScope::Nothing
     })
 }
 
@@ -153,7 +153,7 @@ impl Sandboxes {
             match Worker::start(command(&bwrap, mode, context, folders)?, cancel) {
                 Ok(worker) => {
                     let is_first_sandbox = self.working_mode.set(mode).is_ok();
-                    if is_first_sandbox && mode.cover == Cover::Nothing {
+                    if is_first_sandbox && mode.cover == OverlayScope::Nothing {
                         let limit = "the sandbox has no overlays, so steps can write only in /tmp and their own folder";
                         progress(Progress::Notice(&format!("{limit}; they need bubblewrap 0.11 ({last_error})")));
                     }

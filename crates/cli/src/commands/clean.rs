@@ -1,6 +1,6 @@
 //! `pipewright clean`
 
-use pipewright_engine::upkeep::{self, Part};
+use pipewright_engine::upkeep::{self, Removal};
 use pipewright_model::RunId;
 
 use crate::failure::{Failure, Status};
@@ -32,11 +32,11 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         named => named.iter().map(|id| history.run(Some(*id))).collect::<Result<_, _>>()?,
     };
     let (part, home) =
-        (if arguments.workspaces { Part::Workspaces } else { Part::Everything }, history.store.home().clone());
+        (if arguments.workspaces { Removal::Workspaces } else { Removal::Everything }, history.store.home().clone());
     let (mut count, mut bytes, mut status) = (0, 0, Status::Success);
     for run in runs.iter().skip(arguments.keep) {
         let id = run.row.info.id;
-        let record = (part == Part::Everything).then(|| home.run(id).path().to_owned());
+        let record = (part == Removal::Everything).then(|| home.run(id).path().to_owned());
         let folders: Vec<_> = record.into_iter().chain(Some(home.work(id)).filter(|it| it.exists())).collect();
         if folders.is_empty() {
             continue;
@@ -45,7 +45,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         match if arguments.dry_run { Ok(!run.in_progress) } else { upkeep::remove(&mut history.store, id, part) } {
             Ok(true) => (count, bytes) = (count + 1, bytes + size),
             Ok(false) => terminal::say(&format!("Run {id} is in use, and stays.")),
-            Err(error) => status = Failure::trouble(error).report(),
+            Err(error) => status = Failure::system(error).report(),
         }
     }
     let verb = if arguments.dry_run { "Would remove" } else { "Removed" };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pipewright_backend::survey::{self, Cover};
+use pipewright_backend::survey::{self, OverlayScope};
 use pipewright_model::ContainerEngine;
 
 use crate::failure::{Failure, Status};
@@ -32,7 +32,7 @@ struct Finding {
 }
 
 pub fn execute() -> Result<Status, Failure> {
-    let binary = std::env::current_exe().map_err(Failure::trouble)?;
+    let binary = std::env::current_exe().map_err(Failure::system)?;
     let mut findings = vec![sandbox()];
     findings.extend([ContainerEngine::Docker, ContainerEngine::Podman].map(|kind| engine(kind, &binary)));
     findings.extend(PROGRAMS.into_iter().enumerate().map(|(index, known)| program(known, index < ESSENTIAL)));
@@ -53,12 +53,12 @@ pub fn execute() -> Result<Status, Failure> {
 
 fn sandbox() -> Finding {
     let (health, text) = match survey::best_cover() {
-        Ok(Cover::System) => (Health::Good, "steps can write anywhere, and it is thrown away".into()),
-        Ok(Cover::Home) => (
+        Ok(OverlayScope::System) => (Health::Good, "steps can write anywhere, and it is thrown away".into()),
+        Ok(OverlayScope::Home) => (
             Health::Good,
             "steps can write in your home and /tmp, and it is thrown away\nfor sudo, use -P POOL=docker:IMAGE".into(),
         ),
-        Ok(Cover::Nothing) => (
+        Ok(OverlayScope::Nothing) => (
             Health::Limited,
             "no overlays, so steps can write only in /tmp and their own folder\n\
              get bubblewrap 0.11 or later, not set-user-id, on Linux 5.11 or later"

@@ -61,7 +61,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
             std::io::ErrorKind::AlreadyExists => {
                 Failure::invalid(format!("{FILE_NAME} exists; --stdout shows what it lacks"))
             }
-            _ => Failure::trouble(format!("cannot write {}: {error}", path.display())),
+            _ => Failure::system(format!("cannot write {}: {error}", path.display())),
         },
     )?;
     terminal::print(&format!("Wrote {}\n", printable(&path.to_string_lossy())));

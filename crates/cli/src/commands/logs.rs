@@ -91,7 +91,7 @@ fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure>
         });
         match shown.and_then(|()| printer.stdout.flush()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Status::Success),
-            shown => shown.map_err(|error| Failure::trouble(format!("cannot show the log: {error}")))?,
+            shown => shown.map_err(|error| Failure::system(format!("cannot show the log: {error}")))?,
         }
         if last {
             break;

@@ -19,7 +19,7 @@ pub struct Arguments {
 }
 
 pub fn execute() -> Result<Status, Failure> {
-    pipewright_lsp::serve(&OnDisk).map_err(Failure::trouble)?;
+    pipewright_lsp::serve(&OnDisk).map_err(Failure::system)?;
     Ok(Status::Success)
 }
 

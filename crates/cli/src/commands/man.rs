@@ -12,7 +12,7 @@ use crate::{Cli, manual};
 
 pub fn execute() -> Result<Status, Failure> {
     let mut page = Vec::new();
-    write_page(&mut page).map_err(Failure::trouble)?;
+    write_page(&mut page).map_err(Failure::system)?;
     terminal::print_bytes(&page);
     Ok(Status::Success)
 }

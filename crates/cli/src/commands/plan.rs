@@ -60,7 +60,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
             project.mask(&yaml)
         }
         (_, Format::Json) => {
-            let mut document = serde_json::to_value(&plan).map_err(Failure::trouble)?;
+            let mut document = serde_json::to_value(&plan).map_err(Failure::system)?;
             project.mask_json(&mut document);
             format!("{document}\n")
         }

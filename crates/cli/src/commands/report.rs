@@ -22,13 +22,13 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let (row, store) = (history.run(arguments.run)?.row, &history.store);
     let folder = store.home().run(row.info.id);
     let page = pipewright_views::report(&store.tree(row.info)?, &folder)
-        .map_err(|error| Failure::trouble(format!("cannot read the run's logs: {error}")))?;
+        .map_err(|error| Failure::system(format!("cannot read the run's logs: {error}")))?;
     let path = arguments.output.unwrap_or_else(|| folder.path().join("report.html"));
     if path.as_os_str() == "-" {
         terminal::print(&page);
     } else {
         std::fs::write(&path, page)
-            .map_err(|error| Failure::trouble(format!("cannot write {}: {error}", path.display())))?;
+            .map_err(|error| Failure::system(format!("cannot write {}: {error}", path.display())))?;
         terminal::print(&format!("{}\n", path.display()));
     }
     Ok(Status::Success)

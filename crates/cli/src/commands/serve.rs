@@ -24,12 +24,12 @@ pub struct Arguments {
 
 impl From<pipewright_server::Error> for Failure {
     fn from(error: pipewright_server::Error) -> Self {
-        if error.http_status() < 500 { Self::invalid(error) } else { Self::trouble(error) }
+        if error.http_status() < 500 { Self::invalid(error) } else { Self::system(error) }
     }
 }
 
 pub fn execute(Arguments { listen, backend }: Arguments) -> Result<Status, Failure> {
-    let program = std::env::current_exe().map_err(Failure::trouble)?;
+    let program = std::env::current_exe().map_err(Failure::system)?;
     let server = Listening::open(&state_folder()?, Options { listen, backend, program, dialect_of })?;
     let how = match &server.first_user {
         Some((name, password)) => format!("as {name} with the password {password}\nThe password is not shown again."),
@@ -49,6 +49,6 @@ pub fn execute(Arguments { listen, backend }: Arguments) -> Result<Status, Failu
 
 /// The process that the server starts for each run.
 pub fn execute_run() -> Result<Status, Failure> {
-    runner::serve(std::env::current_exe().map_err(Failure::trouble)?, dialect_of)?;
+    runner::serve(std::env::current_exe().map_err(Failure::system)?, dialect_of)?;
     Ok(Status::Success)
 }

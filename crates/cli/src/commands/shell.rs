@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use pipewright_backend::{Progress, Site};
+use pipewright_backend::{Progress, RunPaths};
 use pipewright_engine::{Earlier, Exit, Recalled, Spot};
 use pipewright_model::{NodeKind, RunId};
 use pipewright_source::{Diagnostic, printable};
@@ -38,14 +38,14 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         let fix = if lacking.is_empty() { String::new() } else { format!("; add {}", lacking.join(" ")) };
         terminal::say(&format!("note: stars stand for secrets, which are never kept{}", printable(&fix)));
     }
-    let site = Site {
+    let site = RunPaths {
         home: store.home().path().into(),
         tools: project.settings.tool_cache(store.home().path()),
         project: project.root().into(),
         file: earlier.tree.info.file.clone(),
         shared: Vec::new(),
         run: earlier.id(),
-        program: std::env::current_exe().map_err(Failure::trouble)?,
+        program: std::env::current_exe().map_err(Failure::system)?,
     };
     let mut progress = |progress: Progress<'_>| match progress {
         Progress::Waiting(text) | Progress::Notice(text) => terminal::say(&format!("note: {}", printable(text))),
@@ -53,7 +53,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     };
     let exit = spot.open_shell(&project.settings, site, &signals::interrupts()?, &mut io::stdout(), &mut progress);
     let _ = io::stdout().flush();
-    Ok(if exit.map_err(Failure::trouble)? == Exit::Code(0) { Status::Success } else { Status::Failed })
+    Ok(if exit.map_err(Failure::system)? == Exit::Code(0) { Status::Success } else { Status::Failed })
 }
 
 fn choose(mut spots: Vec<Recalled<Spot>>, job: Option<&str>, earlier: &Earlier) -> Result<Recalled<Spot>, Failure> {

@@ -1,7 +1,7 @@
 //! `pipewright why`
 
 use indexmap::IndexMap;
-use pipewright_engine::{Recollection, explanations};
+use pipewright_engine::{JournalReader, explanations};
 use pipewright_model::{Assignment, Explanation, Node, NodeKind, RunId, RunTree};
 use pipewright_source::{Diagnostic, printable};
 
@@ -29,8 +29,8 @@ pub struct Arguments {
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let (history, name) = (Local::open()?, &arguments.name);
     let tree = history.store.tree(history.run(arguments.run)?.row.info)?;
-    let journal = Recollection::read(&history.store.home().run(tree.info.id).journal());
-    let journal = journal.map_err(|error| Failure::trouble(format!("run {} cannot be used: {error}", tree.info.id)))?;
+    let journal = JournalReader::read(&history.store.home().run(tree.info.id).journal());
+    let journal = journal.map_err(|error| Failure::system(format!("run {} cannot be used: {error}", tree.info.id)))?;
     let is_in_reach = |node: &&Node| {
         let job = tree.job_of(node.id);
         arguments.jobs.is_empty() || job.is_some_and(|job| arguments.jobs.iter().any(|it| is_named(job, it)))
@@ -84,7 +84,7 @@ fn about_variable(set: &[Assignment]) -> String {
     (1..).zip(set).map(line).collect()
 }
 
-fn about_node(tree: &RunTree, node: &Node, journal: &Recollection) -> String {
+fn about_node(tree: &RunTree, node: &Node, journal: &JournalReader) -> String {
     let title = match (node.info.kind, tree.job_of(node.id)) {
         (NodeKind::Stage, _) => format!("Stage {}", node.info.key),
         (NodeKind::Step, Some(job)) => format!("Step {} > {}", job.info.key, node.info.name),
@@ -106,7 +106,7 @@ fn about_node(tree: &RunTree, node: &Node, journal: &Recollection) -> String {
     text
 }
 
-fn condition(node: &Node, journal: &Recollection) -> Option<String> {
+fn condition(node: &Node, journal: &JournalReader) -> Option<String> {
     explanations(journal, node.id).into_iter().find_map(|explanation| match explanation {
         Explanation::Condition(parts) => {
             Some(parts.to_string().lines().map(|it| format!("    {}\n", printable(it))).collect())

@@ -105,12 +105,12 @@ impl History for Local {
 
     fn artifacts(&self, run: RunId) -> Result<Vec<(String, Vec<Entry>)>, Failure> {
         let artifacts = self.artifacts_of(run);
-        let listed = |name: String| artifacts.entries(&name).map(|entries| (name, entries)).map_err(Failure::trouble);
-        artifacts.list().map_err(Failure::trouble)?.into_iter().map(listed).collect()
+        let listed = |name: String| artifacts.entries(&name).map(|entries| (name, entries)).map_err(Failure::system);
+        artifacts.list().map_err(Failure::system)?.into_iter().map(listed).collect()
     }
 
     fn copy_artifact(&self, run: RunId, name: &str, to: &Path) -> Result<(), Failure> {
         let copied = self.artifacts_of(run).export_one(name, to);
-        copied.map_err(|error| Failure::trouble(format!("cannot copy the artifact `{name}`: {error}")))
+        copied.map_err(|error| Failure::system(format!("cannot copy the artifact `{name}`: {error}")))
     }
 }

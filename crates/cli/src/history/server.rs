@@ -114,10 +114,10 @@ impl Remote {
     fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
         let refused = |error: io::Error| match error.kind() {
             io::ErrorKind::InvalidInput => Failure::invalid(error),
-            _ => Failure::trouble(error),
+            _ => Failure::system(error),
         };
         serde_json::from_reader(io::BufReader::new(self.get(path).map_err(refused)?.take(MAX_PAGE_BYTES)))
-            .map_err(|error| Failure::trouble(format!("cannot read the server's answer: {error}")))
+            .map_err(|error| Failure::system(format!("cannot read the server's answer: {error}")))
     }
 
     /// Up to `wanted` items. `query` ends with the name of the parameter that takes each page's `next`.
@@ -179,6 +179,6 @@ impl History for Remote {
         };
         copy()
             .map(drop)
-            .map_err(|error| Failure::trouble(format!("cannot copy the artifact `{}`: {error}", printable(name))))
+            .map_err(|error| Failure::system(format!("cannot copy the artifact `{}`: {error}", printable(name))))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use pipewright_model::{Placement, Plan, PlanJob, PlanStep, Support, Verdict};
+use pipewright_model::{Placement, Plan, PlanJob, PlanStep, Prediction, Support};
 use pipewright_source::printable;
 use similar::ChangeTag;
 
@@ -43,12 +43,12 @@ fn branches<T>(items: &[T]) -> impl Iterator<Item = (&T, &'static str, &'static 
         .map(|(number, item)| if number == items.len() { (item, "└─ ", "   ") } else { (item, "├─ ", "│  ") })
 }
 
-fn verdict(verdict: &Verdict) -> String {
+fn verdict(verdict: &Prediction) -> String {
     match verdict {
-        Verdict::Run => String::new(),
-        Verdict::Skip(why) => paint(DIM, format!("  skipped: {}", printable(why))),
-        Verdict::Omit(why) => paint(DIM, format!("  skipped on request: {}", printable(why))),
-        Verdict::Depend(why) => paint(YELLOW, format!("  depends: {}", printable(why))),
+        Prediction::Run => String::new(),
+        Prediction::Skip(why) => paint(DIM, format!("  skipped: {}", printable(why))),
+        Prediction::Omit(why) => paint(DIM, format!("  skipped on request: {}", printable(why))),
+        Prediction::Depend(why) => paint(YELLOW, format!("  depends: {}", printable(why))),
     }
 }
 

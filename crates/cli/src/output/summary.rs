@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use indexmap::IndexMap;
-use pipewright_engine::Recollection;
+use pipewright_engine::JournalReader;
 use pipewright_model::{Node, NodeKind, NoteKind, Outcome, RunResult, RunTree};
 use pipewright_source::printable;
 use pipewright_store::RunFolder;
@@ -68,7 +68,7 @@ fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
     }
     let id = tree.info.id;
     // A job has a shell for as long as its workspace is kept.
-    let spots = Recollection::read(&folder.journal()).map(|it| it.spots(&Default::default())).unwrap_or_default();
+    let spots = JournalReader::read(&folder.journal()).map(|it| it.spots(&Default::default())).unwrap_or_default();
     let has_shell = |job: &&Node| job.went_wrong() && spots.iter().any(|spot| job.info.key == spot.value.job);
     let failed = || tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Failed));
     let jobs = failed().filter_map(|step| tree.job_of(step.id)).filter(has_shell);

@@ -106,9 +106,9 @@ impl Journal {
 
 /// A journal as it was read back.
 #[derive(Default)]
-pub struct Recollection(BTreeMap<String, Vec<Entry>>);
+pub struct JournalReader(BTreeMap<String, Vec<Entry>>);
 
-impl Recollection {
+impl JournalReader {
     pub fn read(path: &Path) -> Result<Self, JournalError> {
         let mut topics = BTreeMap::<_, Vec<Entry>>::new();
         let file = match File::open(path) {
@@ -208,7 +208,7 @@ impl Run {
         self.recall(topic).pop().map(|last| last.value)
     }
 
-    pub(crate) fn inherit(&self, earlier: &Recollection, wanted: impl Fn(&str) -> bool) {
+    pub(crate) fn inherit(&self, earlier: &JournalReader, wanted: impl Fn(&str) -> bool) {
         let entries = earlier.0.iter().filter(|(topic, _)| wanted(topic)).flat_map(|(_, entries)| entries);
         entries.for_each(|entry| self.write_entry(Entry { inherited: true, ..entry.clone() }));
     }

@@ -176,7 +176,7 @@ impl Vm {
     }
 
     pub(crate) fn is_dry_run(&self) -> bool {
-        self.runtime.limits.rehearsal
+        self.runtime.limits.dry_run
     }
 
     /// Whether this is a dry run and `value` is one that it cannot know.

@@ -44,6 +44,6 @@ fn a_dry_run_takes_both_branches_where_it_cannot_choose() {
     let script = format!(
         "def n = '{UNKNOWN}'.toInteger()\nif (n > 1) {{ println 'a'; throw new Exception() }} else println 'b'\nwhile (n) println \"c $n\""
     );
-    run_on(&console, Limits { rehearsal: true, ..Limits::default() }, &script).unwrap();
+    run_on(&console, Limits { dry_run: true, ..Limits::default() }, &script).unwrap();
     assert_eq!(*console.lines.lock(), ["a".into(), "b".into(), format!("c {UNKNOWN}")]);
 }

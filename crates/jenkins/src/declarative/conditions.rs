@@ -52,7 +52,7 @@ fn fits(comparator: &str, pattern: &str, actual: Option<String>) -> Result<bool>
 }
 
 impl Executor<'_> {
-    /// Whether all the conditions hold or, with `any`, one does. No answer if a rehearsal cannot tell.
+    /// Whether all the conditions hold or, with `any`, one does. No answer if a dry run cannot tell.
     pub fn hold(&self, vm: &mut Vm, conditions: &[Directive], any: bool) -> Result<Option<bool>> {
         let mut verdict = Some(!any);
         for condition in conditions {

@@ -1,7 +1,7 @@
 //! Running a declarative pipeline with the scripted steps, nested in the order in which Jenkins nests them.
 
 use pipewright_groovy::{Branch, Result, Value, Vm};
-use pipewright_model::{Outcome, Verdict};
+use pipewright_model::{Outcome, Prediction};
 
 use super::agent::with_answers;
 use super::conditions::post_applies;
@@ -169,8 +169,8 @@ impl<'a> Executor<'a> {
             let has_no_result =
                 result.as_ref().is_err_and(results::is_unavailable) && !matches!(*condition, "always" | "cleanup");
             if has_no_result || !post_applies(condition, status, || globals::previous_status(&scope.build)) {
-                let verdict = if scope.is_trial() { Verdict::Skip } else { Verdict::Depend };
-                steps::list_unrehearsed(&scope, &block.calls, &verdict(format!("it is in `post {{ {condition} }}`")));
+                let verdict = if scope.is_test() { Prediction::Skip } else { Prediction::Depend };
+                steps::list_steps_not_run(&scope, &block.calls, &verdict(format!("it is in `post {{ {condition} }}`")));
                 continue;
             }
             let outcome =
@@ -200,7 +200,7 @@ impl<'a> Executor<'a> {
                 Some(true) => work(vm),
                 Some(false) => self.pass_over(vm, stage, Outcome::Skipped, "its `when` does not hold"),
                 None => {
-                    let verdict = Verdict::Depend("only a run can tell whether its `when` holds".into());
+                    let verdict = Prediction::Depend("only a run can tell whether its `when` holds".into());
                     scope.build.outline.lock().job(scope.job.index).verdict = verdict.clone();
                     Scope { verdict, ..(*Scope::of(vm)?).clone() }.enter(vm, work)
                 }
@@ -244,7 +244,7 @@ impl<'a> Executor<'a> {
         let axes = axes.unwrap_or_default();
         let scope = Scope::of(vm)?.with_variables(axes.iter().cloned().chain([("STAGE_NAME".into(), name.clone())]));
         let scope = scope.begin_job(&name, Some(stage.span.clone()), !matches!(parent.body, Body::Stages(_)));
-        if scope.is_rehearsal() {
+        if scope.is_dry_run() {
             scope.build.outline.lock().job(scope.job.index).matrix.extend(axes.iter().cloned());
         }
         Ok(scope)
@@ -255,7 +255,7 @@ impl<'a> Executor<'a> {
         match &stage.body {
             Body::Steps(steps) => match self.eval(vm, steps.code) {
                 // A plan shows what would run if all before it succeed.
-                Err(thrown) if scope.is_rehearsal() && !scope.is_trial() && !thrown.is_halt() => {
+                Err(thrown) if scope.is_dry_run() && !scope.is_test() && !thrown.is_halt() => {
                     scope.stopped_by(&thrown);
                     Ok(Value::Null)
                 }
@@ -304,8 +304,8 @@ impl<'a> Executor<'a> {
         let scope = Scope::of(vm)?;
         self.pass_over_inside(vm, stage, outcome, reason)?;
         if let Body::Steps(steps) = &stage.body {
-            let verdict = if outcome == Outcome::Omitted { Verdict::Omit } else { Verdict::Skip };
-            steps::list_unrehearsed(&scope, &steps.calls, &verdict(reason.into()));
+            let verdict = if outcome == Outcome::Omitted { Prediction::Omit } else { Prediction::Skip };
+            steps::list_steps_not_run(&scope, &steps.calls, &verdict(reason.into()));
         }
         scope.job.pass_over(&scope.build, outcome, reason);
         Ok(Value::Null)

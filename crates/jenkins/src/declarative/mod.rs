@@ -17,7 +17,7 @@ use pipewright_groovy::{Result, Value};
 use pipewright_source::{Diagnostics, SourceFile, Span};
 
 use crate::results::abort;
-use crate::steps::Call;
+use crate::steps::StepCall;
 
 /// The step that takes a block's place. No script can spell it as a name.
 pub const STEP: &str = "declarative pipeline";
@@ -44,9 +44,9 @@ pub fn rewrite(
     true
 }
 
-pub fn run(call: &mut Call) -> Result {
+pub fn run(call: &mut StepCall) -> Result {
     let [model, closures] = <[Value; 2]>::try_from(call.list("model")?).unwrap_or_default();
-    if std::mem::replace(&mut call.scope.build.state.lock().ran_declarative, true) && !call.scope.is_rehearsal() {
+    if std::mem::replace(&mut call.scope.build.state.lock().ran_declarative, true) && !call.scope.is_dry_run() {
         return Err(abort("only one `pipeline { }` can run in a build"));
     }
     let pipeline = model.downcast::<model::Pipeline>().ok_or_else(|| abort("this is not a pipeline"))?;

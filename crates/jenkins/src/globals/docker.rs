@@ -130,7 +130,7 @@ impl Native for Image {
     }
 }
 
-/// Empty in a rehearsal.
+/// Empty in a dry run.
 struct Container(Option<ContainerId>);
 
 impl Native for Container {

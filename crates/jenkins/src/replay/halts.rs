@@ -2,23 +2,23 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use pipewright_engine::{Process, Scene, ScriptFile, Verdict};
+use pipewright_engine::{DebugChoice, Process, Scene, ScriptFile};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::Outcome;
 
 use crate::faults;
 use crate::results::{self, Status};
-use crate::steps::Call;
+use crate::steps::StepCall;
 
 /// Does `work`, as often as the user at the debug prompt wants. A failure is marked for a later shell.
-pub fn attended(call: &mut Call, work: &dyn Fn(&mut Call) -> Result) -> Result {
+pub fn attended(call: &mut StepCall, work: &dyn Fn(&mut StepCall) -> Result) -> Result {
     let scope = call.scope.clone();
     let (Ok(lease), Some(node)) = (scope.lease(), call.node.clone()) else { return work(call) };
-    let halt = |call: &mut Call, failure: Option<&str>| {
+    let halt = |call: &mut StepCall, failure: Option<&str>| {
         let scene = node.run().debugger().map(|_| scene(call))?;
         call.vm.waiting(|| lease.halt(&node, failure, &scene, node.run().cancel()))
     };
-    let skip = |call: &Call| {
+    let skip = |call: &StepCall| {
         node.finish(Outcome::Omitted, Some("skipped at the debug prompt"));
         let wanted = [("returnStatus", 0.into()), ("returnStdout", "".into())];
         Ok(wanted.into_iter().find(|(flag, _)| call.flag(flag, false)).map_or(Value::Null, |(_, value)| value))
@@ -31,9 +31,9 @@ pub fn attended(call: &mut Call, work: &dyn Fn(&mut Call) -> Result) -> Result {
     }
     if node.run().debugger().is_some_and(|debugger| debugger.breaks_at(&names)) {
         match halt(call, None) {
-            Some(Verdict::Skip) => return skip(call),
-            Some(Verdict::Abort) => _ = scope.interrupts.token()?,
-            Some(Verdict::Run) | None => {}
+            Some(DebugChoice::Skip) => return skip(call),
+            Some(DebugChoice::Abort) => _ = scope.interrupts.token()?,
+            Some(DebugChoice::Run) | None => {}
         }
     }
     loop {
@@ -45,9 +45,9 @@ pub fn attended(call: &mut Call, work: &dyn Fn(&mut Call) -> Result) -> Result {
         let failure = results::summary(thrown);
         let has_failed = !thrown.is_halt() && Status::after(thrown) == Status::Failure;
         match has_failed.then(|| halt(call, Some(&failure))).flatten() {
-            Some(Verdict::Run) => node.line(&format!("{failure}; run again from the debug prompt")),
-            Some(Verdict::Skip) => return skip(call),
-            Some(Verdict::Abort) | None => {
+            Some(DebugChoice::Run) => node.line(&format!("{failure}; run again from the debug prompt")),
+            Some(DebugChoice::Skip) => return skip(call),
+            Some(DebugChoice::Abort) | None => {
                 mark_failure(call);
                 return Err(thrown.clone());
             }
@@ -55,7 +55,7 @@ pub fn attended(call: &mut Call, work: &dyn Fn(&mut Call) -> Result) -> Result {
     }
 }
 
-pub fn mark_failure(call: &mut Call) {
+pub fn mark_failure(call: &mut StepCall) {
     let scope = call.scope.clone();
     if let (Ok(lease), Some(node)) = (scope.lease(), call.node.clone())
         && !scope.strand.is_in_trouble()
@@ -64,7 +64,7 @@ pub fn mark_failure(call: &mut Call) {
     }
 }
 
-fn scene(call: &mut Call) -> Scene {
+fn scene(call: &mut StepCall) -> Scene {
     let scope = call.scope.clone();
     let mut process = Process { env: scope.changes(), folder: scope.folder.clone(), ..Process::default() };
     if let (Ok(Some(text)), Ok(folder), "sh") = (call.text("script"), scope.scratch(), call.name) {

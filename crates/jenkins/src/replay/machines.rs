@@ -1,6 +1,6 @@
 //! The workspaces of a build that is resumed, or may be.
 
-use pipewright_engine::{Artifacts, Lease, Run, Workspace};
+use pipewright_engine::{Lease, Run, Workspace};
 use pipewright_groovy::{Result, Vm};
 use pipewright_model::NoteKind;
 
@@ -10,11 +10,10 @@ use crate::scope::Scope;
 
 /// From the run that is resumed or, under `--no-deps`, from the last that has any stash or artifact.
 pub fn bring_back_stashes(run: &Run) {
-    let stashes = |id| Artifacts::at(run.home().run(id).stashes());
+    let history = run.history();
     let select = &run.settings().select;
     if select.no_deps && crate::selection::is_partial(select) && run.earlier().is_none() {
-        let has_any =
-            |id| [stashes(id), Artifacts::at(run.home().run(id).artifacts())].iter().any(|it| !it.names().is_empty());
+        let has_any = |id| !history.stashes_of(id).names().is_empty() || !history.artifacts_of(id).names().is_empty();
         match run.borrow(|earlier| has_any(earlier.id())) {
             Ok(Some(id)) => {
                 run.note(NoteKind::Notice, &format!("stashes, artifacts and the build number come from run {id}"))
@@ -23,7 +22,9 @@ pub fn bring_back_stashes(run: &Run) {
             Err(error) => run.note(NoteKind::Warning, &format!("nothing is taken from an earlier run: {error}")),
         }
     }
-    if let Some(Err(error)) = run.earlier().map(|earlier| stashes(earlier.id()).link_into(&stashes(run.info().id))) {
+    if let Some(earlier) = run.earlier()
+        && let Err(error) = history.stashes_of(earlier.id()).link_into(&run.stashes())
+    {
         run.note(NoteKind::Warning, &format!("the stashes are not brought back: {error}"));
     }
 }
@@ -65,7 +66,7 @@ impl Scope {
         }
         self.build.replay.state.lock().preserved_for.insert(root.clone(), failed);
         // No other branch may start or end a step meanwhile, or the journal would not say what the copy holds.
-        if lease.preserve(run.cancel().haste()) {
+        if lease.preserve(run.cancel().force_token()) {
             self.write(Line::Preserved { root, is: true });
         }
     }

@@ -45,10 +45,10 @@ struct State {
     scripts: HashMap<String, Script>,
     /// The places of the entries that strands which have begun are still to replay.
     pending: BTreeSet<usize>,
-    /// What has been replayed, until something is really done. A replay that goes astray thus loses nothing.
+    /// What has been replayed, until something is really done. A replay that goes diverged thus loses nothing.
     unwritten: Option<Vec<Line>>,
     /// Why the replay has stopped.
-    astray: Option<String>,
+    diverged: Option<String>,
     /// The strands that have ended in trouble.
     failed_strands: Vec<Arc<Strand>>,
     /// By a workspace's root: the strand whose failure it is preserved for, and the one that had it last.
@@ -103,7 +103,7 @@ impl Replay {
     }
 
     fn await_turn(&self, vm: &mut Vm, order: usize) {
-        let is_early = |state: &State| state.astray.is_none() && state.pending.first().is_some_and(|it| *it < order);
+        let is_early = |state: &State| state.diverged.is_none() && state.pending.first().is_some_and(|it| *it < order);
         if is_early(&self.state.lock()) {
             vm.waiting(|| {
                 let mut state = self.state.lock();
@@ -170,14 +170,14 @@ impl Scope {
     }
 
     fn check_course(&self) -> Result<()> {
-        self.build.replay.state.lock().astray.clone().map_or(Ok(()), |why| Err(Thrown::halt(why)))
+        self.build.replay.state.lock().diverged.clone().map_or(Ok(()), |why| Err(Thrown::halt(why)))
     }
 
     /// From here on no step runs, so that none cleans up what a better attempt will need.
     fn go_astray(&self, how: &str) -> Thrown {
         let message =
             format!("the script now takes another course than in the run that is resumed: {how}, or start a new run");
-        self.build.replay.state.lock().astray.get_or_insert(message.clone());
+        self.build.replay.state.lock().diverged.get_or_insert(message.clone());
         self.build.replay.moved.notify_all();
         Thrown::halt(message)
     }

@@ -7,7 +7,7 @@ use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome};
 use super::entries::{Ending, Entry, StepEntry};
 use super::script::restarts_at;
 use crate::results::{self, Status};
-use crate::steps::Call;
+use crate::steps::StepCall;
 
 /// These change no file of the workspace.
 const ONLY_READING: [&str; 18] = [
@@ -45,7 +45,11 @@ fn without_scratch_numbers(text: &str) -> String {
 }
 
 /// `begin` starts the node of a step that is really done, and `work` does it.
-pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn Fn(&mut Call) -> Result) -> Result {
+pub fn act(
+    call: &mut StepCall,
+    begin: &dyn Fn(&mut StepCall) -> Result<()>,
+    work: &dyn Fn(&mut StepCall) -> Result,
+) -> Result {
     let (scope, title, name) = (call.scope.clone(), call.title()?, call.name.to_string());
     let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) else {
         return begin(call).and_then(|()| work(call));
@@ -99,10 +103,10 @@ pub fn act(call: &mut Call, begin: &dyn Fn(&mut Call) -> Result<()>, work: &dyn 
 
 /// A later build may have passed a milestone since this one did, so its result never comes from the journal.
 fn pass_milestone_again(
-    call: &mut Call,
+    call: &mut StepCall,
     job: &Node,
-    begin: &dyn Fn(&mut Call) -> Result<()>,
-    work: &dyn Fn(&mut Call) -> Result,
+    begin: &dyn Fn(&mut StepCall) -> Result<()>,
+    work: &dyn Fn(&mut StepCall) -> Result,
 ) -> Result<Done> {
     begin(call)?;
     let result = work(call);
@@ -113,11 +117,11 @@ fn pass_milestone_again(
     Ok(Done { result, node: call.node.as_ref().unwrap_or(job).reference(), is_unstable: false })
 }
 
-fn carry(call: &mut Call, job: &Node, known: &StepEntry, ending: Ending) -> Done {
+fn carry(call: &mut StepCall, job: &Node, known: &StepEntry, ending: Ending) -> Done {
     let location = call.vm.span().map(|span| span.location());
     let info = NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &known.title, &known.title) };
     let node = job.begin(job.run().carried(info, known.node));
-    node.take_over(known.node);
+    node.copy_results_of(known.node);
     // Code that is loaded from the workspace counts as part of the pipeline, and so is taken as now edited.
     let result = edited_code(call).map_or_else(|| ending.result(), Ok);
     if known.is_unstable {
@@ -132,7 +136,7 @@ fn carry(call: &mut Call, job: &Node, known: &StepEntry, ending: Ending) -> Done
     Done { result, node: node.reference(), is_unstable: known.is_unstable }
 }
 
-fn edited_code(call: &mut Call) -> Option<Value> {
+fn edited_code(call: &mut StepCall) -> Option<Value> {
     let path = (call.name == "load").then(|| call.path("path"))?.ok()?;
     Some(pipewright_source::decode(&call.read(&path).ok()?).ok()?.into())
 }

@@ -40,7 +40,7 @@ impl Scope {
     /// An exception has reached code that may run steps: a `catch`, a `finally`, a `post`.
     pub fn unwinding(&self, thrown: &Thrown) {
         let mut state = self.strand.state.lock();
-        if self.is_rehearsal() || state.troubles.open.iter().any(|(known, _)| Arc::ptr_eq(&known.0, &thrown.0)) {
+        if self.is_dry_run() || state.troubles.open.iter().any(|(known, _)| Arc::ptr_eq(&known.0, &thrown.0)) {
             return;
         }
         let is_cause = |cause: &Option<Thrown>| cause.as_ref().is_none_or(|cause| Arc::ptr_eq(&cause.0, &thrown.0));

@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: usize = 64 << 20;
 /// A script's closure, or the dialect's own work.
 pub type Body<'a> = Rc<dyn Fn(&mut Vm) -> Result + 'a>;
 
-pub struct Call<'a> {
+pub struct StepCall<'a> {
     pub vm: &'a mut Vm,
     pub scope: Arc<Scope>,
     /// The script that made the call, if one did.
@@ -66,7 +66,7 @@ pub fn class_of(description: &Value) -> String {
     member(description, "$class").as_str().and_then(|class| class.rsplit('.').next()).unwrap_or_default().into()
 }
 
-impl<'a> Call<'a> {
+impl<'a> StepCall<'a> {
     pub(super) fn new(vm: &'a mut Vm, script: &Value, name: &'a str, step: &Step, args: &[Value]) -> Result<Self> {
         let body = args.last().filter(|last| matches!(last, Value::Closure(_)));
         let (named, main) =
@@ -131,7 +131,7 @@ impl<'a> Call<'a> {
         self.args.get(name).and_then(|value| value.scalar_text()?.to_lowercase().parse().ok()).unwrap_or(default)
     }
 
-    /// In a rehearsal, an unknown number is one.
+    /// In a dry run, an unknown number is one.
     pub fn number(&mut self, name: &str) -> Result<f64> {
         let text = self.required(name)?;
         let number = if self.vm.is_unknown(&self.value(name)) { Ok(1.0) } else { text.trim().parse() };

@@ -5,7 +5,7 @@ use pipewright_engine::{Process, Target};
 use pipewright_groovy::{Result, Vm};
 use pipewright_model::{ContainerSpec, NoteKind};
 
-use super::{Call, credentials, shell};
+use super::{StepCall, credentials, shell};
 use crate::results::abort;
 use crate::scope::Scope;
 
@@ -21,7 +21,7 @@ fn spec(scope: &Scope, image: &str) -> Option<ContainerSpec> {
     })
 }
 
-/// With no `command`, it idles so that steps can enter it. There is none in a rehearsal.
+/// With no `command`, it idles so that steps can enter it. There is none in a dry run.
 pub fn start(
     vm: &mut Vm,
     scope: &Scope,
@@ -47,14 +47,14 @@ pub fn start(
     started.map(Some).map_err(|error| scope.machine_error(error))
 }
 
-/// The scope of the steps in a container. A rehearsal has no `id`.
+/// The scope of the steps in a container. A dry run has no `id`.
 pub fn scope_inside(outer: &Scope, id: Option<ContainerId>, image: String) -> Scope {
     let mut scope = Scope { target: id.map_or(outer.target, Target::Container), image: Some(image), ..outer.clone() };
     scope.overrides.retain(|(name, _)| name.split('+').next() != Some("PATH"));
     scope
 }
 
-pub fn enter(call: &mut Call, image: &str, options: &str) -> Result {
+pub fn enter(call: &mut StepCall, image: &str, options: &str) -> Result {
     let outer = call.scope.clone();
     let Some(chosen) = spec(&outer, image) else { return call.run_body_in((*outer).clone()) };
     let id = start(call.vm, &outer, image, options, None)?;
@@ -65,12 +65,12 @@ pub fn enter(call: &mut Call, image: &str, options: &str) -> Result {
     result.and_then(|value| stopped.map(|()| value))
 }
 
-pub fn inside(call: &mut Call) -> Result {
+pub fn inside(call: &mut StepCall) -> Result {
     let (image, options) = (call.required("image")?, call.text_or_empty("args")?);
     enter(call, &image, &options)
 }
 
-pub fn with_registry(call: &mut Call) -> Result {
+pub fn with_registry(call: &mut StepCall) -> Result {
     call.value("registry")
         .as_map()
         .iter()
@@ -84,7 +84,7 @@ pub fn with_registry(call: &mut Call) -> Result {
         .filter(|host| !matches!(*host, "" | "index.docker.io"));
     let scope = Scope { registry: host.map(String::from), ..(*call.scope).clone() };
     let secret = match credentials::secret(&scope, &id) {
-        Ok(secret) if !scope.is_rehearsal() => secret,
+        Ok(secret) if !scope.is_dry_run() => secret,
         _ => {
             if !id.is_empty() {
                 scope.build.note(

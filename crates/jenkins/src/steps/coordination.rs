@@ -1,53 +1,24 @@
 //! Steps that wait for another build, or for a person.
 
-use std::fs::{File, TryLockError};
-use std::io;
-use std::time::Duration;
-
-use pipewright_engine::Run;
 use pipewright_groovy::{Result, Value};
-use pipewright_model::NoteKind;
 
 use super::call::member;
-use super::{Call, parameters};
+use super::{StepCall, parameters};
 use crate::results::{Status, abort, interruption, unavailable};
 
-const LOCK_POLL: Duration = Duration::from_millis(100);
-
-fn open_lock(run: &Run, resource: &str) -> io::Result<File> {
-    let path = run.home().resource_lock(resource);
-    if let Some(folder) = path.parent() {
-        std::fs::create_dir_all(folder)?;
-    }
-    File::create(path)
-}
-
 /// A label counts as one resource.
-pub fn lock(call: &mut Call) -> Result {
+pub fn lock(call: &mut StepCall) -> Result {
     let resource = call
         .text("resource")?
         .or(call.text("label")?)
         .filter(|name| !name.is_empty())
         .ok_or_else(|| abort("`lock` needs a `resource` or a `label`"))?;
-    let (scope, skips) = (call.scope.clone(), call.flag("skipIfLocked", false));
+    let scope = call.scope.clone();
+    let skip_if_locked = call.flag("skipIfLocked", false);
     let mut held = None;
-    if let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) {
+    if let Some(job) = &scope.job.node {
         held = scope.wait(call.vm, |cancel| {
-            let file = open_lock(run, &resource)?;
-            for attempt in 0u64.. {
-                match file.try_lock() {
-                    Err(TryLockError::WouldBlock) if skips => return Ok(None),
-                    Err(TryLockError::WouldBlock) if attempt == 0 => {
-                        job.note(NoteKind::Waiting, &format!("the lock `{resource}` is taken"))
-                    }
-                    Err(TryLockError::WouldBlock) => {
-                        cancel.sleep(LOCK_POLL).map_err(|_| io::Error::from(io::ErrorKind::Interrupted))?
-                    }
-                    Err(TryLockError::Error(error)) => return Err(error),
-                    Ok(()) => break,
-                }
-            }
-            Ok(Some(file))
+            if skip_if_locked { job.try_lock(&resource) } else { job.lock(&resource, cancel).map(Some) }
         })?;
         if held.is_none() {
             call.line(&format!("Skipped, since the lock `{resource}` is taken"));
@@ -61,7 +32,7 @@ pub fn lock(call: &mut Call) -> Result {
 }
 
 /// Stops a build that a later one has overtaken.
-pub fn milestone(call: &mut Call) -> Result {
+pub fn milestone(call: &mut StepCall) -> Result {
     let given = call.number("ordinal").ok();
     let build = &call.scope.build;
     let Some(run) = &build.run else { return Ok(Value::Null) };
@@ -77,7 +48,7 @@ pub fn milestone(call: &mut Call) -> Result {
     ))
 }
 
-fn ask(call: &mut Call, question: &str) -> Result<String> {
+fn ask(call: &mut StepCall, question: &str) -> Result<String> {
     let scope = call.scope.clone();
     match scope.build.run.as_ref().filter(|run| run.can_ask()) {
         Some(run) => scope
@@ -88,7 +59,7 @@ fn ask(call: &mut Call, question: &str) -> Result<String> {
     }
 }
 
-pub fn input(call: &mut Call) -> Result {
+pub fn input(call: &mut StepCall) -> Result {
     let (message, build) = (call.required("message")?, call.scope.build.clone());
     call.line(&message);
     let served = if build.settings.jenkins.approve_input { None } else { super::serving::answer(call, &message)? };

@@ -1,11 +1,11 @@
 //! `copyArtifacts`: from this pipeline's builds, or from another's that a server or the settings make known.
 
-use pipewright_engine::{Artifacts, CopyOptions, EntryKind, Run};
+use pipewright_engine::{Artifacts, CopyOptions, EntryKind, PipelineKey, Run};
 use pipewright_glob::AntSet;
 use pipewright_groovy::{Result, Value};
 use pipewright_model::{Revision, RunResult, paths};
 
-use super::Call;
+use super::StepCall;
 use super::call::{class_of, member};
 use super::publishing::ARCHIVE;
 use super::serving::split_job_path;
@@ -46,9 +46,8 @@ impl SourceJob {
     fn artifacts(&self, selector: &Value, run: &Run) -> Result<Option<Artifacts>> {
         let number =
             ["buildNumber", "value"].iter().find_map(|name| member(selector, name).scalar_text()?.parse::<i64>().ok());
-        let mut key = run.info().clone();
-        (key.project, key.file) = (self.project.clone(), self.file.clone());
-        let rows = run.store().runs_of((&key).into(), i64::MAX, MAX_SEARCHED_RUNS).map_err(abort)?;
+        let pipeline = PipelineKey { project: &self.project, file: &self.file };
+        let rows = run.history().runs_of(pipeline, i64::MAX, MAX_SEARCHED_RUNS).map_err(abort)?;
         let chosen = rows.iter().find(|row| match number {
             // Builds are numbered across branches.
             Some(number) => row.info.number == number,
@@ -56,11 +55,11 @@ impl SourceJob {
             None if class_of(selector) == "lastCompleted" => row.result.is_some(),
             None => matches!(row.result, Some(RunResult::Succeeded | RunResult::Partial)),
         });
-        Ok(chosen.map(|row| Artifacts::at(run.home().run(row.info.id).artifacts())))
+        Ok(chosen.map(|row| run.history().artifacts_of(row.info.id)))
     }
 }
 
-pub fn copy(call: &mut Call) -> Result {
+pub fn copy(call: &mut StepCall) -> Result {
     let (name, build, is_optional) =
         (call.required("projectName")?, call.scope.build.clone(), call.flag("optional", false));
     let Some(run) = &build.run else { return Ok(Value::Null) };
@@ -84,7 +83,7 @@ pub fn copy(call: &mut Call) -> Result {
     }
 }
 
-fn fetch(call: &mut Call, artifacts: &Artifacts, files: &[String]) -> Result {
+fn fetch(call: &mut StepCall, artifacts: &Artifacts, files: &[String]) -> Result {
     let (target, flattens) =
         (call.text_or_empty("target").map(|it| call.scope.path(&it))?, call.flag("flatten", false));
     let into = if flattens { call.scope.scratch()? } else { target.clone() };

@@ -3,7 +3,7 @@
 use pipewright_groovy::{Result, UNKNOWN, Value, Vm};
 
 use super::call::{class_of, member};
-use super::{Call, shell};
+use super::{StepCall, shell};
 use crate::results::abort;
 use crate::scope::Scope;
 
@@ -15,7 +15,7 @@ pub fn is_binding(name: &str) -> bool {
         .contains(&name)
 }
 
-/// A plan shows no secret, so a rehearsal gets none.
+/// A plan shows no secret, so a dry run gets none.
 pub fn secret(scope: &Scope, id: &str) -> Result<String> {
     let Some(run) = &scope.build.run else { return Ok(format!("{UNKNOWN}:{UNKNOWN}")) };
     let value = scope.build.settings.secrets.get(id).and_then(|secret| secret.value());
@@ -95,13 +95,13 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
     result.and_then(|value| removed.map(|()| value).map_err(abort))
 }
 
-pub fn with_credentials(call: &mut Call) -> Result {
+pub fn with_credentials(call: &mut StepCall) -> Result {
     let (bindings, body) = (call.list("bindings")?, call.block()?);
     bind(call.vm, &bindings, |vm| body(vm))
 }
 
-pub fn ssh_agent(call: &mut Call) -> Result {
-    if call.scope.is_rehearsal() {
+pub fn ssh_agent(call: &mut StepCall) -> Result {
+    if call.scope.is_dry_run() {
         return call.run_body();
     }
     let mut keys = vec![];
@@ -111,7 +111,7 @@ pub fn ssh_agent(call: &mut Call) -> Result {
             found => keys.push(ssh_key(&found?).1),
         }
     }
-    let run = |call: &mut Call, argv: &[&str], variables: &[(String, String)], input| {
+    let run = |call: &mut StepCall, argv: &[&str], variables: &[(String, String)], input| {
         let process = pipewright_engine::Process {
             input,
             ..shell::process(&call.scope.with_variables(variables.to_vec()), argv.iter().copied())
@@ -133,7 +133,7 @@ pub fn ssh_agent(call: &mut Call) -> Result {
 }
 
 /// A controller's managed file is given as a secret under its id.
-pub fn config_files(call: &mut Call) -> Result {
+pub fn config_files(call: &mut StepCall) -> Result {
     let (mut bindings, body) = (vec![], call.block()?);
     for file in call.list("managedFiles")? {
         let named = [("credentialsId", "fileId"), ("variable", "variable"), ("target", "targetLocation")];

@@ -2,15 +2,15 @@
 
 use pipewright_groovy::{Result, UNKNOWN, Value, from_json, to_json};
 
-use super::{Call, files, yaml};
+use super::{StepCall, files, yaml};
 use crate::globals::Record;
 use crate::results::abort;
 
-pub fn read(call: &mut Call) -> Result {
+pub fn read(call: &mut StepCall) -> Result {
     if call.name == "readMavenPom" && call.text_or_empty("file")?.is_empty() {
         call.args.insert("file", "pom.xml".into());
     }
-    let from_file = |call: &mut Call| {
+    let from_file = |call: &mut StepCall| {
         let path = call.path("file")?;
         let text =
             decode(call.name, &call.read(&path)?).map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
@@ -32,7 +32,7 @@ fn decode(step: &str, bytes: &[u8]) -> std::result::Result<String, Box<dyn std::
     Ok(pipewright_source::decode(bytes)?)
 }
 
-fn parse(call: &mut Call, text: &str) -> Result {
+fn parse(call: &mut StepCall, text: &str) -> Result {
     match call.name {
         "readJSON" => from_json(text),
         "readYaml" => yaml::read(text),
@@ -43,7 +43,7 @@ fn parse(call: &mut Call, text: &str) -> Result {
     }
 }
 
-fn properties(call: &mut Call, text: &str) -> Result {
+fn properties(call: &mut StepCall, text: &str) -> Result {
     let mut all = indexmap::IndexMap::new();
     for (name, value) in call.value("defaults").as_map().map(|map| map.entries()).unwrap_or_default() {
         all.insert(call.vm.text(&name)?, call.vm.text(&value)?);
@@ -99,7 +99,7 @@ fn pom(element: roxmltree::Node, depth: usize) -> Value {
     }
 }
 
-pub fn write(call: &mut Call) -> Result {
+pub fn write(call: &mut StepCall) -> Result {
     let text = match call.name {
         "writeJSON" => {
             let (indent, json) = (call.number("pretty").unwrap_or(0.0) as usize, call.value("json"));
@@ -113,7 +113,7 @@ pub fn write(call: &mut Call) -> Result {
     if call.flag("returnText", false) {
         return Ok(text.into());
     }
-    let to_file = |call: &mut Call| {
+    let to_file = |call: &mut StepCall| {
         let path = call.path("file")?;
         if call.name == "writeYaml" {
             files::refuse_to_overwrite(call, &path)?;

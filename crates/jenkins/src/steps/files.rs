@@ -11,20 +11,20 @@ use pipewright_glob::AntSet;
 use pipewright_groovy::{Result, Value};
 
 use super::call::member;
-use super::{Call, publishing, shell};
+use super::{StepCall, publishing, shell};
 use crate::globals::Record;
 use crate::results::abort;
 
-pub fn pwd(call: &mut Call) -> Result {
+pub fn pwd(call: &mut StepCall) -> Result {
     call.scope.agent()?;
     Ok(format!("{}{}", call.scope.folder, if call.flag("tmp", false) { "@tmp" } else { "" }).into())
 }
 
-pub fn is_base64(call: &mut Call) -> Result<bool> {
+pub fn is_base64(call: &mut StepCall) -> Result<bool> {
     Ok(call.text_or_empty("encoding")?.eq_ignore_ascii_case("base64"))
 }
 
-fn encoding(call: &mut Call) -> Result<&'static Encoding> {
+fn encoding(call: &mut StepCall) -> Result<&'static Encoding> {
     match call.text_or_empty("encoding")?.as_str() {
         "" => Ok(UTF_8),
         name => Encoding::for_label_no_replacement(name.as_bytes())
@@ -32,7 +32,7 @@ fn encoding(call: &mut Call) -> Result<&'static Encoding> {
     }
 }
 
-pub fn read(call: &mut Call) -> Result {
+pub fn read(call: &mut StepCall) -> Result {
     let bytes = call.path("file").and_then(|path| call.read(&path))?;
     if is_base64(call)? {
         return Ok(BASE64_STANDARD.encode(bytes).into());
@@ -40,7 +40,7 @@ pub fn read(call: &mut Call) -> Result {
     Ok(encoding(call)?.decode(&bytes).0.as_ref().into())
 }
 
-pub fn write(call: &mut Call) -> Result {
+pub fn write(call: &mut StepCall) -> Result {
     let (path, text) = (call.path("file")?, call.required("text")?);
     if is_base64(call)? {
         return call.write(&path, &BASE64_STANDARD.decode(text.trim()).map_err(abort)?, None);
@@ -52,16 +52,16 @@ pub fn write(call: &mut Call) -> Result {
     }
 }
 
-fn is_there(call: &mut Call, path: &str) -> Result<bool> {
+fn is_there(call: &mut StepCall, path: &str) -> Result<bool> {
     call.on_machine(|lease, _, _| lease.worker().stat(path, true)).map(|entry| entry.is_some())
 }
 
-pub fn exists(call: &mut Call) -> Result {
+pub fn exists(call: &mut StepCall) -> Result {
     call.path("file").and_then(|path| is_there(call, &path)).map(Value::from)
 }
 
 /// Makes way for a new file, if `overwrite` allows.
-pub fn refuse_to_overwrite(call: &mut Call, path: &str) -> Result<()> {
+pub fn refuse_to_overwrite(call: &mut StepCall, path: &str) -> Result<()> {
     if !call.flag("overwrite", false) && is_there(call, path)? {
         Err(abort(format!("{path} exists; add `overwrite: true`")))
     } else {
@@ -69,7 +69,7 @@ pub fn refuse_to_overwrite(call: &mut Call, path: &str) -> Result<()> {
     }
 }
 
-pub fn touch(call: &mut Call) -> Result {
+pub fn touch(call: &mut StepCall) -> Result {
     let (path, time) =
         (call.path("file")?, call.number("timestamp").ok().map(|millis| format!("--date=@{}", millis / 1000.0)));
     if !is_there(call, &path)? {
@@ -82,7 +82,7 @@ pub fn touch(call: &mut Call) -> Result {
     }
 }
 
-pub fn find(call: &mut Call) -> Result {
+pub fn find(call: &mut StepCall) -> Result {
     let (folder, glob, excludes) =
         (call.scope.folder.clone(), call.text_or_empty("glob")?, call.text_or_empty("excludes")?);
     let entries = match glob.as_str() {
@@ -107,7 +107,7 @@ pub fn find(call: &mut Call) -> Result {
 
 /// Leaves the folder itself, which a container may have as its own.
 fn remove_below(
-    call: &mut Call,
+    call: &mut StepCall,
     folder: &str,
     max_depth: Option<usize>,
     chosen: impl Fn(&pipewright_engine::Entry) -> bool,
@@ -125,11 +125,11 @@ fn remove_below(
     call.on_machine(|lease, _, _| lease.worker().remove(paths)).map(Value::from)
 }
 
-pub fn delete_folder(call: &mut Call) -> Result {
+pub fn delete_folder(call: &mut StepCall) -> Result {
     remove_below(call, &call.scope.folder.clone(), Some(1), |_| true)
 }
 
-pub fn clean_workspace(call: &mut Call) -> Result {
+pub fn clean_workspace(call: &mut StepCall) -> Result {
     let switch = ["cleanWhenSuccess", "cleanWhenUnstable", "cleanWhenFailure", "cleanWhenNotBuilt", "cleanWhenAborted"]
         [call.scope.build.status() as usize];
     let patterns = call.list("patterns")?;
@@ -160,13 +160,13 @@ pub fn clean_workspace(call: &mut Call) -> Result {
 }
 
 /// The archive's name as written, and the folder that it is made from or goes into.
-fn archive_and_folder(call: &mut Call) -> Result<(String, String)> {
+fn archive_and_folder(call: &mut StepCall) -> Result<(String, String)> {
     let name = call.text("zipFile")?.map_or_else(|| call.required("file"), Ok)?;
     Ok((name, call.text_or_empty("dir").map(|dir| call.scope.path(&dir))?))
 }
 
 /// `zip` and `tar`.
-pub fn pack(call: &mut Call) -> Result {
+pub fn pack(call: &mut StepCall) -> Result {
     let ((name, root), glob, exclude) =
         (archive_and_folder(call)?, call.text_or_empty("glob")?, call.text_or_empty("exclude")?);
     let file = call.scope.path(&name);
@@ -192,7 +192,7 @@ pub fn pack(call: &mut Call) -> Result {
 }
 
 /// `unzip` and `untar`.
-pub fn unpack(call: &mut Call) -> Result {
+pub fn unpack(call: &mut StepCall) -> Result {
     let ((name, into), glob) = (archive_and_folder(call)?, call.text_or_empty("glob")?);
     let (file, reads, tests) = (call.scope.path(&name), call.flag("read", false), call.flag("test", false));
     let staging = if glob.is_empty() && !reads && !tests { into.clone() } else { call.scope.scratch()? };

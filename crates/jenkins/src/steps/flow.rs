@@ -3,27 +3,27 @@
 use std::time::Duration;
 
 use pipewright_groovy::{Result, Thrown, Value};
-use pipewright_model::{NoteKind, Outcome, Support, Verdict};
+use pipewright_model::{NoteKind, Outcome, Prediction, Support};
 
-use super::Call;
+use super::StepCall;
 use super::call::class_of;
 use crate::faults;
 use crate::interrupts::Reason;
 use crate::results::{self, Status, abort};
 use crate::scope::Scope;
 
-pub fn echo(call: &mut Call) -> Result {
+pub fn echo(call: &mut StepCall) -> Result {
     let message = call.text("message")?.unwrap_or_else(|| "null".into());
     call.line(message.strip_suffix('\n').unwrap_or(&message));
     Ok(Value::Null)
 }
 
-pub fn node(call: &mut Call) -> Result {
+pub fn node(call: &mut StepCall) -> Result {
     let (label, body) = (call.text("label")?, call.block()?);
     call.scope.retrying_faults(call.vm, &|vm| call.scope.on_node(vm, label.as_deref(), |vm| body(vm)))
 }
 
-pub fn stage(call: &mut Call) -> Result {
+pub fn stage(call: &mut StepCall) -> Result {
     let name = call.required("name")?;
     // The old form has no block, and only marks a place in the log.
     let Some(body) = call.body.clone() else {
@@ -36,19 +36,19 @@ pub fn stage(call: &mut Call) -> Result {
         .run_job(call.vm, |vm| body(vm))
 }
 
-pub fn dir(call: &mut Call) -> Result {
+pub fn dir(call: &mut StepCall) -> Result {
     call.scope.agent()?;
     let folder = call.path("path")?;
     call.run_body_in(Scope { folder, ..(*call.scope).clone() })
 }
 
-pub fn workspace(call: &mut Call) -> Result {
+pub fn workspace(call: &mut StepCall) -> Result {
     let name = call.text("dir")?.unwrap_or_else(|| format!("workspace@{}", call.scope.build.serial() + 1));
     let folder = Scope { folder: call.scope.agent()?.root().into(), ..(*call.scope).clone() }.path(&name);
     call.run_body_in(call.scope.in_workspace(folder))
 }
 
-pub fn with_env(call: &mut Call) -> Result {
+pub fn with_env(call: &mut StepCall) -> Result {
     let mut variables = vec![];
     for entry in call.list("overrides")? {
         match call.vm.text(&entry)?.split_once('=') {
@@ -60,7 +60,7 @@ pub fn with_env(call: &mut Call) -> Result {
     call.run_body_in(call.scope.with_variables(variables))
 }
 
-pub fn timeout(call: &mut Call) -> Result {
+pub fn timeout(call: &mut StepCall) -> Result {
     let mut limit = Some(call.duration("MINUTES")?)
         .filter(|_| call.scope.build.run.as_ref().is_some_and(|run| run.debugger().is_none()));
     if call.flag("activity", false) {
@@ -71,7 +71,7 @@ pub fn timeout(call: &mut Call) -> Result {
     call.run_body_in(Scope { interrupts, ..(*call.scope).clone() })
 }
 
-pub fn retry(call: &mut Call) -> Result {
+pub fn retry(call: &mut StepCall) -> Result {
     // With conditions, only what they name is tried again. `nonresumable` names a restart of Jenkins itself.
     let conditions = call.list("conditions")?;
     let on_faults = conditions.iter().any(|it| matches!(class_of(it).as_str(), "agent" | "kubernetesAgent"));
@@ -79,7 +79,7 @@ pub fn retry(call: &mut Call) -> Result {
         |thrown: &Thrown| if conditions.is_empty() { !thrown.is_halt() } else { on_faults && faults::is_fault(thrown) };
     for _ in 1..call.number("count")? as u32 {
         match call.run_body() {
-            Err(thrown) if qualifies(&thrown) && !call.scope.interrupts.has_struck() && !call.scope.is_rehearsal() => {
+            Err(thrown) if qualifies(&thrown) && !call.scope.interrupts.has_struck() && !call.scope.is_dry_run() => {
                 call.line(&format!("{}\nRetrying", results::summary(&thrown)));
             }
             result => return result,
@@ -88,15 +88,15 @@ pub fn retry(call: &mut Call) -> Result {
     call.run_body()
 }
 
-fn pause(call: &mut Call, duration: Duration) -> Result {
+fn pause(call: &mut StepCall, duration: Duration) -> Result {
     call.scope.wait(call.vm, |cancel| cancel.sleep(duration).map_err(|_| "interrupted")).map(Value::from)
 }
 
-pub fn sleep(call: &mut Call) -> Result {
-    /// A loop that has slept this often is taken to wait for something that a rehearsal will never see.
+pub fn sleep(call: &mut StepCall) -> Result {
+    /// A loop that has slept this often is taken to wait for something that a dry run will never see.
     const POLLS: usize = 20;
     let (duration, here) = (call.duration("SECONDS")?, call.vm.span());
-    if call.scope.is_rehearsal() {
+    if call.scope.is_dry_run() {
         let mut outline = call.scope.build.outline.lock();
         let is_polling =
             outline.job(call.scope.job.index).steps.iter().rev().filter(|step| step.span == here).nth(POLLS).is_some();
@@ -108,12 +108,12 @@ pub fn sleep(call: &mut Call) -> Result {
     super::act(call, &|call| pause(call, duration), Value::Null)
 }
 
-pub fn wait_until(call: &mut Call) -> Result {
+pub fn wait_until(call: &mut StepCall) -> Result {
     const LONGEST: Duration = Duration::from_secs(15);
     let mut period = Duration::from_millis(call.number("initialRecurrencePeriod").unwrap_or(250.0) as u64);
     loop {
         let verdict = call.run_body()?;
-        if call.scope.is_rehearsal() || call.vm.truth(&verdict)? {
+        if call.scope.is_dry_run() || call.vm.truth(&verdict)? {
             return Ok(Value::Null);
         }
         pause(call, period)?;
@@ -122,7 +122,7 @@ pub fn wait_until(call: &mut Call) -> Result {
 }
 
 /// Also `warnError`.
-pub fn catch_error(call: &mut Call) -> Result {
+pub fn catch_error(call: &mut StepCall) -> Result {
     let Err(thrown) = call.run_body() else { return Ok(Value::Null) };
     let status = |name, default| {
         call.args.get(name).map_or(default, |it| if it.is_null() { Status::Success } else { Status::of(&it) })
@@ -146,10 +146,10 @@ pub fn catch_error(call: &mut Call) -> Result {
     Ok(Value::Null)
 }
 
-pub fn error(call: &mut Call) -> Result {
+pub fn error(call: &mut StepCall) -> Result {
     let thrown = abort(call.text_or_empty("message")?);
     let verdict = if call.scope.build.outline.lock().doubt.is_some() {
-        Verdict::Depend("it lies past a guess".into())
+        Prediction::Depend("it lies past a guess".into())
     } else {
         call.scope.verdict.clone()
     };
@@ -159,7 +159,7 @@ pub fn error(call: &mut Call) -> Result {
 }
 
 /// Makes the build and its stage unstable, and the step partial.
-pub fn mark_unstable(call: &Call, why: &str, build_too: bool) {
+pub fn mark_unstable(call: &StepCall, why: &str, build_too: bool) {
     if build_too {
         call.scope.build.worsen(Status::Unstable);
     }
@@ -167,7 +167,7 @@ pub fn mark_unstable(call: &Call, why: &str, build_too: bool) {
     call.node.iter().for_each(|node| node.finish(Outcome::Partial, Some(why)));
 }
 
-pub fn unstable(call: &mut Call) -> Result {
+pub fn unstable(call: &mut StepCall) -> Result {
     let message = call.required("message")?;
     call.line(&format!("WARNING: {message}"));
     mark_unstable(call, &message, true);

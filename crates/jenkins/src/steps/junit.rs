@@ -5,11 +5,11 @@ use pipewright_model::{FailedTest, TestReport};
 use pipewright_reports::{MAX_REPORT_BYTES, add_tests, read_tests};
 
 use super::publishing::paths;
-use super::{Call, flow};
+use super::{StepCall, flow};
 use crate::globals::Record;
 use crate::results::abort;
 
-pub fn junit(call: &mut Call) -> Result {
+pub fn junit(call: &mut StepCall) -> Result {
     let (folder, pattern) = (call.scope.folder.clone(), call.required("testResults")?);
     let files = paths(call, &folder, &pattern)?;
     let Some(run) = call.scope.build.run.clone() else { return Ok(Value::Null) };

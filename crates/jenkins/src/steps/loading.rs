@@ -6,20 +6,20 @@ use base64::Engine;
 use pipewright_groovy::{Native, Result, UNKNOWN, Value, Vm};
 use pipewright_source::{SourceFile, decode, normalize_path};
 
-use super::Call;
+use super::StepCall;
 use super::call::member;
 use crate::libraries;
 use crate::results::abort;
 
 /// Runs a file on the caller's binding.
-fn run(call: &mut Call, file: &Arc<SourceFile>) -> Result {
+fn run(call: &mut StepCall, file: &Arc<SourceFile>) -> Result {
     let binding = if let Value::Object(script) = &call.script { script.binding.clone() } else { None };
     let class = libraries::load(call.vm, file, &format!("Script{}", call.scope.build.serial()))?;
     let script = call.vm.instantiate(&class, binding.unwrap_or_default())?;
     call.vm.run_script(&script)
 }
 
-pub fn load(call: &mut Call) -> Result {
+pub fn load(call: &mut StepCall) -> Result {
     let (path, workspace) = (call.path("path")?, call.scope.variable("WORKSPACE").unwrap_or_default());
     let name = path.strip_prefix(&format!("{workspace}/")).unwrap_or(&path);
     let text = super::act(
@@ -27,7 +27,7 @@ pub fn load(call: &mut Call) -> Result {
         &|call| Ok(decode(&call.read(&path)?).map_err(|cause| abort(format!("cannot read {name}: {cause}")))?.into()),
         Value::Null,
     )?;
-    // A rehearsal takes the workspace to hold the project.
+    // A dry run takes the workspace to hold the project.
     match text
         .as_str()
         .map(|text| SourceFile::new(name, text))
@@ -42,7 +42,7 @@ pub fn load(call: &mut Call) -> Result {
     }
 }
 
-pub fn evaluate(call: &mut Call) -> Result {
+pub fn evaluate(call: &mut StepCall) -> Result {
     if call.vm.is_unknown(&call.value("text")) {
         call.vm.guess();
         return Ok(UNKNOWN.into());
@@ -50,7 +50,7 @@ pub fn evaluate(call: &mut Call) -> Result {
     call.required("text").and_then(|text| run(call, &SourceFile::new("evaluate()", text)))
 }
 
-pub fn library(call: &mut Call) -> Result {
+pub fn library(call: &mut StepCall) -> Result {
     let retriever = call.value("retriever");
     let source = [member(&retriever, "scm"), member(&retriever, "value"), retriever];
     let url = source.iter().find_map(|source| {
@@ -82,7 +82,7 @@ impl Native for Package {
     }
 }
 
-pub fn resource(call: &mut Call) -> Result {
+pub fn resource(call: &mut StepCall) -> Result {
     let name = call.required("resource")?;
     if call.vm.is_unknown(&call.value("resource")) {
         return Ok(UNKNOWN.into());
@@ -99,7 +99,7 @@ pub fn resource(call: &mut Call) -> Result {
     })
 }
 
-pub fn read_trusted(call: &mut Call) -> Result {
+pub fn read_trusted(call: &mut StepCall) -> Result {
     let path = call.required("path")?;
     call.scope.build.loader.read(None, &path).map(|file| file.text().into()).map_err(abort)
 }

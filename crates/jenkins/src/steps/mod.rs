@@ -25,11 +25,11 @@ mod yaml;
 
 use pipewright_config::{Replacement, Settings};
 use pipewright_groovy::{Host, Result, Thrown, UNKNOWN, Value, Vm};
-use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Support, Verdict};
+use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Prediction, Support};
 use pipewright_source::Span;
 
 use call::Body;
-pub use call::{Call, member, title};
+pub use call::{StepCall, member, title};
 pub use credentials::{DECLARED_CREDENTIAL, bind, is_binding};
 pub use flow::mark_unstable;
 pub use parallel::fork;
@@ -43,7 +43,7 @@ use crate::results;
 use crate::scope::Scope;
 
 const MAX_STEPS: usize = 1_000_000;
-const MAX_REHEARSED_STEPS: usize = 20_000;
+const MAX_DRY_RUN_STEPS: usize = 20_000;
 
 /// How a step would be run here, if at all.
 pub fn support(name: &str, settings: &Settings) -> Option<Support> {
@@ -104,9 +104,9 @@ pub fn try_invoke(vm: &mut Vm, script: &Value, name: &str, args: &[Value]) -> Re
     perform(vm, script, name, args, None)
 }
 
-/// Enters in a plan the steps of a block that the rehearsal leaves out.
-pub fn list_unrehearsed(scope: &Scope, calls: &[(String, Span)], verdict: &Verdict) {
-    for (name, span) in calls.iter().filter(|_| scope.is_rehearsal()) {
+/// Enters in a plan the steps of a block that the dry run leaves out.
+pub fn list_steps_not_run(scope: &Scope, calls: &[(String, Span)], verdict: &Prediction) {
+    for (name, span) in calls.iter().filter(|_| scope.is_dry_run()) {
         let is_listed = table::find(name).is_none_or(Step::is_leaf) && !is_symbol(name);
         let is_missing = scope.build.unknown_steps.iter().any(|(unknown, _)| unknown == name);
         if let Some(support) =
@@ -132,7 +132,7 @@ fn perform(vm: &mut Vm, script: &Value, name: &str, args: &[Value], body: Option
             return Ok((is_symbol(name) || scope.build.state.lock().symbols.contains(name)).then(|| symbol(name, args)));
         }
     };
-    let mut call = Call::new(vm, script, name, step, args)?;
+    let mut call = StepCall::new(vm, script, name, step, args)?;
     call.body = body.or(call.body);
     dispatch(&mut call, step).map(Some).map_err(|thrown| call.vm.locate(thrown))
 }
@@ -148,22 +148,22 @@ pub fn symbol(name: &str, args: &[Value]) -> Value {
 
 pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     let scope = Scope::of(vm)?;
-    if !scope.is_rehearsal() {
+    if !scope.is_dry_run() {
         let hint = pipewright_source::closest(name, names())
             .map_or_else(|| how_to_supply(name), |near| format!("did you mean `{near}`?"));
         scope.gap(&format!("there is no step `{name}`"), vm.span());
         return Err(Thrown::new("NoSuchMethodError", format!("No such DSL method '{name}' found among steps; {hint}")));
     }
-    let mut call = Call::new(vm, &Value::Null, name, &table::UNKNOWN_STEP, args)?;
+    let mut call = StepCall::new(vm, &Value::Null, name, &table::UNKNOWN_STEP, args)?;
     show(&mut call, Support::Missing, scope.verdict.clone())?;
     // The block may be a body or a description, so its failure says nothing.
     match call.body.clone().map(|body| body(call.vm)) {
         Some(Err(thrown)) if thrown.is_halt() => Err(thrown),
-        _ => foretold(&mut call, UNKNOWN.into()),
+        _ => mocked_result(&mut call, UNKNOWN.into()),
     }
 }
 
-fn dispatch(call: &mut Call, step: &Step) -> Result {
+fn dispatch(call: &mut StepCall, step: &Step) -> Result {
     let (scope, title) = (call.scope.clone(), call.title()?);
     let (settings, names) = (&scope.build.settings, [call.name, &title]);
     scope.interrupts.token()?;
@@ -174,7 +174,7 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
         && !settings.select.chooses_step(&names)
         && !step.answers(call);
     if is_unchosen || is_skipped(settings, &names) {
-        show(call, Support::Native, Verdict::Omit("it was skipped on request".into()))?;
+        show(call, Support::Native, Prediction::Omit("it was skipped on request".into()))?;
         call.node.iter().for_each(|node| node.finish(Outcome::Omitted, Some("it was skipped on request")));
         return Ok(shell::nothing(call));
     }
@@ -188,7 +188,7 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
         (None, _) if call.name == "build" && scope.build.is_on_server() => act(call, &serving::build, Value::Null),
         (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => {
             record(call)?;
-            let answer = foretold(call, shell::nothing(call))?;
+            let answer = mocked_result(call, shell::nothing(call))?;
             call.body_or(answer)
         }
         (Some(_), _) | (None, Kind::Decoration) => call.body_or(Value::Null),
@@ -212,10 +212,9 @@ fn dispatch(call: &mut Call, step: &Step) -> Result {
 }
 
 /// Enters the step in the plan, or starts its node.
-fn show(call: &mut Call, support: Support, verdict: Verdict) -> Result<()> {
+fn show(call: &mut StepCall, support: Support, verdict: Prediction) -> Result<()> {
     let (scope, name, span) = (call.scope.clone(), call.title()?, call.vm.span());
-    let (limit, mut state) =
-        (if scope.is_rehearsal() { MAX_REHEARSED_STEPS } else { MAX_STEPS }, scope.build.state.lock());
+    let (limit, mut state) = (if scope.is_dry_run() { MAX_DRY_RUN_STEPS } else { MAX_STEPS }, scope.build.state.lock());
     state.steps += 1;
     if state.steps > limit {
         return Err(Thrown::halt(format!("the limit is {limit} steps")));
@@ -230,9 +229,9 @@ fn show(call: &mut Call, support: Support, verdict: Verdict) -> Result<()> {
         }
         None => {
             // A message is no command, whatever words it holds.
-            let is_message = matches!(call.name, "echo" | "error" | "unstable") && !scope.is_trial();
+            let is_message = matches!(call.name, "echo" | "error" | "unstable") && !scope.is_test();
             let mut inputs = if is_message { Default::default() } else { call.inputs()? };
-            if scope.is_trial() {
+            if scope.is_test() {
                 inputs.extend(scope.changes().into_iter().filter_map(|(name, it)| Some((format!("env.{name}"), it?))));
             }
             let mut outline = scope.build.outline.lock();
@@ -251,7 +250,7 @@ fn show(call: &mut Call, support: Support, verdict: Verdict) -> Result<()> {
 }
 
 /// Writes the step down with its arguments, and does nothing.
-fn record(call: &mut Call) -> Result<()> {
+fn record(call: &mut StepCall) -> Result<()> {
     show(call, Support::Recorded, call.scope.verdict.clone())?;
     let arguments: Vec<String> = call.inputs()?.into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
     if let Some(node) = call.node.take() {
@@ -267,19 +266,19 @@ fn record(call: &mut Call) -> Result<()> {
 }
 
 /// What a pipeline test says that the step gives, if this is one.
-fn foretold(call: &mut Call, otherwise: Value) -> Result {
+fn mocked_result(call: &mut StepCall, otherwise: Value) -> Result {
     match call.scope.build.scenario.get().cloned() {
-        Some(scenario) => crate::trial::pretend(call, &*scenario, otherwise),
+        Some(scenario) => crate::test_run::pretend(call, &*scenario, otherwise),
         None => Ok(otherwise),
     }
 }
 
-/// Does a step's work under a node of its own. A rehearsal gets `stand_in`.
-fn act(call: &mut Call, perform: &dyn Fn(&mut Call) -> Result, stand_in: Value) -> Result {
+/// Does a step's work under a node of its own. A dry run gets `stand_in`.
+fn act(call: &mut StepCall, perform: &dyn Fn(&mut StepCall) -> Result, stand_in: Value) -> Result {
     let scope = call.scope.clone();
-    let begin = |call: &mut Call| show(call, Support::Native, scope.verdict.clone());
+    let begin = |call: &mut StepCall| show(call, Support::Native, scope.verdict.clone());
     let result = crate::replay::act(call, &begin, &|call| {
-        let stand_in = foretold(call, stand_in.clone())?;
+        let stand_in = mocked_result(call, stand_in.clone())?;
         scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) })
     });
     if let Some(node) = call.node.take() {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pipewright_groovy::{Branch, Result, Thrown, Value, Vm};
 
-use super::Call;
+use super::StepCall;
 use crate::interrupts::Reason;
 use crate::results::{self, abort};
 use crate::scope::Scope;
 
-pub fn parallel(call: &mut Call) -> Result {
+pub fn parallel(call: &mut StepCall) -> Result {
     if call.vm.is_unknown(&call.value("branches")) {
         call.vm.guess();
         return Ok(Value::Null);
@@ -46,7 +46,7 @@ pub fn fork(vm: &mut Vm, branches: Vec<(Scope, Branch<Value>)>, fail_fast: bool)
         let (scope, failures, stop) =
             (Scope { interrupts: interrupts.for_new_branch(), strand, ..scope }, &failures, &stop);
         Box::new(move |vm| {
-            let is_real = !scope.is_rehearsal();
+            let is_real = !scope.is_dry_run();
             let scope = Arc::new(scope);
             scope.end_strand(vm.with_host(scope.clone(), work)).inspect_err(|thrown| {
                 if fail_fast && is_real && !results::is_unavailable(thrown) {

@@ -2,7 +2,7 @@
 
 use pipewright_groovy::{Result, Value, Vm};
 
-use super::Call;
+use super::StepCall;
 use super::call::{class_of, member};
 use crate::results::abort;
 use crate::scope::Scope;
@@ -30,7 +30,7 @@ pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
         {
             run.add_secret(&name, &text);
         }
-        return Ok(if class.starts_with("password") && Scope::of(vm)?.is_rehearsal() {
+        return Ok(if class.starts_with("password") && Scope::of(vm)?.is_dry_run() {
             pipewright_groovy::UNKNOWN.into()
         } else {
             text.into()
@@ -59,7 +59,7 @@ pub fn define(vm: &mut Vm, definitions: &[Value]) -> Result<()> {
     Ok(())
 }
 
-pub fn properties(call: &mut Call) -> Result {
+pub fn properties(call: &mut StepCall) -> Result {
     let properties = call.list("properties")?;
     super::serving::declare(call.vm, &properties)?;
     for property in properties {

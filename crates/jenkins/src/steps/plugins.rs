@@ -2,7 +2,7 @@
 
 use pipewright_groovy::{Result, Value};
 
-use super::Call;
+use super::StepCall;
 use super::call::class_of;
 
 /// A class, and the step that does the same.
@@ -20,7 +20,7 @@ const EQUIVALENTS: [(&str, &str); 8] = [
 /// How the names of the classes end that only tell somebody something.
 const REPORTERS: [&str; 6] = ["Mailer", "Publisher", "Notifier", "Setter", "Recorder", "Updater"];
 
-pub fn step(call: &mut Call) -> Result {
+pub fn step(call: &mut StepCall) -> Result {
     let delegate = call.value("delegate");
     let class = class_of(&delegate);
     let named = delegate
@@ -35,14 +35,14 @@ pub fn step(call: &mut Call) -> Result {
         None if REPORTERS.iter().any(|end| class.ends_with(end))
             && call.scope.build.settings.step_replacement(&[&class]).is_none() =>
         {
-            super::record(&mut Call::new(call.vm, &Value::Null, &class, &super::table::UNKNOWN_STEP, &args)?)
+            super::record(&mut StepCall::new(call.vm, &Value::Null, &class, &super::table::UNKNOWN_STEP, &args)?)
                 .map(Value::from)
         }
         None => super::invoke_with(call.vm, &class, &args, call.body.clone()),
     }
 }
 
-pub fn wrap(call: &mut Call) -> Result {
+pub fn wrap(call: &mut StepCall) -> Result {
     let (delegate, revision) = (call.value("delegate"), &call.scope.build.revision);
     match class_of(&delegate).as_str() {
         "BuildUser" => {

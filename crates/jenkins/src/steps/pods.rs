@@ -9,7 +9,7 @@ use pipewright_groovy::{Result, Value};
 use pipewright_model::{Backend, ContainerSpec, NoteKind, PodSpec};
 
 use super::call::{class_of, member};
-use super::{Call, containers, pod_manifest, yaml};
+use super::{StepCall, containers, pod_manifest, yaml};
 use crate::results::abort;
 use crate::scope::Scope;
 
@@ -50,7 +50,7 @@ impl Pod {
     }
 }
 
-pub fn template(call: &mut Call) -> Result {
+pub fn template(call: &mut StepCall) -> Result {
     let label = call.text("label")?.filter(|it| !it.is_empty()).unwrap_or_else(|| "kubernetes".into());
     let (manifest, outer) = (call.text("yaml")?.filter(|it| !it.trim().is_empty()), call.scope.pod.clone());
     let parent = outer.as_deref().filter(|_| call.value("inheritFrom").is_null());
@@ -69,7 +69,7 @@ pub fn template(call: &mut Call) -> Result {
     call.run_body_in(Scope { pod: Some(Arc::new(Pod { label, outer, templates, yamls, containers })), ..scope })
 }
 
-pub fn container(call: &mut Call) -> Result {
+pub fn container(call: &mut StepCall) -> Result {
     let name = call.required("name")?;
     call.scope = Arc::new(call.scope.with_variables([("POD_CONTAINER", &name)]));
     let scope = call.scope.clone();

@@ -4,7 +4,7 @@ use pipewright_engine::{IfPresent, Publication};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::NoteKind;
 
-use super::Call;
+use super::StepCall;
 use crate::results::{Status, abort};
 
 /// The artifact that holds all that a build archives.
@@ -17,12 +17,12 @@ fn stash_key(name: &str) -> String {
         .collect()
 }
 
-pub fn paths(call: &mut Call, folder: &str, includes: &str) -> Result<Vec<String>> {
+pub fn paths(call: &mut StepCall, folder: &str, includes: &str) -> Result<Vec<String>> {
     let (includes, excludes) = (call.scope.expand(includes), call.text_or_empty("excludes")?);
     Ok(call.matching(folder, &includes, &excludes)?.into_iter().map(|entry| entry.path).collect())
 }
 
-pub fn stash(call: &mut Call) -> Result {
+pub fn stash(call: &mut StepCall) -> Result {
     let (key, folder, includes) =
         (stash_key(&call.required("name")?), call.scope.folder.clone(), call.text_or_empty("includes")?);
     let paths = paths(call, &folder, &includes)?;
@@ -37,7 +37,7 @@ pub fn stash(call: &mut Call) -> Result {
     })
 }
 
-pub fn unstash(call: &mut Call) -> Result {
+pub fn unstash(call: &mut StepCall) -> Result {
     let (name, folder) = (call.required("name")?, call.scope.folder.clone());
     call.on_machine(|lease, node, cancel| {
         let stashes = node.run().stashes();
@@ -49,7 +49,7 @@ pub fn unstash(call: &mut Call) -> Result {
     })
 }
 
-pub fn publish(call: &mut Call, artifact: &str, folder: &str, paths: Vec<String>) -> Result {
+pub fn publish(call: &mut StepCall, artifact: &str, folder: &str, paths: Vec<String>) -> Result {
     call.line(&format!("Archiving {} file(s)", paths.len()));
     call.on_machine(|lease, node, cancel| {
         let publication = Publication { name: artifact, from: folder, paths: Some(paths), if_present: IfPresent::Add };
@@ -60,7 +60,7 @@ pub fn publish(call: &mut Call, artifact: &str, folder: &str, paths: Vec<String>
 }
 
 /// Also the old `archive`, which never minds finding nothing.
-pub fn archive(call: &mut Call) -> Result {
+pub fn archive(call: &mut StepCall) -> Result {
     let (folder, status) = (call.scope.folder.clone(), call.scope.build.status());
     let includes = call.required(if call.name == "archive" { "includes" } else { "artifacts" })?;
     if call.flag("onlyIfSuccessful", false) && status > Status::Unstable {
@@ -79,7 +79,7 @@ pub fn archive(call: &mut Call) -> Result {
     }
 }
 
-pub fn html(call: &mut Call) -> Result {
+pub fn html(call: &mut StepCall) -> Result {
     call.spread("target");
     let (folder, name, includes) =
         (call.path("reportDir")?, call.required("reportName")?, call.text_or_empty("includes")?);

@@ -5,7 +5,7 @@ use pipewright_groovy::{Result, Value};
 use pipewright_model::Revision;
 use pipewright_source::{Repository, RepositoryKind};
 
-use super::Call;
+use super::StepCall;
 use super::call::{class_of, member};
 use crate::globals::PROJECT_REMOTE;
 use crate::scope::Scope;
@@ -37,7 +37,7 @@ fn identity(url: &str) -> String {
     place.trim_end_matches('/').trim_end_matches(".git").replace(':', "/").to_lowercase()
 }
 
-fn place(call: &mut Call, url: Option<String>, branch: Option<String>, options: Checkout) -> Result {
+fn place(call: &mut StepCall, url: Option<String>, branch: Option<String>, options: Checkout) -> Result {
     let own = call.scope.build.revision.url.as_deref().unwrap_or(PROJECT_REMOTE);
     let repository = url.filter(|url| identity(url) != identity(own)).map(|url| {
         let plain = |name: String| {
@@ -58,13 +58,13 @@ fn place(call: &mut Call, url: Option<String>, branch: Option<String>, options: 
     Ok(variables(&call.scope, &revision))
 }
 
-pub fn git(call: &mut Call) -> Result {
+pub fn git(call: &mut StepCall) -> Result {
     let (url, branch) = (call.required("url")?, call.text("branch")?);
     let options = Checkout { folder: call.scope.folder.clone(), local_branch: branch.clone(), ..Checkout::default() };
     place(call, Some(url), branch, options)
 }
 
-pub fn checkout(call: &mut Call) -> Result {
+pub fn checkout(call: &mut StepCall) -> Result {
     let scm = call.value("scm");
     if !matches!(class_of(&scm).as_str(), "" | "GitSCM" | "scmGit") {
         return call.vm.gap(&format!("checking out with {}", class_of(&scm)));

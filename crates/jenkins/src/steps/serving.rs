@@ -8,7 +8,7 @@ use pipewright_model::{
     RunResult, Schedule, Scheduled, Timing, Upstream,
 };
 
-use super::Call;
+use super::StepCall;
 use super::call::{class_of, member};
 use crate::build::Build;
 use crate::globals::Record;
@@ -155,7 +155,7 @@ fn seconds(interval: &str) -> Option<u32> {
     (count.parse::<u64>().ok()?.checked_mul(millis)? / 1000).try_into().ok()
 }
 
-pub fn build(call: &mut Call) -> Result {
+pub fn build(call: &mut StepCall) -> Result {
     let (pipeline, scope) = (call.required("job")?, call.scope.clone());
     let (name, branch) = split_job_path(&pipeline);
     let mut request =
@@ -178,7 +178,7 @@ pub fn build(call: &mut Call) -> Result {
         let cause = "org.jenkinsci.plugins.workflow.support.steps.build.DownstreamFailureCause";
         return Err(interruption(status, cause, &format!("{pipeline} ended as {}", status.name())));
     }
-    let row = scope.build.run.as_ref().map(|run| run.store().run(built.run)).transpose().map_err(abort)?.flatten();
+    let row = scope.build.run.as_ref().map(|run| run.history().run(built.run)).transpose().map_err(abort)?.flatten();
     let number = row.map_or(0, |row| row.info.number);
     let fields: [(&str, Value); 8] = [
         ("displayName", format!("#{number}").into()),
@@ -194,7 +194,7 @@ pub fn build(call: &mut Call) -> Result {
 }
 
 /// What a user of the server says to an `input`. Nothing if there is no server.
-pub fn answer(call: &mut Call, message: &str) -> Result<Option<Answer>> {
+pub fn answer(call: &mut StepCall, message: &str) -> Result<Option<Answer>> {
     let scope = call.scope.clone();
     let Some(step) = call.node.clone().filter(|step| step.run().is_on_server()) else { return Ok(None) };
     let parameters = call.list("parameters")?.iter().map(|it| parameter(call.vm, it)).collect::<Result<_>>()?;

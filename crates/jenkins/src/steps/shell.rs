@@ -5,7 +5,7 @@ use pipewright_engine::{Process, ScriptFile};
 use pipewright_groovy::{Result, Thrown, Value};
 use pipewright_model::{Os, Placement};
 
-use super::Call;
+use super::StepCall;
 use crate::effects::exit_code;
 use crate::results::{abort, unavailable};
 use crate::scope::Scope;
@@ -15,7 +15,7 @@ pub fn process<S: Into<String>>(scope: &Scope, argv: impl IntoIterator<Item = S>
 }
 
 /// Gives the exit code and, if `capture`, the stdout.
-pub fn execute(call: &mut Call, process: Process, capture: bool) -> Result<(i32, String)> {
+pub fn execute(call: &mut StepCall, process: Process, capture: bool) -> Result<(i32, String)> {
     let target = call.scope.target;
     call.on_machine(|lease, node, cancel| {
         lease.worker().create_folders(vec![process.folder.clone()])?;
@@ -27,7 +27,7 @@ pub fn execute(call: &mut Call, process: Process, capture: bool) -> Result<(i32,
 }
 
 /// What a script step gives when it is not run.
-pub fn nothing(call: &Call) -> Value {
+pub fn nothing(call: &StepCall) -> Value {
     match (call.flag("returnStatus", false), call.flag("returnStdout", false)) {
         (true, _) => 0.into(),
         (_, true) => "".into(),
@@ -35,7 +35,13 @@ pub fn nothing(call: &Call) -> Value {
     }
 }
 
-fn run_text(call: &mut Call, text: String, interpreter: &[&str], file: &str, inputs: Vec<(String, String)>) -> Result {
+fn run_text(
+    call: &mut StepCall,
+    text: String,
+    interpreter: &[&str],
+    file: &str,
+    inputs: Vec<(String, String)>,
+) -> Result {
     if let Some(address) =
         guard::metadata_address(&text).filter(|_| !guard::allows_metadata(&call.scope.build.settings))
     {
@@ -56,7 +62,7 @@ fn run_text(call: &mut Call, text: String, interpreter: &[&str], file: &str, inp
     }
 }
 
-pub fn run(call: &mut Call) -> Result {
+pub fn run(call: &mut StepCall) -> Result {
     let (script, is_windows) = (call.required("script")?, call.scope.lease()?.worker().facts().os == Os::Windows);
     match call.name {
         "sh" if script.starts_with("#!") => run_text(call, script, &[], "script.sh", vec![]),
@@ -71,18 +77,18 @@ pub fn run(call: &mut Call) -> Result {
 }
 
 /// Runs the user's own script in a step's place.
-pub fn replacement(call: &mut Call, script: &str) -> Result {
+pub fn replacement(call: &mut StepCall, script: &str) -> Result {
     let variable = |name: &str| format!("INPUT_{}", name.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_"));
     let inputs = call.inputs()?.into_iter().map(|(name, value)| (variable(&name), value)).collect();
-    let (scope, Call { vm, script: caller, name, args, node, .. }) = (call.scope.clone(), call);
+    let (scope, StepCall { vm, script: caller, name, args, node, .. }) = (call.scope.clone(), call);
     scope.on_some_node(vm, |vm| {
-        let mut placed = Call::new(vm, caller, name, &super::table::UNKNOWN_STEP, &[Value::Map(args.clone())])?;
+        let mut placed = StepCall::new(vm, caller, name, &super::table::UNKNOWN_STEP, &[Value::Map(args.clone())])?;
         placed.node = node.clone();
         run_text(&mut placed, script.into(), &["bash", "-e"], "script.sh", inputs)
     })
 }
 
-pub fn is_unix(call: &mut Call) -> Result {
+pub fn is_unix(call: &mut StepCall) -> Result {
     let agent = call.scope.agent()?;
     let os = match (&agent.lease, &agent.placement) {
         (Some(lease), _) => Some(lease.worker().facts().os),

@@ -3,22 +3,22 @@
 use pipewright_groovy::{Result, Value};
 
 use super::{
-    Call, containers, coordination, copy_artifacts, credentials, data, files, flow, junit, loading, parallel,
+    StepCall, containers, coordination, copy_artifacts, credentials, data, files, flow, junit, loading, parallel,
     parameters, plugins, pods, publishing, scm, shell, tools,
 };
 use crate::scope::Scope;
 use Answer::*;
 use Kind::*;
 
-type Perform = fn(&mut Call) -> Result;
+type Perform = fn(&mut StepCall) -> Result;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
-    /// Touches the world, so a rehearsal only lists it.
+    /// Touches the world, so a dry run only lists it.
     Action(Perform, Answer),
-    /// Steers its body, in a rehearsal too.
+    /// Steers its body, in a dry run too.
     Block(Perform),
-    /// Has no body, and runs in a rehearsal too.
+    /// Has no body, and runs in a dry run too.
     Inline(Perform),
     /// Would send or publish something.
     Recorded,
@@ -51,7 +51,7 @@ impl Step {
     }
 
     /// Whether the script gets a value that only a run can know.
-    pub fn answers(&self, call: &Call) -> bool {
+    pub fn answers(&self, call: &StepCall) -> bool {
         matches!(self.kind, Action(_, Something))
             || matches!(self.kind, Action(_, OutputIfAsked))
                 && (call.flag("returnStdout", false) || call.flag("returnStatus", false))

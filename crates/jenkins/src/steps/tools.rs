@@ -3,7 +3,7 @@
 use pipewright_groovy::{Result, Value, Vm};
 use pipewright_model::NoteKind;
 
-use super::{Call, shell};
+use super::{StepCall, shell};
 use crate::results::unavailable;
 use crate::scope::Scope;
 
@@ -34,7 +34,7 @@ fn kind_of(text: &str) -> Option<(&str, &str, &str)> {
     KINDS.into_iter().find(|(word, ..)| has(word))
 }
 
-pub fn tool(call: &mut Call) -> Result {
+pub fn tool(call: &mut StepCall) -> Result {
     let (name, kind) = (call.required("name")?, call.text_or_empty("type")?);
     if let Some(folder) = call.scope.build.settings.jenkins.tools.get(&name) {
         return Ok(folder.as_str().into());
@@ -63,7 +63,7 @@ pub fn install(vm: &mut Vm, scope: &Scope, kind: &str, name: &str) -> Result<Sco
 }
 
 /// `withMaven`, `withAnt` and `nodejs`.
-pub fn with_tool(call: &mut Call) -> Result {
+pub fn with_tool(call: &mut StepCall) -> Result {
     let mut scope = (*call.scope).clone();
     for (parameter, kind) in
         [("jdk", "jdk"), ("maven", "maven"), ("installation", "ant"), ("nodeJSInstallationName", "node")]

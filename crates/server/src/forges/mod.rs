@@ -81,9 +81,9 @@ pub(crate) fn git_authorization(token: &str) -> String {
 pub fn http_client() -> ureq::Agent {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
-    let patience = Some(Duration::from_secs(30));
+    let timeout = Some(Duration::from_secs(30));
     let config = ureq::Agent::config_builder().tls_config(tls.build()).http_status_as_error(false).max_redirects(0);
-    config.timeout_connect(patience).timeout_recv_response(patience).user_agent("pipewright").build().into()
+    config.timeout_connect(timeout).timeout_recv_response(timeout).user_agent("pipewright").build().into()
 }
 
 #[cfg(test)]

@@ -34,7 +34,7 @@ impl Link {
             match (order, stops) {
                 (Order::Reply(id, reply), _) => drop(self.waiting.lock().remove(&id).map(|asker| asker.send(reply))),
                 (Order::Stop, 1) => self.cancel.cancel(),
-                (Order::Stop, 2) => self.cancel.hurry(),
+                (Order::Stop, 2) => self.cancel.force_cancel(),
                 (Order::Stop, _) => break,
             }
         }

@@ -86,7 +86,7 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
     diagnostics.extend(pipeline.iter().flat_map(|pipeline| guard::metadata_steps(&pipeline.plan(None), &settings)));
     diagnostics.retain(|diagnostic| !settings.silences(diagnostic));
     let Some(pipeline) = pipeline.filter(|_| !diagnostics.has_errors()) else {
-        return invalid(masker_for(&settings, dialect.stars()).mask(&errors(&diagnostics)));
+        return invalid(masker_for(&settings, dialect.mask_text()).mask(&errors(&diagnostics)));
     };
 
     let store = Store::open(&assignment.home)?.promise(assignment.run);
@@ -100,7 +100,7 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
         revision,
         asker: None,
         program,
-        stars: dialect.stars(),
+        mask_text: dialect.mask_text(),
         cancel: link.cancel.clone(),
     })?;
     run.attach(link);

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use pipewright_model::{Occasion, Rules};
 use rusqlite::params;
 
-use super::repository::{Repository, Verdict, request_for};
+use super::repository::{Repository, TriggerOutcome, request_for};
 use crate::Result;
 use crate::database::{Json, Tables};
 use crate::projects::Pipeline;
@@ -32,9 +32,10 @@ pub fn catch_up(repository: &Repository<'_>, pipeline: &Pipeline, announced: &Ha
                 known.get(reference).map(String::as_str).filter(|it| !it.is_empty()),
                 commit,
             )?),
-            Some(ruling) if ruling.starts => {
-                Some(Verdict::Start(request_for(&repository.mirror, reference, commit, "IndividualCI")?.into(), None))
-            }
+            Some(ruling) if ruling.starts => Some(TriggerOutcome::Start(
+                request_for(&repository.mirror, reference, commit, "IndividualCI")?.into(),
+                None,
+            )),
             _ => None,
         };
         let rules = ruling.map_or_else(|| Some(Rules::default()), |ruling| ruling.rules);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use pipewright_model::{Occasion, Overlap, PullRequest, now_millis};
 use rusqlite::params;
 
-use super::repository::{Repository, Verdict, request_of};
+use super::repository::{Repository, TriggerOutcome, request_of};
 use crate::database::{Json, Tables};
 use crate::forges::Change;
 use crate::projects::Pipeline;
@@ -98,7 +98,7 @@ fn verdicts(
     repository: &Repository<'_>,
     change: &Change,
     announced: &mut HashSet<(String, String)>,
-) -> Result<Vec<Verdict>> {
+) -> Result<Vec<TriggerOutcome>> {
     let pipelines = repository.project.pipelines.iter();
     match change {
         Change::Push { reference, before, after: Some(after) } if repository.heads.contains_key(reference) => {
@@ -112,8 +112,8 @@ fn verdicts(
     }
 }
 
-fn all_pass(repository: &Repository<'_>, reason: &str) -> Vec<Verdict> {
-    repository.project.pipelines.iter().map(|_| Verdict::Pass(reason.into())).collect()
+fn all_pass(repository: &Repository<'_>, reason: &str) -> Vec<TriggerOutcome> {
+    repository.project.pipelines.iter().map(|_| TriggerOutcome::Pass(reason.into())).collect()
 }
 
 /// A pull request is trusted only if its head is on a branch of the project, since only somebody who may push could
@@ -125,7 +125,7 @@ fn is_trusted(repository: &Repository<'_>, pull: &PullRequest) -> bool {
 }
 
 /// What is built is the request merged into its target, as it would be after merging.
-fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Vec<Verdict>> {
+fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Vec<TriggerOutcome>> {
     let Repository { server, project, mirror, .. } = repository;
     let forge = project.definition.forge.ok_or_else(|| Error::NotFound("forge for this project".into()))?;
     let name = forge.pull_request_head(pull.number);
@@ -153,12 +153,12 @@ fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Ve
             .database
             .read(|tables| tables.exists(same, params![pipeline.id, pull.head, reference, pull.target]))?;
         Ok(match ruling {
-            _ if same => Verdict::Pass("it has a run of this commit already".into()),
+            _ if same => TriggerOutcome::Pass("it has a run of this commit already".into()),
             _ if overtaken && overlap == Some(Overlap::Cancel) => {
-                Verdict::Pass("a later commit has been pushed".into())
+                TriggerOutcome::Pass("a later commit has been pushed".into())
             }
-            Some(ruling) if ruling.starts => Verdict::Start(request.clone().into(), overlap),
-            other => Verdict::passed(other),
+            Some(ruling) if ruling.starts => TriggerOutcome::Start(request.clone().into(), overlap),
+            other => TriggerOutcome::passed(other),
         })
     };
     project.pipelines.iter().map(verdict).collect()

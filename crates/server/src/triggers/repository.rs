@@ -23,7 +23,7 @@ pub struct Repository<'a> {
 }
 
 /// What one pipeline does about a push or a pull request.
-pub enum Verdict {
+pub enum TriggerOutcome {
     Start(Box<Request>, Option<Overlap>),
     Pass(String),
 }
@@ -94,11 +94,17 @@ impl<'a> Repository<'a> {
         Ok(Some(dialect.judge(&SourceFile::new(&pipeline.file, text), reference, occasion)))
     }
 
-    pub fn on_push(&self, pipeline: &Pipeline, reference: &str, before: Option<&str>, commit: &str) -> Result<Verdict> {
+    pub fn on_push(
+        &self,
+        pipeline: &Pipeline,
+        reference: &str,
+        before: Option<&str>,
+        commit: &str,
+    ) -> Result<TriggerOutcome> {
         let was_triggered =
             |commit| self.server.database.read(|tables| tables.was_triggered(pipeline.id, reference, commit));
         if was_triggered(commit)? {
-            return Ok(Verdict::Pass("it has a run of this commit already".into()));
+            return Ok(TriggerOutcome::Pass("it has a run of this commit already".into()));
         }
         let (revision, message) = self.mirror.describe(commit)?;
         let of_new_branch = || self.resolve(None).ok().map(|(_, base)| format!("{base}...{commit}"));
@@ -113,9 +119,9 @@ impl<'a> Repository<'a> {
                 // Webhooks may come out of order, and a batch is always of the latest.
                 let latest = self.heads.get(reference).map_or(commit, String::as_str);
                 if was_triggered(latest)? {
-                    return Ok(Verdict::Pass("a batch has taken it in already".into()));
+                    return Ok(TriggerOutcome::Pass("a batch has taken it in already".into()));
                 }
-                Verdict::Start(request_for(&self.mirror, reference, latest, "BatchedCI")?.into(), overlap)
+                TriggerOutcome::Start(request_for(&self.mirror, reference, latest, "BatchedCI")?.into(), overlap)
             }
             Some(ruling) if ruling.starts => {
                 // A webhook that comes late must not cancel the run of a later commit.
@@ -123,11 +129,11 @@ impl<'a> Repository<'a> {
                     && was_triggered(head)?
                     && self.cancels_others(pipeline, reference, overlap)?
                 {
-                    return Ok(Verdict::Pass("a later commit has been pushed".into()));
+                    return Ok(TriggerOutcome::Pass("a later commit has been pushed".into()));
                 }
-                Verdict::Start(request_of(revision, reference, "IndividualCI").into(), overlap)
+                TriggerOutcome::Start(request_of(revision, reference, "IndividualCI").into(), overlap)
             }
-            other => Verdict::passed(other),
+            other => TriggerOutcome::passed(other),
         })
     }
 
@@ -137,7 +143,7 @@ impl<'a> Repository<'a> {
     }
 }
 
-impl Verdict {
+impl TriggerOutcome {
     pub fn passed(ruling: Option<Ruling>) -> Self {
         Self::Pass(ruling.map_or_else(|| "the commit does not have its file".into(), |ruling| ruling.reason))
     }

@@ -9,7 +9,7 @@ use pipewright_model::RunId;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Access, Call, Handler, Route, files, openapi};
+use super::{Access, Handler, HttpCall, Route, files, openapi};
 use crate::Result;
 use crate::Role::{self, Admin, Run, View};
 use crate::error::invalid;
@@ -106,25 +106,25 @@ fn done(result: Result<()>) -> Result<Response> {
     result.map(|()| StatusCode::NO_CONTENT.into_response())
 }
 
-fn limit(call: &Call) -> Result<u32> {
+fn limit(call: &HttpCall) -> Result<u32> {
     match call.number("limit")?.unwrap_or(DEFAULT_PAGE) {
         limit @ 1..=MAX_PAGE => Ok(limit),
         _ => invalid(format!("`limit` is from 1 to {MAX_PAGE}")),
     }
 }
 
-fn offset(call: &Call) -> Result<usize> {
+fn offset(call: &HttpCall) -> Result<usize> {
     Ok(call.number::<u32>("offset")?.unwrap_or(0) as usize)
 }
 
 /// `rest` starts at the query's `offset`.
-fn page(call: &Call, mut rest: impl Iterator<Item = Value>) -> Result<Response> {
+fn page(call: &HttpCall, mut rest: impl Iterator<Item = Value>) -> Result<Response> {
     let items: Vec<Value> = rest.by_ref().take(limit(call)? as usize).collect();
     let next = rest.next().and(Some(offset(call)? + items.len()));
     Ok(Json(json!({"items": items, "next": next})).into_response())
 }
 
-fn project_json(call: &Call, project: &Project) -> Value {
+fn project_json(call: &HttpCall, project: &Project) -> Value {
     let mut shown =
         json!({"name": project.name, "default_branch": project.default_branch, "pipelines": project.pipelines});
     if call.may(Admin) {
@@ -133,7 +133,7 @@ fn project_json(call: &Call, project: &Project) -> Value {
     shown
 }
 
-fn run_json(call: &Call, run: &Record) -> Value {
+fn run_json(call: &HttpCall, run: &Record) -> Value {
     let approvals = call.server.live_run(run.id).map(|live| live.approvals()).unwrap_or_default();
     let approvals: Value =
         approvals.iter().map(|(id, it)| json!({"id": id, "text": it.text, "approvers": it.approvers})).collect();
@@ -147,26 +147,26 @@ fn run_json(call: &Call, run: &Record) -> Value {
     })
 }
 
-fn projects(call: &Call) -> Result<Response> {
+fn projects(call: &HttpCall) -> Result<Response> {
     page(call, call.server.projects()?.iter().skip(offset(call)?).map(|project| project_json(call, project)))
 }
 
-fn project(call: &Call) -> Result<Response> {
+fn project(call: &HttpCall) -> Result<Response> {
     Ok(Json(project_json(call, &call.project()?)).into_response())
 }
 
-fn save_project(call: &Call) -> Result<Response> {
+fn save_project(call: &HttpCall) -> Result<Response> {
     let made = call.server.save_project(call.part("project"), &call.json()?, true)?;
     let mut shown = project_json(call, &call.project()?);
     shown["webhook_secret"] = json!(made);
     Ok(Json(shown).into_response())
 }
 
-fn remove_project(call: &Call) -> Result<Response> {
+fn remove_project(call: &HttpCall) -> Result<Response> {
     done(call.server.remove_project(call.part("project")))
 }
 
-fn set_secret(call: &Call) -> Result<Response> {
+fn set_secret(call: &HttpCall) -> Result<Response> {
     #[derive(Deserialize)]
     struct Secret {
         value: String,
@@ -174,41 +174,41 @@ fn set_secret(call: &Call) -> Result<Response> {
     done(call.server.set_secret(&call.project()?, call.part("name"), &call.json::<Secret>()?.value))
 }
 
-fn remove_secret(call: &Call) -> Result<Response> {
+fn remove_secret(call: &HttpCall) -> Result<Response> {
     done(call.server.remove_secret(&call.project()?, call.part("name")))
 }
 
-fn started(call: &Call, id: RunId) -> Result<Response> {
+fn started(call: &HttpCall, id: RunId) -> Result<Response> {
     Ok((StatusCode::CREATED, Json(run_json(call, &call.server.run(id)?))).into_response())
 }
 
-fn start(call: &Call) -> Result<Response> {
+fn start(call: &HttpCall) -> Result<Response> {
     started(call, call.server.start_by_hand(call.part("pipeline"), call.json()?, call.user()?)?)
 }
 
-fn queue(call: &Call) -> Result<Response> {
+fn queue(call: &HttpCall) -> Result<Response> {
     page(
         call,
         call.server.waits()?.into_iter().skip(offset(call)?).map(|(run, waits)| json!({"run": run, "waits": waits})),
     )
 }
 
-fn runs(call: &Call) -> Result<Response> {
+fn runs(call: &HttpCall) -> Result<Response> {
     let project = call.query("project").map(|name| call.server.project(name)).transpose()?;
     let (runs, next) = call.runs(project.as_ref(), limit(call)?)?;
     Ok(Json(json!({"items": runs.iter().map(|run| run_json(call, run)).collect::<Value>(), "next": next}))
         .into_response())
 }
 
-fn run(call: &Call) -> Result<Response> {
+fn run(call: &HttpCall) -> Result<Response> {
     Ok(Json(run_json(call, &call.run()?)).into_response())
 }
 
-fn cancel(call: &Call) -> Result<Response> {
+fn cancel(call: &HttpCall) -> Result<Response> {
     done(call.server.cancel(call.run()?.id, call.user()?))
 }
 
-fn rerun(call: &Call) -> Result<Response> {
+fn rerun(call: &HttpCall) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Rerun {
@@ -218,11 +218,11 @@ fn rerun(call: &Call) -> Result<Response> {
     started(call, call.server.run_again(call.run()?, call.json::<Rerun>()?.only_failed, call.user()?)?)
 }
 
-fn release(call: &Call) -> Result<Response> {
+fn release(call: &HttpCall) -> Result<Response> {
     done(call.server.release(call.run()?.id, call.user()?))
 }
 
-fn answer(call: &Call) -> Result<Response> {
+fn answer(call: &HttpCall) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Answer {
@@ -240,14 +240,14 @@ fn answer(call: &Call) -> Result<Response> {
     ))
 }
 
-fn events(call: &Call) -> Result<Response> {
+fn events(call: &HttpCall) -> Result<Response> {
     let run = call.run()?.id;
     // One more tells whether there is a next page.
     let events = call.server.history.lock().events_after(run, offset(call)?, limit(call)? + 1)?;
     page(call, events.iter().map(|event| json!(event)))
 }
 
-fn artifacts(call: &Call) -> Result<Response> {
+fn artifacts(call: &HttpCall) -> Result<Response> {
     let (artifacts, mut all) = (files::artifacts_of(call)?, Vec::new());
     for name in artifacts.names() {
         all.extend(files::entries(&artifacts, &name)?.into_iter().map(|entry| (name.clone(), entry)));

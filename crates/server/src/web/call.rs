@@ -19,7 +19,7 @@ use crate::{Error, Result, Role};
 
 pub type Pairs = Vec<(String, String)>;
 
-pub struct Call {
+pub struct HttpCall {
     pub server: Arc<Server>,
     pub user: Option<User>,
     /// The token in the browser's cookie.
@@ -48,7 +48,7 @@ fn find<'a>(pairs: &'a Pairs, name: &str) -> Option<&'a str> {
     pairs.iter().find(|(known, value)| known == name && !value.is_empty()).map(|(_, value)| &**value)
 }
 
-impl Call {
+impl HttpCall {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }

@@ -11,7 +11,7 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 use tokio_util::io::ReaderStream;
 
-use super::call::{Call, escaped};
+use super::call::{HttpCall, escaped};
 use crate::{Error, Result};
 
 fn download(name: &str, body: Body) -> Response {
@@ -31,7 +31,7 @@ fn part_of(mut file: File, offset: u64, name: &str) -> Result<Response> {
     Ok(([(header::CONTENT_LENGTH, length)], download(name, Body::from_stream(stream))).into_response())
 }
 
-pub fn log(call: &Call) -> Result<Response> {
+pub fn log(call: &HttpCall) -> Result<Response> {
     let (run, node) = (call.run()?.id, call.numbered("node")?);
     let name = format!("run-{run}-{node}.log");
     match File::open(call.server.home.run(run).log(node)) {
@@ -40,7 +40,7 @@ pub fn log(call: &Call) -> Result<Response> {
     }
 }
 
-pub fn artifacts_of(call: &Call) -> Result<Artifacts> {
+pub fn artifacts_of(call: &HttpCall) -> Result<Artifacts> {
     Ok(Artifacts::at(call.server.home.run(call.run()?.id).artifacts()))
 }
 
@@ -51,12 +51,12 @@ pub fn entries(artifacts: &Artifacts, name: &str) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-fn folder(call: &Call) -> Result<std::path::PathBuf> {
+fn folder(call: &HttpCall) -> Result<std::path::PathBuf> {
     let name = call.part("artifact");
     artifacts_of(call)?.path(name).map_err(|_| Error::NotFound(format!("artifact `{name}`")))
 }
 
-pub fn artifact_file(call: &Call) -> Result<Response> {
+pub fn artifact_file(call: &HttpCall) -> Result<Response> {
     let (root, path) = (folder(call)?, call.part("path"));
     // Neither `..` nor a link may lead out of the artifact.
     let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(&root) && real.is_file());
@@ -78,7 +78,7 @@ impl Write for Chunks {
 }
 
 /// A whole artifact as a tar stream, which breaks off if packing fails.
-pub fn artifact(call: &Call) -> Result<Response> {
+pub fn artifact(call: &HttpCall) -> Result<Response> {
     let (root, (sender, mut chunks)) = (folder(call)?, mpsc::channel(4));
     std::thread::Builder::new().spawn(move || {
         if let Err(error) = pipewright_worker::tree::pack(&root, None, Chunks(sender.clone())) {

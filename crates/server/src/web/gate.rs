@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use tokio::sync::Semaphore;
 
-use super::call::{Call, escaped, pairs};
+use super::call::{HttpCall, escaped, pairs};
 use super::{Access, Handler, pages};
 use crate::server::Server;
 use crate::vault::same_secret;
@@ -50,7 +50,7 @@ pub async fn pass(
     let path = path.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
     let query = pairs(parts.uri.query().unwrap_or_default().as_bytes());
     let (user, sign_in, form, unread) = Default::default();
-    let call = Call {
+    let call = HttpCall {
         server: Arc::clone(&server),
         user,
         sign_in,
@@ -82,7 +82,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
     tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
 }
 
-async fn answer(mut call: Call, access: Access, handler: Handler, body: Option<Body>) -> Result<Response> {
+async fn answer(mut call: HttpCall, access: Access, handler: Handler, body: Option<Body>) -> Result<Response> {
     let Some(body) = body else {
         return blocking(move || admit(&mut call, access).and_then(|()| handler(&call))).await;
     };
@@ -107,7 +107,7 @@ async fn read(body: Body, limit: usize) -> Result<Bytes> {
     read.ok().and_then(Result::ok).ok_or(Error::TooLarge(limit))
 }
 
-fn admit(call: &mut Call, access: Access) -> Result<()> {
+fn admit(call: &mut HttpCall, access: Access) -> Result<()> {
     call.address = client_address(call);
     if let Access::Api(_) = access {
         let given = call.header("authorization").and_then(|value| value.split_once(' '));
@@ -132,7 +132,7 @@ fn admit(call: &mut Call, access: Access) -> Result<()> {
 }
 
 /// A proxy on this machine adds its client's address last.
-fn client_address(call: &Call) -> IpAddr {
+fn client_address(call: &HttpCall) -> IpAddr {
     let forwarded =
         call.headers.get_all("x-forwarded-for").into_iter().next_back().and_then(|value| value.to_str().ok());
     let forwarded =
@@ -141,7 +141,7 @@ fn client_address(call: &Call) -> IpAddr {
 }
 
 /// Refuses a form that another site made a browser send. The one for signing in has no token yet.
-fn check_origin(call: &Call, access: Access) -> Result<()> {
+fn check_origin(call: &HttpCall, access: Access) -> Result<()> {
     let is_ours = |origin: &str| {
         origin == call.server.url || origin.split_once("://").map(|(_, host)| host) == call.header("host")
     };

@@ -9,7 +9,7 @@ use maud::html;
 use pipewright_git::full_reference;
 use serde_json::json;
 
-use super::{Access, Call, Route};
+use super::{Access, HttpCall, Route};
 use crate::branch_state::Counting;
 use crate::projects::WEBHOOK_SECRET;
 use crate::run_state::RunState;
@@ -32,7 +32,7 @@ const COUNTERS: [(&str, &str, &str); 4] = [
 ];
 
 /// It does not ask the database, so that it answers even while that hangs.
-fn health(call: &Call) -> Result<Response> {
+fn health(call: &HttpCall) -> Result<Response> {
     let problems = call.server.health.problems();
     if problems.is_empty() {
         return Ok("ok\n".into_response());
@@ -40,7 +40,7 @@ fn health(call: &Call) -> Result<Response> {
     Ok((StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n").into_response())
 }
 
-fn metrics(call: &Call) -> Result<Response> {
+fn metrics(call: &HttpCall) -> Result<Response> {
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, label: &str, values: Vec<(&str, u64)>| {
         let _ = write!(text, "# HELP pipewright_{name} {help}\n# TYPE pipewright_{name} {kind}\n");
@@ -61,7 +61,7 @@ fn metrics(call: &Call) -> Result<Response> {
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }
 
-fn badge(call: &Call) -> Result<Response> {
+fn badge(call: &HttpCall) -> Result<Response> {
     let (project, pipeline) = call.server.database.read(|tables| tables.pipeline(call.part("pipeline")))?;
     if !project.definition.public_badges && !call.may(Role::View) {
         return Err(Error::NotFound(format!("pipeline `{}`", call.part("pipeline"))));
@@ -87,7 +87,7 @@ fn badge(call: &Call) -> Result<Response> {
     Ok(([(header::CONTENT_TYPE, "image/svg+xml")], badge.into_string()).into_response())
 }
 
-fn webhook(call: &Call) -> Result<Response> {
+fn webhook(call: &HttpCall) -> Result<Response> {
     let outcome = receive(call);
     call.server.count("webhooks", outcome.as_ref().unwrap_or(&"refused"));
     let outcome = outcome?;
@@ -95,7 +95,7 @@ fn webhook(call: &Call) -> Result<Response> {
     Ok((status, Json(json!({"outcome": outcome}))).into_response())
 }
 
-fn receive(call: &Call) -> Result<&'static str> {
+fn receive(call: &HttpCall) -> Result<&'static str> {
     // A stranger is not told which projects there are.
     let unsigned = || Error::Unauthenticated("the signature does not fit this project's forge and webhook secret");
     let project = call.project().map_err(|error| if let Error::NotFound(_) = error { unsigned() } else { error })?;

@@ -19,13 +19,13 @@ use axum::routing::{MethodFilter, on};
 
 use crate::server::Server;
 use crate::{Error, Result, Role};
-use call::Call;
+use call::HttpCall;
 
 const MAX_HANDLER_THREADS: usize = 256;
 /// Reading a pipeline's rules recurses as deep as its YAML.
 const HANDLER_STACK_BYTES: usize = 16 << 20;
 
-type Handler = fn(&Call) -> Result<Response>;
+type Handler = fn(&HttpCall) -> Result<Response>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {

@@ -4,14 +4,14 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::Call;
+use super::HttpCall;
 use super::api::{OPERATIONS, Operation};
 use crate::Result;
 
 const SCHEMAS: &str = include_str!("../../assets/schemas.json");
 const NUMBERS: [&str; 6] = ["run", "node", "approval", "before", "offset", "limit"];
 
-pub fn document(call: &Call) -> Result<Response> {
+pub fn document(call: &HttpCall) -> Result<Response> {
     let mut paths = json!({});
     for operation in OPERATIONS {
         paths[operation.path.replace('*', "")][operation.method] = describe(operation);

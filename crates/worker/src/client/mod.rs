@@ -12,7 +12,7 @@ use std::time::Duration;
 use pipewright_model::MachineError;
 
 use crate::protocol::{Request, VERSION};
-use crate::{Cancel, CopyOptions, Entry, Facts, WalkOptions, os};
+use crate::{Cancel, CopyOptions, Entry, MachineInfo, WalkOptions, os};
 pub use child::PipedChild;
 use connection::{Connection, SHUTDOWN_TIMEOUT};
 pub use process::{Exit, Running};
@@ -47,7 +47,7 @@ impl From<WorkerError> for MachineError {
 /// A running worker. Dropping it ends every process of its job.
 pub struct Worker {
     connection: Connection,
-    facts: Facts,
+    facts: MachineInfo,
     /// The folder on the worker's machine that caches chunks of large files, so that they need not be sent again.
     pub chunk_cache: Option<String>,
     /// Whether the worker sees the same files as the engine, with the same rights. Folders are then copied directly
@@ -82,7 +82,7 @@ impl Worker {
         Ok(Self { connection, facts, chunk_cache: None, shares_files: false })
     }
 
-    pub fn facts(&self) -> &Facts {
+    pub fn facts(&self) -> &MachineInfo {
         &self.facts
     }
 

@@ -99,7 +99,7 @@ impl Running<'_> {
         output: Output<'_>,
         send_signal: &mut dyn FnMut(&Self, Signal),
     ) -> Result<(), WorkerError> {
-        let force_token = cancel.haste();
+        let force_token = cancel.force_token();
         for (signal, grace_period) in STOP_SEQUENCE {
             // TERM and KILL are sent even after the exit, since a shell's background children ignore INT and
             // share its group.

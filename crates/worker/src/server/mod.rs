@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::frame::Kind;
 use crate::mux::{Channel, DataReader, Mux};
-use crate::protocol::{Facts, Failure, Request, SHUTDOWN_CHANNEL, VERSION};
+use crate::protocol::{Failure, MachineInfo, Request, SHUTDOWN_CHANNEL, VERSION};
 use crate::{os, tree};
 use processes::Processes;
 use threads::ThreadPool;
@@ -94,7 +94,7 @@ impl Server {
         }
     }
 
-    fn greet(self: &Arc<Self>, version: u32, heartbeat_millis: Option<u64>) -> io::Result<Facts> {
+    fn greet(self: &Arc<Self>, version: u32, heartbeat_millis: Option<u64>) -> io::Result<MachineInfo> {
         if version != VERSION {
             let message =
                 format!("the pipewright there speaks protocol {VERSION}, not {version}: install this version");
@@ -108,7 +108,7 @@ impl Server {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
         let env = std::env::vars_os().filter_map(text).collect();
-        Ok(Facts { os: Os::HERE, architecture: std::env::consts::ARCH.into(), host_name, user_id, group_id, env })
+        Ok(MachineInfo { os: Os::HERE, architecture: std::env::consts::ARCH.into(), host_name, user_id, group_id, env })
     }
 }
 

@@ -5,7 +5,7 @@ mod of_unit;
 
 use pipewright_azure_language::expression::{Context, Expression, Function, Status};
 use pipewright_azure_language::{Condition, Value};
-use pipewright_model::{Outcome, Verdict};
+use pipewright_model::{Outcome, Prediction};
 
 pub use of_step::StepContext;
 pub(super) use of_unit::UnitContext;
@@ -48,13 +48,13 @@ impl Decision {
         }
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Prediction {
         match self.clone() {
-            Self::Run | Self::Unavailable(_) => Verdict::Run,
-            Self::Skip(why) | Self::Cancel(why) => Verdict::Skip(why),
-            Self::Fault(why) => Verdict::Skip(format!("it fails: {why}")),
-            Self::Omit(why) => Verdict::Omit(why),
-            Self::Depend(why) => Verdict::Depend(why),
+            Self::Run | Self::Unavailable(_) => Prediction::Run,
+            Self::Skip(why) | Self::Cancel(why) => Prediction::Skip(why),
+            Self::Fault(why) => Prediction::Skip(format!("it fails: {why}")),
+            Self::Omit(why) => Prediction::Omit(why),
+            Self::Depend(why) => Prediction::Depend(why),
         }
     }
 }

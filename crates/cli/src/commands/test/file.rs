@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use indexmap::IndexMap;
 use pipewright_config::{Selection, Text};
-use pipewright_model::{Pretence, RunResult, Scenario};
+use pipewright_model::{RunResult, Scenario, StepMock};
 use serde::Deserialize;
 
 /// A test file's name is this, or ends in it.
@@ -40,7 +40,7 @@ pub struct Test {
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub struct Given {
-    pretence: Pretence,
+    mock: StepMock,
     #[serde(skip)]
     pub used: AtomicBool,
 }
@@ -67,9 +67,9 @@ impl Scenario for Test {
         self.changed.as_deref()
     }
 
-    fn pretence(&self, job: &[&str], step: &[&str]) -> Option<&Pretence> {
+    fn mock(&self, job: &[&str], step: &[&str]) -> Option<&StepMock> {
         let (_, given) = self.given.iter().find(|(target, _)| Target::parse(target).is_step(job, step))?;
         given.used.store(true, Relaxed);
-        Some(&given.pretence)
+        Some(&given.mock)
     }
 }

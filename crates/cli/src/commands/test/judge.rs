@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use pipewright_config::Selection;
-use pipewright_model::{Rehearsal, Rehearsed};
+use pipewright_model::{TestRun, TestedNode};
 use pipewright_source::closest;
 
 use super::file::{Target, Test};
 
 /// Each expectation that does not hold, with its explanation on the following lines.
-pub fn failures(test: &Test, rehearsal: &Rehearsal) -> Vec<String> {
+pub fn failures(test: &Test, rehearsal: &TestRun) -> Vec<String> {
     let mut failures = Vec::new();
     match (test.triggers, &rehearsal.trigger) {
         (Some(_), None) => {
@@ -52,15 +52,15 @@ pub fn failures(test: &Test, rehearsal: &Rehearsal) -> Vec<String> {
     failures
 }
 
-fn names(of: &Rehearsed) -> Vec<&str> {
+fn names(of: &TestedNode) -> Vec<&str> {
     of.names.iter().map(String::as_str).collect()
 }
 
 /// Checks every job that `text` names, or if it names none, every step. Naming nothing is a failure too.
-fn each_of(text: &str, rehearsal: &Rehearsal, check: impl Fn(&str, &Rehearsed) -> Option<String>) -> Vec<String> {
+fn each_of(text: &str, rehearsal: &TestRun, check: impl Fn(&str, &TestedNode) -> Option<String>) -> Vec<String> {
     let target = Target::parse(text);
     let jobs = rehearsal.jobs.iter().filter(|job| target.job.is_none() && Selection::fits(target.name, &names(job)));
-    let mut found: Vec<(String, &Rehearsed)> = jobs.map(|job| (job.names[0].clone(), job)).collect();
+    let mut found: Vec<(String, &TestedNode)> = jobs.map(|job| (job.names[0].clone(), job)).collect();
     let steps = || rehearsal.jobs.iter().flat_map(|job| job.steps.iter().map(move |step| (job, step)));
     if found.is_empty() {
         let named = steps().filter(|(job, step)| target.is_step(&names(job), &names(step)));
@@ -74,11 +74,11 @@ fn each_of(text: &str, rehearsal: &Rehearsal, check: impl Fn(&str, &Rehearsed) -
     found.iter().filter_map(|(name, found)| check(name, found)).collect()
 }
 
-fn explained(headline: String, found: &Rehearsed) -> Option<String> {
+fn explained(headline: String, found: &TestedNode) -> Option<String> {
     Some(found.why.iter().fold(headline, |text, line| format!("{text}\n  {line}")))
 }
 
-fn check_running(name: &str, found: &Rehearsed, should_run: bool) -> Option<String> {
+fn check_running(name: &str, found: &TestedNode, should_run: bool) -> Option<String> {
     match found.outcome.map(|outcome| outcome.ran() || outcome == pipewright_model::Outcome::Recorded) {
         Some(ran) if ran == should_run => None,
         Some(true) => explained(format!("`{name}` should be skipped, but it runs"), found),
@@ -87,7 +87,7 @@ fn check_running(name: &str, found: &Rehearsed, should_run: bool) -> Option<Stri
     }
 }
 
-fn check_value(name: &str, found: &Rehearsed, key: &str, pattern: &str) -> Option<String> {
+fn check_value(name: &str, found: &TestedNode, key: &str, pattern: &str) -> Option<String> {
     if let Some(not_running) = check_running(name, found, true) {
         return Some(not_running);
     }

@@ -1,6 +1,6 @@
 //! Test results as JUnit XML.
 
-use super::Verdict;
+use super::TestOutcome;
 
 /// XML 1.0 has no way to write most control characters.
 fn escaped(text: &str) -> String {
@@ -11,12 +11,12 @@ fn escaped(text: &str) -> String {
     quick_xml::escape::escape(writable).into_owned()
 }
 
-pub fn document(verdicts: &[Verdict]) -> String {
+pub fn document(verdicts: &[TestOutcome]) -> String {
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
     for suite in verdicts.chunk_by(|a, b| a.file == b.file) {
         let (file, failed) = (escaped(&suite[0].file), suite.iter().filter(|it| !it.failures.is_empty()).count());
         xml += &format!("  <testsuite name=\"{file}\" tests=\"{}\" failures=\"{failed}\">\n", suite.len());
-        for Verdict { name, failures, .. } in suite {
+        for TestOutcome { name, failures, .. } in suite {
             xml += &format!("    <testcase classname=\"{file}\" name=\"{}\">", escaped(name));
             if let Some(headline) = failures.first().and_then(|failure| failure.lines().next()) {
                 xml +=

@@ -31,7 +31,7 @@ pub struct Arguments {
     flags: Flags,
 }
 
-struct Verdict {
+struct TestOutcome {
     file: String,
     name: String,
     failures: Vec<String>,
@@ -60,14 +60,14 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     }
     if let Some(path) = &arguments.junit {
         std::fs::write(path, junit::document(&verdicts))
-            .map_err(|error| Failure::trouble(format!("cannot write {}: {error}", path.display())))?;
+            .map_err(|error| Failure::system(format!("cannot write {}: {error}", path.display())))?;
     }
     let failed = verdicts.iter().filter(|verdict| !verdict.failures.is_empty()).count();
     terminal::print(&format!("\n{} passed, {failed} failed\n", verdicts.len() - failed));
     Ok(if failed == 0 { Status::Success } else { Status::Failed })
 }
 
-fn run_file(root: &Path, name: &str, arguments: &Arguments) -> Result<Vec<Verdict>, Failure> {
+fn run_file(root: &Path, name: &str, arguments: &Arguments) -> Result<Vec<TestOutcome>, Failure> {
     let path = root.join(name);
     let text = read_text(&path).map_err(|error| Failure::invalid(format!("cannot read {name}: {error}")))?;
     let tests: TestFile = toml::from_str(&text).map_err(|error| explain_toml_error(&error, name, &text))?;
@@ -87,7 +87,7 @@ fn run_file(root: &Path, name: &str, arguments: &Arguments) -> Result<Vec<Verdic
         let details: String =
             failures.iter().flat_map(|it| it.lines()).map(|line| format!("      {}\n", printable(line))).collect();
         terminal::print(&format!("  {mark} {}\n{details}", printable(&test.name)));
-        verdicts.push(Verdict { file: name.into(), name: test.name.clone(), failures });
+        verdicts.push(TestOutcome { file: name.into(), name: test.name.clone(), failures });
     }
     Ok(verdicts)
 }
@@ -108,5 +108,5 @@ fn run_test(project: &Project, file: &str, test: &Arc<Test>) -> Result<Vec<Strin
     let Some(pipeline) = pipeline else {
         return Ok(diagnostics.iter().filter(|it| it.is_error()).map(|it| it.render(false)).collect());
     };
-    Ok(judge::failures(test, &pipeline.rehearse(test.clone())))
+    Ok(judge::failures(test, &pipeline.test_run(test.clone())))
 }

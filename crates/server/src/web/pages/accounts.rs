@@ -8,11 +8,11 @@ use pipewright_views::moment;
 use super::forms::{self, form, line, password};
 use super::{go_to, page, shown_once};
 use crate::accounts::SIGN_IN_DAYS;
-use crate::web::Call;
+use crate::web::HttpCall;
 use crate::web::gate::COOKIE;
 use crate::{Error, Result, Role, random_secret};
 
-pub fn sign_in_form(call: &Call) -> Result<Response> {
+pub fn sign_in_form(call: &HttpCall) -> Result<Response> {
     let content = html! {
         section.narrow {
             h1 { "Sign in" }
@@ -30,17 +30,17 @@ pub fn sign_in_form(call: &Call) -> Result<Response> {
     page(call, "Sign in", content)
 }
 
-fn is_right(call: &Call, name: &str) -> Result<bool> {
+fn is_right(call: &HttpCall, name: &str) -> Result<bool> {
     call.server.throttle.attempt(name, call.address, || call.server.is_password(name, call.text("password")))
 }
 
-fn with_cookie(call: &Call, token: &str, days: i64, next: &str) -> Result<Response> {
+fn with_cookie(call: &HttpCall, token: &str, days: i64, next: &str) -> Result<Response> {
     let secure = if call.server.url.starts_with("https:") { "; Secure" } else { "" };
     let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}", days * 24 * 3600);
     Ok(([(header::SET_COOKIE, cookie)], go_to(next)?).into_response())
 }
 
-pub fn sign_in(call: &Call) -> Result<Response> {
+pub fn sign_in(call: &HttpCall) -> Result<Response> {
     let (name, next) = (call.text("name"), call.text("next"));
     if !is_right(call, name)? {
         return Ok((StatusCode::FORBIDDEN, sign_in_form(call)?).into_response());
@@ -51,16 +51,16 @@ pub fn sign_in(call: &Call) -> Result<Response> {
     with_cookie(call, &call.server.add_token(name, None)?, SIGN_IN_DAYS, if is_ours { next } else { "/" })
 }
 
-pub fn sign_out(call: &Call) -> Result<Response> {
+pub fn sign_out(call: &HttpCall) -> Result<Response> {
     call.sign_in.iter().try_for_each(|token| call.server.sign_out(token))?;
     with_cookie(call, "", 0, "/sign-in")
 }
 
-pub fn account(call: &Call) -> Result<Response> {
+pub fn account(call: &HttpCall) -> Result<Response> {
     account_with(call, html! {})
 }
 
-fn account_with(call: &Call, notice: Markup) -> Result<Response> {
+fn account_with(call: &HttpCall, notice: Markup) -> Result<Response> {
     let user = call.user()?;
     let content = html! {
         h1 { (user.name) " " span.dim { (user.role.word()) } }
@@ -85,7 +85,7 @@ fn account_with(call: &Call, notice: Markup) -> Result<Response> {
     page(call, "Account", content)
 }
 
-pub fn change_password(call: &Call) -> Result<Response> {
+pub fn change_password(call: &HttpCall) -> Result<Response> {
     let name = &call.user()?.name;
     if !is_right(call, name)? {
         return Err(Error::Forbidden("the current password is wrong".into()));
@@ -93,20 +93,20 @@ pub fn change_password(call: &Call) -> Result<Response> {
     call.server.set_password(name, call.text("new")).and_then(|()| go_to("/sign-in"))
 }
 
-pub fn add_token(call: &Call) -> Result<Response> {
+pub fn add_token(call: &HttpCall) -> Result<Response> {
     let token = call.server.add_token(&call.user()?.name, Some(call.text("name")))?;
     account_with(call, shown_once("This is the token.", &token))
 }
 
-pub fn revoke_token(call: &Call) -> Result<Response> {
+pub fn revoke_token(call: &HttpCall) -> Result<Response> {
     call.server.revoke_token(&call.user()?.name, call.numbered("token")?).and_then(|()| go_to("/account"))
 }
 
-pub fn users(call: &Call) -> Result<Response> {
+pub fn users(call: &HttpCall) -> Result<Response> {
     users_with(call, html! {})
 }
 
-fn users_with(call: &Call, notice: Markup) -> Result<Response> {
+fn users_with(call: &HttpCall, notice: Markup) -> Result<Response> {
     let roles = |role: Role| html! { select name="role" aria-label="Role" { (forms::options(Role::ALL.map(Role::word), role.word())) } };
     let content = html! {
         h1 { "Users" }
@@ -132,15 +132,15 @@ fn users_with(call: &Call, notice: Markup) -> Result<Response> {
     page(call, "Users", content)
 }
 
-fn with_password(call: &Call, name: &str, password: &str) -> Result<Response> {
+fn with_password(call: &HttpCall, name: &str, password: &str) -> Result<Response> {
     users_with(call, shown_once(&format!("This is the password of {name}."), password))
 }
 
-pub fn add_user(call: &Call) -> Result<Response> {
+pub fn add_user(call: &HttpCall) -> Result<Response> {
     with_password(call, call.text("name"), &call.server.add_user(call.text("name"), call.text("role").parse()?)?)
 }
 
-pub fn change_user(call: &Call) -> Result<Response> {
+pub fn change_user(call: &HttpCall) -> Result<Response> {
     let name = call.part("user");
     match call.text("action") {
         "reset" => {

@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 use pipewright_model::{Parameter, ParameterKind};
 
-use crate::web::Call;
+use crate::web::HttpCall;
 
 /// Keeps a parameter's field apart from the form's own.
 const PARAMETER: &str = "parameter.";
 
-pub fn form(call: &Call, action: &str, content: Markup) -> Markup {
+pub fn form(call: &HttpCall, action: &str, content: Markup) -> Markup {
     html! { form method="post" action=(action) { input type="hidden" name="csrf" value=(call.form_token()); (content) } }
 }
 
@@ -57,7 +57,7 @@ pub fn with_plain_endings(text: &str) -> String {
     text.replace("\r\n", "\n")
 }
 
-pub fn parameter_values(call: &Call) -> impl Iterator<Item = (String, String)> {
+pub fn parameter_values(call: &HttpCall) -> impl Iterator<Item = (String, String)> {
     call.form
         .iter()
         .filter_map(|(field, value)| Some((field.strip_prefix(PARAMETER)?.into(), with_plain_endings(value))))

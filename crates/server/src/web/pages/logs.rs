@@ -13,7 +13,7 @@ use serde_json::json;
 use super::page;
 use super::run::{trail, tree_of};
 use crate::runs::Record;
-use crate::web::Call;
+use crate::web::HttpCall;
 use crate::web::call::escaped;
 use crate::{Error, Result};
 
@@ -33,7 +33,7 @@ struct Excerpt {
 }
 
 /// This is asked before the file is read, so that a log's last bytes are not missed.
-fn is_complete(call: &Call, run: &Record, node: NodeId) -> bool {
+fn is_complete(call: &HttpCall, run: &Record, node: NodeId) -> bool {
     run.finished.is_some() || call.server.live_run(run.id).is_some_and(|live| !live.is_writing(node))
 }
 
@@ -62,7 +62,7 @@ fn more_address(run: RunId, node: NodeId, from: Position) -> String {
     format!("/runs/{run}/logs/{node}/more?offset={}&lines={}", from.offset, from.lines)
 }
 
-pub fn show(call: &Call) -> Result<Response> {
+pub fn show(call: &HttpCall) -> Result<Response> {
     let (run, id) = (call.run()?, call.numbered("node")?);
     let (complete, tree) = (is_complete(call, &run, id), tree_of(call, &run)?);
     let found = tree.as_ref().and_then(|tree| Some((tree, tree.node(id)?)));
@@ -108,7 +108,7 @@ fn paging(excerpt: &Excerpt, wanted: Option<&str>) -> Markup {
 }
 
 /// What a page that follows a log asks for, again and again.
-pub fn more(call: &Call) -> Result<Response> {
+pub fn more(call: &HttpCall) -> Result<Response> {
     let (run, node) = (call.run()?, call.numbered("node")?);
     let [offset, lines] =
         ["offset", "lines"].map(|name| Ok::<_, Error>(call.number::<i64>(name)?.unwrap_or(0).max(0) as u64));

@@ -13,7 +13,7 @@ use maud::{DOCTYPE, Markup, html};
 use pipewright_views as views;
 
 use super::Access::{Anyone, Page};
-use super::{Call, Route, files};
+use super::{HttpCall, Route, files};
 use crate::Result;
 use crate::Role::{Admin, Run, View};
 
@@ -81,7 +81,7 @@ fn frame(title: &str, menu: Markup, content: Markup) -> Response {
     Html(page.into_string()).into_response()
 }
 
-fn page(call: &Call, title: &str, content: Markup) -> Result<Response> {
+fn page(call: &HttpCall, title: &str, content: Markup) -> Result<Response> {
     let menu = html! {
         @if let Some(user) = &call.user {
             a href="/" { "Projects" }

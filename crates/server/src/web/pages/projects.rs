@@ -9,7 +9,7 @@ use crate::branch_state::Counting;
 use crate::projects::Project;
 use crate::runs::Record;
 use crate::triggers::{Repository, Start};
-use crate::web::Call;
+use crate::web::HttpCall;
 use crate::web::call::escaped;
 use crate::{Result, Role};
 
@@ -32,7 +32,7 @@ fn run_row(run: &Record, more: Markup) -> Markup {
 }
 
 /// Each pipeline with the run that speaks for the default branch.
-fn pipelines(call: &Call, project: &Project) -> Result<Markup> {
+fn pipelines(call: &HttpCall, project: &Project) -> Result<Markup> {
     Ok(html! {
         @if !project.faults.is_empty() {
             @if call.may(Role::Admin) { @for fault in &project.faults { pre.status.failed { (fault) } } }
@@ -52,7 +52,7 @@ fn pipelines(call: &Call, project: &Project) -> Result<Markup> {
     })
 }
 
-pub fn all(call: &Call) -> Result<Response> {
+pub fn all(call: &HttpCall) -> Result<Response> {
     let projects = call.server.projects()?;
     let content = html! {
         header { h1 { "Projects" } @if call.may(Role::Admin) { a.button.main href="/new-project" { "Add a project" } } }
@@ -66,7 +66,7 @@ pub fn all(call: &Call) -> Result<Response> {
     page(call, "Projects", content)
 }
 
-pub fn one(call: &Call) -> Result<Response> {
+pub fn one(call: &HttpCall) -> Result<Response> {
     let project = call.project()?;
     let (runs, next) = call.runs(Some(&project), PAGE_RUNS)?;
     let [pipeline, branch] = ["pipeline", "branch"].map(|name| call.query(name).unwrap_or_default());
@@ -103,7 +103,7 @@ pub fn one(call: &Call) -> Result<Response> {
     page(call, &project.name, content)
 }
 
-pub fn queue(call: &Call) -> Result<Response> {
+pub fn queue(call: &HttpCall) -> Result<Response> {
     let waits = call.server.waits()?;
     let content = html! {
         h1 { "Queue" }
@@ -118,7 +118,7 @@ pub fn queue(call: &Call) -> Result<Response> {
     page(call, "Queue", content)
 }
 
-pub fn start_form(call: &Call) -> Result<Response> {
+pub fn start_form(call: &HttpCall) -> Result<Response> {
     let (project, pipeline) = call.server.database.read(|tables| tables.pipeline(call.part("pipeline")))?;
     let repository = Repository::known(&call.server, project)?;
     let branch = call.query("branch").unwrap_or(short_reference(&repository.project.default_branch));
@@ -144,7 +144,7 @@ pub fn start_form(call: &Call) -> Result<Response> {
     page(call, &format!("Run {}", pipeline.name), content)
 }
 
-pub fn start(call: &Call) -> Result<Response> {
+pub fn start(call: &HttpCall) -> Result<Response> {
     let start = Start {
         branch: call.field("branch").map(Into::into),
         parameters: forms::parameter_values(call).collect(),

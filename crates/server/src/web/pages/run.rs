@@ -11,12 +11,12 @@ use crate::error::invalid;
 use crate::run_state::RunState;
 use crate::runs::Record;
 use crate::web::call::escaped;
-use crate::web::{Call, files};
+use crate::web::{HttpCall, files};
 use crate::{Result, Role};
 
 const PAGE_FILES: usize = 1000;
 
-pub fn tree_of(call: &Call, run: &Record) -> Result<Option<RunTree>> {
+pub fn tree_of(call: &HttpCall, run: &Record) -> Result<Option<RunTree>> {
     call.server.live_run(run.id).map_or_else(|| call.server.tree(run.id), |live| Ok(live.tree()))
 }
 
@@ -40,7 +40,7 @@ fn cause(run: &Record) -> Markup {
     }
 }
 
-fn actions(call: &Call, run: &Record, has_tree: bool) -> Markup {
+fn actions(call: &HttpCall, run: &Record, has_tree: bool) -> Markup {
     let action = |value: &str, label: &str| html! { button name="action" value=(value) { (label) } };
     let buttons = html! {
         @if run.state == RunState::Held { button.main name="action" value="release" { "Approve and run" } }
@@ -50,7 +50,7 @@ fn actions(call: &Call, run: &Record, has_tree: bool) -> Markup {
     html! { @if call.may(Role::Run) { div.actions { (form(call, &format!("/runs/{}", run.id), buttons)) } } }
 }
 
-fn approvals(call: &Call, run: &Record) -> Markup {
+fn approvals(call: &HttpCall, run: &Record) -> Markup {
     html! {
         @for (id, approval) in call.server.live_run(run.id).iter().flat_map(|live| live.approvals()) {
             section.notice {
@@ -69,7 +69,7 @@ fn approvals(call: &Call, run: &Record) -> Markup {
     }
 }
 
-fn progress(call: &Call, run: &Record, tree: &RunTree) -> Markup {
+fn progress(call: &HttpCall, run: &Record, tree: &RunTree) -> Markup {
     let link = |node| format!("/runs/{}/logs/{node}", run.id);
     let view = RunView { tree, live: run.finished.is_none(), log_link: &link };
     let folder = call.server.home.run(run.id);
@@ -81,7 +81,7 @@ fn progress(call: &Call, run: &Record, tree: &RunTree) -> Markup {
     html! { (view.overview()) section { h2 { "Steps" } (view.jobs(&mut log)) } }
 }
 
-pub fn show(call: &Call) -> Result<Response> {
+pub fn show(call: &HttpCall) -> Result<Response> {
     let run = call.run()?;
     let tree = tree_of(call, &run);
     let artifacts = files::artifacts_of(call)?.names();
@@ -118,7 +118,7 @@ pub fn show(call: &Call) -> Result<Response> {
     page(call, &format!("{} #{}: {}", run.pipeline, run.id, run.state.word()), content)
 }
 
-pub fn act(call: &Call) -> Result<Response> {
+pub fn act(call: &HttpCall) -> Result<Response> {
     let (run, user) = (call.run()?, call.user()?);
     let shown = match call.text("action") {
         "cancel" => call.server.cancel(run.id, user).map(|()| run.id),
@@ -129,13 +129,13 @@ pub fn act(call: &Call) -> Result<Response> {
     go_to(&format!("/runs/{}", shown?))
 }
 
-pub fn answer(call: &Call) -> Result<Response> {
+pub fn answer(call: &HttpCall) -> Result<Response> {
     let (run, values) = (call.run()?, forms::parameter_values(call).collect());
     call.server.answer(&run, call.numbered("approval")?, call.user()?, call.text("answer") == "approve", values)?;
     go_to(&format!("/runs/{}", run.id))
 }
 
-pub fn artifact(call: &Call) -> Result<Response> {
+pub fn artifact(call: &HttpCall) -> Result<Response> {
     let (run, name) = (call.run()?, call.part("artifact"));
     let (entries, skipped) =
         (files::entries(&files::artifacts_of(call)?, name)?, call.number::<u32>("offset")?.unwrap_or(0) as usize);

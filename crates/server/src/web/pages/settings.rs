@@ -9,7 +9,7 @@ use super::forms::{self, labelled, line, lines, password, with_plain_endings};
 use super::{go_to, page, shown_once};
 use crate::error::invalid;
 use crate::projects::Project;
-use crate::web::Call;
+use crate::web::HttpCall;
 use crate::{Definition, Error, Forge, Result};
 
 fn fields(definition: &Definition) -> Markup {
@@ -35,7 +35,7 @@ fn fields(definition: &Definition) -> Markup {
     }
 }
 
-fn definition_from(call: &Call) -> Result<Definition> {
+fn definition_from(call: &HttpCall) -> Result<Definition> {
     let list = |name| call.text(name).lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect();
     Ok(Definition {
         url: call.text("url").trim().into(),
@@ -55,22 +55,22 @@ fn definition_from(call: &Call) -> Result<Definition> {
     })
 }
 
-pub fn new_form(call: &Call) -> Result<Response> {
+pub fn new_form(call: &HttpCall) -> Result<Response> {
     new_page(call, &Definition { pipelines: vec!["azure-pipelines.yml".into()], ..Definition::default() }, html! {})
 }
 
-fn new_page(call: &Call, definition: &Definition, notice: Markup) -> Result<Response> {
+fn new_page(call: &HttpCall, definition: &Definition, notice: Markup) -> Result<Response> {
     let form =
         forms::form(call, "/new-project", html! { (line("Name", "", "name", call.text("name"))) (fields(definition)) });
     page(call, "Add a project", html! { h1 { "Add a project" } (notice) section { (form) } })
 }
 
-pub fn form(call: &Call) -> Result<Response> {
+pub fn form(call: &HttpCall) -> Result<Response> {
     settings_page(call, &call.project()?, html! {})
 }
 
 /// A refused form comes back as it was filled in.
-pub fn save(call: &Call) -> Result<Response> {
+pub fn save(call: &HttpCall) -> Result<Response> {
     let (definition, existing) =
         (definition_from(call)?, (!call.part("project").is_empty()).then(|| call.project()).transpose()?);
     let name = existing.as_ref().map_or(call.text("name"), |project| &project.name);
@@ -91,7 +91,7 @@ pub fn save(call: &Call) -> Result<Response> {
     }
 }
 
-fn settings_page(call: &Call, project: &Project, notice: Markup) -> Result<Response> {
+fn settings_page(call: &HttpCall, project: &Project, notice: Markup) -> Result<Response> {
     let (url, here) = (&call.server.url, format!("/projects/{}", project.name));
     let form = |action: &str, content| forms::form(call, &format!("{here}/{action}"), content);
     let content = html! {
@@ -130,7 +130,7 @@ fn settings_page(call: &Call, project: &Project, notice: Markup) -> Result<Respo
     page(call, &format!("{} settings", project.name), content)
 }
 
-pub fn change_secret(call: &Call) -> Result<Response> {
+pub fn change_secret(call: &HttpCall) -> Result<Response> {
     let project = call.project()?;
     match call.field("remove") {
         Some(name) => call.server.remove_secret(&project, name)?,
@@ -139,7 +139,7 @@ pub fn change_secret(call: &Call) -> Result<Response> {
     go_to(&format!("/projects/{}/settings", project.name))
 }
 
-pub fn remove(call: &Call) -> Result<Response> {
+pub fn remove(call: &HttpCall) -> Result<Response> {
     if call.text("name") != call.part("project") {
         return invalid("to remove the project, type its name");
     }

@@ -8,7 +8,7 @@ use crate::{Outcome, RunResult, TriggerVerdict};
 /// What a step is taken to have done. One that nothing is said of succeeds and prints nothing.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Pretence {
+pub struct StepMock {
     pub result: Option<Outcome>,
     /// What a Jenkins step returns as its output.
     pub stdout: String,
@@ -23,21 +23,21 @@ pub trait Scenario: Send + Sync {
     fn changed(&self) -> Option<&[String]>;
 
     /// For the step that goes by the names `step`, in the job that goes by the names `job`.
-    fn pretence(&self, job: &[&str], step: &[&str]) -> Option<&Pretence>;
+    fn mock(&self, job: &[&str], step: &[&str]) -> Option<&StepMock>;
 }
 
 #[derive(Clone, Debug)]
-pub struct Rehearsal {
+pub struct TestRun {
     pub trigger: Option<TriggerVerdict>,
     pub result: RunResult,
     /// What ended a script, if something did.
     pub error: Option<String>,
-    pub jobs: Vec<Rehearsed>,
+    pub jobs: Vec<TestedNode>,
 }
 
 /// A job or a step.
 #[derive(Clone, Debug)]
-pub struct Rehearsed {
+pub struct TestedNode {
     /// All that it goes by; the first is shown.
     pub names: Vec<String>,
     /// Nothing if it hangs on something that only a real run has.
@@ -46,5 +46,5 @@ pub struct Rehearsed {
     pub why: Vec<String>,
     /// A step's inputs, its environment as `env.NAME`, and the variables as `vars.NAME`.
     pub values: IndexMap<String, String>,
-    pub steps: Vec<Rehearsed>,
+    pub steps: Vec<TestedNode>,
 }

@@ -1,23 +1,23 @@
-//! A rehearsal for a pipeline test, in which steps give what the test says and failures take their real course.
+//! A dry run for a pipeline test, in which steps give what the test says and failures take their real course.
 
 use indexmap::IndexMap;
 use pipewright_groovy::{Result, Value};
-use pipewright_model::{Outcome, PlanJob, PlanStep, Rehearsal, Rehearsed, Scenario, TriggerVerdict, Verdict};
+use pipewright_model::{Outcome, PlanJob, PlanStep, Prediction, Scenario, TestRun, TestedNode, TriggerVerdict};
 use pipewright_source::Span;
 
 use crate::build::Build;
 use crate::results::abort;
-use crate::steps::{self, Call};
+use crate::steps::{self, StepCall};
 use crate::written::Written;
 
 const UNREACHED: &str = "the script does not get to it";
 
 /// What the step gives back in a test. Where the test is silent and no output is the natural answer, it is `unknown`.
-pub fn pretend(call: &mut Call, scenario: &dyn Scenario, unknown: Value) -> Result {
+pub fn pretend(call: &mut StepCall, scenario: &dyn Scenario, unknown: Value) -> Result {
     let (title, job) = (call.title()?, call.scope.job.clone());
     let job_name = call.scope.build.outline.lock().job(job.index).name.clone();
-    let pretence = scenario.pretence(&[&job.key, &job_name], &[&title, call.name]);
-    let (result, stdout) = pretence.map_or((None, ""), |it| (it.result, it.stdout.as_str()));
+    let mock = scenario.mock(&[&job.key, &job_name], &[&title, call.name]);
+    let (result, stdout) = mock.map_or((None, ""), |it| (it.result, it.stdout.as_str()));
     if result == Some(Outcome::Partial) || call.name == "unstable" {
         steps::mark_unstable(call, &title, true);
     }
@@ -32,30 +32,30 @@ pub fn pretend(call: &mut Call, scenario: &dyn Scenario, unknown: Value) -> Resu
 }
 
 /// Reads a finished trial of the file `written`. What it names but did not get to counts as skipped.
-pub fn report(build: &Build, outcome: Outcome, written: &Written) -> Rehearsal {
+pub fn report(build: &Build, outcome: Outcome, written: &Written) -> TestRun {
     let outline = std::mem::take(&mut *build.outline.lock());
     let mut jobs: Vec<PlanJob> = outline.jobs.into_iter().map(|(_, job)| job).collect();
     add_unreached(&mut jobs, written);
-    let rehearsed = |names: [&String; 2], verdict: &Verdict, span: &Option<Span>| {
+    let rehearsed = |names: [&String; 2], verdict: &Prediction, span: &Option<Span>| {
         let (outcome, why) = match (&outline.doubt, verdict) {
             (Some(doubt), _) => (None, Some(doubt.clone())),
-            (None, Verdict::Run) => (Some(Outcome::Succeeded), None),
-            (None, Verdict::Skip(why) | Verdict::Omit(why)) => (Some(Outcome::Skipped), Some(why.clone())),
-            (None, Verdict::Depend(why)) => (None, Some(why.clone())),
+            (None, Prediction::Run) => (Some(Outcome::Succeeded), None),
+            (None, Prediction::Skip(why) | Prediction::Omit(why)) => (Some(Outcome::Skipped), Some(why.clone())),
+            (None, Prediction::Depend(why)) => (None, Some(why.clone())),
         };
         let why = why.into_iter().chain(span.iter().map(|span| format!("at {}", span.location()))).collect();
-        Rehearsed { names: names.map(String::clone).into(), outcome, why, values: IndexMap::new(), steps: vec![] }
+        TestedNode { names: names.map(String::clone).into(), outcome, why, values: IndexMap::new(), steps: vec![] }
     };
-    let step = |it: &PlanStep| Rehearsed {
+    let step = |it: &PlanStep| TestedNode {
         values: it.inputs.clone(),
         ..rehearsed([&it.name, &it.uses], &it.verdict, &it.span)
     };
-    let job = |it: &PlanJob| Rehearsed {
+    let job = |it: &PlanJob| TestedNode {
         steps: it.steps.iter().map(step).collect(),
         ..rehearsed([&it.id, &it.name], &it.verdict, &it.span)
     };
     let reason = "a multibranch job builds every branch, whatever its Jenkinsfile says".into();
-    Rehearsal {
+    TestRun {
         trigger: Some(TriggerVerdict { triggers: true, reason, location: None }),
         result: outcome.into(),
         error: build.state.lock().error.take(),
@@ -67,7 +67,7 @@ fn add_unreached(jobs: &mut Vec<PlanJob>, written: &Written) {
     for (name, span) in &written.stages {
         if !jobs.iter().any(|job| job.name == *name) {
             let job = crate::outline::new_job(name, name, Some(span.clone()));
-            jobs.push(PlanJob { verdict: Verdict::Skip(UNREACHED.into()), ..job });
+            jobs.push(PlanJob { verdict: Prediction::Skip(UNREACHED.into()), ..job });
         }
     }
     let mut unreached: IndexMap<usize, &PlanStep> =
@@ -86,6 +86,6 @@ fn add_unreached(jobs: &mut Vec<PlanJob>, written: &Written) {
     for (start, step) in unreached {
         let stage = written.stages.iter().rfind(|(_, span)| span.range().contains(&start));
         let index = stage.and_then(|(name, _)| jobs.iter().position(|job| job.name == *name)).unwrap_or(0);
-        jobs[index].steps.push(PlanStep { verdict: Verdict::Skip(UNREACHED.into()), ..step.clone() });
+        jobs[index].steps.push(PlanStep { verdict: Prediction::Skip(UNREACHED.into()), ..step.clone() });
     }
 }

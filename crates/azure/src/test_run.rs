@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pipewright_azure_language::{HookKind, Stage, Step};
-use pipewright_model::{Os, Outcome, Pretence, Reasoning, Rehearsal, Rehearsed, Scenario};
+use pipewright_model::{Os, Outcome, Reasoning, Scenario, StepMock, TestRun, TestedNode};
 
 use crate::dispatch::{
     Decision, Dispatcher, Ended, Leg, Pass, Performer, StepContext, Treatment, result_name, step_names,
@@ -13,10 +13,10 @@ use crate::dispatch::{
 use crate::variables::{Expanded, Source, Variable, Variables};
 use crate::{Prepared, plan, predefined};
 
-struct Rehearser<'a> {
+struct Tester<'a> {
     prepared: &'a Prepared<'a>,
     scenario: &'a dyn Scenario,
-    jobs: Mutex<Vec<Rehearsed>>,
+    jobs: Mutex<Vec<TestedNode>>,
 }
 
 /// A job between two of its steps.
@@ -26,14 +26,14 @@ struct Going {
     outputs: IndexMap<String, Variable>,
 }
 
-pub fn rehearse(prepared: &Prepared<'_>, scenario: &dyn Scenario) -> Rehearsal {
-    let rehearser = Rehearser { prepared, scenario, jobs: Mutex::default() };
-    let result = Dispatcher::new(prepared, None).walk(&rehearser).into();
+pub fn test_run(prepared: &Prepared<'_>, scenario: &dyn Scenario) -> TestRun {
+    let tester = Tester { prepared, scenario, jobs: Mutex::default() };
+    let result = Dispatcher::new(prepared, None).walk(&tester).into();
     let trigger = plan::trigger_verdict(prepared, scenario.changed());
-    Rehearsal { trigger, result, error: None, jobs: rehearser.jobs.into_inner() }
+    TestRun { trigger, result, error: None, jobs: tester.jobs.into_inner() }
 }
 
-impl Performer for Rehearser<'_> {
+impl Performer for Tester<'_> {
     type Stage = Vec<String>;
 
     fn begin_stage(&self, stage: &Stage, name: &str) -> Self::Stage {
@@ -70,7 +70,7 @@ impl Performer for Rehearser<'_> {
         let outcome = if outcome == Outcome::Failed && leg.continue_on_error { Outcome::Partial } else { outcome };
         let certain = !matches!(leg.decision, Decision::Depend(_));
         let values = shown(&leg.variables.expanded()).collect();
-        self.jobs.lock().push(Rehearsed { names, outcome: certain.then_some(outcome), why, values, steps });
+        self.jobs.lock().push(TestedNode { names, outcome: certain.then_some(outcome), why, values, steps });
         Ended { outputs: Some(outputs), ..Ended::new(outcome) }
     }
 }
@@ -87,7 +87,7 @@ fn shown(variables: &Expanded<'_>) -> impl Iterator<Item = (String, String)> {
         .map(|(it, value)| (format!("vars.{}", it.name), value.text.to_string()))
 }
 
-impl Rehearser<'_> {
+impl Tester<'_> {
     /// With `idle`, which says why, no step runs.
     fn pass(
         &self,
@@ -95,7 +95,7 @@ impl Rehearser<'_> {
         pass: &Pass<'_>,
         job: &[String],
         idle: Option<Vec<String>>,
-        steps: &mut Vec<Rehearsed>,
+        steps: &mut Vec<TestedNode>,
     ) -> Going {
         let mut going = Going { variables: pass.variables(leg), status: Outcome::Succeeded, outputs: IndexMap::new() };
         let os = pass.placing.as_ref().unwrap_or(&leg.placing).needs.os.unwrap_or(Os::Linux);
@@ -122,28 +122,28 @@ impl Rehearser<'_> {
             let outcome = match decision.outcome() {
                 _ if idle.is_some() => Outcome::Skipped,
                 Some(outcome) => outcome,
-                None => self.scenario.pretence(&job, &names).map_or(Outcome::Succeeded, |it| going.pretend(step, it)),
+                None => self.scenario.mock(&job, &names).map_or(Outcome::Succeeded, |it| going.pretend(step, it)),
             };
             let outcome = if outcome == Outcome::Failed && step.continue_on_error { Outcome::Partial } else { outcome };
             going.status = going.status.worse(outcome);
             let certain = idle.is_some() || !matches!(decision, Decision::Depend(_));
             let names = names.into_iter().map(Into::into).collect();
-            steps.push(Rehearsed { names, outcome: certain.then_some(outcome), why, values, steps: vec![] });
+            steps.push(TestedNode { names, outcome: certain.then_some(outcome), why, values, steps: vec![] });
         }
         going
     }
 }
 
 impl Going {
-    fn pretend(&mut self, step: &Step, pretence: &Pretence) -> Outcome {
+    fn pretend(&mut self, step: &Step, mock: &StepMock) -> Outcome {
         let variable =
             |name: &str, value: &String| Variable::new(name, value.as_str(), Source::Step(step.origin.span.location()));
-        pretence.vars.iter().for_each(|(name, value)| self.variables.set(variable(name, value)));
-        for (name, value) in &pretence.outputs {
+        mock.vars.iter().for_each(|(name, value)| self.variables.set(variable(name, value)));
+        for (name, value) in &mock.outputs {
             let name = format!("{}.{name}", step.name.as_deref().unwrap_or("Step"));
             self.variables.set(variable(&name, value));
             self.outputs.insert(name.clone(), variable(&name, value));
         }
-        pretence.result.unwrap_or(Outcome::Succeeded)
+        mock.result.unwrap_or(Outcome::Succeeded)
     }
 }
