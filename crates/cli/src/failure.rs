@@ -3,7 +3,9 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use pipewright_engine::RunError;
 use pipewright_git::GitError;
+use pipewright_model::RunResult;
 use pipewright_source::Diagnostic;
 
 use crate::output::terminal;
@@ -21,6 +23,16 @@ pub enum Status {
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
         Self::from(status as u8)
+    }
+}
+
+impl From<RunResult> for Status {
+    fn from(result: RunResult) -> Self {
+        match result {
+            RunResult::Succeeded | RunResult::Partial => Self::Success,
+            RunResult::Incomplete => Self::Incomplete,
+            RunResult::Failed | RunResult::Canceled => Self::Failed,
+        }
     }
 }
 
@@ -55,6 +67,12 @@ impl Failure {
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
         Self { status: Status::Invalid, diagnostic: Some(diagnostic) }
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        Self::system(error)
     }
 }
 

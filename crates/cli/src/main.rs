@@ -12,6 +12,7 @@ mod output;
 mod pairs;
 mod preflight;
 mod project;
+mod restart;
 mod session;
 mod signals;
 mod watch;

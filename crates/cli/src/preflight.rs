@@ -1,4 +1,4 @@
-//! What is looked at before the first step, in either language.
+//! The checks that protect the user's own machine before the first step, in either dialect.
 
 use std::fs;
 
@@ -22,13 +22,13 @@ pub fn foresee(plan: &Plan, project: &Project) -> Diagnostics {
         Severity::Warning => found,
     };
     let mut foreseen = Diagnostics::default();
-    foreseen.extend(inspect(plan, project).into_iter().map(soften));
+    foreseen.extend(guard::metadata_steps(plan, &project.settings).into_iter().map(soften));
+    foreseen.extend(sudo_steps(plan).into_iter().map(soften));
     foreseen
 }
 
-fn inspect(plan: &Plan, project: &Project) -> Diagnostics {
+fn sudo_steps(plan: &Plan) -> Diagnostics {
     let mut found = Diagnostics::default();
-    found.extend(guard::metadata_steps(plan, &project.settings));
     if !survey::is_root() {
         found.extend(guard::sudo_in_sandbox(plan, || survey::sandbox().is_ok()));
     }
@@ -37,7 +37,7 @@ fn inspect(plan: &Plan, project: &Project) -> Diagnostics {
 
 /// Whether the run may start.
 pub fn admit(plan: &Plan, project: &Project) -> Result<(), Failure> {
-    project.report(inspect(plan, project))?;
+    project.report(sudo_steps(plan))?;
     if terminal::is_attended() {
         return ask_about_the_host(plan, project);
     }

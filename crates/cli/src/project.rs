@@ -121,19 +121,24 @@ impl Project {
 
     /// Takes out the warnings that the user has silenced.
     pub fn sift(&self, mut diagnostics: Diagnostics) -> Diagnostics {
-        diagnostics.retain(|it| {
-            it.is_error() || !it.id.is_some_and(|id| self.settings.allow.iter().any(|allowed| allowed == id))
-        });
+        diagnostics.retain(|diagnostic| !self.settings.silences(diagnostic));
         diagnostics
     }
 
-    /// Shows diagnostics on stderr. Fails if one is an error, and otherwise says whether there were any.
-    pub fn report(&self, diagnostics: Diagnostics) -> Result<bool, Failure> {
+    /// Prints diagnostics on stderr, after any notices that reading the sources has given.
+    pub fn show(&self, diagnostics: &Diagnostics) {
         for notice in self.sources.take_notices() {
             terminal::say(&format!("note: {}", printable(&self.mask(&notice))));
         }
+        for diagnostic in diagnostics.iter() {
+            terminal::say(&format!("{}\n", self.mask(&diagnostic.render(true))));
+        }
+    }
+
+    /// Shows the diagnostics that are not silenced. Fails if one is an error, and otherwise says whether there were any.
+    pub fn report(&self, diagnostics: Diagnostics) -> Result<bool, Failure> {
         let diagnostics = self.sift(diagnostics);
-        diagnostics.iter().for_each(|diagnostic| terminal::say(&(self.mask(&diagnostic.render(true)) + "\n")));
+        self.show(&diagnostics);
         if diagnostics.has_errors() {
             Err(Failure::already_shown(Status::Invalid))
         } else {

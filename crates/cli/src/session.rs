@@ -1,22 +1,21 @@
 //! One run at the terminal, from reading its pipeline to its summary: what `run` and `resume` share.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pipewright_config::{Selection, SettingPath};
-use pipewright_engine::{Asker, Cancel, Earlier, Restart, Run, RunSetup};
-use pipewright_model::{NodeKind, NoteKind, Outcome, Plan, RunResult, RunTree};
-use pipewright_source::{Diagnostic, printable};
+use pipewright_engine::upkeep::UpkeepError;
+use pipewright_engine::{Cancel, Controls, Earlier, Hooks, Observer, Run, RunRequest, run_pipeline};
+use pipewright_model::{Plan, PlanJob, RunTree};
+use pipewright_source::{Diagnostic, Diagnostics, printable};
 use pipewright_store::Store;
 
-use crate::commands::is_named;
 use crate::debugger::Prompt;
 use crate::failure::{Failure, Status};
 use crate::invocation::Invocation;
 use crate::output::feed::{self, Sink};
 use crate::output::{console::Console, json::JsonLines, summary, terminal};
 use crate::project::Project;
-use crate::{flags, preflight, signals};
+use crate::{flags, preflight, restart, signals};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -45,117 +44,123 @@ pub struct Session<'a> {
     pub options: &'a Options,
 }
 
+impl Options {
+    fn is_debugged(&self) -> bool {
+        self.debug || !self.breaks.is_empty()
+    }
+}
+
 impl Session<'_> {
     /// Without a `cancel` of the caller's, Ctrl-C is the way to stop it.
     pub fn run(self, cancel: Option<&Cancel>) -> Result<Status, Failure> {
-        let Self { mut project, file, store, invocation, mut earlier, from, options } = self;
-        let is_debugged = options.debug || !options.breaks.is_empty();
-        if is_debugged && !terminal::is_attended() {
+        let Self { mut project, file, store, invocation, earlier, from, options } = self;
+        if options.is_debugged() && !terminal::is_attended() {
             let help = "run without it, and open the failure afterwards with `pipewright shell`";
             return Err(Diagnostic::error("--debug and --break need a terminal").help(help).into());
         }
         project.revision = project.sources.revision_of_run().map_err(Failure::system)?;
-        let (pipeline, warned) = project.prepare(file)?;
-        let plan = pipeline.plan(None);
-        for pattern in options.breaks.iter().filter(|it| !plan.partial && !has_place(&plan, it)) {
-            terminal::say(&format!(
-                "note: no step has the name `{}`; --break stops only if that is one's id",
-                printable(pattern)
-            ));
-        }
-        if let Some((earlier, pattern)) = earlier.as_mut().zip(from) {
-            earlier.restart = Some(restart(pattern, &plan, &earlier.tree)?);
-        }
-        preflight::admit(&plan, &project)?;
-
-        let cancel = cancel.map_or_else(signals::interrupts, |given| Ok(given.clone()))?;
-        let run = Run::start(RunSetup {
-            store,
+        let request = RunRequest {
+            dialect: project.dialect(file)?,
+            file,
             settings: &project.settings,
             sources: Arc::clone(&project.sources),
-            file,
             revision: &project.revision,
-            asker: terminal::is_attended().then(|| Arc::new(terminal::User) as Arc<dyn Asker>),
+            store,
+            earlier,
             program: std::env::current_exe().map_err(Failure::system)?,
-            mask_text: project.dialect(file)?.mask_text(),
-            cancel: cancel.clone(),
-        })?;
-        if is_debugged {
-            run.debug_with(Arc::new(Prompt::new(options.breaks.clone())));
-        }
-
-        let sink: Box<dyn Sink> =
-            if options.json { Box::new(JsonLines::new(run.info())) } else { Box::new(Console::new(cancel)) };
-        let (events, watched) = (run.subscribe(), run.clone());
-        let reader = std::thread::spawn(move || feed::follow(&watched, &events, sink));
-        run.check_secrets();
-        let resumed = earlier.map_or(Ok(()), |earlier| run.resume(earlier));
-        invocation.remember(&run);
-        let kept = run.finish(if resumed.is_ok() { pipeline.run(&run) } else { RunResult::Failed });
-        let tree = reader.join().map_err(|_| Failure::system("showing the run failed"))?;
-
-        let summary = summary::of(&tree, &run.folder());
-        if options.json {
-            terminal::say(summary.trim_end())
-        } else {
-            terminal::print(&summary)
-        }
-        if let Err(error) = run.tidy() {
-            terminal::say(&format!("note: not everything could be cleared away: {error}"));
-        }
-        resumed.map_err(Failure::system)?;
-        kept.map_err(Failure::system)?;
+        };
+        let mut hooks = TerminalHooks { project: &project, options, invocation, from, cancel };
+        let report = run_pipeline(request, &mut hooks)?;
         if let Some(folder) = &project.settings.artifacts {
-            let copied = run.artifacts().export(folder);
+            let copied = report.artifacts.export(folder);
             copied.map_err(|error| Failure::system(format!("cannot copy the artifacts: {error}")))?;
         }
-        Ok(status_of(&tree, project.settings.strict, warned))
+        Ok(report.verdict.result.into())
     }
 }
 
-fn jobs_with_step(plan: &Plan, pattern: &str) -> BTreeSet<String> {
-    let fits = |step: &pipewright_model::PlanStep| Selection::fits(pattern, &[&step.name]);
-    plan.jobs.iter().filter(|job| job.steps.iter().any(fits)).map(|job| job.id.clone()).collect()
+struct TerminalHooks<'a> {
+    project: &'a Project,
+    options: &'a Options,
+    invocation: Invocation,
+    from: Option<String>,
+    cancel: Option<&'a Cancel>,
 }
 
-/// Whether a pattern fits a step's name, its kind, or a stage.
-fn has_place(plan: &Plan, pattern: &str) -> bool {
-    plan.jobs.iter().any(|job| {
-        let steps = job.steps.iter().flat_map(|step| [step.name.as_str(), &step.uses]);
-        Selection::fits(pattern, &steps.chain([job.name.as_str()]).collect::<Vec<_>>())
-    })
-}
+impl Hooks for TerminalHooks<'_> {
+    type Error = Failure;
 
-fn no_step(plan: &Plan, pattern: &str) -> Failure {
-    let names = plan.jobs.iter().flat_map(|job| &job.steps).map(|step| step.name.as_str());
-    Diagnostic::error(format!("there is no step `{pattern}`")).suggest(pattern, names).into()
-}
+    fn refuse(&mut self, diagnostics: Diagnostics) -> Failure {
+        self.project.show(&self.project.sift(diagnostics));
+        Failure::already_shown(Status::Invalid)
+    }
 
-/// `--from` is about the jobs that did not pass, unless only others have such a step.
-fn restart(pattern: String, plan: &Plan, earlier: &RunTree) -> Result<Restart, Failure> {
-    let named = earlier.nodes().iter().filter(|node| is_named(node, &pattern));
-    let mut jobs = jobs_with_step(plan, &pattern);
-    jobs.extend(named.filter_map(|node| earlier.job_of(node.id)).map(|job| job.info.key.to_string()));
-    let failed = earlier.of_kind(NodeKind::Job).filter(|job| job.went_wrong() && jobs.contains(job.info.key.as_str()));
-    let failed: BTreeSet<_> = failed.map(|job| job.info.key.to_string()).collect();
-    match (jobs.is_empty(), failed.is_empty()) {
-        (true, _) => Err(no_step(plan, &pattern)),
-        (_, true) => Ok(Restart { pattern, jobs }),
-        (_, false) => Ok(Restart { pattern, jobs: failed }),
+    fn warn(&mut self, warnings: Diagnostics) {
+        self.project.show(&warnings);
+    }
+
+    fn admit(&mut self, plan: &Plan, earlier: Option<&RunTree>) -> Result<Controls, Failure> {
+        note_unknown_breakpoints(&self.options.breaks, plan);
+        let mut controls = Controls::default();
+        if let (Some(earlier), Some(pattern)) = (earlier, self.from.take()) {
+            controls.restart = Some(restart::at(pattern, plan, earlier)?);
+        }
+        preflight::admit(plan, self.project)?;
+        controls.cancel = match self.cancel {
+            Some(given) => given.clone(),
+            None => signals::interrupts()?,
+        };
+        if terminal::is_attended() {
+            controls.asker = Some(Arc::new(terminal::User));
+        }
+        if self.options.is_debugged() {
+            controls.debugger = Some(Arc::new(Prompt::new(self.options.breaks.clone())));
+        }
+        Ok(controls)
+    }
+
+    fn observer(&mut self, run: &Run) -> Observer {
+        let sink: Box<dyn Sink> = if self.options.json {
+            Box::new(JsonLines::new(run.info()))
+        } else {
+            Box::new(Console::new(run.cancel().clone()))
+        };
+        Box::new(move |run, events| feed::follow(run, events, sink))
+    }
+
+    fn started(&mut self, run: &Run) {
+        self.invocation.remember(run);
+    }
+
+    fn finished(&mut self, run: &Run, tree: &RunTree) {
+        let summary = summary::of(tree, &run.folder());
+        if self.options.json {
+            terminal::say(summary.trim_end());
+        } else {
+            terminal::print(&summary);
+        }
+    }
+
+    fn cleanup_failed(&mut self, error: UpkeepError) {
+        terminal::say(&format!("note: not everything could be cleared away: {error}"));
     }
 }
 
-fn status_of(tree: &RunTree, strict: bool, warned: bool) -> Status {
-    let blemished = || {
-        warned
-            || tree.result == Some(RunResult::Partial)
-            || tree.notes_of(NoteKind::Warning).chain(tree.notes_of(NoteKind::Gap)).next().is_some()
-            || tree.nodes().iter().any(|node| node.outcome == Some(Outcome::Recorded))
-    };
-    match tree.result {
-        Some(RunResult::Failed | RunResult::Canceled) | None => Status::Failed,
-        _ if strict && blemished() => Status::Failed,
-        Some(RunResult::Incomplete) => Status::Incomplete,
-        Some(RunResult::Succeeded | RunResult::Partial) => Status::Success,
+fn note_unknown_breakpoints(patterns: &[String], plan: &Plan) {
+    // A partial plan does not list every step that the run may have.
+    if plan.partial {
+        return;
     }
+    for pattern in patterns {
+        if !plan.jobs.iter().any(|job| can_break_in(job, pattern)) {
+            let pattern = printable(pattern);
+            terminal::say(&format!("note: no step has the name `{pattern}`; --break stops only if that is one's id"));
+        }
+    }
+}
+
+/// Whether a pattern fits the job's name, or the name or the kind of one of its steps.
+fn can_break_in(job: &PlanJob, pattern: &str) -> bool {
+    Selection::fits(pattern, &[&job.name])
+        || job.steps.iter().any(|step| Selection::fits(pattern, &[&step.name, &step.uses]))
 }

@@ -1,7 +1,5 @@
 //! What a run can ask of the server that started it.
 
-use std::sync::Arc;
-
 use pipewright_model::{Answer, Approval, BuildRequest, Built, NoteKind, Parameter, ParameterKind, Rules};
 use pipewright_worker::Cancel;
 
@@ -21,11 +19,6 @@ pub trait Coordinator: Send + Sync {
 }
 
 impl Run {
-    /// Call it once, before the pipeline runs.
-    pub fn attach(&self, coordinator: Arc<dyn Coordinator>) {
-        self.0.coordinator.get_or_init(|| coordinator);
-    }
-
     /// Whether a server has started this run. Without one, the calls below do nothing.
     pub fn is_on_server(&self) -> bool {
         self.coordinator().is_some()
@@ -33,7 +26,7 @@ impl Run {
 
     /// It stays private, so that nothing reaches the server's database or pages without being masked here.
     fn coordinator(&self) -> Option<&dyn Coordinator> {
-        self.0.coordinator.get().map(|coordinator| &**coordinator)
+        self.0.coordinator.as_deref()
     }
 
     pub fn approval_for(&self, environment: &str) -> Option<Approval> {

@@ -1,7 +1,6 @@
 //! A shell where a step runs: while its run waits, or after it has ended.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Purpose, RunPaths, Target, Workspace};
 use pipewright_config::Settings;
@@ -53,13 +52,8 @@ pub trait Debugger: Send + Sync {
 }
 
 impl Run {
-    /// Call it once, before the pipeline runs.
-    pub fn debug_with(&self, debugger: Arc<dyn Debugger>) {
-        self.0.debugger.get_or_init(|| debugger);
-    }
-
     pub fn debugger(&self) -> Option<&dyn Debugger> {
-        self.0.debugger.get().map(|debugger| &**debugger)
+        self.0.debugger.as_deref()
     }
 }
 

@@ -109,8 +109,8 @@ pub fn explanations(journal: &JournalReader, node: NodeId) -> Vec<Explanation> {
 }
 
 impl Run {
-    /// Makes this run the next attempt of `earlier`. Call it before the pipeline runs.
-    pub fn resume(&self, earlier: Earlier) -> Result<(), EarlierError> {
+    /// Makes this run the next attempt of `earlier`.
+    pub(crate) fn resume(&self, earlier: Earlier) -> Result<(), EarlierError> {
         self.inherit(&earlier.journal, |topic| !topic.starts_with(EXPLANATIONS));
         let lasting = [NoteKind::Tag, NoteKind::RunName, NoteKind::Description];
         for note in earlier.tree.notes.iter().filter(|note| lasting.contains(&note.kind)) {

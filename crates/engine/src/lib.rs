@@ -15,8 +15,10 @@ mod earlier;
 mod editor;
 mod events;
 mod history;
+mod history_writer;
 mod journal;
 mod lease;
+mod life_cycle;
 mod locks;
 mod node;
 mod preserve;
@@ -37,6 +39,7 @@ pub use events::Subscription;
 pub use history::History;
 pub use journal::{JournalError, JournalReader, Recalled, digest};
 pub use lease::{Captured, Lease};
+pub use life_cycle::{Controls, Hooks, Observer, RunError, RunReport, RunRequest, run_pipeline};
 pub use locks::ResourceLock;
 pub use node::{Log, Node};
 pub use pipewright_backend::{JobRequest, Machine, MachineError, Target, Workspace};
@@ -46,5 +49,5 @@ pub use pipewright_worker::{
     Cancel, Cause, CopyOptions, Entry, EntryKind, Exit, Process, ScriptFile, Stream, WalkOptions, Worker, WorkerError,
 };
 pub use publishing::{IfPresent, Publication};
-pub use run::{Asker, Run, RunSetup};
+pub use run::{Asker, Run};
 pub use secrets::masker_for;

@@ -1,29 +1,24 @@
-//! One run, from its entry in the history to its result.
+//! A run in progress: what a dialect reports to, and the services that it may use.
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
-use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use pipewright_backend::{Machines, RunPaths};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
-use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, Revision, RunInfo, RunResult, now_millis};
+use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, RunInfo, RunResult, now_millis};
 use pipewright_source::Loader;
 use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
 use crate::events::Events;
+use crate::history_writer::HistoryWriter;
 use crate::journal::Journal;
 use crate::publishing::Claims;
 use crate::upkeep::{self, UpkeepError};
-use crate::{Artifacts, Debugger, Earlier, Masker, Node, Subscription};
-
-/// The history is written in batches, this far apart at the least.
-const HISTORY_INTERVAL: Duration = Duration::from_millis(50);
+use crate::{Artifacts, Controls, Coordinator, Debugger, Earlier, Masker, Node, RunError, RunRequest, Subscription};
 
 /// A longer name, reason or note is shortened, to suit a row of the history.
 const MAX_TEXT_BYTES: usize = 16 << 10;
@@ -32,20 +27,6 @@ const MAX_TEXT_BYTES: usize = 16 << 10;
 pub trait Asker: Send + Sync {
     /// One line of answer, or nothing if `cancel` or the end of input comes first.
     fn ask(&self, question: &str, cancel: &Cancel) -> Option<String>;
-}
-
-pub struct RunSetup<'a> {
-    pub store: Store,
-    pub settings: &'a Settings,
-    pub sources: Arc<Sources>,
-    pub file: &'a str,
-    pub revision: &'a Revision,
-    pub asker: Option<Arc<dyn Asker>>,
-    /// The `pipewright` binary.
-    pub program: PathBuf,
-    /// What the dialect writes in a secret's place.
-    pub mask_text: &'static str,
-    pub cancel: Cancel,
 }
 
 /// A handle, cheap to clone and to send.
@@ -61,84 +42,64 @@ pub(crate) struct Shared {
     store: Mutex<Store>,
     cancel: Cancel,
     masker: Masker,
-    pub coordinator: OnceLock<Arc<dyn crate::Coordinator>>,
+    pub coordinator: Option<Arc<dyn Coordinator>>,
     pub journal: Journal,
     pub earlier: OnceLock<Earlier>,
     pub artifact_claims: Claims,
     pub stash_claims: Claims,
-    pub debugger: OnceLock<Arc<dyn Debugger>>,
+    pub debugger: Option<Arc<dyn Debugger>>,
     pub events: Events,
     pub machines: Machines,
+    /// The notes about the whole run so far, which are not repeated.
     said: Mutex<HashSet<Masked>>,
     /// The first failure to keep a log or the history.
     fault: OnceLock<String>,
-    historian: Mutex<Option<(JoinHandle<()>, Cancel)>>,
+    history_writer: Mutex<Option<HistoryWriter>>,
+    /// A lock on the run's folder, by which other processes tell that it is in progress.
     _claim: File,
 }
 
 impl Run {
-    pub fn start(mut setup: RunSetup<'_>) -> Result<Self, StoreError> {
-        let masker = crate::masker_for(setup.settings, setup.mask_text);
-        let project = setup.sources.project().root().to_owned();
-        let pipeline = PipelineKey { project: &project.to_string_lossy(), file: setup.file };
-        let (info, claim) = setup.store.begin_run(pipeline, setup.revision)?;
-        let home = setup.store.home().clone();
-        let (shared, program) = (setup.sources.shared_folders(), setup.program);
-        let tools = setup.settings.tool_cache(home.path());
-        let site = RunPaths {
+    /// Enters a new run in the history.
+    pub(crate) fn start(request: RunRequest<'_>, controls: Controls) -> Result<Self, StoreError> {
+        let RunRequest { dialect, file, settings, sources, revision, mut store, program, .. } = request;
+        let project = sources.project().root().to_owned();
+        let pipeline = PipelineKey { project: &project.to_string_lossy(), file };
+        let (info, claim) = store.begin_run(pipeline, revision)?;
+        let home = store.home().clone();
+        let paths = RunPaths {
             home: home.path().into(),
-            tools,
+            tools: settings.tool_cache(home.path()),
             project,
-            file: setup.file.into(),
-            shared,
+            file: file.into(),
+            shared: sources.shared_folders(),
             run: info.id,
             program,
         };
         let run = Self(Arc::new(Shared {
-            journal: Journal::new(home.run(info.id).journal(), setup.settings),
+            journal: Journal::new(home.run(info.id).journal(), settings),
+            machines: Machines::new(settings, paths),
+            masker: crate::masker_for(settings, dialect.mask_text()),
+            info,
+            settings: settings.clone(),
+            sources,
+            home,
+            store: Mutex::new(store),
+            cancel: controls.cancel,
+            asker: controls.asker,
+            debugger: controls.debugger,
+            coordinator: controls.coordinator,
             earlier: OnceLock::new(),
             artifact_claims: Claims::default(),
             stash_claims: Claims::default(),
-            debugger: OnceLock::new(),
-            info,
-            settings: setup.settings.clone(),
-            sources: setup.sources,
-            asker: setup.asker,
-            home,
-            store: Mutex::new(setup.store),
-            cancel: setup.cancel,
-            masker,
-            coordinator: OnceLock::new(),
             events: Events::default(),
-            machines: Machines::new(setup.settings, site),
             said: Mutex::default(),
             fault: OnceLock::new(),
-            historian: Mutex::default(),
+            history_writer: Mutex::default(),
             _claim: claim,
         }));
-        let (writer, events, finishing) = (run.clone(), run.subscribe(), Cancel::default());
-        let signal = finishing.clone();
-        *run.0.historian.lock() = Some((std::thread::spawn(move || writer.write_history(&events, &signal)), finishing));
+        *run.0.history_writer.lock() = Some(HistoryWriter::start(&run));
         Ok(run)
-    }
-
-    fn write_history(&self, events: &Subscription, finishing: &Cancel) {
-        let mut unwritten = Vec::new();
-        loop {
-            let last = finishing.sleep(HISTORY_INTERVAL).is_err();
-            unwritten.extend(events.take(Duration::ZERO).into_iter().filter(|e| !matches!(e, Event::Output { .. })));
-            if !unwritten.is_empty() {
-                // What could not be written is tried again, since a gap would leave the tree in pieces.
-                let written = self.store().append(self.info().id, &unwritten);
-                match written {
-                    Ok(()) => unwritten.clear(),
-                    Err(error) => self.fail(error.to_string()),
-                }
-            }
-            if last {
-                return;
-            }
-        }
     }
 
     /// Stops a run whose record cannot be kept, as on a full disk.
@@ -148,19 +109,21 @@ impl Run {
     }
 
     /// Announces the result and completes the history. An error says what could not be kept.
-    pub fn finish(&self, result: RunResult) -> Result<(), &str> {
+    pub(crate) fn finish(&self, result: RunResult) -> Result<(), RunError> {
         let result = if self.0.fault.get().is_some() { RunResult::Failed } else { result };
         self.0.events.emit(&Event::RunFinished { result, at: now_millis() });
-        if let Some((historian, finishing)) = self.0.historian.lock().take() {
-            finishing.cancel();
-            let _ = historian.join();
+        if let Some(writer) = self.0.history_writer.lock().take() {
+            writer.finish();
         }
-        self.0.fault.get().map_or(Ok(()), |fault| Err(fault))
+        match self.0.fault.get() {
+            Some(fault) => Err(RunError::NotRecorded(fault.clone())),
+            None => Ok(()),
+        }
     }
 
     /// Clears away what the jobs have left, and the earlier runs and workspaces that are past the limits. It must
     /// follow [`Self::finish`].
-    pub fn tidy(&self) -> Result<(), UpkeepError> {
+    pub(crate) fn clean_up(&self) -> Result<(), UpkeepError> {
         // The last job's folder is being removed meanwhile.
         let runs = upkeep::limit_runs(&mut self.store(), self.info(), self.settings());
         let own = self.0.machines.finish().map_err(UpkeepError::LastJob);
@@ -218,7 +181,7 @@ impl Run {
         &self.0.masker
     }
 
-    pub fn subscribe(&self) -> Subscription {
+    pub(crate) fn subscribe(&self) -> Subscription {
         self.0.events.subscribe()
     }
 

@@ -46,8 +46,8 @@ impl Run {
         }
     }
 
-    /// Gives the warnings about the supplied secrets. Call it once the readers of events have subscribed.
-    pub fn check_secrets(&self) {
+    /// The masker has had these secrets from the start, but a warning needs an observer to see it.
+    pub(crate) fn warn_of_supplied_secrets(&self) {
         for secret in supplied(self.settings()) {
             self.add_secret(&secret.name, &secret.value);
         }

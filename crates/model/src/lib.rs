@@ -12,6 +12,7 @@ mod revision;
 mod rules;
 mod test_run;
 mod tree;
+mod verdict;
 mod why;
 
 pub use event::{Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, RunId, RunInfo, now_millis};
@@ -26,4 +27,5 @@ pub use revision::Revision;
 pub use rules::*;
 pub use test_run::{Scenario, StepMock, TestRun, TestedNode};
 pub use tree::{Node, RunTree};
+pub use verdict::{Verdict, VerdictPolicy};
 pub use why::{Assignment, Explanation, Reasoning, Subexpression};

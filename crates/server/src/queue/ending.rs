@@ -1,6 +1,6 @@
 //! What follows the end of a run's process.
 
-use pipewright_model::{NoteKind, Outcome, Retention, RunId, RunResult, RunTree, now_millis};
+use pipewright_model::{NoteKind, Retention, RunId, RunResult, RunTree, VerdictPolicy, now_millis};
 use pipewright_worker::tree;
 use rusqlite::params;
 
@@ -10,23 +10,6 @@ use crate::server::Server;
 use crate::{Result, log};
 
 const MAX_DETAIL_CHARACTERS: usize = 64 << 10;
-
-/// A run that left work undone is no success, whatever the pipeline made of it.
-fn verdict(result: RunResult, tree: &RunTree) -> (RunResult, Option<&'static str>) {
-    let has = |outcome| tree.nodes().iter().any(|node| node.outcome == Some(outcome));
-    match result {
-        RunResult::Succeeded | RunResult::Incomplete if has(Outcome::Unavailable) => {
-            (RunResult::Incomplete, Some("a job could not run here"))
-        }
-        RunResult::Succeeded if has(Outcome::Recorded) => (
-            RunResult::Incomplete,
-            Some(
-                "a step was only recorded, not done; to do without it, set it to \"skip\" under [steps] or [tasks] in the project's settings",
-            ),
-        ),
-        result => (result, None),
-    }
-}
 
 /// What is known of a run whose process has gone.
 pub struct Ending {
@@ -62,10 +45,10 @@ impl Server {
         let was_stopped =
             self.database.read(|it| it.exists("SELECT 1 FROM runs WHERE id = ? AND stops > 0", [run.id]))?;
         let tree = ending.tree.as_ref();
-        let verdict = tree.and_then(|tree| Some(verdict(tree.result?, tree)));
+        let verdict = tree.and_then(|tree| VerdictPolicy::Server.judge(tree));
         let (state, detail): (RunState, _) = match (ending.fault.as_deref(), verdict) {
             (Some(fault), _) => (RunResult::Failed.into(), Some(fault)),
-            (None, Some((result, detail))) => (result.into(), detail),
+            (None, Some(verdict)) => (verdict.result.into(), verdict.reason),
             (None, None) if was_stopped => (RunResult::Canceled.into(), None),
             (None, None) => (RunState::Interrupted, Some(ending.interruption.as_str())),
         };
