@@ -1,39 +1,32 @@
-//! The walk of a run, with each step doing what a test says that it does.
-
-use std::borrow::Cow;
+//! The walk of a run for `pipewright test`, with each step doing what its mock says.
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use pipewright_azure_language::{HookKind, Stage, Step};
+use pipewright_azure_language::{Stage, Step};
 use pipewright_model::{Os, Outcome, Reasoning, Scenario, StepMock, TestRun, TestedNode};
 
 use crate::dispatch::{
-    Decision, Dispatcher, Ended, Leg, Pass, Performer, StepContext, Treatment, result_name, step_names,
+    DecidedStep, Decision, Dispatcher, Ended, JobState, Leg, Pass, Performer, StepContext, StepPerformer, Treatment,
+    step_names, tolerated, walk_steps,
 };
-use crate::variables::{Expanded, Source, Variable, Variables};
+use crate::variables::{Expanded, Source, Variable};
 use crate::{Prepared, plan, predefined};
 
-struct Tester<'a> {
+struct JobTester<'a> {
     prepared: &'a Prepared<'a>,
     scenario: &'a dyn Scenario,
     jobs: Mutex<Vec<TestedNode>>,
 }
 
-/// A job between two of its steps.
-struct Going {
-    variables: Variables,
-    status: Outcome,
-    outputs: IndexMap<String, Variable>,
-}
-
 pub fn test_run(prepared: &Prepared<'_>, scenario: &dyn Scenario) -> TestRun {
-    let tester = Tester { prepared, scenario, jobs: Mutex::default() };
+    let tester = JobTester { prepared, scenario, jobs: Mutex::default() };
     let result = Dispatcher::new(prepared, None).walk(&tester).into();
     let trigger = plan::trigger_verdict(prepared, scenario.changed());
     TestRun { trigger, result, error: None, jobs: tester.jobs.into_inner() }
 }
 
-impl Performer for Tester<'_> {
+impl Performer for JobTester<'_> {
+    /// The stage's id and display name, if the pipeline has stages.
     type Stage = Vec<String>;
 
     fn begin_stage(&self, stage: &Stage, name: &str) -> Self::Stage {
@@ -43,107 +36,131 @@ impl Performer for Tester<'_> {
     fn end_stage(&self, _: Self::Stage, _: Outcome, _: &Decision) {}
 
     fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended {
-        let in_stage = stage.first().map(|stage| format!("{stage}.{}", leg.job.unit.name));
-        let own = [leg.key.clone(), leg.name.clone(), leg.job.unit.name.clone()];
-        let names: Vec<String> = own.into_iter().chain(in_stage).chain(stage.iter().cloned()).collect();
-        let (mut outcome, mut outputs, mut steps) =
-            (leg.decision.outcome().unwrap_or(Outcome::Succeeded), IndexMap::new(), Vec::new());
-        let why = why(
-            &leg.decision,
-            &[&leg.stage_reasoning, &leg.reasoning][usize::from(!self.prepared.pipeline.has_stages)..],
-        );
+        let names = job_names(stage, &leg);
+        let why = if self.prepared.pipeline.has_stages {
+            explanation(&leg.decision, &[&leg.stage_reasoning, &leg.reasoning])
+        } else {
+            explanation(&leg.decision, &[&leg.reasoning])
+        };
+        let mut tester = StepTester {
+            scenario: self.scenario,
+            job_names: names.iter().map(String::as_str).collect(),
+            why_none_runs: None,
+            steps: Vec::new(),
+        };
+        let mut outcome = leg.decision.outcome().unwrap_or(Outcome::Succeeded);
+        let mut outputs = IndexMap::new();
         for pass in &leg.passes {
-            let idle = match outcome {
-                _ if leg.decision.outcome().is_some() => {
-                    Some([vec!["its job does not run:".into()], why.clone()].concat())
-                }
-                _ if (outcome == Outcome::Failed) != (pass.hook == Some(HookKind::Failure)) => {
-                    Some(vec![format!("the deployment's result is {outcome}")])
-                }
-                _ => None,
+            tester.why_none_runs = if leg.decision.outcome().is_some() {
+                Some([vec!["its job does not run:".into()], why.clone()].concat())
+            } else if !pass.is_due(outcome) {
+                Some(vec![format!("the deployment's result is {outcome}")])
+            } else {
+                None
             };
-            let going = self.pass(&leg, pass, &names, idle, &mut steps);
-            let prefix = pass.output_prefix.as_ref().map_or(String::new(), |prefix| format!("{prefix}."));
-            outputs.extend(going.outputs.into_iter().map(|(name, variable)| (format!("{prefix}{name}"), variable)));
-            outcome = if outcome.ran() { outcome.worse(going.status) } else { outcome };
+            let mut state = first_state(&leg, pass);
+            walk_steps(self.prepared, &leg, pass, &mut state, &mut tester);
+            outputs.extend(state.outputs.into_iter().map(|(name, variable)| (pass.output_name(&name), variable)));
+            if outcome.ran() {
+                outcome = outcome.worse(state.status);
+            }
         }
-        let outcome = if outcome == Outcome::Failed && leg.continue_on_error { Outcome::Partial } else { outcome };
-        let certain = !matches!(leg.decision, Decision::Depend(_));
-        let values = shown(&leg.variables.expanded()).collect();
-        self.jobs.lock().push(TestedNode { names, outcome: certain.then_some(outcome), why, values, steps });
+        let outcome = tolerated(outcome, leg.continue_on_error);
+        let steps = tester.steps;
+        let values = public_variables(&leg.variables.expanded()).collect();
+        self.jobs.lock().push(TestedNode { names, outcome: if_certain(outcome, &leg.decision), why, values, steps });
         Ended { outputs: Some(outputs), ..Ended::new(outcome) }
     }
 }
 
-fn why(decision: &Decision, conditions: &[&Reasoning]) -> Vec<String> {
+fn job_names(stage: &[String], leg: &Leg<'_>) -> Vec<String> {
+    let job = &leg.job.unit.name;
+    let mut names = vec![leg.key.clone(), leg.name.clone(), job.clone()];
+    names.extend(stage.first().map(|stage| format!("{stage}.{job}")));
+    names.extend_from_slice(stage);
+    names
+}
+
+fn first_state(leg: &Leg<'_>, pass: &Pass<'_>) -> JobState {
+    let os = pass.placing.as_ref().unwrap_or(&leg.placing).needs.os.unwrap_or(Os::Linux);
+    let mut variables = pass.variables(leg);
+    variables.predefine_default("Agent.OS", predefined::os_name(os));
+    JobState::started(variables)
+}
+
+/// The reason for a decision, and then the values of its conditions, a line each.
+fn explanation(decision: &Decision, conditions: &[&Reasoning]) -> Vec<String> {
     let parts: String = conditions.iter().map(ToString::to_string).collect();
     decision.reason().into_iter().chain(parts.lines()).map(Into::into).collect()
 }
 
-fn shown(variables: &Expanded<'_>) -> impl Iterator<Item = (String, String)> {
-    variables
-        .iter()
-        .filter(|(_, value)| !value.secret)
-        .map(|(it, value)| (format!("vars.{}", it.name), value.text.to_string()))
+/// A test cannot tell the outcome if the condition reads something that only a real run has.
+fn if_certain(outcome: Outcome, decision: &Decision) -> Option<Outcome> {
+    if matches!(decision, Decision::Depend(_)) { None } else { Some(outcome) }
 }
 
-impl Tester<'_> {
-    /// With `idle`, which says why, no step runs.
-    fn pass(
-        &self,
-        leg: &Leg<'_>,
-        pass: &Pass<'_>,
-        job: &[String],
-        idle: Option<Vec<String>>,
-        steps: &mut Vec<TestedNode>,
-    ) -> Going {
-        let mut going = Going { variables: pass.variables(leg), status: Outcome::Succeeded, outputs: IndexMap::new() };
-        let os = pass.placing.as_ref().unwrap_or(&leg.placing).needs.os.unwrap_or(Os::Linux);
-        going.variables.predefine_default("Agent.OS", predefined::os_name(os));
-        let job: Vec<&str> = job.iter().map(String::as_str).collect();
-        for step in pass.steps.iter().map(Cow::as_ref) {
-            going.variables.predefine("Agent.JobStatus", result_name(going.status));
-            let variables = going.variables.expanded();
-            let treatment = Treatment::of(step, leg, &variables, self.prepared);
-            let names = step_names(step, &treatment.name);
-            let context = StepContext { variables: &variables, status: going.status, may_be_set: false };
-            let decision = match step.enabled {
-                true => context.decide(step.condition.as_ref()),
-                false => Decision::Skip("it is not enabled".into()),
-            };
-            let inputs = step.inputs.iter().map(|(name, value)| (name.to_string(), value));
-            let env = step.env.iter().map(|(name, value)| (format!("env.{}", &**name), value));
-            let values = inputs
-                .chain(env)
-                .map(|(name, value)| (name, variables.public(value.trim())))
-                .chain(shown(&variables))
-                .collect();
-            let why = idle.clone().unwrap_or_else(|| why(&decision, &[&context.explain(step.condition.as_ref())]));
-            let outcome = match decision.outcome() {
-                _ if idle.is_some() => Outcome::Skipped,
-                Some(outcome) => outcome,
-                None => self.scenario.mock(&job, &names).map_or(Outcome::Succeeded, |it| going.pretend(step, it)),
-            };
-            let outcome = if outcome == Outcome::Failed && step.continue_on_error { Outcome::Partial } else { outcome };
-            going.status = going.status.worse(outcome);
-            let certain = idle.is_some() || !matches!(decision, Decision::Depend(_));
-            let names = names.into_iter().map(Into::into).collect();
-            steps.push(TestedNode { names, outcome: certain.then_some(outcome), why, values, steps: vec![] });
+fn public_variables(variables: &Expanded<'_>) -> impl Iterator<Item = (String, String)> {
+    let public = variables.iter().filter(|(_, value)| !value.secret);
+    public.map(|(variable, value)| (format!("vars.{}", variable.name), value.text.to_string()))
+}
+
+struct StepTester<'a> {
+    scenario: &'a dyn Scenario,
+    job_names: Vec<&'a str>,
+    /// Present while the whole pass is skipped.
+    why_none_runs: Option<Vec<String>>,
+    steps: Vec<TestedNode>,
+}
+
+impl StepPerformer for StepTester<'_> {
+    type Begun = TestedNode;
+
+    /// What the user skips on this machine still runs here, since a test is about the pipeline as Azure runs it.
+    fn overrule(&self, _position: usize, _treatment: &Treatment<'_>, _state: &JobState) -> Option<Decision> {
+        self.why_none_runs.as_ref().map(|lines| Decision::Skip(lines.join(" ")))
+    }
+
+    fn begin(&mut self, decided: &DecidedStep<'_>, context: &StepContext<'_>) -> TestedNode {
+        let step = decided.step;
+        let mut values = IndexMap::new();
+        for (name, value) in &step.inputs {
+            values.insert(name.to_string(), context.variables.public(value.trim()));
         }
-        going
+        for (name, value) in &step.env {
+            values.insert(format!("env.{}", &**name), context.variables.public(value.trim()));
+        }
+        values.extend(public_variables(context.variables));
+        let why = match &self.why_none_runs {
+            Some(lines) => lines.clone(),
+            None => explanation(&decided.decision, &[&context.explain(step.condition.as_ref())]),
+        };
+        let names = step_names(step, &decided.treatment.name).into_iter().map(Into::into).collect();
+        TestedNode { names, outcome: None, why, values, steps: Vec::new() }
+    }
+
+    fn perform(&mut self, decided: &DecidedStep<'_>, tested: TestedNode, state: &mut JobState) {
+        let DecidedStep { step, treatment, decision, .. } = decided;
+        let mock = self.scenario.mock(&self.job_names, &step_names(step, &treatment.name));
+        let outcome = match (decision.outcome(), mock) {
+            (Some(outcome), _) => outcome,
+            (None, Some(mock)) => apply_mock(mock, step, state),
+            (None, None) => Outcome::Succeeded,
+        };
+        let outcome = tolerated(outcome, step.continue_on_error);
+        state.worsen(outcome, || treatment.name.clone());
+        self.steps.push(TestedNode { outcome: if_certain(outcome, decision), ..tested });
     }
 }
 
-impl Going {
-    fn pretend(&mut self, step: &Step, mock: &StepMock) -> Outcome {
-        let variable =
-            |name: &str, value: &String| Variable::new(name, value.as_str(), Source::Step(step.origin.span.location()));
-        mock.vars.iter().for_each(|(name, value)| self.variables.set(variable(name, value)));
-        for (name, value) in &mock.outputs {
-            let name = format!("{}.{name}", step.name.as_deref().unwrap_or("Step"));
-            self.variables.set(variable(&name, value));
-            self.outputs.insert(name.clone(), variable(&name, value));
-        }
-        mock.result.unwrap_or(Outcome::Succeeded)
+fn apply_mock(mock: &StepMock, step: &Step, state: &mut JobState) -> Outcome {
+    let variable = |name: &str, value: &str| Variable::new(name, value, Source::Step(step.origin.span.location()));
+    for (name, value) in &mock.vars {
+        state.variables.set(variable(name, value));
     }
+    for (name, value) in &mock.outputs {
+        let name = format!("{}.{name}", step.name.as_deref().unwrap_or("Step"));
+        state.variables.set(variable(&name, value));
+        state.outputs.insert(name.clone(), variable(&name, value));
+    }
+    mock.result.unwrap_or(Outcome::Succeeded)
 }

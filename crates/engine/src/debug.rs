@@ -59,7 +59,7 @@ impl Run {
 
 impl Lease {
     /// Waits for the debugger, if there is one. Sources that were edited meanwhile come in before the step runs.
-    pub fn halt(&self, step: &Node, failure: Option<&str>, scene: &Scene, cancel: &Cancel) -> Option<DebugChoice> {
+    pub fn prompt(&self, step: &Node, failure: Option<&str>, scene: &Scene, cancel: &Cancel) -> Option<DebugChoice> {
         let (run, failure) = (step.run(), failure.map(|failure| step.run().fit(failure)));
         let (job, process) = (step.job_key(), &scene.process);
         let halt = Halt { job, step: step.name(), failure: failure.as_deref(), process, cancel };

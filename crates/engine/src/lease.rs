@@ -1,7 +1,5 @@
 //! A machine in a job's hands.
 
-use std::time::Duration;
-
 use parking_lot::Mutex;
 use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Target, Workspace};
 use pipewright_model::{Needs, NoteKind};
@@ -71,11 +69,6 @@ impl Node {
 }
 
 impl Lease {
-    /// How long a job waits before it starts again after a fault. `retry` counts from one.
-    pub fn pause_before_retry(retry: u32) -> Duration {
-        Duration::from_secs(u64::from(retry).pow(2).min(60))
-    }
-
     /// As [`Machine::run`]. A script with a secret in it is removed afterwards, since the job's folder may be kept.
     pub fn run(
         &self,

@@ -25,6 +25,7 @@ mod preserve;
 mod publishing;
 mod run;
 mod secrets;
+pub mod steps;
 pub mod upkeep;
 
 pub use artifacts::{ArtifactError, Artifacts};

@@ -1,6 +1,6 @@
 //! Exceptions that come of a machine that was lost or could not be reached, and trying again after one.
 
-use pipewright_engine::Lease;
+use pipewright_engine::steps::fault_retries;
 use pipewright_groovy::{Result, Thrown, Vm};
 use pipewright_model::NoteKind;
 
@@ -24,20 +24,27 @@ pub fn is_fault(thrown: &Thrown) -> bool {
 impl Scope {
     /// Does `work`, which takes a machine, again after a fault, as often as the settings say.
     pub fn retrying_faults(&self, vm: &mut Vm, work: Work) -> Result {
-        let retries = u32::from(self.build.settings.machines.fault_retries);
-        for retry in 1..=retries {
+        for retry in fault_retries(&self.build.settings.machines) {
             let thrown = match work(vm) {
                 Err(thrown) if is_fault(&thrown) && thrown.0.field(GIVEN_UP).is_none() => thrown,
                 result => return result,
             };
-            let warning = format!("{}; the `node` starts again, retry {retry} of {retries}", results::summary(&thrown));
+            let warning = retry.warning(&results::summary(&thrown), "`node`");
             self.job.line(&warning);
-            self.job.node.iter().for_each(|job| job.note(NoteKind::Warning, &warning));
+            if let Some(job) = &self.job.node {
+                job.note(NoteKind::Warning, &warning);
+            }
             self.unwinding(&thrown);
-            self.wait(vm, |cancel| cancel.sleep(Lease::pause_before_retry(retry)).map_err(|_| "interrupted"))?;
+            self.wait(vm, |cancel| cancel.sleep(retry.pause()).map_err(|_| "interrupted"))?;
             self.unwound(&thrown, None);
         }
-        // A `node` around this one does not start again for it.
-        work(vm).inspect_err(|thrown| _ = is_fault(thrown).then(|| thrown.0.set_field(GIVEN_UP, true.into())))
+        let result = work(vm);
+        if let Err(thrown) = &result
+            && is_fault(thrown)
+        {
+            // This keeps an enclosing `node` from starting again for the same fault.
+            thrown.0.set_field(GIVEN_UP, true.into());
+        }
+        result
     }
 }

@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 use pipewright_azure_language::{Action, Job, Legs, Pipeline, Stage, Step, Unit};
-use pipewright_config::Selection;
+use pipewright_config::{Replacement, Selection};
+use pipewright_engine::steps::{Omission, StepChoice};
 
 use super::graph::ancestors;
 use super::step_names;
@@ -145,14 +146,20 @@ impl Choice {
         (!self.selection.chooses_leg(values)).then(|| "not chosen by --matrix".into())
     }
 
-    /// A checkout stays among chosen steps, since they need their sources.
-    pub fn omits_step(&self, (stage, job): (usize, usize), step: &Step, names: &[&str]) -> Option<String> {
-        let is_kept = self.jobs[stage][job].0 == Want::Needed || matches!(step.action, Action::Checkout);
-        match &step.action {
-            _ if self.selection.skips_step(names) => Some("left out by --skip-step".into()),
-            Action::Task(task) if self.selection.skips_task(task) => Some("left out by --skip-task".into()),
-            _ => (!is_kept && !self.selection.chooses_step(names)).then(|| "not chosen by --step".into()),
-        }
+    /// Why the user leaves a step out. A checkout stays among chosen steps, since they need their sources.
+    pub fn omits_step(
+        &self,
+        (stage, job): (usize, usize),
+        step: &Step,
+        names: &[&str],
+        replacement: Option<&Replacement>,
+    ) -> Option<Omission> {
+        let task = match &step.action {
+            Action::Task(task) => Some(&**task),
+            _ => None,
+        };
+        let is_prerequisite = self.jobs[stage][job].0 == Want::Needed || matches!(step.action, Action::Checkout);
+        StepChoice { names, task, replacement, is_prerequisite }.omission(&self.selection)
     }
 
     /// Whether a pattern of `--stage` fits any stage.

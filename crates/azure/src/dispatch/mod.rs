@@ -1,4 +1,4 @@
-//! The walk through stages, jobs and legs that a plan and a run share. It decides; a [`Performer`] acts.
+//! The walk through stages, jobs and legs that a run, a plan and a test share. It decides; a [`Performer`] acts.
 
 mod choice;
 mod conditions;
@@ -6,6 +6,8 @@ pub mod graph;
 mod legs;
 mod machine;
 mod scope;
+mod state;
+mod step_loop;
 mod steps;
 
 use std::collections::HashMap;
@@ -21,6 +23,8 @@ pub use choice::Choice;
 pub use conditions::{Decision, StepContext, result_name};
 pub use legs::Leg;
 pub use machine::Placing;
+pub use state::{JobState, tolerated};
+pub use step_loop::{DecidedStep, StepPerformer, walk_steps};
 pub use steps::{Pass, Treatment, step_names};
 
 use crate::variables::{Variable, Variables};

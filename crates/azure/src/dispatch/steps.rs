@@ -6,8 +6,9 @@ use pipewright_azure_language::{
     Action, Body, Deployment, Hook, HookKind, Job, Origin, Pipeline, Pool, Step, Strategy, Text,
 };
 use pipewright_config::Replacement;
+use pipewright_model::Outcome;
 
-use super::{Leg, Placing};
+use super::{Decision, Leg, Placing};
 use crate::Prepared;
 use crate::variables::{Expanded, Variables};
 
@@ -16,7 +17,7 @@ pub struct Pass<'a> {
     pub steps: Vec<Cow<'a, Step>>,
     pub hook: Option<HookKind>,
     /// What a later job puts before the names of its outputs.
-    pub output_prefix: Option<String>,
+    output_prefix: Option<String>,
     predefined: Vec<(&'static str, String)>,
     pub(super) pool: Option<&'a Pool>,
     /// Where a hook has a pool of its own.
@@ -31,8 +32,28 @@ impl<'a> Pass<'a> {
 
     pub fn variables(&self, leg: &Leg<'_>) -> Variables {
         let mut variables = leg.variables.clone();
-        self.predefined.iter().for_each(|(name, value)| variables.predefine(name, value.as_str()));
+        for (name, value) in &self.predefined {
+            variables.predefine(name, value.as_str());
+        }
         variables
+    }
+
+    /// Whether it runs, given the outcome of the passes before it. Only the `on: failure` hook follows a failure.
+    pub fn is_due(&self, so_far: Outcome) -> bool {
+        let is_failure_hook = self.hook == Some(HookKind::Failure);
+        match so_far {
+            Outcome::Succeeded | Outcome::Partial => !is_failure_hook,
+            Outcome::Failed => is_failure_hook,
+            _ => false,
+        }
+    }
+
+    /// The name under which later jobs find one of its outputs.
+    pub fn output_name(&self, name: &str) -> String {
+        match &self.output_prefix {
+            Some(prefix) => format!("{prefix}.{name}"),
+            None => name.into(),
+        }
     }
 
     /// How many repositories it checks out.
@@ -140,12 +161,13 @@ pub fn step_names<'a>(step: &'a Step, shown: &'a str) -> Vec<&'a str> {
     [Some(shown), Some(written), step.name.as_deref()].into_iter().flatten().filter(|name| !name.is_empty()).collect()
 }
 
+/// What the user's settings and flags make of one step.
 pub struct Treatment<'a> {
     pub name: String,
     pub uses: &'a str,
     pub replacement: Option<&'a Replacement>,
-    /// Why the user leaves it out.
-    pub omitted: Option<String>,
+    /// Present if the user leaves the step out.
+    pub omitted: Option<Decision>,
 }
 
 impl<'a> Treatment<'a> {
@@ -156,10 +178,11 @@ impl<'a> Treatment<'a> {
             (None, _) => default_name(step).into(),
         };
         let uses = if let Action::Task(task) = &step.action { &**task } else { "checkout" };
-        let (names, settings) = (step_names(step, &name), prepared.request.settings);
+        let names = step_names(step, &name);
+        let settings = prepared.request.settings;
         let replacement = settings.step_replacement(&names).or_else(|| settings.task_replacement(uses));
-        let skipped = (replacement == Some(&Replacement::Skip)).then(|| "left out by pipewright.toml".into());
-        let omitted = prepared.choice.omits_step(leg.position, step, &names).or(skipped);
+        let omission = prepared.choice.omits_step(leg.position, step, &names, replacement);
+        let omitted = omission.map(|omission| Decision::Omit(omission.reason().into()));
         Self { name, uses, replacement, omitted }
     }
 }

@@ -1,20 +1,17 @@
 //! The walk of a run, written down in place of being carried out. Every step is taken to succeed.
 
+mod steps;
 mod survey;
-
-use std::borrow::Cow;
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use pipewright_azure_language::Stage;
 use pipewright_azure_language::triggers::Decision as TriggerDecision;
-use pipewright_azure_language::{Action, HookKind, Stage, Step};
-use pipewright_azure_tasks::TaskCall;
-use pipewright_model::{Os, Outcome, Placement, Plan, PlanJob, PlanStep, Prediction, Support, TriggerVerdict};
+use pipewright_model::{Outcome, Placement, Plan, PlanJob, TriggerVerdict};
 use pipewright_source::{Diagnostic, Span};
 
-use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Pass, Performer, StepContext, Treatment};
-use crate::variables::{Expanded, Source, Variable};
-use crate::{Prepared, lints, predefined};
+use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Performer};
+use crate::{Prepared, predefined};
 pub use survey::survey;
 
 /// The most steps in all legs together, which bounds a plan's time and memory.
@@ -115,11 +112,13 @@ impl Performer for Planner<'_> {
         let mut steps = Vec::new();
         for pass in &leg.passes {
             written.steps += pass.steps.len() + 1;
-            self.pass(&leg, pass, &mut written, &mut steps, &mut lacks);
+            steps.extend(steps::plan_pass(self.prepared, &leg, pass, &mut written, &mut lacks));
         }
         if outcome == Outcome::Succeeded {
             written.lacks.extend(lacks);
-            written.placeholder = written.placeholder.take().or(leg.is_placeholder.then(|| leg.key.clone()));
+            if leg.is_placeholder && written.placeholder.is_none() {
+                written.placeholder = Some(leg.key.clone());
+            }
         }
         let job = PlanJob {
             stage: stage.clone(),
@@ -143,61 +142,5 @@ impl Performer for Planner<'_> {
 
     fn is_full(&self) -> bool {
         self.written.lock().is_too_large()
-    }
-}
-
-impl Planner<'_> {
-    fn pass(
-        &self,
-        leg: &Leg<'_>,
-        pass: &Pass<'_>,
-        written: &mut Written,
-        steps: &mut Vec<PlanStep>,
-        lacks: &mut Vec<Diagnostic>,
-    ) {
-        let (mut variables, mut may_be_set) = (pass.variables(leg), leg.is_placeholder);
-        let placing = pass.placing.as_ref().unwrap_or(&leg.placing);
-        variables.predefine_default("Agent.OS", predefined::os_name(placing.needs.os.unwrap_or(Os::HERE)));
-        for step in pass.steps.iter().map(Cow::as_ref) {
-            if written.is_too_large() {
-                return;
-            }
-            let expanded = variables.expanded();
-            let treatment = Treatment::of(step, leg, &expanded, self.prepared);
-            let context = StepContext { variables: &expanded, status: Outcome::Succeeded, may_be_set };
-            let verdict = match &treatment.omitted {
-                _ if !step.enabled => Prediction::Skip("it is not enabled".into()),
-                Some(reason) => Prediction::Omit(reason.clone()),
-                None if pass.hook == Some(HookKind::Failure) => Prediction::Depend("if the deployment fails".into()),
-                None => context.decide(step.condition.as_ref()).verdict(),
-            };
-            let planned = self.step(step, &treatment, verdict, &expanded);
-            written.input_bytes += planned.inputs.values().map(String::len).sum::<usize>();
-            if planned.verdict.may_run() {
-                survey::of_step(step, &planned, &expanded, self.prepared, lacks);
-                may_be_set |= !matches!(step.action, Action::Checkout);
-                let set = step.inputs.iter().flat_map(|(_, input)| lints::variables_set_by(input));
-                set.for_each(|name| variables.set(Variable::unknown(name, Source::Step(step.origin.span.location()))));
-            }
-            steps.push(planned);
-        }
-    }
-
-    fn step(&self, step: &Step, treatment: &Treatment<'_>, verdict: Prediction, variables: &Expanded<'_>) -> PlanStep {
-        let mut inputs: IndexMap<_, _> =
-            step.inputs.iter().rev().map(|(name, it)| (name.to_string(), variables.public(it.trim()))).collect();
-        inputs.reverse();
-        let call = TaskCall { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
-        let support = match (&step.action, treatment.replacement) {
-            (Action::Checkout, None) => Support::Native,
-            _ => pipewright_azure_tasks::support(&call, self.prepared.request.settings),
-        };
-        inputs
-            .extend(step.env.iter().map(|(name, value)| (format!("env.{}", &**name), variables.public(value.trim()))));
-        let uses = match treatment.uses.split_once('@') {
-            Some((name, version)) => format!("{name}@{}", version.split('.').next().unwrap_or(version)),
-            None => treatment.uses.into(),
-        };
-        PlanStep { name: treatment.name.clone(), uses, support, verdict, span: Some(step.origin.span.clone()), inputs }
     }
 }

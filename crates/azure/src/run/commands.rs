@@ -5,7 +5,7 @@ use std::time::Duration;
 use pipewright_azure_tasks::{self as tasks, Job};
 use pipewright_config::Selection;
 use pipewright_engine::{ArtifactError, EntryKind, IfPresent, Publication, WorkerError};
-use pipewright_model::{NoteKind, Outcome};
+use pipewright_model::{NoteKind, Outcome, paths};
 
 use super::scanner::Command;
 use super::task::StepRun;
@@ -29,7 +29,7 @@ const UNRESTRICTED: [&str; 11] = [
 ];
 /// The artifact that keeps the files which steps attach to a run.
 const ATTACHMENTS: &str = "attachments";
-const DONE_PATIENCE: Duration = Duration::from_secs(5);
+const DONE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_VARIABLES: usize = 20_000;
 const MAX_PATH_FOLDERS: usize = 1000;
 
@@ -211,7 +211,7 @@ impl StepRun<'_> {
         }
         if let Some(process) = self.done.take_if(|_| command.flag("done")) {
             // Without the thread, the process just runs to its end.
-            let _ = std::thread::Builder::new().spawn(move || process.sleep(DONE_PATIENCE).map(|()| process.cancel()));
+            let _ = std::thread::Builder::new().spawn(move || process.sleep(DONE_TIMEOUT).map(|()| process.cancel()));
         }
         Ok(())
     }
@@ -231,7 +231,7 @@ impl StepRun<'_> {
 
     fn upload(&self, artifact: &str, path: &str) -> Result<(), CommandError> {
         let base = self.variable("System.DefaultWorkingDirectory").unwrap_or_default();
-        let path = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
+        let path = if paths::is_absolute(path) { path.to_string() } else { format!("{base}/{path}") };
         let missing = || CommandError::NoFile(path.clone());
         let worker = self.lease.ok_or_else(missing)?.worker();
         let (folder, only) = match (worker.stat(&path, true)?.ok_or_else(missing)?.kind, path.rsplit_once('/')) {

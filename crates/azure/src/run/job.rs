@@ -1,267 +1,241 @@
-//! One leg: its machine, its time limits and its passes.
-
-use std::cell::Cell;
-use std::time::Duration;
+//! One leg: its machines, its passes, and starting again after a fault.
 
 use indexmap::IndexMap;
-use pipewright_azure_language::HookKind;
-use pipewright_engine::{Cancel, Cause, Lease, MachineError, Node, Workspace};
+use pipewright_engine::steps::fault_retries;
+use pipewright_engine::{Cancel, Lease, MachineError, Node, Workspace};
 use pipewright_model::{Explanation, Needs, NoteKind, Outcome};
 
+use super::failure_state::{FailureState, is_failure};
 use super::record::{self, Record};
 use super::resume::{ResumeAction, Resumption};
-use super::state::JobState;
-use super::step::Steps;
-use super::workspace;
-use crate::dispatch::{Dispatcher, Ended, Leg, Pass, Placing};
-use crate::variables::Source;
+use super::step::{Steps, skip_all};
+use super::stops::Stops;
+use super::{approvals, workspace};
+use crate::dispatch::{Dispatcher, Ended, JobState, Leg, Pass, Placing, tolerated};
+use crate::variables::{Source, Variable, Variables};
 use crate::why;
 
-/// The two ways in which a running job is stopped.
-pub struct Stops {
-    /// The run's cancel, or the job's timeout.
-    pub job: Cancel,
-    /// It follows `job` by `cancelTimeoutInMinutes`, and ends the steps that outlive a cancel.
-    pub grace: Cancel,
+pub struct LegEnd {
+    pub ended: Ended,
+    /// Why the leg did not succeed.
+    pub reason: Option<String>,
 }
 
-/// Lets the thread that watches the stops end, however the steps do.
-impl Drop for Stops {
-    fn drop(&mut self) {
-        self.job.cancel();
-        self.grace.cancel();
-    }
+struct AttemptEnd {
+    end: LegEnd,
+    /// The reason once more, if the leg has failed by a fault of the infrastructure.
+    fault: Option<String>,
 }
 
-impl Stops {
-    fn start(outer: &Cancel, leg: &Leg<'_>, is_debugged: bool) -> Self {
-        // Time at a debug prompt is not the job's.
-        let limit = leg.timeout.filter(|_| !is_debugged);
-        let (job, grace, patience) = (outer.child(limit), outer.detached(None), leg.cancel_timeout);
-        let stops = Self { job: job.clone(), grace: grace.clone() };
-        let watch = move || {
-            while job.sleep(Duration::from_secs(3600)).is_ok() {}
-            let _ = grace.sleep(patience);
-            grace.cancel();
-        };
-        if std::thread::Builder::new().spawn(watch).is_err() {
-            stops.grace.cancel();
-        }
-        stops
-    }
-
-    pub fn reason(&self, leg: &Leg<'_>) -> String {
-        match (self.job.cause(), leg.timeout) {
-            (Some(Cause::TimedOut), Some(limit)) => format!("it timed out after {} min", limit.as_secs() / 60),
-            _ => "the run was canceled".into(),
-        }
-    }
-}
-
-/// How far a job is past its first failure.
-#[derive(Default)]
-pub struct Trouble {
-    in_earlier_pass: Cell<bool>,
-    /// Whether the files have been preserved, or need not be.
-    is_settled: Cell<bool>,
-    /// Whether the first failure was that of the infrastructure.
-    is_fault: Cell<bool>,
-}
-
-impl Trouble {
-    pub fn has_begun(&self, state: &JobState) -> bool {
-        self.in_earlier_pass.get() || matches!(state.status, Outcome::Failed | Outcome::Canceled)
-    }
-
-    /// Called when a step has failed, before `state` knows. Says whether that was by the loss of the job's machine.
-    pub fn after_a_failure(&self, state: &JobState, lease: Option<&Lease>) -> bool {
-        let is_lost = lease.is_some_and(|lease| lease.is_lost());
-        if is_lost && !self.has_begun(state) {
-            self.is_fault.set(true);
-        }
-        is_lost
-    }
-
-    /// The first step to run after a failure may clean up, so the files are preserved before it.
-    pub fn before_a_step(&self, state: &JobState, lease: Option<&Lease>, job: &Node, cancel: &Cancel) {
-        let lease = lease.filter(|_| self.has_begun(state) && !self.is_settled.replace(true));
-        if lease.is_some_and(|lease| !lease.preserve(cancel)) {
-            Record::Disturbed.write(job);
-        }
-    }
-}
-
-struct LegRun<'a> {
-    dispatcher: &'a Dispatcher<'a>,
-    leg: &'a Leg<'a>,
-    node: &'a Node,
-    cancel: Cancel,
-    /// The hooks of a deployment share a machine for as long as they ask for the same.
-    machine: Option<(&'a Needs, Lease)>,
-    /// An earlier run's, until a machine is leased in it.
-    workspace: Option<Workspace>,
-    trouble: Trouble,
-    has_begun: bool,
-    /// From one.
-    attempt: u32,
-}
-
-/// Runs a leg, and says why if it did not succeed.
-pub fn run(
-    dispatcher: &Dispatcher<'_>,
-    leg: &Leg<'_>,
-    node: &Node,
-    mut resumption: Resumption,
-) -> (Ended, Option<String>) {
+pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, mut resumption: Resumption) -> LegEnd {
     if !resumption.is_whole
-        && let Some((outcome, reason)) = super::approvals::refusal(leg.job, node)
+        && let Some((outcome, reason)) = approvals::refusal(leg.job, node)
     {
-        return (Ended::new(outcome), Some(reason));
+        return LegEnd { ended: Ended::new(outcome), reason: Some(reason) };
     }
-    let (run, mut attempt) = (node.run(), 1);
-    let retries = u32::from(run.settings().machines.fault_retries);
+    let mut retries = fault_retries(&node.run().settings().machines);
+    let mut number = 1;
     loop {
-        let (ended, reason, is_fault) = run_once(dispatcher, leg, node, &resumption, attempt);
-        let Some(why) = reason.as_deref().filter(|_| is_fault) else { return (ended, reason) };
-        if attempt > retries || run.cancel().sleep(Lease::pause_before_retry(attempt)).is_err() {
-            node.note(NoteKind::Fault, why);
-            return (ended, reason);
+        let AttemptEnd { end, fault } = LegAttempt::new(dispatcher, leg, node, &resumption, number).run();
+        let Some(fault) = fault else { return end };
+        let Some(retry) = retries.next() else {
+            node.note(NoteKind::Fault, &fault);
+            return end;
+        };
+        if node.run().cancel().sleep(retry.pause()).is_err() {
+            node.note(NoteKind::Fault, &fault);
+            return end;
         }
-        let warning = format!("{why}; the job starts again, retry {attempt} of {retries}");
+        let warning = retry.warning(&fault, "job");
         node.line(&format!("##[warning]{warning}"));
         node.note(NoteKind::Warning, &warning);
         node.supersede_own_artifacts();
-        resumption.workspace.take_if(|gone| !gone.still_exists()).inspect(|_| resumption.resume_actions.clear());
-        attempt += 1;
+        // Steps that were carried over cannot stay so once the files that they made are gone.
+        if resumption.workspace.as_ref().is_some_and(|workspace| !workspace.still_exists()) {
+            resumption.workspace = None;
+            resumption.resume_actions.clear();
+        }
+        number += 1;
     }
 }
 
-/// Also says whether the leg has failed by a fault of the infrastructure.
-fn run_once(
-    dispatcher: &Dispatcher<'_>,
-    leg: &Leg<'_>,
-    node: &Node,
-    resumption: &Resumption,
-    attempt: u32,
-) -> (Ended, Option<String>, bool) {
-    let whole = node.run().cancel();
-    let cancel = if leg.outlives_cancel { whole.detached(None) } else { whole.clone() };
-    let trouble = Trouble { is_settled: leg.continue_on_error.into(), ..Trouble::default() };
-    let workspace = resumption.workspace.clone();
-    let mut this =
-        LegRun { dispatcher, leg, node, cancel, machine: None, workspace, trouble, has_begun: false, attempt };
-    let mut later = &resumption.resume_actions[..];
-    let (mut outcome, mut reason, mut outputs) = (Outcome::Succeeded, None, IndexMap::new());
-    for pass in &leg.passes {
-        let resume_actions;
-        (resume_actions, later) = later.split_at(pass.steps.len().min(later.len()));
-        this.trouble.in_earlier_pass.set(matches!(outcome, Outcome::Failed | Outcome::Canceled));
-        let is_due = match outcome {
-            Outcome::Succeeded | Outcome::Partial => pass.hook != Some(HookKind::Failure),
-            other => other == Outcome::Failed && pass.hook == Some(HookKind::Failure),
-        };
-        if !is_due {
-            super::step::skip_all(dispatcher, leg, pass, node, &format!("the deployment's result is {outcome}"));
-            continue;
+struct HeldMachine<'a> {
+    needs: &'a Needs,
+    lease: Lease,
+}
+
+struct LegAttempt<'a> {
+    dispatcher: &'a Dispatcher<'a>,
+    leg: &'a Leg<'a>,
+    node: &'a Node,
+    resumption: &'a Resumption,
+    /// It starts at 1.
+    number: u32,
+    cancel: Cancel,
+    /// The hooks of a deployment share a machine for as long as they ask for the same.
+    machine: Option<HeldMachine<'a>>,
+    /// The workspace of the run that is resumed, until a machine is leased in it.
+    earlier_workspace: Option<Workspace>,
+    failure: FailureState,
+    is_journalled: bool,
+    outputs: IndexMap<String, Variable>,
+}
+
+struct PassEnd {
+    outcome: Outcome,
+    reason: Option<String>,
+}
+
+impl<'a> LegAttempt<'a> {
+    fn new(
+        dispatcher: &'a Dispatcher<'a>,
+        leg: &'a Leg<'a>,
+        node: &'a Node,
+        resumption: &'a Resumption,
+        number: u32,
+    ) -> Self {
+        let run_cancel = node.run().cancel();
+        Self {
+            dispatcher,
+            leg,
+            node,
+            resumption,
+            number,
+            cancel: if leg.outlives_cancel { run_cancel.detached(None) } else { run_cancel.clone() },
+            machine: None,
+            earlier_workspace: resumption.workspace.clone(),
+            failure: FailureState::new(leg),
+            is_journalled: false,
+            outputs: IndexMap::new(),
         }
-        let passed = this.pass(pass, resume_actions, !later.is_empty() || resumption.is_whole);
-        let (status, why) = passed.map_or_else(
-            |error| match error {
-                MachineError::Unavailable(why) => (Outcome::Unavailable, Some(why)),
-                MachineError::Failed(why) => (Outcome::Failed, Some(why)),
-                MachineError::Unreachable(why) => {
-                    this.trouble.is_fault.set(this.trouble.is_fault.get() || !this.trouble.in_earlier_pass.get());
-                    (Outcome::Failed, Some(why))
-                }
-                MachineError::Canceled => (Outcome::Canceled, Some("the run was canceled".into())),
-            },
-            |state| {
-                let prefix = pass.output_prefix.as_ref().map_or(String::new(), |prefix| format!("{prefix}."));
-                outputs.extend(state.outputs.into_iter().map(|(name, variable)| (format!("{prefix}{name}"), variable)));
-                (state.status, state.reason)
-            },
-        );
-        if outcome.worse(status) != outcome {
-            (outcome, reason) = (status, why);
-        }
+    }
+
+    fn run(mut self) -> AttemptEnd {
+        let PassEnd { outcome, reason } = self.run_passes();
         if outcome == Outcome::Unavailable {
-            return (Ended::new(outcome), reason, false);
+            return AttemptEnd { end: LegEnd { ended: Ended::new(outcome), reason }, fault: None };
         }
+        if let Some(machine) = self.machine {
+            machine.lease.release(is_failure(outcome));
+        }
+        let fault = if outcome == Outcome::Failed && self.failure.is_fault() { reason.clone() } else { None };
+        let outcome = tolerated(outcome, self.leg.continue_on_error);
+        if self.is_journalled {
+            record::end(self.node, outcome, reason.as_deref(), &self.outputs);
+        }
+        let ended = Ended { outputs: Some(self.outputs), ..Ended::new(outcome) };
+        AttemptEnd { end: LegEnd { ended, reason }, fault }
     }
-    if let Some((_, lease)) = this.machine {
-        lease.release(matches!(outcome, Outcome::Failed | Outcome::Canceled));
-    }
-    let is_fault = outcome == Outcome::Failed && this.trouble.is_fault.get();
-    let outcome = if outcome == Outcome::Failed && leg.continue_on_error { Outcome::Partial } else { outcome };
-    if this.has_begun {
-        record::end(node, outcome, reason.as_deref(), &outputs);
-    }
-    (Ended { outputs: Some(outputs), ..Ended::new(outcome) }, reason, is_fault)
-}
 
-impl<'a> LegRun<'a> {
-    /// A pass that `is_past` and has nothing left to run needs no machine.
-    fn pass(
+    /// Returns the end of the pass that went worst.
+    fn run_passes(&mut self) -> PassEnd {
+        let mut worst = PassEnd { outcome: Outcome::Succeeded, reason: None };
+        let mut remaining = &self.resumption.resume_actions[..];
+        for pass in &self.leg.passes {
+            let (actions, later) = remaining.split_at(pass.steps.len().min(remaining.len()));
+            remaining = later;
+            self.failure.begin_pass(worst.outcome);
+            if !pass.is_due(worst.outcome) {
+                let reason = format!("the deployment's result is {}", worst.outcome);
+                skip_all(self.dispatcher, self.leg, pass, self.node, &reason);
+                continue;
+            }
+            let has_passed_before = !later.is_empty() || self.resumption.is_whole;
+            let is_carried_over = has_passed_before && !actions.iter().any(ResumeAction::runs);
+            let end = match self.run_pass(pass, actions, is_carried_over) {
+                Ok(end) => end,
+                Err(error) => self.end_without_machine(error),
+            };
+            if worst.outcome.worse(end.outcome) != worst.outcome {
+                worst = end;
+            }
+            if worst.outcome == Outcome::Unavailable {
+                break;
+            }
+        }
+        worst
+    }
+
+    fn end_without_machine(&self, error: MachineError) -> PassEnd {
+        let (outcome, reason) = match error {
+            MachineError::Unavailable(why) => (Outcome::Unavailable, why),
+            MachineError::Failed(why) => (Outcome::Failed, why),
+            MachineError::Unreachable(why) => {
+                self.failure.machine_unreachable();
+                (Outcome::Failed, why)
+            }
+            MachineError::Canceled => (Outcome::Canceled, "the run was canceled".into()),
+        };
+        PassEnd { outcome, reason: Some(reason) }
+    }
+
+    /// A pass that is carried over whole needs no machine.
+    fn run_pass(
         &mut self,
         pass: &'a Pass<'a>,
         resume_actions: &[ResumeAction],
-        is_past: bool,
-    ) -> Result<JobState, MachineError> {
-        let (placing, mut variables) = (pass.placing.as_ref().unwrap_or(&self.leg.placing), pass.variables(self.leg));
-        if self.attempt > 1 {
-            variables.predefine("System.JobAttempt", self.attempt.to_string());
-        }
-        let needs_machine = !placing.is_server && (!is_past || resume_actions.iter().any(ResumeAction::runs));
+        is_carried_over: bool,
+    ) -> Result<PassEnd, MachineError> {
+        let placing = pass.placing.as_ref().unwrap_or(&self.leg.placing);
+        let needs_machine = !placing.is_server && !is_carried_over;
         if needs_machine {
             self.lease(placing)?;
         }
-        let lease = self.machine.as_ref().map(|(_, lease)| lease).filter(|_| needs_machine);
         // From here on, the journal tells of this attempt. Until then a cancel or a fault loses nothing of the last.
-        if !std::mem::replace(&mut self.has_begun, true) {
+        if !self.is_journalled {
+            self.is_journalled = true;
             Record::Began.write(self.node);
         }
-        lease.inspect(|lease| Record::Machine(lease.workspace()).write(self.node));
-        let services = placing.needs.services.iter().map(|service| &service.alias);
-        lease.inspect(|lease| workspace::describe(lease, self.node, services, &mut variables));
-        let (run, trouble) = (self.node.run(), &self.trouble);
-        if lease.is_some() {
-            let of_the_machine = variables.set_since(&self.leg.variables).filter(|it| it.source == Source::Predefined);
-            let set = of_the_machine.map(why::assignment);
-            self.node.explain(Explanation::Variables(set.collect()));
+        let lease = if needs_machine { self.machine.as_ref().map(|machine| &machine.lease) } else { None };
+        let mut variables = pass.variables(self.leg);
+        if self.number > 1 {
+            variables.predefine("System.JobAttempt", self.number.to_string());
         }
-        let (stops, mut state) =
-            (Stops::start(&self.cancel, self.leg, run.debugger().is_some()), JobState::new(variables));
-        Steps {
+        if let Some(lease) = lease {
+            Record::Machine(lease.workspace()).write(self.node);
+            self.add_machine_variables(lease, placing, &mut variables);
+        }
+        let stops = Stops::start(&self.cancel, self.leg, self.node.run().debugger().is_some());
+        let mut steps = Steps {
             dispatcher: self.dispatcher,
             leg: self.leg,
             pass,
             placing,
-            node: self.node,
+            job_node: self.node,
             lease,
             stops: &stops,
             resume_actions,
-            trouble,
-        }
-        .run(&mut state);
-        Ok(state)
+            failure: &self.failure,
+        };
+        let mut state = JobState::started(variables);
+        steps.run(&mut state);
+        self.outputs.extend(state.outputs.into_iter().map(|(name, variable)| (pass.output_name(&name), variable)));
+        Ok(PassEnd { outcome: state.status, reason: state.reason })
+    }
+
+    fn add_machine_variables(&self, lease: &Lease, placing: &Placing, variables: &mut Variables) {
+        let services = placing.needs.services.iter().map(|service| &service.alias);
+        workspace::describe(lease, self.node, services, variables);
+        let added = variables.set_since(&self.leg.variables).filter(|variable| variable.source == Source::Predefined);
+        self.node.explain(Explanation::Variables(added.map(why::assignment).collect()));
     }
 
     fn lease(&mut self, placing: &'a Placing) -> Result<(), MachineError> {
-        if let Some((_, other)) = self.machine.take_if(|(needs, lease)| **needs != placing.needs || lease.is_lost()) {
-            // The machine on which the job failed stays as it is.
-            other.release(self.trouble.in_earlier_pass.get() && !self.trouble.is_settled.replace(true));
+        let needs = &placing.needs;
+        if let Some(unfit) = self.machine.take_if(|held| held.needs != needs || held.lease.is_lost()) {
+            self.failure.release_between_passes(unfit.lease);
         }
-        if self.machine.is_none() {
-            let lease = match self.workspace.take() {
-                Some(workspace) => self.node.lease_again(&placing.needs, false, &workspace, &self.cancel)?,
-                None => self.node.lease(&placing.needs, false, &self.cancel)?,
-            };
-            let (_, lease) = self.machine.insert((&placing.needs, lease));
-            workspace::prepare(lease, self.leg.job).map_err(|error| match lease.is_lost() {
-                true => MachineError::Unreachable(error.to_string()),
-                false => error.into(),
-            })?;
+        if self.machine.is_some() {
+            return Ok(());
         }
-        Ok(())
+        let lease = match self.earlier_workspace.take() {
+            Some(workspace) => self.node.lease_again(needs, false, &workspace, &self.cancel)?,
+            None => self.node.lease(needs, false, &self.cancel)?,
+        };
+        let lease = &self.machine.insert(HeldMachine { needs, lease }).lease;
+        match workspace::prepare(lease, self.leg.job) {
+            Err(error) if lease.is_lost() => Err(MachineError::Unreachable(error.to_string())),
+            prepared => Ok(prepared?),
+        }
     }
 }

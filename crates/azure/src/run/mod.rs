@@ -2,15 +2,18 @@
 
 mod agentless;
 mod approvals;
+mod attempt;
 mod checkout;
 mod commands;
-mod halts;
+mod debugging;
+mod failure_state;
 mod job;
+mod job_phases;
 mod record;
 mod resume;
 mod scanner;
-mod state;
 mod step;
+mod stops;
 mod task;
 mod workspace;
 
@@ -26,6 +29,7 @@ use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Performer};
 use crate::variables::Source;
 use crate::{Prepared, predefined, why};
 pub use checkout::repository;
+use job::LegEnd;
 use record::Record;
 use resume::Attempt;
 
@@ -82,11 +86,14 @@ impl Performer for Runner<'_> {
     }
 
     fn end_stage(&self, stage: Self::Stage, outcome: Outcome, decision: &Decision) {
-        stage.inspect(|stage| stage.finish(outcome, decision.reason()));
+        if let Some(stage) = stage {
+            stage.finish(outcome, decision.reason());
+        }
     }
 
     fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended {
-        let (run, earlier) = (self.run, self.run.earlier());
+        let run = self.run;
+        let earlier = run.earlier();
         let restart = earlier.and_then(|earlier| earlier.restart.as_ref()).filter(|it| it.jobs.contains(&leg.key));
         // What a job did with results that are now made anew is out of date, as when Azure reruns failed jobs.
         let is_stale = leg.depends_on.iter().any(|key| self.redone.lock().contains(key));
@@ -108,26 +115,28 @@ impl Performer for Runner<'_> {
         if is_stale || leg.decision.outcome().is_none() && passed.is_none() {
             self.redone.lock().insert(leg.key.clone());
         }
-        let (ended, reason) = match (leg.decision.outcome(), passed) {
+        let LegEnd { ended, reason } = match (leg.decision.outcome(), passed) {
             (Some(Outcome::Omitted), Some(passed)) => {
                 let outputs = passed.outputs.iter().map(|(name, it)| (name.clone(), record::restored(it, &node)));
                 let ended = Ended { outputs: Some(outputs.collect()), ..Ended::new(Outcome::Omitted) };
                 if !is_resumed {
                     Record::Ended(passed).write(&node);
                 }
-                (ended, leg.decision.reason().map(String::from))
+                LegEnd { ended, reason: leg.decision.reason().map(String::from) }
             }
             (Some(outcome), _) => {
                 if is_stale {
                     Record::Began.write(&node);
                 }
-                (Ended::new(outcome), leg.decision.reason().map(String::from))
+                LegEnd { ended: Ended::new(outcome), reason: leg.decision.reason().map(String::from) }
             }
             (None, passed) => {
                 let from = restart.map(|restart| restart.pattern.as_str());
                 let resumption =
                     if passed.is_some() { attempt.carried_whole(&leg) } else { attempt.resume(&leg, from) };
-                resumption.notices.iter().for_each(|notice| node.note(NoteKind::Notice, notice));
+                for notice in &resumption.notices {
+                    node.note(NoteKind::Notice, notice);
+                }
                 job::run(self.dispatcher, &leg, &node, resumption)
             }
         };
@@ -137,7 +146,9 @@ impl Performer for Runner<'_> {
 }
 
 fn explain(leg: &Leg<'_>, stage: Option<&Node>, job: &Node) {
-    stage.inspect(|stage| stage.explain(Explanation::Condition(leg.stage_reasoning.clone())));
+    if let Some(stage) = stage {
+        stage.explain(Explanation::Condition(leg.stage_reasoning.clone()));
+    }
     job.explain(Explanation::Condition(leg.reasoning.clone()));
     if leg.decision.outcome() != Some(Outcome::Omitted) {
         let set = leg.variables.history().map(why::assignment);

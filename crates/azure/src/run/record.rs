@@ -7,7 +7,7 @@ use pipewright_engine::{Node, NodeRef, Run, Workspace};
 use pipewright_model::{NoteKind, Outcome};
 use serde::{Deserialize, Serialize};
 
-use super::state::JobState;
+use crate::dispatch::JobState;
 use crate::dispatch::step_names;
 use crate::variables::{Content, Variable, Variables};
 

@@ -7,7 +7,7 @@ use pipewright_engine::{Cancel, Exit, Lease, Log, Node, Process, Scene, Stream, 
 use pipewright_model::{NoteKind, Outcome, Support};
 
 use super::scanner::{Piece, Scanner};
-use super::state::JobState;
+use crate::dispatch::JobState;
 use crate::dispatch::{Dispatcher, Treatment};
 use crate::macros::{self, TooLong};
 use crate::variables::{Expanded, Expansion, Variables};

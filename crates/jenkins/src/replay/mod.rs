@@ -1,8 +1,8 @@
 //! Resuming a build. The script runs again from its start, and until it reaches the failure, whatever it would learn
 //! from outside comes from the journal: step results, machines, times, random numbers and the order of branches.
 
+mod debugging;
 mod entries;
-mod halts;
 mod machines;
 mod script;
 mod steps;
@@ -19,8 +19,8 @@ use pipewright_model::NoteKind;
 
 use crate::jobs::ROOT;
 use crate::scope::Scope;
+pub use debugging::mark_failure;
 use entries::{Entry, Line};
-pub use halts::mark_failure;
 use script::Script;
 pub use steps::act;
 

@@ -82,7 +82,7 @@ pub fn act(
                 scope.before_changing_files();
             }
             begin(call)?;
-            let result = super::halts::attended(call, work);
+            let result = super::debugging::debuggable(call, work);
             let node = call.node.as_ref().unwrap_or(job);
             Done { result, node: node.reference(), is_unstable: node.outcome() == Some(Outcome::Partial) }
         }

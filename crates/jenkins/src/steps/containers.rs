@@ -1,7 +1,8 @@
 //! Steps that run their body in a container, or against a registry.
 
 use pipewright_backend::{ContainerId, Purpose};
-use pipewright_engine::{Process, Target};
+use pipewright_engine::steps::RegistryLogin;
+use pipewright_engine::{Target};
 use pipewright_groovy::{Result, Vm};
 use pipewright_model::{ContainerSpec, NoteKind};
 
@@ -95,11 +96,11 @@ pub fn with_registry(call: &mut StepCall) -> Result {
             return call.run_body_in(scope);
         }
     };
-    let ((user, password), folder) = (credentials::pair(&id, &secret)?, scope.scratch()?);
+    let (user, password) = credentials::pair(&id, &secret)?;
+    let folder = scope.scratch()?;
     let scope = scope.with_variables([("DOCKER_CONFIG", &folder)]);
-    let login =
-        shell::process(&scope, ["docker", "login", "--password-stdin", "--username", user].into_iter().chain(host));
-    let result = match shell::execute(call, Process { input: Some(password.into()), ..login }, false)?.0 {
+    let login = RegistryLogin { host, user, password }.process(shell::process(&scope, ["docker"]));
+    let result = match shell::execute(call, login, false)?.0 {
         0 => call.run_body_in(scope),
         code => Err(abort(format!("docker login returned exit code {code}"))),
     };

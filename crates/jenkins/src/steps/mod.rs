@@ -24,6 +24,7 @@ pub mod tools;
 mod yaml;
 
 use pipewright_config::{Replacement, Settings};
+use pipewright_engine::steps::StepChoice;
 use pipewright_groovy::{Host, Result, Thrown, UNKNOWN, Value, Vm};
 use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Prediction, Support};
 use pipewright_source::Span;
@@ -42,6 +43,8 @@ use crate::effects::Effect;
 use crate::results;
 use crate::scope::Scope;
 
+const SKIPPED: &str = "it was skipped on request";
+
 const MAX_STEPS: usize = 1_000_000;
 const MAX_DRY_RUN_STEPS: usize = 20_000;
 
@@ -49,7 +52,7 @@ const MAX_DRY_RUN_STEPS: usize = 20_000;
 pub fn support(name: &str, settings: &Settings) -> Option<Support> {
     match (settings.step_replacement(&[name]), table::find(name).map(|step| step.kind)) {
         (Some(Replacement::Record), _) | (None, Some(Kind::Recorded | Kind::Setting)) => Some(Support::Recorded),
-        (None, None) => (is_symbol(name) || is_skipped(settings, &[name])).then_some(Support::Native),
+        (None, None) => (is_symbol(name) || is_skipped(settings, name)).then_some(Support::Native),
         _ => Some(Support::Native),
     }
 }
@@ -75,10 +78,16 @@ pub fn how_to_supply(name: &str) -> String {
     )
 }
 
-fn is_skipped(settings: &Settings, names: &[&str]) -> bool {
-    settings.select.skips_step(names)
-        || settings.select.skips_task(names[0])
-        || matches!(settings.step_replacement(names), Some(Replacement::Skip))
+/// Whether the user leaves out the step called `names[0]`, which may have a title too.
+fn is_omitted(settings: &Settings, names: &[&str], is_prerequisite: bool) -> bool {
+    let replacement = settings.step_replacement(names);
+    let choice = StepChoice { names, task: names.first().copied(), replacement, is_prerequisite };
+    choice.omission(&settings.select).is_some()
+}
+
+/// Whether the user skips every use of a step.
+fn is_skipped(settings: &Settings, name: &str) -> bool {
+    is_omitted(settings, &[name], true)
 }
 
 /// For the dialect's own use of a step.
@@ -125,7 +134,7 @@ fn perform(vm: &mut Vm, script: &Value, name: &str, args: &[Value], body: Option
     let settings = &scope.build.settings;
     let step = match table::find(name) {
         Some(step) => step,
-        None if settings.step_replacement(&[name]).is_some() || is_skipped(settings, &[name]) && !is_symbol(name) => {
+        None if settings.step_replacement(&[name]).is_some() || is_skipped(settings, name) && !is_symbol(name) => {
             &table::UNKNOWN_STEP
         }
         None => {
@@ -164,18 +173,21 @@ pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
 }
 
 fn dispatch(call: &mut StepCall, step: &Step) -> Result {
-    let (scope, title) = (call.scope.clone(), call.title()?);
-    let (settings, names) = (&scope.build.settings, [call.name, &title]);
+    let scope = call.scope.clone();
+    let title = call.title()?;
+    let settings = &scope.build.settings;
+    let names = [call.name, &title];
     scope.interrupts.token()?;
-    let is_leaf = step.is_leaf() && call.body.is_none();
-    // Without its sources a chosen step could do nothing.
-    let is_unchosen = is_leaf
-        && !matches!(call.name, "checkout" | "git" | "unstash")
-        && !settings.select.chooses_step(&names)
-        && !step.answers(call);
-    if is_unchosen || is_skipped(settings, &names) {
-        show(call, Support::Native, Prediction::Omit("it was skipped on request".into()))?;
-        call.node.iter().for_each(|node| node.finish(Outcome::Omitted, Some("it was skipped on request")));
+    // A chosen step needs the blocks around it, its sources, and the answers by which the script gets to it.
+    let is_prerequisite = !step.is_leaf()
+        || call.body.is_some()
+        || matches!(call.name, "checkout" | "git" | "unstash")
+        || step.answers(call);
+    if is_omitted(settings, &names, is_prerequisite) {
+        show(call, Support::Native, Prediction::Omit(SKIPPED.into()))?;
+        if let Some(node) = &call.node {
+            node.finish(Outcome::Omitted, Some(SKIPPED));
+        }
         return Ok(shell::nothing(call));
     }
     match (settings.step_replacement(&names), step.kind) {

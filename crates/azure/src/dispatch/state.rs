@@ -5,7 +5,7 @@ use pipewright_azure_tasks::PostJob;
 use pipewright_engine::Scene;
 use pipewright_model::Outcome;
 
-use crate::dispatch::result_name;
+use super::result_name;
 use crate::variables::{Variable, Variables};
 
 pub struct JobState {
@@ -26,27 +26,45 @@ pub struct JobState {
     pub scene: Option<Scene>,
 }
 
+/// The outcome of a step or a job after its `continueOnError`.
+pub fn tolerated(outcome: Outcome, continue_on_error: bool) -> Outcome {
+    if outcome == Outcome::Failed && continue_on_error { Outcome::Partial } else { outcome }
+}
+
+/// A cancel overrides a failure, since the conditions of later steps must see it.
+fn severity(outcome: Outcome) -> u8 {
+    match outcome {
+        Outcome::Canceled => 3,
+        Outcome::Failed => 2,
+        Outcome::Partial => 1,
+        _ => 0,
+    }
+}
+
 impl JobState {
-    pub fn new(mut variables: Variables) -> Self {
-        variables.predefine("Agent.JobStatus", result_name(Outcome::Succeeded));
-        let (path, outputs, post_jobs, task_variables) = Default::default();
+    /// The state in a plan, where `Agent.JobStatus` has no value.
+    pub fn planned(variables: Variables) -> Self {
         Self {
             variables,
-            path,
-            outputs,
+            path: Vec::new(),
+            outputs: IndexMap::new(),
             status: Outcome::Succeeded,
             reason: None,
-            post_jobs,
-            task_variables,
+            post_jobs: Vec::new(),
+            task_variables: IndexMap::new(),
             scene: None,
         }
     }
 
+    pub fn started(mut variables: Variables) -> Self {
+        variables.predefine("Agent.JobStatus", result_name(Outcome::Succeeded));
+        Self::planned(variables)
+    }
+
     pub fn worsen(&mut self, outcome: Outcome, reason: impl FnOnce() -> String) {
-        let rank =
-            |outcome| [Outcome::Partial, Outcome::Failed, Outcome::Canceled].iter().position(|it| *it == outcome);
-        if rank(outcome) > rank(self.status) {
-            (self.status, self.reason) = (outcome, Some(reason()));
+        if severity(outcome) > severity(self.status) {
+            self.status = outcome;
+            self.reason = Some(reason());
             self.variables.predefine("Agent.JobStatus", result_name(outcome));
         }
     }

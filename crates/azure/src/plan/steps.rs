@@ -1,0 +1,117 @@
+//! A pass's steps, as a plan lists them.
+
+use indexmap::IndexMap;
+use pipewright_azure_language::{Action, HookKind};
+use pipewright_azure_tasks::TaskCall;
+use pipewright_model::{Os, PlanStep, Support};
+use pipewright_source::Diagnostic;
+
+use super::{Written, survey};
+use crate::dispatch::{DecidedStep, Decision, JobState, Leg, Pass, StepContext, StepPerformer, Treatment, walk_steps};
+use crate::variables::{Expanded, Source, Variable};
+use crate::{Prepared, lints, predefined};
+
+struct StepPlanner<'a> {
+    prepared: &'a Prepared<'a>,
+    is_failure_hook: bool,
+    may_lack_variables: bool,
+    written: &'a mut Written,
+    lacks: &'a mut Vec<Diagnostic>,
+    steps: Vec<PlanStep>,
+}
+
+/// Adds what this site lacks for the steps to `lacks`, and their size to `written`.
+pub fn plan_pass(
+    prepared: &Prepared<'_>,
+    leg: &Leg<'_>,
+    pass: &Pass<'_>,
+    written: &mut Written,
+    lacks: &mut Vec<Diagnostic>,
+) -> Vec<PlanStep> {
+    let os = pass.placing.as_ref().unwrap_or(&leg.placing).needs.os.unwrap_or(Os::HERE);
+    let mut variables = pass.variables(leg);
+    variables.predefine_default("Agent.OS", predefined::os_name(os));
+    let mut planner = StepPlanner {
+        prepared,
+        is_failure_hook: pass.hook == Some(HookKind::Failure),
+        may_lack_variables: leg.is_placeholder,
+        written,
+        lacks,
+        steps: Vec::new(),
+    };
+    walk_steps(prepared, leg, pass, &mut JobState::planned(variables), &mut planner);
+    planner.steps
+}
+
+impl StepPerformer for StepPlanner<'_> {
+    type Begun = PlanStep;
+
+    fn takes_turn(&mut self, _position: usize, _state: &mut JobState) -> bool {
+        !self.written.is_too_large()
+    }
+
+    fn overrule(&self, _position: usize, treatment: &Treatment<'_>, _state: &JobState) -> Option<Decision> {
+        let on_failure = || self.is_failure_hook.then(|| Decision::Depend("if the deployment fails".into()));
+        treatment.omitted.clone().or_else(on_failure)
+    }
+
+    fn may_lack_variables(&self) -> bool {
+        self.may_lack_variables
+    }
+
+    fn begin(&mut self, decided: &DecidedStep<'_>, context: &StepContext<'_>) -> PlanStep {
+        let planned = self.describe(decided, context.variables);
+        self.written.input_bytes += planned.inputs.values().map(String::len).sum::<usize>();
+        if planned.verdict.may_run() {
+            survey::of_step(decided.step, &planned, context.variables, self.prepared, self.lacks);
+        }
+        planned
+    }
+
+    fn perform(&mut self, decided: &DecidedStep<'_>, planned: PlanStep, state: &mut JobState) {
+        let step = decided.step;
+        if planned.verdict.may_run() {
+            self.may_lack_variables |= !matches!(step.action, Action::Checkout);
+            for name in step.inputs.iter().flat_map(|(_, input)| lints::variables_set_by(input)) {
+                state.variables.set(Variable::unknown(name, Source::Step(step.origin.span.location())));
+            }
+        }
+        self.steps.push(planned);
+    }
+}
+
+impl StepPlanner<'_> {
+    fn describe(&self, decided: &DecidedStep<'_>, variables: &Expanded<'_>) -> PlanStep {
+        let DecidedStep { step, treatment, decision, .. } = decided;
+        // Of two inputs with one name the first wins, so they are collected backwards.
+        let mut inputs = IndexMap::new();
+        for (name, value) in step.inputs.iter().rev() {
+            inputs.insert(name.to_string(), variables.public(value.trim()));
+        }
+        inputs.reverse();
+        let call = TaskCall { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
+        let support = match (&step.action, treatment.replacement) {
+            (Action::Checkout, None) => Support::Native,
+            _ => pipewright_azure_tasks::support(&call, self.prepared.request.settings),
+        };
+        for (name, value) in &step.env {
+            inputs.insert(format!("env.{}", &**name), variables.public(value.trim()));
+        }
+        PlanStep {
+            name: treatment.name.clone(),
+            uses: with_major_version(treatment.uses),
+            support,
+            verdict: decision.verdict(),
+            span: Some(step.origin.span.clone()),
+            inputs,
+        }
+    }
+}
+
+/// Turns `Task@1.2.3` into `Task@1`.
+fn with_major_version(uses: &str) -> String {
+    match uses.split_once('@') {
+        Some((name, version)) => format!("{name}@{}", version.split('.').next().unwrap_or(version)),
+        None => uses.into(),
+    }
+}
