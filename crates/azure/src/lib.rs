@@ -16,16 +16,15 @@ mod test_run;
 mod variables;
 mod why;
 
-pub use pipewright_azure_language::recognition;
-
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pipewright_azure_language::{self as language, Input, Purpose};
+use pipewright_azure_language::{self as language, Input, Purpose, recognition};
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Pipeline, Run};
-use pipewright_model::{Occasion, Plan, Provenance, Ruling, RunResult};
-use pipewright_source::{Diagnostics, SourceFile};
+use pipewright_model::{Occasion, Plan, Provenance, Ruling, RunResult, Scenario, TestRun};
+use pipewright_source::{Diagnostics, SourceFile, has_yaml_extension};
 
 use dispatch::Choice;
 
@@ -40,6 +39,22 @@ struct Prepared<'a> {
 }
 
 impl Dialect for Azure {
+    fn usual_names(&self) -> &'static [&'static str] {
+        &recognition::USUAL_NAMES
+    }
+
+    fn claims_line(&self, _path: &str, line: &str) -> bool {
+        recognition::is_root_key(line)
+    }
+
+    fn claims_name(&self, path: &str) -> bool {
+        has_yaml_extension(path)
+    }
+
+    fn is_pipeline_file(&self, _root: &Path, path: &str, text: &dyn Fn() -> Option<String>) -> bool {
+        has_yaml_extension(path) && recognition::is_pipeline_file(path, text)
+    }
+
     fn mask_text(&self) -> &'static str {
         "***"
     }
@@ -93,7 +108,7 @@ impl Pipeline for Prepared<'_> {
         plan::plan(self, changed)
     }
 
-    fn test_run(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::TestRun {
+    fn test_run(&self, scenario: Arc<dyn Scenario>) -> TestRun {
         test_run::test_run(self, &*scenario)
     }
 

@@ -40,5 +40,7 @@ pub fn snapshot_path(layer: &Path) -> PathBuf {
 /// Whether the folder above `path` exists and is reached without a link. Code outside the sandbox checks this before it
 /// touches a job's file, since a link that the job has made could lead anywhere.
 pub fn has_real_parent(path: &Path) -> bool {
-    path.parent().is_some_and(|parent| parent.canonicalize().is_ok_and(|real| real == parent))
+    // A path that ends in `..` has no file name, and leads out of its parent.
+    path.file_name().is_some()
+        && path.parent().is_some_and(|parent| parent.canonicalize().is_ok_and(|real| real == parent))
 }

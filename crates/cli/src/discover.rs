@@ -2,44 +2,40 @@
 
 use std::path::Path;
 
-use pipewright_azure::{Azure, recognition as azure};
+use pipewright_azure::Azure;
 use pipewright_config::read_text;
 use pipewright_engine::Dialect;
 use pipewright_git::WorkTree;
-use pipewright_jenkins::{Jenkins, recognition as jenkins};
+use pipewright_jenkins::Jenkins;
 
+/// Where two claim the same line or name, the first wins.
+const DIALECTS: [&dyn Dialect; 2] = [&Azure, &Jenkins];
+
+/// The first line that any dialect claims decides, since one language can stand in a string or a comment of another.
+/// The name counts only where the content is too broken to tell.
 pub fn dialect_of(path: &str, text: &str) -> &'static dyn Dialect {
-    if is_azure(path, text) { &Azure } else { &Jenkins }
+    let mut lines = text.lines().filter(|line| !is_filler(line));
+    let by_content = lines.find_map(|line| DIALECTS.into_iter().find(|dialect| dialect.claims_line(path, line)));
+    let by_name = || DIALECTS.into_iter().find(|dialect| dialect.claims_name(path));
+    by_content.or_else(by_name).unwrap_or(DIALECTS[0])
 }
 
-fn is_yaml_name(path: &str) -> bool {
-    let ending = Path::new(path).extension();
-    ending.is_some_and(|ending| ending.eq_ignore_ascii_case("yml") || ending.eq_ignore_ascii_case("yaml"))
-}
-
-/// By the content. The name counts only where the content is too broken to tell.
-fn is_azure(path: &str, text: &str) -> bool {
-    let says_something =
-        |line: &&str| !matches!(line.trim_start().as_bytes(), [] | [b'#', ..] | [b'-', b'-', b'-', ..]);
-    // YAML can also stand inside a Groovy string or comment, but then some Groovy has to come first.
-    for line in text.lines().filter(says_something) {
-        if azure::is_root_key(line) {
-            return true;
-        } else if jenkins::is_groovy(line) && !(is_yaml_name(path) && line.contains(':')) {
-            return false;
-        }
-    }
-    is_yaml_name(path)
+fn is_filler(line: &str) -> bool {
+    let line = line.trim_start();
+    line.is_empty() || line.starts_with('#') || line.starts_with("---")
 }
 
 /// The files in the root that have one of the usual names.
 pub fn usual_pipelines(tree: &WorkTree) -> Vec<String> {
-    let names = std::fs::read_dir(tree.root()).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
-    let mut names: Vec<String> = names.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names
-        .retain(|name| azure::USUAL_NAMES.iter().chain([&jenkins::USUAL_NAME]).any(|it| it.eq_ignore_ascii_case(name)));
+    let files = std::fs::read_dir(tree.root()).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
+    let names = files.filter_map(|entry| entry.file_name().into_string().ok());
+    let mut names: Vec<String> = names.filter(|name| is_usual_name(name)).collect();
     names.sort();
     names
+}
+
+fn is_usual_name(name: &str) -> bool {
+    DIALECTS.iter().flat_map(|dialect| dialect.usual_names()).any(|usual| usual.eq_ignore_ascii_case(name))
 }
 
 /// The pipelines, templates and library sources below `folder`.
@@ -49,8 +45,8 @@ pub fn pipeline_files(tree: &WorkTree, folder: &str) -> Vec<String> {
     files
 }
 
-pub fn is_pipeline_file(root: &Path, path: &str, text: impl FnOnce() -> Option<String>) -> bool {
-    if is_yaml_name(path) { azure::is_pipeline_file(path, text) } else { jenkins::is_pipeline_file(root, path) }
+pub fn is_pipeline_file(root: &Path, path: &str, text: impl Fn() -> Option<String>) -> bool {
+    DIALECTS.iter().any(|dialect| dialect.is_pipeline_file(root, path, &text))
 }
 
 #[cfg(test)]
@@ -68,7 +64,8 @@ mod tests {
             ("ci.yml", "stpes:\n- bash: if x {\n", true),
             ("ci", "echo 'hi'", false),
         ] {
-            assert_eq!(is_azure(name, text), expected, "{text}");
+            let is_azure = dialect_of(name, text).usual_names() == Azure.usual_names();
+            assert_eq!(is_azure, expected, "{text}");
         }
     }
 }

@@ -1,15 +1,28 @@
 //! What a pipeline language offers to the command line, the editor and the server.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use pipewright_config::Request;
-use pipewright_model::{Occasion, Plan, Provenance, Ruling, RunResult};
+use pipewright_model::{Occasion, Plan, Provenance, Ruling, RunResult, Scenario, TestRun};
 use pipewright_source::{Diagnostics, SourceFile};
 
 use crate::Run;
 
 /// Only [`Pipeline::run`] may start a process or read anything but through the request's loader.
 pub trait Dialect: Sync {
+    /// The file names under which the original looks for a pipeline in a repository's root.
+    fn usual_names(&self) -> &'static [&'static str];
+
+    /// Whether a line, which is no comment, shows that its file is in this language.
+    fn claims_line(&self, path: &str, line: &str) -> bool;
+
+    /// Whether a file with this name is taken to be in this language when none of its lines tells.
+    fn claims_name(&self, path: &str) -> bool;
+
+    /// Whether the file at `path` below `root` is a pipeline, a template or a library's source. `text` reads it.
+    fn is_pipeline_file(&self, root: &Path, path: &str, text: &dyn Fn() -> Option<String>) -> bool;
+
     /// What stands in a secret's place in logs.
     fn mask_text(&self) -> &'static str;
 
@@ -39,7 +52,7 @@ pub trait Pipeline {
     fn plan(&self, changed: Option<&[String]>) -> Plan;
 
     /// Goes through the pipeline with made-up results, for a test.
-    fn test_run(&self, scenario: std::sync::Arc<dyn pipewright_model::Scenario>) -> pipewright_model::TestRun;
+    fn test_run(&self, scenario: Arc<dyn Scenario>) -> TestRun;
 
     /// The pipeline with every template expanded, for a language that has templates.
     fn expanded(&self) -> Option<String>;

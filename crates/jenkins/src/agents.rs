@@ -29,7 +29,9 @@ impl Agent {
     }
 
     fn release(self) {
-        self.lease.into_iter().for_each(|lease| lease.release(self.failed.load(Relaxed)));
+        if let Some(lease) = self.lease {
+            lease.release(self.failed.load(Relaxed));
+        }
     }
 }
 
@@ -166,23 +168,28 @@ impl Scope {
         let scope =
             Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) }
                 .in_workspace(format!("{}/workspace", agent.root()));
-        if self.is_dry_run() {
-            let mut outline = self.build.outline.lock();
+        if let Some(mut outline) = self.build.mode.outline() {
             if outline.job(self.job.index).steps.is_empty() {
                 outline.job(self.job.index).placement = Placement::Agentless;
             }
             outline.place(self.job.index, &scope);
         }
-        agent.lease.iter().for_each(|lease| self.entering(lease));
-        let result = scope.enter(vm, work).inspect_err(|thrown| self.unwinding(thrown));
+        if let Some(lease) = &agent.lease {
+            self.entering(lease);
+        }
+        let result = scope.enter(vm, work);
+        if let Err(thrown) = &result {
+            self.unwinding(thrown);
+        }
         self.leaving();
         let failed = results::outcome_of(&result).worse(self.build.status().outcome());
         let failed = matches!(failed, Outcome::Failed | Outcome::Canceled);
         agent.failed.fetch_or(failed, Relaxed);
-        Arc::into_inner(agent)
-            .filter(|agent| agent.lease.is_some())
-            .into_iter()
-            .for_each(|agent| self.build.idle_agents.give_back(vm, agent));
+        if let Some(agent) = Arc::into_inner(agent)
+            && agent.lease.is_some()
+        {
+            self.build.idle_agents.give_back(vm, agent);
+        }
         result
     }
 

@@ -1,39 +1,28 @@
-//! One build, real or rehearsed: what all its branches share.
+//! One build, in any mode: what all its branches share.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pipewright_config::Settings;
-use pipewright_engine::{Cancel, Masker, Run, masker_for};
-use pipewright_groovy::{Class, Limits, Value, Vm};
-use pipewright_model::{NoteKind, Outcome, Revision, Scenario, now_millis};
+use pipewright_engine::{Cancel, Masker};
+use pipewright_groovy::{Class, Thrown, Value, Vm};
+use pipewright_model::{NoteKind, Outcome, Revision, now_millis};
 use pipewright_source::{Loader, Span};
 
 use crate::agents::IdleAgents;
 use crate::compile::Compiled;
 use crate::libraries::Library;
-use crate::outline::Outline;
+use crate::mode::Mode;
+use crate::replay::Replay;
 use crate::results::{self, Status};
 use crate::scope::Scope;
 use crate::selection::Choice;
 use crate::{Jenkinsfile, unknown_steps};
 
-/// Every run is planned first, so a dry run gives up on a long computation early.
-const DRY_RUN_TURNS: u64 = 100_000;
-
-/// How long a dry run may take. A real pipeline's takes a few milliseconds.
-pub const DRY_RUN_TIME: Duration = Duration::from_secs(5);
-
 pub struct Build {
-    /// None in a dry run.
-    pub run: Option<Run>,
-    /// Set if the dry run is a pipeline test's.
-    pub scenario: OnceLock<Arc<dyn Scenario>>,
-    /// A dry run has no run, and so no masker but this.
-    dry_run_masker: OnceLock<Masker>,
+    pub mode: Mode,
     pub settings: Settings,
     pub revision: Revision,
     pub loader: Arc<dyn Loader>,
@@ -43,8 +32,7 @@ pub struct Build {
     /// The calls in the Jenkinsfile that nothing answers. Only a dry run needs them.
     pub unknown_steps: Vec<(String, Span)>,
     pub idle_agents: IdleAgents,
-    pub replay: crate::replay::Replay,
-    pub outline: Mutex<Outline>,
+    pub replay: Replay,
     pub state: Mutex<State>,
 }
 
@@ -65,55 +53,48 @@ pub struct State {
     pub keys: HashMap<String, usize>,
     pub milestone: i64,
     pub ran_declarative: bool,
-    pub steps: usize,
+    steps: usize,
     /// What ended the script.
     pub error: Option<String>,
     serial: u64,
 }
 
 impl Build {
-    pub fn new(jenkinsfile: &Jenkinsfile, loader: Arc<dyn Loader>, run: Option<Run>) -> Arc<Self> {
+    pub fn new(jenkinsfile: &Jenkinsfile, loader: Arc<dyn Loader>, mode: Mode) -> Arc<Self> {
         let request = jenkinsfile.request;
         let params =
             request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
-        // It settles which build this is.
-        let replay = crate::replay::Replay::of(run.as_ref());
+        // This comes first, since it may adopt an earlier build and with it that build's start.
+        let replay = Replay::of(mode.run());
+        let (started, unknown_steps) = match mode.run() {
+            Some(run) => (run.build().started, Vec::new()),
+            None => (now_millis(), unknown_steps::find(&jenkinsfile.compiled, &jenkinsfile.libraries, request)),
+        };
         Arc::new(Self {
-            started: run.as_ref().map_or_else(now_millis, |run| run.build().started),
+            mode,
+            started,
             replay,
-            unknown_steps: if run.is_some() {
-                vec![]
-            } else {
-                unknown_steps::find(&jenkinsfile.compiled, &jenkinsfile.libraries, request)
-            },
-            run,
-            scenario: OnceLock::new(),
-            dry_run_masker: OnceLock::new(),
+            unknown_steps,
             settings: request.settings.clone(),
             revision: request.revision.clone(),
             loader,
             choice: jenkinsfile.choice.clone(),
             libraries: Mutex::new(jenkinsfile.libraries.clone()),
             idle_agents: IdleAgents::default(),
-            outline: Mutex::default(),
             state: Mutex::new(State { params, symbols: jenkinsfile.compiled.symbols.clone(), ..State::default() }),
         })
     }
 
-    /// `time_limit` is for a dry run.
-    pub fn execute(self: &Arc<Self>, compiled: &Compiled, time_limit: Option<Duration>) -> Outcome {
-        let cancel = self.run.as_ref().map_or_else(Cancel::default, |run| run.cancel().clone());
+    pub fn execute(self: &Arc<Self>, compiled: &Compiled) -> Outcome {
+        let cancel = self.mode.run().map_or_else(Cancel::default, |run| run.cancel().clone());
         let scope = Arc::new(Scope::root(self, &compiled.module.file, cancel));
-        let limits = match self.run {
-            Some(_) => Limits::default(),
-            None => Limits { dry_run: true, turns: DRY_RUN_TURNS, time: time_limit, ..Limits::default() },
-        };
+        let limits = self.mode.interpreter_limits();
         let result = Vm::start(scope.clone(), limits, |vm| {
             let class = vm.load(compiled.module.clone(), "WorkflowScript")?;
             let script = vm.instantiate(&class, Arc::default())?;
             vm.run_script(&script).map(drop)
         });
-        let result = scope.end_strand(result);
+        let result = scope.end_branch(result);
         self.idle_agents.release_at_the_end(result.is_err() || self.status() >= Status::Failure);
         if let Err(thrown) = &result {
             self.worsen(Status::after(thrown));
@@ -125,7 +106,7 @@ impl Build {
         if self.state.lock().incomplete {
             outcome = outcome.worse(Outcome::Unavailable);
         }
-        if self.run.as_ref().is_some_and(|run| run.cancel().is_canceled()) {
+        if self.mode.run().is_some_and(|run| run.cancel().is_canceled()) {
             outcome = Outcome::Canceled;
         }
         scope.job.finish(outcome, result.err().as_ref());
@@ -133,10 +114,7 @@ impl Build {
     }
 
     pub fn masker(&self) -> &Masker {
-        match &self.run {
-            Some(run) => run.masker(),
-            None => self.dry_run_masker.get_or_init(|| masker_for(&self.settings, "***")),
-        }
+        self.mode.masker(&self.settings)
     }
 
     pub fn status(&self) -> Status {
@@ -149,7 +127,15 @@ impl Build {
     }
 
     pub fn number(&self) -> i64 {
-        self.run.as_ref().map_or(1, |run| run.build().number)
+        self.mode.run().map_or(1, |run| run.build().number)
+    }
+
+    /// Ends the script once it is past the limit of steps.
+    pub fn count_step(&self) -> Result<(), Thrown> {
+        let limit = self.mode.max_steps();
+        let mut state = self.state.lock();
+        state.steps += 1;
+        if state.steps > limit { Err(Thrown::halt(format!("the limit is {limit} steps"))) } else { Ok(()) }
     }
 
     /// A number that no other caller gets.
@@ -160,6 +146,8 @@ impl Build {
     }
 
     pub fn note(&self, kind: NoteKind, text: &str) {
-        self.run.iter().for_each(|run| run.note(kind, text));
+        if let Some(run) = self.mode.run() {
+            run.note(kind, text);
+        }
     }
 }

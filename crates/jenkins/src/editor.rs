@@ -10,6 +10,7 @@ use pipewright_model::{Scenario, StepMock, Support};
 use pipewright_source::{Diagnostics, SourceFile, Span};
 
 use crate::libraries::{self, Library};
+use crate::mode::{DryRun, Mode};
 use crate::recognition::library_roots;
 use crate::written::{Named, Written};
 use crate::{Jenkins, compile, environment, steps};
@@ -187,8 +188,9 @@ impl Scenario for Uneventful {
 /// The variable as the nearest step that has it would see it, in a run where all goes well.
 fn value_near(cursor: Cursor<'_>, name: &str) -> Option<String> {
     let jenkinsfile = crate::read(Request { file: cursor.pipelines.first()?, ..cursor.request }, true).0?;
-    let (build, _) = jenkinsfile.try_out(Arc::new(Uneventful), HOVER_TIME);
-    let (outline, key) = (build.outline.lock(), format!("env.{name}"));
+    let dry_run = jenkinsfile.dry_run(Mode::Test(DryRun::within(HOVER_TIME), Arc::new(Uneventful)));
+    let outline = dry_run.build.mode.take_outline();
+    let key = format!("env.{name}");
     let seen = outline.jobs.iter().flat_map(|(_, job)| &job.steps).filter_map(|step| {
         let here = step.span.as_ref().filter(|span| span.file().name() == cursor.source.name()).map(Span::range);
         let distance = here.map(|it| it.start.saturating_sub(cursor.offset).max(cursor.offset.saturating_sub(it.end)));

@@ -4,6 +4,7 @@ use pipewright_engine::{Cancel, Exit, WorkerError};
 use pipewright_groovy::{Result, Value, Vm};
 use pipewright_model::now_millis;
 
+use crate::mode::Mode;
 use crate::results::abort;
 use crate::scope::Scope;
 
@@ -19,14 +20,26 @@ pub enum Effect<'a> {
 
 impl Scope {
     pub fn observe(&self, effect: Effect) -> Result {
-        match (effect, self.is_dry_run()) {
-            (Effect::Time, false) => Ok(self.journalled("time", now_millis).into()),
-            (Effect::Time, true) => Ok(self.build.started.into()),
-            (Effect::Random, false) => Ok(self.next_random().into()),
-            // The same plan each time.
-            (Effect::Random, true) => Ok(fastrand::Rng::with_seed(self.build.serial()).i64(..).into()),
-            (Effect::Step { perform, .. }, false) => perform(),
-            (Effect::Step { stand_in, .. }, true) => Ok(stand_in),
+        match self.build.mode {
+            Mode::Run(_) => self.observe_for_real(effect),
+            Mode::Plan(_) | Mode::Test(..) => Ok(self.stand_in_for(effect)),
+        }
+    }
+
+    fn observe_for_real(&self, effect: Effect) -> Result {
+        match effect {
+            Effect::Time => Ok(self.journalled("time", now_millis).into()),
+            Effect::Random => Ok(self.next_random().into()),
+            Effect::Step { perform, .. } => perform(),
+        }
+    }
+
+    fn stand_in_for(&self, effect: Effect) -> Value {
+        match effect {
+            Effect::Time => self.build.started.into(),
+            // A fixed seed gives the same plan each time.
+            Effect::Random => fastrand::Rng::with_seed(self.build.serial()).i64(..).into(),
+            Effect::Step { stand_in, .. } => stand_in,
         }
     }
 

@@ -47,8 +47,10 @@ struct State {
 
 impl Job {
     pub fn root(build: &Build, file: &Arc<SourceFile>) -> Arc<Self> {
-        let node = build.run.as_ref().map(|run| run.begin(NodeInfo::new(NodeKind::Job, ROOT, ROOT)));
-        build.outline.lock().add_root(Span::new(file, 0..0));
+        let node = build.mode.run().map(|run| run.begin(NodeInfo::new(NodeKind::Job, ROOT, ROOT)));
+        if let Some(mut outline) = build.mode.outline() {
+            outline.add_root(Span::new(file, 0..0));
+        }
         build.state.lock().keys.insert(ROOT.into(), 1);
         Arc::new(Self { key: ROOT.into(), name: ROOT.into(), node, index: 0, parent: None, ..Self::default() })
     }
@@ -62,7 +64,8 @@ impl Job {
         for job in self.lineage() {
             let mut state = job.state.lock();
             if status > state.mark {
-                (state.mark, state.why_marked) = (status, Some(why.into()));
+                state.mark = status;
+                state.why_marked = Some(why.into());
             }
         }
     }
@@ -76,7 +79,9 @@ impl Job {
     }
 
     pub fn line(&self, text: &str) {
-        self.node.iter().for_each(|node| node.line(text));
+        if let Some(node) = &self.node {
+            node.line(text);
+        }
     }
 
     /// Has the next job inside come after these.
@@ -103,12 +108,14 @@ impl Job {
 
     /// Ends it with no work done.
     pub fn pass_over(&self, build: &Build, outcome: Outcome, reason: &str) {
-        match &self.node {
-            Some(node) => node.finish(outcome, Some(reason)),
-            None if outcome == Outcome::Omitted => {
-                build.outline.lock().job(self.index).verdict = Prediction::Omit(reason.into())
-            }
-            None => build.outline.lock().job(self.index).verdict = Prediction::Skip(reason.into()),
+        if let Some(node) = &self.node {
+            node.finish(outcome, Some(reason));
+        }
+        if let Some(mut outline) = build.mode.outline() {
+            outline.job(self.index).verdict = match outcome {
+                Outcome::Omitted => Prediction::Omit(reason.into()),
+                _ => Prediction::Skip(reason.into()),
+            };
         }
     }
 }
@@ -128,7 +135,7 @@ impl Scope {
         }
         let info = NodeInfo { location: at.as_ref().map(Span::location), ..NodeInfo::new(NodeKind::Job, &key, name) };
         let node = parent.node.as_ref().map(|parent| parent.begin(info.after(after.clone())));
-        let index = if self.is_dry_run() { self.build.outline.lock().add_job(self, &key, name, after, at) } else { 0 };
+        let index = self.build.mode.outline().map_or(0, |mut outline| outline.add_job(self, &key, name, after, at));
         let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.select, &key, name);
         let job =
             Job { key, name: name.into(), node, index, parent: Some(parent.clone()), is_picked, ..Job::default() };
@@ -137,7 +144,8 @@ impl Scope {
 
     /// Does the work of a job that has begun, unless the user left it out, and ends it.
     pub fn run_job(self, vm: &mut Vm, work: impl FnOnce(&mut Vm) -> Result) -> Result {
-        let (job, build) = (self.job.clone(), self.build.clone());
+        let job = self.job.clone();
+        let build = self.build.clone();
         if build.choice.leaves_out(&job) {
             job.pass_over(&build, Outcome::Omitted, NOT_CHOSEN);
             return Ok(Value::Null);

@@ -20,8 +20,9 @@ mod labels;
 mod lent_loader;
 mod libraries;
 mod lints;
+mod mode;
 mod outline;
-pub mod recognition;
+mod recognition;
 mod replay;
 mod results;
 mod scope;
@@ -32,23 +33,42 @@ mod unknown_steps;
 mod why;
 mod written;
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Editor, Pipeline, Run};
 use pipewright_model::{Outcome, Plan, RunResult, Scenario, TestRun};
-use pipewright_source::{Diagnostic, Diagnostics};
+use pipewright_source::{Diagnostic, Diagnostics, has_yaml_extension};
 
-use crate::build::{Build, DRY_RUN_TIME};
+use crate::build::Build;
 use crate::compile::Compiled;
 use crate::libraries::Library;
+use crate::mode::{DRY_RUN_TIME, DryRun, Mode};
 use crate::outline::Outline;
 use crate::selection::Choice;
 
 pub struct Jenkins;
 
 impl Dialect for Jenkins {
+    fn usual_names(&self) -> &'static [&'static str] {
+        &[recognition::USUAL_NAME]
+    }
+
+    fn claims_line(&self, path: &str, line: &str) -> bool {
+        // A script inside YAML can end a line as Groovy does.
+        let may_be_yaml = has_yaml_extension(path) && line.contains(':');
+        recognition::is_groovy(line) && !may_be_yaml
+    }
+
+    fn claims_name(&self, path: &str) -> bool {
+        !has_yaml_extension(path)
+    }
+
+    fn is_pipeline_file(&self, root: &Path, path: &str, _text: &dyn Fn() -> Option<String>) -> bool {
+        !has_yaml_extension(path) && recognition::is_pipeline_file(root, path)
+    }
+
     fn mask_text(&self) -> &'static str {
         "****"
     }
@@ -103,23 +123,28 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
 }
 
 impl Jenkinsfile<'_> {
-    fn try_out(&self, scenario: Arc<dyn Scenario>, time_limit: Duration) -> (Arc<Build>, Outcome) {
+    fn dry_run(&self, mode: Mode) -> FinishedDryRun {
         lent_loader::lend(self.request.loader, |loader| {
-            let build = Build::new(self, loader, None);
-            build.scenario.get_or_init(|| scenario);
-            (build.clone(), build.execute(&self.compiled, Some(time_limit)))
+            let build = Build::new(self, loader, mode);
+            let outcome = build.execute(&self.compiled);
+            FinishedDryRun { build, outcome }
         })
     }
 
     fn outline(&self) -> Outline {
         lent_loader::lend(self.request.loader, |loader| {
-            let build = Build::new(self, loader, None);
-            build.execute(&self.compiled, Some(DRY_RUN_TIME));
-            let mut outline = std::mem::take(&mut *build.outline.lock());
+            let build = Build::new(self, loader, Mode::Plan(DryRun::within(DRY_RUN_TIME)));
+            build.execute(&self.compiled);
+            let mut outline = build.mode.take_outline();
             outline.add_unreached(unknown_steps::find(&self.compiled, &build.libraries.lock(), self.request));
             outline
         })
     }
+}
+
+struct FinishedDryRun {
+    build: Arc<Build>,
+    outcome: Outcome,
 }
 
 impl Pipeline for Jenkinsfile<'_> {
@@ -128,7 +153,7 @@ impl Pipeline for Jenkinsfile<'_> {
     }
 
     fn test_run(&self, scenario: Arc<dyn Scenario>) -> TestRun {
-        let (build, outcome) = self.try_out(scenario, DRY_RUN_TIME);
+        let FinishedDryRun { build, outcome } = self.dry_run(Mode::Test(DryRun::within(DRY_RUN_TIME), scenario));
         test_run::report(&build, outcome, &written::Written::of(&self.compiled.module.file))
     }
 
@@ -137,6 +162,6 @@ impl Pipeline for Jenkinsfile<'_> {
     }
 
     fn run(&self, run: &Run) -> RunResult {
-        Build::new(self, run.loader(), Some(run.clone())).execute(&self.compiled, None).into()
+        Build::new(self, run.loader(), Mode::Run(run.clone())).execute(&self.compiled).into()
     }
 }

@@ -12,6 +12,7 @@ use crate::build::Build;
 use crate::effects::Effect;
 use crate::interrupts::Interrupts;
 use crate::jobs::Job;
+use crate::mode::Mode;
 use crate::results::{self, Status};
 use crate::{globals, libraries, steps};
 
@@ -19,7 +20,7 @@ use crate::{globals, libraries, steps};
 pub struct Scope {
     pub build: Arc<Build>,
     pub job: Arc<Job>,
-    pub strand: Arc<crate::replay::Strand>,
+    pub branch_journal: Arc<crate::replay::BranchJournal>,
     pub interrupts: Interrupts,
     pub agent: Option<Arc<Agent>>,
     pub folder: String,
@@ -44,7 +45,7 @@ impl Scope {
         Self {
             build: build.clone(),
             job: Job::root(build, file),
-            strand: build.replay.root_strand(),
+            branch_journal: build.replay.root_journal(),
             interrupts: Interrupts::root(cancel),
             agent: None,
             folder: String::new(),
@@ -63,10 +64,6 @@ impl Scope {
         vm.host().ok_or_else(|| Thrown::halt("this script does not belong to a build"))
     }
 
-    pub fn is_dry_run(&self) -> bool {
-        self.build.run.is_none()
-    }
-
     /// Does `work` with this as the branch's scope.
     pub fn enter<T>(self, vm: &mut Vm, work: impl FnOnce(&mut Vm) -> T) -> T {
         vm.with_host(Arc::new(self), work)
@@ -79,17 +76,14 @@ impl Scope {
 
     /// Has a plan say that there may be more to the run than it shows.
     pub fn doubt(&self, why: &str, at: Option<&Span>) {
-        if self.is_dry_run() {
-            self.build.outline.lock().doubt(why, at);
+        if let Some(mut outline) = self.build.mode.outline() {
+            outline.doubt(why, at);
         }
     }
 
-    pub fn is_test(&self) -> bool {
-        self.build.scenario.get().is_some()
-    }
-
     pub fn stopped_by(&self, thrown: &Thrown) {
-        if self.is_test() && !thrown.is_halt() {
+        // In a test, a failure is a result like any other.
+        if matches!(self.build.mode, Mode::Test(..)) && !thrown.is_halt() {
             return;
         }
         self.doubt(
@@ -159,17 +153,19 @@ impl Host for Scope {
     }
 
     fn unknown_property(&self, vm: &mut Vm, name: &str, otherwise: Thrown) -> Result {
-        match globals::LACKING.contains(&name) {
-            true => vm.gap(&format!("the global variable `{name}`")),
-            false if self.names_default_to_null => Ok(Value::Null),
-            false if self.is_dry_run() => {
-                self.doubt(
-                    &format!("`{name}` is not defined; a run needs it from --var, --param or a library"),
-                    vm.span().as_ref(),
-                );
+        if globals::LACKING.contains(&name) {
+            return vm.gap(&format!("the global variable `{name}`"));
+        }
+        if self.names_default_to_null {
+            return Ok(Value::Null);
+        }
+        match self.build.mode {
+            Mode::Run(_) => Err(otherwise),
+            Mode::Plan(_) | Mode::Test(..) => {
+                let why = format!("`{name}` is not defined; a run needs it from --var, --param or a library");
+                self.doubt(&why, vm.span().as_ref());
                 Ok(UNKNOWN.into())
             }
-            false => Err(otherwise),
         }
     }
 

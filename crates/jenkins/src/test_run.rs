@@ -13,10 +13,10 @@ use crate::written::Written;
 const UNREACHED: &str = "the script does not get to it";
 
 /// What the step gives back in a test. Where the test is silent and no output is the natural answer, it is `unknown`.
-pub fn pretend(call: &mut StepCall, scenario: &dyn Scenario, unknown: Value) -> Result {
+pub fn apply_mock(call: &mut StepCall, scenario: &dyn Scenario, unknown: Value) -> Result {
     let (title, job) = (call.title()?, call.scope.job.clone());
-    let job_name = call.scope.build.outline.lock().job(job.index).name.clone();
-    let mock = scenario.mock(&[&job.key, &job_name], &[&title, call.name]);
+    let job_name = &job.name;
+    let mock = scenario.mock(&[&job.key, job_name], &[&title, call.name]);
     let (result, stdout) = mock.map_or((None, ""), |it| (it.result, it.stdout.as_str()));
     if result == Some(Outcome::Partial) || call.name == "unstable" {
         steps::mark_unstable(call, &title, true);
@@ -31,9 +31,9 @@ pub fn pretend(call: &mut StepCall, scenario: &dyn Scenario, unknown: Value) -> 
     })
 }
 
-/// Reads a finished trial of the file `written`. What it names but did not get to counts as skipped.
+/// Reads a finished test run of the file `written`. What it names but did not get to counts as skipped.
 pub fn report(build: &Build, outcome: Outcome, written: &Written) -> TestRun {
-    let outline = std::mem::take(&mut *build.outline.lock());
+    let outline = build.mode.take_outline();
     let mut jobs: Vec<PlanJob> = outline.jobs.into_iter().map(|(_, job)| job).collect();
     add_unreached(&mut jobs, written);
     let rehearsed = |names: [&String; 2], verdict: &Prediction, span: &Option<Span>| {

@@ -25,7 +25,8 @@ impl Scope {
         arguments: &Value,
         decide: impl FnOnce(&mut Vm) -> Result<Option<bool>>,
     ) -> Result<Option<bool>> {
-        if self.is_dry_run() {
+        // Only a run has a journal in which to keep the reasoning.
+        if self.build.mode.run().is_none() {
             return decide(vm);
         }
         let written = if arguments.is_sequence() { arguments.elements() } else { Vec::new() };

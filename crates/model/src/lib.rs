@@ -3,6 +3,7 @@
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
 mod event;
+mod git_address;
 mod machine;
 mod outcome;
 pub mod paths;
@@ -16,6 +17,7 @@ mod verdict;
 mod why;
 
 pub use event::{Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, RunId, RunInfo, now_millis};
+pub use git_address::GitAddress;
 pub use machine::{
     Backend, ContainerEngine, ContainerSpec, Demand, MachineError, Needs, Os, ParseBackendError, Placement, PodSpec,
 };

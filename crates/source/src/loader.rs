@@ -74,6 +74,11 @@ pub fn normalize_path(path: &str) -> Option<String> {
     Some(parts.join("/"))
 }
 
+pub fn has_yaml_extension(path: &str) -> bool {
+    let extension = std::path::Path::new(path).extension();
+    extension.is_some_and(|extension| extension.eq_ignore_ascii_case("yml") || extension.eq_ignore_ascii_case("yaml"))
+}
+
 /// Files held in memory, under the names that [`Loader`] gives them.
 #[derive(Default)]
 pub struct MemoryLoader {

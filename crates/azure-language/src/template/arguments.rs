@@ -20,7 +20,10 @@ impl Expander<'_> {
     pub(super) fn arguments(&mut self, file: &ParsedFile, reference: &Node) -> Arguments {
         let Some(given) = reference.get("parameters").filter(|given| !given.is_blank()) else { return Vec::new() };
         let Some(entries) = given.entries() else {
-            if !given.is_unknown() && !given.is_empty() {
+            if given.is_empty() {
+                return Vec::new();
+            }
+            if !given.is_unknown() {
                 let error = Diagnostic::error(format!("`parameters` must be a mapping here, not {}", given.describe()));
                 self.report(error.at(&given.span).help("write `name: value`, with no `-`"));
             }

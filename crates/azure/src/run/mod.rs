@@ -1,6 +1,7 @@
 //! Carrying the dispatcher's decisions out on the engine.
 
 mod agentless;
+mod alignment;
 mod approvals;
 mod attempt;
 mod checkout;

@@ -32,10 +32,10 @@ pub struct JobRecord {
 }
 
 /// What tells a step from others once the pipeline has been edited.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub name: String,
-    /// Of what it does.
+    /// A digest of its task, inputs and environment, before macros are expanded.
     pub digest: u64,
 }
 
@@ -158,8 +158,12 @@ impl StepRecord {
             state.outputs.extend(output.map(|name| (name.clone(), variable.clone())));
             state.variables.set(variable);
         }
-        self.path.iter().flatten().rev().for_each(|folder| state.prepend_path(folder));
+        for folder in self.path.iter().flatten().rev() {
+            state.prepend_path(folder);
+        }
         state.post_jobs.extend(self.post_job.clone().map(|post_job| (position, post_job)));
-        self.task_variables.iter().for_each(|it| state.task_variables.entry(position).or_default().set(it.clone()));
+        for variable in &self.task_variables {
+            state.task_variables.entry(position).or_default().set(variable.clone());
+        }
     }
 }

@@ -7,6 +7,7 @@ use pipewright_config::Selection;
 use pipewright_engine::{Earlier, Run, Workspace};
 use pipewright_model::{NoteKind, Outcome};
 
+use super::alignment;
 use super::record::{Identity, JobRecord, Record, StepRecord, topic};
 use crate::dispatch::{Leg, step_names};
 
@@ -29,7 +30,7 @@ impl ResumeAction {
 #[derive(Default)]
 pub struct Attempt {
     ended: Option<JobRecord>,
-    /// Up to the first that went wrong.
+    /// The records of its steps, up to and with the first that went wrong.
     steps: Vec<StepRecord>,
     workspace: Option<Workspace>,
     disturbed: bool,
@@ -42,7 +43,7 @@ pub struct Resumption {
     pub workspace: Option<Workspace>,
     /// Whether the job passed, so that nothing of it runs.
     pub is_whole: bool,
-    /// For the user.
+    /// What the user is told about how the job is resumed.
     pub notices: Vec<String>,
 }
 
@@ -75,21 +76,11 @@ impl Attempt {
         self.ended.as_ref().filter(|ended| !went_wrong(ended.outcome))
     }
 
-    /// For each step, the position of its record. One that is unchanged is found wherever it has moved down to.
+    /// For each step, the position of its record.
     fn align(&self, steps: &[&Step]) -> Vec<Option<usize>> {
-        let identities: Vec<_> = steps.iter().map(|step| Identity::of(step)).collect();
-        let (present, mut next) = (identities.iter().collect::<HashSet<_>>(), 0);
-        let find = |identity: &Identity| {
-            let rest = || self.steps[next..].iter().map(|record| &record.identity);
-            // Only a step that is no longer there as it was can have been edited, or be passed over.
-            let reach = rest().take_while(|known| !present.contains(known)).count();
-            let edited = |known: &Identity| known.name == identity.name || known.digest == identity.digest;
-            let unchanged = rest().nth(reach).filter(|known| *known == identity).map(|_| reach);
-            let found = unchanged.or_else(|| rest().take(reach).position(edited))?;
-            next += found + 1;
-            Some(next - 1)
-        };
-        identities.iter().map(find).collect()
+        let recorded: Vec<_> = self.steps.iter().map(|record| record.identity.clone()).collect();
+        let current: Vec<_> = steps.iter().map(|step| Identity::of(step)).collect();
+        alignment::align(&recorded, &current)
     }
 
     /// For a job that passed, none of whose steps runs.

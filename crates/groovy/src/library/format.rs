@@ -100,7 +100,8 @@ impl<'a> Specifier<'a> {
 
 fn group_thousands(number: &mut String) {
     let start = usize::from(number.starts_with('-'));
-    let end = number.find('.').unwrap_or(number.len());
+    // In a dry run the text may stand for an unknown value, and then has no digits to group.
+    let end = start + number[start..].bytes().take_while(u8::is_ascii_digit).count();
     for at in (start + 1..end).rev() {
         if (end - at).is_multiple_of(3) {
             number.insert(at, ',');

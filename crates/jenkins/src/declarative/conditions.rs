@@ -126,7 +126,7 @@ impl Executor<'_> {
             "changelog" => compile_pattern(&format!("(?sm){main}"), false)?
                 .is_match(&scope.build.revision.message)
                 .map_err(abort)?,
-            "changeset" if let Some(paths) = scope.build.scenario.get().and_then(|it| it.changed()) => {
+            "changeset" if let Some(paths) = scope.build.mode.scenario().and_then(|it| it.changed()) => {
                 let comparator = given("comparator").unwrap_or_else(|| "GLOB".into());
                 let verdicts = paths.iter().map(|path| fits(&comparator, &main, Some(path.clone())));
                 verdicts.collect::<Result<Vec<_>>>()?.contains(&true)

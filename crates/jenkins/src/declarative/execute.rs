@@ -169,8 +169,8 @@ impl<'a> Executor<'a> {
             let has_no_result =
                 result.as_ref().is_err_and(results::is_unavailable) && !matches!(*condition, "always" | "cleanup");
             if has_no_result || !post_applies(condition, status, || globals::previous_status(&scope.build)) {
-                let verdict = if scope.is_test() { Prediction::Skip } else { Prediction::Depend };
-                steps::list_steps_not_run(&scope, &block.calls, &verdict(format!("it is in `post {{ {condition} }}`")));
+                let verdict = scope.build.mode.prediction_for_unused_post(format!("it is in `post {{ {condition} }}`"));
+                steps::list_steps_not_run(&scope, &block.calls, &verdict);
                 continue;
             }
             let outcome =
@@ -201,7 +201,9 @@ impl<'a> Executor<'a> {
                 Some(false) => self.pass_over(vm, stage, Outcome::Skipped, "its `when` does not hold"),
                 None => {
                     let verdict = Prediction::Depend("only a run can tell whether its `when` holds".into());
-                    scope.build.outline.lock().job(scope.job.index).verdict = verdict.clone();
+                    if let Some(mut outline) = scope.build.mode.outline() {
+                        outline.job(scope.job.index).verdict = verdict.clone();
+                    }
                     Scope { verdict, ..(*Scope::of(vm)?).clone() }.enter(vm, work)
                 }
             }
@@ -244,8 +246,8 @@ impl<'a> Executor<'a> {
         let axes = axes.unwrap_or_default();
         let scope = Scope::of(vm)?.with_variables(axes.iter().cloned().chain([("STAGE_NAME".into(), name.clone())]));
         let scope = scope.begin_job(&name, Some(stage.span.clone()), !matches!(parent.body, Body::Stages(_)));
-        if scope.is_dry_run() {
-            scope.build.outline.lock().job(scope.job.index).matrix.extend(axes.iter().cloned());
+        if let Some(mut outline) = scope.build.mode.outline() {
+            outline.job(scope.job.index).matrix.extend(axes.iter().cloned());
         }
         Ok(scope)
     }
@@ -254,8 +256,7 @@ impl<'a> Executor<'a> {
         let (scope, top) = (Scope::of(vm)?, &self.pipeline.top.settings);
         match &stage.body {
             Body::Steps(steps) => match self.eval(vm, steps.code) {
-                // A plan shows what would run if all before it succeed.
-                Err(thrown) if scope.is_dry_run() && !scope.is_test() && !thrown.is_halt() => {
+                Err(thrown) if scope.build.mode.assumes_stages_pass() && !thrown.is_halt() => {
                     scope.stopped_by(&thrown);
                     Ok(Value::Null)
                 }

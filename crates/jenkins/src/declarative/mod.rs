@@ -46,7 +46,8 @@ pub fn rewrite(
 
 pub fn run(call: &mut StepCall) -> Result {
     let [model, closures] = <[Value; 2]>::try_from(call.list("model")?).unwrap_or_default();
-    if std::mem::replace(&mut call.scope.build.state.lock().ran_declarative, true) && !call.scope.is_dry_run() {
+    let is_second = std::mem::replace(&mut call.scope.build.state.lock().ran_declarative, true);
+    if is_second && !call.scope.build.mode.takes_both_branches() {
         return Err(abort("only one `pipeline { }` can run in a build"));
     }
     let pipeline = model.downcast::<model::Pipeline>().ok_or_else(|| abort("this is not a pipeline"))?;

@@ -88,7 +88,7 @@ impl DebuggableStep for JenkinsStep<'_, '_> {
 pub fn mark_failure(call: &mut StepCall) {
     let scope = call.scope.clone();
     if let (Ok(lease), Some(node)) = (scope.lease(), call.node.clone())
-        && !scope.strand.is_in_trouble()
+        && !scope.branch_journal.has_open_failure()
     {
         lease.mark_failure(&node, scene(call));
     }

@@ -1,4 +1,4 @@
-//! What the journal holds of a build.
+//! What the journal holds of a build. This is a stored format, so the names that serde writes must not change.
 
 use pipewright_engine::{NodeRef, Workspace};
 use pipewright_groovy::{Result, Thrown, Value};
@@ -21,19 +21,19 @@ const RECORD_CLASSES: [&str; 2] =
 #[serde(rename_all = "snake_case")]
 pub enum Line {
     Entry {
-        strand: String,
+        #[serde(rename = "strand")]
+        branch: String,
         entry: Entry,
     },
-    /// How many of the strand's entries came before the failure that it has not got over, if there is one.
-    Trouble {
-        strand: String,
+    /// How many of the branch's entries came before the failure that it has not recovered from, if there is one.
+    #[serde(rename = "trouble")]
+    Failure {
+        #[serde(rename = "strand")]
+        branch: String,
         after: Option<usize>,
     },
     /// Whether a resumed run finds the workspace as it was at this line, and not as the build left it.
-    Preserved {
-        root: String,
-        is: bool,
-    },
+    Preserved { root: String, is: bool },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,7 +43,7 @@ pub enum Entry {
     Machine(Workspace),
     /// The end of the innermost `node`.
     Left,
-    /// The strands of its branches.
+    /// A `parallel`, with the names of its branches.
     Fork(Vec<String>),
     /// A time, a seed or a serial number, by its kind.
     Number(String, i64),
@@ -54,14 +54,14 @@ pub struct StepEntry {
     pub job: String,
     pub name: String,
     pub title: String,
-    /// Of its arguments.
+    /// A digest of the step's name, its job and its arguments.
     pub digest: u64,
     /// The workspace that it ran in.
     pub root: Option<String>,
     pub node: NodeRef,
     pub is_unstable: bool,
     /// Nothing if it could not be kept.
-    pub result: Option<Ending>,
+    pub result: Option<StoredResult>,
 }
 
 impl Entry {
@@ -93,8 +93,8 @@ impl Entry {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Returned(Kept),
+pub enum StoredResult {
+    Returned(StoredValue),
     Aborted(String),
     /// Its machine was lost.
     Fault(String),
@@ -110,22 +110,22 @@ pub enum Ending {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kept {
+pub enum StoredValue {
     Null,
     Bool(bool),
     Int(i32),
     Long(i64),
     Double(f64),
     Text(String),
-    List(Vec<Kept>),
-    Map(Vec<(Kept, Kept)>),
-    Record(String, Box<Kept>),
+    List(Vec<StoredValue>),
+    Map(Vec<(StoredValue, StoredValue)>),
+    Record(String, Box<StoredValue>),
 }
 
-impl Ending {
+impl StoredResult {
     pub fn of(result: &Result) -> Option<Self> {
         Some(match result {
-            Ok(value) => Self::Returned(Kept::of(value, 0, &mut { MAX_RESULT_BYTES })?),
+            Ok(value) => Self::Returned(StoredValue::of(value, 0, &mut { MAX_RESULT_BYTES })?),
             Err(thrown) if thrown.is_halt() => return None,
             Err(thrown) if faults::is_fault(thrown) => Self::Fault(results::summary(thrown)),
             Err(thrown) if results::is_abort(thrown) => Self::Aborted(results::summary(thrown)),
@@ -149,7 +149,7 @@ impl Ending {
     }
 }
 
-impl Kept {
+impl StoredValue {
     fn of(value: &Value, depth: usize, room: &mut usize) -> Option<Self> {
         *room = room.checked_sub(8 + value.as_str().map_or(0, str::len)).filter(|_| depth < MAX_RESULT_DEPTH)?;
         let mut inner = |value: &Value| Self::of(value, depth + 1, room);

@@ -35,32 +35,32 @@ impl Scope {
         self.take(vm, "`node`", |entry| if let Entry::Machine(it) = entry { Some(it.clone()) } else { None })
     }
 
-    /// A machine on which another strand has failed is preserved before this one uses it.
+    /// A machine on which another branch has failed is preserved before this one uses it.
     pub fn entering(&self, lease: &Lease) {
         let workspace = lease.workspace();
-        let before = self.build.replay.state.lock().left_by.insert(workspace.root.clone(), self.strand.clone());
-        if let Some(failed) = before.filter(|it| it.name != self.strand.name && it.is_in_trouble()) {
+        let before = self.build.replay.state.lock().left_by.insert(workspace.root.clone(), self.branch_journal.clone());
+        if let Some(failed) = before.filter(|it| it.name != self.branch_journal.name && it.has_open_failure()) {
             self.preserve(lease, failed);
         }
-        self.note_down(Entry::Machine(workspace));
+        self.append_entry(Entry::Machine(workspace));
     }
 
     pub fn leaving(&self) {
-        self.note_down(Entry::Left);
+        self.append_entry(Entry::Left);
     }
 
     /// A step that follows a failure may clean up, so the files are preserved before it.
     pub(super) fn before_changing_files(&self) {
         self.forget_stale_copy();
         if let Ok(lease) = self.lease()
-            && (self.strand.is_in_trouble() || self.build.status() >= Status::Failure)
+            && (self.branch_journal.has_open_failure() || self.build.status() >= Status::Failure)
         {
-            self.preserve(lease, self.strand.clone());
+            self.preserve(lease, self.branch_journal.clone());
         }
     }
 
-    fn preserve(&self, lease: &Lease, failed: std::sync::Arc<super::Strand>) {
-        let (root, Some(run)) = (lease.workspace().root, &self.build.run) else { return };
+    fn preserve(&self, lease: &Lease, failed: std::sync::Arc<super::BranchJournal>) {
+        let (root, Some(run)) = (lease.workspace().root, self.build.mode.run()) else { return };
         if self.build.replay.state.lock().preserved_for.contains_key(&root) {
             return;
         }
@@ -76,7 +76,7 @@ impl Scope {
         let Ok(lease) = self.lease() else { return };
         let root = lease.workspace().root;
         let failed = self.build.replay.state.lock().preserved_for.get(&root).cloned();
-        if failed.is_some_and(|it| !it.is_in_trouble())
+        if failed.is_some_and(|it| !it.has_open_failure())
             && self.build.status() < Status::Failure
             && lease.discard_preserved().is_ok()
         {

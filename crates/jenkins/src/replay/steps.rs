@@ -4,7 +4,8 @@ use pipewright_engine::{Node, NodeRef};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome};
 
-use super::entries::{Ending, Entry, StepEntry};
+use super::entries::{Entry, StepEntry, StoredResult};
+use super::failures::Suspect;
 use super::script::restarts_at;
 use crate::results::{self, Status};
 use crate::steps::StepCall;
@@ -50,8 +51,10 @@ pub fn act(
     begin: &dyn Fn(&mut StepCall) -> Result<()>,
     work: &dyn Fn(&mut StepCall) -> Result,
 ) -> Result {
-    let (scope, title, name) = (call.scope.clone(), call.title()?, call.name.to_string());
-    let (Some(run), Some(job)) = (&scope.build.run, &scope.job.node) else {
+    let scope = call.scope.clone();
+    let title = call.title()?;
+    let name = call.name.to_string();
+    let (Some(run), Some(job)) = (scope.build.mode.run(), &scope.job.node) else {
         return begin(call).and_then(|()| work(call));
     };
     let plain = |text: &String| without_scratch_numbers(&run.masker().mask(text));
@@ -64,7 +67,7 @@ pub fn act(
     let fits =
         |entry: &Entry| if let Entry::Step(it) = entry { (it.digest == digest).then(|| it.clone()) } else { None };
     let known = match name.as_str() {
-        "echo" => scope.check_course().map(|()| scope.take_optional(fits))?,
+        "echo" => scope.check_not_diverged().map(|()| scope.take_optional(fits))?,
         _ => scope.take(call.vm, &format!("`{title}`"), fits)?,
     };
     scope.explain_variables();
@@ -87,17 +90,19 @@ pub fn act(
             Done { result, node: node.reference(), is_unstable: node.outcome() == Some(Outcome::Partial) }
         }
     };
-    let root = scope.lease().ok().filter(|_| name != "echo").map(|lease| lease.workspace().root);
+    let mut root = None;
     if name != "echo" {
+        root = scope.lease().ok().map(|lease| lease.workspace().root);
         let is_bad_code =
             call.flag("returnStatus", false) && result.as_ref().is_ok_and(|code| code.as_int() != Some(0));
-        let mut state = scope.strand.state.lock();
-        state.troubles.suspect =
-            (is_bad_code || result.is_err()).then(|| (state.written, result.as_ref().err().cloned()));
+        let mut state = scope.branch_journal.state.lock();
+        let is_suspect = is_bad_code || result.is_err();
+        let suspect = Suspect { after: state.written, thrown: result.as_ref().err().cloned() };
+        state.failures.suspect = is_suspect.then_some(suspect);
     }
-    let (job, ending) = (scope.job.key.clone(), Ending::of(&result));
-    scope
-        .note_down(Entry::Step(StepEntry { job, name, title, digest, root, node, is_unstable, result: ending }.into()));
+    let job = scope.job.key.clone();
+    let entry = StepEntry { job, name, title, digest, root, node, is_unstable, result: StoredResult::of(&result) };
+    scope.append_entry(Entry::Step(entry.into()));
     result
 }
 
@@ -117,7 +122,7 @@ fn pass_milestone_again(
     Ok(Done { result, node: call.node.as_ref().unwrap_or(job).reference(), is_unstable: false })
 }
 
-fn carry(call: &mut StepCall, job: &Node, known: &StepEntry, ending: Ending) -> Done {
+fn carry(call: &mut StepCall, job: &Node, known: &StepEntry, ending: StoredResult) -> Done {
     let location = call.vm.span().map(|span| span.location());
     let info = NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &known.title, &known.title) };
     let node = job.begin(job.run().carried(info, known.node));

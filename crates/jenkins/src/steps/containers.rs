@@ -1,8 +1,8 @@
 //! Steps that run their body in a container, or against a registry.
 
 use pipewright_backend::{ContainerId, Purpose};
+use pipewright_engine::Target;
 use pipewright_engine::steps::RegistryLogin;
-use pipewright_engine::{Target};
 use pipewright_groovy::{Result, Vm};
 use pipewright_model::{ContainerSpec, NoteKind};
 
@@ -85,7 +85,7 @@ pub fn with_registry(call: &mut StepCall) -> Result {
         .filter(|host| !matches!(*host, "" | "index.docker.io"));
     let scope = Scope { registry: host.map(String::from), ..(*call.scope).clone() };
     let secret = match credentials::secret(&scope, &id) {
-        Ok(secret) if !scope.is_dry_run() => secret,
+        Ok(secret) if scope.build.mode.run().is_some() => secret,
         _ => {
             if !id.is_empty() {
                 scope.build.note(

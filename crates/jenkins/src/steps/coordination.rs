@@ -35,7 +35,7 @@ pub fn lock(call: &mut StepCall) -> Result {
 pub fn milestone(call: &mut StepCall) -> Result {
     let given = call.number("ordinal").ok();
     let build = &call.scope.build;
-    let Some(run) = &build.run else { return Ok(Value::Null) };
+    let Some(run) = build.mode.run() else { return Ok(Value::Null) };
     let ordinal = given.map_or_else(|| build.state.lock().milestone.saturating_add(1), |it| it as i64);
     build.state.lock().milestone = ordinal;
     if run.pass_milestone(ordinal).map_err(abort)? {
@@ -50,7 +50,7 @@ pub fn milestone(call: &mut StepCall) -> Result {
 
 fn ask(call: &mut StepCall, question: &str) -> Result<String> {
     let scope = call.scope.clone();
-    match scope.build.run.as_ref().filter(|run| run.can_ask()) {
+    match scope.build.mode.run().filter(|run| run.can_ask()) {
         Some(run) => scope
             .wait(call.vm, |cancel| run.ask(question, cancel).map(|it| it.trim().to_string()).ok_or("nobody answered")),
         None => Err(unavailable(

@@ -62,7 +62,7 @@ impl SourceJob {
 pub fn copy(call: &mut StepCall) -> Result {
     let (name, build, is_optional) =
         (call.required("projectName")?, call.scope.build.clone(), call.flag("optional", false));
-    let Some(run) = &build.run else { return Ok(Value::Null) };
+    let Some(run) = build.mode.run() else { return Ok(Value::Null) };
     let artifacts = match SourceJob::named(&name, &build, run)? {
         Some(job) => job.artifacts(&call.value("selector"), run)?,
         None if is_optional => {

@@ -17,7 +17,7 @@ pub fn is_binding(name: &str) -> bool {
 
 /// A plan shows no secret, so a dry run gets none.
 pub fn secret(scope: &Scope, id: &str) -> Result<String> {
-    let Some(run) = &scope.build.run else { return Ok(format!("{UNKNOWN}:{UNKNOWN}")) };
+    let Some(run) = scope.build.mode.run() else { return Ok(format!("{UNKNOWN}:{UNKNOWN}")) };
     let value = scope.build.settings.secrets.get(id).and_then(|secret| secret.value());
     let value = value
         .ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;
@@ -101,7 +101,8 @@ pub fn with_credentials(call: &mut StepCall) -> Result {
 }
 
 pub fn ssh_agent(call: &mut StepCall) -> Result {
-    if call.scope.is_dry_run() {
+    // A dry run has no machine on which to start the agent.
+    if call.scope.build.mode.run().is_none() {
         return call.run_body();
     }
     let mut keys = vec![];

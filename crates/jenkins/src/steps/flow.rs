@@ -62,7 +62,7 @@ pub fn with_env(call: &mut StepCall) -> Result {
 
 pub fn timeout(call: &mut StepCall) -> Result {
     let mut limit = Some(call.duration("MINUTES")?)
-        .filter(|_| call.scope.build.run.as_ref().is_some_and(|run| run.debugger().is_none()));
+        .filter(|_| call.scope.build.mode.run().is_some_and(|run| run.debugger().is_none()));
     if call.flag("activity", false) {
         call.scope.build.note(NoteKind::Notice, "`timeout(activity: true)` sets no limit here");
         limit = None;
@@ -79,7 +79,11 @@ pub fn retry(call: &mut StepCall) -> Result {
         |thrown: &Thrown| if conditions.is_empty() { !thrown.is_halt() } else { on_faults && faults::is_fault(thrown) };
     for _ in 1..call.number("count")? as u32 {
         match call.run_body() {
-            Err(thrown) if qualifies(&thrown) && !call.scope.interrupts.has_struck() && !call.scope.is_dry_run() => {
+            Err(thrown)
+                if qualifies(&thrown)
+                    && !call.scope.interrupts.has_struck()
+                    && call.scope.build.mode.repeats_blocks() =>
+            {
                 call.line(&format!("{}\nRetrying", results::summary(&thrown)));
             }
             result => return result,
@@ -95,15 +99,14 @@ fn pause(call: &mut StepCall, duration: Duration) -> Result {
 pub fn sleep(call: &mut StepCall) -> Result {
     /// A loop that has slept this often is taken to wait for something that a dry run will never see.
     const POLLS: usize = 20;
-    let (duration, here) = (call.duration("SECONDS")?, call.vm.span());
-    if call.scope.is_dry_run() {
-        let mut outline = call.scope.build.outline.lock();
-        let is_polling =
-            outline.job(call.scope.job.index).steps.iter().rev().filter(|step| step.span == here).nth(POLLS).is_some();
-        drop(outline);
-        if is_polling {
-            call.vm.guess();
-        }
+    let duration = call.duration("SECONDS")?;
+    let here = call.vm.span();
+    let sleeps_here = call.scope.build.mode.outline().map_or(0, |mut outline| {
+        let steps = outline.job(call.scope.job.index).steps.iter().rev();
+        steps.filter(|step| step.span == here).take(POLLS + 1).count()
+    });
+    if sleeps_here > POLLS {
+        call.vm.guess();
     }
     super::act(call, &|call| pause(call, duration), Value::Null)
 }
@@ -113,7 +116,7 @@ pub fn wait_until(call: &mut StepCall) -> Result {
     let mut period = Duration::from_millis(call.number("initialRecurrencePeriod").unwrap_or(250.0) as u64);
     loop {
         let verdict = call.run_body()?;
-        if call.scope.is_dry_run() || call.vm.truth(&verdict)? {
+        if !call.scope.build.mode.repeats_blocks() || call.vm.truth(&verdict)? {
             return Ok(Value::Null);
         }
         pause(call, period)?;
@@ -148,7 +151,7 @@ pub fn catch_error(call: &mut StepCall) -> Result {
 
 pub fn error(call: &mut StepCall) -> Result {
     let thrown = abort(call.text_or_empty("message")?);
-    let verdict = if call.scope.build.outline.lock().doubt.is_some() {
+    let verdict = if call.scope.build.mode.outline().is_some_and(|outline| outline.doubt.is_some()) {
         Prediction::Depend("it lies past a guess".into())
     } else {
         call.scope.verdict.clone()

@@ -12,7 +12,7 @@ use crate::results::abort;
 pub fn junit(call: &mut StepCall) -> Result {
     let (folder, pattern) = (call.scope.folder.clone(), call.required("testResults")?);
     let files = paths(call, &folder, &pattern)?;
-    let Some(run) = call.scope.build.run.clone() else { return Ok(Value::Null) };
+    let Some(run) = call.scope.build.mode.run().cloned() else { return Ok(Value::Null) };
     let mut total = TestReport { title: run.fit(&pattern), ..TestReport::default() };
     for file in &files {
         let path = format!("{folder}/{file}");

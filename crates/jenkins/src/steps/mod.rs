@@ -23,6 +23,7 @@ mod table;
 pub mod tools;
 mod yaml;
 
+use indexmap::IndexMap;
 use pipewright_config::{Replacement, Settings};
 use pipewright_engine::steps::StepChoice;
 use pipewright_groovy::{Host, Result, Thrown, UNKNOWN, Value, Vm};
@@ -40,13 +41,11 @@ pub use table::{DOCKER_PUSH, is_symbol, names, symbol_names, takes_symbols};
 use table::{Kind, Step};
 
 use crate::effects::Effect;
+use crate::mode::Mode;
 use crate::results;
 use crate::scope::Scope;
 
 const SKIPPED: &str = "it was skipped on request";
-
-const MAX_STEPS: usize = 1_000_000;
-const MAX_DRY_RUN_STEPS: usize = 20_000;
 
 /// How a step would be run here, if at all.
 pub fn support(name: &str, settings: &Settings) -> Option<Support> {
@@ -115,17 +114,23 @@ pub fn try_invoke(vm: &mut Vm, script: &Value, name: &str, args: &[Value]) -> Re
 
 /// Enters in a plan the steps of a block that the dry run leaves out.
 pub fn list_steps_not_run(scope: &Scope, calls: &[(String, Span)], verdict: &Prediction) {
-    for (name, span) in calls.iter().filter(|_| scope.is_dry_run()) {
+    let Some(mut outline) = scope.build.mode.outline() else { return };
+    for (name, span) in calls {
         let is_listed = table::find(name).is_none_or(Step::is_leaf) && !is_symbol(name);
         let is_missing = scope.build.unknown_steps.iter().any(|(unknown, _)| unknown == name);
-        if let Some(support) =
-            support(name, &scope.build.settings).filter(|_| is_listed).or(is_missing.then_some(Support::Missing))
-        {
-            let (verdict, span) = (verdict.clone(), Some(span.clone()));
-            let step =
-                PlanStep { name: name.clone(), uses: name.clone(), support, verdict, span, inputs: Default::default() };
-            scope.build.outline.lock().job(scope.job.index).steps.push(step);
-        }
+        let support = match support(name, &scope.build.settings) {
+            Some(support) if is_listed => support,
+            _ if is_missing => Support::Missing,
+            _ => continue,
+        };
+        outline.job(scope.job.index).steps.push(PlanStep {
+            name: name.clone(),
+            uses: name.clone(),
+            support,
+            verdict: verdict.clone(),
+            span: Some(span.clone()),
+            inputs: IndexMap::new(),
+        });
     }
 }
 
@@ -157,7 +162,7 @@ pub fn symbol(name: &str, args: &[Value]) -> Value {
 
 pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     let scope = Scope::of(vm)?;
-    if !scope.is_dry_run() {
+    if let Mode::Run(_) = scope.build.mode {
         let hint = pipewright_source::closest(name, names())
             .map_or_else(|| how_to_supply(name), |near| format!("did you mean `{near}`?"));
         scope.gap(&format!("there is no step `{name}`"), vm.span());
@@ -225,40 +230,35 @@ fn dispatch(call: &mut StepCall, step: &Step) -> Result {
 
 /// Enters the step in the plan, or starts its node.
 fn show(call: &mut StepCall, support: Support, verdict: Prediction) -> Result<()> {
-    let (scope, name, span) = (call.scope.clone(), call.title()?, call.vm.span());
-    let (limit, mut state) = (if scope.is_dry_run() { MAX_DRY_RUN_STEPS } else { MAX_STEPS }, scope.build.state.lock());
-    state.steps += 1;
-    if state.steps > limit {
-        return Err(Thrown::halt(format!("the limit is {limit} steps")));
+    let scope = call.scope.clone();
+    let name = call.title()?;
+    let span = call.vm.span();
+    scope.build.count_step()?;
+    if let Some(job) = &scope.job.node {
+        let location = span.map(|span| span.location());
+        call.node = Some(job.begin(NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &name, &name) }));
+        return Ok(());
     }
-    drop(state);
-    match &scope.job.node {
-        Some(job) => {
-            call.node = Some(job.begin(NodeInfo {
-                location: span.map(|it| it.location()),
-                ..NodeInfo::new(NodeKind::Step, &name, &name)
-            }))
-        }
-        None => {
-            // A message is no command, whatever words it holds.
-            let is_message = matches!(call.name, "echo" | "error" | "unstable") && !scope.is_test();
-            let mut inputs = if is_message { Default::default() } else { call.inputs()? };
-            if scope.is_test() {
-                inputs.extend(scope.changes().into_iter().filter_map(|(name, it)| Some((format!("env.{name}"), it?))));
-            }
-            let mut outline = scope.build.outline.lock();
-            outline.place(scope.job.index, &scope);
-            outline.job(scope.job.index).steps.push(PlanStep {
-                name,
-                uses: call.name.into(),
-                support,
-                verdict,
-                span,
-                inputs,
-            });
-        }
+    let step = PlanStep { name, uses: call.name.into(), support, verdict, span, inputs: listed_inputs(call)? };
+    if let Some(mut outline) = scope.build.mode.outline() {
+        outline.place(scope.job.index, &scope);
+        outline.job(scope.job.index).steps.push(step);
     }
     Ok(())
+}
+
+/// The inputs that a dry run writes down for a step.
+fn listed_inputs(call: &mut StepCall) -> Result<IndexMap<String, String>> {
+    // A test may look at anything, the environment too.
+    if let Mode::Test(..) = call.scope.build.mode {
+        let mut inputs = call.inputs()?;
+        let environment = call.scope.changes().into_iter();
+        inputs.extend(environment.filter_map(|(name, value)| Some((format!("env.{name}"), value?))));
+        return Ok(inputs);
+    }
+    // The guards search a plan's inputs for commands, and a message is none, whatever words it holds.
+    let is_message = matches!(call.name, "echo" | "error" | "unstable");
+    if is_message { Ok(IndexMap::new()) } else { call.inputs() }
 }
 
 /// Writes the step down with its arguments, and does nothing.
@@ -266,7 +266,9 @@ fn record(call: &mut StepCall) -> Result<()> {
     show(call, Support::Recorded, call.scope.verdict.clone())?;
     let arguments: Vec<String> = call.inputs()?.into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
     if let Some(node) = call.node.take() {
-        arguments.iter().for_each(|argument| node.line(argument));
+        for argument in &arguments {
+            node.line(argument);
+        }
         let brief = arguments
             .iter()
             .map(|argument| call::brief(&node.run().masker().mask(argument)))
@@ -279,8 +281,8 @@ fn record(call: &mut StepCall) -> Result<()> {
 
 /// What a pipeline test says that the step gives, if this is one.
 fn mocked_result(call: &mut StepCall, otherwise: Value) -> Result {
-    match call.scope.build.scenario.get().cloned() {
-        Some(scenario) => crate::test_run::pretend(call, &*scenario, otherwise),
+    match call.scope.build.mode.scenario().cloned() {
+        Some(scenario) => crate::test_run::apply_mock(call, &*scenario, otherwise),
         None => Ok(otherwise),
     }
 }

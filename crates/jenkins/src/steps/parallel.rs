@@ -40,16 +40,15 @@ pub fn fork(vm: &mut Vm, branches: Vec<(Scope, Branch<Value>)>, fail_fast: bool)
     if !branches.is_empty() {
         outer.job.continue_after(branches.iter().map(|(scope, _)| scope.job.key.clone()).collect());
     }
-    let strands = outer.fork_strands(vm, branches.iter().map(|(scope, _)| scope.job.key.clone()).collect())?;
+    let journals = outer.fork_journals(vm, branches.iter().map(|(scope, _)| scope.job.key.clone()).collect())?;
     let failures = Mutex::new(Vec::<Thrown>::new());
-    let threads = branches.into_iter().zip(strands).map(|((scope, work), strand)| -> Branch<Value> {
+    let threads = branches.into_iter().zip(journals).map(|((scope, work), branch_journal)| -> Branch<Value> {
         let (scope, failures, stop) =
-            (Scope { interrupts: interrupts.for_new_branch(), strand, ..scope }, &failures, &stop);
+            (Scope { interrupts: interrupts.for_new_branch(), branch_journal, ..scope }, &failures, &stop);
         Box::new(move |vm| {
-            let is_real = !scope.is_dry_run();
             let scope = Arc::new(scope);
-            scope.end_strand(vm.with_host(scope.clone(), work)).inspect_err(|thrown| {
-                if fail_fast && is_real && !results::is_unavailable(thrown) {
+            scope.end_branch(vm.with_host(scope.clone(), work)).inspect_err(|thrown| {
+                if fail_fast && scope.build.mode.stops_other_branches() && !results::is_unavailable(thrown) {
                     stop.cancel();
                 }
                 failures.lock().push(thrown.clone());

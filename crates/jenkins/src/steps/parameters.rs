@@ -25,16 +25,13 @@ pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
     }
     if !class.starts_with("choice") {
         let text = text.unwrap_or_default();
-        if let Some(run) = &Scope::of(vm)?.build.run
-            && class.starts_with("password")
-        {
-            run.add_secret(&name, &text);
+        if class.starts_with("password") {
+            match Scope::of(vm)?.build.mode.run() {
+                Some(run) => run.add_secret(&name, &text),
+                None => return Ok(pipewright_groovy::UNKNOWN.into()),
+            }
         }
-        return Ok(if class.starts_with("password") && Scope::of(vm)?.is_dry_run() {
-            pipewright_groovy::UNKNOWN.into()
-        } else {
-            text.into()
-        });
+        return Ok(text.into());
     }
     let written = member(definition, "choices");
     let choices: Vec<String> = match written.as_str() {

@@ -2,7 +2,7 @@
 
 use pipewright_engine::{Checkout, Submodules};
 use pipewright_groovy::{Result, Value};
-use pipewright_model::Revision;
+use pipewright_model::{GitAddress, Revision};
 use pipewright_source::{Repository, RepositoryKind};
 
 use super::StepCall;
@@ -31,10 +31,12 @@ pub fn remote_of(scm: &Value) -> Option<String> {
     first_text(scm, "userRemoteConfigs", "url")
 }
 
-/// An address without its scheme, user and `.git`.
+/// What is the same in every address of one repository.
 fn identity(url: &str) -> String {
-    let place = url.rsplit("://").next().and_then(|rest| rest.rsplit('@').next()).unwrap_or(url);
-    place.trim_end_matches('/').trim_end_matches(".git").replace(':', "/").to_lowercase()
+    match GitAddress::parse(url) {
+        Some(address) => format!("{}/{}", address.host, address.repository()).to_lowercase(),
+        None => url.trim_start_matches("file://").trim_end_matches('/').trim_end_matches(".git").to_lowercase(),
+    }
 }
 
 fn place(call: &mut StepCall, url: Option<String>, branch: Option<String>, options: Checkout) -> Result {

@@ -17,7 +17,7 @@ use crate::scope::Scope;
 
 impl Build {
     pub fn is_on_server(&self) -> bool {
-        self.run.as_ref().is_some_and(Run::is_on_server)
+        self.mode.run().is_some_and(Run::is_on_server)
     }
 }
 
@@ -58,7 +58,7 @@ fn parameter(vm: &mut Vm, definition: &Value) -> Result<Parameter> {
 /// Tells the server the rules for later builds of this branch. They replace those of earlier builds.
 pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
     let build = &Scope::of(vm)?.build;
-    let Some(run) = build.run.as_ref().filter(|run| run.is_on_server()) else { return Ok(()) };
+    let Some(run) = build.mode.run().filter(|run| run.is_on_server()) else { return Ok(()) };
     let mut rules = Rules::default();
     for property in properties {
         match class_of(property).as_str() {
@@ -178,7 +178,7 @@ pub fn build(call: &mut StepCall) -> Result {
         let cause = "org.jenkinsci.plugins.workflow.support.steps.build.DownstreamFailureCause";
         return Err(interruption(status, cause, &format!("{pipeline} ended as {}", status.name())));
     }
-    let row = scope.build.run.as_ref().map(|run| run.history().run(built.run)).transpose().map_err(abort)?.flatten();
+    let row = scope.build.mode.run().map(|run| run.history().run(built.run)).transpose().map_err(abort)?.flatten();
     let number = row.map_or(0, |row| row.info.number);
     let fields: [(&str, Value); 8] = [
         ("displayName", format!("#{number}").into()),

@@ -150,10 +150,9 @@ impl Worker {
             return std::thread::scope(|scope| {
                 let packer = scope.spawn(move || tree::pack(from, paths, writer));
                 let sent = self.send_tar(reader, to, cancel)?;
-                match packer.join() {
-                    Ok(Err(error)) => Err(refused(error)),
-                    Ok(Ok(())) | Err(_) => Ok(sent),
-                }
+                let packed = packer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                packed.map_err(refused)?;
+                Ok(sent)
             });
         }
         let mut upload = self.unpack(to, cancel)?;
