@@ -47,3 +47,11 @@ fn a_dry_run_takes_both_branches_where_it_cannot_choose() {
     run_on(&console, Limits { dry_run: true, ..Limits::default() }, &script).unwrap();
     assert_eq!(*console.lines.lock(), ["a".into(), "b".into(), format!("c {UNKNOWN}")]);
 }
+
+#[test]
+fn a_dry_run_can_format_an_unknown_number_with_separators() {
+    let console = Arc::<Console>::default();
+    let script = format!("println String.format('%,d and %,d', '{UNKNOWN}'.toInteger(), -1234567)");
+    run_on(&console, Limits { dry_run: true, ..Limits::default() }, &script).unwrap();
+    assert!(console.lines.lock()[0].contains(UNKNOWN));
+}
