@@ -14,8 +14,8 @@ pub struct Task {
     pub majors: &'static [u32],
     /// What it does here, for the manual.
     pub summary: &'static str,
-    /// Separated by `;` or lines. Each is `name|alias=default`, where all but the name is optional.
-    pub(crate) inputs: &'static [&'static str],
+    /// The declared inputs, in groups so that tasks and their versions can share some.
+    pub(crate) inputs: &'static [&'static [Input]],
     pub(crate) action: Action,
     /// Why a call with these inputs is only recorded, if it is.
     pub(crate) recorded: fn(&Inputs, &Settings) -> Option<String>,
@@ -45,7 +45,7 @@ impl Task {
         }
     }
 
-    pub(crate) const fn taking(self, inputs: &'static [&'static str]) -> Self {
+    pub(crate) const fn taking(self, inputs: &'static [&'static [Input]]) -> Self {
         Self { inputs, ..self }
     }
 
@@ -62,8 +62,7 @@ impl Task {
     }
 
     pub(crate) fn declared_inputs(&self) -> impl Iterator<Item = Input> + use<> {
-        let declarations = self.inputs.iter().flat_map(|list| list.split([';', '\n'])).map(str::trim);
-        declarations.filter(|declaration| !declaration.is_empty()).map(Input::parse)
+        self.inputs.iter().copied().flatten().copied()
     }
 
     /// Every name and alias. Nothing for a task whose inputs pipewright does not know, such as one it only records.
@@ -73,7 +72,7 @@ impl Task {
 
     /// Each input's names, with its default.
     pub fn inputs_with_defaults(&self) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
-        self.declared_inputs().flat_map(|input| input.names().map(move |name| (name, input.default)))
+        self.declared_inputs().flat_map(|input| input.names().map(move |name| (name, input.default_value)))
     }
 
     pub fn is_agentless(&self) -> bool {

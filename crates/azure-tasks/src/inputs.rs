@@ -8,18 +8,30 @@ use crate::error::{TaskError, TaskResult};
 /// An input as its task declares it.
 #[derive(Clone, Copy)]
 pub struct Input {
-    names: &'static str,
-    pub default: &'static str,
+    name: &'static str,
+    aliases: &'static [&'static str],
+    pub default_value: &'static str,
 }
 
 impl Input {
-    pub fn parse(declaration: &'static str) -> Self {
-        let (names, default) = declaration.split_once('=').unwrap_or((declaration, ""));
-        Self { names, default }
+    /// Declares an input that has no aliases and is empty by default.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, aliases: &[], default_value: "" }
     }
 
+    /// Sets the other names by which a pipeline, or the task's own code, may refer to the input.
+    pub const fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    /// Sets the value for a step that leaves the input out. Macros in it are expanded when the step starts.
+    pub const fn default(self, default_value: &'static str) -> Self {
+        Self { default_value, ..self }
+    }
+
+    /// The input's name, followed by its aliases.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        self.names.split('|')
+        std::iter::once(self.name).chain(self.aliases.iter().copied())
     }
 
     fn is_called(self, name: &str) -> bool {
@@ -35,18 +47,23 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn new(task: &Task, given: &IndexMap<String, String>) -> Self {
-        let with_value = |input: Input| {
-            let written = given.iter().rfind(|(name, _)| input.is_called(name));
-            (input, written.map_or(input.default, |(_, value)| value.trim()).to_string())
-        };
-        Self { given: given.clone(), declared: task.declared_inputs().map(with_value).collect() }
+        let mut declared = Vec::new();
+        for input in task.declared_inputs() {
+            // If a step sets an input under several of its names, the last one wins.
+            let value = match given.iter().rfind(|(name, _)| input.is_called(name)) {
+                Some((_, value)) => value.trim(),
+                None => input.default_value,
+            };
+            declared.push((input, value.to_string()));
+        }
+        Self { given: given.clone(), declared }
     }
 
     /// What was given has been expanded already, and must not be a second time.
     pub fn expand_defaults(&mut self, expand: impl Fn(&str) -> String) {
         for (input, value) in &mut self.declared {
-            if input.default.contains("$(") && !self.given.keys().any(|name| input.is_called(name)) {
-                *value = expand(input.default);
+            if input.default_value.contains("$(") && !self.given.keys().any(|name| input.is_called(name)) {
+                *value = expand(input.default_value);
             }
         }
     }

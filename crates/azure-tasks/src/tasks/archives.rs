@@ -6,21 +6,37 @@ use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::EntryKind;
 
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::Step;
 use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[
-    Task::new("ArchiveFiles", &[2], archive).described("Makes a zip or tar archive; 7z and wim are refused.").taking(
-        &["
-        rootFolderOrFile=$(Build.BinariesDirectory); includeRootFolder=true; archiveType=zip; sevenZipCompression
-        tarCompression=gz; archiveFile=$(Build.ArtifactStagingDirectory)/$(Build.BuildId).zip
-        replaceExistingArchive=true; verbose; quiet"],
-    ),
+    Task::new("ArchiveFiles", &[2], archive)
+        .described("Makes a zip or tar archive; 7z and wim are refused.")
+        .taking(&[ARCHIVE_FILES_INPUTS]),
     Task::new("ExtractFiles", &[1], extract)
         .described("Extracts zip and tar archives; 7z, rar and wim are refused.")
-        .taking(&["
-        archiveFilePatterns=**/*.zip; destinationFolder; cleanDestinationFolder=true; overwriteExistingFiles
-        pathToSevenZipTool"]),
+        .taking(&[EXTRACT_FILES_INPUTS]),
+];
+
+const ARCHIVE_FILES_INPUTS: &[Input] = &[
+    Input::new("rootFolderOrFile").default("$(Build.BinariesDirectory)"),
+    Input::new("includeRootFolder").default("true"),
+    Input::new("archiveType").default("zip"),
+    Input::new("sevenZipCompression"),
+    Input::new("tarCompression").default("gz"),
+    Input::new("archiveFile").default("$(Build.ArtifactStagingDirectory)/$(Build.BuildId).zip"),
+    Input::new("replaceExistingArchive").default("true"),
+    Input::new("verbose"),
+    Input::new("quiet"),
+];
+
+const EXTRACT_FILES_INPUTS: &[Input] = &[
+    Input::new("archiveFilePatterns").default("**/*.zip"),
+    Input::new("destinationFolder"),
+    Input::new("cleanDestinationFolder").default("true"),
+    Input::new("overwriteExistingFiles"),
+    Input::new("pathToSevenZipTool"),
 ];
 
 fn archive(step: &mut Step<'_>) -> TaskResult {

@@ -9,58 +9,106 @@ use pipewright_source::{Diagnostic, counted};
 
 use super::earlier_runs;
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::Step;
 use crate::{Task, paths};
 
 const EXECUTE_BITS: &str = "artifacts keep their execute bits here, but Azure drops them: a job there must chmod \
     what it downloads, or be sent a tar archive";
 
-const BUILD_ARTIFACT: &str = "
-    PathtoPublish=$(Build.ArtifactStagingDirectory); ArtifactName=drop; ArtifactType|publishLocation=Container
-    MaxArtifactSize; TargetPath; Parallel; ParallelCount; StoreAsTar";
+const BUILD_ARTIFACT_INPUTS: &[Input] = &[
+    Input::new("PathtoPublish").default("$(Build.ArtifactStagingDirectory)"),
+    Input::new("ArtifactName").default("drop"),
+    Input::new("ArtifactType").aliases(&["publishLocation"]).default("Container"),
+    Input::new("MaxArtifactSize"),
+    Input::new("TargetPath"),
+    Input::new("Parallel"),
+    Input::new("ParallelCount"),
+    Input::new("StoreAsTar"),
+];
 
-const PIPELINE_ARTIFACT: &str = "
-    path|targetPath=$(Pipeline.Workspace); artifactName|artifact; artifactType|publishLocation=pipeline
-    fileSharePath; parallel; parallelCount; properties";
+const PIPELINE_ARTIFACT_INPUTS: &[Input] = &[
+    Input::new("path").aliases(&["targetPath"]).default("$(Pipeline.Workspace)"),
+    Input::new("artifactName").aliases(&["artifact"]),
+    Input::new("artifactType").aliases(&["publishLocation"]).default("pipeline"),
+    Input::new("fileSharePath"),
+    Input::new("parallel"),
+    Input::new("parallelCount"),
+    Input::new("properties"),
+];
 
-const OF_A_BUILD: &str = "
-    source|buildType=current; project; pipeline|definition; preferTriggeringPipeline|specificBuildWithTriggering
-    runVersion|buildVersionToDownload=latest; runBranch|branchName=refs/heads/master; runId|pipelineId|buildId; tags
-    allowPartiallySucceededBuilds; allowFailedBuilds; artifact|artifactName; patterns|itemPattern=**";
+const DOWNLOAD_INPUTS: &[Input] = &[
+    Input::new("source").aliases(&["buildType"]).default("current"),
+    Input::new("project"),
+    Input::new("pipeline").aliases(&["definition"]),
+    Input::new("preferTriggeringPipeline").aliases(&["specificBuildWithTriggering"]),
+    Input::new("runVersion").aliases(&["buildVersionToDownload"]).default("latest"),
+    Input::new("runBranch").aliases(&["branchName"]).default("refs/heads/master"),
+    Input::new("runId").aliases(&["pipelineId", "buildId"]),
+    Input::new("tags"),
+    Input::new("allowPartiallySucceededBuilds"),
+    Input::new("allowFailedBuilds"),
+    Input::new("artifact").aliases(&["artifactName"]),
+    Input::new("patterns").aliases(&["itemPattern"]).default("**"),
+];
 
 pub const TASKS: &[Task] = &[
     Task::new("PublishBuildArtifacts", &[1], publish_build_artifact)
         .described("Adds a file or a folder's contents to an artifact. A file share's copy becomes one too.")
-        .taking(&[BUILD_ARTIFACT]),
+        .taking(&[BUILD_ARTIFACT_INPUTS]),
     Task::new("1ES.PublishBuildArtifacts", &[1], publish_build_artifact)
         .described("As PublishBuildArtifacts, without Microsoft's scans.")
-        .taking(&[BUILD_ARTIFACT, "sbomEnabled; isProduction"]),
+        .taking(&[BUILD_ARTIFACT_INPUTS, &[Input::new("sbomEnabled"), Input::new("isProduction")]]),
     Task::new("PublishPipelineArtifact", &[1], publish_pipeline_artifact)
         .described("The `publish` step. Obeys `.artifactignore`.")
-        .taking(&[PIPELINE_ARTIFACT]),
+        .taking(&[PIPELINE_ARTIFACT_INPUTS]),
     Task::new("PublishPipelineArtifact", &[0], publish_pipeline_artifact)
         .described("As version 1.")
-        .taking(&["artifactName=drop; path|targetPath; properties"]),
+        .taking(&[PUBLISH_PIPELINE_ARTIFACT_V0_INPUTS]),
     Task::new("1ES.PublishPipelineArtifact", &[1], publish_pipeline_artifact)
         .described("As PublishPipelineArtifact, without Microsoft's scans.")
-        .taking(&[PIPELINE_ARTIFACT, "sbomEnabled; isProduction"]),
+        .taking(&[PIPELINE_ARTIFACT_INPUTS, &[Input::new("sbomEnabled"), Input::new("isProduction")]]),
     Task::new("DownloadBuildArtifacts", &[0, 1], download_build_artifacts)
         .described("Puts each artifact in a folder of its name.")
-        .taking(&[
-            OF_A_BUILD,
-            "
-            downloadType=single; downloadPath=$(System.ArtifactsDirectory); cleanDestinationFolder; extractTars
-            parallelizationLimit; checkDownloadedFiles; retryDownloadCount; retryRedirectDownloadCount",
-        ]),
+        .taking(&[DOWNLOAD_INPUTS, DOWNLOAD_BUILD_ARTIFACTS_INPUTS]),
     Task::new("DownloadPipelineArtifact", &[2], download_pipeline_artifacts)
         .described("The `download` step.")
-        .taking(&[OF_A_BUILD, "path|targetPath|downloadPath=$(Pipeline.Workspace)"]),
+        .taking(&[DOWNLOAD_INPUTS, DOWNLOAD_PIPELINE_ARTIFACT_V2_INPUTS]),
     Task::new("DownloadPipelineArtifact", &[1], download_pipeline_artifacts)
         .described("As version 2.")
-        .taking(&[OF_A_BUILD, "path|targetPath|downloadPath=$(System.ArtifactsDirectory)"]),
+        .taking(&[DOWNLOAD_INPUTS, DOWNLOAD_PIPELINE_ARTIFACT_V1_INPUTS]),
     Task::new("DownloadPipelineArtifact", &[0], download_pipeline_artifacts)
         .described("As version 2.")
-        .taking(&["runId|pipelineId; artifact|artifactName=drop; path|targetPath"]),
+        .taking(&[DOWNLOAD_PIPELINE_ARTIFACT_V0_INPUTS]),
+];
+
+const PUBLISH_PIPELINE_ARTIFACT_V0_INPUTS: &[Input] = &[
+    Input::new("artifactName").default("drop"),
+    Input::new("path").aliases(&["targetPath"]),
+    Input::new("properties"),
+];
+
+const DOWNLOAD_BUILD_ARTIFACTS_INPUTS: &[Input] = &[
+    Input::new("downloadType").default("single"),
+    Input::new("downloadPath").default("$(System.ArtifactsDirectory)"),
+    Input::new("cleanDestinationFolder"),
+    Input::new("extractTars"),
+    Input::new("parallelizationLimit"),
+    Input::new("checkDownloadedFiles"),
+    Input::new("retryDownloadCount"),
+    Input::new("retryRedirectDownloadCount"),
+];
+
+const DOWNLOAD_PIPELINE_ARTIFACT_V2_INPUTS: &[Input] =
+    &[Input::new("path").aliases(&["targetPath", "downloadPath"]).default("$(Pipeline.Workspace)")];
+
+const DOWNLOAD_PIPELINE_ARTIFACT_V1_INPUTS: &[Input] =
+    &[Input::new("path").aliases(&["targetPath", "downloadPath"]).default("$(System.ArtifactsDirectory)")];
+
+const DOWNLOAD_PIPELINE_ARTIFACT_V0_INPUTS: &[Input] = &[
+    Input::new("runId").aliases(&["pipelineId"]),
+    Input::new("artifact").aliases(&["artifactName"]).default("drop"),
+    Input::new("path").aliases(&["targetPath"]),
 ];
 
 /// Adds a file, or what a folder holds, to one of this run's artifacts.

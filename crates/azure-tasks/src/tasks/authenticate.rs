@@ -7,10 +7,14 @@ use pipewright_config::{Connection, Settings};
 use super::connections::unconfigured;
 use crate::Task;
 use crate::error::TaskResult;
-use crate::inputs::Inputs;
+use crate::inputs::{Input, Inputs};
 use crate::step::Step;
 
-const fn signs_in(name: &'static str, run: fn(&mut Step<'_>) -> TaskResult, inputs: &'static [&'static str]) -> Task {
+const fn signs_in(
+    name: &'static str,
+    run: fn(&mut Step<'_>) -> TaskResult,
+    inputs: &'static [&'static [Input]],
+) -> Task {
     Task::new(name, &[], run)
         .described("Recorded unless its feeds are configured as connections.")
         .recorded_when(without_feeds)
@@ -23,34 +27,39 @@ const fn only_recorded(name: &'static str) -> Task {
         .recorded_when(|_, _| Some("it would change files in the user's home".into()))
 }
 
-const IDENTITY: &str = "workloadIdentityServiceConnection|azureDevOpsServiceConnection; feedUrl";
+const IDENTITY_INPUTS: &[Input] = &[
+    Input::new("workloadIdentityServiceConnection").aliases(&["azureDevOpsServiceConnection"]),
+    Input::new("feedUrl"),
+];
 
 pub const TASKS: &[Task] = &[
-    signs_in(
-        "PipAuthenticate",
-        pip,
-        &[
-            "feeds|artifactFeeds|feedList; connections|pythonDownloadServiceConnections|externalFeeds|externalSources",
-            "onlyAddExtraIndex",
-            IDENTITY,
-        ],
-    ),
-    signs_in(
-        "TwineAuthenticate",
-        twine,
-        &[
-            "feeds|artifactFeed|artifactFeeds|feedList; connections|pythonUploadServiceConnection|externalFeeds|externalSources",
-            "publishPackageMetadata", IDENTITY, ], ).after_job(super::secure_files::remove),
-    signs_in("npmAuthenticate", npm, &["workingFile; connections|customEndpoint", IDENTITY]).after_job(npm_sign_out),
-    signs_in(
-        "NuGetAuthenticate",
-        nuget,
-        &["connections|nuGetServiceConnections; forceReinstallCredentialProvider", IDENTITY],
-    ),
+    signs_in("PipAuthenticate", pip, &[PIP_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]),
+    signs_in("TwineAuthenticate", twine, &[TWINE_AUTHENTICATE_INPUTS, IDENTITY_INPUTS])
+        .after_job(super::secure_files::remove),
+    signs_in("npmAuthenticate", npm, &[NPM_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]).after_job(npm_sign_out),
+    signs_in("NuGetAuthenticate", nuget, &[NUGET_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]),
     only_recorded("CargoAuthenticate"),
     only_recorded("CondaAuthenticate"),
     only_recorded("MavenAuthenticate"),
 ];
+
+const PIP_AUTHENTICATE_INPUTS: &[Input] = &[
+    Input::new("feeds").aliases(&["artifactFeeds", "feedList"]),
+    Input::new("connections").aliases(&["pythonDownloadServiceConnections", "externalFeeds", "externalSources"]),
+    Input::new("onlyAddExtraIndex"),
+];
+
+const TWINE_AUTHENTICATE_INPUTS: &[Input] = &[
+    Input::new("feeds").aliases(&["artifactFeed", "artifactFeeds", "feedList"]),
+    Input::new("connections").aliases(&["pythonUploadServiceConnection", "externalFeeds", "externalSources"]),
+    Input::new("publishPackageMetadata"),
+];
+
+const NPM_AUTHENTICATE_INPUTS: &[Input] =
+    &[Input::new("workingFile"), Input::new("connections").aliases(&["customEndpoint"])];
+
+const NUGET_AUTHENTICATE_INPUTS: &[Input] =
+    &[Input::new("connections").aliases(&["nuGetServiceConnections"]), Input::new("forceReinstallCredentialProvider")];
 
 fn feed_names(inputs: &Inputs) -> Vec<&str> {
     [inputs.list("feeds", &[',']), inputs.list("connections", &[','])].concat()

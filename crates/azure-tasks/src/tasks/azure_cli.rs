@@ -9,7 +9,7 @@ use super::connections::unconfigured;
 use super::scripts::{existing_file, powershell_call, powershell_process, preference, with_script};
 use crate::arguments::split;
 use crate::error::{TaskError, TaskResult};
-use crate::inputs::Inputs;
+use crate::inputs::{Input, Inputs};
 use crate::step::{Step, argv};
 use crate::{Task, paths};
 
@@ -17,15 +17,38 @@ pub const TASKS: &[Task] = &[
     Task::new("AzureCLI", &[1, 2, 3], script)
         .described("Recorded unless its connection is configured; then runs its script under your own `az` login.")
         .recorded_when(without_subscription)
-        .taking(&["
-            connectedServiceNameARM|azureSubscription; connectionType; azureDevOpsServiceConnection; scriptType=bash
-            scriptLocation=scriptPath; scriptPath; inlineScript; scriptArguments|args|arguments
-            powerShellErrorActionPreference=stop; addSpnToEnvironment; useGlobalConfig; cwd|workingDirectory
-            failOnStandardError; powerShellIgnoreLASTEXITCODE; visibleAzLogin; allowNoSubscriptions; keepAzSessionActive"]),
+        .taking(&[AZURE_CLI_INPUTS]),
     Task::new("AzureKeyVault", &[1, 2], key_vault)
         .described("Recorded unless its connection is configured; then reads secrets under your own `az` login.")
         .recorded_when(without_subscription)
-        .taking(&["ConnectedServiceName|azureSubscription; KeyVaultName; SecretsFilter=*; RunAsPreJob"]),
+        .taking(&[AZURE_KEY_VAULT_INPUTS]),
+];
+
+const AZURE_CLI_INPUTS: &[Input] = &[
+    Input::new("connectedServiceNameARM").aliases(&["azureSubscription"]),
+    Input::new("connectionType"),
+    Input::new("azureDevOpsServiceConnection"),
+    Input::new("scriptType").default("bash"),
+    Input::new("scriptLocation").default("scriptPath"),
+    Input::new("scriptPath"),
+    Input::new("inlineScript"),
+    Input::new("scriptArguments").aliases(&["args", "arguments"]),
+    Input::new("powerShellErrorActionPreference").default("stop"),
+    Input::new("addSpnToEnvironment"),
+    Input::new("useGlobalConfig"),
+    Input::new("cwd").aliases(&["workingDirectory"]),
+    Input::new("failOnStandardError"),
+    Input::new("powerShellIgnoreLASTEXITCODE"),
+    Input::new("visibleAzLogin"),
+    Input::new("allowNoSubscriptions"),
+    Input::new("keepAzSessionActive"),
+];
+
+const AZURE_KEY_VAULT_INPUTS: &[Input] = &[
+    Input::new("ConnectedServiceName").aliases(&["azureSubscription"]),
+    Input::new("KeyVaultName"),
+    Input::new("SecretsFilter").default("*"),
+    Input::new("RunAsPreJob"),
 ];
 
 fn without_subscription(inputs: &Inputs, settings: &Settings) -> Option<String> {

@@ -6,17 +6,19 @@ use pipewright_engine::{CacheEntry, EntryKind, Masked};
 use sha2::{Digest, Sha256};
 
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::Step;
 use crate::{Task, paths};
 
-const INPUTS: &[&str] = &["key; path; cacheHitVar; restoreKeys"];
+const CACHE_INPUTS: &[Input] =
+    &[Input::new("key"), Input::new("path"), Input::new("cacheHitVar"), Input::new("restoreKeys")];
 
 pub const TASKS: &[Task] = &[
     Task::new("Cache", &[2], restore)
         .described("Keeps a folder between runs, for each pipeline and branch.")
-        .taking(INPUTS)
+        .taking(&[CACHE_INPUTS])
         .after_job(save),
-    Task::new("CacheBeta", &[0, 1], restore).described("As Cache.").taking(INPUTS).after_job(save),
+    Task::new("CacheBeta", &[0, 1], restore).described("As Cache.").taking(&[CACHE_INPUTS]).after_job(save),
 ];
 
 /// A run writes only the first of these, and reads them in order.

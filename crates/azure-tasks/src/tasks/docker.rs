@@ -5,45 +5,97 @@ use pipewright_engine::Process;
 use super::connections::unconfigured;
 use crate::arguments::split;
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::{Step, argv};
 use crate::{Task, paths};
 
 /// The registry that a `login` step has chosen for the steps after it.
 const LOGGED_IN: &str = "Pipewright.DockerRegistry";
 
-pub const OLD_REGISTRY_INPUTS: &str = "
-    containerregistrytype=Azure Container Registry; dockerRegistryEndpoint|dockerRegistryConnection
-    azureSubscriptionEndpoint|azureSubscription; azureContainerRegistry; dockerHostEndpoint; additionalImageTags
-    includeSourceTags; includeLatestTag; containerName; ports; containerCommand";
+pub const OLD_REGISTRY_INPUTS: &[Input] = &[
+    Input::new("containerregistrytype").default("Azure Container Registry"),
+    Input::new("dockerRegistryEndpoint").aliases(&["dockerRegistryConnection"]),
+    Input::new("azureSubscriptionEndpoint").aliases(&["azureSubscription"]),
+    Input::new("azureContainerRegistry"),
+    Input::new("dockerHostEndpoint"),
+    Input::new("additionalImageTags"),
+    Input::new("includeSourceTags"),
+    Input::new("includeLatestTag"),
+    Input::new("containerName"),
+    Input::new("ports"),
+    Input::new("containerCommand"),
+];
 
-const OLD_INPUTS: &str = "
-    action|command=Build an image; dockerFile=**/Dockerfile; addBaseImageData; imageNamesPath; qualifyImageName=true
-    imageName=$(Build.Repository.Name):$(Build.BuildId); defaultContext|useDefaultContext=true; context|buildContext
-    imageDigestFile; volumes; envVars; entrypoint|entrypointOverride; detached|runInBackground=true; restartPolicy=no
-    restartMaxRetries|maxRestartRetries; enforceDockerNamingConvention=true; memory|memoryLimit";
+const OLD_INPUTS: &[Input] = &[
+    Input::new("action").aliases(&["command"]).default("Build an image"),
+    Input::new("dockerFile").default("**/Dockerfile"),
+    Input::new("addBaseImageData"),
+    Input::new("imageNamesPath"),
+    Input::new("qualifyImageName").default("true"),
+    Input::new("imageName").default("$(Build.Repository.Name):$(Build.BuildId)"),
+    Input::new("defaultContext").aliases(&["useDefaultContext"]).default("true"),
+    Input::new("context").aliases(&["buildContext"]),
+    Input::new("imageDigestFile"),
+    Input::new("volumes"),
+    Input::new("envVars"),
+    Input::new("entrypoint").aliases(&["entrypointOverride"]),
+    Input::new("detached").aliases(&["runInBackground"]).default("true"),
+    Input::new("restartPolicy").default("no"),
+    Input::new("restartMaxRetries").aliases(&["maxRestartRetries"]),
+    Input::new("enforceDockerNamingConvention").default("true"),
+    Input::new("memory").aliases(&["memoryLimit"]),
+];
 
 const SUMMARY: &str = "Runs `docker`. A login or push is recorded unless its registry is configured.";
 
 pub const TASKS: &[Task] = &[
-    Task::new("Docker", &[2], docker).described(SUMMARY).taking(&["
-        containerRegistry; repository; command=buildAndPush; Dockerfile=**/Dockerfile; buildContext=**
-        tags=$(Build.BuildId); arguments; addPipelineData; addBaseImageData; container"]),
+    Task::new("Docker", &[2], docker).described(SUMMARY).taking(&[DOCKER_V2_INPUTS]),
     Task::new("Docker", &[1], old_docker).described(SUMMARY).taking(&[
         OLD_REGISTRY_INPUTS,
         OLD_INPUTS,
-        "
-        arguments; workDir|workingDirectory; pushMultipleImages; tagMultipleImages; qualifySourceImageName
-        addDefaultLabels",
+        DOCKER_V1_INPUTS,
     ]),
     Task::new("Docker", &[0], old_docker).described(SUMMARY).taking(&[
         OLD_REGISTRY_INPUTS,
         OLD_INPUTS,
-        "buildArguments; workDir; customCommand; cwd|workingDirectory",
+        DOCKER_V0_INPUTS,
     ]),
     Task::new("DockerInstaller", &[0], find_docker)
         .described("Installs nothing: checks for `docker`, and warns that the version is this machine's.")
-        .taking(&["dockerVersion=17.09.0-ce; releaseType"]),
+        .taking(&[DOCKER_INSTALLER_INPUTS]),
 ];
+
+const DOCKER_V2_INPUTS: &[Input] = &[
+    Input::new("containerRegistry"),
+    Input::new("repository"),
+    Input::new("command").default("buildAndPush"),
+    Input::new("Dockerfile").default("**/Dockerfile"),
+    Input::new("buildContext").default("**"),
+    Input::new("tags").default("$(Build.BuildId)"),
+    Input::new("arguments"),
+    Input::new("addPipelineData"),
+    Input::new("addBaseImageData"),
+    Input::new("container"),
+];
+
+const DOCKER_V1_INPUTS: &[Input] = &[
+    Input::new("arguments"),
+    Input::new("workDir").aliases(&["workingDirectory"]),
+    Input::new("pushMultipleImages"),
+    Input::new("tagMultipleImages"),
+    Input::new("qualifySourceImageName"),
+    Input::new("addDefaultLabels"),
+];
+
+const DOCKER_V0_INPUTS: &[Input] = &[
+    Input::new("buildArguments"),
+    Input::new("workDir"),
+    Input::new("customCommand"),
+    Input::new("cwd").aliases(&["workingDirectory"]),
+];
+
+const DOCKER_INSTALLER_INPUTS: &[Input] =
+    &[Input::new("dockerVersion").default("17.09.0-ce"), Input::new("releaseType")];
 
 fn find_docker(step: &mut Step<'_>) -> TaskResult {
     let version = step.capture(step.process(["docker", "--version"], "/")?)?;

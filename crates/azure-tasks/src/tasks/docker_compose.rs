@@ -3,21 +3,38 @@
 use super::docker::{OLD_REGISTRY_INPUTS, Registry, further_tags};
 use crate::arguments::split;
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::{Step, argv};
 use crate::{Task, paths, tools};
 
 pub const TASKS: &[Task] = &[Task::new("DockerCompose", &[0, 1], compose)
     .described("Builds, runs, pushes or combines services. Locking and writing digests are refused.")
-    .taking(&[
-        OLD_REGISTRY_INPUTS,
-        "
-        dockerComposeFile=**/docker-compose.yml; additionalDockerComposeFiles; dockerComposeFileArgs
-        projectName=$(Build.Repository.Name); qualifyImageNames=true; action=Run a Docker Compose command
-        buildImages=true; serviceName; workDir|workingDirectory; entrypoint; detached=true; abortOnContainerExit=true
-        imageDigestComposeFile; removeBuildOptions; baseResolveDirectory; dockerComposeCommand; arguments
-        outputDockerComposeFile=$(Build.StagingDirectory)/docker-compose.yml; nopIfNoDockerComposeFile
-        requireAdditionalDockerComposeFiles; cwd|currentWorkingDirectory; dockerComposePath",
-    ])];
+    .taking(&[OLD_REGISTRY_INPUTS, DOCKER_COMPOSE_INPUTS])];
+
+const DOCKER_COMPOSE_INPUTS: &[Input] = &[
+    Input::new("dockerComposeFile").default("**/docker-compose.yml"),
+    Input::new("additionalDockerComposeFiles"),
+    Input::new("dockerComposeFileArgs"),
+    Input::new("projectName").default("$(Build.Repository.Name)"),
+    Input::new("qualifyImageNames").default("true"),
+    Input::new("action").default("Run a Docker Compose command"),
+    Input::new("buildImages").default("true"),
+    Input::new("serviceName"),
+    Input::new("workDir").aliases(&["workingDirectory"]),
+    Input::new("entrypoint"),
+    Input::new("detached").default("true"),
+    Input::new("abortOnContainerExit").default("true"),
+    Input::new("imageDigestComposeFile"),
+    Input::new("removeBuildOptions"),
+    Input::new("baseResolveDirectory"),
+    Input::new("dockerComposeCommand"),
+    Input::new("arguments"),
+    Input::new("outputDockerComposeFile").default("$(Build.StagingDirectory)/docker-compose.yml"),
+    Input::new("nopIfNoDockerComposeFile"),
+    Input::new("requireAdditionalDockerComposeFiles"),
+    Input::new("cwd").aliases(&["currentWorkingDirectory"]),
+    Input::new("dockerComposePath"),
+];
 
 const ACTIONS: [&str; 6] = [
     "Build services",

@@ -7,20 +7,33 @@ use super::nuget::{self, PACKAGE_INPUTS, matching, path_option};
 use super::results;
 use crate::arguments::split;
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::{Step, argv};
 use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DotNetCoreCLI", &[0, 1, 2], dotnet)
     .described("Runs `dotnet` for each project. A push is recorded unless its connection is configured.")
     .recorded_when(nuget::pushes_nowhere)
-    .taking(&[
-        PACKAGE_INPUTS,
-        "
-        command=build; projects; custom; workingDirectory; publishWebProjects=true; restoreArguments
-        publishTestResults=true; testRunTitle; zipAfterPublish=true; modifyOutputPath=true; verbosityRestore=Normal
-        searchPatternPush|packagesToPush=$(Build.ArtifactStagingDirectory)/*.nupkg; nobuild; includesource
-        verbosityPack=Normal; ConnectedServiceName|azureSubscription",
-    ])];
+    .taking(&[PACKAGE_INPUTS, DOTNET_INPUTS])];
+
+const DOTNET_INPUTS: &[Input] = &[
+    Input::new("command").default("build"),
+    Input::new("projects"),
+    Input::new("custom"),
+    Input::new("workingDirectory"),
+    Input::new("publishWebProjects").default("true"),
+    Input::new("restoreArguments"),
+    Input::new("publishTestResults").default("true"),
+    Input::new("testRunTitle"),
+    Input::new("zipAfterPublish").default("true"),
+    Input::new("modifyOutputPath").default("true"),
+    Input::new("verbosityRestore").default("Normal"),
+    Input::new("searchPatternPush").aliases(&["packagesToPush"]).default("$(Build.ArtifactStagingDirectory)/*.nupkg"),
+    Input::new("nobuild"),
+    Input::new("includesource"),
+    Input::new("verbosityPack").default("Normal"),
+    Input::new("ConnectedServiceName").aliases(&["azureSubscription"]),
+];
 
 fn dotnet(step: &mut Step<'_>) -> TaskResult {
     let arguments = split(step.inputs.text("arguments"));

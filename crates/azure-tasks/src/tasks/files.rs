@@ -4,17 +4,38 @@ use pipewright_engine::{CopyOptions, EntryKind};
 use pipewright_glob::Syntax;
 
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::search::Search;
 use crate::step::Step;
 use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[
-    Task::new("CopyFiles", &[1, 2], copy).described("Copies the files that match, following links.").taking(&["
-        SourceFolder; Contents=**; TargetFolder; CleanTargetFolder; OverWrite; flattenFolders; preserveTimestamp
-        retryCount; delayBetweenRetries; ignoreMakeDirErrors"]),
+    Task::new("CopyFiles", &[1, 2], copy)
+        .described("Copies the files that match, following links.")
+        .taking(&[COPY_FILES_INPUTS]),
     Task::new("DeleteFiles", &[1], delete)
         .described("Removes the files and folders that match.")
-        .taking(&["SourceFolder; Contents=myFileShare; RemoveSourceFolder; RemoveDotFiles"]),
+        .taking(&[DELETE_FILES_INPUTS]),
+];
+
+const COPY_FILES_INPUTS: &[Input] = &[
+    Input::new("SourceFolder"),
+    Input::new("Contents").default("**"),
+    Input::new("TargetFolder"),
+    Input::new("CleanTargetFolder"),
+    Input::new("OverWrite"),
+    Input::new("flattenFolders"),
+    Input::new("preserveTimestamp"),
+    Input::new("retryCount"),
+    Input::new("delayBetweenRetries"),
+    Input::new("ignoreMakeDirErrors"),
+];
+
+const DELETE_FILES_INPUTS: &[Input] = &[
+    Input::new("SourceFolder"),
+    Input::new("Contents").default("myFileShare"),
+    Input::new("RemoveSourceFolder"),
+    Input::new("RemoveDotFiles"),
 ];
 
 fn copy(step: &mut Step<'_>) -> TaskResult {

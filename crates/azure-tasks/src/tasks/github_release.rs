@@ -3,17 +3,37 @@
 use super::connections::unconfigured;
 use crate::Task;
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::{Step, argv};
 
 pub const TASKS: &[Task] = &[Task::new("GitHubRelease", &[0, 1], release)
     .described("Recorded unless its connection is configured; then runs `gh release` with the connection's token.")
     .recorded_when(|inputs, settings| unconfigured(settings, [inputs.text("gitHubConnection")]))
-    .taking(&["
-        gitHubConnection; repositoryName=$(Build.Repository.Name); action=create; target=$(Build.SourceVersion)
-        tagSource=gitTag; tagPattern; tag; title; releaseNotesSource=filePath; releaseNotesFilePath|releaseNotesFile
-        releaseNotesInline|releaseNotes; assets=$(Build.ArtifactStagingDirectory)/*; assetUploadMode; isDraft
-        isPreRelease; makeLatest; addChangeLog=true; changeLogCompareToRelease|compareWith
-        changeLogCompareToReleaseTag|releaseTag; changeLogType; changeLogLabels"])];
+    .taking(&[GITHUB_RELEASE_INPUTS])];
+
+const GITHUB_RELEASE_INPUTS: &[Input] = &[
+    Input::new("gitHubConnection"),
+    Input::new("repositoryName").default("$(Build.Repository.Name)"),
+    Input::new("action").default("create"),
+    Input::new("target").default("$(Build.SourceVersion)"),
+    Input::new("tagSource").default("gitTag"),
+    Input::new("tagPattern"),
+    Input::new("tag"),
+    Input::new("title"),
+    Input::new("releaseNotesSource").default("filePath"),
+    Input::new("releaseNotesFilePath").aliases(&["releaseNotesFile"]),
+    Input::new("releaseNotesInline").aliases(&["releaseNotes"]),
+    Input::new("assets").default("$(Build.ArtifactStagingDirectory)/*"),
+    Input::new("assetUploadMode"),
+    Input::new("isDraft"),
+    Input::new("isPreRelease"),
+    Input::new("makeLatest"),
+    Input::new("addChangeLog").default("true"),
+    Input::new("changeLogCompareToRelease").aliases(&["compareWith"]),
+    Input::new("changeLogCompareToReleaseTag").aliases(&["releaseTag"]),
+    Input::new("changeLogType"),
+    Input::new("changeLogLabels"),
+];
 
 fn release(step: &mut Step<'_>) -> TaskResult {
     let (inputs, connection) = (&step.inputs, step.connection(step.inputs.text("gitHubConnection"))?);

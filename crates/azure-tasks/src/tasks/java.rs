@@ -8,29 +8,60 @@ use super::{results, toolchains};
 use crate::Task;
 use crate::arguments::split;
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::{Step, argv};
 
-const COMMON: &str = "
-    options; publishJUnitResults=true; testRunTitle; javaHomeSelection|javaHomeOption=JDKVersion
-    jdkVersion|jdkVersionOption=default; jdkUserInputPath|jdkDirectory; jdkArchitecture|jdkArchitectureOption
-    codeCoverageTool|codeCoverageToolOption=None; classFilter|codeCoverageClassFilter
-    classFilesDirectories|codeCoverageClassFilesDirectories; failIfCoverageEmpty|codeCoverageFailIfEmpty
-    sqAnalysisEnabled|sonarQubeRunAnalysis; checkstyleAnalysisEnabled|checkStyleRunAnalysis
-    pmdAnalysisEnabled|pmdRunAnalysis; findbugsAnalysisEnabled|findBugsRunAnalysis
-    spotBugsAnalysisEnabled|spotBugsRunAnalysis|spotBugsAnalysis";
+const JAVA_BUILD_INPUTS: &[Input] = &[
+    Input::new("options"),
+    Input::new("publishJUnitResults").default("true"),
+    Input::new("testRunTitle"),
+    Input::new("javaHomeSelection").aliases(&["javaHomeOption"]).default("JDKVersion"),
+    Input::new("jdkVersion").aliases(&["jdkVersionOption"]).default("default"),
+    Input::new("jdkUserInputPath").aliases(&["jdkDirectory"]),
+    Input::new("jdkArchitecture").aliases(&["jdkArchitectureOption"]),
+    Input::new("codeCoverageTool").aliases(&["codeCoverageToolOption"]).default("None"),
+    Input::new("classFilter").aliases(&["codeCoverageClassFilter"]),
+    Input::new("classFilesDirectories").aliases(&["codeCoverageClassFilesDirectories"]),
+    Input::new("failIfCoverageEmpty").aliases(&["codeCoverageFailIfEmpty"]),
+    Input::new("sqAnalysisEnabled").aliases(&["sonarQubeRunAnalysis"]),
+    Input::new("checkstyleAnalysisEnabled").aliases(&["checkStyleRunAnalysis"]),
+    Input::new("pmdAnalysisEnabled").aliases(&["pmdRunAnalysis"]),
+    Input::new("findbugsAnalysisEnabled").aliases(&["findBugsRunAnalysis"]),
+    Input::new("spotBugsAnalysisEnabled").aliases(&["spotBugsRunAnalysis", "spotBugsAnalysis"]),
+];
 
-const MAVEN: &str = "
-    mavenPomFile=pom.xml; goals=package; allowBrokenSymbolicLinks|allowBrokenSymlinks
-    srcDirectories|codeCoverageSourceDirectories; restoreOriginalPomXml|codeCoverageRestoreOriginalPomXml
-    mavenVersionSelection|mavenVersionOption=Default; mavenPath|mavenDirectory; mavenSetM2Home
-    mavenOpts|mavenOptions=-Xmx1024m; mavenFeedAuthenticate|mavenAuthenticateFeed; skipEffectivePom|effectivePomSkip
-    isJacocoCoverageReportXML; sqMavenPluginVersionChoice; spotBugsMavenPluginVersion|spotBugsVersion; spotBugsGoal
-    spotBugsFailWhenBugsFound|failWhenBugsFound|sbFailWhenBugsFound; ConnectedServiceName|azureSubscription";
+const MAVEN_INPUTS: &[Input] = &[
+    Input::new("mavenPomFile").default("pom.xml"),
+    Input::new("goals").default("package"),
+    Input::new("allowBrokenSymbolicLinks").aliases(&["allowBrokenSymlinks"]),
+    Input::new("srcDirectories").aliases(&["codeCoverageSourceDirectories"]),
+    Input::new("restoreOriginalPomXml").aliases(&["codeCoverageRestoreOriginalPomXml"]),
+    Input::new("mavenVersionSelection").aliases(&["mavenVersionOption"]).default("Default"),
+    Input::new("mavenPath").aliases(&["mavenDirectory"]),
+    Input::new("mavenSetM2Home"),
+    Input::new("mavenOpts").aliases(&["mavenOptions"]).default("-Xmx1024m"),
+    Input::new("mavenFeedAuthenticate").aliases(&["mavenAuthenticateFeed"]),
+    Input::new("skipEffectivePom").aliases(&["effectivePomSkip"]),
+    Input::new("isJacocoCoverageReportXML"),
+    Input::new("sqMavenPluginVersionChoice"),
+    Input::new("spotBugsMavenPluginVersion").aliases(&["spotBugsVersion"]),
+    Input::new("spotBugsGoal"),
+    Input::new("spotBugsFailWhenBugsFound").aliases(&["failWhenBugsFound", "sbFailWhenBugsFound"]),
+    Input::new("ConnectedServiceName").aliases(&["azureSubscription"]),
+];
 
-const GRADLE: &str = "
-    wrapperScript|gradleWrapperFile=gradlew; cwd|workingDirectory; tasks=build; testResultsFiles=**/TEST-*.xml
-    gradle5xOrHigher|codeCoverageGradle5xOrHigher; gradleOpts|gradleOptions=-Xmx1024m; sqGradlePluginVersionChoice
-    sqGradlePluginVersion|sonarQubeGradlePluginVersion; spotBugsGradlePluginVersionChoice; spotbugsGradlePluginVersion";
+const GRADLE_INPUTS: &[Input] = &[
+    Input::new("wrapperScript").aliases(&["gradleWrapperFile"]).default("gradlew"),
+    Input::new("cwd").aliases(&["workingDirectory"]),
+    Input::new("tasks").default("build"),
+    Input::new("testResultsFiles").default("**/TEST-*.xml"),
+    Input::new("gradle5xOrHigher").aliases(&["codeCoverageGradle5xOrHigher"]),
+    Input::new("gradleOpts").aliases(&["gradleOptions"]).default("-Xmx1024m"),
+    Input::new("sqGradlePluginVersionChoice"),
+    Input::new("sqGradlePluginVersion").aliases(&["sonarQubeGradlePluginVersion"]),
+    Input::new("spotBugsGradlePluginVersionChoice"),
+    Input::new("spotbugsGradlePluginVersion"),
+];
 
 /// Azure does these by rewriting the project's build files.
 const ANALYSES: [&str; 5] =
@@ -40,19 +71,21 @@ const MAVEN_SUMMARY: &str = "Runs `mvn` and reads its reports. Coverage and anal
 
 pub const TASKS: &[Task] = &[
     Task::new("Maven", &[1, 2], maven).described(MAVEN_SUMMARY).taking(&[
-        COMMON,
-        MAVEN,
-        "testResultsFiles=**/TEST-*.xml",
+        JAVA_BUILD_INPUTS,
+        MAVEN_INPUTS,
+        &[Input::new("testResultsFiles").default("**/TEST-*.xml")],
     ]),
     Task::new("Maven", &[3, 4], maven).described(MAVEN_SUMMARY).taking(&[
-        COMMON,
-        MAVEN,
-        "testResultsFiles=**/surefire-reports/TEST-*.xml",
+        JAVA_BUILD_INPUTS,
+        MAVEN_INPUTS,
+        MAVEN_V3_INPUTS,
     ]),
     Task::new("Gradle", &[1, 2, 3, 4], gradle)
         .described("Runs the wrapper and reads its reports. Coverage and analysis plugins are not injected.")
-        .taking(&[COMMON, GRADLE]),
+        .taking(&[JAVA_BUILD_INPUTS, GRADLE_INPUTS]),
 ];
+
+const MAVEN_V3_INPUTS: &[Input] = &[Input::new("testResultsFiles").default("**/surefire-reports/TEST-*.xml")];
 
 fn maven(step: &mut Step<'_>) -> TaskResult {
     let home =

@@ -6,18 +6,35 @@ use super::connections::unconfigured;
 use crate::Task;
 use crate::arguments::split;
 use crate::error::{TaskError, TaskResult};
-use crate::inputs::Inputs;
+use crate::inputs::{Input, Inputs};
 use crate::step::{Step, argv};
 
 /// The inputs that NuGetCommand and DotNetCoreCLI both have.
-pub const PACKAGE_INPUTS: &str = "
-    arguments; selectOrConfig|feedsToUse=select; feedRestore|vstsFeed; includeNuGetOrg=true; nugetConfigPath
-    externalEndpoints|externalFeedCredentials; noCache; packagesDirectory|restoreDirectory; nuGetFeedType=internal
-    feedPublish|publishVstsFeed; publishPackageMetadata; externalEndpoint|publishFeedCredentials; requestTimeout
-    searchPatternPack|packagesToPack=**/*.csproj; configurationToPack|configuration=$(BuildConfiguration)
-    outputDir|packDirectory|packDestination=$(Build.ArtifactStagingDirectory); versioningScheme=off; versionEnvVar
-    requestedMajorVersion|majorVersion=1; requestedMinorVersion|minorVersion=0; requestedPatchVersion|patchVersion=0
-    buildProperties; includeSymbols";
+pub const PACKAGE_INPUTS: &[Input] = &[
+    Input::new("arguments"),
+    Input::new("selectOrConfig").aliases(&["feedsToUse"]).default("select"),
+    Input::new("feedRestore").aliases(&["vstsFeed"]),
+    Input::new("includeNuGetOrg").default("true"),
+    Input::new("nugetConfigPath"),
+    Input::new("externalEndpoints").aliases(&["externalFeedCredentials"]),
+    Input::new("noCache"),
+    Input::new("packagesDirectory").aliases(&["restoreDirectory"]),
+    Input::new("nuGetFeedType").default("internal"),
+    Input::new("feedPublish").aliases(&["publishVstsFeed"]),
+    Input::new("publishPackageMetadata"),
+    Input::new("externalEndpoint").aliases(&["publishFeedCredentials"]),
+    Input::new("requestTimeout"),
+    Input::new("searchPatternPack").aliases(&["packagesToPack"]).default("**/*.csproj"),
+    Input::new("configurationToPack").aliases(&["configuration"]).default("$(BuildConfiguration)"),
+    Input::new("outputDir").aliases(&["packDirectory", "packDestination"]).default("$(Build.ArtifactStagingDirectory)"),
+    Input::new("versioningScheme").default("off"),
+    Input::new("versionEnvVar"),
+    Input::new("requestedMajorVersion").aliases(&["majorVersion"]).default("1"),
+    Input::new("requestedMinorVersion").aliases(&["minorVersion"]).default("0"),
+    Input::new("requestedPatchVersion").aliases(&["patchVersion"]).default("0"),
+    Input::new("buildProperties"),
+    Input::new("includeSymbols"),
+];
 
 pub const TASKS: &[Task] = &[
     Task::new("NuGetCommand", &[2], nuget)
@@ -25,17 +42,27 @@ pub const TASKS: &[Task] = &[
             "Runs `nuget`, or `dotnet` where there is none. A push is recorded unless its connection is configured.",
         )
         .recorded_when(pushes_nowhere)
-        .taking(&[
-            PACKAGE_INPUTS,
-            "
-            command=restore; solution|restoreSolution=**/*.sln; disableParallelProcessing; verbosityRestore=Detailed
-            searchPatternPush|packagesToPush=$(Build.ArtifactStagingDirectory)/**/!(*.symbols).nupkg
-            allowPackageConflicts; verbosityPush; includeReferencedProjects; packTimezone; toolPackage; basePath
-            verbosityPack=Detailed",
-        ]),
+        .taking(&[PACKAGE_INPUTS, NUGET_COMMAND_INPUTS]),
     Task::new("NuGetToolInstaller", &[0, 1], find_nuget)
         .described("Installs nothing: checks for `nuget` or `dotnet`, and warns that the version is this machine's.")
-        .taking(&["versionSpec; checkLatest"]),
+        .taking(&[&[Input::new("versionSpec"), Input::new("checkLatest")]]),
+];
+
+const NUGET_COMMAND_INPUTS: &[Input] = &[
+    Input::new("command").default("restore"),
+    Input::new("solution").aliases(&["restoreSolution"]).default("**/*.sln"),
+    Input::new("disableParallelProcessing"),
+    Input::new("verbosityRestore").default("Detailed"),
+    Input::new("searchPatternPush")
+        .aliases(&["packagesToPush"])
+        .default("$(Build.ArtifactStagingDirectory)/**/!(*.symbols).nupkg"),
+    Input::new("allowPackageConflicts"),
+    Input::new("verbosityPush"),
+    Input::new("includeReferencedProjects"),
+    Input::new("packTimezone"),
+    Input::new("toolPackage"),
+    Input::new("basePath"),
+    Input::new("verbosityPack").default("Detailed"),
 ];
 
 fn find_nuget(step: &mut Step<'_>) -> TaskResult {

@@ -5,16 +5,39 @@ use pipewright_reports::{CoverageSet, MAX_REPORT_BYTES, ReportError, add_tests, 
 
 use crate::Task;
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::Step;
 
 pub const TASKS: &[Task] = &[
-    Task::new("PublishTestResults", &[1, 2], tests).described("Reads JUnit, NUnit, xUnit, VSTest and CTest reports.").taking(&["
-        testRunner|testResultsFormat=JUnit; testResultsFiles=**/TEST-*.xml; searchFolder=$(System.DefaultWorkingDirectory)
-        mergeTestResults; failTaskOnFailedTests; failTaskOnFailureToPublishResults; failTaskOnMissingResultsFile
-        testRunTitle; platform|buildPlatform; configuration|buildConfiguration; publishRunAttachments"]),
-    Task::new("PublishCodeCoverageResults", &[1, 2], coverage).described("Reads Cobertura, JaCoCo and lcov reports.").taking(&["
-        summaryFileLocation; failIfCoverageEmpty; codeCoverageTool; pathToSources; reportDirectory
-        additionalCodeCoverageFiles"]),
+    Task::new("PublishTestResults", &[1, 2], tests)
+        .described("Reads JUnit, NUnit, xUnit, VSTest and CTest reports.")
+        .taking(&[PUBLISH_TEST_RESULTS_INPUTS]),
+    Task::new("PublishCodeCoverageResults", &[1, 2], coverage)
+        .described("Reads Cobertura, JaCoCo and lcov reports.")
+        .taking(&[PUBLISH_CODE_COVERAGE_RESULTS_INPUTS]),
+];
+
+const PUBLISH_TEST_RESULTS_INPUTS: &[Input] = &[
+    Input::new("testRunner").aliases(&["testResultsFormat"]).default("JUnit"),
+    Input::new("testResultsFiles").default("**/TEST-*.xml"),
+    Input::new("searchFolder").default("$(System.DefaultWorkingDirectory)"),
+    Input::new("mergeTestResults"),
+    Input::new("failTaskOnFailedTests"),
+    Input::new("failTaskOnFailureToPublishResults"),
+    Input::new("failTaskOnMissingResultsFile"),
+    Input::new("testRunTitle"),
+    Input::new("platform").aliases(&["buildPlatform"]),
+    Input::new("configuration").aliases(&["buildConfiguration"]),
+    Input::new("publishRunAttachments"),
+];
+
+const PUBLISH_CODE_COVERAGE_RESULTS_INPUTS: &[Input] = &[
+    Input::new("summaryFileLocation"),
+    Input::new("failIfCoverageEmpty"),
+    Input::new("codeCoverageTool"),
+    Input::new("pathToSources"),
+    Input::new("reportDirectory"),
+    Input::new("additionalCodeCoverageFiles"),
 ];
 
 /// Reads each file, warns of those that are broken, and counts them.

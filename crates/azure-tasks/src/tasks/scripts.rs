@@ -6,31 +6,77 @@ use pipewright_model::Os;
 use crate::Task;
 use crate::arguments::{quote, split};
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::paths;
 use crate::step::{Step, argv};
 
 pub const TASKS: &[Task] = &[
     Task::new("CmdLine", &[2], command_line)
         .described("The `script` step: runs its text with bash.")
-        .taking(&["script; workingDirectory; failOnStderr"]),
-    Task::new("CmdLine", &[1], program)
-        .described("Runs one program.")
-        .taking(&["filename; arguments; workingFolder; failOnStandardError"]),
-    Task::new("Bash", &[3], bash).described("The `bash` step, or a script file.").taking(&["
-        targetType=filePath; filePath; arguments; script; workingDirectory; failOnStderr; bashEnvValue
-        noProfile; noRc"]),
+        .taking(&[CMD_LINE_V2_INPUTS]),
+    Task::new("CmdLine", &[1], program).described("Runs one program.").taking(&[CMD_LINE_V1_INPUTS]),
+    Task::new("Bash", &[3], bash).described("The `bash` step, or a script file.").taking(&[BASH_INPUTS]),
     Task::new("ShellScript", &[2], shell_script)
         .described("Runs a script file with bash, in the script's folder.")
-        .taking(&["scriptPath; args; disableAutoCwd; cwd; failOnStandardError"]),
-    Task::new("PowerShell", &[2], powershell).described("The `pwsh` and `powershell` steps. Needs `pwsh`.").taking(&[
-        "
-        targetType=filePath; filePath; arguments; script; errorActionPreference=stop; warningPreference=default
-        informationPreference=default; verbosePreference=default; debugPreference=default
-        progressPreference=silentlyContinue; failOnStderr; showWarnings; ignoreLASTEXITCODE; pwsh
-        workingDirectory; runScriptInSeparateScope",
-    ]),
-    Task::new("PowerShell", &[1], old_powershell).described("Runs with `pwsh`.").taking(&["
-        scriptType=filePath; scriptName; arguments; workingFolder; inlineScript; failOnStandardError=true"]),
+        .taking(&[SHELL_SCRIPT_INPUTS]),
+    Task::new("PowerShell", &[2], powershell)
+        .described("The `pwsh` and `powershell` steps. Needs `pwsh`.")
+        .taking(&[POWERSHELL_V2_INPUTS]),
+    Task::new("PowerShell", &[1], old_powershell).described("Runs with `pwsh`.").taking(&[POWERSHELL_V1_INPUTS]),
+];
+
+const CMD_LINE_V2_INPUTS: &[Input] =
+    &[Input::new("script"), Input::new("workingDirectory"), Input::new("failOnStderr")];
+
+const CMD_LINE_V1_INPUTS: &[Input] =
+    &[Input::new("filename"), Input::new("arguments"), Input::new("workingFolder"), Input::new("failOnStandardError")];
+
+const BASH_INPUTS: &[Input] = &[
+    Input::new("targetType").default("filePath"),
+    Input::new("filePath"),
+    Input::new("arguments"),
+    Input::new("script"),
+    Input::new("workingDirectory"),
+    Input::new("failOnStderr"),
+    Input::new("bashEnvValue"),
+    Input::new("noProfile"),
+    Input::new("noRc"),
+];
+
+const SHELL_SCRIPT_INPUTS: &[Input] = &[
+    Input::new("scriptPath"),
+    Input::new("args"),
+    Input::new("disableAutoCwd"),
+    Input::new("cwd"),
+    Input::new("failOnStandardError"),
+];
+
+const POWERSHELL_V2_INPUTS: &[Input] = &[
+    Input::new("targetType").default("filePath"),
+    Input::new("filePath"),
+    Input::new("arguments"),
+    Input::new("script"),
+    Input::new("errorActionPreference").default("stop"),
+    Input::new("warningPreference").default("default"),
+    Input::new("informationPreference").default("default"),
+    Input::new("verbosePreference").default("default"),
+    Input::new("debugPreference").default("default"),
+    Input::new("progressPreference").default("silentlyContinue"),
+    Input::new("failOnStderr"),
+    Input::new("showWarnings"),
+    Input::new("ignoreLASTEXITCODE"),
+    Input::new("pwsh"),
+    Input::new("workingDirectory"),
+    Input::new("runScriptInSeparateScope"),
+];
+
+const POWERSHELL_V1_INPUTS: &[Input] = &[
+    Input::new("scriptType").default("filePath"),
+    Input::new("scriptName"),
+    Input::new("arguments"),
+    Input::new("workingFolder"),
+    Input::new("inlineScript"),
+    Input::new("failOnStandardError").default("true"),
 ];
 
 /// A process that runs `text` from a file, as `interpreter… FILE`.

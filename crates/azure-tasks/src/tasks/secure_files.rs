@@ -1,13 +1,17 @@
 //! Secure files.
 
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::Step;
 use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DownloadSecureFile", &[1], download)
     .described("Copies a file named under `[azure.secure-files]` into the job, and removes it when the job ends.")
-    .taking(&["secureFile; retryCount; socketTimeout"])
+    .taking(&[DOWNLOAD_SECURE_FILE_INPUTS])
     .after_job(remove)];
+
+const DOWNLOAD_SECURE_FILE_INPUTS: &[Input] =
+    &[Input::new("secureFile"), Input::new("retryCount"), Input::new("socketTimeout")];
 
 /// Azure takes 10 MB.
 const MAX_BYTES: u64 = 64 << 20;

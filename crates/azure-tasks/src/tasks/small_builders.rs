@@ -8,28 +8,76 @@ use super::{authenticate, results, scripts};
 use crate::Task;
 use crate::arguments::split;
 use crate::error::TaskResult;
-use crate::inputs::Inputs;
+use crate::inputs::{Input, Inputs};
 use crate::step::{Step, argv};
 
 pub const TASKS: &[Task] = &[
-    Task::new("CMake", &[1], cmake)
-        .described("Runs `cmake` in a folder that it makes.")
-        .taking(&["cwd|workingDirectory=build; cmakeArgs; runInsideShell"]),
-    Task::new("PythonScript", &[0], python).described("Runs a file or inline text with Python.").taking(&["
-        scriptSource=filePath; scriptPath; script; arguments; pythonInterpreter; workingDirectory; failOnStderr"]),
-    Task::new("Go", &[0], go)
-        .described("Runs `go`.")
-        .taking(&["command=get; customCommand; arguments; workingDirectory"]),
-    Task::new("Npm", &[0], npm).described("Runs `npm`.").taking(&["cwd|workingDir; command=install; arguments"]),
+    Task::new("CMake", &[1], cmake).described("Runs `cmake` in a folder that it makes.").taking(&[CMAKE_INPUTS]),
+    Task::new("PythonScript", &[0], python)
+        .described("Runs a file or inline text with Python.")
+        .taking(&[PYTHON_SCRIPT_INPUTS]),
+    Task::new("Go", &[0], go).described("Runs `go`.").taking(&[GO_INPUTS]),
+    Task::new("Npm", &[0], npm).described("Runs `npm`.").taking(&[NPM_V0_INPUTS]),
     Task::new("Npm", &[1], npm)
         .described("Runs `npm`. Publishing is recorded unless its connection is configured.")
         .recorded_when(npm_publishes_nowhere)
-        .taking(&["
-            command=install; workingDir; verbose; customCommand; customRegistry=useNpmrc; customFeed; customEndpoint
-            publishRegistry=useExternalRegistry; publishFeed; publishPackageMetadata; publishEndpoint"]),
-    Task::new("gulp", &[0, 1], gulp).described("Runs the project's `gulp`.").taking(&["
-        gulpFile=gulpfile.js; targets; arguments; cwd|workingDirectory; gulpjs; publishJUnitResults
-        testResultsFiles=**/TEST-*.xml; testRunTitle; enableCodeCoverage; testFramework; srcFiles; testFiles"]),
+        .taking(&[NPM_V1_INPUTS]),
+    Task::new("gulp", &[0, 1], gulp).described("Runs the project's `gulp`.").taking(&[GULP_INPUTS]),
+];
+
+const CMAKE_INPUTS: &[Input] = &[
+    Input::new("cwd").aliases(&["workingDirectory"]).default("build"),
+    Input::new("cmakeArgs"),
+    Input::new("runInsideShell"),
+];
+
+const PYTHON_SCRIPT_INPUTS: &[Input] = &[
+    Input::new("scriptSource").default("filePath"),
+    Input::new("scriptPath"),
+    Input::new("script"),
+    Input::new("arguments"),
+    Input::new("pythonInterpreter"),
+    Input::new("workingDirectory"),
+    Input::new("failOnStderr"),
+];
+
+const GO_INPUTS: &[Input] = &[
+    Input::new("command").default("get"),
+    Input::new("customCommand"),
+    Input::new("arguments"),
+    Input::new("workingDirectory"),
+];
+
+const NPM_V0_INPUTS: &[Input] =
+    &[Input::new("cwd").aliases(&["workingDir"]), Input::new("command").default("install"), Input::new("arguments")];
+
+const NPM_V1_INPUTS: &[Input] = &[
+    Input::new("command").default("install"),
+    Input::new("workingDir"),
+    Input::new("verbose"),
+    Input::new("customCommand"),
+    Input::new("customRegistry").default("useNpmrc"),
+    Input::new("customFeed"),
+    Input::new("customEndpoint"),
+    Input::new("publishRegistry").default("useExternalRegistry"),
+    Input::new("publishFeed"),
+    Input::new("publishPackageMetadata"),
+    Input::new("publishEndpoint"),
+];
+
+const GULP_INPUTS: &[Input] = &[
+    Input::new("gulpFile").default("gulpfile.js"),
+    Input::new("targets"),
+    Input::new("arguments"),
+    Input::new("cwd").aliases(&["workingDirectory"]),
+    Input::new("gulpjs"),
+    Input::new("publishJUnitResults"),
+    Input::new("testResultsFiles").default("**/TEST-*.xml"),
+    Input::new("testRunTitle"),
+    Input::new("enableCodeCoverage"),
+    Input::new("testFramework"),
+    Input::new("srcFiles"),
+    Input::new("testFiles"),
 ];
 
 fn cmake(step: &mut Step<'_>) -> TaskResult {

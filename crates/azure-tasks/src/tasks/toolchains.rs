@@ -4,36 +4,97 @@
 use pipewright_engine::Process;
 
 use crate::error::{TaskError, TaskResult};
+use crate::inputs::Input;
 use crate::step::{Step, argv};
 use crate::tools::{self, Wanted, kinds};
 use crate::{Task, paths};
 
-const NODE_DOWNLOAD: &str = "checkLatest; force32bit; nodejsMirror; retryCountOnDownloadFails; delayBetweenRetries";
-const DOTNET: &str = "packageType=sdk; includePreviewVersions; installationPath; performMultiLevelLookup";
+const NODE_DOWNLOAD_INPUTS: &[Input] = &[
+    Input::new("checkLatest"),
+    Input::new("force32bit"),
+    Input::new("nodejsMirror"),
+    Input::new("retryCountOnDownloadFails"),
+    Input::new("delayBetweenRetries"),
+];
+
+const DOTNET_INSTALL_INPUTS: &[Input] = &[
+    Input::new("packageType").default("sdk"),
+    Input::new("includePreviewVersions"),
+    Input::new("installationPath"),
+    Input::new("performMultiLevelLookup"),
+];
 
 pub const TASKS: &[Task] = &[
     Task::new("UsePythonVersion", &[0], python)
         .described("Makes a virtual environment for the job from a matching Python.")
-        .taking(&["versionSpec=3.x; addToPath=true; architecture=x64; disableDownloadFromRegistry; allowUnstable; githubToken"]),
+        .taking(&[USE_PYTHON_VERSION_INPUTS]),
     Task::new("NodeTool", &[0], node)
         .described("Puts a matching Node.js on the PATH.")
-        .taking(&["versionSource=spec; versionSpec=6.x; versionFilePath", NODE_DOWNLOAD]),
-    Task::new("UseNode", &[1], node).described("As NodeTool.").taking(&["version|versionSpec=10.x", NODE_DOWNLOAD]),
+        .taking(&[NODE_TOOL_INPUTS, NODE_DOWNLOAD_INPUTS]),
+    Task::new("UseNode", &[1], node)
+        .described("As NodeTool.")
+        .taking(&[&[Input::new("version").aliases(&["versionSpec"]).default("10.x")], NODE_DOWNLOAD_INPUTS]),
     Task::new("UseRubyVersion", &[0], ruby)
         .described("Puts a matching Ruby on the PATH.")
-        .taking(&["versionSpec=>= 2.4; addToPath=true"]),
-    Task::new("GoTool", &[0], go)
-        .described("Puts a matching Go on the PATH.")
-        .taking(&["version=1.10; goPath; goBin; goDownloadUrl"]),
-    Task::new("JavaToolInstaller", &[0, 1], java).described("Sets `JAVA_HOME` to a matching JDK, or to one from an archive.").taking(&["
-        versionSpec=8; jdkArchitectureOption; jdkSourceOption; jdkFile; jdkDestinationDirectory
-        cleanDestinationDirectory=true; createExtractDirectory=true; azureResourceManagerEndpoint; azureStorageAccountName
-        azureContainerName; azureCommonVirtualFile; azureResourceGroupName"]),
+        .taking(&[USE_RUBY_VERSION_INPUTS]),
+    Task::new("GoTool", &[0], go).described("Puts a matching Go on the PATH.").taking(&[GO_TOOL_INPUTS]),
+    Task::new("JavaToolInstaller", &[0, 1], java)
+        .described("Sets `JAVA_HOME` to a matching JDK, or to one from an archive.")
+        .taking(&[JAVA_TOOL_INSTALLER_INPUTS]),
     Task::new("UseDotNet", &[2], dotnet)
         .described("Adds a matching SDK or runtime to the job's own .NET.")
-        .taking(&[DOTNET, "version; useGlobalJson; workingDirectory; vsVersion; checkForExistingVersion; requestTimeout"]),
-    Task::new("DotNetCoreInstaller", &[0], dotnet).described("As UseDotNet.").taking(&[DOTNET, "version=1.0.4"]),
-    Task::new("DotNetCoreInstaller", &[1], dotnet).described("As UseDotNet.").taking(&[DOTNET, "version=2.2.x"]),
+        .taking(&[DOTNET_INSTALL_INPUTS, USE_DOTNET_INPUTS]),
+    Task::new("DotNetCoreInstaller", &[0], dotnet)
+        .described("As UseDotNet.")
+        .taking(&[DOTNET_INSTALL_INPUTS, &[Input::new("version").default("1.0.4")]]),
+    Task::new("DotNetCoreInstaller", &[1], dotnet)
+        .described("As UseDotNet.")
+        .taking(&[DOTNET_INSTALL_INPUTS, &[Input::new("version").default("2.2.x")]]),
+];
+
+const USE_PYTHON_VERSION_INPUTS: &[Input] = &[
+    Input::new("versionSpec").default("3.x"),
+    Input::new("addToPath").default("true"),
+    Input::new("architecture").default("x64"),
+    Input::new("disableDownloadFromRegistry"),
+    Input::new("allowUnstable"),
+    Input::new("githubToken"),
+];
+
+const NODE_TOOL_INPUTS: &[Input] = &[
+    Input::new("versionSource").default("spec"),
+    Input::new("versionSpec").default("6.x"),
+    Input::new("versionFilePath"),
+];
+
+const USE_RUBY_VERSION_INPUTS: &[Input] =
+    &[Input::new("versionSpec").default(">= 2.4"), Input::new("addToPath").default("true")];
+
+const GO_TOOL_INPUTS: &[Input] =
+    &[Input::new("version").default("1.10"), Input::new("goPath"), Input::new("goBin"), Input::new("goDownloadUrl")];
+
+const JAVA_TOOL_INSTALLER_INPUTS: &[Input] = &[
+    Input::new("versionSpec").default("8"),
+    Input::new("jdkArchitectureOption"),
+    Input::new("jdkSourceOption"),
+    Input::new("jdkFile"),
+    Input::new("jdkDestinationDirectory"),
+    Input::new("cleanDestinationDirectory").default("true"),
+    Input::new("createExtractDirectory").default("true"),
+    Input::new("azureResourceManagerEndpoint"),
+    Input::new("azureStorageAccountName"),
+    Input::new("azureContainerName"),
+    Input::new("azureCommonVirtualFile"),
+    Input::new("azureResourceGroupName"),
+];
+
+const USE_DOTNET_INPUTS: &[Input] = &[
+    Input::new("version"),
+    Input::new("useGlobalJson"),
+    Input::new("workingDirectory"),
+    Input::new("vsVersion"),
+    Input::new("checkForExistingVersion"),
+    Input::new("requestTimeout"),
 ];
 
 fn python(step: &mut Step<'_>) -> TaskResult {
