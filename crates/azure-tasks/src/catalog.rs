@@ -4,6 +4,7 @@ use pipewright_config::Settings;
 
 use crate::error::TaskResult;
 use crate::inputs::{Input, Inputs};
+use crate::post_job::{self, PostJobAction};
 use crate::step::Step;
 use crate::tasks;
 
@@ -19,6 +20,7 @@ pub struct Task {
     pub(crate) action: Action,
     /// Why a call with these inputs is only recorded, if it is.
     pub(crate) recorded: fn(&Inputs, &Settings) -> Option<String>,
+    /// Runs the task's post-job part from its stored state.
     pub(crate) post_job: fn(&mut Step<'_>, &serde_json::Value) -> TaskResult,
 }
 
@@ -57,8 +59,9 @@ impl Task {
         Self { recorded, ..self }
     }
 
-    pub(crate) const fn after_job(self, post_job: fn(&mut Step<'_>, &serde_json::Value) -> TaskResult) -> Self {
-        Self { post_job, ..self }
+    /// Names the type of the action that the task passes to [`Step::after_job`].
+    pub(crate) const fn after_job<A: PostJobAction>(self) -> Self {
+        Self { post_job: post_job::run_stored::<A>, ..self }
     }
 
     pub(crate) fn declared_inputs(&self) -> impl Iterator<Item = Input> + use<> {

@@ -26,6 +26,10 @@ pub enum TaskError {
     Missing(String),
     #[error("pipewright.toml says so")]
     Omitted,
+    #[error("cannot store the state for the task's post-job part: {0}")]
+    UnstorablePostJobState(serde_json::Error),
+    #[error("cannot read the state that the task left for its post-job part; start a new run instead of resuming")]
+    UnreadablePostJobState,
     #[error("stopped")]
     Stopped,
     #[error(transparent)]

@@ -8,6 +8,7 @@ mod error;
 mod inputs;
 mod job;
 mod package;
+mod post_job;
 mod search;
 mod step;
 mod tasks;
@@ -21,11 +22,12 @@ use pipewright_model::{Outcome, Support, paths};
 
 pub use catalog::{Task, find, known_tasks};
 pub use job::{Finished, Job, Variable};
+pub use post_job::PostJob;
 
 use catalog::Action;
 use error::TaskError;
 use inputs::Inputs;
-use package::TaskPhase;
+use package::{PackagePostJob, TaskPhase};
 use step::Step;
 
 /// One use of a task.
@@ -45,17 +47,6 @@ pub struct Ended {
     pub reason: Option<String>,
     /// To pass to [`run_post_job`] once the job's own steps are over, latest first.
     pub post_job: Option<PostJob>,
-}
-
-/// The part of a task that runs at the job's end.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct PostJob {
-    /// If not, it runs only in a job that has succeeded.
-    pub always: bool,
-    uses: String,
-    inputs: IndexMap<String, String>,
-    /// What the main part left for it.
-    state: serde_json::Value,
 }
 
 /// What becomes of a call here. Agentless tasks count as native: the caller carries them out.
@@ -95,9 +86,10 @@ pub fn run(call: &TaskCall<'_>, job: &mut dyn Job) -> Ended {
 pub fn run_post_job(post_job: &PostJob, job: &mut dyn Job) -> Ended {
     let task = find(&post_job.uses).unwrap_or(&Task::UNKNOWN);
     let mut step = Step::new(job, &post_job.uses, Inputs::new(task, &post_job.inputs));
-    let done = match package::of_post_job(&post_job.state) {
-        Some(package) => package::run(&mut step, package, TaskPhase::PostJob),
-        None => (task.post_job)(&mut step, &post_job.state),
+    let done = if PackagePostJob::is_stored_in(&post_job.state) {
+        post_job::run_stored::<PackagePostJob>(&mut step, &post_job.state)
+    } else {
+        (task.post_job)(&mut step, &post_job.state)
     };
     step.end(done)
 }

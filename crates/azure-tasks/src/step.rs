@@ -7,6 +7,7 @@ use pipewright_source::{MAX_FILE_BYTES, decode};
 
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Inputs;
+use crate::post_job::PostJobAction;
 use crate::{Ended, Job, PostJob, Variable, catalog, paths};
 
 /// Azure's task library takes these out of the environment before a task starts anything.
@@ -54,9 +55,12 @@ impl<'a> Step<'a> {
         Ok(())
     }
 
-    /// Asks for the task's post-job part, which gets `state`.
-    pub fn after_job(&mut self, always: bool, state: serde_json::Value) {
-        self.post_job = Some(PostJob { always, uses: self.uses.into(), inputs: self.inputs.given.clone(), state });
+    /// Schedules `action` for the job's end. The task must name the action's type with [`crate::Task::after_job`].
+    pub fn after_job<A: PostJobAction>(&mut self, action: A) -> TaskResult {
+        let state = serde_json::to_value(action).map_err(TaskError::UnstorablePostJobState)?;
+        let inputs = self.inputs.given.clone();
+        self.post_job = Some(PostJob { always: A::ALWAYS, uses: self.uses.into(), inputs, state });
+        Ok(())
     }
 
     pub fn run(&self) -> &Run {

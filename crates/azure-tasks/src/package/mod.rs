@@ -4,13 +4,15 @@
 mod manifest;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pipewright_config::Connection;
 use pipewright_engine::Process;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::TaskResult;
+use crate::post_job::PostJobAction;
 use crate::step::Step;
 use crate::tasks::connections::unconfigured;
 use crate::{Variable, paths};
@@ -23,9 +25,26 @@ pub enum TaskPhase {
     PostJob,
 }
 
-/// The package that a post-job part belongs to, if it does.
-pub fn of_post_job(state: &Value) -> Option<&Path> {
-    state["package"].as_str().map(Path::new)
+/// Runs a package's own post-job handler.
+#[derive(Serialize, Deserialize)]
+pub struct PackagePostJob {
+    pub package: PathBuf,
+}
+
+impl PackagePostJob {
+    /// A package can replace any task, so the task's name does not tell whose state this is. The shape does: no
+    /// built-in task stores an object with the key `package`.
+    pub fn is_stored_in(state: &Value) -> bool {
+        state.get("package").is_some()
+    }
+}
+
+impl PostJobAction for PackagePostJob {
+    const ALWAYS: bool = true;
+
+    fn run(self, step: &mut Step<'_>) -> TaskResult {
+        run(step, &self.package, TaskPhase::PostJob)
+    }
 }
 
 pub fn run(step: &mut Step<'_>, package: &Path, part: TaskPhase) -> TaskResult {
@@ -42,7 +61,7 @@ pub fn run(step: &mut Step<'_>, package: &Path, part: TaskPhase) -> TaskResult {
     // The first part to run asks for the last, so that a task cleans up even if its step is never reached.
     let is_first = part == TaskPhase::PreJob || part == TaskPhase::Main && manifest.prejobexecution.is_empty();
     if is_first && !manifest.postjobexecution.is_empty() {
-        step.after_job(true, json!({"package": package}));
+        step.after_job(PackagePostJob { package: package.into() })?;
     }
     if handlers.is_empty() && part == TaskPhase::Main {
         return Ok(());

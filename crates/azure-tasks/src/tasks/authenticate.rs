@@ -3,11 +3,14 @@
 use base64::Engine;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pipewright_config::{Connection, Settings};
+use serde::{Deserialize, Serialize};
 
 use super::connections::unconfigured;
+use super::secure_files::RemoveSecretFile;
 use crate::Task;
 use crate::error::TaskResult;
 use crate::inputs::{Input, Inputs};
+use crate::post_job::PostJobAction;
 use crate::step::Step;
 
 const fn signs_in(
@@ -34,9 +37,8 @@ const IDENTITY_INPUTS: &[Input] = &[
 
 pub const TASKS: &[Task] = &[
     signs_in("PipAuthenticate", pip, &[PIP_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]),
-    signs_in("TwineAuthenticate", twine, &[TWINE_AUTHENTICATE_INPUTS, IDENTITY_INPUTS])
-        .after_job(super::secure_files::remove),
-    signs_in("npmAuthenticate", npm, &[NPM_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]).after_job(npm_sign_out),
+    signs_in("TwineAuthenticate", twine, &[TWINE_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]).after_job::<RemoveSecretFile>(),
+    signs_in("npmAuthenticate", npm, &[NPM_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]).after_job::<NpmSignOut>(),
     signs_in("NuGetAuthenticate", nuget, &[NUGET_AUTHENTICATE_INPUTS, IDENTITY_INPUTS]),
     only_recorded("CargoAuthenticate"),
     only_recorded("CondaAuthenticate"),
@@ -114,8 +116,7 @@ fn twine(step: &mut Step<'_>) -> TaskResult {
         Some(0o600),
     )?;
     step.set_variable("PYPIRC_PATH", &file);
-    step.after_job(true, file.into());
-    Ok(())
+    step.after_job(RemoveSecretFile { path: file })
 }
 
 /// The key and value with which npm signs in to a registry.
@@ -132,20 +133,47 @@ pub fn npm_settings(url: &str, connection: &Connection) -> Option<(String, Strin
 
 fn npm(step: &mut Step<'_>) -> TaskResult {
     let file = super::scripts::existing_file(step, "workingFile")?;
-    let settings = feeds(step)?.into_iter().filter_map(|(_, url, connection)| npm_settings(&url, &connection));
-    let added: String = settings.map(|(key, value)| format!("\n{key}={value}\n")).collect();
-    step.worker()?.write_file(&file, (step.read_text(&file)? + &added).as_bytes(), None)?;
-    step.after_job(true, serde_json::json!([file, added]));
-    Ok(())
+    let mut added_lines = String::new();
+    for (_, url, connection) in feeds(step)? {
+        if let Some((key, value)) = npm_settings(&url, &connection) {
+            added_lines += &format!("\n{key}={value}\n");
+        }
+    }
+    let text = step.read_text(&file)? + &added_lines;
+    step.worker()?.write_file(&file, text.as_bytes(), None)?;
+    step.after_job(NpmSignOut { file, added_lines })
 }
 
-/// A failed job's folder stays, and the password must not stay in it.
-fn npm_sign_out(step: &mut Step<'_>, state: &serde_json::Value) -> TaskResult {
-    let (file, added) = (state[0].as_str().unwrap_or_default(), state[1].as_str().unwrap_or_default());
-    if step.kind_of(file)?.is_some() {
-        step.worker()?.write_file(file, step.read_text(file)?.replace(added, "").as_bytes(), None)?;
+/// Takes the credentials out of an `.npmrc` again, because a failed job's workspace is kept.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "(String, String)", into = "(String, String)")]
+pub struct NpmSignOut {
+    pub file: String,
+    pub added_lines: String,
+}
+
+impl From<(String, String)> for NpmSignOut {
+    fn from((file, added_lines): (String, String)) -> Self {
+        Self { file, added_lines }
     }
-    Ok(())
+}
+
+impl From<NpmSignOut> for (String, String) {
+    fn from(action: NpmSignOut) -> Self {
+        (action.file, action.added_lines)
+    }
+}
+
+impl PostJobAction for NpmSignOut {
+    const ALWAYS: bool = true;
+
+    fn run(self, step: &mut Step<'_>) -> TaskResult {
+        if step.kind_of(&self.file)?.is_some() {
+            let text = step.read_text(&self.file)?.replace(&self.added_lines, "");
+            step.worker()?.write_file(&self.file, text.as_bytes(), None)?;
+        }
+        Ok(())
+    }
 }
 
 fn nuget(step: &mut Step<'_>) -> TaskResult {

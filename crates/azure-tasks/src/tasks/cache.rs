@@ -3,10 +3,12 @@
 use std::io::Read;
 
 use pipewright_engine::{CacheEntry, EntryKind, Masked};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
+use crate::post_job::PostJobAction;
 use crate::step::Step;
 use crate::{Task, paths};
 
@@ -17,8 +19,8 @@ pub const TASKS: &[Task] = &[
     Task::new("Cache", &[2], restore)
         .described("Keeps a folder between runs, for each pipeline and branch.")
         .taking(&[CACHE_INPUTS])
-        .after_job(save),
-    Task::new("CacheBeta", &[0, 1], restore).described("As Cache.").taking(&[CACHE_INPUTS]).after_job(save),
+        .after_job::<SaveCache>(),
+    Task::new("CacheBeta", &[0, 1], restore).described("As Cache.").taking(&[CACHE_INPUTS]).after_job::<SaveCache>(),
 ];
 
 /// A run writes only the first of these, and reads them in order.
@@ -96,21 +98,46 @@ fn restore(step: &mut Step<'_>) -> TaskResult {
         step.set_variable(&variable, hit);
     }
     if hit != "true" {
-        step.after_job(false, serde_json::json!([key, folder]));
+        step.after_job(SaveCache { key, folder })?;
     }
     Ok(())
 }
 
-fn save(step: &mut Step<'_>, state: &serde_json::Value) -> TaskResult {
-    // A later step may have made a part of the key a secret.
-    let key = step.run().masker().mask_key(state[0].as_str().unwrap_or_default());
-    let folder = state[1].as_str().unwrap_or_default();
-    if step.kind_of(folder)? != Some(EntryKind::Folder) {
-        return Err(TaskError::failed(format!("there is no folder {folder} to cache")));
+/// Saves a folder for which no cache with exactly this key was found.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "(Masked, String)", into = "(Masked, String)")]
+pub struct SaveCache {
+    pub key: Masked,
+    pub folder: String,
+}
+
+impl From<(Masked, String)> for SaveCache {
+    fn from((key, folder): (Masked, String)) -> Self {
+        Self { key, folder }
     }
-    match step.run().caches().save(&scopes(step)[0], &key, step.worker()?, folder, step.job.cancel())? {
-        Some(bytes) => step.say(&format!("Saved {bytes} bytes as the cache {key}")),
-        None => step.warn(&format!("{folder} was not cached: it alone is larger than `azure.cache-megabytes`")),
+}
+
+impl From<SaveCache> for (Masked, String) {
+    fn from(action: SaveCache) -> Self {
+        (action.key, action.folder)
     }
-    Ok(())
+}
+
+impl PostJobAction for SaveCache {
+    const ALWAYS: bool = false;
+
+    fn run(self, step: &mut Step<'_>) -> TaskResult {
+        // A later step may have made a part of the key a secret.
+        let key = step.run().masker().mask_key(self.key.as_str());
+        let folder = &self.folder;
+        if step.kind_of(folder)? != Some(EntryKind::Folder) {
+            return Err(TaskError::failed(format!("there is no folder {folder} to cache")));
+        }
+        let own_scope = &scopes(step)[0];
+        match step.run().caches().save(own_scope, &key, step.worker()?, folder, step.job.cancel())? {
+            Some(bytes) => step.say(&format!("Saved {bytes} bytes as the cache {key}")),
+            None => step.warn(&format!("{folder} was not cached: it alone is larger than `azure.cache-megabytes`")),
+        }
+        Ok(())
+    }
 }

@@ -3,9 +3,9 @@
 mod agentless;
 mod archives;
 mod artifacts;
-mod authenticate;
+pub mod authenticate;
 mod azure_cli;
-mod cache;
+pub mod cache;
 mod conda;
 pub mod connections;
 mod docker;
@@ -17,7 +17,7 @@ mod github_release;
 mod java;
 mod nuget;
 pub mod results;
-mod secure_files;
+pub mod secure_files;
 mod small_builders;
 mod toolchains;
 

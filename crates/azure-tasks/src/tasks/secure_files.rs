@@ -1,14 +1,17 @@
 //! Secure files.
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
+use crate::post_job::PostJobAction;
 use crate::step::Step;
 use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DownloadSecureFile", &[1], download)
     .described("Copies a file named under `[azure.secure-files]` into the job, and removes it when the job ends.")
     .taking(&[DOWNLOAD_SECURE_FILE_INPUTS])
-    .after_job(remove)];
+    .after_job::<RemoveSecretFile>()];
 
 const DOWNLOAD_SECURE_FILE_INPUTS: &[Input] =
     &[Input::new("secureFile"), Input::new("retryCount"), Input::new("socketTimeout")];
@@ -16,9 +19,19 @@ const DOWNLOAD_SECURE_FILE_INPUTS: &[Input] =
 /// Azure takes 10 MB.
 const MAX_BYTES: u64 = 64 << 20;
 
-/// The post-job part of a task that has written a secret to the file at `path`.
-pub fn remove(step: &mut Step<'_>, path: &serde_json::Value) -> TaskResult {
-    Ok(step.worker()?.remove(path.as_str().into_iter().map(Into::into).collect())?)
+/// Removes a file to which a task has written a secret.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct RemoveSecretFile {
+    pub path: String,
+}
+
+impl PostJobAction for RemoveSecretFile {
+    const ALWAYS: bool = true;
+
+    fn run(self, step: &mut Step<'_>) -> TaskResult {
+        Ok(step.worker()?.remove(vec![self.path])?)
+    }
 }
 
 fn download(step: &mut Step<'_>) -> TaskResult {
@@ -35,6 +48,5 @@ fn download(step: &mut Step<'_>) -> TaskResult {
     let path = format!("{}/{}", step.variable("Agent.TempDirectory"), paths::name(name));
     step.worker()?.write_file(&path, &content, Some(0o600))?;
     step.set_output("secureFilePath", &path);
-    step.after_job(true, path.into());
-    Ok(())
+    step.after_job(RemoveSecretFile { path })
 }
