@@ -7,7 +7,7 @@ use pipewright_model::Revision;
 use sha2::{Digest, Sha256};
 
 use crate::command::Git;
-use crate::snapshot::{ask_for_references, list_references};
+use crate::references::{RefTarget, read_references, start_listing_references};
 use crate::work_tree::{describe, set_url};
 use crate::{GitError, Snapshot, full_reference};
 
@@ -26,12 +26,13 @@ fn digest(text: &str) -> String {
 impl<'a> CachedClone<'a> {
     pub fn new(home: &Path, url: &'a str, reference: Option<&'a str>, anonymous: bool) -> Self {
         // What was fetched with credentials must not be found without them.
-        let folder = home.join("clones").join(digest(&format!("{url}{}", if anonymous { "\n" } else { "" })));
+        let cache_key = if anonymous { format!("{url}\n") } else { url.to_string() };
+        let folder = home.join("clones").join(digest(&cache_key));
         Self { folder, url, reference: reference.unwrap_or("HEAD"), anonymous }
     }
 
-    /// Where what the remote last said for the reference is kept.
-    fn marker(&self) -> String {
+    /// The local ref that records where the remote had the reference at the last fetch.
+    fn tracking_ref(&self) -> String {
         format!("refs/pipewright/{}", digest(self.reference))
     }
 
@@ -50,32 +51,34 @@ impl<'a> CachedClone<'a> {
 
     pub fn fetch(&self) -> Result<(), GitError> {
         fs::create_dir_all(&self.folder)?;
-        let turn = File::create(self.folder.join("pipewright.lock"))?;
-        turn.lock()?;
+        let lock = File::create(self.folder.join("pipewright.lock"))?;
+        lock.lock()?;
         if !self.folder.join("HEAD").exists() {
             self.git().bytes(&["init", "--quiet", "--bare", "--template="])?;
         }
         let fetch =
             |what: &[&str]| self.git().bytes(&[&["fetch", "--quiet", "--force", "--", self.url], what].concat());
-        let Err(error) = fetch(&[&format!("+{}:{}", self.reference, self.marker())]) else { return Ok(()) };
+        let Err(error) = fetch(&[&format!("+{}:{}", self.reference, self.tracking_ref())]) else { return Ok(()) };
         if !self.reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(error);
         }
-        // A short id, or a server that hands out only what a branch or tag names.
+        // The id may be abbreviated, or the server may hand out only what a branch or tag names.
         fetch(&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
-        self.git().bytes(&["update-ref", &self.marker(), &self.git().commit(self.reference)?]).map(drop)
+        let commit = self.git().commit(self.reference)?;
+        self.git().bytes(&["update-ref", &self.tracking_ref(), &commit])?;
+        Ok(())
     }
 
-    /// Nothing if the reference was never fetched.
+    /// Returns `None` if the reference was never fetched.
     pub fn snapshot(&self, alias: &str) -> Option<Snapshot> {
         let reference = full_reference(if self.reference == "HEAD" { "main" } else { self.reference });
         let mut revision = Revision { repository: alias.into(), reference, ..Revision::default() };
-        describe(self.git(), &self.marker(), &mut revision).ok()?;
+        describe(self.git(), &self.tracking_ref(), &mut revision).ok()?;
         set_url(&mut revision, self.url);
         revision.url.get_or_insert_with(|| self.url.into());
-        let mut references = list_references(ask_for_references(self.git())).ok()?;
+        let mut references = read_references(start_listing_references(self.git())).ok()?;
         if revision.branch().is_some() && !self.is_pinned() {
-            references.insert(revision.reference.clone(), (revision.commit.clone(), revision.commit.clone()));
+            references.insert(revision.reference.clone(), RefTarget::at_commit(&revision.commit));
         }
         let repository = self.folder.clone();
         Some(Snapshot {

@@ -25,7 +25,7 @@ pub enum GitError {
     Io(#[from] io::Error),
 }
 
-/// Nothing that the user has configured may write in their repository, or run on our account.
+/// These override the user's configuration, so that git neither writes in their repository nor runs their hooks.
 const SETTINGS: [&str; 8] = [
     "core.fsmonitor=false",
     "core.fsync=none",
@@ -43,16 +43,20 @@ pub(crate) struct Git {
 }
 
 impl Git {
-    /// In a working tree.
+    /// Prepares a call in a working tree.
     pub fn at(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.current_dir(folder).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
-        GIT_LOCATIONS.iter().for_each(|name| _ = command.env_remove(name));
-        SETTINGS.iter().for_each(|setting| _ = command.args(["-c", setting]));
+        for name in GIT_LOCATIONS {
+            command.env_remove(name);
+        }
+        for setting in SETTINGS {
+            command.args(["-c", setting]);
+        }
         Self { command, input: Vec::new() }
     }
 
-    /// In a repository of our own.
+    /// Prepares a call in a bare repository that pipewright owns.
     pub fn bare(folder: &Path) -> Self {
         Self::at(folder).env("GIT_DIR", folder)
     }
@@ -71,15 +75,17 @@ impl Git {
         Self { input: input.into(), ..self }
     }
 
-    /// Lets it work while the caller does.
-    pub fn start(mut self, arguments: &[&str]) -> Started {
+    /// Starts git without waiting for it, so that several calls can overlap.
+    pub fn start(mut self, arguments: &[&str]) -> RunningGit {
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         self.command.args(arguments).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = self.command.spawn();
-        if let Some(mut stdin) = child.as_mut().ok().and_then(|child| child.stdin.take()) {
+        if let Ok(child) = &mut child
+            && let Some(mut stdin) = child.stdin.take()
+        {
             std::thread::spawn(move || stdin.write_all(&self.input));
         }
-        Started { child: Some(child), verb: arguments.first().copied().unwrap_or_default().into() }
+        RunningGit { child: Some(child), verb: arguments.first().copied().unwrap_or_default().into() }
     }
 
     pub fn bytes(self, arguments: &[&str]) -> Result<Vec<u8>, GitError> {
@@ -99,13 +105,14 @@ impl Git {
     }
 }
 
-pub(crate) struct Started {
-    /// Nothing once it has been waited for.
+/// A git process, which is killed if it is dropped before it has been waited for.
+pub(crate) struct RunningGit {
+    /// This is `None` once the process has been waited for.
     child: Option<io::Result<Child>>,
     verb: String,
 }
 
-impl Started {
+impl RunningGit {
     pub fn bytes(mut self) -> Result<Vec<u8>, GitError> {
         let Some(child) = self.child.take() else { return Ok(Vec::new()) };
         let output = child.map_err(GitError::NotRun)?.wait_with_output()?;
@@ -133,16 +140,18 @@ impl Started {
         Err(GitError::Failed { message: wait_for(stderr)?.trim().into(), verb: self.verb.clone() })
     }
 
-    /// Its output without the last newline.
+    /// Waits for git, and returns its output without trailing newlines.
     pub fn text(self) -> Result<String, GitError> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_string())
     }
 }
 
-impl Drop for Started {
+impl Drop for RunningGit {
     fn drop(&mut self) {
-        if let Some(Ok(mut child)) = self.child.take() {
-            let _ = child.kill().and_then(|()| child.wait());
+        if let Some(Ok(mut child)) = self.child.take()
+            && child.kill().is_ok()
+        {
+            let _ = child.wait();
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use pipewright_config::Settings;
 
-use crate::command::{Git, Started, records};
+use crate::command::{Git, RunningGit, records};
 use crate::snapshot::Layout;
 use crate::{GitError, Snapshot, WorkTree};
 
@@ -15,13 +15,16 @@ const MAX_EDITED_BYTES: u64 = 8 << 30;
 
 const EDITS_MESSAGE: &str = "Uncommitted changes";
 
+/// A commit without a parent gets a fixed date, so that the same files always give the same id.
+const ROOT_COMMIT_DATE: &str = "946684800 +0000";
+
 /// Which edits a snapshot takes in.
 #[derive(Clone, Copy)]
 pub(crate) enum Edits<'a> {
     /// The working tree is not looked at.
     LeftOut,
     AsOfNow,
-    /// Those that [`ask_for_edits`] has listed.
+    /// Those that [`start_listing_edits`] has listed.
     Listed(&'a [u8]),
 }
 
@@ -47,14 +50,14 @@ impl OffLimits {
     }
 }
 
-/// `home` is left out. `scratch` has to be a repository if `tree` is under none.
-pub(crate) fn ask_for_edits(tree: &WorkTree, scratch: &Path, home: &Path) -> Started {
+/// Starts listing the edits outside `home`. If `tree` is not under git, `scratch` has to be a repository.
+pub(crate) fn start_listing_edits(tree: &WorkTree, scratch: &Path, home: &Path) -> RunningGit {
     let state_inside = home.strip_prefix(tree.root()).ok().map(|path| format!(":(exclude,literal){}", path.display()));
     let query = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all"];
-    reading(tree, scratch).start(&[&query[..], &["--", "."], state_inside.as_deref().as_slice()].concat())
+    work_tree_git(tree, scratch).start(&[&query[..], &["--", "."], state_inside.as_deref().as_slice()].concat())
 }
 
-fn reading(tree: &WorkTree, scratch: &Path) -> Git {
+fn work_tree_git(tree: &WorkTree, scratch: &Path) -> Git {
     // Git LFS stores what it is shown, and must not do so in the user's repository.
     let git = tree.git().setting(&format!("lfs.storage={}", scratch.join("lfs").display()));
     if tree.is_under_git() { git } else { git.env("GIT_DIR", scratch).env("GIT_WORK_TREE", tree.root()) }
@@ -66,57 +69,68 @@ impl Snapshot {
         tree: &WorkTree,
         layout: Option<&Layout>,
         edits: Edits<'_>,
-        submodules: Vec<u8>,
+        submodule_entries: Vec<u8>,
         off_limits: &OffLimits,
     ) -> Result<(), GitError> {
         let status = match edits {
             Edits::LeftOut => return Ok(()),
-            Edits::AsOfNow => &ask_for_edits(tree, &self.repository, &off_limits.state_folder).bytes()?,
+            Edits::AsOfNow => &start_listing_edits(tree, &self.repository, &off_limits.state_folder).bytes()?,
             Edits::Listed(status) => status,
         };
         let parent = self.revision.commit.clone();
-        if status.is_empty() && submodules.is_empty() && !parent.is_empty() {
+        if status.is_empty() && submodule_entries.is_empty() && !parent.is_empty() {
             return Ok(());
         }
 
-        let before = ["log", "-1", "--date=raw", "--format=%T %cd", &parent, "--"];
-        let before = (!parent.is_empty()).then(|| tree.git().start(&before));
-        let (index, objects) = (self.repository.join("index"), self.repository.join("objects"));
-        if let Some(layout) = layout.filter(|layout| layout.index.exists()) {
+        let parent_query = ["log", "-1", "--date=raw", "--format=%T %cd", &parent, "--"];
+        let parent_lookup = if parent.is_empty() { None } else { Some(tree.git().start(&parent_query)) };
+        let index = self.repository.join("index");
+        let objects = self.repository.join("objects");
+        if let Some(layout) = layout
+            && layout.index.exists()
+        {
             fs::copy(&layout.index, &index)?;
             // Git trusts a file's size and time only if the index is the younger of the two.
             File::options().write(true).open(&index)?.set_modified(layout.index.metadata()?.modified()?)?;
         }
-        let writing =
-            || reading(tree, &self.repository).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects);
-        let Sorted { removed, changed, withheld } = sort_out(tree.root(), status, &off_limits.private_paths_in(tree))?;
+        let index_git = || {
+            work_tree_git(tree, &self.repository).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects)
+        };
+        let EditedPaths { removed, changed, withheld } =
+            classify_edits(tree.root(), status, &off_limits.private_paths_in(tree))?;
         if layout.is_some() && !withheld.is_empty() {
             // They may be staged, and so be in the copy of the index already.
             let paths = withheld.iter().map(String::as_str);
             let reset: Vec<_> = ["reset", "--quiet", "--"].into_iter().chain(paths).collect();
-            writing().env("GIT_LITERAL_PATHSPECS", "1").bytes(&reset)?;
+            index_git().env("GIT_LITERAL_PATHSPECS", "1").bytes(&reset)?;
         }
         self.withheld = withheld;
-        for (paths, how) in [
+        for (paths, options) in [
             (removed, &["--force-remove", "--stdin"][..]),
             (changed, &["--add", "--remove", "--replace", "--stdin"]),
-            (submodules, &["--index-info"]),
+            (submodule_entries, &["--index-info"]),
         ] {
             if !paths.is_empty() {
-                writing().input(paths).bytes(&[&["update-index", "-z"], how].concat())?;
+                index_git().input(paths).bytes(&[&["update-index", "-z"], options].concat())?;
             }
         }
-        let content = writing().text(&["write-tree", "--missing-ok"])?;
+        let tree_id = index_git().text(&["write-tree", "--missing-ok"])?;
 
-        // The parent's date, so that the same edits always make the same commit.
-        let mut date = "946684800 +0000".to_string();
-        let mut command = vec!["commit-tree", "--no-gpg-sign", "-m", EDITS_MESSAGE, &content];
-        if let Some(before) = before {
-            match before.text()?.split_once(' ') {
-                Some((same, _)) if same == content => return Ok(()),
-                other => other.map_or("", |(_, date)| date).clone_into(&mut date),
-            }
-            command.extend(["-p", &parent]);
+        let Some(parent_lookup) = parent_lookup else { return self.commit_tree(&tree_id, None, ROOT_COMMIT_DATE) };
+        let answer = parent_lookup.text()?;
+        let (parent_tree_id, parent_date) = answer.split_once(' ').unwrap_or_default();
+        if parent_tree_id == tree_id {
+            return Ok(());
+        }
+        // The commit takes its parent's date, so that the same edits always give the same id.
+        self.commit_tree(&tree_id, Some(&parent), parent_date)
+    }
+
+    /// Commits a tree, and makes that commit the snapshot's revision.
+    fn commit_tree(&mut self, tree_id: &str, parent: Option<&str>, date: &str) -> Result<(), GitError> {
+        let mut command = vec!["commit-tree", "--no-gpg-sign", "-m", EDITS_MESSAGE, tree_id];
+        if let Some(parent) = parent {
+            command.extend(["-p", parent]);
         }
         let revision = &mut self.revision;
         if revision.author.is_empty() {
@@ -124,17 +138,21 @@ impl Snapshot {
         }
         let mut git = Git::bare(&self.repository);
         for role in ["AUTHOR", "COMMITTER"] {
-            for (field, value) in [("NAME", &revision.author), ("EMAIL", &revision.email), ("DATE", &date)] {
+            for (field, value) in
+                [("NAME", revision.author.as_str()), ("EMAIL", revision.email.as_str()), ("DATE", date)]
+            {
                 git = git.env(&format!("GIT_{role}_{field}"), value);
             }
         }
-        (revision.commit, revision.message, revision.edited) = (git.text(&command)?, EDITS_MESSAGE.into(), true);
+        revision.commit = git.text(&command)?;
+        revision.message = EDITS_MESSAGE.into();
+        revision.edited = true;
         Ok(())
     }
 }
 
 #[derive(Default)]
-struct Sorted {
+struct EditedPaths {
     /// The paths that are gone, as input for `update-index -z`.
     removed: Vec<u8>,
     /// The paths that have new content, in the same form.
@@ -143,15 +161,15 @@ struct Sorted {
     withheld: Vec<String>,
 }
 
-fn sort_out(root: &Path, status: &[u8], private: &[PathBuf]) -> Result<Sorted, GitError> {
+fn classify_edits(root: &Path, status: &[u8], private: &[PathBuf]) -> Result<EditedPaths, GitError> {
     let too_many = |limit| Err(GitError::TooManyEdits { folder: root.display().to_string(), limit });
-    let mut sorted = Sorted::default();
+    let mut edited = EditedPaths::default();
     let mut bytes = 0;
     for (count, record) in records(status).enumerate() {
         let [staged, unstaged, _, path @ ..] = record else { continue };
         let name = String::from_utf8_lossy(path);
         if private.iter().any(|file| Path::new(&*name).starts_with(file)) {
-            sorted.withheld.push(name.into());
+            edited.withheld.push(name.into());
             continue;
         }
         // What is staged is in the index already. A folder here is somebody else's repository.
@@ -159,8 +177,9 @@ fn sort_out(root: &Path, status: &[u8], private: &[PathBuf]) -> Result<Sorted, G
             continue;
         }
         let is_removed = *unstaged == b'D' && *staged != b'U';
-        let list = if is_removed { &mut sorted.removed } else { &mut sorted.changed };
-        list.extend(path.iter().chain(&[0]));
+        let list = if is_removed { &mut edited.removed } else { &mut edited.changed };
+        list.extend_from_slice(path);
+        list.push(0);
         bytes += root.join(&*name).symlink_metadata().map_or(0, |file| file.len());
         if count >= MAX_EDITED_FILES {
             return too_many(MAX_EDITED_FILES.to_string());
@@ -168,5 +187,5 @@ fn sort_out(root: &Path, status: &[u8], private: &[PathBuf]) -> Result<Sorted, G
             return too_many(format!("{} GiB", MAX_EDITED_BYTES >> 30));
         }
     }
-    Ok(sorted)
+    Ok(edited)
 }

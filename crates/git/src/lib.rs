@@ -6,6 +6,7 @@ mod clones;
 mod command;
 mod edits;
 mod mirror;
+mod references;
 mod scratch;
 mod seed;
 mod snapshot;

@@ -10,7 +10,7 @@ use pipewright_source::{MAX_FILE_BYTES, NotText, decode};
 
 use crate::GitError;
 use crate::command::{Git, records};
-use crate::snapshot::{ask_for_references, list_references};
+use crate::references::{read_references, start_listing_references};
 use crate::work_tree::describe;
 
 /// A transfer that stalls for a minute is given up, and the packs of many fetches are joined now and then.
@@ -65,15 +65,20 @@ impl Mirror {
         self.commit(name)
     }
 
-    fn fetch(&self, url: &str, authorization: Option<&str>, what: &[&str]) -> Result<(), GitError> {
+    fn fetch(&self, url: &str, authorization: Option<&str>, refspecs: &[&str]) -> Result<(), GitError> {
         let command =
             ["fetch", "--quiet", "--prune", "--no-tags", "--update-head-ok", "--no-write-fetch-head", "--", url];
-        self.remote(authorization).start(&[&command[..], what].concat()).text_within(FETCH_TIMEOUT).map(drop)
+        let arguments = [&command[..], refspecs].concat();
+        self.remote(authorization).start(&arguments).text_within(FETCH_TIMEOUT)?;
+        Ok(())
     }
 
     /// The header goes through the environment, so that it is in no command line or file.
     fn remote(&self, authorization: Option<&str>) -> Git {
-        let mut git = FETCH_SETTINGS.iter().fold(self.git(), |git, setting| git.setting(setting));
+        let mut git = self.git();
+        for setting in FETCH_SETTINGS {
+            git = git.setting(setting);
+        }
         if std::env::var_os("GIT_SSH_COMMAND").is_none() {
             git = git.env("GIT_SSH_COMMAND", SSH_COMMAND);
         }
@@ -86,10 +91,8 @@ impl Mirror {
 
     /// The commit of each branch and tag, by its full ref.
     pub fn heads(&self) -> Result<BTreeMap<String, String>, GitError> {
-        Ok(list_references(ask_for_references(self.git()))?
-            .into_iter()
-            .map(|(name, (_, commit))| (name, commit))
-            .collect())
+        let references = read_references(start_listing_references(self.git()))?;
+        Ok(references.into_iter().map(|(name, target)| (name, target.commit)).collect())
     }
 
     pub fn commit(&self, name: &str) -> Result<String, GitError> {
@@ -111,7 +114,8 @@ impl Mirror {
     pub fn describe(&self, commit: &str) -> Result<(Revision, String), GitError> {
         let mut revision = Revision::default();
         describe(self.git(), commit, &mut revision)?;
-        Ok((revision, self.git().text(&["log", "-1", "--encoding=UTF-8", "--format=%B", commit, "--"])?))
+        let message = self.git().text(&["log", "-1", "--encoding=UTF-8", "--format=%B", commit, "--"])?;
+        Ok((revision, message))
     }
 
     /// A text file at a commit, or nothing if there is none.

@@ -27,6 +27,13 @@ pub struct Seed {
     pub large_files: bool,
 }
 
+/// The part of a history that a shallow checkout has.
+struct ShallowHistory {
+    commits: HashSet<String>,
+    /// The commits whose parents are cut off.
+    boundary: Vec<String>,
+}
+
 impl Snapshot {
     pub(crate) fn make_seed(&self, folder: PathBuf, options: SeedOptions) -> Result<Seed, GitError> {
         let commit = &self.revision.commit;
@@ -36,55 +43,77 @@ impl Snapshot {
         let mut boundary: Vec<String> =
             fs::read_to_string(self.repository.join("shallow")).unwrap_or_default().lines().map(Into::into).collect();
         let mut references: Vec<_> = self.references.iter().collect();
-        references.retain(|(name, _)| !(options.without_tags && name.starts_with("refs/tags/")));
+        if options.without_tags {
+            references.retain(|(name, _)| !name.starts_with("refs/tags/"));
+        }
         if options.depth > 0 {
-            let kept;
-            (kept, boundary) = self.latest_commits(options.depth, &boundary)?;
-            references.retain(|(_, (_, at))| kept.contains(at));
+            let history = self.shallow_history(options.depth, &boundary)?;
+            references.retain(|(_, target)| history.commits.contains(&target.commit));
+            boundary = history.boundary;
         }
         if !boundary.is_empty() {
             fs::write(folder.join("shallow"), boundary.join("\n") + "\n")?;
         }
         let as_fetched = |name: &str| name.replacen("refs/heads/", "refs/remotes/origin/", 1);
-        let lines: String = references.iter().map(|(name, (id, _))| format!("{id} {}\n", as_fetched(name))).collect();
+        let lines: String =
+            references.iter().map(|(name, target)| format!("{} {}\n", target.object, as_fetched(name))).collect();
         fs::write(folder.join("packed-refs"), lines)?;
 
-        let wanted = references.iter().map(|(_, (object, _))| object).chain([commit]).map(|id| format!("{id}\n"));
-        self.pack(&folder, boundary.iter().map(|id| format!("--shallow {id}\n")).chain(wanted).collect())?;
+        let mut revisions: String = boundary.iter().map(|id| format!("--shallow {id}\n")).collect();
+        for (_, target) in references {
+            revisions += &format!("{}\n", target.object);
+        }
+        revisions += &format!("{commit}\n");
+        self.pack(&folder, revisions)?;
         self.add_remote(&folder)?;
-        let large_files = options.large_files && self.add_large_files(&folder)?;
+        let large_files = if options.large_files { self.add_large_files(&folder)? } else { false };
         Ok(Seed { folder, large_files })
     }
 
-    /// The commits within `depth` of the tip, and those of them whose parents are cut off.
-    fn latest_commits(&self, depth: u32, cut_off: &[String]) -> Result<(HashSet<String>, Vec<String>), GitError> {
+    /// Finds the commits within `depth` of the tip. `cut_off` is the boundary of the snapshot's own history.
+    fn shallow_history(&self, depth: u32, cut_off: &[String]) -> Result<ShallowHistory, GitError> {
         let tip = self.revision.commit.as_str();
         let limit = if depth == 1 { "--max-count=1" } else { "--max-count=-1" };
         let history = Git::bare(&self.repository).text(&["rev-list", "--parents", limit, tip, "--"])?;
         let parents: HashMap<&str, &str> = history.lines().filter_map(|line| line.split_once(' ')).collect();
         let parents_of = |commit: &str| parents.get(commit).into_iter().flat_map(|all| all.split(' '));
-        let (mut kept, mut level) = (HashSet::from([tip]), vec![tip]);
+        let mut kept = HashSet::from([tip]);
+        let mut level = vec![tip];
         for _ in 1..depth {
-            level = level.into_iter().flat_map(parents_of).filter(|parent| kept.insert(parent)).collect();
+            let mut next_level = Vec::new();
+            for parent in level.into_iter().flat_map(parents_of) {
+                let is_new = kept.insert(parent);
+                if is_new {
+                    next_level.push(parent);
+                }
+            }
+            level = next_level;
             if level.is_empty() {
                 break;
             }
         }
         level.retain(|commit| parents_of(commit).any(|parent| !kept.contains(parent)));
         level.extend(cut_off.iter().map(String::as_str).filter(|commit| kept.contains(commit)));
-        Ok((kept.into_iter().map(Into::into).collect(), level.into_iter().map(Into::into).collect()))
+        Ok(ShallowHistory {
+            commits: kept.into_iter().map(Into::into).collect(),
+            boundary: level.into_iter().map(Into::into).collect(),
+        })
     }
 
-    fn pack(&self, folder: &Path, wanted: String) -> Result<(), GitError> {
+    /// Writes a pack with the objects of `revisions`, which is input for `git pack-objects --revs`.
+    fn pack(&self, folder: &Path, revisions: String) -> Result<(), GitError> {
         let base = folder.join("objects/pack/pack");
         let missing = if self.partial { "--missing=allow-any" } else { "--missing=error" };
-        // No window: deltas that exist are reused, and none is searched for.
+        // With a window of zero, existing deltas are reused, and none is searched for.
         let options =
             ["pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", "--compression=1", missing];
         let names =
-            Git::bare(&self.repository).input(wanted).text(&[&options[..], &[&*base.to_string_lossy()]].concat())?;
-        for name in names.lines().filter(|_| self.partial) {
-            fs::write(folder.join(format!("objects/pack/pack-{name}.promisor")), "")?;
+            Git::bare(&self.repository).input(revisions).text(&[&options[..], &[&*base.to_string_lossy()]].concat())?;
+        if self.partial {
+            // This file tells git that the objects which the pack lacks can be fetched from the remote.
+            for name in names.lines() {
+                fs::write(folder.join(format!("objects/pack/pack-{name}.promisor")), "")?;
+            }
         }
         Ok(())
     }
@@ -107,7 +136,8 @@ impl Snapshot {
 
     /// Adds the LFS content that is on this machine, and says whether the commit uses any.
     fn add_large_files(&self, folder: &Path) -> Result<bool, GitError> {
-        let (git, commit) = (|| Git::bare(&self.repository), self.revision.commit.as_str());
+        let git = || Git::bare(&self.repository);
+        let commit = self.revision.commit.as_str();
         if git().bytes(&["grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes"]).is_err() {
             return Ok(false);
         }
@@ -116,8 +146,8 @@ impl Snapshot {
                 continue;
             };
             let place = format!("objects/{}/{}", &id[..2], &id[2..4]);
-            if let Some(found) = self.large_files.iter().map(|store| store.join(&place).join(id)).find(|it| it.exists())
-            {
+            let mut candidates = self.large_files.iter().map(|store| store.join(&place).join(id));
+            if let Some(found) = candidates.find(|file| file.exists()) {
                 let target = folder.join("lfs").join(&place);
                 fs::create_dir_all(&target)?;
                 fs::copy(found, target.join(id))?;

@@ -1,26 +1,25 @@
 //! A working tree frozen as a commit, in a repository of our own that borrows the user's objects.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use pipewright_model::Revision;
 
-use crate::command::{Git, Started, records};
+use crate::command::records;
 use crate::edits::{Edits, OffLimits};
+use crate::references::{RefTarget, References, is_valid_reference, read_references, start_listing_references};
 use crate::scratch::Scratch;
 use crate::{GitError, WorkTree};
 
 pub struct Snapshot {
     pub revision: Revision,
-    /// Those that the user has checked out, by path.
+    /// The submodules that the user has checked out, by path.
     pub submodules: Vec<(String, Snapshot)>,
     /// The files whose uncommitted content was left out, because it may hold credentials.
     pub withheld: Vec<String>,
     /// A bare repository that has the commit and its history.
     pub(crate) repository: PathBuf,
-    /// Branches and tags as a remote would have them, each with its object and the commit that this leads to.
-    pub(crate) references: BTreeMap<String, (String, String)>,
+    pub(crate) references: References,
     /// Folders that hold Git LFS content.
     pub(crate) large_files: Vec<PathBuf>,
     /// Whether objects may be missing, as in a partial clone.
@@ -36,6 +35,12 @@ pub(crate) struct Layout {
     object_format: String,
 }
 
+struct Submodule {
+    path: String,
+    /// The commit that the outer repository records for the submodule.
+    recorded_commit: String,
+}
+
 impl Snapshot {
     pub(crate) fn take(
         tree: &WorkTree,
@@ -45,8 +50,12 @@ impl Snapshot {
         off_limits: &OffLimits,
     ) -> Result<Self, GitError> {
         let frozen = matches!(edits, Edits::LeftOut);
-        let references = tree.is_under_git().then(|| ask_for_references(tree.git()));
-        let layout = tree.is_under_git().then(|| Layout::of(tree)).transpose()?;
+        let mut reference_listing = None;
+        let mut layout = None;
+        if tree.is_under_git() {
+            reference_listing = Some(start_listing_references(tree.git()));
+            layout = Some(Layout::of(tree)?);
+        }
         let repository = scratch.fresh();
         create_bare(&repository, layout.as_ref().map_or("sha1", |layout| &layout.object_format), "bare = true")?;
         let mut snapshot = Self {
@@ -55,7 +64,7 @@ impl Snapshot {
             withheld: vec![],
             large_files: vec![repository.join("lfs")],
             repository,
-            references: BTreeMap::new(),
+            references: References::new(),
             partial: false,
             borrowed: None,
         };
@@ -63,22 +72,25 @@ impl Snapshot {
             snapshot.borrow_from(layout)?;
         }
         let mut moved_submodules = Vec::new();
-        for (path, recorded) in snapshot.checked_out_submodules(tree, frozen)? {
-            let inner = WorkTree::at(&tree.root().join(&path));
-            let revision = inner.revision(frozen.then_some(&recorded))?;
-            let inner = Self::take(&inner, revision, if frozen { edits } else { Edits::AsOfNow }, scratch, off_limits)?;
+        let submodule_edits = if frozen { Edits::LeftOut } else { Edits::AsOfNow };
+        for Submodule { path, recorded_commit } in snapshot.checked_out_submodules(tree, frozen)? {
+            let inner_tree = WorkTree::at(&tree.root().join(&path));
+            let revision = inner_tree.revision(frozen.then_some(&recorded_commit))?;
+            let inner = Self::take(&inner_tree, revision, submodule_edits, scratch, off_limits)?;
             moved_submodules.extend(format!("160000 {}\t{path}\0", inner.revision.commit).bytes());
             snapshot.submodules.push((path, inner));
         }
         snapshot.commit_edits(tree, layout.as_ref(), edits, moved_submodules, off_limits)?;
-        snapshot.references = references.map(list_references).transpose()?.unwrap_or_default();
+        if let Some(listing) = reference_listing {
+            snapshot.references = read_references(listing)?;
+        }
         snapshot.publish_references()?;
         Ok(snapshot)
     }
 
     /// The repository from which git on this machine can read the commit's files, if none of them may be missing.
     pub fn whole_repository(&self) -> Option<&str> {
-        self.repository.to_str().filter(|_| !self.partial)
+        if self.partial { None } else { self.repository.to_str() }
     }
 
     fn borrow_from(&mut self, layout: &Layout) -> Result<(), GitError> {
@@ -94,29 +106,36 @@ impl Snapshot {
         Ok(())
     }
 
-    fn checked_out_submodules(&self, tree: &WorkTree, frozen: bool) -> Result<Vec<(String, String)>, GitError> {
+    fn checked_out_submodules(&self, tree: &WorkTree, frozen: bool) -> Result<Vec<Submodule>, GitError> {
         if !tree.is_under_git() || !tree.root().join(".gitmodules").exists() {
             return Ok(vec![]);
         }
-        let listing = match frozen {
-            true => tree.git().bytes(&["ls-tree", "-rz", &self.revision.commit])?,
-            false => tree.git().bytes(&["ls-files", "-z", "--stage"])?,
+        let listing = if frozen {
+            tree.git().bytes(&["ls-tree", "-rz", &self.revision.commit])?
+        } else {
+            tree.git().bytes(&["ls-files", "-z", "--stage"])?
         };
-        let submodule = |record: &[u8]| {
-            let (fields, path) = std::str::from_utf8(record.strip_prefix(b"160000 ")?).ok()?.split_once('\t')?;
-            let commit = fields.split(' ').nth(usize::from(frozen))?;
-            WorkTree::at(&tree.root().join(path)).is_under_git().then(|| (path.to_string(), commit.to_string()))
+        // `ls-tree` puts the object's type between its mode and its id, and `ls-files` does not.
+        let commit_field = if frozen { 1 } else { 0 };
+        let parse = |record: &[u8]| {
+            let after_mode = std::str::from_utf8(record.strip_prefix(b"160000 ")?).ok()?;
+            let (fields, path) = after_mode.split_once('\t')?;
+            let commit = fields.split(' ').nth(commit_field)?;
+            Some(Submodule { path: path.into(), recorded_commit: commit.into() })
         };
-        Ok(records(&listing).filter_map(submodule).collect())
+        let is_checked_out = |submodule: &Submodule| WorkTree::at(&tree.root().join(&submodule.path)).is_under_git();
+        Ok(records(&listing).filter_map(parse).filter(is_checked_out).collect())
     }
 
     /// Makes the repository one that a job can fetch from, with the branch or tag being built at the commit.
     fn publish_references(&mut self) -> Result<(), GitError> {
         let Revision { reference, commit, .. } = &self.revision;
-        if self.references.get(reference).is_none_or(|(_, at)| at != commit) && is_plain_reference(reference) {
-            self.references.insert(reference.clone(), (commit.clone(), commit.clone()));
+        let is_up_to_date = self.references.get(reference).is_some_and(|target| target.commit == *commit);
+        if !is_up_to_date && is_valid_reference(reference) {
+            self.references.insert(reference.clone(), RefTarget::at_commit(commit));
         }
-        let lines: String = self.references.iter().map(|(name, (object, _))| format!("{object} {name}\n")).collect();
+        let lines: String =
+            self.references.iter().map(|(name, target)| format!("{} {name}\n", target.object)).collect();
         fs::write(self.repository.join("packed-refs"), lines)?;
         Ok(fs::write(self.repository.join("HEAD"), format!("{commit}\n"))?)
     }
@@ -127,42 +146,18 @@ impl Layout {
         let answer =
             tree.git().text(&["rev-parse", "--git-common-dir", "--git-path", "index", "--show-object-format"])?;
         let mut lines = answer.lines();
-        let mut next = || lines.next().unwrap_or_default();
+        let common = lines.next().unwrap_or_default();
+        let index = lines.next().unwrap_or_default();
+        let object_format = lines.next().unwrap_or_default();
         Ok(Self {
-            common: tree.root().join(next()).canonicalize()?,
-            index: tree.root().join(next()),
-            object_format: next().into(),
+            common: tree.root().join(common).canonicalize()?,
+            index: tree.root().join(index),
+            object_format: object_format.into(),
         })
     }
 }
 
-/// `--branch` takes any text, and git would choke on a list of refs with a malformed name in it.
-fn is_plain_reference(name: &str) -> bool {
-    let plain =
-        |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with('.') && !part.ends_with(".lock");
-    name.split('/').all(plain)
-        && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
-        && !name.contains("..")
-        && !name.contains("@{")
-}
-
-pub(crate) fn ask_for_references(git: Git) -> Started {
-    let format = "--format=%(refname) %(objectname) %(*objectname)";
-    git.start(&["for-each-ref", format, "refs/heads", "refs/remotes/origin", "refs/tags"])
-}
-
-/// What `origin` is known to have wins over a local branch of the same name.
-pub(crate) fn list_references(asked: Started) -> Result<BTreeMap<String, (String, String)>, GitError> {
-    let listing = asked.text()?;
-    let reference = |line: &str| {
-        let mut fields = line.split_whitespace();
-        let (name, object) = (fields.next()?.replacen("refs/remotes/origin/", "refs/heads/", 1), fields.next()?);
-        (name != "refs/heads/HEAD").then(|| (name, (object.to_string(), fields.next().unwrap_or(object).to_string())))
-    };
-    Ok(listing.lines().filter_map(reference).collect())
-}
-
-/// The least that git takes for a repository, which is quicker than `git init` and brings no templates or hooks.
+/// Writes the least that git accepts as a repository. This is quicker than `git init`, and copies no hooks.
 pub(crate) fn create_bare(folder: &Path, object_format: &str, core: &str) -> Result<(), GitError> {
     for part in ["objects/info", "objects/pack", "refs/heads", "refs/tags"] {
         fs::create_dir_all(folder.join(part))?;

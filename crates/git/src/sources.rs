@@ -12,7 +12,7 @@ use pipewright_source::{LoadError, Loader, Repository, RepositoryKind, SourceFil
 
 use crate::clones::CachedClone;
 use crate::command::{Git, records};
-use crate::edits::{Edits, OffLimits, ask_for_edits};
+use crate::edits::{Edits, OffLimits, start_listing_edits};
 use crate::scratch::Scratch;
 use crate::work_tree::files_below;
 use crate::{GitError, Seed, SeedOptions, Snapshot, WorkTree, full_reference};
@@ -51,9 +51,17 @@ impl Sources {
             revision.reference = full_reference(branch);
         }
         revision.reason = settings.reason.clone().unwrap_or_else(|| "Manual".into());
-        let (settings, home, scratch) = (settings.clone(), home.into(), OnceLock::new());
-        let (snapshots, seeds, notices) = Default::default();
-        Ok(Self { project, revision, settings, home, scratch, edits: None, snapshots, seeds, notices })
+        Ok(Self {
+            project,
+            revision,
+            settings: settings.clone(),
+            home: home.into(),
+            scratch: OnceLock::new(),
+            edits: None,
+            snapshots: Mutex::default(),
+            seeds: Mutex::default(),
+            notices: Mutex::default(),
+        })
     }
 
     /// As [`Self::open`], and has git look for edits at the same time. `home` has to exist.
@@ -67,10 +75,10 @@ impl Sources {
             return Self::open(project, settings, home);
         }
         let scratch = Scratch::new(home)?;
-        let asked = ask_for_edits(&project, scratch.path(), home);
+        let edit_listing = start_listing_edits(&project, scratch.path(), home);
         let sources = Self::open(project, settings, home)?;
         // If that failed, the snapshot will ask again and say why.
-        Ok(Self { edits: asked.bytes().ok(), scratch: scratch.into(), ..sources })
+        Ok(Self { edits: edit_listing.bytes().ok(), scratch: scratch.into(), ..sources })
     }
 
     /// The revision that a run builds, edits included. Where there are none, the snapshot waits for a checkout.
@@ -98,12 +106,19 @@ impl Sources {
     /// The folders that a checkout's `origin` may lead to.
     pub fn shared_folders(&self) -> Vec<PathBuf> {
         let snapshots = self.snapshots.lock();
-        let borrowed = snapshots.values().flatten().filter_map(|snapshot| snapshot.borrowed.clone());
-        let to_be_borrowed = self.edits.as_ref().map(|_| self.project.root().join(".git/objects"));
-        borrowed.chain(to_be_borrowed).chain(self.scratch.get().map(|scratch| scratch.path().into())).collect()
+        let mut folders: Vec<PathBuf> =
+            snapshots.values().flatten().filter_map(|snapshot| snapshot.borrowed.clone()).collect();
+        if self.edits.is_some() {
+            // The project's snapshot may not have been taken yet, and will borrow these objects.
+            folders.push(self.project.root().join(".git/objects"));
+        }
+        if let Some(scratch) = self.scratch.get() {
+            folders.push(scratch.path().into());
+        }
+        folders
     }
 
-    /// Taken when first asked for, and the same from then on. No repository means the project.
+    /// Takes a snapshot on the first call, and returns the same one afterwards. `None` stands for the project.
     pub fn snapshot(&self, repository: Option<&Repository>) -> Result<Arc<Snapshot>, LoadError> {
         let origin = self.origin(repository)?;
         let mut snapshots = self.snapshots.lock();
@@ -122,17 +137,20 @@ impl Sources {
     pub fn seed(&self, snapshot: &Snapshot, options: SeedOptions) -> Result<Seed, GitError> {
         let key = (snapshot.repository.clone(), snapshot.revision.commit.clone(), options);
         let mut seeds = self.seeds.lock();
-        if !seeds.contains_key(&key) {
-            seeds.insert(key.clone(), snapshot.make_seed(self.scratch()?.fresh(), options)?);
+        if let Some(seed) = seeds.get(&key) {
+            return Ok(seed.clone());
         }
-        Ok(seeds[&key].clone())
+        let seed = snapshot.make_seed(self.scratch()?.fresh(), options)?;
+        seeds.insert(key, seed.clone());
+        Ok(seed)
     }
 
     fn scratch(&self) -> io::Result<&Scratch> {
-        match self.scratch.get() {
-            Some(scratch) => Ok(scratch),
-            None => Scratch::new(&self.home).map(|made| self.scratch.get_or_init(|| made)),
+        if let Some(scratch) = self.scratch.get() {
+            return Ok(scratch);
         }
+        let scratch = Scratch::new(&self.home)?;
+        Ok(self.scratch.get_or_init(|| scratch))
     }
 
     fn origin(&self, repository: Option<&Repository>) -> Result<Origin, LoadError> {
@@ -144,18 +162,18 @@ impl Sources {
         match (mapped, &repository.url) {
             (Some(folder), _) => match folder.canonicalize() {
                 Ok(folder) if folder.is_dir() => Ok(Origin::Folder(folder)),
-                _ => Err(absent(Some(repository), format!("{} is not a folder", folder.display()), "")),
+                _ => Err(repository_unavailable(Some(repository), format!("{} is not a folder", folder.display()), "")),
             },
             (None, Some(url)) => Ok(Origin::Remote {
                 url: self.settings.rewrite_url(url),
                 reference: repository.reference.clone(),
                 anonymous: !self.settings.vouches_for(url),
             }),
-            (None, None) => Err(absent(Some(repository), "nothing says where it is".into(), "")),
+            (None, None) => Err(repository_unavailable(Some(repository), "nothing says where it is".into(), "")),
         }
     }
 
-    /// `edits` are the project's.
+    /// Takes a new snapshot. `edits` applies to the project only: other folders are taken as they are now.
     fn take(&self, origin: &Origin, repository: Option<&Repository>, edits: Edits<'_>) -> Result<Snapshot, LoadError> {
         let off_limits = OffLimits::new(&self.settings, &self.home);
         let of_folder =
@@ -183,21 +201,36 @@ impl Sources {
         let alias = repository.map_or("", |repository| &repository.alias);
         match clone.snapshot(alias) {
             Some(cached) if clone.is_pinned() || !self.settings.fetch => Ok(cached),
-            None if !self.settings.fetch => Err(absent(repository, "it was never cloned".into(), "add --fetch, or ")),
-            cached => match (clone.fetch(), cached) {
-                (Ok(()), _) => {
-                    clone.snapshot(alias).ok_or_else(|| absent(repository, "its ref is no commit".into(), ""))
-                }
-                (Err(error), Some(cached)) => {
-                    self.notices.lock().push(format!("using an earlier clone of `{alias}`, since {error}"));
-                    Ok(cached)
-                }
-                (Err(error), None) => Err(absent(repository, error.to_string(), "")),
-            },
+            None if !self.settings.fetch => {
+                Err(repository_unavailable(repository, "it was never cloned".into(), "add --fetch, or "))
+            }
+            cached => self.fetch_clone(clone, cached, repository),
         }
     }
 
-    fn place(&self, repository: Option<&Repository>) -> Result<SourceLocation, LoadError> {
+    /// Brings a clone up to date. If the fetch fails, the `cached` snapshot is used with a notice.
+    fn fetch_clone(
+        &self,
+        clone: &CachedClone<'_>,
+        cached: Option<Snapshot>,
+        repository: Option<&Repository>,
+    ) -> Result<Snapshot, LoadError> {
+        let alias = repository.map_or("", |repository| &repository.alias);
+        let Err(error) = clone.fetch() else {
+            return clone
+                .snapshot(alias)
+                .ok_or_else(|| repository_unavailable(repository, "its ref is no commit".into(), ""));
+        };
+        match cached {
+            Some(cached) => {
+                self.notices.lock().push(format!("using an earlier clone of `{alias}`, since {error}"));
+                Ok(cached)
+            }
+            None => Err(repository_unavailable(repository, error.to_string(), "")),
+        }
+    }
+
+    fn location(&self, repository: Option<&Repository>) -> Result<SourceLocation, LoadError> {
         Ok(match self.origin(repository)? {
             Origin::Project if self.settings.commit.is_none() => SourceLocation::Folder(self.project.root().into()),
             Origin::Folder(folder) => SourceLocation::Folder(folder),
@@ -206,8 +239,9 @@ impl Sources {
     }
 }
 
-fn absent(repository: Option<&Repository>, cause: String, other_fix: &str) -> LoadError {
-    let (alias, flag) = repository.map(|it| (it.alias.clone(), it.flag())).unwrap_or_default();
+fn repository_unavailable(repository: Option<&Repository>, cause: String, other_fix: &str) -> LoadError {
+    let alias = repository.map(|repository| repository.alias.clone()).unwrap_or_default();
+    let flag = repository.map(Repository::flag).unwrap_or_default();
     LoadError::NoRepository { alias, cause, fix: format!("{other_fix}name a local copy with {flag}") }
 }
 
@@ -215,7 +249,7 @@ impl Loader for Sources {
     fn read(&self, repository: Option<&Repository>, path: &str) -> Result<Arc<SourceFile>, LoadError> {
         let inside = normalize_path(path).ok_or_else(|| LoadError::Outside { path: path.into() })?;
         let name = repository.map_or_else(|| inside.clone(), |repository| format!("{inside}@{}", repository.alias));
-        let text = match self.place(repository)? {
+        let text = match self.location(repository)? {
             SourceLocation::Folder(root) => read_from_folder(&root, &inside, &name),
             SourceLocation::Commit(snapshot) => read_from_commit(&snapshot, &inside, &name),
         }?;
@@ -224,7 +258,7 @@ impl Loader for Sources {
 
     fn list(&self, repository: Option<&Repository>, folder: &str) -> Result<Vec<String>, LoadError> {
         let folder = normalize_path(folder).ok_or_else(|| LoadError::Outside { path: folder.into() })?;
-        let mut files = match self.place(repository)? {
+        let mut files = match self.location(repository)? {
             SourceLocation::Folder(root) => files_below(&root, &folder),
             SourceLocation::Commit(snapshot) => {
                 let git = Git::bare(&snapshot.repository).env("GIT_LITERAL_PATHSPECS", "1");

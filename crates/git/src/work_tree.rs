@@ -7,7 +7,7 @@ use pipewright_model::Revision;
 use crate::GitError;
 use crate::command::{Git, records};
 
-/// For a folder that is on no branch.
+/// The ref that stands in when a folder is on no branch.
 const DEFAULT_BRANCH: &str = "refs/heads/main";
 
 /// A folder of sources, which need not be under git.
@@ -80,7 +80,8 @@ impl WorkTree {
     pub fn files(&self, folder: &str) -> Vec<String> {
         let folder = if folder.is_empty() { "." } else { folder };
         let query = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder];
-        let listed = self.under_git.then(|| self.git().env("GIT_LITERAL_PATHSPECS", "1").bytes(&query).ok()).flatten();
+        let listed =
+            if self.under_git { self.git().env("GIT_LITERAL_PATHSPECS", "1").bytes(&query).ok() } else { None };
         let mut files: Vec<String> = match listed {
             Some(output) => records(&output).map(|path| String::from_utf8_lossy(path).into_owned()).collect(),
             None => files_below(&self.root, folder),
@@ -96,16 +97,18 @@ pub(crate) fn files_below(root: &Path, folder: &str) -> Vec<String> {
     let found = walkdir::WalkDir::new(root.join(folder)).into_iter().filter_entry(|entry| entry.file_name() != ".git");
     let relative = |entry: walkdir::DirEntry| {
         let path = entry.path().strip_prefix(root).ok()?.to_str()?;
-        pipewright_source::normalize_path(path).filter(|_| entry.path().is_file())
+        pipewright_source::normalize_path(path)
     };
-    found.flatten().filter_map(relative).collect()
+    found.flatten().filter(|entry| entry.path().is_file()).filter_map(relative).collect()
 }
 
 /// Fills in the commit, its message and its author.
 pub(crate) fn describe(git: Git, commit: &str, revision: &mut Revision) -> Result<(), GitError> {
     let text = git.text(&["log", "-1", "--encoding=UTF-8", "--format=%H%n%an%n%ae%n%B", commit, "--"])?;
     let fields = [&mut revision.commit, &mut revision.author, &mut revision.email, &mut revision.message];
-    fields.into_iter().zip(text.lines()).for_each(|(field, line)| *field = line.into());
+    for (field, line) in fields.into_iter().zip(text.lines()) {
+        *field = line.into();
+    }
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! What lies where under the state folder.
+//! The paths of the files and folders in the state folder.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -20,8 +20,9 @@ impl Home {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let made = builder.recursive(true).create(folder).and_then(|()| folder.canonicalize());
-        made.map(Self).map_err(StoreError::folder(folder))
+        builder.recursive(true).create(folder).map_err(StoreError::folder(folder))?;
+        let path = folder.canonicalize().map_err(StoreError::folder(folder))?;
+        Ok(Self(path))
     }
 
     pub fn path(&self) -> &Path {
@@ -92,7 +93,7 @@ impl RunFolder {
         self.0.join("stashes")
     }
 
-    /// What the run wrote down for later ones.
+    /// The journal, from which a later run can resume this one.
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.jsonl")
     }
@@ -111,15 +112,20 @@ impl RunFolder {
         let claim = || {
             fs::create_dir_all(&self.0)?;
             let lock = File::create(self.0.join("lock"))?;
-            lock.lock().map(|()| lock)
+            lock.lock()?;
+            Ok(lock)
         };
         claim().map_err(StoreError::folder(&self.0))
     }
 
-    /// Takes what an ended run has left, for as long as the file stays open. Nothing if somebody else has it.
+    /// Locks what an ended run has left, for as long as the file stays open. Returns `None` if it is locked already.
     pub fn hold(&self) -> Result<Option<File>, StoreError> {
-        let lock = fs::create_dir_all(&self.0).and_then(|()| File::create(self.0.join("held")));
-        Ok(Some(lock.map_err(StoreError::folder(&self.0))?).filter(|lock| lock.try_lock().is_ok()))
+        fs::create_dir_all(&self.0).map_err(StoreError::folder(&self.0))?;
+        let lock = File::create(self.0.join("held")).map_err(StoreError::folder(&self.0))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(lock)),
+            Err(_) => Ok(None),
+        }
     }
 
     /// The system releases the lock however its holder ends, so this is true only of a live run.

@@ -34,11 +34,12 @@ impl StoreError {
     }
 }
 
-/// One connection. Any number of processes may have one at a time.
+/// A connection to the history. Any number of processes may have one at a time.
 pub struct Store {
     connection: Connection,
     home: Home,
-    promised: Option<pipewright_model::RunId>,
+    /// The id for the next run, if a server reserved one when it queued the run.
+    reserved_id: Option<pipewright_model::RunId>,
 }
 
 impl Store {
@@ -49,10 +50,10 @@ impl Store {
             StoreError::Database(_) => home.try_writing().err().unwrap_or(error),
             other => other,
         })?;
-        Ok(Self { connection, home, promised: None })
+        Ok(Self { connection, home, reserved_id: None })
     }
 
-    /// A history that cannot be written still opens. Whoever means to add to it asks here first.
+    /// A read-only history still opens, so a caller that means to write checks with this first.
     pub fn ensure_writable(&self) -> Result<(), StoreError> {
         if self.connection.is_readonly(rusqlite::MAIN_DB)? { self.home.try_writing() } else { Ok(()) }
     }

@@ -27,33 +27,35 @@ impl<'a> From<&'a RunInfo> for PipelineKey<'a> {
 #[derive(Clone, Debug)]
 pub struct RunRow {
     pub info: RunInfo,
-    /// Nothing while the run is in progress, and if it was killed.
+    /// This is `None` while the run is in progress, and if it was killed.
     pub result: Option<RunResult>,
     pub finished: Option<i64>,
 }
 
 impl Store {
-    /// Enters a new run, and gives its claim: see [`crate::RunFolder::claim`].
+    /// Records a new run, and returns it with the lock that marks it as in progress: see [`crate::RunFolder::claim`].
     pub fn begin_run(&mut self, pipeline: PipelineKey<'_>, revision: &Revision) -> Result<(RunInfo, File), StoreError> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let (number, started) = (count(&transaction, pipeline, RUN_NUMBER, 1)?, now_millis());
+        let number = count(&transaction, pipeline, RUN_NUMBER, 1)?;
+        let started = now_millis();
+        let reserved_id = self.reserved_id.take();
         transaction.execute(
             "INSERT INTO runs (id, project, file, number, revision, started) VALUES (?, ?, ?, ?, ?, ?)",
-            params![
-                self.promised.take(),
-                pipeline.project,
-                pipeline.file,
-                number,
-                serde_json::to_string(revision)?,
-                started
-            ],
+            params![reserved_id, pipeline.project, pipeline.file, number, serde_json::to_string(revision)?, started],
         )?;
         let id = transaction.last_insert_rowid();
-        // Before the row can be seen, or a reader would take the run for a killed one.
+        // The lock is taken before the row is visible, or a reader would take the run for a killed one.
         let claim = self.home.run(id).claim()?;
         transaction.commit()?;
-        let (project, file) = (pipeline.project.into(), pipeline.file.into());
-        Ok((RunInfo { id, number, project, file, revision: revision.clone(), started }, claim))
+        let info = RunInfo {
+            id,
+            number,
+            project: pipeline.project.into(),
+            file: pipeline.file.into(),
+            revision: revision.clone(),
+            started,
+        };
+        Ok((info, claim))
     }
 
     /// Adds events, all or none. Output is not stored here.
@@ -76,7 +78,7 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    /// Gives `seed` the first time, and one more each time after that.
+    /// Advances a pipeline's counter. It returns `seed` the first time, and one more each time after that.
     pub fn count(&self, pipeline: PipelineKey<'_>, name: &str, seed: i64) -> Result<i64, StoreError> {
         count(&self.connection, pipeline, name, seed)
     }
@@ -98,7 +100,7 @@ impl Store {
         self.events_after(run, 0, u32::MAX)
     }
 
-    /// All but the first `skipped`, for following a run.
+    /// Returns up to `most` events after the first `skipped`, so that a reader can follow a run in progress.
     pub fn events_after(&self, run: RunId, skipped: usize, most: u32) -> Result<Vec<Event>, StoreError> {
         let query = "SELECT event FROM events WHERE run = ? AND position > ? ORDER BY position LIMIT ?";
         let mut statement = self.connection.prepare_cached(query)?;
@@ -112,7 +114,9 @@ impl Store {
     pub fn tree(&self, info: RunInfo) -> Result<RunTree, StoreError> {
         let events = self.events(info.id)?;
         let mut tree = RunTree::new(info);
-        events.iter().for_each(|event| tree.apply(event));
+        for event in &events {
+            tree.apply(event);
+        }
         Ok(tree)
     }
 }

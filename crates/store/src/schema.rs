@@ -37,9 +37,10 @@ fn format_of(connection: &Connection) -> Result<usize, StoreError> {
 }
 
 fn migrate(connection: &mut Connection, home: &Home) -> Result<(), StoreError> {
-    // SQLite does not wait its turn to change the journal mode.
+    // SQLite's busy timeout does not cover a change of journal mode, so a file lock makes processes take turns.
     let path = home.path().join("history.lock");
-    let _turn = File::create(&path).and_then(|file| file.lock().map(|()| file)).map_err(StoreError::folder(&path))?;
+    let lock = File::create(&path).map_err(StoreError::folder(&path))?;
+    lock.lock().map_err(StoreError::folder(&path))?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for migration in &MIGRATIONS[format_of(&transaction)?..] {

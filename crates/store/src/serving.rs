@@ -10,7 +10,7 @@ use crate::{Store, StoreError};
 impl Store {
     /// Gives the next run that begins on this connection an id that was promised while it was queued.
     pub fn promise(self, id: RunId) -> Self {
-        Self { promised: Some(id), ..self }
+        Self { reserved_id: Some(id), ..self }
     }
 
     /// The root of every project that has a counter. Each project that has ever run has one.
@@ -35,6 +35,7 @@ impl Store {
     /// Writes the database as it is at one moment into another state folder, while runs go on.
     pub fn copy_database(&self, folder: &Path) -> Result<(), StoreError> {
         let copy = crate::Home::create(folder)?.database();
-        Ok(self.connection.execute("VACUUM INTO ?", [copy.to_string_lossy()]).map(drop)?)
+        self.connection.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
+        Ok(())
     }
 }

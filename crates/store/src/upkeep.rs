@@ -13,7 +13,7 @@ impl Store {
         self.connection.prepare(&query)?.query_and_then(params![project, limit], read_row)?.collect()
     }
 
-    /// A pipeline's runs but for the newest `kept`.
+    /// A pipeline's runs, except for the newest `kept`.
     pub fn runs_beyond(&self, pipeline: PipelineKey<'_>, kept: u32) -> Result<Vec<RunId>, StoreError> {
         let query = "SELECT id FROM runs WHERE project = ? AND file = ? ORDER BY id DESC LIMIT -1 OFFSET ?";
         self.ids(query, params![pipeline.project, pipeline.file, kept])
@@ -24,7 +24,8 @@ impl Store {
     }
 
     pub fn set_size(&self, run: RunId, bytes: u64) -> Result<(), StoreError> {
-        Ok(self.connection.execute("UPDATE runs SET bytes = ? WHERE id = ?", params![bytes as i64, run]).map(drop)?)
+        self.connection.execute("UPDATE runs SET bytes = ? WHERE id = ?", params![bytes as i64, run])?;
+        Ok(())
     }
 
     /// The runs, of one project or of all, that do not fit in `bytes` together with those that are newer.
