@@ -11,14 +11,14 @@ use crate::tasks;
 #[derive(Clone, Copy)]
 pub struct Task {
     pub name: &'static str,
-    /// The major versions that this entry stands for; any, if empty.
+    /// The major versions that this entry stands for. An empty list matches every version.
     pub majors: &'static [u32],
     /// What it does here, for the manual.
     pub summary: &'static str,
     /// The declared inputs, in groups so that tasks and their versions can share some.
     pub(crate) inputs: &'static [&'static [Input]],
     pub(crate) action: Action,
-    /// Why a call with these inputs is only recorded, if it is.
+    /// Returns the reason if a call with these inputs is recorded and not run.
     pub(crate) recorded: fn(&Inputs, &Settings) -> Option<String>,
     /// Runs the task's post-job part from its stored state.
     pub(crate) post_job: fn(&mut Step<'_>, &serde_json::Value) -> TaskResult,
@@ -32,7 +32,7 @@ pub(crate) enum Action {
 }
 
 impl Task {
-    /// Takes any input, and does nothing.
+    /// Stands in for a task that is not in the catalog. It takes any input, and does nothing.
     pub(crate) const UNKNOWN: Self = Self::new("", &[], |_| Ok(()));
 
     pub(crate) const fn new(name: &'static str, majors: &'static [u32], run: fn(&mut Step<'_>) -> TaskResult) -> Self {
@@ -68,9 +68,12 @@ impl Task {
         self.inputs.iter().copied().flatten().copied()
     }
 
-    /// Every name and alias. Nothing for a task whose inputs pipewright does not know, such as one it only records.
+    /// Returns every input's name and aliases, or `None` if the task declares no inputs, like most recorded ones.
     pub fn input_names(&self) -> Option<Vec<&'static str>> {
-        (!self.inputs.is_empty()).then(|| self.declared_inputs().flat_map(|input| input.names()).collect())
+        if self.inputs.is_empty() {
+            return None;
+        }
+        Some(self.declared_inputs().flat_map(Input::names).collect())
     }
 
     /// Each input's names, with its default.
@@ -89,12 +92,13 @@ pub fn known_tasks() -> impl Iterator<Item = &'static Task> {
 
 /// The task written as `uses`, with or without its publisher, and with a major or a full version.
 pub fn find(uses: &str) -> Option<&'static Task> {
-    let (name, major) = (uses.split('@').next()?.trim(), major_version(uses));
-    let short = name.rsplit('.').next()?;
+    let name = uses.split('@').next()?.trim();
+    let major = major_version(uses);
+    let without_publisher = name.rsplit('.').next()?;
     let versioned = |task: &&Task| task.majors.is_empty() || major.is_some_and(|major| task.majors.contains(&major));
     let named = |name: &str| known_tasks().filter(versioned).find(|task| task.name.eq_ignore_ascii_case(name));
-    // A stranger's `Npm` is not Microsoft's, so a publisher is passed over only for tasks that come from extensions.
-    named(name).or_else(|| named(short).filter(|task| task.majors.is_empty()))
+    // Another publisher's `Npm` is not Microsoft's, so the publisher is ignored only for tasks from extensions.
+    named(name).or_else(|| named(without_publisher).filter(|task| task.majors.is_empty()))
 }
 
 pub(crate) fn major_version(uses: &str) -> Option<u32> {

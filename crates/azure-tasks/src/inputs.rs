@@ -40,7 +40,7 @@ impl Input {
 }
 
 pub struct Inputs {
-    /// As the pipeline wrote them.
+    /// The inputs under the names that the pipeline wrote.
     pub given: IndexMap<String, String>,
     declared: Vec<(Input, String)>,
 }
@@ -59,7 +59,7 @@ impl Inputs {
         Self { given: given.clone(), declared }
     }
 
-    /// What was given has been expanded already, and must not be a second time.
+    /// Expands macros in the defaults only. The values that the step gives have been expanded once already.
     pub fn expand_defaults(&mut self, expand: impl Fn(&str) -> String) {
         for (input, value) in &mut self.declared {
             if input.default_value.contains("$(") && !self.given.keys().any(|name| input.is_called(name)) {
@@ -68,7 +68,7 @@ impl Inputs {
         }
     }
 
-    /// Empty if this version of the task has no such input.
+    /// Returns the input's value, which is empty if this version of the task has no such input.
     pub fn text(&self, name: &str) -> &str {
         self.declared.iter().find(|(input, _)| input.is_called(name)).map_or("", |(_, value)| value)
     }
@@ -95,12 +95,12 @@ impl Inputs {
         self.text(name).split(separators).map(str::trim).filter(|part| !part.is_empty()).collect()
     }
 
-    /// `flag VALUE` if the input has a value.
+    /// Returns the arguments `flag VALUE` if the input has a value.
     pub fn option<'a>(&'a self, flag: &'a str, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         self.optional(name).into_iter().flat_map(move |value| [flag, value])
     }
 
-    /// `flag` if the input is true.
+    /// Returns `flag` if the input is true.
     pub fn switch<'a>(&self, flag: &'a str, name: &str) -> Option<&'a str> {
         self.flag(name).then_some(flag)
     }

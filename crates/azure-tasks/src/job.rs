@@ -5,31 +5,31 @@ use pipewright_engine::{Cancel, Exit, Lease, Node, Process, Target, WorkerError}
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,
-    /// With its macros expanded.
+    /// The value, with its macros expanded.
     pub value: String,
     pub secret: bool,
 }
 
 pub struct Finished {
     pub exit: Exit,
-    /// Can be told only of a process with `split_stderr`.
+    /// This is known only for a process with `split_stderr`.
     pub wrote_to_stderr: bool,
 }
 
 /// The job, as seen from one of its steps.
 pub trait Job {
-    /// Nothing in an agentless job.
+    /// The job's machine. An agentless job has none.
     fn lease(&self) -> Option<&Lease>;
 
     fn step(&self) -> &Node;
 
-    /// Ends with the step's timeout, too.
+    /// The token that fires when the job is canceled or the step times out.
     fn cancel(&self) -> &Cancel;
 
     /// Where the step's processes run.
     fn target(&self) -> Target;
 
-    /// With its macros expanded, secret or not. The name ignores case.
+    /// Returns a variable's value with its macros expanded, secret or not. The name ignores case.
     fn variable(&self, name: &str) -> Option<String>;
 
     fn variables(&self) -> Vec<Variable>;
@@ -40,10 +40,10 @@ pub trait Job {
     /// Expands macros, as in an input.
     fn expand(&self, text: &str) -> String;
 
-    /// As `task.setvariable` does. An output is named after the step.
+    /// Sets a variable, as `task.setvariable` does. An output is named after the step.
     fn set_variable(&mut self, variable: Variable, output: bool);
 
-    /// As `task.prependpath` does.
+    /// Puts a folder in front of the `PATH`, as `task.prependpath` does.
     fn prepend_path(&mut self, folder: &str);
 
     /// What a process of this step adds to the machine's environment: the step's `env`, the variables and `PATH`.

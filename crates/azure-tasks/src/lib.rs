@@ -35,17 +35,17 @@ use step::Step;
 pub struct TaskCall<'a> {
     /// As the pipeline writes it: `CopyFiles@2`, `publisher.extension.Task@1.2.0`.
     pub uses: &'a str,
-    /// Under the names that the pipeline uses, trimmed. For a run, macros are expanded.
+    /// The inputs under the names that the pipeline uses, trimmed. For a run, macros are expanded.
     pub inputs: &'a IndexMap<String, String>,
     /// What the user has put in its place, by the step's name or the task's.
     pub replacement: Option<&'a Replacement>,
 }
 
 pub struct Ended {
-    /// Before `continueOnError`. A task that was stopped ends as canceled, whatever the cause.
+    /// The outcome before `continueOnError` is applied. A task that was stopped ends as canceled, whatever the cause.
     pub outcome: Outcome,
     pub reason: Option<String>,
-    /// To pass to [`run_post_job`] once the job's own steps are over, latest first.
+    /// The caller passes this to [`run_post_job`] once the job's own steps are over, latest first.
     pub post_job: Option<PostJob>,
 }
 
@@ -97,7 +97,8 @@ pub fn run_post_job(post_job: &PostJob, job: &mut dyn Job) -> Ended {
 /// The package of a call that has a part to run before the job's first step.
 pub fn pre_job_package<'a>(uses: &str, replacement: Option<&'a Replacement>) -> Option<&'a Path> {
     let Some(Replacement::Package(package)) = replacement else { return None };
-    package::Manifest::find(package, uses).is_ok_and(|it| !it.prejobexecution.is_empty()).then_some(package)
+    let manifest = package::Manifest::find(package, uses).ok()?;
+    if manifest.prejobexecution.is_empty() { None } else { Some(package) }
 }
 
 pub fn run_pre_job(call: &TaskCall<'_>, package: &Path, job: &mut dyn Job) -> Ended {
@@ -106,12 +107,12 @@ pub fn run_pre_job(call: &TaskCall<'_>, package: &Path, job: &mut dyn Job) -> En
     step.end(done)
 }
 
-/// For the logging command `results.publish`. Gives how many tests failed.
+/// Carries out the logging command `results.publish`, and returns how many tests failed.
 pub fn publish_tests(job: &mut dyn Job, files: &[String], title: &str) -> u64 {
-    tasks::results::publish_tests(&Step::outside_a_task(job), files, title).0
+    tasks::results::publish_tests(&Step::outside_a_task(job), files, title).failed_tests
 }
 
-/// For the logging command `codecoverage.publish`.
+/// Carries out the logging command `codecoverage.publish`.
 pub fn publish_coverage(job: &mut dyn Job, files: &[String]) {
     tasks::results::publish_coverage(&Step::outside_a_task(job), files);
 }

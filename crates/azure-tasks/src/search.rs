@@ -13,7 +13,7 @@ use crate::step::Step;
 pub struct Search<'a> {
     /// Where relative patterns start.
     pub root: &'a str,
-    /// One a line.
+    /// The patterns, one on each line.
     pub patterns: &'a str,
     pub syntax: Syntax,
     pub follow_links: bool,
@@ -63,25 +63,34 @@ impl Step<'_> {
 
     /// Everything that the patterns choose, with absolute paths, sorted.
     pub fn search(&self, search: Search<'_>) -> TaskResult<Vec<Entry>> {
-        let (worker, job_folder) = (self.worker()?, self.lease()?.root());
+        let worker = self.worker()?;
+        let job_folder = self.lease()?.root();
         let rule = |(adds, pattern): (bool, &str)| -> TaskResult<Rule> {
             // The job's own folder is no pattern, whatever brackets its path may hold.
-            let (root, pattern) =
-                paths::below(job_folder, pattern).map_or((search.root, pattern), |it| (job_folder, it));
+            let (root, pattern) = match paths::below(job_folder, pattern) {
+                Some(inside) => (job_folder, inside),
+                None => (search.root, pattern),
+            };
             let (start, rest) = split_literal_folder(pattern);
-            let rest = (!rest.is_empty()).then(|| Pattern::new(rest, search.syntax)).transpose()?;
+            let rest = if rest.is_empty() { None } else { Some(Pattern::new(rest, search.syntax)?) };
             Ok(Rule { adds, start: paths::resolve(root, start), rest })
         };
         let rules: Vec<Rule> = OrderedSet::lines(search.patterns).map(rule).collect::<TaskResult<_>>()?;
 
-        let (mut found, mut depths) = (BTreeMap::new(), BTreeMap::<&str, usize>::new());
+        let mut found = BTreeMap::new();
+        // Each starting folder is walked once, as deep as its deepest pattern needs.
+        let mut depths = BTreeMap::<&str, usize>::new();
         for rule in rules.iter().filter(|rule| rule.adds) {
             match &rule.rest {
                 Some(pattern) => {
                     let depth = depths.entry(&rule.start).or_default();
                     *depth = pattern.depth().unwrap_or(usize::MAX).max(*depth);
                 }
-                None => found.extend(worker.stat(&rule.start, search.follow_links)?.map(|it| (rule.start.clone(), it))),
+                None => {
+                    if let Some(entry) = worker.stat(&rule.start, search.follow_links)? {
+                        found.insert(rule.start.clone(), entry);
+                    }
+                }
             }
         }
         for (start, depth) in depths {

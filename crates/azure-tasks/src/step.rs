@@ -47,10 +47,12 @@ impl<'a> Step<'a> {
         Ended { outcome, reason, post_job: self.post_job }
     }
 
-    /// Writes the call down in place of doing it, or the part of it that would send something.
+    /// Records the call, or the part of it that would send something, instead of running it.
     pub fn record(&mut self, why: &str) -> TaskResult {
         self.say(&format!("Recorded, not done: {why}"));
-        self.inputs.given.iter().for_each(|(name, value)| self.say(&format!("  {name}: {value}")));
+        for (name, value) in &self.inputs.given {
+            self.say(&format!("  {name}: {value}"));
+        }
         self.recorded = Some(format!("{}: {why}", self.uses));
         Ok(())
     }
@@ -117,7 +119,13 @@ impl<'a> Step<'a> {
     }
 
     pub fn required_path(&self, input: &str) -> TaskResult<String> {
-        self.inputs.required(input).map(|_| self.path(input))
+        self.inputs.required(input)?;
+        Ok(self.path(input))
+    }
+
+    /// An input as an absolute path, or `None` if it is empty.
+    pub fn optional_path(&self, input: &str) -> Option<String> {
+        if self.inputs.text(input).is_empty() { None } else { Some(self.path(input)) }
     }
 
     /// A path in the job's temporary folder that no other step uses.
@@ -142,14 +150,14 @@ impl<'a> Step<'a> {
     /// Removes what is in a folder, or the path itself if it is no folder.
     pub fn empty(&self, folder: &str) -> TaskResult {
         let worker = self.worker()?;
-        let doomed = match self.kind_of(folder)? {
+        let to_remove = match self.kind_of(folder)? {
             Some(EntryKind::Folder) => {
                 let inside = worker.walk(folder, WalkOptions { follow_links: false, max_depth: Some(1) })?;
                 inside.iter().map(|entry| format!("{folder}/{}", entry.path)).collect()
             }
             _ => vec![folder.into()],
         };
-        Ok(worker.remove(doomed)?)
+        Ok(worker.remove(to_remove)?)
     }
 
     /// A process with the step's environment.
@@ -181,7 +189,7 @@ impl<'a> Step<'a> {
         if finished.exit == Exit::Code(0) && finished.wrote_to_stderr {
             return Err(TaskError::failed(format!("{program} wrote to stderr")));
         }
-        succeeded(program, finished.exit)
+        check_exit(program, finished.exit)
     }
 
     /// Runs a process, which must exit with zero, and gives its stdout, which is not logged.
@@ -189,7 +197,8 @@ impl<'a> Step<'a> {
         let program = program_of(&process);
         let captured = self.lease()?.capture(process, self.job.target(), self.job.step(), self.job.cancel());
         let captured = captured.map_err(|error| not_started(&program, error))?;
-        succeeded(program, captured.exit).map(|()| captured.stdout)
+        check_exit(program, captured.exit)?;
+        Ok(captured.stdout)
     }
 
     /// Shows a command and runs it.
@@ -207,7 +216,7 @@ fn program_of(process: &Process) -> String {
     paths::name(process.argv.first().map_or("", String::as_str)).into()
 }
 
-fn succeeded(program: String, exit: Exit) -> TaskResult {
+fn check_exit(program: String, exit: Exit) -> TaskResult {
     match exit {
         Exit::Code(0) => Ok(()),
         Exit::Code(code) => Err(TaskError::Exited { program, code }),
@@ -229,22 +238,3 @@ fn how_to_get(program: &str) -> &'static str {
         _ => "install it, or run the job in an image that has it with -P POOL=docker:IMAGE",
     }
 }
-
-/// Builds a list of arguments from words and from lists of them, which follow `..`.
-macro_rules! argv {
-    (@add $list:ident) => {};
-    (@add $list:ident ..$words:expr $(, $($rest:tt)*)?) => {
-        $list.extend($words.into_iter().map(|word| word.to_string()));
-        $crate::step::argv!(@add $list $($($rest)*)?);
-    };
-    (@add $list:ident $word:expr $(, $($rest:tt)*)?) => {
-        $list.extend([$word.to_string()]);
-        $crate::step::argv!(@add $list $($($rest)*)?);
-    };
-    ($($items:tt)*) => {{
-        let mut list: Vec<String> = Vec::new();
-        $crate::step::argv!(@add list $($items)*);
-        list
-    }};
-}
-pub(crate) use argv;

@@ -21,7 +21,7 @@ const MAX_PACKAGE_BYTES: u64 = 1 << 30;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
-    /// From the package's root; empty, or ending in `/`.
+    /// The task's folder, relative to the package's root. It is empty or ends in `/`.
     #[serde(skip)]
     pub folder: String,
     name: String,
@@ -42,7 +42,7 @@ pub struct Input {
     default_value: Value,
 }
 
-/// By the name of the runtime that each is for.
+/// The handlers of one phase, by the name of the runtime that each is for.
 #[derive(Default, Deserialize)]
 pub struct Handlers(IndexMap<String, Value>);
 
@@ -127,17 +127,21 @@ fn manifests(package: &Path) -> std::io::Result<Vec<(String, Vec<u8>)>> {
     let is_manifest = |path: &String| crate::paths::name(path) == "task.json" && !path.contains("node_modules/");
     let read = |file: &mut dyn Read| {
         let mut bytes = Vec::new();
-        file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        std::io::Result::Ok(bytes)
     };
+    let mut found = Vec::new();
     if package.is_dir() {
         let depth = if package.join("task.json").exists() { 1 } else { MAX_MANIFEST_DEPTH };
         let entries =
             pipewright_worker::tree::walk(package, WalkOptions { follow_links: false, max_depth: Some(depth) })?;
-        let paths = entries.into_iter().map(|entry| entry.path).filter(is_manifest);
-        return paths.map(|path| Ok((path.clone(), read(&mut std::fs::File::open(package.join(path))?)?))).collect();
+        for path in entries.into_iter().map(|entry| entry.path).filter(is_manifest) {
+            let mut file = std::fs::File::open(package.join(&path))?;
+            found.push((path, read(&mut file)?));
+        }
+        return Ok(found);
     }
     let mut zip = zip::ZipArchive::new(std::io::BufReader::new(std::fs::File::open(package)?))?;
-    let mut found = Vec::new();
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index)?;
         let path = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");

@@ -47,27 +47,28 @@ impl PostJobAction for PackagePostJob {
     }
 }
 
-pub fn run(step: &mut Step<'_>, package: &Path, part: TaskPhase) -> TaskResult {
+pub fn run(step: &mut Step<'_>, package: &Path, phase: TaskPhase) -> TaskResult {
     let manifest = Manifest::find(package, step.uses)?;
-    let handlers = match part {
+    let handlers = match phase {
         TaskPhase::PreJob => &manifest.prejobexecution,
         TaskPhase::Main => &manifest.execution,
         TaskPhase::PostJob => &manifest.postjobexecution,
     };
     let mut process = Process { env: step.job.environment(), ..Process::new(["node"], step.default_folder()) };
-    if let Some(why) = describe_inputs(step, &manifest, &mut process) {
+    if let Some(why) = export_inputs(step, &manifest, &mut process) {
         return step.record(&why);
     }
     // The first part to run asks for the last, so that a task cleans up even if its step is never reached.
-    let is_first = part == TaskPhase::PreJob || part == TaskPhase::Main && manifest.prejobexecution.is_empty();
+    let is_first = phase == TaskPhase::PreJob || phase == TaskPhase::Main && manifest.prejobexecution.is_empty();
     if is_first && !manifest.postjobexecution.is_empty() {
         step.after_job(PackagePostJob { package: package.into() })?;
     }
-    if handlers.is_empty() && part == TaskPhase::Main {
+    if handlers.is_empty() && phase == TaskPhase::Main {
         return Ok(());
     }
-    process.argv.push(paths::resolve(&format!("{}/{}", send(step, package)?, manifest.folder), &handlers.script()?));
-    describe_variables(step, &mut process);
+    let task_folder = format!("{}/{}", send(step, package)?, manifest.folder);
+    process.argv.push(paths::resolve(&task_folder, &handlers.script()?));
+    export_variables(step, &mut process);
     step.execute(process)
 }
 
@@ -76,11 +77,15 @@ fn send(step: &Step<'_>, package: &Path) -> TaskResult<String> {
     let mut hasher = DefaultHasher::new();
     package.hash(&mut hasher);
     let folder = format!("{}/tasks/{:x}", step.variable("Agent.TempDirectory"), hasher.finish());
-    let (worker, cancel, complete) = (step.worker()?, step.job.cancel(), format!("{folder}.complete"));
+    let worker = step.worker()?;
+    let cancel = step.job.cancel();
+    let complete = format!("{folder}.complete");
     if step.kind_of(&complete)?.is_none() {
         manifest::check_size(package)?;
         worker.send_tree(package, None, &folder, cancel)?;
-        if let Some(name) = package.file_name().filter(|_| package.is_file()) {
+        if package.is_file()
+            && let Some(name) = package.file_name()
+        {
             let file = format!("{folder}/{}", name.to_string_lossy());
             pipewright_archive::extract(worker, &file, &folder, &Default::default(), cancel)?;
         }
@@ -89,36 +94,48 @@ fn send(step: &Step<'_>, package: &Path) -> TaskResult<String> {
     Ok(folder)
 }
 
-pub fn key(name: &str) -> String {
+/// Turns a name into the form that it has in an environment variable.
+pub fn env_key(name: &str) -> String {
     name.replace([' ', '.'], "_").to_uppercase()
 }
 
-/// Says why the call is only recorded, if it names a connection that is not configured.
-fn describe_inputs(step: &Step<'_>, manifest: &Manifest, process: &mut Process) -> Option<String> {
+/// Puts the inputs into the process's environment. If one names a connection that is not configured, this returns
+/// the reason for recording the call.
+fn export_inputs(step: &Step<'_>, manifest: &Manifest, process: &mut Process) -> Option<String> {
     let mut given = step.inputs.given.clone();
     for (number, input) in manifest.inputs.iter().enumerate() {
         let is_named =
             |name: &String| input.aliases.iter().chain([&input.name]).any(|it| it.eq_ignore_ascii_case(name));
-        let written = given.keys().rposition(is_named).and_then(|at| given.shift_remove_index(at));
-        let mut value = written.map_or_else(|| step.job.expand(input.default().trim()), |(_, value)| value);
+        let written = match given.keys().rposition(is_named) {
+            Some(position) => given.shift_remove_index(position),
+            None => None,
+        };
+        let mut value = match written {
+            Some((_, value)) => value,
+            None => step.job.expand(input.default().trim()),
+        };
         if input.kind.eq_ignore_ascii_case("filePath") {
             value = paths::resolve(&step.default_folder(), &value);
         } else if input.kind.to_lowercase().starts_with("connectedservice:") && !value.is_empty() {
             let mut ids = Vec::new();
             for name in value.split(',').map(str::trim) {
                 let Ok(connection) = step.connection(name) else { return unconfigured(step.settings(), [name]) };
-                ids.push(format!("{number}-{}", ids.len()));
-                describe_connection(&ids[ids.len() - 1], &connection, process);
+                let id = format!("{number}-{}", ids.len());
+                export_connection(&id, &connection, process);
+                ids.push(id);
             }
             value = ids.join(",");
         }
-        process.set_env(format!("INPUT_{}", key(&input.name)), value);
+        process.set_env(format!("INPUT_{}", env_key(&input.name)), value);
     }
-    given.into_iter().for_each(|(name, value)| process.set_env(format!("INPUT_{}", key(&name)), value));
+    // The inputs that the manifest does not declare are passed on as they are.
+    for (name, value) in given {
+        process.set_env(format!("INPUT_{}", env_key(&name)), value);
+    }
     None
 }
 
-fn describe_connection(id: &str, connection: &Connection, process: &mut Process) {
+fn export_connection(id: &str, connection: &Connection, process: &mut Process) {
     let (scheme, parameters) = match (connection.username.as_deref(), connection.password()) {
         (Some(user), password) => {
             ("UsernamePassword", vec![("username", user), ("password", password.unwrap_or_default())])
@@ -132,19 +149,21 @@ fn describe_connection(id: &str, connection: &Connection, process: &mut Process)
     process.set_env(format!("ENDPOINT_AUTH_{id}"), json!({"scheme": scheme, "parameters": by_name}).to_string());
     process.set_env(format!("ENDPOINT_AUTH_SCHEME_{id}"), scheme);
     for (name, value) in parameters {
-        process.set_env(format!("ENDPOINT_AUTH_PARAMETER_{id}_{}", key(name)), value);
+        process.set_env(format!("ENDPOINT_AUTH_PARAMETER_{id}_{}", env_key(name)), value);
     }
     for (name, value) in &connection.data {
-        process.set_env(format!("ENDPOINT_DATA_{id}_{}", key(name)), &**value);
+        process.set_env(format!("ENDPOINT_DATA_{id}_{}", env_key(name)), &**value);
     }
 }
 
-fn describe_variables(step: &Step<'_>, process: &mut Process) {
+fn export_variables(step: &Step<'_>, process: &mut Process) {
     let (secret, public): (Vec<Variable>, Vec<Variable>) = step.job.variables().into_iter().partition(|it| it.secret);
     for (list, variables) in [("VSTS_SECRET_VARIABLES", &secret), ("VSTS_PUBLIC_VARIABLES", &public)] {
         process.set_env(list, Value::from_iter(variables.iter().map(|it| it.name.as_str())).to_string());
     }
     for (prefix, variables) in [("SECRET", secret), ("VSTS_TASKVARIABLE", step.job.task_variables())] {
-        variables.into_iter().for_each(|it| process.set_env(format!("{prefix}_{}", key(&it.name)), it.value));
+        for variable in variables {
+            process.set_env(format!("{prefix}_{}", env_key(&variable.name)), variable.value);
+        }
     }
 }

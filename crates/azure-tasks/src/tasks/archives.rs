@@ -40,7 +40,8 @@ const EXTRACT_FILES_INPUTS: &[Input] = &[
 ];
 
 fn archive(step: &mut Step<'_>) -> TaskResult {
-    let (root, file) = (step.path("rootFolderOrFile"), step.required_path("archiveFile")?);
+    let root = step.path("rootFolderOrFile");
+    let file = step.required_path("archiveFile")?;
     let format = match step.inputs.choice("archiveType", &["zip", "default", "tar", "7z", "wim"])? {
         "zip" | "default" => Format::Zip,
         "tar" => match step.inputs.choice("tarCompression", &["gz", "bz2", "xz", "none"])? {
@@ -65,10 +66,13 @@ fn archive(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn extract(step: &mut Step<'_>) -> TaskResult {
-    let (root, destination) = (step.default_folder(), step.path("destinationFolder"));
+    let root = step.default_folder();
+    let destination = step.path("destinationFolder");
     // Here a pattern with no folder in it matches at any depth.
     let anywhere = |(adds, pattern): (bool, &str)| {
-        format!("{}{}{pattern}\n", if adds { "" } else { "!" }, if pattern.contains('/') { "" } else { "**/" })
+        let negation = if adds { "" } else { "!" };
+        let any_folder = if pattern.contains('/') { "" } else { "**/" };
+        format!("{negation}{any_folder}{pattern}\n")
     };
     let patterns: String =
         pipewright_glob::OrderedSet::lines(step.inputs.required("archiveFilePatterns")?).map(anywhere).collect();

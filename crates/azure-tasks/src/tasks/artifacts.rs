@@ -113,17 +113,18 @@ const DOWNLOAD_PIPELINE_ARTIFACT_V0_INPUTS: &[Input] = &[
 
 /// Adds a file, or what a folder holds, to one of this run's artifacts.
 pub fn publish(step: &Step<'_>, name: &str, path: &str, only: Option<Vec<String>>) -> TaskResult {
-    carry_out(step, Publication { name, from: path, paths: only, if_present: IfPresent::Add })
+    publish_and_report(step, Publication { name, from: path, paths: only, if_present: IfPresent::Add })
 }
 
-fn carry_out(step: &Step<'_>, publication: Publication<'_>) -> TaskResult {
+fn publish_and_report(step: &Step<'_>, publication: Publication<'_>) -> TaskResult {
     let name = publication.name;
     let published = step.job.step().publish_artifact(publication, step.worker()?, step.job.cancel())?;
     if published.executables > 0 {
         step.run().note(NoteKind::Notice, EXECUTE_BITS);
     }
     step.job.step().note(NoteKind::Artifact, name);
-    let (files, bytes) = (counted(published.files as usize, "file"), counted(published.bytes as usize, "byte"));
+    let files = counted(published.files as usize, "file");
+    let bytes = counted(published.bytes as usize, "byte");
     step.say(&format!("Published {files}, {bytes}, as `{name}`"));
     Ok(())
 }
@@ -133,7 +134,8 @@ fn kind_to_publish(step: &Step<'_>, path: &str) -> TaskResult<EntryKind> {
 }
 
 fn publish_build_artifact(step: &mut Step<'_>) -> TaskResult {
-    let (mut path, name) = (step.path("PathtoPublish"), step.inputs.required("ArtifactName")?);
+    let mut path = step.path("PathtoPublish");
+    let name = step.inputs.required("ArtifactName")?;
     if kind_to_publish(step, &path)? == EntryKind::Folder {
         let inside = step.worker()?.walk(&path, Default::default())?;
         if inside.iter().all(|entry| entry.kind == EntryKind::Folder) {
@@ -157,7 +159,7 @@ fn publish_pipeline_artifact(step: &mut Step<'_>) -> TaskResult {
         return Err(TaskError::failed(format!("`{name}` cannot name an artifact: Azure refuses \" : < > | * and ?")));
     }
     let only = if kind_to_publish(step, &path)? == EntryKind::Folder { not_ignored(step, &path)? } else { None };
-    carry_out(step, Publication { name: &name, from: &path, paths: only, if_present: IfPresent::Refuse })
+    publish_and_report(step, Publication { name: &name, from: &path, paths: only, if_present: IfPresent::Refuse })
 }
 
 /// The job's identifier without its implicit parts, in letters, digits and dots.
@@ -167,17 +169,21 @@ fn default_name(step: &Step<'_>) -> String {
     named.join(".").chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | ' ')).collect()
 }
 
-/// What `.artifactignore` leaves, or without one, all but `.git`. Nothing if that is everything.
+/// Lists what `.artifactignore` does not exclude; without that file, only `.git` is excluded. Returns `None` if
+/// nothing is excluded.
 fn not_ignored(step: &Step<'_>, folder: &str) -> TaskResult<Option<Vec<String>>> {
-    let (worker, file) = (step.worker()?, format!("{folder}/.artifactignore"));
+    let worker = step.worker()?;
+    let file = format!("{folder}/.artifactignore");
     let rules = match step.kind_of(&file)? {
         Some(_) => step.read_text(&file)?,
         None => ".git".into(),
     };
     let mut builder = GitignoreBuilder::new("");
-    let built =
-        rules.lines().try_for_each(|line| builder.add_line(None, line).map(drop)).and_then(|()| builder.build());
-    let ignored = built.map_err(|error| TaskError::failed(format!("{file}: {error}")))?;
+    let invalid = |error: ignore::Error| TaskError::failed(format!("{file}: {error}"));
+    for line in rules.lines() {
+        builder.add_line(None, line).map_err(invalid)?;
+    }
+    let ignored = builder.build().map_err(invalid)?;
     let entries = worker.walk(folder, Default::default())?;
     let is_kept = |entry: &&pipewright_engine::Entry| {
         !ignored.matched_path_or_any_parents(&entry.path, entry.kind == EntryKind::Folder).is_ignore()
@@ -209,7 +215,8 @@ fn download(step: &Step<'_>, from: &Artifacts, name: &str, named_paths: bool, to
 }
 
 fn download_build_artifacts(step: &mut Step<'_>) -> TaskResult {
-    let (from, folder) = (earlier_runs::artifacts(step)?, step.path("downloadPath"));
+    let from = earlier_runs::artifacts(step)?;
+    let folder = step.path("downloadPath");
     let names = match step.inputs.choice("downloadType", &["single", "specific"])? {
         "single" => vec![step.inputs.required("artifactName")?.to_string()],
         _ => from.names(),
@@ -220,12 +227,15 @@ fn download_build_artifacts(step: &mut Step<'_>) -> TaskResult {
     for name in names {
         let to = format!("{folder}/{}", from.find(&name).unwrap_or_default());
         let files = download(step, &from, &name, true, &to)?;
-        for tar in files.iter().filter(|file| step.inputs.flag("extractTars") && file.ends_with(".tar")) {
-            let (tar, worker) = (format!("{to}/{tar}"), step.worker()?);
-            let into = paths::resolve(
-                &format!("{folder}/extracted_tars"),
-                paths::below(&folder, &paths::parent(&tar)).unwrap_or(""),
-            );
+        if !step.inputs.flag("extractTars") {
+            continue;
+        }
+        for tar in files.iter().filter(|file| file.ends_with(".tar")) {
+            let worker = step.worker()?;
+            let tar = format!("{to}/{tar}");
+            let tar_folder = paths::parent(&tar);
+            let relative_folder = paths::below(&folder, &tar_folder).unwrap_or("");
+            let into = paths::resolve(&format!("{folder}/extracted_tars"), relative_folder);
             pipewright_archive::extract(worker, &tar, &into, &Default::default(), step.job.cancel())?;
             worker.remove(vec![tar])?;
         }
@@ -241,11 +251,12 @@ fn download_pipeline_artifacts(step: &mut Step<'_>) -> TaskResult {
         step.path("path")
     };
     step.worker()?.create_folders(vec![folder.clone()])?;
-    match step.inputs.optional("artifact") {
-        Some(name) => download(step, &from, name, false, &folder).map(drop),
-        None => from
-            .names()
-            .iter()
-            .try_for_each(|name| download(step, &from, name, true, &format!("{folder}/{name}")).map(drop)),
+    if let Some(name) = step.inputs.optional("artifact") {
+        download(step, &from, name, false, &folder)?;
+    } else {
+        for name in from.names() {
+            download(step, &from, &name, true, &format!("{folder}/{name}"))?;
+        }
     }
+    Ok(())
 }

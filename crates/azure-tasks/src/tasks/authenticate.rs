@@ -5,7 +5,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pipewright_config::{Connection, Settings};
 use serde::{Deserialize, Serialize};
 
-use super::connections::unconfigured;
+use super::connections::{Feed, unconfigured};
 use super::secure_files::RemoveSecretFile;
 use crate::Task;
 use crate::error::TaskResult;
@@ -71,10 +71,8 @@ fn without_feeds(inputs: &Inputs, settings: &Settings) -> Option<String> {
     unconfigured(settings, feed_names(inputs))
 }
 
-/// Each feed's name, address and connection.
-fn feeds(step: &Step<'_>) -> TaskResult<Vec<(String, String, Connection)>> {
-    let feed = |name: &str| step.feed(name).map(|(url, connection)| (name.to_string(), url, connection));
-    feed_names(&step.inputs).into_iter().map(feed).collect()
+fn feeds(step: &Step<'_>) -> TaskResult<Vec<Feed>> {
+    feed_names(&step.inputs).into_iter().map(|name| step.feed(name)).collect()
 }
 
 /// Feeds that take a token accept any name with it.
@@ -83,18 +81,20 @@ fn user(connection: &Connection) -> &str {
 }
 
 fn pip(step: &mut Step<'_>) -> TaskResult {
-    let signed = |(name, url, connection): &(String, String, Connection)| match connection.password() {
-        Some(password) => {
-            let [user, password] =
-                [user(connection), password].map(|it| utf8_percent_encode(it, NON_ALPHANUMERIC).to_string());
-            step.run().add_secret(&format!("password of {name}"), &password);
-            url.replacen("://", &format!("://{user}:{password}@"), 1)
-        }
-        None => url.clone(),
-    };
-    let mut urls: Vec<String> = feeds(step)?.iter().map(signed).collect();
+    let mut urls = Vec::new();
+    for Feed { name, url, connection } in feeds(step)? {
+        let Some(password) = connection.password() else {
+            urls.push(url);
+            continue;
+        };
+        let user = utf8_percent_encode(user(&connection), NON_ALPHANUMERIC).to_string();
+        let password = utf8_percent_encode(password, NON_ALPHANUMERIC).to_string();
+        step.run().add_secret(&format!("password of {name}"), &password);
+        urls.push(url.replacen("://", &format!("://{user}:{password}@"), 1));
+    }
     if !step.inputs.flag("onlyAddExtraIndex") && !urls.is_empty() {
-        step.set_variable("PIP_INDEX_URL", &urls.remove(0));
+        let main_index = urls.remove(0);
+        step.set_variable("PIP_INDEX_URL", &main_index);
     }
     if !urls.is_empty() {
         step.set_variable("PIP_EXTRA_INDEX_URL", &urls.join(" "));
@@ -103,25 +103,26 @@ fn pip(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn twine(step: &mut Step<'_>) -> TaskResult {
-    let (mut names, mut sections) = (String::new(), String::new());
-    for (name, url, connection) in feeds(step)? {
-        let (name, password) = (crate::paths::name(&name), connection.password().unwrap_or_default());
+    let mut names = String::new();
+    let mut sections = String::new();
+    for Feed { name, url, connection } in feeds(step)? {
+        let name = crate::paths::name(&name);
+        let password = connection.password().unwrap_or_default();
         names += &format!("  {name}\n");
         sections += &format!("[{name}]\nrepository = {url}\nusername = {}\npassword = {password}\n", user(&connection));
     }
     let file = step.temporary(".pypirc");
-    step.worker()?.write_file(
-        &file,
-        format!("[distutils]\nindex-servers =\n{names}{sections}").as_bytes(),
-        Some(0o600),
-    )?;
+    let text = format!("[distutils]\nindex-servers =\n{names}{sections}");
+    step.worker()?.write_file(&file, text.as_bytes(), Some(0o600))?;
     step.set_variable("PYPIRC_PATH", &file);
     step.after_job(RemoveSecretFile { path: file })
 }
 
 /// The key and value with which npm signs in to a registry.
 pub fn npm_settings(url: &str, connection: &Connection) -> Option<(String, String)> {
-    let (registry, password) = (url.split_once(':')?.1.trim_end_matches('/'), connection.password()?);
+    let (_scheme, address) = url.split_once(':')?;
+    let registry = address.trim_end_matches('/');
+    let password = connection.password()?;
     Some(match &connection.username {
         Some(user) => (
             format!("{registry}/:_auth"),
@@ -134,7 +135,7 @@ pub fn npm_settings(url: &str, connection: &Connection) -> Option<(String, Strin
 fn npm(step: &mut Step<'_>) -> TaskResult {
     let file = super::scripts::existing_file(step, "workingFile")?;
     let mut added_lines = String::new();
-    for (_, url, connection) in feeds(step)? {
+    for Feed { url, connection, .. } in feeds(step)? {
         if let Some((key, value)) = npm_settings(&url, &connection) {
             added_lines += &format!("\n{key}={value}\n");
         }
@@ -177,8 +178,12 @@ impl PostJobAction for NpmSignOut {
 }
 
 fn nuget(step: &mut Step<'_>) -> TaskResult {
-    let credentials = |(_, url, it): (String, String, Connection)| serde_json::json!({"endpoint": url, "username": user(&it), "password": it.password()});
-    let all: Vec<_> = feeds(step)?.into_iter().map(credentials).collect();
+    let mut all = Vec::new();
+    for Feed { url, connection, .. } in feeds(step)? {
+        all.push(
+            serde_json::json!({"endpoint": url, "username": user(&connection), "password": connection.password()}),
+        );
+    }
     step.set_variable(
         "VSS_NUGET_EXTERNAL_FEED_ENDPOINTS",
         &serde_json::json!({"endpointCredentials": all}).to_string(),

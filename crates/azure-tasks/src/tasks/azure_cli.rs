@@ -7,10 +7,10 @@ use pipewright_engine::Process;
 
 use super::connections::unconfigured;
 use super::scripts::{existing_file, powershell_call, powershell_process, preference, with_script};
-use crate::arguments::split;
+use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::{Input, Inputs};
-use crate::step::{Step, argv};
+use crate::step::Step;
 use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[
@@ -59,22 +59,34 @@ fn without_subscription(inputs: &Inputs, settings: &Settings) -> Option<String> 
 /// selects or signs out of is not the user's own.
 fn signed_in(step: &mut Step<'_>, act: impl FnOnce(&mut Step<'_>, &str) -> TaskResult) -> TaskResult {
     let connection = step.connection(step.inputs.text("azureSubscription"))?;
-    let own =
-        std::env::var_os("AZURE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".azure")));
-    let (own, copy) = (own.unwrap_or_default(), step.temporary("-az"));
-    let files = std::fs::read_dir(&own).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
-    let mut copies = files.map(|file| (format!("{copy}/{}", file.file_name().to_string_lossy()), file.path()));
-    let copied = copies.try_for_each(|(to, from)| {
-        TaskResult::Ok(step.worker()?.write_file(&to, &std::fs::read(from)?, Some(0o600))?)
-    });
-    let done = copied.and_then(|()| {
+    let login_copy = step.temporary("-az");
+    let sign_in_and_act = || {
+        copy_login(step, &login_copy)?;
         if let Some(subscription) = &connection.subscription {
-            step.execute(az(step, &copy, argv!["account", "set", "--subscription", subscription])?)?;
+            step.execute(az(step, &login_copy, argv!["account", "set", "--subscription", subscription])?)?;
         }
-        act(step, &copy)
-    });
-    step.worker()?.remove(vec![copy])?;
-    done
+        act(step, &login_copy)
+    };
+    let result = sign_in_and_act();
+    // The copy holds tokens, so it is removed after a failure too.
+    step.worker()?.remove(vec![login_copy])?;
+    result
+}
+
+/// Copies the files of the user's `az` login, if there is one, to a folder on the job's machine.
+fn copy_login(step: &Step<'_>, destination: &str) -> TaskResult {
+    let source = match std::env::var_os("AZURE_CONFIG_DIR") {
+        Some(folder) => PathBuf::from(folder),
+        None => std::env::home_dir().map(|home| home.join(".azure")).unwrap_or_default(),
+    };
+    let Ok(entries) = std::fs::read_dir(source) else { return Ok(()) };
+    for entry in entries.flatten() {
+        if entry.path().is_file() {
+            let copy = format!("{destination}/{}", entry.file_name().to_string_lossy());
+            step.worker()?.write_file(&copy, &std::fs::read(entry.path())?, Some(0o600))?;
+        }
+    }
+    Ok(())
 }
 
 fn az(step: &Step<'_>, login: &str, words: Vec<String>) -> TaskResult<Process> {
@@ -87,12 +99,14 @@ fn script(step: &mut Step<'_>) -> TaskResult {
     if step.inputs.flag("addSpnToEnvironment") {
         step.warn("`addSpnToEnvironment` is not supported: the script runs as you, with no service principal");
     }
-    let file = step.inputs.is("scriptLocation", "scriptPath").then(|| existing_file(step, "scriptPath")).transpose()?;
+    let is_file = step.inputs.is("scriptLocation", "scriptPath");
+    let file = if is_file { Some(existing_file(step, "scriptPath")?) } else { None };
     let folder = match &file {
         Some(file) if step.inputs.optional("cwd").is_none() => paths::parent(file),
         _ => step.path("cwd"),
     };
-    let (text, arguments) = (step.inputs.text("inlineScript").to_string(), step.inputs.text("arguments"));
+    let text = step.inputs.text("inlineScript").to_string();
+    let arguments = step.inputs.text("arguments");
     let mut process = match (step.inputs.choice("scriptType", &["bash", "pscore", "ps", "batch"])?, file) {
         ("batch", _) => return Err(TaskError::failed("`scriptType: batch` needs Windows")),
         ("bash", file) => {
@@ -127,11 +141,8 @@ fn key_vault(step: &mut Step<'_>) -> TaskResult {
     }
     signed_in(step, |step, login| {
         let query = |step: &Step<'_>, words: Vec<String>| {
-            let answer = step.capture(az(
-                step,
-                login,
-                argv!["keyvault", "secret", ..words, "--vault-name", vault, "--output", "json"],
-            )?)?;
+            let arguments = argv!["keyvault", "secret", ..words, "--vault-name", vault, "--output", "json"];
+            let answer = step.capture(az(step, login, arguments)?)?;
             serde_json::from_str::<serde_json::Value>(&answer)
                 .map_err(|_| TaskError::failed("az did not answer in JSON"))
         };

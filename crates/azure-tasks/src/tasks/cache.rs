@@ -23,7 +23,7 @@ pub const TASKS: &[Task] = &[
     Task::new("CacheBeta", &[0, 1], restore).described("As Cache.").taking(&[CACHE_INPUTS]).after_job::<SaveCache>(),
 ];
 
-/// A run writes only the first of these, and reads them in order.
+/// The scopes in which a run looks for caches, in order. It saves only to the first, which is its own ref's.
 fn scopes(step: &Step<'_>) -> Vec<String> {
     let info = step.run().info();
     let of_pull_request =
@@ -44,9 +44,18 @@ fn names_files(part: &str) -> bool {
 /// The key with each part that names files replaced by their digest. Every part ends in `|`, so that a restore key
 /// matches whole parts only. A secret is replaced by its digest too, since the key is stored.
 fn resolve(step: &Step<'_>, key: &str) -> TaskResult<Masked> {
-    let part = |part: &str| Ok(if names_files(part) { digest_of_files(step, part)? } else { part.to_string() } + "|");
-    let parts = key.split('|').map(str::trim).filter(|part| !part.is_empty() && *part != "**");
-    let resolved: String = parts.map(part).collect::<TaskResult<_>>()?;
+    let mut resolved = String::new();
+    for part in key.split('|').map(str::trim) {
+        if part.is_empty() || part == "**" {
+            continue;
+        }
+        if names_files(part) {
+            resolved += &digest_of_files(step, part)?;
+        } else {
+            resolved += part;
+        }
+        resolved.push('|');
+    }
     Ok(step.run().masker().mask_key(&resolved))
 }
 
@@ -61,7 +70,8 @@ fn digest_of_files(step: &Step<'_>, patterns: &str) -> TaskResult<String> {
             "no file matches `{patterns}` in the key; if it is plain text, put it in double quotes"
         )));
     }
-    let (mut digest, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+    let mut digest = Sha256::new();
+    let mut buffer = vec![0; 64 << 10];
     for file in files {
         // The job's folder differs from run to run.
         digest.update(format!("\0{}\0", paths::below(&root, &file).unwrap_or(paths::name(&file))));
@@ -78,7 +88,8 @@ fn digest_of_files(step: &Step<'_>, patterns: &str) -> TaskResult<String> {
 }
 
 fn restore(step: &mut Step<'_>) -> TaskResult {
-    let (key, folder) = (resolve(step, step.inputs.required("key")?)?, step.required_path("path")?);
+    let key = resolve(step, step.inputs.required("key")?)?;
+    let folder = step.required_path("path")?;
     let fallbacks = step.inputs.list("restoreKeys", &['\n']).into_iter().map(|it| resolve(step, it));
     let fallbacks: Vec<Masked> = fallbacks.collect::<TaskResult<_>>()?;
     let caches = step.run().caches();
@@ -86,7 +97,11 @@ fn restore(step: &mut Step<'_>) -> TaskResult {
     let by_prefix = |prefix: &Masked| scopes.iter().find_map(|scope| caches.newest(scope, prefix));
     let entry: Option<CacheEntry> =
         scopes.iter().find_map(|scope| caches.exact(scope, &key)).or_else(|| fallbacks.iter().find_map(by_prefix));
-    let hit = entry.as_ref().map_or("false", |entry| if key == entry.key { "true" } else { "inexact" });
+    let hit = match &entry {
+        Some(entry) if key == entry.key => "true",
+        Some(_) => "inexact",
+        None => "false",
+    };
     match entry {
         Some(entry) => {
             step.say(&format!("Restoring the cache {}", entry.key));

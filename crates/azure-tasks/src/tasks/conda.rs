@@ -1,9 +1,9 @@
 //! Conda environments.
 
-use crate::arguments::split;
+use crate::arguments::{argv, split};
 use crate::error::TaskResult;
 use crate::inputs::Input;
-use crate::step::{Step, argv};
+use crate::step::Step;
 use crate::{Task, paths};
 
 const SUMMARY: &str =
@@ -44,7 +44,7 @@ fn environment(step: &mut Step<'_>) -> TaskResult {
     step.job.prepend_path(&format!("{prefix}/bin"));
     step.set_variable("CONDA_DEFAULT_ENV", &name);
     step.set_variable("CONDA_PREFIX", &prefix);
-    // So that later steps find it by name.
+    // This lets later steps find the environment by its name.
     step.set_variable("CONDA_ENVS_PATH", &environments);
     Ok(())
 }

@@ -1,12 +1,10 @@
 //! Building and pushing images. A push goes only to a registry that the user has configured.
 
-use pipewright_engine::Process;
-
-use super::connections::unconfigured;
-use crate::arguments::split;
+use super::docker_registry::{Registry, split_tag};
+use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::step::{Step, argv};
+use crate::step::Step;
 use crate::{Task, paths};
 
 /// The registry that a `login` step has chosen for the steps after it.
@@ -103,77 +101,6 @@ fn find_docker(step: &mut Step<'_>) -> TaskResult {
     Ok(())
 }
 
-pub struct Registry {
-    name: String,
-    /// Nothing if the connection is not configured.
-    host: Option<String>,
-}
-
-impl Registry {
-    pub fn named(step: &Step<'_>, name: &str) -> TaskResult<Self> {
-        let url = step.settings().azure.connection(name).map(|_| step.feed(name)).transpose()?.map(|(url, _)| url);
-        let host =
-            url.map(|url| url.split_once("://").map_or(&*url, |(_, rest)| rest).trim_end_matches('/').to_string());
-        Ok(Self { name: name.into(), host })
-    }
-
-    pub fn of_old_task(step: &Step<'_>) -> TaskResult<Self> {
-        let by_subscription = step.inputs.is("containerregistrytype", "Azure Container Registry");
-        Self::named(
-            step,
-            step.inputs.text(if by_subscription { "azureSubscription" } else { "dockerRegistryEndpoint" }),
-        )
-    }
-
-    pub fn qualify(&self, image: &str) -> String {
-        let image = image.to_lowercase().replace(' ', "");
-        match &self.host {
-            Some(host) if paths::below(host, &image).is_none() => format!("{host}/{image}"),
-            _ => image,
-        }
-    }
-
-    /// Signs in, keeping the credentials in the job's own folder. Says whether the registry is configured.
-    pub fn login(&self, step: &mut Step<'_>) -> TaskResult<bool> {
-        let (Some(host), Ok(connection)) = (&self.host, step.connection(&self.name)) else { return Ok(false) };
-        if let (Some(user), Some(password)) = (&connection.username, connection.password()) {
-            step.set_variable("DOCKER_CONFIG", &format!("{}/docker-config", step.variable("Agent.TempDirectory")));
-            let server = host.split('/').next().unwrap_or(host);
-            let process = step.process(["docker", "login", "--username", user, "--password-stdin", server], "/")?;
-            step.execute(Process { input: Some(password.into()), ..process })?;
-        }
-        Ok(true)
-    }
-
-    pub fn record(&self, step: &mut Step<'_>, what: &str) -> TaskResult {
-        let why = unconfigured(step.settings(), [self.name.as_str()]).unwrap_or_default();
-        step.record(&format!("{what}, since {why}"))
-    }
-
-    pub fn push(&self, step: &mut Step<'_>, images: &[String], arguments: &[String]) -> TaskResult {
-        if !self.login(step)? {
-            return self.record(step, &format!("pushing {}", images.join(", ")));
-        }
-        if images.is_empty() {
-            step.warn("nothing was pushed, since the step names no image");
-        }
-        images
-            .iter()
-            .try_for_each(|image| step.tool(argv!["docker", "push", ..arguments, self.qualify_tagged(image)], "/"))
-    }
-
-    /// As [`Self::qualify`], but a tag keeps its case.
-    pub fn qualify_tagged(&self, image: &str) -> String {
-        let (name, tag) = split_tag(image);
-        self.qualify(name) + tag
-    }
-}
-
-/// The name, and the tag with its colon.
-fn split_tag(image: &str) -> (&str, &str) {
-    image.split_at(image.rfind(':').filter(|colon| !image[*colon..].contains('/')).unwrap_or(image.len()))
-}
-
 fn build(step: &mut Step<'_>, images: &[String], context: Option<String>, arguments: &[String]) -> TaskResult {
     let file = step.file_of("Dockerfile")?;
     let context = context.unwrap_or_else(|| paths::parent(&file));
@@ -181,11 +108,12 @@ fn build(step: &mut Step<'_>, images: &[String], context: Option<String>, argume
     step.tool(argv!["docker", "build", "-f", file, ..arguments, ..tags, context], &step.default_folder())
 }
 
-/// Any other command. One that sends an image needs a configured registry.
-fn other(step: &mut Step<'_>, registry: &Registry, words: Vec<String>) -> TaskResult {
+/// Runs a command that has no handling of its own. One that sends an image needs a configured registry.
+fn run_command(step: &mut Step<'_>, registry: &Registry, words: Vec<String>) -> TaskResult {
     let sends =
         words.iter().take(2).any(|word| word == "push" || word == "login") || words.iter().any(|word| word == "--push");
-    if !registry.login(step)? && sends {
+    let is_configured = registry.login(step)?;
+    if sends && !is_configured {
         return registry.record(step, &format!("docker {}", words.join(" ")));
     }
     step.tool(argv!["docker", ..words], &step.path("cwd"))
@@ -193,9 +121,13 @@ fn other(step: &mut Step<'_>, registry: &Registry, words: Vec<String>) -> TaskRe
 
 fn docker(step: &mut Step<'_>) -> TaskResult {
     let name = step.inputs.optional("containerRegistry").map_or_else(|| step.variable(LOGGED_IN), Into::into);
-    let (registry, mut arguments) = (Registry::named(step, &name)?, split(step.inputs.text("arguments")));
+    let registry = Registry::named(step, &name)?;
+    let mut arguments = split(step.inputs.text("arguments"));
     let repository = step.inputs.optional("repository").map(|repository| registry.qualify(repository));
-    let tags = Some(step.inputs.list("tags", &['\n', ','])).filter(|tags| !tags.is_empty()).unwrap_or(vec!["latest"]);
+    let mut tags = step.inputs.list("tags", &['\n', ',']);
+    if tags.is_empty() {
+        tags.push("latest");
+    }
     let images: Vec<String> =
         repository.iter().flat_map(|name| tags.iter().map(move |tag| format!("{name}:{tag}"))).collect();
     let context = (!step.inputs.is("buildContext", "**")).then(|| step.path("buildContext"));
@@ -208,7 +140,10 @@ fn docker(step: &mut Step<'_>) -> TaskResult {
             step.set_variable(LOGGED_IN, "");
             Ok(step.worker()?.remove(vec![format!("{}/docker-config", step.variable("Agent.TempDirectory"))])?)
         }
-        "build" => registry.login(step).and_then(|_| build(step, &images, context, &arguments)),
+        "build" => {
+            registry.login(step)?;
+            build(step, &images, context, &arguments)
+        }
         "push" => registry.push(step, &images, &arguments),
         "buildandpush" => {
             if !arguments.is_empty() {
@@ -219,20 +154,21 @@ fn docker(step: &mut Step<'_>) -> TaskResult {
             registry.push(step, &images, &[])
         }
         "start" | "stop" if step.inputs.optional("container").is_some() => {
-            let (lease, alias) = (step.lease()?, step.inputs.text("container"));
-            let found = lease.find_container(alias).and_then(|id| lease.container(id));
-            arguments.push(
-                found.ok_or_else(|| TaskError::failed(format!("the job has no container `{alias}`")))?.id.clone(),
-            );
-            other(step, &registry, argv![step.inputs.text("command"), ..arguments])
+            let lease = step.lease()?;
+            let alias = step.inputs.text("container");
+            let Some(container) = lease.find_container(alias).and_then(|id| lease.container(id)) else {
+                return Err(TaskError::failed(format!("the job has no container `{alias}`")));
+            };
+            arguments.push(container.id.clone());
+            run_command(step, &registry, argv![step.inputs.text("command"), ..arguments])
         }
-        _ => other(step, &registry, argv![..split(step.inputs.text("command")), ..arguments]),
+        _ => run_command(step, &registry, argv![..split(step.inputs.text("command")), ..arguments]),
     }
 }
 
 /// `image` under each of the further tags that the older tasks can add.
 pub fn further_tags(step: &Step<'_>, image: &str) -> Vec<String> {
-    let source_tag = step.run().info().revision.tag().filter(|_| step.inputs.flag("includeSourceTags"));
+    let source_tag = if step.inputs.flag("includeSourceTags") { step.run().info().revision.tag() } else { None };
     let tags = argv![
         ..step.inputs.list("additionalImageTags", &['\n']),
         ..source_tag,
@@ -242,7 +178,8 @@ pub fn further_tags(step: &Step<'_>, image: &str) -> Vec<String> {
 }
 
 fn old_docker(step: &mut Step<'_>) -> TaskResult {
-    let (registry, action) = (Registry::of_old_task(step)?, step.inputs.required("action")?.to_lowercase());
+    let registry = Registry::of_old_task(step)?;
+    let action = step.inputs.required("action")?.to_lowercase();
     let several =
         action.ends_with("images") || step.inputs.flag("pushMultipleImages") || step.inputs.flag("tagMultipleImages");
     let sources = if several {
@@ -251,27 +188,33 @@ fn old_docker(step: &mut Step<'_>) -> TaskResult {
         step.inputs.text("imageName").into()
     };
     let sources: Vec<&str> = sources.lines().map(str::trim).filter(|name| !name.is_empty()).collect();
-    let plain = Registry { name: String::new(), host: None };
+    let plain = Registry::NONE;
     let namer = if step.inputs.flag("qualifyImageName") { &registry } else { &plain };
     let names_of =
         |source: &str| argv![namer.qualify_tagged(source), ..further_tags(step, &namer.qualify_tagged(source))];
     let images: Vec<String> = sources.iter().flat_map(|source| names_of(source)).collect();
-    let (inputs, arguments) = (&step.inputs, split(step.inputs.text("arguments")));
+    let inputs = &step.inputs;
+    let arguments = split(inputs.text("arguments"));
     let each = |flag: &'static str, input| inputs.list(input, &['\n']).into_iter().flat_map(move |value| [flag, value]);
     match action.as_str() {
         "build an image" | "build" => {
             let arguments = argv![..arguments, ..each("--build-arg", "buildArguments")];
             let context = (!inputs.flag("defaultContext")).then(|| step.path("context"));
-            registry.login(step).and_then(|_| build(step, &images, context, &arguments))
+            registry.login(step)?;
+            build(step, &images, context, &arguments)
         }
         "push an image" | "push images" | "push" => registry.push(step, &images, &arguments),
         "tag image" | "tag images" | "tag" => {
-            let pairs = sources
-                .iter()
-                .flat_map(|source| names_of(source).into_iter().map(|name| (plain.qualify_tagged(source), name)));
-            Vec::from_iter(pairs)
-                .into_iter()
-                .try_for_each(|(source, name)| step.tool(argv!["docker", "tag", source, name], "/"))
+            let mut commands = Vec::new();
+            for source in &sources {
+                for name in names_of(source) {
+                    commands.push(argv!["docker", "tag", plain.qualify_tagged(source), name]);
+                }
+            }
+            for command in commands {
+                step.tool(command, "/")?;
+            }
+            Ok(())
         }
         "run an image" | "run" => {
             let restart = inputs
@@ -292,10 +235,13 @@ fn old_docker(step: &mut Step<'_>) -> TaskResult {
                 ..images.first(),
                 ..split(inputs.text("containerCommand")),
             ];
-            other(step, &registry, words)
+            run_command(step, &registry, words)
         }
-        "run a docker command" => other(step, &registry, split(inputs.required("customCommand")?)),
-        "login" if registry.host.is_some() => registry.login(step).map(drop),
-        _ => other(step, &registry, argv![..split(&action), ..arguments]),
+        "run a docker command" => run_command(step, &registry, split(inputs.required("customCommand")?)),
+        "login" if registry.host.is_some() => {
+            registry.login(step)?;
+            Ok(())
+        }
+        _ => run_command(step, &registry, argv![..split(&action), ..arguments]),
     }
 }

@@ -1,10 +1,11 @@
 //! Docker Compose.
 
-use super::docker::{OLD_REGISTRY_INPUTS, Registry, further_tags};
-use crate::arguments::split;
+use super::docker::{OLD_REGISTRY_INPUTS, further_tags};
+use super::docker_registry::Registry;
+use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::step::{Step, argv};
+use crate::step::Step;
 use crate::{Task, paths, tools};
 
 pub const TASKS: &[Task] = &[Task::new("DockerCompose", &[0, 1], compose)
@@ -49,7 +50,7 @@ const ACTIONS: [&str; 6] = [
 fn base_command(step: &Step<'_>, file: &str) -> TaskResult<Vec<String>> {
     let mut argv = match step.inputs.optional("dockerComposePath") {
         Some(program) => argv![program],
-        None if tools::ask(step, argv!["docker", "compose", "version"]).is_some() => argv!["docker", "compose"],
+        None if tools::probe(step, argv!["docker", "compose", "version"]).is_some() => argv!["docker", "compose"],
         None => argv!["docker-compose"],
     };
     argv.extend(argv!["-f", file]);
@@ -61,7 +62,9 @@ fn base_command(step: &Step<'_>, file: &str) -> TaskResult<Vec<String>> {
     }
     let project =
         step.inputs.text("projectName").to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-    argv.extend(argv![..["-p", &project].iter().filter(|_| !project.is_empty())]);
+    if !project.is_empty() {
+        argv.extend(argv!["-p", project]);
+    }
     Ok(argv)
 }
 
@@ -71,16 +74,20 @@ fn compose(step: &mut Step<'_>) -> TaskResult {
         Err(TaskError::Failed(_)) if step.inputs.flag("nopIfNoDockerComposeFile") => return Ok(()),
         file => file?,
     };
-    let (base, registry) = (base_command(step, &file)?, Registry::of_old_task(step)?);
+    let base = base_command(step, &file)?;
+    let registry = Registry::of_old_task(step)?;
     let configured = registry.login(step)?;
     let process = |step: &Step<'_>, words: Vec<String>| {
         let mut process = step.process(argv![..&base, ..words], &step.path("cwd"))?;
-        let variables =
-            step.inputs.list("dockerComposeFileArgs", &['\n']).into_iter().filter_map(|line| line.split_once('='));
-        variables.for_each(|(name, value)| process.set_env(name, value));
+        for line in step.inputs.list("dockerComposeFileArgs", &['\n']) {
+            if let Some((name, value)) = line.split_once('=') {
+                process.set_env(name, value);
+            }
+        }
         TaskResult::Ok(process)
     };
-    let (inputs, arguments) = (&step.inputs, split(step.inputs.text("arguments")));
+    let inputs = &step.inputs;
+    let arguments = split(inputs.text("arguments"));
     let words = match action {
         "Combine configuration" => {
             let combined = step.capture(process(step, argv!["config"])?)?;
@@ -121,9 +128,14 @@ fn compose(step: &mut Step<'_>) -> TaskResult {
     if action == "Build services" {
         for image in step.capture(process(step, argv!["config", "--images"])?)?.lines() {
             // An image that is only pulled has not been built, and gets no further names.
-            let built = tools::ask(step, argv!["docker", "image", "inspect", image]).is_some();
-            for name in names_of(step, &registry, image).into_iter().filter(|name| built && name != image) {
-                step.tool(argv!["docker", "tag", image, name], "/")?;
+            let built = tools::probe(step, argv!["docker", "image", "inspect", image]).is_some();
+            if !built {
+                continue;
+            }
+            for name in names_of(step, &registry, image) {
+                if name != image {
+                    step.tool(argv!["docker", "tag", image, name], "/")?;
+                }
             }
         }
     }

@@ -5,15 +5,15 @@ use pipewright_engine::CopyOptions;
 
 use super::nuget::{self, PACKAGE_INPUTS, matching, path_option};
 use super::results;
-use crate::arguments::split;
+use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::step::{Step, argv};
+use crate::step::Step;
 use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DotNetCoreCLI", &[0, 1, 2], dotnet)
     .described("Runs `dotnet` for each project. A push is recorded unless its connection is configured.")
-    .recorded_when(nuget::pushes_nowhere)
+    .recorded_when(nuget::pushes_without_connection)
     .taking(&[PACKAGE_INPUTS, DOTNET_INPUTS])];
 
 const DOTNET_INPUTS: &[Input] = &[
@@ -43,25 +43,46 @@ fn dotnet(step: &mut Step<'_>) -> TaskResult {
         "push" => nuget::push(step, true),
         "test" => test(step, arguments),
         "publish" => publish(step, arguments),
-        "run" => for_each(step, projects(step)?, &argv!["run"], &arguments),
-        "build" => for_each(step, projects(step)?, &argv!["build"], &arguments),
-        _ => for_each(step, projects(step)?, &split(step.inputs.required("custom")?), &arguments),
+        "run" => run_for_projects(step, projects(step)?, &argv!["run"], &arguments),
+        "build" => run_for_projects(step, projects(step)?, &argv!["build"], &arguments),
+        _ => run_for_projects(step, projects(step)?, &split(step.inputs.required("custom")?), &arguments),
     }
 }
 
-/// With none named, one empty name: `dotnet` then looks in its folder.
+/// If the step names no projects, this returns one empty name, with which `dotnet` looks in its working folder.
 fn projects(step: &Step<'_>) -> TaskResult<Vec<String>> {
-    step.inputs.optional("projects").map_or(Ok(vec![String::new()]), |_| matching(step, "projects"))
+    match step.inputs.optional("projects") {
+        Some(_) => matching(step, "projects"),
+        None => Ok(vec![String::new()]),
+    }
 }
 
-/// Goes on after a project fails, as Azure does.
-fn for_each(step: &mut Step<'_>, projects: Vec<String>, command: &[String], arguments: &[String]) -> TaskResult {
+/// The `--verbosity` option, which the value `-` leaves out.
+fn verbosity(step: &Step<'_>, input: &str) -> Vec<String> {
+    if step.inputs.is(input, "-") { Vec::new() } else { argv![..step.inputs.option("--verbosity", input)] }
+}
+
+/// Runs a command for each project, and returns the first failure. As in Azure, a failure does not stop the rest.
+fn run_for_projects(
+    step: &mut Step<'_>,
+    projects: Vec<String>,
+    command: &[String],
+    arguments: &[String],
+) -> TaskResult {
     let mut outcome = Ok(());
     for project in projects {
-        let named =
-            command.first().filter(|verb| *verb == "run").map(|_| "--project").into_iter().chain([project.as_str()]);
-        let argv = argv!["dotnet", ..command, ..named.filter(|_| !project.is_empty()), ..arguments];
-        outcome = outcome.and(step.tool(argv, &step.path("workingDirectory")));
+        let mut argv = argv!["dotnet", ..command];
+        if !project.is_empty() {
+            if command.first().is_some_and(|verb| verb == "run") {
+                argv.push("--project".into());
+            }
+            argv.push(project);
+        }
+        argv.extend_from_slice(arguments);
+        let result = step.tool(argv, &step.path("workingDirectory"));
+        if outcome.is_ok() {
+            outcome = result;
+        }
     }
     outcome
 }
@@ -73,9 +94,9 @@ pub fn restore(step: &mut Step<'_>, projects: Vec<String>) -> TaskResult {
         ..path_option(step, "--packages", "restoreDirectory"),
         ..nuget::restore_feed(step).map(|url| format!("-p:RestoreAdditionalProjectSources={url}")),
         ..step.inputs.switch("--no-cache", "noCache"),
-        ..step.inputs.option("--verbosity", "verbosityRestore").filter(|_| !step.inputs.is("verbosityRestore", "-")),
+        ..verbosity(step, "verbosityRestore"),
     ];
-    for_each(step, projects, &argv!["restore"], &options)
+    run_for_projects(step, projects, &argv!["restore"], &options)
 }
 
 pub fn pack(step: &mut Step<'_>) -> TaskResult {
@@ -91,9 +112,9 @@ pub fn pack(step: &mut Step<'_>) -> TaskResult {
         ..inputs.switch("--include-symbols", "includeSymbols"),
         ..inputs.switch("--include-source", "includesource"),
         ..properties.iter().map(|property| format!("/p:{property}")),
-        ..inputs.option("--verbosity", "verbosityPack").filter(|_| !inputs.is("verbosityPack", "-")),
+        ..verbosity(step, "verbosityPack"),
     ];
-    for_each(step, matching(step, "packagesToPack")?, &argv!["pack"], &options)
+    run_for_projects(step, matching(step, "packagesToPack")?, &argv!["pack"], &options)
 }
 
 fn test(step: &mut Step<'_>, mut arguments: Vec<String>) -> TaskResult {
@@ -102,13 +123,13 @@ fn test(step: &mut Step<'_>, mut arguments: Vec<String>) -> TaskResult {
         return Ok(());
     }
     if !step.inputs.flag("publishTestResults") {
-        return for_each(step, projects(step)?, &argv!["test"], &arguments);
+        return run_for_projects(step, projects(step)?, &argv!["test"], &arguments);
     }
     // Pipelines look here for the coverage that a test run collects.
     let folder = step.variable("Agent.TempDirectory");
     step.worker()?.remove(step.find_files(&folder, "*.trx")?)?;
     arguments.splice(..0, argv!["--logger", "trx", "--results-directory", folder]);
-    let tested = for_each(step, projects(step)?, &argv!["test"], &arguments);
+    let tested = run_for_projects(step, projects(step)?, &argv!["test"], &arguments);
     results::publish_tests(step, &step.find_files(&folder, "*.trx")?, step.inputs.text("testRunTitle"));
     tested
 }
@@ -134,14 +155,20 @@ fn publish(step: &mut Step<'_>, arguments: Vec<String>) -> TaskResult {
     let output_at = arguments.iter().position(|word| word == "-o" || word == "--output").map(|flag| flag + 1);
     let chosen = if step.inputs.flag("publishWebProjects") { web_projects(step)? } else { projects(step)? };
     for project in chosen {
-        let (mut arguments, folder) = (arguments.clone(), step.path("workingDirectory"));
+        let mut arguments = arguments.clone();
+        let folder = step.path("workingDirectory");
         let home = if project.is_empty() { folder.clone() } else { paths::parent(&project) };
         let in_own_folder = step.inputs.flag("modifyOutputPath") && !project.is_empty();
-        let output = output_at.and_then(|at| arguments.get_mut(at)).map(|output| {
-            output.extend(in_own_folder.then(|| format!("/{}", paths::name(&home))));
-            paths::resolve(&folder, output)
-        });
-        for_each(step, vec![project], &argv!["publish"], &arguments)?;
+        let mut output = None;
+        if let Some(position) = output_at
+            && let Some(argument) = arguments.get_mut(position)
+        {
+            if in_own_folder {
+                argument.push_str(&format!("/{}", paths::name(&home)));
+            }
+            output = Some(paths::resolve(&folder, argument));
+        }
+        run_for_projects(step, vec![project], &argv!["publish"], &arguments)?;
         if step.inputs.flag("zipAfterPublish")
             && let Some(root) = output.or(step.find_folders(&home, "bin/**/publish")?.pop())
         {
@@ -153,7 +180,8 @@ fn publish(step: &mut Step<'_>, arguments: Vec<String>) -> TaskResult {
 
 /// Replaces a folder's contents with their archive, which goes `inside` the folder or beside it.
 fn zip_in_place(step: &Step<'_>, root: &str, inside: bool) -> TaskResult {
-    let (worker, made) = (step.worker()?, step.temporary(".zip"));
+    let worker = step.worker()?;
+    let made = step.temporary(".zip");
     let archive = NewArchive { format: Format::Zip, file: &made, root, paths: None, prefix: "", add: false };
     pipewright_archive::create(worker, archive, step.job.cancel())?;
     worker.remove(vec![root.into()])?;

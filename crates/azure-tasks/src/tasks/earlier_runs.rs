@@ -10,11 +10,13 @@ use crate::step::Step;
 const MAX_RUNS_SEARCHED: u32 = 1000;
 
 pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
-    let (inputs, run) = (&step.inputs, step.run());
+    let inputs = &step.inputs;
+    let run = step.run();
     // The oldest version has no `source`: an id is all that it takes.
     let by_id =
         inputs.optional("source").is_none() || inputs.is("source", "specific") && inputs.is("runVersion", "specific");
-    let row = match inputs.optional("runId").filter(|_| by_id) {
+    let run_id = if by_id { inputs.optional("runId") } else { None };
+    let row = match run_id {
         Some(id) if id == run.build().id.to_string() => return Ok(run.artifacts()),
         Some(id) => with_id(step, id)?,
         None if inputs.is("source", "specific") => latest(step)?,
@@ -24,16 +26,24 @@ pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
     Ok(run.history().artifacts_of(row.info.id))
 }
 
-/// The project and file of the pipeline that the step names.
-fn pipeline(step: &Step<'_>) -> TaskResult<(String, String)> {
-    let (info, name) = (step.run().info(), step.inputs.text("pipeline"));
+/// A pipeline as the history identifies it.
+struct Pipeline {
+    project: String,
+    file: String,
+}
+
+/// Finds the pipeline that the step names.
+fn pipeline(step: &Step<'_>) -> TaskResult<Pipeline> {
+    let info = step.run().info();
+    let name = step.inputs.text("pipeline");
     if let Some(other) = step.settings().azure.pipeline(name) {
-        return Ok(other.in_history(&info.project)?);
+        let (project, file) = other.in_history(&info.project)?;
+        return Ok(Pipeline { project, file });
     }
     let own =
         ["Build.DefinitionName", "System.DefinitionId"].iter().any(|it| step.variable(it).eq_ignore_ascii_case(name));
     if own || name.is_empty() {
-        return Ok((info.project.clone(), info.file.clone()));
+        return Ok(Pipeline { project: info.project.clone(), file: info.file.clone() });
     }
     Err(TaskError::failed(format!(
         "nothing says which file the pipeline `{name}` is; add \"{name}\" = {{ file = \"…\" }} under [azure.pipelines] in \
@@ -43,14 +53,21 @@ fn pipeline(step: &Step<'_>) -> TaskResult<(String, String)> {
 
 fn with_id(step: &Step<'_>, id: &str) -> TaskResult<RunRow> {
     // A pipeline may reach its own project's runs, and those of a project that the user has named.
-    let project = pipeline(step).map_or_else(|_| step.run().info().project.clone(), |(project, _)| project);
-    let row = id.parse::<RunId>().ok().map(|id| step.run().history().run(id)).transpose()?.flatten();
+    let project = match pipeline(step) {
+        Ok(pipeline) => pipeline.project,
+        Err(_) => step.run().info().project.clone(),
+    };
+    let row = match id.parse::<RunId>() {
+        Ok(id) => step.run().history().run(id)?,
+        Err(_) => None,
+    };
     row.filter(|row| row.info.project == project)
         .ok_or_else(|| TaskError::failed(format!("there is no run {id} of {project} on this machine")))
 }
 
 fn latest(step: &Step<'_>) -> TaskResult<RunRow> {
-    let (inputs, (project, file)) = (&step.inputs, pipeline(step)?);
+    let inputs = &step.inputs;
+    let Pipeline { project, file } = pipeline(step)?;
     let version = inputs.choice("runVersion", &["latest", "latestFromBranch"])?;
     let branch = (version == "latestFromBranch").then(|| inputs.text("runBranch"));
     let tags = inputs.list("tags", &[',']);

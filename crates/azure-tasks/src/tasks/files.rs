@@ -39,7 +39,8 @@ const DELETE_FILES_INPUTS: &[Input] = &[
 ];
 
 fn copy(step: &mut Step<'_>) -> TaskResult {
-    let (source, target) = (step.path("SourceFolder"), step.required_path("TargetFolder")?);
+    let source = step.path("SourceFolder");
+    let target = step.required_path("TargetFolder")?;
     if step.kind_of(&source)? != Some(EntryKind::Folder) {
         return Err(TaskError::failed(format!("the source folder {source} does not exist")));
     }
@@ -73,10 +74,10 @@ fn delete(step: &mut Step<'_>) -> TaskResult {
     })?;
     let inside = found.into_iter().map(|entry| entry.path).filter(|path| paths::below(&source, path).is_some());
     // What a folder holds comes before the folder.
-    let doomed: Vec<String> = inside.rev().collect();
-    step.say(&format!("Removing {} files and folders from {source}", doomed.len()));
+    let to_remove: Vec<String> = inside.rev().collect();
+    step.say(&format!("Removing {} files and folders from {source}", to_remove.len()));
     let worker = step.worker()?;
-    worker.remove(doomed)?;
+    worker.remove(to_remove)?;
     if step.inputs.flag("RemoveSourceFolder")
         && worker.walk(&source, Default::default()).is_ok_and(|left| left.is_empty())
     {

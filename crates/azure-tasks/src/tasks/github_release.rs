@@ -2,9 +2,10 @@
 
 use super::connections::unconfigured;
 use crate::Task;
+use crate::arguments::argv;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::step::{Step, argv};
+use crate::step::Step;
 
 pub const TASKS: &[Task] = &[Task::new("GitHubRelease", &[0, 1], release)
     .described("Recorded unless its connection is configured; then runs `gh release` with the connection's token.")
@@ -35,8 +36,16 @@ const GITHUB_RELEASE_INPUTS: &[Input] = &[
     Input::new("changeLogLabels"),
 ];
 
+/// One call of `gh release`.
+struct ReleaseCommand {
+    /// The subcommand and its options.
+    options: Vec<String>,
+    assets: Vec<String>,
+}
+
 fn release(step: &mut Step<'_>) -> TaskResult {
-    let (inputs, connection) = (&step.inputs, step.connection(step.inputs.text("gitHubConnection"))?);
+    let inputs = &step.inputs;
+    let connection = step.connection(inputs.text("gitHubConnection"))?;
     let action = inputs.choice("action", &["create", "edit", "delete"])?;
     let from_git = action == "create" && (inputs.is("tagSource", "gitTag") || inputs.is("tagSource", "auto"));
     let tag = if from_git { step.run().info().revision.tag() } else { Some(inputs.required("tag")?) };
@@ -57,16 +66,23 @@ fn release(step: &mut Step<'_>) -> TaskResult {
         format!("--prerelease={}", inputs.flag("isPreRelease")),
         ..inputs.option("--target", "target"),
     ];
-    // Each has its options, and its files.
-    let calls = match action {
-        "create" => vec![(argv!["create", ..details, ..inputs.switch("--generate-notes", "addChangeLog")], assets)],
-        "edit" if assets.is_empty() => vec![(argv!["edit", ..details], vec![])],
-        "edit" => vec![(argv!["edit", ..details], vec![]), (argv!["upload", "--clobber"], assets)],
-        _ => vec![(argv!["delete", "--yes"], vec![])],
-    };
-    for (options, files) in calls {
+    let mut commands = Vec::new();
+    match action {
+        "create" => {
+            let options = argv!["create", ..details, ..inputs.switch("--generate-notes", "addChangeLog")];
+            commands.push(ReleaseCommand { options, assets });
+        }
+        "edit" => {
+            commands.push(ReleaseCommand { options: argv!["edit", ..details], assets: Vec::new() });
+            if !assets.is_empty() {
+                commands.push(ReleaseCommand { options: argv!["upload", "--clobber"], assets });
+            }
+        }
+        _ => commands.push(ReleaseCommand { options: argv!["delete", "--yes"], assets: Vec::new() }),
+    }
+    for ReleaseCommand { options, assets } in commands {
         let argv =
-            argv!["gh", "release", ..options, "--repo", step.inputs.required("repositoryName")?, "--", tag, ..files];
+            argv!["gh", "release", ..options, "--repo", step.inputs.required("repositoryName")?, "--", tag, ..assets];
         step.show(&argv);
         let mut process = step.process(argv, &step.default_folder())?;
         process.set_env("GH_TOKEN", token);

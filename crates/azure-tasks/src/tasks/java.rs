@@ -6,10 +6,10 @@ use super::scripts::existing_file;
 use super::small_builders::publish_junit;
 use super::{results, toolchains};
 use crate::Task;
-use crate::arguments::split;
+use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::step::{Step, argv};
+use crate::step::Step;
 
 const JAVA_BUILD_INPUTS: &[Input] = &[
     Input::new("options"),
@@ -63,7 +63,7 @@ const GRADLE_INPUTS: &[Input] = &[
     Input::new("spotbugsGradlePluginVersion"),
 ];
 
-/// Azure does these by rewriting the project's build files.
+/// These inputs are not supported, because Azure runs the analyses by rewriting the project's build files.
 const ANALYSES: [&str; 5] =
     ["sonarQubeRunAnalysis", "checkStyleRunAnalysis", "pmdRunAnalysis", "findBugsRunAnalysis", "spotBugsRunAnalysis"];
 
@@ -88,21 +88,25 @@ pub const TASKS: &[Task] = &[
 const MAVEN_V3_INPUTS: &[Input] = &[Input::new("testResultsFiles").default("**/surefire-reports/TEST-*.xml")];
 
 fn maven(step: &mut Step<'_>) -> TaskResult {
-    let home =
-        step.inputs.is("mavenVersionOption", "Path").then(|| step.required_path("mavenDirectory")).transpose()?;
+    let has_own_path = step.inputs.is("mavenVersionOption", "Path");
+    let home = if has_own_path { Some(step.required_path("mavenDirectory")?) } else { None };
     let program = home.as_ref().map_or("mvn".into(), |home| format!("{home}/bin/mvn"));
-    let (options, goals) = (split(step.inputs.text("options")), split(step.inputs.text("goals")));
+    let options = split(step.inputs.text("options"));
+    let goals = split(step.inputs.text("goals"));
     let argv = argv![program, "-f", existing_file(step, "mavenPomFile")?, ..options, ..goals];
     let mut process = step.process(argv, &step.default_folder())?;
     process.set_env("MAVEN_OPTS", step.inputs.text("mavenOptions"));
-    if let Some(home) = home.filter(|_| step.inputs.flag("mavenSetM2Home")) {
+    if let Some(home) = home
+        && step.inputs.flag("mavenSetM2Home")
+    {
         process.set_env("M2_HOME", home);
     }
     build(step, process)
 }
 
 fn gradle(step: &mut Step<'_>) -> TaskResult {
-    let (options, tasks) = (split(step.inputs.text("options")), split(step.inputs.text("tasks")));
+    let options = split(step.inputs.text("options"));
+    let tasks = split(step.inputs.text("tasks"));
     // Wrappers are often committed without their execute bit, which Azure sets.
     let wrapper = existing_file(step, "gradleWrapperFile")?;
     step.execute(Process::new(["chmod", "+x", &wrapper], "/"))?;

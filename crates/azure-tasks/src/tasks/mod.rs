@@ -10,6 +10,7 @@ mod conda;
 pub mod connections;
 mod docker;
 mod docker_compose;
+mod docker_registry;
 mod dotnet;
 mod earlier_runs;
 mod files;

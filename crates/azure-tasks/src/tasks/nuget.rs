@@ -2,12 +2,12 @@
 
 use pipewright_config::Settings;
 
-use super::connections::unconfigured;
+use super::connections::{Feed, unconfigured};
 use crate::Task;
-use crate::arguments::split;
+use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::{Input, Inputs};
-use crate::step::{Step, argv};
+use crate::step::Step;
 
 /// The inputs that NuGetCommand and DotNetCoreCLI both have.
 pub const PACKAGE_INPUTS: &[Input] = &[
@@ -41,7 +41,7 @@ pub const TASKS: &[Task] = &[
         .described(
             "Runs `nuget`, or `dotnet` where there is none. A push is recorded unless its connection is configured.",
         )
-        .recorded_when(pushes_nowhere)
+        .recorded_when(pushes_without_connection)
         .taking(&[PACKAGE_INPUTS, NUGET_COMMAND_INPUTS]),
     Task::new("NuGetToolInstaller", &[0, 1], find_nuget)
         .described("Installs nothing: checks for `nuget` or `dotnet`, and warns that the version is this machine's.")
@@ -79,13 +79,13 @@ fn push_connection(inputs: &Inputs) -> &str {
     inputs.text(if inputs.is("nuGetFeedType", "internal") { "publishVstsFeed" } else { "publishFeedCredentials" })
 }
 
-pub fn pushes_nowhere(inputs: &Inputs, settings: &Settings) -> Option<String> {
+pub fn pushes_without_connection(inputs: &Inputs, settings: &Settings) -> Option<String> {
     let custom =
         inputs.is("command", "custom") && split(inputs.text("arguments")).first().is_some_and(|verb| verb == "push");
     if custom {
         return Some("it pushes a package through no connection".into());
     }
-    unconfigured(settings, [push_connection(inputs)]).filter(|_| inputs.is("command", "push"))
+    if inputs.is("command", "push") { unconfigured(settings, [push_connection(inputs)]) } else { None }
 }
 
 pub fn matching(step: &Step<'_>, input: &str) -> TaskResult<Vec<String>> {
@@ -99,14 +99,23 @@ pub fn matching(step: &Step<'_>, input: &str) -> TaskResult<Vec<String>> {
 
 /// The address of the feed to restore from, if the step names one that is configured.
 pub fn restore_feed(step: &Step<'_>) -> Option<String> {
-    let name = step.inputs.optional("vstsFeed").filter(|_| step.inputs.is("feedsToUse", "select"))?;
-    let without = |_: &_| step.warn(&format!("restoring without the feed `{name}`, which is not configured"));
-    step.feed(name).inspect_err(without).ok().map(|(url, _)| url)
+    if !step.inputs.is("feedsToUse", "select") {
+        return None;
+    }
+    let name = step.inputs.optional("vstsFeed")?;
+    let Ok(feed) = step.feed(name) else {
+        step.warn(&format!("restoring without the feed `{name}`, which is not configured"));
+        return None;
+    };
+    Some(feed.url)
 }
 
-/// An input's path, if it has one.
+/// Returns the arguments `flag PATH` if the input has a value.
 pub fn path_option(step: &Step<'_>, flag: &str, input: &str) -> Vec<String> {
-    step.inputs.optional(input).map_or_else(Vec::new, |_| argv![flag, step.path(input)])
+    match step.optional_path(input) {
+        Some(path) => argv![flag, path],
+        None => Vec::new(),
+    }
 }
 
 /// The configuration to pack, unless it is the default macro and there is no such variable.
@@ -139,13 +148,13 @@ pub fn package_version(step: &Step<'_>) -> TaskResult<Option<String>> {
 }
 
 pub fn push(step: &mut Step<'_>, with_dotnet: bool) -> TaskResult {
-    let (url, connection) = step.feed(push_connection(&step.inputs))?;
+    let Feed { url, connection, .. } = step.feed(push_connection(&step.inputs))?;
     // Feeds that sign in by other means still want some key.
     let key = connection.password().unwrap_or("none");
-    let (program, [source, api_key, skip]) = match with_dotnet {
-        true => (argv!["dotnet", "nuget"], ["--source", "--api-key", "--skip-duplicate"]),
-        false => (argv!["nuget"], ["-Source", "-ApiKey", "-SkipDuplicate"]),
-    };
+    let program = if with_dotnet { argv!["dotnet", "nuget"] } else { argv!["nuget"] };
+    let source = if with_dotnet { "--source" } else { "-Source" };
+    let api_key = if with_dotnet { "--api-key" } else { "-ApiKey" };
+    let skip = if with_dotnet { "--skip-duplicate" } else { "-SkipDuplicate" };
     for package in matching(step, "packagesToPush")? {
         let skip = step.inputs.switch(skip, "allowPackageConflicts");
         step.tool(argv![..&program, "push", package, source, url, api_key, key, ..skip], &step.default_folder())?;
@@ -156,42 +165,60 @@ pub fn push(step: &mut Step<'_>, with_dotnet: bool) -> TaskResult {
 fn nuget(step: &mut Step<'_>) -> TaskResult {
     let command = step.inputs.choice("command", &["restore", "pack", "push", "custom"])?;
     let with_dotnet = step.which("nuget")?.is_none() && command != "custom";
-    let (inputs, folder) = (&step.inputs, step.default_folder());
-    let (files, options) = match command {
-        "push" => return push(step, with_dotnet),
+    match command {
+        "push" => push(step, with_dotnet),
         "custom" => {
-            return step.tool(argv!["nuget", ..split(inputs.required("arguments")?), "-NonInteractive"], &folder);
+            let argv = argv!["nuget", ..split(step.inputs.required("arguments")?), "-NonInteractive"];
+            step.tool(argv, &step.default_folder())
         }
-        "restore" if with_dotnet => return super::dotnet::restore(step, matching(step, "solution")?),
-        "pack" if with_dotnet => return super::dotnet::pack(step),
-        "restore" => (
-            matching(step, "solution")?,
-            argv![
-                ..path_option(step, "-ConfigFile", "nugetConfigPath"),
-                ..path_option(step, "-PackagesDirectory", "restoreDirectory"),
-                ..restore_feed(step).into_iter().flat_map(|url| ["-FallbackSource".into(), url]),
-                ..inputs.switch("-NoCache", "noCache"),
-                ..inputs.switch("-DisableParallelProcessing", "disableParallelProcessing"),
-                ..inputs.option("-Verbosity", "verbosityRestore"),
-            ],
-        ),
-        _ => {
-            let configuration = configuration(step).map(|name| format!("Configuration={name}"));
-            let properties = argv![..configuration, ..inputs.optional("buildProperties")].join(";");
-            (
-                matching(step, "packagesToPack")?,
-                argv![
-                    ..path_option(step, "-OutputDirectory", "outputDir"),
-                    ..path_option(step, "-BasePath", "basePath"),
-                    ..["-Properties", &properties].iter().filter(|_| !properties.is_empty()),
-                    ..package_version(step)?.into_iter().flat_map(|version| ["-Version".into(), version]),
-                    ..inputs.switch("-IncludeReferencedProjects", "includeReferencedProjects"),
-                    ..inputs.switch("-Symbols", "includeSymbols"),
-                    ..inputs.switch("-Tool", "toolPackage"),
-                    ..inputs.option("-Verbosity", "verbosityPack"),
-                ],
-            )
-        }
-    };
-    files.iter().try_for_each(|file| step.tool(argv!["nuget", command, file, "-NonInteractive", ..&options], &folder))
+        "restore" if with_dotnet => super::dotnet::restore(step, matching(step, "solution")?),
+        "restore" => restore(step),
+        _ if with_dotnet => super::dotnet::pack(step),
+        _ => pack(step),
+    }
+}
+
+fn restore(step: &mut Step<'_>) -> TaskResult {
+    let solutions = matching(step, "solution")?;
+    let inputs = &step.inputs;
+    let options = argv![
+        ..path_option(step, "-ConfigFile", "nugetConfigPath"),
+        ..path_option(step, "-PackagesDirectory", "restoreDirectory"),
+        ..restore_feed(step).into_iter().flat_map(|url| ["-FallbackSource".into(), url]),
+        ..inputs.switch("-NoCache", "noCache"),
+        ..inputs.switch("-DisableParallelProcessing", "disableParallelProcessing"),
+        ..inputs.option("-Verbosity", "verbosityRestore"),
+    ];
+    run_for_files(step, "restore", &solutions, &options)
+}
+
+fn pack(step: &mut Step<'_>) -> TaskResult {
+    let projects = matching(step, "packagesToPack")?;
+    let inputs = &step.inputs;
+    let mut options =
+        argv![..path_option(step, "-OutputDirectory", "outputDir"), ..path_option(step, "-BasePath", "basePath")];
+    let configuration = configuration(step).map(|name| format!("Configuration={name}"));
+    let properties = argv![..configuration, ..inputs.optional("buildProperties")].join(";");
+    if !properties.is_empty() {
+        options.extend(argv!["-Properties", properties]);
+    }
+    if let Some(version) = package_version(step)? {
+        options.extend(argv!["-Version", version]);
+    }
+    options.extend(argv![
+        ..inputs.switch("-IncludeReferencedProjects", "includeReferencedProjects"),
+        ..inputs.switch("-Symbols", "includeSymbols"),
+        ..inputs.switch("-Tool", "toolPackage"),
+        ..inputs.option("-Verbosity", "verbosityPack"),
+    ]);
+    run_for_files(step, "pack", &projects, &options)
+}
+
+/// Runs a `nuget` command for each file, and stops at the first failure.
+fn run_for_files(step: &mut Step<'_>, command: &str, files: &[String], options: &[String]) -> TaskResult {
+    let folder = step.default_folder();
+    for file in files {
+        step.tool(argv!["nuget", command, file, "-NonInteractive", ..options], &folder)?;
+    }
+    Ok(())
 }

@@ -40,26 +40,42 @@ const PUBLISH_CODE_COVERAGE_RESULTS_INPUTS: &[Input] = &[
     Input::new("additionalCodeCoverageFiles"),
 ];
 
-/// Reads each file, warns of those that are broken, and counts them.
-fn read_each(step: &Step<'_>, files: &[String], mut read: impl FnMut(&[u8]) -> Result<(), ReportError>) -> usize {
+/// Passes each file's content to `parse`, warns of the files that are broken, and returns how many those are.
+fn read_each(step: &Step<'_>, files: &[String], mut parse: impl FnMut(&[u8]) -> Result<(), ReportError>) -> usize {
     let mut read_file = |file: &str| -> Result<(), Box<dyn std::error::Error>> {
-        Ok(read(&step.worker()?.read_file(&crate::paths::resolve(&step.default_folder(), file), MAX_REPORT_BYTES)?)?)
+        let path = crate::paths::resolve(&step.default_folder(), file);
+        let bytes = step.worker()?.read_file(&path, MAX_REPORT_BYTES)?;
+        Ok(parse(&bytes)?)
     };
-    let broken = files.iter().filter_map(|file| read_file(file).err().map(|error| (file, error)));
-    broken.map(|(file, error)| step.warn(&format!("cannot read the report {file}: {error}"))).count()
+    let mut broken = 0;
+    for file in files {
+        if let Err(error) = read_file(file) {
+            step.warn(&format!("cannot read the report {file}: {error}"));
+            broken += 1;
+        }
+    }
+    broken
 }
 
-/// Gives how many tests failed, and how many files were broken.
-pub fn publish_tests(step: &Step<'_>, files: &[String], title: &str) -> (u64, usize) {
+pub struct PublishedTests {
+    pub failed_tests: u64,
+    pub broken_files: usize,
+}
+
+pub fn publish_tests(step: &Step<'_>, files: &[String], title: &str) -> PublishedTests {
     let masker = step.run().masker();
     let mut all = TestReport { title: step.run().fit(title), ..TestReport::default() };
-    let broken = read_each(step, files, |bytes| read_tests(bytes, masker).map(|report| add_tests(&mut all, report)));
+    let broken = read_each(step, files, |bytes| {
+        let report = read_tests(bytes, masker)?;
+        add_tests(&mut all, report);
+        Ok(())
+    });
     let failed = all.failed;
     if broken < files.len() {
         step.say(&format!("Tests: {} passed, {failed} failed, {} skipped", all.passed, all.skipped));
         step.job.step().report_tests(all);
     }
-    (failed, broken)
+    PublishedTests { failed_tests: failed, broken_files: broken }
 }
 
 /// Says whether there was any coverage.
@@ -75,7 +91,7 @@ pub fn publish_coverage(step: &Step<'_>, files: &[String]) -> bool {
 }
 
 /// Fails if the input `fatal` is set, and otherwise warns.
-fn complain(step: &Step<'_>, fatal: &str, text: String) -> TaskResult {
+fn fail_or_warn(step: &Step<'_>, fatal: &str, text: String) -> TaskResult {
     if step.inputs.flag(fatal) {
         return Err(TaskError::Failed(text));
     }
@@ -87,24 +103,23 @@ fn tests(step: &mut Step<'_>) -> TaskResult {
     let patterns = step.inputs.required("testResultsFiles")?;
     let files = step.find_files(&step.path("searchFolder"), patterns)?;
     if files.is_empty() {
-        return complain(step, "failTaskOnMissingResultsFile", format!("no test report matches `{patterns}`"));
+        return fail_or_warn(step, "failTaskOnMissingResultsFile", format!("no test report matches `{patterns}`"));
     }
-    match publish_tests(step, &files, step.inputs.text("testRunTitle")) {
-        (failed @ 1.., _) if step.inputs.flag("failTaskOnFailedTests") => {
-            Err(TaskError::failed(format!("{failed} of the tests failed")))
-        }
-        (_, 1..) if step.inputs.flag("failTaskOnFailureToPublishResults") => {
-            Err(TaskError::failed("a report is broken"))
-        }
-        _ => Ok(()),
+    let PublishedTests { failed_tests, broken_files } = publish_tests(step, &files, step.inputs.text("testRunTitle"));
+    if failed_tests > 0 && step.inputs.flag("failTaskOnFailedTests") {
+        return Err(TaskError::failed(format!("{failed_tests} of the tests failed")));
     }
+    if broken_files > 0 && step.inputs.flag("failTaskOnFailureToPublishResults") {
+        return Err(TaskError::failed("a report is broken"));
+    }
+    Ok(())
 }
 
 fn coverage(step: &mut Step<'_>) -> TaskResult {
     if publish_coverage(step, &step.files_of("summaryFileLocation")?) {
         return Ok(());
     }
-    complain(
+    fail_or_warn(
         step,
         "failIfCoverageEmpty",
         format!("there is no coverage in `{}`", step.inputs.text("summaryFileLocation")),

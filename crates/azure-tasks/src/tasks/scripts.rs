@@ -4,11 +4,11 @@ use pipewright_engine::{EntryKind, Process};
 use pipewright_model::Os;
 
 use crate::Task;
-use crate::arguments::{quote, split};
+use crate::arguments::{argv, quote, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::paths;
-use crate::step::{Step, argv};
+use crate::step::Step;
 
 pub const TASKS: &[Task] = &[
     Task::new("CmdLine", &[2], command_line)
@@ -100,7 +100,8 @@ pub fn existing_file(step: &Step<'_>, input: &str) -> TaskResult<String> {
 }
 
 fn command_line(step: &mut Step<'_>) -> TaskResult {
-    let (script, folder) = (step.inputs.text("script").to_string(), step.path("workingDirectory"));
+    let script = step.inputs.text("script").to_string();
+    let folder = step.path("workingDirectory");
     let process = match step.worker()?.facts().os {
         Os::Windows => with_script(step, &["cmd.exe", "/D", "/C"], ".cmd", format!("@echo off\r\n{script}"), &folder),
         _ => with_script(step, &["bash", "--noprofile", "--norc"], ".sh", script, &folder),
@@ -136,11 +137,11 @@ fn shell_script(step: &mut Step<'_>) -> TaskResult {
     step.execute(Process { split_stderr: step.inputs.flag("failOnStandardError"), ..process })
 }
 
-/// The user's script in a task's place, with the task's inputs as `INPUT_NAME`.
+/// Runs the user's script in a task's place, with the task's inputs as `INPUT_NAME`.
 pub fn replacement(step: &mut Step<'_>, script: &str) -> TaskResult {
     let mut process = with_script(step, &["bash", "-e"], ".sh", script.into(), &step.default_folder())?;
     for (name, value) in &step.inputs.given {
-        process.set_env(format!("INPUT_{}", crate::package::key(name)), value);
+        process.set_env(format!("INPUT_{}", crate::package::env_key(name)), value);
     }
     step.execute(process)
 }
@@ -194,7 +195,8 @@ fn powershell(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn old_powershell(step: &mut Step<'_>) -> TaskResult {
-    let (mut body, mut folder) = (step.inputs.text("inlineScript").to_string(), step.path("workingFolder"));
+    let mut body = step.inputs.text("inlineScript").to_string();
+    let mut folder = step.path("workingFolder");
     if step.inputs.is("scriptType", "filePath") {
         let script = existing_file(step, "scriptName")?;
         body = powershell_call('.', &script, step.inputs.text("arguments"));

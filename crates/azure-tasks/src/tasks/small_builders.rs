@@ -3,13 +3,13 @@
 use pipewright_config::Settings;
 use pipewright_engine::Process;
 
-use super::connections::unconfigured;
+use super::connections::{Feed, unconfigured};
 use super::{authenticate, results, scripts};
 use crate::Task;
-use crate::arguments::split;
+use crate::arguments::{argv, split};
 use crate::error::TaskResult;
 use crate::inputs::{Input, Inputs};
-use crate::step::{Step, argv};
+use crate::step::Step;
 
 pub const TASKS: &[Task] = &[
     Task::new("CMake", &[1], cmake).described("Runs `cmake` in a folder that it makes.").taking(&[CMAKE_INPUTS]),
@@ -20,7 +20,7 @@ pub const TASKS: &[Task] = &[
     Task::new("Npm", &[0], npm).described("Runs `npm`.").taking(&[NPM_V0_INPUTS]),
     Task::new("Npm", &[1], npm)
         .described("Runs `npm`. Publishing is recorded unless its connection is configured.")
-        .recorded_when(npm_publishes_nowhere)
+        .recorded_when(npm_publishes_without_connection)
         .taking(&[NPM_V1_INPUTS]),
     Task::new("gulp", &[0, 1], gulp).described("Runs the project's `gulp`.").taking(&[GULP_INPUTS]),
 ];
@@ -81,7 +81,8 @@ const GULP_INPUTS: &[Input] = &[
 ];
 
 fn cmake(step: &mut Step<'_>) -> TaskResult {
-    let (folder, arguments) = (step.path("cwd"), step.inputs.text("cmakeArgs"));
+    let folder = step.path("cwd");
+    let arguments = step.inputs.text("cmakeArgs");
     step.worker()?.create_folders(vec![folder.clone()])?;
     let argv = if step.inputs.flag("runInsideShell") {
         argv!["sh", "-c", format!("cmake {arguments}")]
@@ -133,29 +134,30 @@ fn npm_connections(inputs: &Inputs) -> Vec<&str> {
     inputs.list(input, &[','])
 }
 
-fn npm_publishes_nowhere(inputs: &Inputs, settings: &Settings) -> Option<String> {
-    unconfigured(settings, npm_connections(inputs)).filter(|_| npm_publishes(inputs))
+fn npm_publishes_without_connection(inputs: &Inputs, settings: &Settings) -> Option<String> {
+    if npm_publishes(inputs) { unconfigured(settings, npm_connections(inputs)) } else { None }
 }
 
 fn npm(step: &mut Step<'_>) -> TaskResult {
     let mut argv = argv!["npm", ..npm_words(&step.inputs), ..step.inputs.switch("--verbose", "verbose")];
     let mut env = Vec::new();
     for name in npm_connections(&step.inputs) {
-        let Ok((url, connection)) = step.feed(name) else {
+        let Ok(Feed { url, connection, .. }) = step.feed(name) else {
             step.warn(&format!("going on without the connection `{name}`, which is not configured"));
             continue;
         };
-        env.extend(
-            authenticate::npm_settings(&url, &connection)
-                .map(|(key, value)| (format!("npm_config_{key}"), Some(value))),
-        );
+        if let Some((key, value)) = authenticate::npm_settings(&url, &connection) {
+            env.push((format!("npm_config_{key}"), Some(value)));
+        }
         if npm_publishes(&step.inputs) || step.inputs.is("customRegistry", "useFeed") {
             argv.insert(1, format!("--registry={url}"));
         }
     }
     if npm_publishes(&step.inputs) {
         // Without an address, npm would publish to the public registry.
-        npm_connections(&step.inputs).iter().try_for_each(|name| step.feed(name).map(drop))?;
+        for name in npm_connections(&step.inputs) {
+            step.feed(name)?;
+        }
     }
     step.show(&argv);
     let mut process = step.process(argv, &step.path("workingDir"))?;
@@ -165,7 +167,7 @@ fn npm(step: &mut Step<'_>) -> TaskResult {
 
 fn gulp(step: &mut Step<'_>) -> TaskResult {
     let file = scripts::existing_file(step, "gulpFile")?;
-    let folder = step.inputs.optional("cwd").map_or_else(|| crate::paths::parent(&file), |_| step.path("cwd"));
+    let folder = step.optional_path("cwd").unwrap_or_else(|| crate::paths::parent(&file));
     let program = match step.inputs.optional("gulpjs") {
         None if step.which("gulp")?.is_some() => argv!["gulp"],
         script => argv!["node", crate::paths::resolve(&folder, script.unwrap_or("node_modules/gulp/bin/gulp.js"))],
@@ -173,13 +175,14 @@ fn gulp(step: &mut Step<'_>) -> TaskResult {
     if step.inputs.flag("enableCodeCoverage") {
         step.warn("`enableCodeCoverage` is not supported");
     }
-    let (targets, arguments) = (split(step.inputs.text("targets")), split(step.inputs.text("arguments")));
+    let targets = split(step.inputs.text("targets"));
+    let arguments = split(step.inputs.text("arguments"));
     let built = step.tool(argv![..program, ..targets, "--gulpfile", file, ..arguments], &folder);
     publish_junit(step)?;
     built
 }
 
-/// What build tasks do after their tool, whether it passed or not.
+/// Publishes a build task's test reports. The tasks call this whether or not their tool has succeeded.
 pub fn publish_junit(step: &Step<'_>) -> TaskResult {
     if step.inputs.flag("publishJUnitResults") {
         results::publish_tests(step, &step.files_of("testResultsFiles")?, step.inputs.text("testRunTitle"));

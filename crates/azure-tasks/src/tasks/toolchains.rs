@@ -3,9 +3,10 @@
 
 use pipewright_engine::Process;
 
+use crate::arguments::argv;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::step::{Step, argv};
+use crate::step::Step;
 use crate::tools::{self, Wanted, kinds};
 use crate::{Task, paths};
 
@@ -103,17 +104,19 @@ fn python(step: &mut Step<'_>) -> TaskResult {
     }
     let mut wanted = Wanted::new(&kinds::PYTHON, step.inputs.required("versionSpec")?)?;
     wanted.unfit = |step, found| {
-        let able =
-            found.version.major < 3 || tools::ask(step, argv![found.path, "-c", "import ensurepip, venv"]).is_some();
-        (!able).then_some("without venv")
+        if found.version.major < 3 {
+            return None;
+        }
+        let has_venv = tools::probe(step, argv![found.path, "-c", "import ensurepip, venv"]).is_some();
+        if has_venv { None } else { Some("without venv") }
     };
     let found = wanted.provide(step)?;
     let mut home = paths::resolve(&found.path, "../..");
     if found.version.major >= 3 {
         home = step.temporary("-python");
         // The cache's own packages are only pip's. With them in sight, `pip install --user` works as on Azure.
-        let ours = paths::below(step.lease()?.tools(), &found.path).is_some();
-        step.tool(argv![found.path, "-m", "venv", ..ours.then_some("--system-site-packages"), home], "/")?;
+        let is_in_tool_cache = paths::below(step.lease()?.tools(), &found.path).is_some();
+        step.tool(argv![found.path, "-m", "venv", ..is_in_tool_cache.then_some("--system-site-packages"), home], "/")?;
     }
     if step.inputs.flag("addToPath") {
         let packages = step.temporary("-python-user");
@@ -177,15 +180,18 @@ fn go(step: &mut Step<'_>) -> TaskResult {
 /// `JAVA_HOME` for a version written as `11` or as `1.11`.
 pub fn java_home(step: &mut Step<'_>, version: &str) -> TaskResult<String> {
     let mut wanted = Wanted::new(&kinds::JAVA, version.strip_prefix("1.").unwrap_or(version))?;
-    wanted.unfit =
-        |step, found| (!matches!(step.kind_of(&format!("{}/bin/javac", found.path)), Ok(Some(_)))).then_some("no JDK");
+    wanted.unfit = |step, found| match step.kind_of(&format!("{}/bin/javac", found.path)) {
+        Ok(Some(_)) => None,
+        _ => Some("no JDK"),
+    };
     Ok(wanted.provide(step)?.path)
 }
 
 fn java(step: &mut Step<'_>) -> TaskResult {
     let version = step.inputs.required("versionSpec")?.to_string();
     let home = if step.inputs.is("jdkSourceOption", "LocalDirectory") {
-        let (file, folder) = (step.file_of("jdkFile")?, step.temporary("-jdk"));
+        let file = step.file_of("jdkFile")?;
+        let folder = step.temporary("-jdk");
         pipewright_archive::extract(step.worker()?, &file, &folder, &Default::default(), step.job.cancel())?;
         let compiler = step.find_files(&folder, "**/bin/javac")?.pop();
         paths::resolve(&compiler.ok_or_else(|| TaskError::failed(format!("{file} holds no JDK")))?, "../..")

@@ -12,19 +12,20 @@ pub struct Kind {
     /// The folders that may hold that program, below an installation's root.
     pub program_folders: &'static [&'static str],
     /// Arguments that make it describe itself.
-    pub question: &'static [&'static str],
-    pub read_answer: fn(&str) -> Vec<Installed>,
+    pub version_arguments: &'static [&'static str],
+    pub parse_output: fn(&str) -> Vec<Installed>,
     /// Patterns for the roots that other managers install to, from the home or absolute.
     pub roots: &'static [&'static str],
     pub conda_package: &'static str,
     pub mise_name: &'static str,
 }
 
-/// From an answer of two lines: the version, and a path.
-fn version_and_path(answer: &str) -> Vec<Installed> {
-    let mut lines = answer.lines().rev();
-    let found = lines.next().zip(lines.next().and_then(version_in));
-    found.map(|(path, version)| Installed { version, path: path.into() }).into_iter().collect()
+/// Reads output whose last two lines are the version and a path.
+fn version_and_path(output: &str) -> Vec<Installed> {
+    let lines: Vec<&str> = output.lines().collect();
+    let [.., version, path] = lines[..] else { return Vec::new() };
+    let Some(version) = version_in(version) else { return Vec::new() };
+    vec![Installed { version, path: path.into() }]
 }
 
 /// Its path is the interpreter.
@@ -32,8 +33,8 @@ pub const PYTHON: Kind = Kind {
     name: "Python",
     program: "python?(3|[23].+([0-9]))",
     program_folders: &["bin"],
-    question: &["-c", "import sys; print('%d.%d.%d' % sys.version_info[:3]); print(sys.executable)"],
-    read_answer: version_and_path,
+    version_arguments: &["-c", "import sys; print('%d.%d.%d' % sys.version_info[:3]); print(sys.executable)"],
+    parse_output: version_and_path,
     roots: &[".pyenv/versions/[0-9]*", ".local/share/uv/python/cpython-*"],
     conda_package: "python",
     mise_name: "python",
@@ -44,8 +45,8 @@ pub const NODE: Kind = Kind {
     name: "node",
     program: "node",
     program_folders: &["bin"],
-    question: &["-p", "process.versions.node + '\\n' + process.execPath"],
-    read_answer: version_and_path,
+    version_arguments: &["-p", "process.versions.node + '\\n' + process.execPath"],
+    parse_output: version_and_path,
     roots: &[".nvm/versions/node/*", ".local/share/fnm/node-versions/*/installation", ".volta/tools/image/node/*"],
     conda_package: "nodejs",
     mise_name: "node",
@@ -56,8 +57,8 @@ pub const RUBY: Kind = Kind {
     name: "Ruby",
     program: "ruby",
     program_folders: &["bin"],
-    question: &["-e", "puts RUBY_VERSION, RbConfig.ruby"],
-    read_answer: version_and_path,
+    version_arguments: &["-e", "puts RUBY_VERSION, RbConfig.ruby"],
+    parse_output: version_and_path,
     roots: &[".rbenv/versions/*", ".rvm/rubies/*"],
     conda_package: "ruby",
     mise_name: "ruby",
@@ -68,8 +69,8 @@ pub const GO: Kind = Kind {
     name: "go",
     program: "go",
     program_folders: &["bin"],
-    question: &["env", "GOVERSION", "GOROOT"],
-    read_answer: version_and_path,
+    version_arguments: &["env", "GOVERSION", "GOROOT"],
+    parse_output: version_and_path,
     roots: &["sdk/go*", "/usr/local/go", "/usr/lib/go-*"],
     conda_package: "go-nocgo",
     mise_name: "go",
@@ -80,23 +81,21 @@ pub const JAVA: Kind = Kind {
     name: "Java",
     program: "java",
     program_folders: &["bin"],
-    question: &["-XshowSettings:properties", "-version"],
-    read_answer: |answer| {
-        let property = |name: &str| answer.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(" = "));
+    version_arguments: &["-XshowSettings:properties", "-version"],
+    parse_output: |output| {
+        let property = |name: &str| output.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(" = "));
         // Java 8 calls itself 1.8, and its runtime lies inside the JDK.
         let version = property("java.version").and_then(|it| version_in(it.strip_prefix("1.").unwrap_or(it)));
-        let found = version.zip(property("java.home"));
-        found
-            .map(|(version, home)| Installed { version, path: home.trim_end_matches("/jre").into() })
-            .into_iter()
-            .collect()
+        let Some(version) = version else { return Vec::new() };
+        let Some(home) = property("java.home") else { return Vec::new() };
+        vec![Installed { version, path: home.trim_end_matches("/jre").into() }]
     },
     roots: &["/usr/lib/jvm/*", ".sdkman/candidates/java/*", "/Library/Java/JavaVirtualMachines/*/Contents/Home"],
     conda_package: "openjdk",
     mise_name: "java",
 };
 
-/// From lines like `8.0.100 [/usr/lib/dotnet/sdk]`, whose folder lies `depth` below the root.
+/// Reads lines like `8.0.100 [/usr/lib/dotnet/sdk]`, whose folder lies `depth` below the root.
 fn dotnet_versions<'a>(lines: impl Iterator<Item = &'a str>, depth: usize) -> Vec<Installed> {
     let installed = |line: &str| {
         let (version, folder) = line.trim_end().strip_suffix(']')?.split_once(" [")?;
@@ -110,8 +109,8 @@ pub const DOTNET_SDK: Kind = Kind {
     name: "dotnet-sdk",
     program: "dotnet",
     program_folders: &[".", "lib/dotnet"],
-    question: &["--list-sdks"],
-    read_answer: |answer| dotnet_versions(answer.lines(), 1),
+    version_arguments: &["--list-sdks"],
+    parse_output: |output| dotnet_versions(output.lines(), 1),
     roots: &[".dotnet", "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/local/share/dotnet"],
     conda_package: "dotnet",
     mise_name: "dotnet",
@@ -119,8 +118,10 @@ pub const DOTNET_SDK: Kind = Kind {
 
 pub const DOTNET_RUNTIME: Kind = Kind {
     name: "dotnet-runtime",
-    question: &["--list-runtimes"],
-    read_answer: |answer| dotnet_versions(answer.lines().filter_map(|it| it.strip_prefix("Microsoft.NETCore.App ")), 2),
+    version_arguments: &["--list-runtimes"],
+    parse_output: |output| {
+        dotnet_versions(output.lines().filter_map(|it| it.strip_prefix("Microsoft.NETCore.App ")), 2)
+    },
     conda_package: "dotnet-runtime",
     ..DOTNET_SDK
 };

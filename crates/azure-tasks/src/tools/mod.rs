@@ -7,27 +7,31 @@ mod range;
 use pipewright_engine::Exit;
 use semver::Version;
 
+use crate::arguments::argv;
 use crate::error::{TaskError, TaskResult};
 use crate::paths;
-use crate::step::{Step, argv};
+use crate::step::Step;
 use kinds::Kind;
 pub use range::Range;
 
 /// A program that does not describe itself within this time is passed over.
-const ANSWER_WAIT: std::time::Duration = std::time::Duration::from_secs(60);
-const MAX_ANSWER_BYTES: usize = 1 << 20;
+const PROBE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+const MAX_PROBE_BYTES: usize = 1 << 20;
+
+/// A program up to this size may be a version manager's shim.
+const MAX_SHIM_BYTES: u64 = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Installed {
     pub version: Version,
-    /// Each [`Kind`] says of what.
+    /// The program or its root folder; each [`Kind`] documents which.
     pub path: String,
 }
 
 pub struct Wanted<'a> {
     pub kind: &'a Kind,
     pub range: Range,
-    /// Why a matching installation is of no use, if it is not.
+    /// Returns the reason if an installation of a matching version cannot be used.
     pub unfit: fn(&Step<'_>, &Installed) -> Option<&'static str>,
 }
 
@@ -36,7 +40,8 @@ impl<'a> Wanted<'a> {
         Ok(Self { kind, range: Range::parse(range)?, unfit: |_, _| None })
     }
 
-    /// The highest match in the tool cache; else on the PATH; else among other managers' installations; else a new one.
+    /// Returns the highest match from the first place that has one: the tool cache, the PATH, or the installations of
+    /// version managers. If none has a match, the tool is installed.
     pub fn provide(&self, step: &mut Step<'_>) -> TaskResult<Installed> {
         let mut seen = Vec::new();
         for places in [Self::in_cache, Self::on_path, Self::with_managers] {
@@ -45,9 +50,8 @@ impl<'a> Wanted<'a> {
             }
         }
         let root = self.install(step, &seen)?;
-        let found =
-            self.best(step, &self.program_folders(step, &[root.clone(), format!("{root}/*")])?, &mut Vec::new())?;
-        let Some(found) = found else {
+        let folders = self.program_folders(step, &[root.clone(), format!("{root}/*")])?;
+        let Some(found) = self.best(step, &folders, &mut Vec::new())? else {
             step.worker()?.remove(vec![paths::parent(&root)])?;
             return Err(TaskError::failed(format!(
                 "what was installed is no {} {}",
@@ -89,31 +93,41 @@ impl<'a> Wanted<'a> {
         Ok(roots.iter().flat_map(|root| self.kind.program_folders.iter().map(|it| paths::resolve(root, it))).collect())
     }
 
+    /// Returns the highest usable version in `folders`, and adds the others to `seen` for an error message.
     fn best(&self, step: &Step<'_>, folders: &[String], seen: &mut Vec<String>) -> TaskResult<Option<Installed>> {
-        let (mut matching, mut asked) = (Vec::new(), Vec::new());
+        let mut matching = Vec::new();
+        let mut probed = Vec::new();
         for program in folders.iter().flat_map(|folder| step.find_files(folder, self.kind.program).unwrap_or_default())
         {
             // One interpreter has several names. A shim is a small script that may stand for any of them.
             let file = step.worker()?.stat(&program, true)?.map(|file| (file.size, file.modified));
-            if file.is_some_and(|(size, _)| size > 4096) && asked.contains(&file) {
+            if file.is_some_and(|(size, _)| size > MAX_SHIM_BYTES) && probed.contains(&file) {
                 continue;
             }
-            asked.push(file);
-            for found in (self.kind.read_answer)(&ask(step, argv![program, ..self.kind.question]).unwrap_or_default()) {
-                match self.range.allows(&found.version).then(|| (self.unfit)(step, &found)) {
-                    Some(None) => matching.push(found),
-                    Some(Some(why)) => seen.push(format!("{} ({why})", found.version)),
-                    None => seen.push(found.version.to_string()),
+            probed.push(file);
+            let output = probe(step, argv![program, ..self.kind.version_arguments]).unwrap_or_default();
+            for found in (self.kind.parse_output)(&output) {
+                if !self.range.allows(&found.version) {
+                    seen.push(found.version.to_string());
+                } else if let Some(why) = (self.unfit)(step, &found) {
+                    seen.push(format!("{} ({why})", found.version));
+                } else {
+                    matching.push(found);
                 }
             }
         }
+        // Reversing makes the first of several equal versions win.
         let best = matching.into_iter().rev().max_by(|a, b| a.version.cmp(&b.version));
-        Ok(best.inspect(|found| step.say(&format!("Using {} {} at {}", self.kind.name, found.version, found.path))))
+        if let Some(found) = &best {
+            step.say(&format!("Using {} {} at {}", self.kind.name, found.version, found.path));
+        }
+        Ok(best)
     }
 
-    /// Into a folder that no other job uses, so that jobs which install at the same time need no lock.
+    /// Installs into a folder that no other job uses, so that jobs which install at the same time need no lock.
     fn install(&self, step: &mut Step<'_>, seen: &[String]) -> TaskResult<String> {
-        let (Kind { name, conda_package, mise_name, .. }, prefix) = (self.kind, self.range.prefix());
+        let Kind { name, conda_package, mise_name, .. } = self.kind;
+        let prefix = self.range.prefix();
         let unique = format!("{prefix}+{}.{}", step.run().info().started, step.job.step().id());
         let root = format!("{}/{unique}/{}", self.cache(step)?, step.variable("Agent.OSArchitecture").to_lowercase());
         let tools = step.lease()?.tools().to_string();
@@ -146,20 +160,22 @@ impl<'a> Wanted<'a> {
         let mut process = step.process(argv, "/")?;
         // Left to itself, uv also links the interpreter into the user's own ~/.local/bin.
         process.set_env("UV_PYTHON_BIN_DIR", step.temporary("-bin"));
-        step.execute(process).or_else(|error| {
+        if let Err(error) = step.execute(process) {
             step.worker()?.remove(vec![paths::parent(&root)])?;
-            Err(error)
-        })?;
+            return Err(error);
+        }
         Ok(root)
     }
 }
 
-/// What a program prints, if it succeeds. Nothing is logged: most of those asked are not the one.
-pub fn ask(step: &Step<'_>, argv: Vec<String>) -> Option<String> {
-    let (mut process, mut answer) = (step.process(argv, "/").ok()?, Vec::new());
+/// Returns what a program prints, if it succeeds. Nothing is logged, because most candidates end up unused.
+pub fn probe(step: &Step<'_>, argv: Vec<String>) -> Option<String> {
+    let mut process = step.process(argv, "/").ok()?;
+    let mut output = Vec::new();
     process.env.extend([("GOROOT".into(), None), ("GOTOOLCHAIN".into(), Some("local".into()))]);
-    let mut keep = |_, bytes: &[u8]| answer.extend(bytes.iter().take(MAX_ANSWER_BYTES - answer.len()));
-    let exit =
-        step.lease().ok()?.run(process, step.job.target(), &step.job.cancel().child(Some(ANSWER_WAIT)), &mut keep);
-    matches!(exit, Ok(Exit::Code(0))).then(|| String::from_utf8_lossy(&answer).into_owned())
+    let mut keep = |_, bytes: &[u8]| output.extend(bytes.iter().take(MAX_PROBE_BYTES - output.len()));
+    let lease = step.lease().ok()?;
+    let cancel = step.job.cancel().child(Some(PROBE_TIMEOUT));
+    let exit = lease.run(process, step.job.target(), &cancel, &mut keep);
+    matches!(exit, Ok(Exit::Code(0))).then(|| String::from_utf8_lossy(&output).into_owned())
 }

@@ -54,7 +54,9 @@ fn in_cargo_syntax(range: &str) -> String {
     if let Some((low, high)) = range.split_once(" - ") {
         return format!(">={low},<={high}");
     }
-    let (mut comparators, mut operator) = (Vec::new(), String::new());
+    let mut comparators = Vec::new();
+    // An operator may stand apart from its version, as in `>= 2.4`.
+    let mut operator = String::new();
     for word in range.split_whitespace() {
         let version = word.trim_start_matches(['<', '>', '=', '~', '^']);
         operator += &word[..word.len() - version.len()];
