@@ -41,6 +41,10 @@ pub enum TaskError {
     #[error(transparent)]
     Pattern(#[from] PatternError),
     #[error(transparent)]
+    Search(#[from] pipewright_engine::SearchError),
+    #[error(transparent)]
+    Tool(#[from] pipewright_engine::tools::ToolError),
+    #[error(transparent)]
     History(#[from] pipewright_engine::StoreError),
     #[error(transparent)]
     Io(#[from] std::io::Error),

@@ -20,12 +20,22 @@ pub struct Step<'a> {
     pub uses: &'a str,
     recorded: Option<String>,
     post_job: Option<PostJob>,
+    /// Files and folders with credentials that only this step may use.
+    secret_paths: Vec<String>,
 }
 
 impl<'a> Step<'a> {
     pub fn new(job: &'a mut dyn Job, uses: &'a str, mut inputs: Inputs) -> Self {
         inputs.expand_defaults(|default| job.expand(default));
-        Self { job, inputs, major: catalog::major_version(uses).unwrap_or(0), uses, recorded: None, post_job: None }
+        Self {
+            job,
+            inputs,
+            major: catalog::major_version(uses).unwrap_or(0),
+            uses,
+            recorded: None,
+            post_job: None,
+            secret_paths: Vec::new(),
+        }
     }
 
     pub fn outside_a_task(job: &'a mut dyn Job) -> Self {
@@ -33,6 +43,12 @@ impl<'a> Step<'a> {
     }
 
     pub fn end(self, done: TaskResult) -> Ended {
+        if !self.secret_paths.is_empty()
+            && let Some(lease) = self.job.lease()
+        {
+            // A failure to remove them is reported as a warning on the job.
+            let _ = lease.remove_secret_files(self.secret_paths);
+        }
         let (outcome, reason) = match (done, self.recorded) {
             (Ok(()), None) => (Outcome::Succeeded, None),
             (Ok(()), recorded) => (Outcome::Recorded, recorded),
@@ -63,6 +79,11 @@ impl<'a> Step<'a> {
         let inputs = self.inputs.given.clone();
         self.post_job = Some(PostJob { always: A::ALWAYS, uses: self.uses.into(), inputs, state });
         Ok(())
+    }
+
+    /// Has a path that holds credentials removed when this step ends, however it does.
+    pub fn remove_when_done(&mut self, path: String) {
+        self.secret_paths.push(path);
     }
 
     pub fn run(&self) -> &Run {

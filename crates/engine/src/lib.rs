@@ -24,8 +24,10 @@ mod node;
 mod preserve;
 mod publishing;
 mod run;
+mod search;
 mod secrets;
 pub mod steps;
+pub mod tools;
 pub mod upkeep;
 
 pub use artifacts::{ArtifactError, Artifacts};
@@ -51,4 +53,5 @@ pub use pipewright_worker::{
 };
 pub use publishing::{IfPresent, Publication};
 pub use run::{Asker, Run};
+pub use search::{Search, SearchError};
 pub use secrets::masker_for;

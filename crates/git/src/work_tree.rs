@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pipewright_model::Revision;
+use pipewright_model::{GitAddress, Revision};
 
 use crate::GitError;
 use crate::command::{Git, records};
@@ -114,20 +114,14 @@ pub(crate) fn describe(git: Git, commit: &str, revision: &mut Revision) -> Resul
 
 /// Takes the address without its credentials, and the repository's name from it.
 pub(crate) fn set_url(revision: &mut Revision, url: &str) {
-    let (url, path) = match url.split_once("://") {
-        Some((scheme @ ("http" | "https"), rest)) => {
-            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-            (format!("{scheme}://{}/{path}", authority.rsplit('@').next().unwrap_or(authority)), Some(path))
-        }
-        Some(("file", _)) => (url.into(), None),
-        Some((_, rest)) => (url.into(), rest.split_once('/').map(|(_, path)| path)),
-        None => {
-            (url.into(), url.split_once(':').filter(|(host, _)| host.len() > 1 && !host.contains('/')).map(|it| it.1))
-        }
-    };
     // A remote that is a local folder is no address for a job, which must not reach the user's repositories.
-    let Some(path) = path else { return };
-    let parts: Vec<&str> = path.trim_end_matches('/').trim_end_matches(".git").split('/').collect();
+    let Some(address) = GitAddress::parse(url) else { return };
+    let url = match address.scheme {
+        // Over SSH the login is only a user's name, and is needed. Over HTTP it may hold a token.
+        Some(scheme) if address.is_http() => format!("{scheme}://{}/{}", address.host, address.path),
+        _ => url.into(),
+    };
+    let parts: Vec<&str> = address.repository().split('/').collect();
     let on_azure = parts.contains(&"_git") || parts.first() == Some(&"v3");
     let name = parts[parts.len().saturating_sub(if on_azure { 1 } else { 2 })..].join("/");
     if !name.is_empty() {

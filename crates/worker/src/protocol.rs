@@ -106,6 +106,17 @@ pub struct MachineInfo {
     pub env: BTreeMap<String, String>,
 }
 
+impl MachineInfo {
+    /// The architecture as Azure's agent and tool caches name it.
+    pub fn short_architecture(&self) -> &str {
+        match self.architecture.as_str() {
+            "x86_64" => "x64",
+            "aarch64" => "arm64",
+            other => other,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Process {
     /// The program, which is looked up in the process's own `PATH`, and its arguments.

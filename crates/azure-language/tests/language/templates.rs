@@ -139,3 +139,11 @@ steps:
     assert!(compile_for(Purpose::Check, &[("steps.yml", template)]).1.is_empty());
     assert_eq!(errors(&[("steps.yml", template)]).iter().map(place).collect::<Vec<_>>(), ["steps.yml:5"]);
 }
+
+#[test]
+fn an_empty_list_of_arguments_does_not_hide_a_missing_one() {
+    let template = "parameters:\n- name: word\nsteps:\n- bash: ${{ parameters.word }}";
+    let errors_of = |main| errors(&[("p.yml", main), ("t.yml", template)]).len();
+    assert_eq!(errors_of("steps:\n- template: t.yml\n  parameters: []"), 1);
+    assert_eq!(errors_of("steps:\n- template: t.yml\n  parameters: {word: hello}"), 0);
+}

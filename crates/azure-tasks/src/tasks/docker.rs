@@ -1,6 +1,7 @@
 //! Building and pushing images. A push goes only to a registry that the user has configured.
 
-use super::docker_registry::{Registry, split_tag};
+use super::docker_registry::{Registry, credentials_folder, split_tag};
+use super::secure_files::RemoveSecretFile;
 use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
@@ -47,13 +48,13 @@ const OLD_INPUTS: &[Input] = &[
 const SUMMARY: &str = "Runs `docker`. A login or push is recorded unless its registry is configured.";
 
 pub const TASKS: &[Task] = &[
-    Task::new("Docker", &[2], docker).described(SUMMARY).taking(&[DOCKER_V2_INPUTS]),
-    Task::new("Docker", &[1], old_docker).described(SUMMARY).taking(&[
+    Task::new("Docker", &[2], docker).described(SUMMARY).after_job::<RemoveSecretFile>().taking(&[DOCKER_V2_INPUTS]),
+    Task::new("Docker", &[1], old_docker).described(SUMMARY).after_job::<RemoveSecretFile>().taking(&[
         OLD_REGISTRY_INPUTS,
         OLD_INPUTS,
         DOCKER_V1_INPUTS,
     ]),
-    Task::new("Docker", &[0], old_docker).described(SUMMARY).taking(&[
+    Task::new("Docker", &[0], old_docker).described(SUMMARY).after_job::<RemoveSecretFile>().taking(&[
         OLD_REGISTRY_INPUTS,
         OLD_INPUTS,
         DOCKER_V0_INPUTS,
@@ -110,9 +111,10 @@ fn build(step: &mut Step<'_>, images: &[String], context: Option<String>, argume
 
 /// Runs a command that has no handling of its own. One that sends an image needs a configured registry.
 fn run_command(step: &mut Step<'_>, registry: &Registry, words: Vec<String>) -> TaskResult {
-    let sends =
-        words.iter().take(2).any(|word| word == "push" || word == "login") || words.iter().any(|word| word == "--push");
-    let is_configured = registry.login(step)?;
+    let is_login = words.iter().take(2).any(|word| word == "login");
+    let is_push = words.iter().take(2).any(|word| word == "push") || words.iter().any(|word| word == "--push");
+    let sends = is_login || is_push;
+    let is_configured = if is_login { registry.login_for_job(step)? } else { registry.login(step)? };
     if sends && !is_configured {
         return registry.record(step, &format!("docker {}", words.join(" ")));
     }
@@ -134,11 +136,11 @@ fn docker(step: &mut Step<'_>) -> TaskResult {
     match step.inputs.required("command")?.to_lowercase().as_str() {
         "login" => {
             step.set_variable(LOGGED_IN, &name);
-            if registry.login(step)? { Ok(()) } else { registry.record(step, "signing in") }
+            if registry.login_for_job(step)? { Ok(()) } else { registry.record(step, "signing in") }
         }
         "logout" => {
             step.set_variable(LOGGED_IN, "");
-            Ok(step.worker()?.remove(vec![format!("{}/docker-config", step.variable("Agent.TempDirectory"))])?)
+            Ok(step.worker()?.remove(vec![credentials_folder(step)])?)
         }
         "build" => {
             registry.login(step)?;
@@ -239,7 +241,7 @@ fn old_docker(step: &mut Step<'_>) -> TaskResult {
         }
         "run a docker command" => run_command(step, &registry, split(inputs.required("customCommand")?)),
         "login" if registry.host.is_some() => {
-            registry.login(step)?;
+            registry.login_for_job(step)?;
             Ok(())
         }
         _ => run_command(step, &registry, argv![..split(&action), ..arguments]),

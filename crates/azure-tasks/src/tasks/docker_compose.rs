@@ -6,7 +6,7 @@ use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths, tools};
+use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DockerCompose", &[0, 1], compose)
     .described("Builds, runs, pushes or combines services. Locking and writing digests are refused.")
@@ -50,7 +50,7 @@ const ACTIONS: [&str; 6] = [
 fn base_command(step: &Step<'_>, file: &str) -> TaskResult<Vec<String>> {
     let mut argv = match step.inputs.optional("dockerComposePath") {
         Some(program) => argv![program],
-        None if tools::probe(step, argv!["docker", "compose", "version"]).is_some() => argv!["docker", "compose"],
+        None if step.probe(argv!["docker", "compose", "version"]).is_some() => argv!["docker", "compose"],
         None => argv!["docker-compose"],
     };
     argv.extend(argv!["-f", file]);
@@ -128,7 +128,7 @@ fn compose(step: &mut Step<'_>) -> TaskResult {
     if action == "Build services" {
         for image in step.capture(process(step, argv!["config", "--images"])?)?.lines() {
             // An image that is only pulled has not been built, and gets no further names.
-            let built = tools::probe(step, argv!["docker", "image", "inspect", image]).is_some();
+            let built = step.probe(argv!["docker", "image", "inspect", image]).is_some();
             if !built {
                 continue;
             }

@@ -1,8 +1,9 @@
 //! Container registries: naming images for one, signing in to it and pushing to it.
 
-use pipewright_engine::Process;
+use pipewright_engine::steps::RegistryLogin;
 
 use super::connections::unconfigured;
+use super::secure_files::RemoveSecretFile;
 use crate::arguments::argv;
 use crate::error::TaskResult;
 use crate::paths;
@@ -41,17 +42,37 @@ impl Registry {
         }
     }
 
-    /// Signs in, keeping the credentials in the job's own folder. Says whether the registry is configured.
+    /// Signs in until this step ends, unless an earlier step has signed in for the whole job. Says whether the registry
+    /// is configured.
     pub fn login(&self, step: &mut Step<'_>) -> TaskResult<bool> {
-        let Some(host) = &self.host else { return Ok(false) };
-        let Ok(connection) = step.connection(&self.name) else { return Ok(false) };
-        if let (Some(user), Some(password)) = (&connection.username, connection.password()) {
-            step.set_variable("DOCKER_CONFIG", &format!("{}/docker-config", step.variable("Agent.TempDirectory")));
-            let server = host.split('/').next().unwrap_or(host);
-            let process = step.process(["docker", "login", "--username", user, "--password-stdin", server], "/")?;
-            step.execute(Process { input: Some(password.into()), ..process })?;
+        if let Some(account) = self.account(step) {
+            let folder = credentials_folder(step);
+            if step.kind_of(&folder)?.is_none() {
+                step.remove_when_done(folder);
+            }
+            account.sign_in(step)?;
         }
-        Ok(true)
+        Ok(self.host.is_some())
+    }
+
+    /// As [`Self::login`], but the credentials stay until the job ends.
+    pub fn login_for_job(&self, step: &mut Step<'_>) -> TaskResult<bool> {
+        if let Some(account) = self.account(step) {
+            step.after_job(RemoveSecretFile { path: credentials_folder(step) })?;
+            account.sign_in(step)?;
+        }
+        Ok(self.host.is_some())
+    }
+
+    /// There is none for a registry that is not configured, or that needs no password.
+    fn account(&self, step: &Step<'_>) -> Option<Account> {
+        let host = self.host.as_ref()?;
+        let connection = step.settings().azure.connection(&self.name)?;
+        Some(Account {
+            server: host.split('/').next().unwrap_or(host).into(),
+            user: connection.username.clone()?,
+            password: connection.password()?.into(),
+        })
     }
 
     pub fn record(&self, step: &mut Step<'_>, what: &str) -> TaskResult {
@@ -77,6 +98,25 @@ impl Registry {
         let (name, tag) = split_tag(image);
         self.qualify(name) + tag
     }
+}
+
+struct Account {
+    server: String,
+    user: String,
+    password: String,
+}
+
+impl Account {
+    fn sign_in(&self, step: &mut Step<'_>) -> TaskResult {
+        step.set_variable("DOCKER_CONFIG", &credentials_folder(step));
+        let login = RegistryLogin { host: Some(&self.server), user: &self.user, password: &self.password };
+        step.execute(login.process(step.process(["docker"], "/")?))
+    }
+}
+
+/// Where Docker keeps the job's credentials.
+pub fn credentials_folder(step: &Step<'_>) -> String {
+    format!("{}/docker-config", step.variable("Agent.TempDirectory"))
 }
 
 /// Splits an image into its name, and its tag with the colon. A colon before a slash belongs to the host's port.

@@ -5,9 +5,9 @@ use pipewright_glob::Syntax;
 
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::search::Search;
 use crate::step::Step;
 use crate::{Task, paths};
+use pipewright_engine::Search;
 
 pub const TASKS: &[Task] = &[
     Task::new("CopyFiles", &[1, 2], copy)

@@ -2,12 +2,12 @@
 //! installation or the tool cache.
 
 use pipewright_engine::Process;
+use pipewright_engine::tools::kinds;
 
 use crate::arguments::argv;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::tools::{self, Wanted, kinds};
 use crate::{Task, paths};
 
 const NODE_DOWNLOAD_INPUTS: &[Input] = &[
@@ -102,15 +102,7 @@ fn python(step: &mut Step<'_>) -> TaskResult {
     if step.inputs.is("architecture", "x86") {
         return Err(TaskError::failed("`architecture: x86` is not supported"));
     }
-    let mut wanted = Wanted::new(&kinds::PYTHON, step.inputs.required("versionSpec")?)?;
-    wanted.unfit = |step, found| {
-        if found.version.major < 3 {
-            return None;
-        }
-        let has_venv = tools::probe(step, argv![found.path, "-c", "import ensurepip, venv"]).is_some();
-        if has_venv { None } else { Some("without venv") }
-    };
-    let found = wanted.provide(step)?;
+    let found = step.provide(&kinds::PYTHON, step.inputs.required("versionSpec")?)?;
     let mut home = paths::resolve(&found.path, "../..");
     if found.version.major >= 3 {
         home = step.temporary("-python");
@@ -142,7 +134,7 @@ fn node(step: &mut Step<'_>) -> TaskResult {
     } else {
         step.inputs.required("versionSpec")?.into()
     };
-    let found = Wanted::new(&kinds::NODE, &range)?.provide(step)?;
+    let found = step.provide(&kinds::NODE, &range)?;
     put_on_path(step, &found.path)?;
     let packages = step.temporary("-npm");
     step.worker()?.create_folders(vec![format!("{packages}/lib")])?;
@@ -152,7 +144,7 @@ fn node(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn ruby(step: &mut Step<'_>) -> TaskResult {
-    let found = Wanted::new(&kinds::RUBY, step.inputs.required("versionSpec")?)?.provide(step)?;
+    let found = step.provide(&kinds::RUBY, step.inputs.required("versionSpec")?)?;
     if step.inputs.flag("addToPath") {
         put_on_path(step, &found.path)?;
         let gems = step.temporary("-gems");
@@ -164,7 +156,7 @@ fn ruby(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn go(step: &mut Step<'_>) -> TaskResult {
-    let root = Wanted::new(&kinds::GO, step.inputs.required("version")?)?.provide(step)?.path;
+    let root = step.provide(&kinds::GO, step.inputs.required("version")?)?.path;
     // conda keeps the program beside the root, not in it.
     let inside = step.kind_of(&format!("{root}/bin/go"))?.is_some();
     step.job.prepend_path(&paths::resolve(&root, if inside { "bin" } else { "../bin" }));
@@ -179,12 +171,7 @@ fn go(step: &mut Step<'_>) -> TaskResult {
 
 /// `JAVA_HOME` for a version written as `11` or as `1.11`.
 pub fn java_home(step: &mut Step<'_>, version: &str) -> TaskResult<String> {
-    let mut wanted = Wanted::new(&kinds::JAVA, version.strip_prefix("1.").unwrap_or(version))?;
-    wanted.unfit = |step, found| match step.kind_of(&format!("{}/bin/javac", found.path)) {
-        Ok(Some(_)) => None,
-        _ => Some("no JDK"),
-    };
-    Ok(wanted.provide(step)?.path)
+    Ok(step.provide(&kinds::JAVA, version.strip_prefix("1.").unwrap_or(version))?.path)
 }
 
 fn java(step: &mut Step<'_>) -> TaskResult {
@@ -221,8 +208,7 @@ fn dotnet(step: &mut Step<'_>) -> TaskResult {
     };
     let root = format!("{}/dotnet", step.variable("Agent.TempDirectory"));
     for range in ranges {
-        let found =
-            Wanted::new(if sdk { &kinds::DOTNET_SDK } else { &kinds::DOTNET_RUNTIME }, &range)?.provide(step)?;
+        let found = step.provide(if sdk { &kinds::DOTNET_SDK } else { &kinds::DOTNET_RUNTIME }, &range)?;
         let version = if sdk { found.version.to_string() } else { "none".into() };
         step.execute(Process::new(argv!["sh", "-c", LINK_DOTNET, "sh", found.path, root, version], "/"))?;
     }

@@ -41,11 +41,6 @@ pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl A
     for name in ["System.WorkFolder", "Agent.WorkFolder", "Agent.RootDirectory", "Agent.HomeDirectory"] {
         variables.predefine(name, lease.root());
     }
-    let architecture = match facts.architecture.as_str() {
-        "x86_64" => "X64",
-        "aarch64" => "ARM64",
-        other => other,
-    };
     for (name, value) in [
         ("Agent.TempDirectory", temporary(lease)),
         ("Agent.ToolsDirectory", lease.tools().into()),
@@ -53,7 +48,7 @@ pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl A
         ("Agent.Name", format!("{}-{}", facts.host_name, lease.slot() + 1)),
         ("Agent.MachineName", facts.host_name.clone()),
         ("Agent.OS", os_name(facts.os).into()),
-        ("Agent.OSArchitecture", architecture.to_uppercase()),
+        ("Agent.OSArchitecture", facts.short_architecture().to_uppercase()),
         ("Agent.Version", AGENT_VERSION.into()),
         ("System.JobId", identifier(job.run().build().id, job.id() + 1)),
     ] {

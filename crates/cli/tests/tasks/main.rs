@@ -8,6 +8,7 @@ mod cache;
 mod connections;
 mod downloads;
 mod packages;
+mod registry;
 mod results;
 mod tools;
 

@@ -2,7 +2,7 @@
 
 use semver::{Op, Version, VersionReq};
 
-use crate::error::{TaskError, TaskResult};
+use super::ToolError;
 
 pub struct Range {
     pub written: String,
@@ -17,15 +17,13 @@ pub fn version_in(text: &str) -> Option<Version> {
 }
 
 impl Range {
-    pub fn parse(written: &str) -> TaskResult<Self> {
+    pub fn parse(written: &str) -> Result<Self, ToolError> {
         let alternatives: Result<Vec<_>, _> =
             written.split("||").map(|part| VersionReq::parse(&in_cargo_syntax(part))).collect();
-        let unreadable = |_| {
-            TaskError::failed(format!(
-                "`{written}` is not a version that pipewright can look for; write one like 3.12, 20.x or >=2.4"
-            ))
-        };
-        Ok(Self { written: written.into(), alternatives: alternatives.map_err(unreadable)? })
+        Ok(Self {
+            written: written.into(),
+            alternatives: alternatives.map_err(|_| ToolError::BadRange(written.into()))?,
+        })
     }
 
     pub fn allows(&self, version: &Version) -> bool {

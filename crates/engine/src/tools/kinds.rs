@@ -1,8 +1,9 @@
 //! The tools whose versions pipelines choose, and how each is found and asked about itself.
 
-use super::Installed;
+use pipewright_model::paths;
+
 use super::range::version_in;
-use crate::paths;
+use super::{Installed, ToolStep};
 
 pub struct Kind {
     /// Its folder in the tool cache, as on Azure's own machines.
@@ -14,6 +15,8 @@ pub struct Kind {
     /// Arguments that make it describe itself.
     pub version_arguments: &'static [&'static str],
     pub parse_output: fn(&str) -> Vec<Installed>,
+    /// Says what is wrong with an installation that has the right version and still cannot be used.
+    pub defect: fn(&ToolStep<'_>, &Installed) -> Option<&'static str>,
     /// Patterns for the roots that other managers install to, from the home or absolute.
     pub roots: &'static [&'static str],
     pub conda_package: &'static str,
@@ -28,6 +31,22 @@ fn version_and_path(output: &str) -> Vec<Installed> {
     vec![Installed { version, path: path.into() }]
 }
 
+/// Jobs get a virtual environment, so that they install nothing into the interpreter itself.
+fn without_venv(step: &ToolStep<'_>, python: &Installed) -> Option<&'static str> {
+    if python.version.major < 3 {
+        return None;
+    }
+    let has_venv = step.probe([&python.path, "-c", "import ensurepip, venv"]).is_some();
+    if has_venv { None } else { Some("without venv") }
+}
+
+fn without_compiler(step: &ToolStep<'_>, java: &Installed) -> Option<&'static str> {
+    match step.lease.worker().stat(&format!("{}/bin/javac", java.path), true) {
+        Ok(Some(_)) => None,
+        _ => Some("no JDK"),
+    }
+}
+
 /// Its path is the interpreter.
 pub const PYTHON: Kind = Kind {
     name: "Python",
@@ -35,6 +54,7 @@ pub const PYTHON: Kind = Kind {
     program_folders: &["bin"],
     version_arguments: &["-c", "import sys; print('%d.%d.%d' % sys.version_info[:3]); print(sys.executable)"],
     parse_output: version_and_path,
+    defect: without_venv,
     roots: &[".pyenv/versions/[0-9]*", ".local/share/uv/python/cpython-*"],
     conda_package: "python",
     mise_name: "python",
@@ -47,6 +67,7 @@ pub const NODE: Kind = Kind {
     program_folders: &["bin"],
     version_arguments: &["-p", "process.versions.node + '\\n' + process.execPath"],
     parse_output: version_and_path,
+    defect: |_, _| None,
     roots: &[".nvm/versions/node/*", ".local/share/fnm/node-versions/*/installation", ".volta/tools/image/node/*"],
     conda_package: "nodejs",
     mise_name: "node",
@@ -59,6 +80,7 @@ pub const RUBY: Kind = Kind {
     program_folders: &["bin"],
     version_arguments: &["-e", "puts RUBY_VERSION, RbConfig.ruby"],
     parse_output: version_and_path,
+    defect: |_, _| None,
     roots: &[".rbenv/versions/*", ".rvm/rubies/*"],
     conda_package: "ruby",
     mise_name: "ruby",
@@ -71,6 +93,7 @@ pub const GO: Kind = Kind {
     program_folders: &["bin"],
     version_arguments: &["env", "GOVERSION", "GOROOT"],
     parse_output: version_and_path,
+    defect: |_, _| None,
     roots: &["sdk/go*", "/usr/local/go", "/usr/lib/go-*"],
     conda_package: "go-nocgo",
     mise_name: "go",
@@ -90,6 +113,7 @@ pub const JAVA: Kind = Kind {
         let Some(home) = property("java.home") else { return Vec::new() };
         vec![Installed { version, path: home.trim_end_matches("/jre").into() }]
     },
+    defect: without_compiler,
     roots: &["/usr/lib/jvm/*", ".sdkman/candidates/java/*", "/Library/Java/JavaVirtualMachines/*/Contents/Home"],
     conda_package: "openjdk",
     mise_name: "java",
@@ -111,6 +135,7 @@ pub const DOTNET_SDK: Kind = Kind {
     program_folders: &[".", "lib/dotnet"],
     version_arguments: &["--list-sdks"],
     parse_output: |output| dotnet_versions(output.lines(), 1),
+    defect: |_, _| None,
     roots: &[".dotnet", "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/local/share/dotnet"],
     conda_package: "dotnet",
     mise_name: "dotnet",

@@ -1,0 +1,69 @@
+//! Installing a tool into the tool cache, with whichever version manager the machine has.
+
+use indexmap::IndexSet;
+use pipewright_model::paths;
+use pipewright_worker::{Exit, WorkerError};
+
+use super::{ToolError, ToolStep, Wanted, kinds};
+
+impl Wanted<'_> {
+    /// Installs into a folder that no other job uses, so that jobs which install at the same time need no lock.
+    /// Returns that folder. `rejected` is the versions that were found and do not suit.
+    pub(super) fn install(&self, step: &ToolStep<'_>, rejected: Vec<String>) -> Result<String, ToolError> {
+        let unique = format!("{}+{}.{}", self.range.prefix(), step.node.run().info().started, step.node.id());
+        let architecture = step.lease.worker().facts().short_architecture();
+        let root = format!("{}/{unique}/{architecture}", self.cache_folder(step));
+        let Some(argv) = self.installer(step, &root)? else {
+            return Err(ToolError::NotFound {
+                wanted: self.description(),
+                others: IndexSet::<String>::from_iter(rejected).into_iter().collect(),
+                installers: if self.is_python() { "micromamba, mise or uv" } else { "micromamba, mise" },
+            });
+        };
+        if let Err(error) = run_installer(step, argv) {
+            step.lease.worker().remove(vec![paths::parent(&root)])?;
+            return Err(error);
+        }
+        Ok(root)
+    }
+
+    fn is_python(&self) -> bool {
+        self.kind.name == kinds::PYTHON.name
+    }
+
+    /// The command that installs the tool in `root`, if the machine has a program for that.
+    fn installer(&self, step: &ToolStep<'_>, root: &str) -> Result<Option<Vec<String>>, WorkerError> {
+        let prefix = self.range.prefix();
+        let command = |words: &[&str]| Ok(Some(words.iter().map(|word| word.to_string()).collect()));
+        if self.is_python() && step.has_program("uv")? {
+            let version = if prefix.is_empty() { "3" } else { &prefix };
+            return command(&["uv", "python", "install", "--install-dir", root, version]);
+        }
+        if step.has_program("micromamba")? {
+            let name = self.kind.conda_package;
+            let package = if prefix.is_empty() { name.to_string() } else { format!("{name}={prefix}") };
+            let downloads = format!("{}/micromamba", step.lease.tools());
+            let create = ["micromamba", "create", "--quiet", "--yes", "--prefix", root];
+            let source = ["--root-prefix", &downloads, "--override-channels", "--channel", "conda-forge"];
+            return command(&[&create[..], &source, &[&package]].concat());
+        }
+        if step.has_program("mise")? {
+            let version = if prefix.is_empty() { "latest" } else { &prefix };
+            return command(&["mise", "install-into", &format!("{}@{version}", self.kind.mise_name), root]);
+        }
+        Ok(None)
+    }
+}
+
+fn run_installer(step: &ToolStep<'_>, argv: Vec<String>) -> Result<(), ToolError> {
+    step.node.line(&format!("{}{}", step.command_prefix, argv.join(" ")));
+    let program = argv.first().cloned().unwrap_or_default();
+    let mut process = step.process(argv);
+    // Left to itself, uv also links the interpreter into the user's own ~/.local/bin.
+    process.set_env("UV_PYTHON_BIN_DIR", &step.scratch);
+    match step.lease.run_logged(process, step.target, step.node, step.cancel)? {
+        Exit::Code(0) => Ok(()),
+        Exit::Code(code) => Err(ToolError::InstallerFailed { program, code }),
+        Exit::Stopped(_) => Err(WorkerError::Canceled.into()),
+    }
+}
