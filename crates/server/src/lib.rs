@@ -34,6 +34,7 @@ pub use projects::Definition;
 pub use server::{Listening, Options};
 pub use state::State;
 pub use vault::random_secret;
+pub use web::shapes as api;
 
 /// Tells a pipeline's language from its path and its text.
 pub type DialectOf = fn(&str, &str) -> &'static dyn pipewright_engine::Dialect;

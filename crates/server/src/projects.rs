@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use pipewright_git::Mirror;
 use pipewright_source::normalize_path;
 use rusqlite::params;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -22,18 +23,19 @@ const MAX_PIPELINES: usize = 200;
 const MAX_SECRET_BYTES: usize = 64 << 10;
 
 /// What an admin says about a project.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["url", "pipelines"]))]
 pub struct Definition {
     pub url: String,
     /// Each is `FILE` or `NAME=FILE`.
     pub pipelines: Vec<String>,
-    /// Zero is never.
+    /// How often to look for new commits. Zero turns polling off.
     pub poll_seconds: u32,
     pub forge: Option<Forge>,
     /// The repository's address in the forge's API, if it does not follow from `url`.
     pub api_url: Option<String>,
-    /// As in `pipewright.toml`.
+    /// TOML, as in `pipewright.toml`.
     pub settings: String,
     /// The environments that need approval, each `PATTERN` or `PATTERN=USER,USER`.
     pub approvals: Vec<String>,
@@ -117,7 +119,8 @@ pub struct Project {
     pub pipelines: Vec<Pipeline>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
+#[schemars(inline)]
 pub struct Pipeline {
     #[serde(skip)]
     pub id: i64,

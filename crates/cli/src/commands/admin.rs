@@ -59,8 +59,7 @@ pub struct NewProject {
     /// How often to look for new commits; 0 for never
     #[arg(long, value_name = "SECONDS", default_value_t = Definition::default().poll_seconds)]
     poll: u32,
-    /// github, gitlab or gitea
-    #[arg(long)]
+    #[arg(long, help = Forge::choices())]
     forge: Option<Forge>,
     /// Read the forge's token, for fetching and for commit statuses, from stdin
     #[arg(long)]

@@ -6,10 +6,10 @@ use std::path::Path;
 use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pipewright_engine::{Entry, EntryKind};
-use pipewright_model::{Event, NodeId, Revision, RunId, RunInfo};
+use pipewright_model::{Event, NodeId, RunId, RunInfo};
+use pipewright_server::api::{self, File, Page, Run};
 use pipewright_source::{normalize_path, printable};
 use pipewright_store::RunRow;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::failure::Failure;
@@ -18,6 +18,7 @@ use crate::history::{History, Listed, Local};
 const TOKEN_VARIABLE: &str = "PIPEWRIGHT_TOKEN";
 const PAGE_ITEMS: usize = 500;
 const MAX_PAGE_BYTES: u64 = 256 << 20;
+const MAX_ERROR_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -34,8 +35,12 @@ impl Source {
         let Some(url) = &self.server else { return Ok(Box::new(Local::open()?)) };
         let token = std::env::var(TOKEN_VARIABLE)
             .map_err(|_| Failure::invalid(format!("set {TOKEN_VARIABLE} to a token from your account's page")))?;
-        let (api, client) = (format!("{}/api/v1", url.trim_end_matches('/')), pipewright_server::http_client());
-        Ok(Box::new(Remote { api, token, project: escaped(self.project.as_deref().unwrap_or_default()), client }))
+        Ok(Box::new(Remote {
+            api: format!("{}/api/v1", url.trim_end_matches('/')),
+            token,
+            project: escaped(self.project.as_deref().unwrap_or_default()),
+            client: pipewright_server::http_client(),
+        }))
     }
 }
 
@@ -44,32 +49,6 @@ struct Remote {
     token: String,
     project: String,
     client: ureq::Agent,
-}
-
-#[derive(Deserialize)]
-struct Page<T> {
-    items: Vec<T>,
-    next: Option<i64>,
-}
-
-#[derive(Deserialize)]
-struct Run {
-    id: RunId,
-    number: Option<i64>,
-    project: String,
-    file: String,
-    state: serde_json::Value,
-    created: i64,
-    started: Option<i64>,
-    finished: Option<i64>,
-    revision: Revision,
-}
-
-#[derive(Deserialize)]
-struct File {
-    artifact: String,
-    path: String,
-    bytes: u64,
 }
 
 impl From<Run> for Listed {
@@ -83,7 +62,9 @@ impl From<Run> for Listed {
             revision,
             started: run.started.unwrap_or(run.created),
         };
-        let row = RunRow { info, result: serde_json::from_value(run.state).ok(), finished };
+        // A state such as `queued`, or one that this version does not know, is no result.
+        let result = serde_json::from_value(run.state.into()).ok();
+        let row = RunRow { info, result, finished };
         Self { row, in_progress: finished.is_none(), queued: run.started.is_none() }
     }
 }
@@ -98,17 +79,18 @@ impl Remote {
             self.client.get(format!("{}/{path}", self.api)).header("Authorization", format!("Bearer {}", self.token));
         let response =
             request.call().map_err(|error| io::Error::other(format!("cannot reach {}: {error}", self.api)))?;
-        let (status, body) = (response.status(), response.into_body().into_reader());
+        let status = response.status();
+        let body = response.into_body().into_reader();
         if status.is_success() {
             return Ok(body);
         }
-        let said: serde_json::Value = serde_json::from_reader(body.take(1 << 16)).unwrap_or_default();
-        let message =
-            format!("the server answered {status}: {}", printable(said["error"].as_str().unwrap_or_default()));
-        Err(io::Error::new(
-            if status.is_client_error() { io::ErrorKind::InvalidInput } else { io::ErrorKind::Other },
-            message,
-        ))
+        // A proxy may answer in the server's place, with a body that is not JSON.
+        let reason = match serde_json::from_reader::<_, api::Error>(body.take(MAX_ERROR_BYTES)) {
+            Ok(refusal) => refusal.error,
+            Err(_) => String::new(),
+        };
+        let kind = if status.is_client_error() { io::ErrorKind::InvalidInput } else { io::ErrorKind::Other };
+        Err(io::Error::new(kind, format!("the server answered {status}: {}", printable(&reason))))
     }
 
     fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
@@ -116,17 +98,23 @@ impl Remote {
             io::ErrorKind::InvalidInput => Failure::invalid(error),
             _ => Failure::system(error),
         };
-        serde_json::from_reader(io::BufReader::new(self.get(path).map_err(refused)?.take(MAX_PAGE_BYTES)))
+        let body = self.get(path).map_err(refused)?;
+        serde_json::from_reader(io::BufReader::new(body.take(MAX_PAGE_BYTES)))
             .map_err(|error| Failure::system(format!("cannot read the server's answer: {error}")))
     }
 
-    /// Up to `wanted` items. `query` ends with the name of the parameter that takes each page's `next`.
+    /// Fetches up to `wanted` items. `query` ends with the name of the parameter that takes each page's `next`.
     fn list<T: DeserializeOwned>(&self, query: &str, mut next: Option<i64>, wanted: usize) -> Result<Vec<T>, Failure> {
         let mut items = Vec::new();
-        while let Some(cursor) = next.filter(|_| items.len() < wanted) {
-            let page: Page<T> =
-                self.json(&format!("{query}={cursor}&limit={}", PAGE_ITEMS.min(wanted - items.len())))?;
-            next = page.next.filter(|_| !page.items.is_empty());
+        while let Some(cursor) = next
+            && items.len() < wanted
+        {
+            let limit = PAGE_ITEMS.min(wanted - items.len());
+            let page: Page<T> = self.json(&format!("{query}={cursor}&limit={limit}"))?;
+            if page.items.is_empty() {
+                break;
+            }
+            next = page.next;
             items.extend(page.items);
         }
         Ok(items)
@@ -170,7 +158,7 @@ impl History for Remote {
 
     fn copy_artifact(&self, run: RunId, name: &str, to: &Path) -> Result<(), Failure> {
         let copy = || {
-            // The name is the server's word, and must not lead out of `to`.
+            // The name comes from the server, so it must not lead out of `to`.
             let folder = normalize_path(name).filter(|it| !it.is_empty()).ok_or(io::ErrorKind::InvalidFilename)?;
             pipewright_worker::tree::unpack(
                 self.get(&format!("runs/{run}/artifacts/{}", escaped(name)))?,

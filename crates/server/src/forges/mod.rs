@@ -1,83 +1,146 @@
-//! GitHub, GitLab and Gitea: what they send, and what they are sent.
+//! The forges that host repositories: the webhooks that they send, and the commit statuses that they are sent.
+//!
+//! To add a forge, implement [`ForgeApi`] in a file of its own, and name it in [`Forge`], `Forge::ALL` and `Forge::api`.
 
+mod gitea;
+mod github;
+mod gitlab;
+mod payload;
 mod statuses;
-mod webhooks;
 
 use std::str::FromStr;
 use std::time::Duration;
 
+use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ureq::tls::TlsConfig;
 
 use crate::error::invalid;
 use crate::{Error, Result};
+pub(crate) use payload::Change;
+use statuses::{CommitStatus, StatusOutcome, StatusRequest, StatusResponse};
 pub(crate) use statuses::{LONGEST_WAIT_MILLIS, send_statuses};
-pub(crate) use webhooks::Change;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The kind of forge that hosts a repository. Forgejo counts as Gitea.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum Forge {
     GitHub,
     GitLab,
-    /// Forgejo too.
     Gitea,
+}
+
+/// All that differs from one forge to another.
+pub(crate) trait ForgeApi {
+    /// The name that users write. It must be the one under which [`Forge`] is serialised.
+    fn name(&self) -> &'static str;
+
+    /// The address of a repository in the forge's API.
+    fn repository_api(&self, address: &RepositoryAddress<'_>) -> String;
+
+    /// The ref under which the target repository serves a pull request's latest commit.
+    fn pull_request_head(&self, number: u64) -> String;
+
+    /// Whether a webhook comes from somebody who knows `secret`.
+    fn verify_signature(&self, headers: &HeaderMap, body: &[u8], secret: &str) -> bool;
+
+    /// The id that stays the same when the forge delivers a webhook again.
+    fn delivery_id<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str>;
+
+    /// Reads what a webhook announces. An event that neither starts nor stops a run gives `None`.
+    fn read_change(&self, headers: &HeaderMap, body: &[u8]) -> Result<Option<Change>>;
+
+    /// Builds the request that sets a commit's status.
+    fn status_request(&self, repository_api: &str, token: &str, status: &CommitStatus<'_>) -> StatusRequest;
+
+    /// Decides whether the status was set, whether to retry, and how long to leave the forge alone.
+    fn judge_response(&self, response: &StatusResponse<'_>) -> StatusOutcome;
+}
+
+impl Forge {
+    pub const ALL: [Self; 3] = [Self::GitHub, Self::GitLab, Self::Gitea];
+
+    pub(crate) fn api(self) -> &'static dyn ForgeApi {
+        match self {
+            Self::GitHub => &github::GitHub,
+            Self::GitLab => &gitlab::GitLab,
+            Self::Gitea => &gitea::Gitea,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        self.api().name()
+    }
+
+    /// Lists every forge's name for a message, as in "a, b or c".
+    pub fn choices() -> String {
+        let [others @ .., last] = Self::ALL.map(Self::word);
+        format!("{} or {last}", others.join(", "))
+    }
+
+    /// The API's address for the repository that is cloned from `url`.
+    pub(crate) fn repository_api(self, url: &str) -> Option<String> {
+        let address = parse_address(url)?;
+        Some(self.api().repository_api(&address))
+    }
 }
 
 impl FromStr for Forge {
     type Err = Error;
 
     fn from_str(word: &str) -> Result<Self> {
-        let known = Self::ALL.into_iter().find(|forge| forge.word() == word);
-        known.map_or_else(|| invalid("a forge is github, gitlab or gitea"), Ok)
+        match Self::ALL.into_iter().find(|forge| forge.word() == word) {
+            Some(forge) => Ok(forge),
+            None => invalid(format!("a forge is {}", Self::choices())),
+        }
     }
 }
 
-impl Forge {
-    pub const ALL: [Self; 3] = [Self::GitHub, Self::GitLab, Self::Gitea];
-
-    pub fn word(self) -> &'static str {
-        ["github", "gitlab", "gitea"][self as usize]
-    }
-
-    /// Where the API has the repository that is cloned from `url`.
-    pub(crate) fn repository_api(self, url: &str) -> Option<String> {
-        let (scheme, host, path) = match url.split_once("://") {
-            Some((scheme @ ("http" | "https"), rest)) => {
-                rest.split_once('/').map(|(host, path)| (scheme, host, path))?
-            }
-            Some(("ssh", rest)) => {
-                rest.split_once('/').and_then(|(host, path)| Some(("https", host.split(':').next()?, path)))?
-            }
-            Some(_) => return None,
-            None => {
-                url.split_once(':').filter(|(host, _)| !host.contains('/')).map(|(host, path)| ("https", host, path))?
-            }
-        };
-        let (host, path) = (host.rsplit('@').next()?, path.trim_matches('/').trim_end_matches(".git"));
-        Some(match self {
-            Self::GitHub if host == "github.com" => format!("https://api.github.com/repos/{path}"),
-            Self::GitHub => format!("{scheme}://{host}/api/v3/repos/{path}"),
-            Self::GitLab => {
-                const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-                format!("{scheme}://{host}/api/v4/projects/{}", utf8_percent_encode(path, ESCAPED))
-            }
-            Self::Gitea => format!("{scheme}://{host}/api/v1/repos/{path}"),
-        })
-    }
-
-    pub(crate) fn pull_request_head(self, number: u64) -> String {
-        format!("refs/{}/{number}/head", if self == Self::GitLab { "merge-requests" } else { "pull" })
-    }
+/// Where a repository is on the web.
+pub(crate) struct RepositoryAddress<'a> {
+    /// This is `http` or `https`. A repository that is cloned over SSH is assumed to have its API on `https`.
+    scheme: &'a str,
+    /// The host has no user. It keeps the port of a web address, but not that of an SSH address.
+    host: &'a str,
+    /// The path has no slash at either end, and no `.git`.
+    path: &'a str,
 }
 
-/// For git over HTTP. All three take a token as the password, with any name.
+/// A local path, or an address with another scheme than HTTP or SSH, gives `None`.
+fn parse_address(url: &str) -> Option<RepositoryAddress<'_>> {
+    let mut address = match url.split_once("://") {
+        Some((scheme @ ("http" | "https"), rest)) => {
+            let (host, path) = rest.split_once('/')?;
+            RepositoryAddress { scheme, host, path }
+        }
+        Some(("ssh", rest)) => {
+            let (host_and_port, path) = rest.split_once('/')?;
+            let host = host_and_port.split(':').next()?;
+            RepositoryAddress { scheme: "https", host, path }
+        }
+        Some(_) => return None,
+        None => {
+            let (host, path) = url.split_once(':')?;
+            if host.contains('/') {
+                return None;
+            }
+            RepositoryAddress { scheme: "https", host, path }
+        }
+    };
+    address.host = address.host.rsplit('@').next()?;
+    address.path = address.path.trim_matches('/').trim_end_matches(".git");
+    Some(address)
+}
+
+/// The `Authorization` header for git over HTTP. Every forge takes a token as the password, with any user name.
 pub(crate) fn git_authorization(token: &str) -> String {
     format!("Basic {}", BASE64_STANDARD.encode(format!("x-access-token:{token}")))
 }
 
-/// It follows no redirect, which could take a token elsewhere, and leaves each status for its caller to judge.
+/// The client follows no redirect, which could take a token elsewhere. Its caller judges each status code.
 pub fn http_client() -> ureq::Agent {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
@@ -89,6 +152,15 @@ pub fn http_client() -> ureq::Agent {
 #[cfg(test)]
 mod tests {
     use super::Forge;
+
+    #[test]
+    fn a_forge_is_written_as_it_is_stored() {
+        for forge in Forge::ALL {
+            assert_eq!(serde_json::json!(forge), forge.word());
+            assert_eq!(forge.word().parse::<Forge>().unwrap(), forge);
+        }
+        assert_eq!("svn".parse::<Forge>().unwrap_err().to_string(), "a forge is github, gitlab or gitea");
+    }
 
     #[test]
     fn the_api_follows_from_any_form_of_address() {

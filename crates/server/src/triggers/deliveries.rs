@@ -128,7 +128,7 @@ fn is_trusted(repository: &Repository<'_>, pull: &PullRequest) -> bool {
 fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Vec<TriggerOutcome>> {
     let Repository { server, project, mirror, .. } = repository;
     let forge = project.definition.forge.ok_or_else(|| Error::NotFound("forge for this project".into()))?;
-    let name = forge.pull_request_head(pull.number);
+    let name = forge.api().pull_request_head(pull.number);
     let latest =
         server.fetch(project, |url, authorization| Ok(mirror.fetch_reference(url, authorization, &name)?))?;
     let (target, base) = repository.resolve(Some(&format!("refs/heads/{}", pull.target)))?;

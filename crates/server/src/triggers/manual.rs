@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use pipewright_model::{Occasion, Parameter, ParameterKind, RunId};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::repository::{Repository, request_for};
@@ -12,11 +13,12 @@ use crate::runs::{Record, Request};
 use crate::server::Server;
 use crate::{Error, Result};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Start {
     /// A branch or tag; the default branch if absent.
     pub branch: Option<String>,
+    #[schemars(with = "crate::api::TextMap")]
     pub parameters: IndexMap<String, String>,
     /// The parameters whose values are secret, though the pipeline may not declare them so.
     #[serde(skip)]

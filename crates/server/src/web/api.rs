@@ -4,11 +4,10 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::MethodFilter;
-use indexmap::IndexMap;
 use pipewright_model::RunId;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use super::shapes::{self, Page};
 use super::{Access, Handler, HttpCall, Route, files, openapi};
 use crate::Result;
 use crate::Role::{self, Admin, Run, View};
@@ -27,10 +26,12 @@ pub struct Operation {
     pub summary: &'static str,
     /// The names of its query parameters.
     pub query: &'static [&'static str],
-    /// The schema of its body, if it has one.
-    pub takes: Option<&'static str>,
-    /// Its status, and the schema of its answer.
-    pub gives: (u16, Option<&'static str>),
+    /// The name of the schema of the request's body, if it has one.
+    pub request_schema: Option<&'static str>,
+    /// The status code of a successful response.
+    pub status: u16,
+    /// The name of the schema of a successful response's body, if it has one.
+    pub response_schema: Option<&'static str>,
 }
 
 const fn operation(
@@ -40,7 +41,17 @@ const fn operation(
     handler: Handler,
     summary: &'static str,
 ) -> Operation {
-    Operation { method, path, role, handler, summary, query: &[], takes: None, gives: (204, None) }
+    Operation {
+        method,
+        path,
+        role,
+        handler,
+        summary,
+        query: &[],
+        request_schema: None,
+        status: 204,
+        response_schema: None,
+    }
 }
 
 impl Operation {
@@ -49,11 +60,11 @@ impl Operation {
     }
 
     const fn takes(self, schema: &'static str) -> Self {
-        Self { takes: Some(schema), ..self }
+        Self { request_schema: Some(schema), ..self }
     }
 
     const fn gives(self, status: u16, schema: &'static str) -> Self {
-        Self { gives: (status, Some(schema)), ..self }
+        Self { status, response_schema: Some(schema), ..self }
     }
 }
 
@@ -102,8 +113,8 @@ pub fn routes() -> impl Iterator<Item = Route> {
     })
 }
 
-fn done(result: Result<()>) -> Result<Response> {
-    result.map(|()| StatusCode::NO_CONTENT.into_response())
+fn no_content() -> Response {
+    StatusCode::NO_CONTENT.into_response()
 }
 
 fn limit(call: &HttpCall) -> Result<u32> {
@@ -117,145 +128,156 @@ fn offset(call: &HttpCall) -> Result<usize> {
     Ok(call.number::<u32>("offset")?.unwrap_or(0) as usize)
 }
 
-/// `rest` starts at the query's `offset`.
-fn page(call: &HttpCall, mut rest: impl Iterator<Item = Value>) -> Result<Response> {
-    let items: Vec<Value> = rest.by_ref().take(limit(call)? as usize).collect();
-    let next = rest.next().and(Some(offset(call)? + items.len()));
-    Ok(Json(json!({"items": items, "next": next})).into_response())
+/// Answers with one page of a list. `rest` must start at the query's `offset`.
+fn page<T: Serialize>(call: &HttpCall, mut rest: impl Iterator<Item = T>) -> Result<Response> {
+    let items: Vec<T> = rest.by_ref().take(limit(call)? as usize).collect();
+    let end = offset(call)? + items.len();
+    let has_more = rest.next().is_some();
+    let next = has_more.then_some(end as i64);
+    Ok(Json(Page { items, next }).into_response())
 }
 
-fn project_json(call: &HttpCall, project: &Project) -> Value {
-    let mut shown =
-        json!({"name": project.name, "default_branch": project.default_branch, "pipelines": project.pipelines});
-    if call.may(Admin) {
-        (shown["definition"], shown["faults"]) = (json!(project.definition), json!(project.faults));
+fn show_project(call: &HttpCall, project: Project) -> shapes::Project {
+    let is_admin = call.may(Admin);
+    shapes::Project {
+        name: project.name,
+        default_branch: project.default_branch,
+        pipelines: project.pipelines,
+        definition: is_admin.then_some(project.definition),
+        faults: is_admin.then_some(project.faults),
+        webhook_secret: None,
     }
-    shown
 }
 
-fn run_json(call: &HttpCall, run: &Record) -> Value {
-    let approvals = call.server.live_run(run.id).map(|live| live.approvals()).unwrap_or_default();
-    let approvals: Value =
-        approvals.iter().map(|(id, it)| json!({"id": id, "text": it.text, "approvers": it.approvers})).collect();
-    let (request, url) = (&run.request, call.server.url_of(run.id));
-    json!({
-        "id": run.id, "project": run.project, "pipeline": run.pipeline, "file": run.file, "name": run.name, "url": url,
-        "state": run.state.word(), "detail": run.detail, "created": run.created, "started": run.started, "finished": run.finished,
-        "number": call.server.history.lock().run(run.id).ok().flatten().map(|row| row.info.number),
-        "revision": request.revision, "user": request.provenance.user, "pull_request": request.provenance.pull_request,
-        "parameters": request.parameters.iter().cloned().collect::<IndexMap<_, _>>(), "approvals": approvals,
-    })
+fn show_run(call: &HttpCall, run: Record) -> shapes::Run {
+    let mut approvals = Vec::new();
+    if let Some(live) = call.server.live_run(run.id) {
+        for (id, approval) in live.approvals() {
+            let text = approval.text.to_string();
+            approvals.push(shapes::PendingApproval { id, text, approvers: approval.approvers });
+        }
+    }
+    let history_row = call.server.history.lock().run(run.id).ok().flatten();
+    shapes::Run {
+        id: run.id,
+        project: run.project,
+        pipeline: run.pipeline,
+        file: run.file,
+        name: run.name,
+        url: call.server.url_of(run.id),
+        state: run.state.word().into(),
+        detail: run.detail,
+        created: run.created,
+        started: run.started,
+        finished: run.finished,
+        number: history_row.map(|row| row.info.number),
+        revision: run.request.revision,
+        user: run.request.provenance.user,
+        pull_request: run.request.provenance.pull_request,
+        parameters: run.request.parameters.into_iter().collect(),
+        approvals,
+    }
 }
 
 fn projects(call: &HttpCall) -> Result<Response> {
-    page(call, call.server.projects()?.iter().skip(offset(call)?).map(|project| project_json(call, project)))
+    let rest = call.server.projects()?.into_iter().skip(offset(call)?);
+    page(call, rest.map(|project| show_project(call, project)))
 }
 
 fn project(call: &HttpCall) -> Result<Response> {
-    Ok(Json(project_json(call, &call.project()?)).into_response())
+    Ok(Json(show_project(call, call.project()?)).into_response())
 }
 
 fn save_project(call: &HttpCall) -> Result<Response> {
-    let made = call.server.save_project(call.part("project"), &call.json()?, true)?;
-    let mut shown = project_json(call, &call.project()?);
-    shown["webhook_secret"] = json!(made);
+    let new_secret = call.server.save_project(call.part("project"), &call.json()?, true)?;
+    let mut shown = show_project(call, call.project()?);
+    shown.webhook_secret = Some(new_secret);
     Ok(Json(shown).into_response())
 }
 
 fn remove_project(call: &HttpCall) -> Result<Response> {
-    done(call.server.remove_project(call.part("project")))
+    call.server.remove_project(call.part("project"))?;
+    Ok(no_content())
 }
 
 fn set_secret(call: &HttpCall) -> Result<Response> {
-    #[derive(Deserialize)]
-    struct Secret {
-        value: String,
-    }
-    done(call.server.set_secret(&call.project()?, call.part("name"), &call.json::<Secret>()?.value))
+    let project = call.project()?;
+    let secret: shapes::Secret = call.json()?;
+    call.server.set_secret(&project, call.part("name"), &secret.value)?;
+    Ok(no_content())
 }
 
 fn remove_secret(call: &HttpCall) -> Result<Response> {
-    done(call.server.remove_secret(&call.project()?, call.part("name")))
+    call.server.remove_secret(&call.project()?, call.part("name"))?;
+    Ok(no_content())
 }
 
-fn started(call: &HttpCall, id: RunId) -> Result<Response> {
-    Ok((StatusCode::CREATED, Json(run_json(call, &call.server.run(id)?))).into_response())
+fn created(call: &HttpCall, id: RunId) -> Result<Response> {
+    let run = show_run(call, call.server.run(id)?);
+    Ok((StatusCode::CREATED, Json(run)).into_response())
 }
 
 fn start(call: &HttpCall) -> Result<Response> {
-    started(call, call.server.start_by_hand(call.part("pipeline"), call.json()?, call.user()?)?)
+    let id = call.server.start_by_hand(call.part("pipeline"), call.json()?, call.user()?)?;
+    created(call, id)
 }
 
 fn queue(call: &HttpCall) -> Result<Response> {
-    page(
-        call,
-        call.server.waits()?.into_iter().skip(offset(call)?).map(|(run, waits)| json!({"run": run, "waits": waits})),
-    )
+    let rest = call.server.waits()?.into_iter().skip(offset(call)?);
+    page(call, rest.map(|(run, waits)| shapes::QueueEntry { run, waits }))
 }
 
 fn runs(call: &HttpCall) -> Result<Response> {
     let project = call.query("project").map(|name| call.server.project(name)).transpose()?;
-    let (runs, next) = call.runs(project.as_ref(), limit(call)?)?;
-    Ok(Json(json!({"items": runs.iter().map(|run| run_json(call, run)).collect::<Value>(), "next": next}))
-        .into_response())
+    let records = call.runs(project.as_ref(), limit(call)?)?;
+    let items = records.items.into_iter().map(|run| show_run(call, run)).collect();
+    Ok(Json(Page { items, next: records.next }).into_response())
 }
 
 fn run(call: &HttpCall) -> Result<Response> {
-    Ok(Json(run_json(call, &call.run()?)).into_response())
+    Ok(Json(show_run(call, call.run()?)).into_response())
 }
 
 fn cancel(call: &HttpCall) -> Result<Response> {
-    done(call.server.cancel(call.run()?.id, call.user()?))
+    call.server.cancel(call.run()?.id, call.user()?)?;
+    Ok(no_content())
 }
 
 fn rerun(call: &HttpCall) -> Result<Response> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Rerun {
-        #[serde(default)]
-        only_failed: bool,
-    }
-    started(call, call.server.run_again(call.run()?, call.json::<Rerun>()?.only_failed, call.user()?)?)
+    let run = call.run()?;
+    let rerun: shapes::Rerun = call.json()?;
+    let id = call.server.run_again(run, rerun.only_failed, call.user()?)?;
+    created(call, id)
 }
 
 fn release(call: &HttpCall) -> Result<Response> {
-    done(call.server.release(call.run()?.id, call.user()?))
+    call.server.release(call.run()?.id, call.user()?)?;
+    Ok(no_content())
 }
 
 fn answer(call: &HttpCall) -> Result<Response> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Answer {
-        approved: bool,
-        #[serde(default)]
-        values: IndexMap<String, String>,
-    }
-    let Answer { approved, values } = call.json()?;
-    done(call.server.answer(
-        &call.run()?,
-        call.numbered("approval")?,
-        call.user()?,
-        approved,
-        values.into_iter().collect(),
-    ))
+    let answer: shapes::Answer = call.json()?;
+    let run = call.run()?;
+    let approval = call.numbered("approval")?;
+    let values = answer.values.into_iter().collect();
+    call.server.answer(&run, approval, call.user()?, answer.approved, values)?;
+    Ok(no_content())
 }
 
 fn events(call: &HttpCall) -> Result<Response> {
     let run = call.run()?.id;
-    // One more tells whether there is a next page.
+    // One event more than the limit tells whether there is a next page.
     let events = call.server.history.lock().events_after(run, offset(call)?, limit(call)? + 1)?;
-    page(call, events.iter().map(|event| json!(event)))
+    page(call, events.iter())
 }
 
 fn artifacts(call: &HttpCall) -> Result<Response> {
-    let (artifacts, mut all) = (files::artifacts_of(call)?, Vec::new());
+    let artifacts = files::artifacts_of(call)?;
+    let mut all_files = Vec::new();
     for name in artifacts.names() {
-        all.extend(files::entries(&artifacts, &name)?.into_iter().map(|entry| (name.clone(), entry)));
+        for entry in files::entries(&artifacts, &name)? {
+            all_files.push(shapes::File { artifact: name.clone(), path: entry.path, bytes: entry.size });
+        }
     }
-    page(
-        call,
-        all.iter()
-            .skip(offset(call)?)
-            .map(|(name, file)| json!({"artifact": name, "path": file.path, "bytes": file.size})),
-    )
+    page(call, all_files.iter().skip(offset(call)?))
 }

@@ -9,6 +9,7 @@ use axum::http::HeaderMap;
 use pipewright_git::full_reference;
 use serde::de::DeserializeOwned;
 
+use super::shapes::Page;
 use crate::accounts::User;
 use crate::error::invalid;
 use crate::projects::Project;
@@ -108,17 +109,24 @@ impl HttpCall {
         self.server.project(self.part("project"))
     }
 
-    /// A page of the runs that the query asks for, and the `before` of the next page.
-    pub fn runs(&self, project: Option<&Project>, limit: u32) -> Result<(Vec<Record>, Option<i64>)> {
+    /// A page of the runs that the query asks for. Its `next` is the `before` of the next page.
+    pub fn runs(&self, project: Option<&Project>, limit: u32) -> Result<Page<Record>> {
         self.server.database.read(|tables| {
-            let pipeline = self.query("pipeline").map(|name| tables.pipeline(name)).transpose()?.map(|(_, it)| it.id);
-            let (project, reference) = (project.map(|project| project.id), self.query("branch").map(full_reference));
-            let mut runs =
-                tables.runs(&Filter { project, pipeline, reference, before: self.number("before")? }, limit + 1)?;
-            let has_more = runs.len() > limit as usize;
-            runs.truncate(limit as usize);
-            let next = runs.last().map(|run| run.id).filter(|_| has_more);
-            Ok((runs, next))
+            let pipeline = self.query("pipeline").map(|name| tables.pipeline(name)).transpose()?;
+            let filter = Filter {
+                project: project.map(|project| project.id),
+                pipeline: pipeline.map(|(_, pipeline)| pipeline.id),
+                reference: self.query("branch").map(full_reference),
+                before: self.number("before")?,
+            };
+            // One run more than the limit tells whether there is a next page.
+            let mut items = tables.runs(&filter, limit + 1)?;
+            let mut next = None;
+            if items.len() > limit as usize {
+                items.truncate(limit as usize);
+                next = items.last().map(|run| run.id);
+            }
+            Ok(Page { items, next })
         })
     }
 }

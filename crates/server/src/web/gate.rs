@@ -164,7 +164,7 @@ fn refusal(error: &Error, access: Access) -> Response {
         error.to_string()
     };
     let mut response = match access {
-        Access::Api(_) | Access::Forge => (status, axum::Json(serde_json::json!({"error": message}))).into_response(),
+        Access::Api(_) | Access::Forge => (status, axum::Json(crate::api::Error { error: message })).into_response(),
         Access::Page(_) | Access::Anyone => (status, pages::error(status, &message)).into_response(),
     };
     if status == StatusCode::UNAUTHORIZED && matches!(access, Access::Api(_)) {

@@ -98,12 +98,18 @@ fn webhook(call: &HttpCall) -> Result<Response> {
 fn receive(call: &HttpCall) -> Result<&'static str> {
     // A stranger is not told which projects there are.
     let unsigned = || Error::Unauthenticated("the signature does not fit this project's forge and webhook secret");
-    let project = call.project().map_err(|error| if let Error::NotFound(_) = error { unsigned() } else { error })?;
-    let known = project.definition.forge.zip(call.server.secret(&project, WEBHOOK_SECRET)?);
-    let (forge, _) =
-        known.filter(|(forge, secret)| forge.has_signed(&call.headers, &call.body, secret)).ok_or_else(unsigned)?;
-    let Some(change) = forge.change(&call.headers, &call.body)? else { return Ok("ignored") };
-    let (id, digest) = (forge.delivery_id(&call.headers), digest(&call.body));
+    let project = match call.project() {
+        Err(Error::NotFound(_)) => return Err(unsigned()),
+        project => project?,
+    };
+    let secret = call.server.secret(&project, WEBHOOK_SECRET)?.ok_or_else(unsigned)?;
+    let forge = project.definition.forge.ok_or_else(unsigned)?.api();
+    if !forge.verify_signature(&call.headers, &call.body, &secret) {
+        return Err(unsigned());
+    }
+    let Some(change) = forge.read_change(&call.headers, &call.body)? else { return Ok("ignored") };
+    let id = forge.delivery_id(&call.headers);
+    let digest = digest(&call.body);
     let is_new = call.server.database.change(|tables| tables.accept_delivery(project.id, id, &digest, &change))?;
     tracing::debug!(project = %project.name, is_new, change = change.to_string(), "received a webhook");
     call.server.trigger_bell.ring();

@@ -8,6 +8,7 @@ mod gate;
 mod integrations;
 mod openapi;
 mod pages;
+pub mod shapes;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;

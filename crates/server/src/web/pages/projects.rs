@@ -68,7 +68,7 @@ pub fn all(call: &HttpCall) -> Result<Response> {
 
 pub fn one(call: &HttpCall) -> Result<Response> {
     let project = call.project()?;
-    let (runs, next) = call.runs(Some(&project), PAGE_RUNS)?;
+    let crate::api::Page { items: runs, next } = call.runs(Some(&project), PAGE_RUNS)?;
     let [pipeline, branch] = ["pipeline", "branch"].map(|name| call.query(name).unwrap_or_default());
     let coming = call.server.database.read(|tables| tables.coming_runs(project.id))?;
     let content = html! {

@@ -1,0 +1,64 @@
+//! Gitea, and Forgejo, which has the same API.
+
+use axum::http::HeaderMap;
+use pipewright_model::RunResult;
+
+use super::payload::{self, Change, header};
+use super::statuses::{CommitStatus, Progress, ResponseRules, StatusOutcome, StatusRequest, StatusResponse};
+use super::{ForgeApi, RepositoryAddress};
+use crate::Result;
+
+pub struct Gitea;
+
+impl ForgeApi for Gitea {
+    fn name(&self) -> &'static str {
+        "gitea"
+    }
+
+    fn repository_api(&self, address: &RepositoryAddress<'_>) -> String {
+        let RepositoryAddress { scheme, host, path } = address;
+        format!("{scheme}://{host}/api/v1/repos/{path}")
+    }
+
+    fn pull_request_head(&self, number: u64) -> String {
+        format!("refs/pull/{number}/head")
+    }
+
+    fn verify_signature(&self, headers: &HeaderMap, body: &[u8], secret: &str) -> bool {
+        match header(headers, "x-gitea-signature") {
+            Some(signature) => payload::verify_hmac_sha256(signature, body, secret),
+            None => false,
+        }
+    }
+
+    fn delivery_id<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
+        header(headers, "x-gitea-delivery")
+    }
+
+    fn read_change(&self, headers: &HeaderMap, body: &[u8]) -> Result<Option<Change>> {
+        payload::read_change(header(headers, "x-gitea-event"), body)
+    }
+
+    fn status_request(&self, repository_api: &str, token: &str, status: &CommitStatus<'_>) -> StatusRequest {
+        let state = match status.progress {
+            Progress::Pending => "pending",
+            Progress::Ended(RunResult::Succeeded) => "success",
+            Progress::Ended(RunResult::Failed | RunResult::Partial) => "failure",
+            Progress::Ended(_) | Progress::Interrupted => "error",
+        };
+        StatusRequest {
+            url: format!("{repository_api}/statuses/{}", status.commit),
+            authorization: format!("token {token}"),
+            body: status.to_json(state),
+        }
+    }
+
+    fn judge_response(&self, response: &StatusResponse<'_>) -> StatusOutcome {
+        response.judge(&ResponseRules {
+            remaining_header: "x-ratelimit-remaining",
+            reset_header: "x-ratelimit-reset",
+            least_pause_millis: 0,
+            is_already_set: false,
+        })
+    }
+}
