@@ -32,7 +32,11 @@ impl Role {
     pub const ALL: [Self; 3] = [Self::View, Self::Run, Self::Admin];
 
     pub fn word(self) -> &'static str {
-        ["view", "run", "admin"][self as usize]
+        match self {
+            Self::View => "view",
+            Self::Run => "run",
+            Self::Admin => "admin",
+        }
     }
 }
 
@@ -137,8 +141,9 @@ impl State {
     pub(crate) fn is_password(&self, name: &str, password: &str) -> Result<bool> {
         let query = "SELECT password FROM users WHERE name = ?";
         let Some(stored) = self.database.read(|tables| tables.value::<String>(query, [name]))? else {
-            // It takes as long as for a name that exists.
-            return hash(password).map(|_| false);
+            // Hashing anyway keeps the time taken from telling which names exist.
+            hash(password)?;
+            return Ok(false);
         };
         let _turn = HASHING.lock();
         Ok(PasswordHash::new(&stored)
@@ -147,7 +152,9 @@ impl State {
 
     /// Gives the token, of which only a digest is kept. One without a name is a browser's sign-in.
     pub fn add_token(&self, user: &str, name: Option<&str>) -> Result<String> {
-        name.map(|name| check_name("token", name)).transpose()?;
+        if let Some(name) = name {
+            check_name("token", name)?;
+        }
         let token = format!("pw_{}", random_secret()?);
         self.database.change(|tables| {
             let user = user_id(tables, user)?;

@@ -35,17 +35,22 @@ impl State {
 fn copy(from: &Path, into: &Path) -> io::Result<()> {
     let base = from.parent().unwrap_or(from);
     for entry in walkdir::WalkDir::new(from) {
-        let copied = entry.map_err(io::Error::from).and_then(|entry| {
-            let target = into.join(entry.path().strip_prefix(base).map_err(io::Error::other)?);
-            match entry.file_type() {
-                kind if kind.is_dir() => std::fs::create_dir_all(&target),
-                #[cfg(unix)]
-                kind if kind.is_symlink() => std::os::unix::fs::symlink(entry.path().read_link()?, &target),
-                _ => std::fs::copy(entry.path(), &target).map(drop),
-            }
-            .map_err(about(entry.path()))
-        });
-        copied.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        match copy_entry(entry, base, into) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            copied => copied?,
+        }
     }
     Ok(())
+}
+
+fn copy_entry(entry: Result<walkdir::DirEntry, walkdir::Error>, base: &Path, into: &Path) -> io::Result<()> {
+    let entry = entry?;
+    let target = into.join(entry.path().strip_prefix(base).map_err(io::Error::other)?);
+    let copied = match entry.file_type() {
+        kind if kind.is_dir() => std::fs::create_dir_all(&target),
+        #[cfg(unix)]
+        kind if kind.is_symlink() => std::os::unix::fs::symlink(entry.path().read_link()?, &target),
+        _ => std::fs::copy(entry.path(), &target).map(drop),
+    };
+    copied.map_err(about(entry.path()))
 }

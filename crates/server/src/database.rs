@@ -18,7 +18,7 @@ const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 
 pub struct Database(Mutex<Connection>);
 
-/// The database in one caller's hands.
+/// The connection, while one caller holds its lock.
 pub struct Tables<'a>(&'a Connection);
 
 impl Database {
@@ -29,10 +29,14 @@ impl Database {
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
         let database = Self(connection.into());
         database.change(|tables| {
-            let (found, known) = (tables.value::<u32>("PRAGMA user_version", [])?.unwrap_or(0), MIGRATIONS.len());
-            let too_new =
-                || format!("the server's database has format {found}, and this pipewright knows up to {known}");
-            for migration in MIGRATIONS.get(found as usize..).ok_or_else(|| Error::Setup(too_new()))? {
+            let found = tables.value::<u32>("PRAGMA user_version", [])?.unwrap_or(0);
+            let known = MIGRATIONS.len();
+            let Some(pending) = MIGRATIONS.get(found as usize..) else {
+                let message =
+                    format!("the server's database has format {found}, and this pipewright knows up to {known}");
+                return Err(Error::Setup(message));
+            };
+            for migration in pending {
                 tables.0.execute_batch(migration)?;
             }
             Ok(tables.0.pragma_update(None, "user_version", known as u32)?)
@@ -44,7 +48,7 @@ impl Database {
         read(&Tables(&self.0.lock()))
     }
 
-    /// All of it happens or none, whenever the server is killed.
+    /// Runs `change` in a transaction, so that all of it happens or none, even if the server is killed.
     pub fn change<T>(&self, change: impl FnOnce(&Tables<'_>) -> Result<T>) -> Result<T> {
         let mut connection = self.0.lock();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -53,7 +57,7 @@ impl Database {
         Ok(value)
     }
 
-    /// One statement, which says how many rows it changed.
+    /// Runs one statement, and returns how many rows it changed.
     pub fn execute(&self, statement: &str, parameters: impl Params) -> Result<usize> {
         self.read(|tables| tables.execute(statement, parameters))
     }

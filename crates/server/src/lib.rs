@@ -19,6 +19,7 @@ mod queue;
 mod run_state;
 pub mod runner;
 mod runs;
+mod secrets;
 mod server;
 mod settings;
 mod state;

@@ -1,8 +1,7 @@
-//! Projects, their pipelines and their secrets.
+//! Projects and their pipelines.
 
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
 use pipewright_git::Mirror;
 use pipewright_source::normalize_path;
 use rusqlite::params;
@@ -13,14 +12,10 @@ use wildmatch::WildMatch;
 use crate::accounts::check_name;
 use crate::database::{Json, Tables};
 use crate::error::invalid;
+use crate::secrets::{FORGE_TOKEN, WEBHOOK_SECRET};
 use crate::{Error, Forge, Result, State, random_secret, settings};
 
-/// The server's own secrets, which no run is given. A user's cannot have a colon in its name.
-pub const FORGE_TOKEN: &str = "forge:token";
-pub const WEBHOOK_SECRET: &str = "forge:webhook";
-
 const MAX_PIPELINES: usize = 200;
-const MAX_SECRET_BYTES: usize = 64 << 10;
 
 /// What an admin says about a project.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -89,23 +84,33 @@ impl Definition {
         given.or_else(|| self.forge?.repository_api(&self.url)).filter(|url| url.starts_with("http"))
     }
 
-    /// Each pipeline's name and file. The first is named after the project, and the others also after their files.
-    fn named_files(&self, project: &str) -> Result<Vec<(String, String)>> {
-        let named = |(index, written): (usize, &String)| {
-            let (name, file) = written.split_once('=').map_or((None, &**written), |(name, file)| (Some(name), file));
+    /// Unless names are given, the first pipeline is named after the project, and the others also after their files.
+    fn named_files(&self, project: &str) -> Result<Vec<NamedFile>> {
+        let mut named_files = Vec::new();
+        for (index, written) in self.pipelines.iter().enumerate() {
+            let (given_name, file) = match written.split_once('=') {
+                Some((name, file)) => (Some(name), file),
+                None => (None, written.as_str()),
+            };
             let Some(file) = normalize_path(file).filter(|it| !it.is_empty() && !it.contains(char::is_control)) else {
                 return invalid(format!("`{file}` is not a path inside the repository"));
             };
             let stem = file.trim_end_matches(".yml").trim_end_matches(".yaml");
-            let name = match name {
+            let name = match given_name {
                 Some(name) => name.into(),
                 None if index == 0 => project.into(),
                 None => format!("{project}-{}", stem.replace(|c: char| !c.is_ascii_alphanumeric(), "-")),
             };
-            check_name("pipeline", &name).map(|()| (name, file))
-        };
-        self.pipelines.iter().enumerate().map(named).collect()
+            check_name("pipeline", &name)?;
+            named_files.push(NamedFile { name, file });
+        }
+        Ok(named_files)
     }
+}
+
+struct NamedFile {
+    name: String,
+    file: String,
 }
 
 #[derive(Clone)]
@@ -160,9 +165,9 @@ impl Tables<'_> {
         Ok((self.project(project)?, Pipeline { id, name, file }))
     }
 
-    fn set_pipelines(&self, project: i64, named_files: &[(String, String)]) -> Result<()> {
+    fn set_pipelines(&self, project: i64, named_files: &[NamedFile]) -> Result<()> {
         self.execute("UPDATE pipelines SET name = NULL WHERE project = ?", [project])?;
-        for (name, file) in named_files {
+        for NamedFile { name, file } in named_files {
             let clash = "SELECT 1 FROM pipelines WHERE name = ?1 OR project = ?2 AND file = ?3 AND name IS NOT NULL";
             if self.exists(clash, params![name, project, file])? {
                 return Err(Error::Conflict(format!("the name `{name}` is taken, or `{file}` is listed twice")));
@@ -217,15 +222,20 @@ impl State {
                 params![Json(definition), id],
             )?;
             tables.set_pipelines(id, &named_files)?;
-            let has_one =
-                tables.exists("SELECT 1 FROM secrets WHERE project = ? AND name = ?", params![id, WEBHOOK_SECRET])?;
-            let needs_one = definition.forge.is_some() && definition.webhook_secret.is_none() && !has_one;
-            let made = needs_one.then(random_secret).transpose()?;
-            let webhook = definition.webhook_secret.as_ref().or(made.as_ref());
-            for (name, value) in [(FORGE_TOKEN, definition.forge_token.as_ref()), (WEBHOOK_SECRET, webhook)] {
-                value.map(|value| self.keep_secret(tables, id, name, value)).transpose()?;
+            if let Some(token) = &definition.forge_token {
+                self.keep_secret(tables, id, FORGE_TOKEN, token)?;
             }
-            Ok(made)
+            if let Some(secret) = &definition.webhook_secret {
+                self.keep_secret(tables, id, WEBHOOK_SECRET, secret)?;
+            }
+            let query = "SELECT 1 FROM secrets WHERE project = ? AND name = ?";
+            let has_webhook_secret = tables.exists(query, params![id, WEBHOOK_SECRET])?;
+            if has_webhook_secret || definition.forge.is_none() {
+                return Ok(None);
+            }
+            let new_secret = random_secret()?;
+            self.keep_secret(tables, id, WEBHOOK_SECRET, &new_secret)?;
+            Ok(Some(new_secret))
         })
     }
 
@@ -237,9 +247,12 @@ impl State {
                 return Err(Error::Conflict(format!("`{name}` has runs in progress; cancel them first")));
             }
             let runs = tables.column("SELECT id FROM runs WHERE project = ?", [project.id])?;
-            tables.execute("DELETE FROM projects WHERE id = ?", [project.id]).map(|_| runs)
+            tables.execute("DELETE FROM projects WHERE id = ?", [project.id])?;
+            Ok(runs)
         })?;
-        runs.into_iter().try_for_each(|run| self.remove_from_history(run))?;
+        for run in runs {
+            self.remove_from_history(run)?;
+        }
         Ok(pipewright_worker::tree::remove(&self.folder_of(&project))?)
     }
 
@@ -250,42 +263,5 @@ impl State {
 
     pub(crate) fn mirror(&self, project: &Project) -> Mirror {
         Mirror::at(self.folder_of(project).join("mirror").join(&project.name))
-    }
-
-    fn keep_secret(&self, tables: &Tables<'_>, project: i64, name: &str, value: &str) -> Result<()> {
-        if !(1..=MAX_SECRET_BYTES).contains(&value.len()) {
-            return invalid(format!("a secret has from 1 to {MAX_SECRET_BYTES} bytes"));
-        }
-        let sealed = self.vault.seal(project, name, value)?;
-        tables.execute("REPLACE INTO secrets VALUES (?, ?, ?)", params![project, name, sealed]).map(drop)
-    }
-
-    pub fn set_secret(&self, project: &Project, name: &str, value: &str) -> Result<()> {
-        if !(1..=200).contains(&name.len()) || name.contains(|c: char| c == ':' || c.is_control()) {
-            return invalid("a secret's name has from 1 to 200 bytes, with no colon or control character");
-        }
-        self.database.change(|tables| self.keep_secret(tables, project.id, name, value))
-    }
-
-    pub fn remove_secret(&self, project: &Project, name: &str) -> Result<()> {
-        match self.database.execute("DELETE FROM secrets WHERE project = ? AND name = ?", params![project.id, name])? {
-            0 => Err(Error::NotFound(format!("secret `{name}`"))),
-            _ => Ok(()),
-        }
-    }
-
-    pub fn secret_names(&self, project: &Project) -> Result<Vec<String>> {
-        self.database.read(|tables| tables.column("SELECT name FROM secrets WHERE project = ?", [project.id]))
-    }
-
-    pub(crate) fn secret(&self, project: &Project, name: &str) -> Result<Option<String>> {
-        let query = "SELECT sealed FROM secrets WHERE project = ? AND name = ?";
-        let sealed = self.database.read(|tables| tables.value::<String>(query, params![project.id, name]))?;
-        sealed.map(|sealed| self.vault.unseal(project.id, name, &sealed)).transpose()
-    }
-
-    pub(crate) fn secrets_for_runs(&self, project: &Project) -> Result<IndexMap<String, String>> {
-        let names = self.secret_names(project)?.into_iter().filter(|name| !name.contains(':'));
-        names.filter_map(|name| self.secret(project, &name).map(|value| Some((name, value?))).transpose()).collect()
     }
 }

@@ -94,6 +94,12 @@ impl Record {
     }
 }
 
+pub struct UnfinishedRun {
+    pub id: RunId,
+    pub state: RunState,
+    pub reason: String,
+}
+
 #[derive(Default)]
 pub struct Filter {
     pub project: Option<i64>,
@@ -122,25 +128,31 @@ impl Tables<'_> {
         self.rows(&query, params_from_iter(values.into_iter().chain([limit.into()])), Record::read)
     }
 
-    /// The unfinished runs of a branch, with their states and reasons.
-    pub fn unfinished(&self, pipeline: i64, reference: &str) -> Result<Vec<(RunId, RunState, String)>> {
+    /// The unfinished runs of a branch.
+    pub fn unfinished(&self, pipeline: i64, reference: &str) -> Result<Vec<UnfinishedRun>> {
         let query = "SELECT id, state, reason FROM runs INDEXED BY runs_unfinished
             WHERE finished IS NULL AND pipeline = ? AND reference = ?";
-        self.tuples(query, params![pipeline, reference])
+        let rows = self.tuples(query, params![pipeline, reference])?;
+        Ok(rows.into_iter().map(|(id, state, reason)| UnfinishedRun { id, state, reason }).collect())
     }
 
     /// Accepts a run. Without an `overlap` of its own, it follows the rules of its branch.
     pub fn enqueue(&self, pipeline: i64, request: &Request, overlap: Option<Overlap>) -> Result<RunId> {
         let Revision { reference, reason, .. } = &request.revision;
-        let overlap = overlap.map_or_else(|| self.rules(pipeline, reference).map(|rules| rules.overlap), Ok)?;
+        let overlap = match overlap {
+            Some(overlap) => overlap,
+            None => self.rules(pipeline, reference)?.overlap,
+        };
         let concerns_others = matches!(overlap, Overlap::Batch | Overlap::Cancel) || request.is_from_fork();
         let others = if concerns_others { self.unfinished(pipeline, reference)? } else { Vec::new() };
-        for (other, state, their_reason) in others {
-            if overlap == Overlap::Batch && state == RunState::Queued && their_reason == *reason {
+        for other in others {
+            if overlap == Overlap::Batch && other.state == RunState::Queued && other.reason == *reason {
                 let update = "UPDATE runs SET commit_id = ?, request = ? WHERE id = ?";
-                return self.execute(update, params![request.forge_commit(), Json(request), other]).map(|_| other);
-            } else if overlap == Overlap::Cancel || state == RunState::Held {
-                self.stop(other, "a later run took its place")?;
+                self.execute(update, params![request.forge_commit(), Json(request), other.id])?;
+                return Ok(other.id);
+            }
+            if overlap == Overlap::Cancel || other.state == RunState::Held {
+                self.stop(other.id, "a later run took its place")?;
             }
         }
         if self.value("SELECT count(*) FROM runs WHERE finished IS NULL", [])? >= Some(MAX_UNFINISHED) {
@@ -180,13 +192,13 @@ impl Tables<'_> {
         }
     }
 
-    /// Has the forge told of a run's state, unless a later run of the same commit has taken over.
+    /// Queues a commit status with the run's state, unless a later run of the same commit has taken over.
     pub fn announce(&self, id: RunId) -> Result<()> {
         let upsert = "INSERT INTO statuses (pipeline, commit_id, of_pull_request, run, due)
             SELECT pipeline, commit_id, reference LIKE 'refs/pull/%', id, ?2 FROM runs WHERE id = ?1
                 AND EXISTS (SELECT 1 FROM secrets WHERE secrets.project = runs.project AND name = ?3)
             ON CONFLICT DO UPDATE SET run = ?1, due = ?2, attempts = 0 WHERE run <= ?1";
-        self.execute(upsert, params![id, now_millis(), crate::projects::FORGE_TOKEN]).map(drop)
+        self.execute(upsert, params![id, now_millis(), crate::secrets::FORGE_TOKEN]).map(drop)
     }
 }
 
@@ -195,7 +207,7 @@ impl State {
         self.database.read(|tables| tables.run(id))
     }
 
-    /// Nothing if the run never began, or if the limits on the history have removed it.
+    /// Returns `None` if the run never began, or if the limits on the history have removed it.
     pub(crate) fn tree(&self, id: RunId) -> Result<Option<RunTree>> {
         let history = self.history.lock();
         Ok(history.run(id)?.map(|row| history.tree(row.info)).transpose()?)

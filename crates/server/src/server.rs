@@ -40,7 +40,7 @@ pub struct Options {
 pub(crate) struct Server {
     state: State,
     pub options: Options,
-    /// Without a slash at its end.
+    /// The server's public address, without a slash at its end.
     pub url: String,
     pub live: Mutex<HashMap<RunId, Arc<Live>>>,
     /// The projects whose changes are being looked at, each with the time at which that began.
@@ -78,18 +78,21 @@ impl Server {
 
 /// Wakes a thread early.
 #[derive(Default)]
-pub(crate) struct Bell(Mutex<bool>, Condvar);
+pub(crate) struct Bell {
+    has_rung: Mutex<bool>,
+    waiter: Condvar,
+}
 
 impl Bell {
     pub fn ring(&self) {
-        *self.0.lock() = true;
-        self.1.notify_one();
+        *self.has_rung.lock() = true;
+        self.waiter.notify_one();
     }
 
     fn wait(&self) {
-        let mut rung = self.0.lock();
-        self.1.wait_while_for(&mut rung, |rung| !*rung, TICK);
-        *rung = false;
+        let mut has_rung = self.has_rung.lock();
+        self.waiter.wait_while_for(&mut has_rung, |has_rung| !*has_rung, TICK);
+        *has_rung = false;
     }
 }
 
@@ -194,10 +197,10 @@ fn repeat(
     mut round: impl FnMut(&Arc<Server>) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     let server = Arc::clone(server);
-    let mut is_moving = true;
+    let mut last_round_succeeded = true;
     std::thread::Builder::new().name(name.into()).spawn(move || {
         loop {
-            if !is_moving {
+            if !last_round_succeeded {
                 std::thread::sleep(ERROR_PAUSE);
             } else if watched == Watched::Yes {
                 server.health.note_round(name);
@@ -208,7 +211,7 @@ fn repeat(
                 Ok(Err(error)) => error.log(&format!("in the {name} loop")),
                 Err(_) => tracing::error!("the {name} loop has panicked; this is a bug in pipewright"),
             }
-            is_moving = matches!(outcome, Ok(Ok(())));
+            last_round_succeeded = matches!(outcome, Ok(Ok(())));
         }
     })?;
     Ok(())

@@ -50,16 +50,19 @@ impl Vault {
 
     /// What is sealed opens only for the same project and name.
     pub fn seal(&self, project: i64, name: &str, value: &str) -> Result<String> {
-        let (nonce, owner) = (random::<NONCE_BYTES>()?, format!("{project}/{name}"));
+        let nonce = random::<NONCE_BYTES>()?;
+        let owner = format!("{project}/{name}");
         let sealed = self.0.encrypt(&XNonce::from(nonce), Payload { msg: value.as_bytes(), aad: owner.as_bytes() });
         let sealed = sealed.map_err(|_| Error::Setup(format!("cannot encrypt `{name}`")))?;
         Ok(hex::encode([&nonce[..], &sealed].concat()))
     }
 
     pub fn unseal(&self, project: i64, name: &str, sealed: &str) -> Result<String> {
-        let (bytes, owner) = (hex::decode(sealed).unwrap_or_default(), format!("{project}/{name}"));
+        let bytes = hex::decode(sealed).unwrap_or_default();
+        let owner = format!("{project}/{name}");
         let opened = bytes.split_first_chunk::<NONCE_BYTES>().and_then(|(nonce, msg)| {
-            String::from_utf8(self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: owner.as_bytes() }).ok()?).ok()
+            let plain = self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: owner.as_bytes() }).ok()?;
+            String::from_utf8(plain).ok()
         });
         opened.ok_or_else(|| Error::Setup(format!("the secret `{name}` was not encrypted with this key; set it again")))
     }

@@ -163,9 +163,11 @@ pub enum Token {
 fn read_secret() -> Result<String, Failure> {
     let text = std::io::read_to_string(std::io::stdin().take(MAX_INPUT_BYTES));
     let text = text.map_err(|error| Failure::invalid(format!("cannot read stdin: {error}")))?;
-    Ok(text.strip_suffix('\n').map_or(&*text, |line| line.strip_suffix('\r').unwrap_or(line)).into())
+    let secret = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n')).unwrap_or(&text);
+    Ok(secret.into())
 }
 
+/// Returns the webhook's secret, if one had to be made.
 fn add_project(state: &State, new: NewProject) -> Result<Option<String>, Failure> {
     let NewProject { url, pipelines, forge, api_url, approvals, trusts, public_badges, .. } = new;
     let read = |file: PathBuf| {
@@ -175,7 +177,7 @@ fn add_project(state: &State, new: NewProject) -> Result<Option<String>, Failure
     let definition = Definition {
         poll_seconds: new.poll,
         settings: new.settings.map(read).transpose()?.unwrap_or_default(),
-        forge_token: new.token_stdin.then(read_secret).transpose()?,
+        forge_token: if new.token_stdin { Some(read_secret()?) } else { None },
         webhook_secret: None,
         url,
         pipelines,
@@ -190,37 +192,84 @@ fn add_project(state: &State, new: NewProject) -> Result<Option<String>, Failure
 
 pub fn execute(command: Command) -> Result<Status, Failure> {
     let state = State::open(&state_folder()?)?;
-    let silently = |done: pipewright_server::Result<()>| done.map(|()| Vec::new());
-    let lines: Vec<String> = match command {
-        Command::Project(Project::Add(new)) => add_project(&state, *new)?.into_iter().collect(),
-        Command::Project(Project::List) => {
-            state.projects()?.iter().map(|it| format!("{}\t{}", it.name, it.definition.url)).collect()
-        }
-        Command::Project(Project::Remove { name }) => silently(state.remove_project(&name))?,
-        Command::Secret(Secret::Set { project, name }) => {
-            silently(state.set_secret(&state.project(&project)?, &name, &read_secret()?))?
-        }
-        Command::Secret(Secret::List { project }) => state.secret_names(&state.project(&project)?)?,
-        Command::Secret(Secret::Remove { project, name }) => {
-            silently(state.remove_secret(&state.project(&project)?, &name))?
-        }
-        Command::User(User::Add { name, role }) => vec![state.add_user(&name, role)?],
-        Command::User(User::List) => {
-            state.users()?.iter().map(|user| format!("{}\t{}", user.name, user.role.word())).collect()
-        }
-        Command::User(User::Role { name, role }) => silently(state.set_role(&name, role))?,
-        Command::User(User::Reset { name }) => {
-            let password = random_secret()?;
-            state.set_password(&name, &password).map(|()| vec![password])?
-        }
-        Command::User(User::Remove { name }) => silently(state.remove_user(&name))?,
-        Command::Token(Token::Add { user, name }) => vec![state.add_token(&user, Some(&name))?],
-        Command::Token(Token::List { user }) => {
-            state.tokens(&user)?.iter().map(|it| format!("{}\t{}", it.id, it.name)).collect()
-        }
-        Command::Token(Token::Revoke { user, id }) => silently(state.revoke_token(&user, id))?,
-        Command::Backup { folder } => silently(state.back_up(&folder))?,
-    };
-    terminal::print(&lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+    match command {
+        Command::Project(command) => manage_projects(&state, command)?,
+        Command::Secret(command) => manage_secrets(&state, command)?,
+        Command::User(command) => manage_users(&state, command)?,
+        Command::Token(command) => manage_tokens(&state, command)?,
+        Command::Backup { folder } => state.back_up(&folder)?,
+    }
     Ok(Status::Success)
+}
+
+fn print_line(line: &str) {
+    terminal::print(&format!("{line}\n"));
+}
+
+fn manage_projects(state: &State, command: Project) -> Result<(), Failure> {
+    match command {
+        Project::Add(new) => {
+            if let Some(webhook_secret) = add_project(state, *new)? {
+                print_line(&webhook_secret);
+            }
+        }
+        Project::List => {
+            for project in state.projects()? {
+                print_line(&format!("{}\t{}", project.name, project.definition.url));
+            }
+        }
+        Project::Remove { name } => state.remove_project(&name)?,
+    }
+    Ok(())
+}
+
+fn manage_secrets(state: &State, command: Secret) -> Result<(), Failure> {
+    match command {
+        Secret::Set { project, name } => state.set_secret(&state.project(&project)?, &name, &read_secret()?)?,
+        Secret::List { project } => {
+            for name in state.secret_names(&state.project(&project)?)? {
+                print_line(&name);
+            }
+        }
+        Secret::Remove { project, name } => state.remove_secret(&state.project(&project)?, &name)?,
+    }
+    Ok(())
+}
+
+fn manage_users(state: &State, command: User) -> Result<(), Failure> {
+    match command {
+        User::Add { name, role } => {
+            let password = state.add_user(&name, role)?;
+            print_line(&password);
+        }
+        User::List => {
+            for user in state.users()? {
+                print_line(&format!("{}\t{}", user.name, user.role.word()));
+            }
+        }
+        User::Role { name, role } => state.set_role(&name, role)?,
+        User::Reset { name } => {
+            let password = random_secret()?;
+            state.set_password(&name, &password)?;
+            print_line(&password);
+        }
+        User::Remove { name } => state.remove_user(&name)?,
+    }
+    Ok(())
+}
+
+fn manage_tokens(state: &State, command: Token) -> Result<(), Failure> {
+    match command {
+        Token::Add { user, name } => {
+            let token = state.add_token(&user, Some(&name))?;
+            print_line(&token);
+        }
+        Token::List { user } => {
+            for token in state.tokens(&user)? {
+                print_line(&format!("{}\t{}", token.id, token.name));
+            }
+        }
+        Token::Revoke { user, id } => state.revoke_token(&user, id)?,
+    }
+    Ok(())
 }

@@ -7,9 +7,9 @@ use rusqlite::params;
 use serde_json::{Value, json};
 use ureq::http::{HeaderMap, StatusCode};
 
-use crate::projects::FORGE_TOKEN;
 use crate::run_state::RunState;
 use crate::runs::Record;
+use crate::secrets::FORGE_TOKEN;
 use crate::server::Server;
 use crate::{Result, log};
 

@@ -19,28 +19,29 @@ const PASSED_ON: [&str; 10] =
 impl Server {
     pub(super) fn runner_command(&self) -> Command {
         let mut command = Command::new(&self.options.program);
-        let passed = PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        command.arg(runner::SUBCOMMAND).current_dir("/").env_clear().envs(passed);
-        command.envs(std::env::var_os(log::LEVEL_VARIABLE).map(|level| (log::LEVEL_VARIABLE, level)));
+        command.arg(runner::SUBCOMMAND).current_dir("/").env_clear();
+        for name in PASSED_ON.into_iter().chain([log::LEVEL_VARIABLE]) {
+            if let Some(value) = std::env::var_os(name) {
+                command.env(name, value);
+            }
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command
     }
 
     /// A fork's tools and clones last for its run alone.
     pub(super) fn stock_of(&self, project: &Project, run: &Record) -> PathBuf {
-        self.folder_of(project).join(if run.request.is_from_fork() {
-            format!("stock-{}", run.id)
-        } else {
-            "stock".into()
-        })
+        let name = if run.request.is_from_fork() { format!("stock-{}", run.id) } else { "stock".into() };
+        self.folder_of(project).join(name)
     }
 
     pub(super) fn assignment(&self, run: &Record) -> Result<Assignment> {
         let project = self.database.read(|tables| tables.project(run.project_id))?;
-        let (mirror, mut request) = (self.mirror(&project), run.request.clone());
-        let provenance = &mut request.provenance;
-        (provenance.project, provenance.pipeline, provenance.url) =
-            (run.project.clone(), run.pipeline.clone(), self.url_of(run.id));
+        let mirror = self.mirror(&project);
+        let mut request = run.request.clone();
+        request.provenance.project = run.project.clone();
+        request.provenance.pipeline = run.pipeline.clone();
+        request.provenance.url = self.url_of(run.id);
 
         let mut table = self.config.defaults.clone();
         if let Some(backend) = self.options.backend.as_ref().map(ToString::to_string) {
@@ -79,6 +80,7 @@ impl Server {
         })
     }
 
+    /// The name, root and file of each pipeline whose artifacts the run may read.
     fn neighbours(&self, own: &Project, run: &Record) -> Result<Vec<(String, PathBuf, String)>> {
         let rules = |pipeline, reference: &str| self.database.read(|tables| tables.rules(pipeline, reference));
         let upstreams = rules(run.pipeline_id, &run.request.revision.reference)?.upstreams;

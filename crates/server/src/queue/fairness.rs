@@ -15,9 +15,12 @@ const MAX_IDLE: usize = 64;
 pub struct Entry {
     pub id: RunId,
     pub project: i64,
+    /// The pipeline's id and the ref.
     pub branch: (i64, String),
     pub state: RunState,
+    /// Whether it must wait until the earlier runs of its branch have ended.
     pub alone: bool,
+    /// How often it has been asked to stop.
     pub stops: u32,
     /// It has started, and all of it waits for a person, a pool or another run.
     pub is_idle: bool,
@@ -51,28 +54,43 @@ impl fmt::Display for Turn {
 pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
     let (running, waiting): (Vec<&Entry>, Vec<&Entry>) =
         entries.iter().partition(|entry| entry.state == RunState::Running);
-    let (mut load, mut first_of_branch) = (HashMap::<i64, usize>::new(), HashMap::new());
+    let mut load = HashMap::<i64, usize>::new();
+    let mut first_of_branch = HashMap::new();
     for entry in &running {
         *load.entry(entry.project).or_default() += usize::from(!entry.is_idle);
         first_of_branch.entry(&entry.branch).or_insert(entry.id);
     }
     let busy: usize = load.values().sum();
     let free = slots.saturating_sub(busy).min((slots + MAX_IDLE).saturating_sub(running.len()));
-    let (mut ready, mut others) = (Vec::new(), Vec::new());
+    let mut ready = Vec::new();
+    let mut others = Vec::new();
     for entry in waiting {
         if entry.state == RunState::Held {
             others.push((entry.id, Turn::Held));
             continue;
         }
-        match *first_of_branch.entry(&entry.branch).or_insert(entry.id) {
-            first if entry.alone && first != entry.id => others.push((entry.id, Turn::After(first))),
-            _ if entry.is_awaited && running.len() < slots + 2 * MAX_IDLE => others.push((entry.id, Turn::Now)),
-            _ => ready.push((*load.entry(entry.project).and_modify(|count| *count += 1).or_insert(1), entry.id)),
+        let first = *first_of_branch.entry(&entry.branch).or_insert(entry.id);
+        if entry.alone && first != entry.id {
+            others.push((entry.id, Turn::After(first)));
+        } else if entry.is_awaited && running.len() < slots + 2 * MAX_IDLE {
+            // The run that waits for this one may hold the last slot, so making it queue could deadlock.
+            others.push((entry.id, Turn::Now));
+        } else {
+            let project_load = load.entry(entry.project).or_default();
+            *project_load += 1;
+            ready.push((*project_load, entry.id));
         }
     }
+
+    // Each run is ranked by the load that its project would have with it, and then by its age.
     ready.sort_unstable();
-    let turn = |place: usize| place.checked_sub(free).map_or(Turn::Now, Turn::Behind);
-    ready.into_iter().enumerate().map(|(place, (_, id))| (id, turn(place))).chain(others).collect()
+    let mut turns = Vec::new();
+    for (place, (_, id)) in ready.into_iter().enumerate() {
+        let turn = if place < free { Turn::Now } else { Turn::Behind(place - free) };
+        turns.push((id, turn));
+    }
+    turns.extend(others);
+    turns
 }
 
 #[cfg(test)]

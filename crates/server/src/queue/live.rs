@@ -1,4 +1,4 @@
-//! A run's process, as the server sees it.
+//! Supervising a run's process: starting it, reading its reports and sending it orders.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
@@ -8,12 +8,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pipewright_model::{Answer, Approval, Built, NodeId, Overlap, RunId, RunResult, RunTree};
+use pipewright_model::{Approval, BuildRequest, Built, NodeId, Overlap, Rules, RunId, RunResult, RunTree};
 use rusqlite::params;
 
+use super::approvals::PendingApprovals;
 use super::ending::Ending;
 use super::waiting::OpenNodes;
-use crate::accounts::User;
 use crate::runner::protocol::{self, Order, Reply, Report};
 use crate::runs::Record;
 use crate::server::Server;
@@ -26,8 +26,8 @@ pub struct Live {
     abort_reason: OnceLock<String>,
     tree: Mutex<Option<RunTree>>,
     open_nodes: Mutex<OpenNodes>,
-    approvals: Mutex<BTreeMap<u32, Approval>>,
-    /// The runs that it has started and waits for.
+    pub(super) approvals: PendingApprovals,
+    /// The downstream runs that this run has started and waits for, by the ids of its requests.
     builds: Mutex<BTreeMap<u32, RunId>>,
 }
 
@@ -40,8 +40,9 @@ pub fn launch(server: &Arc<Server>, run: Record) -> Result<()> {
     let id = run.id;
     let assignment = server.assignment(&run)?;
     let mut child = server.runner_command().spawn()?;
-    let (mut orders, reports) =
-        child.stdin.take().zip(child.stdout.take()).ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
+    let no_pipe = || io::Error::from(io::ErrorKind::BrokenPipe);
+    let mut orders = child.stdin.take().ok_or_else(no_pipe)?;
+    let reports = child.stdout.take().ok_or_else(no_pipe)?;
     // If this fails the process has ended, which the thread below finds out.
     let _ = protocol::send(&mut orders, &assignment);
     let revision = &run.request.revision;
@@ -53,14 +54,14 @@ pub fn launch(server: &Arc<Server>, run: Record) -> Result<()> {
         abort_reason: OnceLock::new(),
         tree: Mutex::default(),
         open_nodes: Mutex::default(),
-        approvals: Mutex::default(),
+        approvals: PendingApprovals::default(),
         builds: Mutex::default(),
     });
     server.live.lock().insert(id, Arc::clone(&live));
-    let listed = Listed { server: Arc::clone(server), id };
+    let registration = Registration { server: Arc::clone(server), id };
     std::thread::Builder::new().spawn(move || {
         let _span = log::run_span(&run.project, id).entered();
-        let server = &listed.server;
+        let server = &registration.server;
         let fault = live.follow(server, &run, reports);
         let fault = live.abort_reason.get().cloned().or(fault);
         let exit = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
@@ -72,18 +73,18 @@ pub fn launch(server: &Arc<Server>, run: Record) -> Result<()> {
             }
             std::thread::sleep(RETRY_PAUSE);
         }
-        drop(listed);
+        drop(registration);
     })?;
     Ok(())
 }
 
 /// Takes a run off the server's list of live ones, however its thread ends.
-struct Listed {
+struct Registration {
     server: Arc<Server>,
     id: RunId,
 }
 
-impl Drop for Listed {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.server.live.lock().remove(&self.id);
         self.server.queue_bell.ring();
@@ -91,19 +92,22 @@ impl Drop for Listed {
 }
 
 impl Live {
-    /// Until the process ends. Gives the fault that it reported, if any.
+    /// Reads reports until the process ends. Returns the last fault that it reported, if any.
     fn follow(&self, server: &Server, run: &Record, reports: ChildStdout) -> Option<String> {
-        let mut fault = None;
+        let mut last_fault = None;
         for line in BufReader::new(reports).lines().map_while(Result::ok) {
-            let taken =
-                serde_json::from_str(&line).map_err(Error::from).and_then(|report| self.take(server, run, report));
-            fault = taken.inspect_err(|error| error.log("following a run")).ok().flatten().or(fault);
+            match self.handle_report(server, run, &line) {
+                Ok(Some(fault)) => last_fault = Some(fault),
+                Ok(None) => {}
+                Err(error) => error.log("following a run"),
+            }
         }
-        fault
+        last_fault
     }
 
-    fn take(&self, server: &Server, run: &Record, report: Report) -> Result<Option<String>> {
-        match report {
+    /// Returns the fault, if the report is of one.
+    fn handle_report(&self, server: &Server, run: &Record, line: &str) -> Result<Option<String>> {
+        match serde_json::from_str(line)? {
             Report::Fault(fault) => return Ok(Some(fault.into())),
             Report::Began(info) => *self.tree.lock() = Some(RunTree::new(info)),
             Report::Event(event) => {
@@ -112,39 +116,45 @@ impl Live {
                     tree.apply(&event);
                 }
             }
-            Report::Approve(id, approval) => drop(self.approvals.lock().insert(id, approval)),
-            Report::Declare(_) if run.request.is_from_fork() => {}
-            Report::Declare(rules) => server.database.change(|tables| {
-                let reference = &run.request.revision.reference;
-                let queued = "UPDATE runs SET alone = ? WHERE finished IS NULL AND pipeline = ? AND reference = ?";
-                tables.execute(queued, params![rules.overlap == Overlap::Wait, run.pipeline_id, reference])?;
-                tables.set_rules(run.pipeline_id, reference, &rules)
-            })?,
-            Report::Build(id, request) => match (request.wait, server.build(run, request)) {
-                (true, Ok(started)) => drop(self.builds.lock().insert(id, started)),
-                (_, started) => {
-                    let built = started.map(|run| Built { run, url: server.url_of(run), result: None });
-                    self.order(&Order::Reply(id, Reply::Built(built.map_err(|error| error.to_string()))));
-                }
-            },
-            Report::Withdraw(id) => {
-                self.approvals.lock().remove(&id);
-                let started = self.builds.lock().remove(&id);
-                let why = format!("run {}, which started it, no longer waits for it", run.id);
-                started.map(|started| server.database.change(|tables| tables.stop(started, &why))).transpose()?;
-            }
+            Report::Approve(id, approval) => self.approvals.add(id, approval),
+            Report::Declare(rules) => store_rules(server, run, &rules)?,
+            Report::Build(id, request) => self.start_downstream(server, run, id, request),
+            Report::Withdraw(id) => self.withdraw(server, run, id)?,
         }
         Ok(None)
     }
 
-    fn order(&self, order: &Order) {
+    /// If the run wants to wait for the result, the reply is left to `attend`.
+    fn start_downstream(&self, server: &Server, run: &Record, id: u32, request: BuildRequest) {
+        let waits_for_result = request.wait;
+        let built = match server.build(run, request) {
+            Ok(started) if waits_for_result => {
+                self.builds.lock().insert(id, started);
+                return;
+            }
+            Ok(started) => Ok(Built { run: started, url: server.url_of(started), result: None }),
+            Err(error) => Err(error.to_string()),
+        };
+        self.order(&Order::Reply(id, Reply::Built(built)));
+    }
+
+    /// Forgets a request for an approval or a downstream run, and cancels that run.
+    fn withdraw(&self, server: &Server, run: &Record, id: u32) -> Result<()> {
+        self.approvals.withdraw(id);
+        let Some(downstream) = self.builds.lock().remove(&id) else { return Ok(()) };
+        let reason = format!("run {}, which started it, no longer waits for it", run.id);
+        server.database.change(|tables| tables.stop(downstream, &reason))
+    }
+
+    pub(super) fn order(&self, order: &Order) {
         // A process that has ended needs no orders.
         let _ = protocol::send(&mut *self.orders.lock(), order);
     }
 
     /// Passes on requests to stop, and the results of the runs that it waits for.
     pub(super) fn attend(&self, server: &Server, stops: u32) {
-        for _ in self.stops_sent.swap(stops, Relaxed)..stops {
+        let already_sent = self.stops_sent.swap(stops, Relaxed);
+        for _ in already_sent..stops {
             self.order(&Order::Stop);
         }
         let builds = self.builds.lock().clone();
@@ -193,36 +203,19 @@ impl Live {
     }
 
     pub fn approvals(&self) -> Vec<(u32, Approval)> {
-        self.approvals.lock().clone().into_iter().collect()
+        self.approvals.list()
     }
 }
 
-impl Server {
-    pub fn answer(
-        &self,
-        run: &Record,
-        id: u32,
-        user: &User,
-        approved: bool,
-        values: Vec<(String, String)>,
-    ) -> Result<()> {
-        let settled = || Error::Conflict(format!("run {} is not waiting for this answer", run.id));
-        let live = self.live_run(run.id).ok_or_else(settled)?;
-        let mut approvals = live.approvals.lock();
-        let Approval { approvers, needs_another, parameters, .. } = approvals.get(&id).ok_or_else(settled)?;
-        let is_user = |name: &String| name.eq_ignore_ascii_case(&user.name);
-        if !approvers.is_empty() && !approvers.iter().any(is_user) {
-            return Err(Error::Forbidden(format!("only these users may answer: {}", approvers.join(", "))));
-        } else if approved && *needs_another && run.request.provenance.user.as_ref().is_some_and(is_user) {
-            return Err(Error::Forbidden("whoever started this run may not approve it".into()));
-        }
-        let values = values
-            .into_iter()
-            .map(|(name, value)| Ok((crate::triggers::declared(parameters, &name, &value)?.name.clone(), value)));
-        let answer = Answer { approved, user: user.name.clone(), values: values.collect::<Result<_>>()? };
-        approvals.remove(&id);
-        drop(approvals);
-        live.order(&Order::Reply(id, Reply::Answer(answer)));
-        Ok(())
+/// Keeps the rules that a pipeline declares as it runs, for its branch. A fork is not trusted to set any.
+fn store_rules(server: &Server, run: &Record, rules: &Rules) -> Result<()> {
+    if run.request.is_from_fork() {
+        return Ok(());
     }
+    let reference = &run.request.revision.reference;
+    server.database.change(|tables| {
+        let update = "UPDATE runs SET alone = ? WHERE finished IS NULL AND pipeline = ? AND reference = ?";
+        tables.execute(update, params![rules.overlap == Overlap::Wait, run.pipeline_id, reference])?;
+        tables.set_rules(run.pipeline_id, reference, rules)
+    })
 }

@@ -1,5 +1,6 @@
 //! Deciding which runs start, and seeing each to its end.
 
+mod approvals;
 mod assignment;
 mod ending;
 mod fairness;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use pipewright_model::{RunId, RunResult, now_millis};
 
+use crate::api::QueueEntry;
 use crate::run_state::RunState;
 use crate::server::Server;
 use crate::{Error, Result, log};
@@ -109,16 +111,22 @@ impl Server {
     }
 
     /// Each unfinished run with what it waits for: those that have started, then the others in their turn.
-    pub fn waits(&self) -> Result<Vec<(RunId, Vec<String>)>> {
+    pub fn waits(&self) -> Result<Vec<QueueEntry>> {
         let entries = self.entries()?;
-        let running = entries.iter().filter(|entry| entry.state == RunState::Running);
-        let running =
-            running.map(|entry| (entry.id, self.live_run(entry.id).map(|run| run.waits()).unwrap_or_default()));
-        let turns = fairness::turns(&entries, self.config.parallel_runs());
-        let reason = |turn: Turn| match self.health.state_problem() {
-            Some(problem) if turn == Turn::Now => format!("waiting because {problem}"),
-            _ => turn.to_string(),
-        };
-        Ok(running.chain(turns.into_iter().map(|(id, turn)| (id, vec![reason(turn)]))).collect())
+        let mut queue = Vec::new();
+        for entry in &entries {
+            if entry.state == RunState::Running {
+                let waits = self.live_run(entry.id).map(|live| live.waits()).unwrap_or_default();
+                queue.push(QueueEntry { run: entry.id, waits });
+            }
+        }
+        for (run, turn) in fairness::turns(&entries, self.config.parallel_runs()) {
+            let reason = match self.health.state_problem() {
+                Some(problem) if turn == Turn::Now => format!("waiting because {problem}"),
+                _ => turn.to_string(),
+            };
+            queue.push(QueueEntry { run, waits: vec![reason] });
+        }
+        Ok(queue)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pipewright_model::{Occasion, Rules};
+use pipewright_model::{Occasion, Rules, Ruling};
 use rusqlite::params;
 
 use super::repository::{Repository, TriggerOutcome, request_for};
@@ -10,49 +10,86 @@ use crate::Result;
 use crate::database::{Json, Tables};
 use crate::projects::Pipeline;
 
-/// `announced` has the refs and commits that webhooks have dealt with, knowing better what each push changed.
+/// A branch or tag that is new, or has moved since it was last seen.
+struct MovedRef<'a> {
+    reference: &'a str,
+    before: Option<&'a str>,
+    commit: &'a str,
+}
+
+/// Starts runs for the refs that have moved, and forgets those that are gone.
+///
+/// `announced` has the refs and commits that webhooks have dealt with. They start nothing here, since a webhook knows
+/// better what its push changed.
 pub fn catch_up(repository: &Repository<'_>, pipeline: &Pipeline, announced: &HashSet<(String, String)>) -> Result<()> {
     let database = &repository.server.database;
-    let (known, discovered) = database.read(|tables| {
-        let query = "SELECT reference, commit_id FROM branches WHERE pipeline = ? AND reference NOT LIKE 'refs/pull/%'";
-        let known: HashMap<String, String> = tables.tuples(query, [pipeline.id])?.into_iter().collect();
-        Ok((known, tables.exists("SELECT 1 FROM pipelines WHERE id = ? AND discovered", [pipeline.id])?))
-    })?;
-    for (reference, commit) in
-        repository.heads.iter().filter(|(reference, commit)| known.get(*reference) != Some(commit))
-    {
+    let query = "SELECT reference, commit_id FROM branches WHERE pipeline = ? AND reference NOT LIKE 'refs/pull/%'";
+    let known: HashMap<String, String> =
+        database.read(|tables| tables.tuples(query, [pipeline.id]))?.into_iter().collect();
+    let query = "SELECT 1 FROM pipelines WHERE id = ? AND discovered";
+    let is_first_scan = !database.read(|tables| tables.exists(query, [pipeline.id]))?;
+
+    for (reference, commit) in &repository.heads {
+        if known.get(reference) == Some(commit) {
+            continue;
+        }
         // A repository may come with thousands of old tags, none of which is built.
-        let matters = discovered || reference.starts_with("refs/heads/");
-        let ruling = if matters { repository.judge(pipeline, reference, commit, Occasion::Discovery)? } else { None };
-        let verdict = match &ruling {
-            _ if announced.contains(&(reference.clone(), commit.clone())) => None,
-            Some(_) if discovered => Some(repository.on_push(
-                pipeline,
-                reference,
-                known.get(reference).map(String::as_str).filter(|it| !it.is_empty()),
-                commit,
-            )?),
-            Some(ruling) if ruling.starts => Some(TriggerOutcome::Start(
-                request_for(&repository.mirror, reference, commit, "IndividualCI")?.into(),
-                None,
-            )),
+        let is_old_tag = is_first_scan && !reference.starts_with("refs/heads/");
+        let ruling =
+            if is_old_tag { None } else { repository.judge(pipeline, reference, commit, Occasion::Discovery)? };
+        let is_announced = announced.contains(&(reference.clone(), commit.clone()));
+        let before = known.get(reference).map(String::as_str).filter(|commit| !commit.is_empty());
+        let moved = MovedRef { reference, before, commit };
+        let outcome = match &ruling {
+            Some(ruling) if !is_announced => trigger(repository, pipeline, &moved, ruling, is_first_scan)?,
             _ => None,
         };
-        let rules = ruling.map_or_else(|| Some(Rules::default()), |ruling| ruling.rules);
+        let rules = match ruling {
+            Some(ruling) => ruling.rules,
+            None => Some(Rules::default()),
+        };
         database.change(|tables| {
             let upsert = "INSERT INTO branches (pipeline, reference, commit_id) VALUES (?1, ?2, ?3)
                 ON CONFLICT DO UPDATE SET commit_id = ?3";
             tables.execute(upsert, params![pipeline.id, reference, commit])?;
-            rules.iter().try_for_each(|rules| tables.set_rules(pipeline.id, reference, rules))?;
-            verdict.iter().try_for_each(|verdict| verdict.carry_out(tables, pipeline).map(drop))
+            if let Some(rules) = &rules {
+                tables.set_rules(pipeline.id, reference, rules)?;
+            }
+            if let Some(TriggerOutcome::Start(request, overlap)) = &outcome {
+                tables.enqueue(pipeline.id, request, *overlap)?;
+            }
+            Ok(())
         })?;
         repository.server.queue_bell.ring();
     }
+
     database.change(|tables| {
-        let mut gone = known.keys().filter(|reference| !repository.heads.contains_key(*reference));
-        gone.try_for_each(|reference| tables.forget_branch(pipeline.id, reference))?;
-        tables.execute("UPDATE pipelines SET discovered = TRUE WHERE id = ?", [pipeline.id]).map(drop)
+        for reference in known.keys() {
+            if !repository.heads.contains_key(reference) {
+                tables.forget_branch(pipeline.id, reference)?;
+            }
+        }
+        tables.execute("UPDATE pipelines SET discovered = TRUE WHERE id = ?", [pipeline.id])?;
+        Ok(())
     })
+}
+
+/// After the first scan, a ref that has moved counts as a push.
+fn trigger(
+    repository: &Repository<'_>,
+    pipeline: &Pipeline,
+    moved: &MovedRef<'_>,
+    discovery: &Ruling,
+    is_first_scan: bool,
+) -> Result<Option<TriggerOutcome>> {
+    if !is_first_scan {
+        return repository.on_push(pipeline, moved.reference, moved.before, moved.commit).map(Some);
+    }
+    if !discovery.starts {
+        return Ok(None);
+    }
+    let request = request_for(&repository.mirror, moved.reference, moved.commit, "IndividualCI")?;
+    Ok(Some(TriggerOutcome::Start(request.into(), None)))
 }
 
 impl Tables<'_> {
@@ -65,11 +102,8 @@ impl Tables<'_> {
         let upsert =
             "INSERT INTO branches VALUES (?1, ?2, '', ?3, ?4) ON CONFLICT DO UPDATE SET rules = ?3, has_upstreams = ?4";
         self.execute(upsert, params![pipeline, reference, Json(rules), !rules.upstreams.is_empty()])?;
-        self.set_schedules(
-            pipeline,
-            reference,
-            if reference.starts_with("refs/heads/") { &rules.schedules } else { &[] },
-        )
+        let schedules: &[_] = if reference.starts_with("refs/heads/") { &rules.schedules } else { &[] };
+        self.set_schedules(pipeline, reference, schedules)
     }
 
     pub(super) fn forget_branch(&self, pipeline: i64, reference: &str) -> Result<()> {

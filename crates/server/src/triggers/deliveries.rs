@@ -16,10 +16,20 @@ use crate::{Error, Result};
 const MAX_ATTEMPTS: u32 = 12;
 const KEPT_DAYS: i64 = 30;
 
-/// When it came, what it announced and what came of it.
-pub type Received = (i64, Json<Change>, Option<String>);
-/// Its id, what it announced as JSON, and how often it has been tried.
-pub type Pending = (i64, String, u32);
+/// A webhook, as the project's settings page lists it.
+pub struct Delivery {
+    pub received: i64,
+    pub change: Change,
+    /// What came of it, or `None` while it waits.
+    pub verdict: Option<String>,
+}
+
+pub struct PendingDelivery {
+    id: i64,
+    /// This is parsed later, so that a damaged record fails only its own delivery.
+    change_json: String,
+    attempts: u32,
+}
 
 impl Tables<'_> {
     /// Says whether the delivery is new. No signature covers its id, so the same body under another id is not.
@@ -33,54 +43,67 @@ impl Tables<'_> {
         Ok(self.execute(insert, params![project, forge_id, digest, Json(change), now_millis()])? > 0)
     }
 
-    pub(super) fn pending_deliveries(&self, project: i64) -> Result<Vec<Pending>> {
+    pub(super) fn pending_deliveries(&self, project: i64) -> Result<Vec<PendingDelivery>> {
         self.execute(
             "DELETE FROM deliveries WHERE project = ? AND received < ?",
             [project, now_millis() - KEPT_DAYS * DAY_MILLIS],
         )?;
         let query = "SELECT id, change, attempts FROM deliveries WHERE project = ? AND due IS NOT NULL AND due <= ? ORDER BY id";
-        self.tuples(query, [project, now_millis()])
+        let rows = self.tuples(query, [project, now_millis()])?;
+        Ok(rows.into_iter().map(|(id, change_json, attempts)| PendingDelivery { id, change_json, attempts }).collect())
     }
 
-    pub fn latest_deliveries(&self, project: i64) -> Result<Vec<Received>> {
-        self.tuples(
-            "SELECT received, change, verdict FROM deliveries WHERE project = ? ORDER BY id DESC LIMIT 20",
-            [project],
-        )
+    pub fn latest_deliveries(&self, project: i64) -> Result<Vec<Delivery>> {
+        let query = "SELECT received, change, verdict FROM deliveries WHERE project = ? ORDER BY id DESC LIMIT 20";
+        let rows = self.tuples(query, [project])?;
+        Ok(rows.into_iter().map(|(received, Json(change), verdict)| Delivery { received, change, verdict }).collect())
     }
 }
 
-/// Gives the refs and commits of the pushes.
-pub fn deal_with(repository: &Repository<'_>, pending: Vec<Pending>) -> Result<HashSet<(String, String)>> {
-    let (mut announced, database) = (HashSet::new(), &repository.server.database);
-    for (id, change, attempts) in pending {
-        let settled = serde_json::from_str(&change).map_err(Error::from).and_then(|change: Change| {
-            let verdicts = verdicts(repository, &change, &mut announced)?;
-            database.change(|tables| {
-                let mut said = Vec::new();
-                for (pipeline, verdict) in repository.project.pipelines.iter().zip(&verdicts) {
-                    if let Change::Closed { number } = change {
-                        close(tables, pipeline, &merge_reference(number))?;
-                    }
-                    let outcome =
-                        verdict.carry_out(tables, pipeline)?.map_or_else(Into::into, |run| format!("run {run}"));
-                    said.push(format!("{}: {outcome}", pipeline.name));
-                }
-                tables
-                    .execute("UPDATE deliveries SET due = NULL, verdict = ? WHERE id = ?", params![said.join("\n"), id])
-            })
-        });
-        if let Err(error) = settled {
+/// Acts on each delivery, and returns the refs and commits that the pushes among them announced.
+pub fn process_all(repository: &Repository<'_>, pending: Vec<PendingDelivery>) -> Result<HashSet<(String, String)>> {
+    let mut announced = HashSet::new();
+    for delivery in pending {
+        if let Err(error) = process(repository, &delivery, &mut announced) {
             tracing::warn!("cannot deal with a webhook: {}", pipewright_source::printable(&error.to_string()));
-            // A full queue only delays what has been accepted.
-            let attempts = attempts + u32::from(!matches!(error, Error::TooMany(_)));
+            // A full queue only delays what has been accepted, so it uses up no attempt.
+            let is_queue_full = matches!(error, Error::TooMany(_));
+            let attempts = if is_queue_full { delivery.attempts } else { delivery.attempts + 1 };
             let due = (attempts < MAX_ATTEMPTS).then(|| now_millis() + (1000 << attempts));
             let update = "UPDATE deliveries SET due = ?, attempts = ?, verdict = ? WHERE id = ?";
-            database.execute(update, params![due, attempts, error.to_string(), id])?;
+            repository.server.database.execute(update, params![due, attempts, error.to_string(), delivery.id])?;
         }
         repository.server.queue_bell.ring();
     }
     Ok(announced)
+}
+
+/// The runs are queued in the transaction that marks the delivery as done, so that it starts them only once.
+fn process(
+    repository: &Repository<'_>,
+    delivery: &PendingDelivery,
+    announced: &mut HashSet<(String, String)>,
+) -> Result<()> {
+    let change: Change = serde_json::from_str(&delivery.change_json)?;
+    let outcomes = verdicts(repository, &change, announced)?;
+    repository.server.database.change(|tables| {
+        let mut lines = Vec::new();
+        for (pipeline, outcome) in repository.project.pipelines.iter().zip(&outcomes) {
+            if let Change::Closed { number } = change {
+                close(tables, pipeline, &merge_reference(number))?;
+            }
+            match outcome {
+                TriggerOutcome::Start(request, overlap) => {
+                    let run = tables.enqueue(pipeline.id, request, *overlap)?;
+                    lines.push(format!("{}: run {run}", pipeline.name));
+                }
+                TriggerOutcome::Skip(reason) => lines.push(format!("{}: {reason}", pipeline.name)),
+            }
+        }
+        let update = "UPDATE deliveries SET due = NULL, verdict = ? WHERE id = ?";
+        tables.execute(update, params![lines.join("\n"), delivery.id])?;
+        Ok(())
+    })
 }
 
 fn merge_reference(number: u64) -> String {
@@ -88,12 +111,13 @@ fn merge_reference(number: u64) -> String {
 }
 
 fn close(tables: &Tables<'_>, pipeline: &Pipeline, reference: &str) -> Result<()> {
-    let unfinished = tables.unfinished(pipeline.id, reference)?;
-    unfinished.iter().try_for_each(|(run, ..)| tables.stop(*run, "its pull request was closed"))?;
+    for run in tables.unfinished(pipeline.id, reference)? {
+        tables.stop(run.id, "its pull request was closed")?;
+    }
     tables.forget_branch(pipeline.id, reference)
 }
 
-/// One for each of the project's pipelines.
+/// Decides what each of the project's pipelines does about a change, in their order.
 fn verdicts(
     repository: &Repository<'_>,
     change: &Change,
@@ -107,13 +131,13 @@ fn verdicts(
             pipelines.map(|pipeline| repository.on_push(pipeline, reference, before.as_deref(), &commit)).collect()
         }
         Change::Push { reference, after: Some(_), .. } => Err(Error::NotFound(format!("branch or tag `{reference}`"))),
-        Change::Push { .. } | Change::Closed { .. } => Ok(all_pass(repository, "there is nothing to build")),
+        Change::Push { .. } | Change::Closed { .. } => Ok(skip_all(repository, "there is nothing to build")),
         Change::PullRequest(request) => on_pull_request(repository, request),
     }
 }
 
-fn all_pass(repository: &Repository<'_>, reason: &str) -> Vec<TriggerOutcome> {
-    repository.project.pipelines.iter().map(|_| TriggerOutcome::Pass(reason.into())).collect()
+fn skip_all(repository: &Repository<'_>, reason: &str) -> Vec<TriggerOutcome> {
+    repository.project.pipelines.iter().map(|_| TriggerOutcome::Skip(reason.into())).collect()
 }
 
 /// A pull request is trusted only if its head is on a branch of the project, since only somebody who may push could
@@ -134,9 +158,10 @@ fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Ve
     let (target, base) = repository.resolve(Some(&format!("refs/heads/{}", pull.target)))?;
     let (head, _) = mirror.describe(&pull.head)?;
     let Some(merged) = mirror.merge(base, &head)? else {
-        return Ok(all_pass(repository, "it conflicts with its target"));
+        return Ok(skip_all(repository, "it conflicts with its target"));
     };
-    let (changed, reference) = (mirror.changed(&format!("{base}..{merged}"))?, merge_reference(pull.number));
+    let changed = mirror.changed(&format!("{base}..{merged}"))?;
+    let reference = merge_reference(pull.number);
     let mut request = request_of(head, &reference, "PullRequest");
     request.revision.commit = merged.clone();
     request.provenance.pull_request = Some(PullRequest { fork: !is_trusted(repository, pull), ..pull.clone() });
@@ -147,18 +172,19 @@ fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Ve
         let occasion = Occasion::PullRequest { target, draft: pull.draft, changed: Some(&changed) };
         let ruling = repository.judge(pipeline, &reference, &merged, occasion)?;
         let overlap = ruling.as_ref().and_then(|ruling| ruling.rules.as_ref()).map(|rules| rules.overlap);
-        let same = "SELECT 1 FROM runs INDEXED BY runs_by_commit WHERE pipeline = ? AND commit_id = ? AND reference = ?
+        let query =
+            "SELECT 1 FROM runs INDEXED BY runs_by_commit WHERE pipeline = ? AND commit_id = ? AND reference = ?
             AND state != 'canceled' AND request ->> '$.provenance.pull_request.target' = ?";
-        let same = server
+        let has_run = server
             .database
-            .read(|tables| tables.exists(same, params![pipeline.id, pull.head, reference, pull.target]))?;
+            .read(|tables| tables.exists(query, params![pipeline.id, pull.head, reference, pull.target]))?;
         Ok(match ruling {
-            _ if same => TriggerOutcome::Pass("it has a run of this commit already".into()),
+            _ if has_run => TriggerOutcome::Skip("it has a run of this commit already".into()),
             _ if overtaken && overlap == Some(Overlap::Cancel) => {
-                TriggerOutcome::Pass("a later commit has been pushed".into())
+                TriggerOutcome::Skip("a later commit has been pushed".into())
             }
             Some(ruling) if ruling.starts => TriggerOutcome::Start(request.clone().into(), overlap),
-            other => TriggerOutcome::passed(other),
+            other => TriggerOutcome::skipped(other),
         })
     };
     project.pipelines.iter().map(verdict).collect()

@@ -15,13 +15,18 @@ use crate::{Error, Result};
 /// How long a chain of runs may get, which ends a loop of them.
 const MAX_DEPTH: u32 = 10;
 
-fn follow(request: &mut Request, cause: &Record, alias: &str) {
-    let (reference, commit) = (cause.request.revision.reference.clone(), cause.request.revision.commit.clone());
-    let upstream =
-        UpstreamRun { alias: alias.into(), pipeline: cause.pipeline.clone(), run: cause.id, reference, commit };
-    (request.provenance.upstream, request.depth) = (Some(upstream), cause.request.depth + 1);
+fn set_upstream(request: &mut Request, cause: &Record, alias: &str) {
+    request.provenance.upstream = Some(UpstreamRun {
+        alias: alias.into(),
+        pipeline: cause.pipeline.clone(),
+        run: cause.id,
+        reference: cause.request.revision.reference.clone(),
+        commit: cause.request.revision.commit.clone(),
+    });
+    request.depth = cause.request.depth + 1;
 }
 
+/// Whether the end of `run` is what a pipeline's `upstream` trigger waits for.
 fn awaits(upstream: &Upstream, run: &Record, result: RunResult, tree: &RunTree) -> bool {
     let fits = |pattern: &String| WildMatch::new(pattern).matches(&run.request.revision.reference);
     let has_tag = |tag: &String| tree.notes_of(NoteKind::Tag).any(|(_, known)| known.eq_ignore_ascii_case(tag));
@@ -60,7 +65,7 @@ impl Server {
             let commit = if project == run.project_id { &revision.commit } else { &commit };
             let mirror = self.mirror(&self.database.read(|tables| tables.project(project))?);
             let mut request = request_for(&mirror, &reference, commit, "ResourceTrigger")?;
-            follow(&mut request, run, &upstream.alias);
+            set_upstream(&mut request, run, &upstream.alias);
             followers.push((pipeline, request));
         }
         Ok(followers)
@@ -69,8 +74,8 @@ impl Server {
     /// Queues what a run asks for.
     pub fn build(&self, asker: &Record, wanted: BuildRequest) -> Result<RunId> {
         let name = &wanted.pipeline;
-        let (own, (project, pipeline)) =
-            self.database.read(|it| Ok((it.project(asker.project_id)?, it.pipeline(name)?)))?;
+        let own = self.database.read(|tables| tables.project(asker.project_id))?;
+        let (project, pipeline) = self.database.read(|tables| tables.pipeline(name))?;
         if asker.request.is_from_fork() {
             return Err(Error::Forbidden("a fork's pull request may not start other pipelines".into()));
         } else if !project.trusts(&own) {
@@ -84,7 +89,7 @@ impl Server {
             secret_parameters: wanted.secret_parameters,
         };
         let mut request = Repository::fetched(self, project)?.request(&pipeline, start, "BuildCompletion")?;
-        follow(&mut request, asker, name);
+        set_upstream(&mut request, asker, name);
         self.accept(pipeline.id, &request)
     }
 }

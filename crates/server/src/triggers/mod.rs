@@ -104,16 +104,14 @@ fn schedule_next_poll(server: &Server, id: i64) -> Result<Project> {
     })?
 }
 
-/// One fetch serves every webhook that has come, and also finds what no webhook announced. Gives what an
-/// admin should know of.
+/// One fetch serves every webhook that has come, and also finds what no webhook announced. Returns a warning
+/// for the project's page, if there is one.
 fn take_in_changes(server: &Server, project: Project) -> Result<Option<String>> {
     let pending = server.database.read(|tables| tables.pending_deliveries(project.id))?;
     let repository = Repository::fetched(server, project)?;
-    let announced = deliveries::deal_with(&repository, pending)?;
-    repository
-        .project
-        .pipelines
-        .iter()
-        .try_for_each(|pipeline| branches::catch_up(&repository, pipeline, &announced))?;
+    let announced = deliveries::process_all(&repository, pending)?;
+    for pipeline in &repository.project.pipelines {
+        branches::catch_up(&repository, pipeline, &announced)?;
+    }
     repository.absent_pipeline()
 }

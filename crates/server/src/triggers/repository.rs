@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pipewright_git::{Mirror, full_reference};
-use pipewright_model::{Occasion, Overlap, Revision, Ruling, RunId};
+use pipewright_model::{Occasion, Overlap, Revision, Ruling};
 use pipewright_source::SourceFile;
 use rusqlite::params;
 
 use crate::database::Tables;
-use crate::projects::{FORGE_TOKEN, Pipeline, Project};
+use crate::projects::{Pipeline, Project};
 use crate::runs::Request;
+use crate::secrets::FORGE_TOKEN;
 use crate::server::Server;
 use crate::{Error, Result, forges};
 
@@ -25,7 +26,8 @@ pub struct Repository<'a> {
 /// What one pipeline does about a push or a pull request.
 pub enum TriggerOutcome {
     Start(Box<Request>, Option<Overlap>),
-    Pass(String),
+    /// No run starts, for this reason.
+    Skip(String),
 }
 
 impl Server {
@@ -50,7 +52,7 @@ impl<'a> Repository<'a> {
         Ok(Self { server, project, heads: mirror.heads()?, mirror })
     }
 
-    /// As it was last fetched, if it ever was.
+    /// Uses the mirror as it was last fetched, and fetches only if it never was.
     pub fn known(server: &'a Server, project: Project) -> Result<Self> {
         let mirror = server.mirror(&project);
         match mirror.heads() {
@@ -80,7 +82,7 @@ impl<'a> Repository<'a> {
         Ok(None)
     }
 
-    /// Nothing if the commit has no such pipeline. One that cannot be read is started, so that its run says why.
+    /// Returns `None` if the commit has no such pipeline. A pipeline that cannot be read is started, so that its run says why.
     pub fn judge(
         &self,
         pipeline: &Pipeline,
@@ -104,7 +106,7 @@ impl<'a> Repository<'a> {
         let was_triggered =
             |commit| self.server.database.read(|tables| tables.was_triggered(pipeline.id, reference, commit));
         if was_triggered(commit)? {
-            return Ok(TriggerOutcome::Pass("it has a run of this commit already".into()));
+            return Ok(TriggerOutcome::Skip("it has a run of this commit already".into()));
         }
         let (revision, message) = self.mirror.describe(commit)?;
         let of_new_branch = || self.resolve(None).ok().map(|(_, base)| format!("{base}...{commit}"));
@@ -119,7 +121,7 @@ impl<'a> Repository<'a> {
                 // Webhooks may come out of order, and a batch is always of the latest.
                 let latest = self.heads.get(reference).map_or(commit, String::as_str);
                 if was_triggered(latest)? {
-                    return Ok(TriggerOutcome::Pass("a batch has taken it in already".into()));
+                    return Ok(TriggerOutcome::Skip("a batch has taken it in already".into()));
                 }
                 TriggerOutcome::Start(request_for(&self.mirror, reference, latest, "BatchedCI")?.into(), overlap)
             }
@@ -129,11 +131,11 @@ impl<'a> Repository<'a> {
                     && was_triggered(head)?
                     && self.cancels_others(pipeline, reference, overlap)?
                 {
-                    return Ok(TriggerOutcome::Pass("a later commit has been pushed".into()));
+                    return Ok(TriggerOutcome::Skip("a later commit has been pushed".into()));
                 }
                 TriggerOutcome::Start(request_of(revision, reference, "IndividualCI").into(), overlap)
             }
-            other => TriggerOutcome::passed(other),
+            other => TriggerOutcome::skipped(other),
         })
     }
 
@@ -144,22 +146,21 @@ impl<'a> Repository<'a> {
 }
 
 impl TriggerOutcome {
-    pub fn passed(ruling: Option<Ruling>) -> Self {
-        Self::Pass(ruling.map_or_else(|| "the commit does not have its file".into(), |ruling| ruling.reason))
-    }
-
-    pub fn carry_out(&self, tables: &Tables<'_>, pipeline: &Pipeline) -> Result<Result<RunId, &str>> {
-        match self {
-            Self::Start(request, overlap) => tables.enqueue(pipeline.id, request, *overlap).map(Ok),
-            Self::Pass(reason) => Ok(Err(reason)),
-        }
+    pub fn skipped(ruling: Option<Ruling>) -> Self {
+        Self::Skip(ruling.map_or_else(|| "the commit does not have its file".into(), |ruling| ruling.reason))
     }
 }
 
 pub fn request_of(revision: Revision, reference: &str, reason: &str) -> Request {
     let cut = |text: String| text.chars().take(500).collect();
-    let (message, author, email) = (cut(revision.message), cut(revision.author), cut(revision.email));
-    let revision = Revision { reference: reference.into(), reason: reason.into(), message, author, email, ..revision };
+    let revision = Revision {
+        reference: reference.into(),
+        reason: reason.into(),
+        message: cut(revision.message),
+        author: cut(revision.author),
+        email: cut(revision.email),
+        ..revision
+    };
     Request { revision, ..Request::default() }
 }
 

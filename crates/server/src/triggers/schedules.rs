@@ -18,7 +18,7 @@ const RETRY_MILLIS: i64 = 30_000;
 /// A clock that is set back by less than this fires no schedule a second time.
 const NO_REPEAT_MILLIS: i64 = 5 * 60_000;
 
-/// Nothing if it never comes, as the 30th of February does not.
+/// Returns `None` for a time that never comes, such as the 30th of February.
 fn next_after(timing: &Timing, millis: i64) -> Option<i64> {
     match timing {
         Timing::EverySeconds(seconds) => Some(millis + i64::from(*seconds).max(60) * 1000),
@@ -64,14 +64,14 @@ impl Tables<'_> {
         Ok(())
     }
 
-    /// The pipeline, ref and time of a project's next scheduled runs.
-    pub fn coming_runs(&self, project: i64) -> Result<Vec<(String, String, i64)>> {
+    pub fn coming_runs(&self, project: i64) -> Result<Vec<ComingRun>> {
         let query = "SELECT name, reference, due FROM schedules JOIN pipelines ON pipelines.id = pipeline
             WHERE project = ? AND due IS NOT NULL AND schedule ->> '$.action' != 'poll' ORDER BY due LIMIT 5";
-        self.tuples(query, [project])
+        let rows = self.tuples(query, [project])?;
+        Ok(rows.into_iter().map(|(pipeline, reference, due)| ComingRun { pipeline, reference, due }).collect())
     }
 
-    fn is_called_for(&self, due: &Due) -> Result<bool> {
+    fn needs_run(&self, due: &Due) -> Result<bool> {
         let Scheduled::RunIfChanged { alone } = due.schedule.action else {
             return Ok(due.schedule.action == Scheduled::Run);
         };
@@ -79,9 +79,16 @@ impl Tables<'_> {
             "SELECT commit_id FROM runs WHERE pipeline = ? AND reference = ? AND reason = ? AND state = 'succeeded'
             ORDER BY id DESC LIMIT 1";
         let last: Option<String> = self.value(last, params![due.pipeline, due.reference, REASON])?;
-        let busy = alone && self.unfinished(due.pipeline, &due.reference)?.iter().any(|(.., reason)| reason == REASON);
+        let busy = alone && self.unfinished(due.pipeline, &due.reference)?.iter().any(|run| run.reason == REASON);
         Ok(last.as_ref() != Some(&due.commit) && !busy)
     }
+}
+
+/// A run that a schedule will start.
+pub struct ComingRun {
+    pub pipeline: String,
+    pub reference: String,
+    pub due: i64,
 }
 
 struct Due {
@@ -110,10 +117,12 @@ pub fn fire_those_due(server: &Server) -> Result<()> {
 }
 
 fn fire(server: &Server, due: &Due) -> Result<()> {
-    let (project, called_for) =
-        server.database.read(|tables| Ok((tables.project(due.project)?, tables.is_called_for(due)?)))?;
-    let request =
-        called_for.then(|| request_for(&server.mirror(&project), &due.reference, &due.commit, REASON)).transpose()?;
+    let project = server.database.read(|tables| tables.project(due.project))?;
+    let request = if server.database.read(|tables| tables.needs_run(due))? {
+        Some(request_for(&server.mirror(&project), &due.reference, &due.commit, REASON)?)
+    } else {
+        None
+    };
     server.database.change(|tables| {
         if let Some(mut request) = request {
             request.provenance.schedule = Some(due.schedule.name.clone());

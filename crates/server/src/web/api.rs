@@ -153,8 +153,7 @@ fn show_run(call: &HttpCall, run: Record) -> shapes::Run {
     let mut approvals = Vec::new();
     if let Some(live) = call.server.live_run(run.id) {
         for (id, approval) in live.approvals() {
-            let text = approval.text.to_string();
-            approvals.push(shapes::PendingApproval { id, text, approvers: approval.approvers });
+            approvals.push(shapes::PendingApproval { id, text: approval.text, approvers: approval.approvers });
         }
     }
     let history_row = call.server.history.lock().run(run.id).ok().flatten();
@@ -224,7 +223,7 @@ fn start(call: &HttpCall) -> Result<Response> {
 
 fn queue(call: &HttpCall) -> Result<Response> {
     let rest = call.server.waits()?.into_iter().skip(offset(call)?);
-    page(call, rest.map(|(run, waits)| shapes::QueueEntry { run, waits }))
+    page(call, rest)
 }
 
 fn runs(call: &HttpCall) -> Result<Response> {

@@ -23,7 +23,7 @@ fn download(name: &str, body: Body) -> Response {
     (headers, body).into_response()
 }
 
-/// From `offset` to where the file ends now.
+/// Sends a file from `offset` to where the file ends now.
 fn part_of(mut file: File, offset: u64, name: &str) -> Result<Response> {
     let length = file.metadata()?.len().saturating_sub(offset);
     file.seek(SeekFrom::Start(if length == 0 { 0 } else { offset }))?;
@@ -32,7 +32,8 @@ fn part_of(mut file: File, offset: u64, name: &str) -> Result<Response> {
 }
 
 pub fn log(call: &HttpCall) -> Result<Response> {
-    let (run, node) = (call.run()?.id, call.numbered("node")?);
+    let run = call.run()?.id;
+    let node = call.numbered("node")?;
     let name = format!("run-{run}-{node}.log");
     match File::open(call.server.home.run(run).log(node)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(download(&name, Body::empty())),
@@ -57,7 +58,8 @@ fn folder(call: &HttpCall) -> Result<std::path::PathBuf> {
 }
 
 pub fn artifact_file(call: &HttpCall) -> Result<Response> {
-    let (root, path) = (folder(call)?, call.part("path"));
+    let root = folder(call)?;
+    let path = call.part("path");
     // Neither `..` nor a link may lead out of the artifact.
     let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(&root) && real.is_file());
     let real = real.ok_or_else(|| Error::NotFound(format!("file `{path}` in this artifact")))?;
@@ -79,7 +81,8 @@ impl Write for Chunks {
 
 /// A whole artifact as a tar stream, which breaks off if packing fails.
 pub fn artifact(call: &HttpCall) -> Result<Response> {
-    let (root, (sender, mut chunks)) = (folder(call)?, mpsc::channel(4));
+    let root = folder(call)?;
+    let (sender, mut chunks) = mpsc::channel(4);
     std::thread::Builder::new().spawn(move || {
         if let Err(error) = pipewright_worker::tree::pack(&root, None, Chunks(sender.clone())) {
             let _ = sender.blocking_send(Err(error));

@@ -21,12 +21,12 @@ pub const COOKIE: &str = "pipewright";
 const MAX_BODY_BYTES: usize = 1 << 20;
 /// The most that GitHub sends.
 const MAX_WEBHOOK_BYTES: usize = 25 << 20;
-const BODY_PATIENCE: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A webhook is read before its sender is known, so only a few large ones are read at once.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
 
-/// For each of these that a handler has not set.
+/// Every response gets these headers, unless its handler has set them.
 const HEADERS: [(&str, &str); 4] = [
     (
         "content-security-policy",
@@ -49,24 +49,28 @@ pub async fn pass(
     let path = RawPathParams::from_request_parts(&mut parts, &()).await;
     let path = path.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
     let query = pairs(parts.uri.query().unwrap_or_default().as_bytes());
-    let (user, sign_in, form, unread) = Default::default();
     let call = HttpCall {
         server: Arc::clone(&server),
-        user,
-        sign_in,
+        user: None,
+        sign_in: None,
         address: peer.ip(),
         headers: parts.headers,
         path,
         query,
-        body: unread,
-        form,
+        body: Bytes::new(),
+        form: Vec::new(),
     };
-    let changes = !matches!(parts.method, Method::GET | Method::HEAD);
-    let answered = answer(call, access, handler, changes.then_some(body)).await;
+    let is_read_only = matches!(parts.method, Method::GET | Method::HEAD);
+    let body = if is_read_only { None } else { Some(body) };
+    let answered = answer(call, access, handler, body).await;
     let mut response = match answered {
         Ok(response) => response,
         Err(Error::Unauthenticated(_)) if matches!(access, Access::Page(_)) => {
-            let wanted = parts.uri.path_and_query().filter(|_| !changes).map_or("/", |it| it.as_str());
+            // A redirect after signing in cannot send a form again, so only a page is returned to.
+            let wanted = match parts.uri.path_and_query() {
+                Some(page) if is_read_only => page.as_str(),
+                _ => "/",
+            };
             Redirect::to(&format!("/sign-in?next={}", escaped(wanted))).into_response()
         }
         Err(error) => refusal(&error, access),
@@ -103,22 +107,21 @@ async fn answer(mut call: HttpCall, access: Access, handler: Handler, body: Opti
 }
 
 async fn read(body: Body, limit: usize) -> Result<Bytes> {
-    let read = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, limit)).await;
+    let read = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit)).await;
     read.ok().and_then(Result::ok).ok_or(Error::TooLarge(limit))
 }
 
 fn admit(call: &mut HttpCall, access: Access) -> Result<()> {
     call.address = client_address(call);
     if let Access::Api(_) = access {
-        let given = call.header("authorization").and_then(|value| value.split_once(' '));
-        let token = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        call.user = token.map(|token| call.server.user_of(token, false)).transpose()?.flatten();
+        if let Some(token) = bearer_token(call) {
+            call.user = call.server.user_of(token, false)?;
+        }
     } else {
-        let cookies = call.headers.get_all(header::COOKIE).into_iter().filter_map(|value| value.to_str().ok());
-        let token =
-            cookies.flat_map(|all| all.split(';')).find_map(|it| it.trim().strip_prefix(COOKIE)?.strip_prefix('='));
-        call.sign_in = token.map(Into::into);
-        call.user = call.sign_in.as_ref().map(|token| call.server.user_of(token, true)).transpose()?.flatten();
+        call.sign_in = sign_in_cookie(call).map(Into::into);
+        if let Some(token) = &call.sign_in {
+            call.user = call.server.user_of(token, true)?;
+        }
     }
     match access {
         Access::Api(_) | Access::Page(_) if call.user.is_none() => {
@@ -131,13 +134,30 @@ fn admit(call: &mut HttpCall, access: Access) -> Result<()> {
     }
 }
 
-/// A proxy on this machine adds its client's address last.
+fn bearer_token(call: &HttpCall) -> Option<&str> {
+    let (scheme, token) = call.header("authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn sign_in_cookie(call: &HttpCall) -> Option<&str> {
+    let headers = call.headers.get_all(header::COOKIE).into_iter().filter_map(|value| value.to_str().ok());
+    let mut cookies = headers.flat_map(|header| header.split(';'));
+    cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))
+}
+
+/// Only a proxy on this machine is believed about its client's address.
 fn client_address(call: &HttpCall) -> IpAddr {
-    let forwarded =
-        call.headers.get_all("x-forwarded-for").into_iter().next_back().and_then(|value| value.to_str().ok());
-    let forwarded =
-        forwarded.filter(|_| call.address.is_loopback()).and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
-    forwarded.unwrap_or(call.address)
+    if !call.address.is_loopback() {
+        return call.address;
+    }
+    forwarded_address(call).unwrap_or(call.address)
+}
+
+/// The proxy adds its client's address last. The client may have made up those before it.
+fn forwarded_address(call: &HttpCall) -> Option<IpAddr> {
+    let last_header = call.headers.get_all("x-forwarded-for").into_iter().next_back()?;
+    let last_address = last_header.to_str().ok()?.rsplit(',').next()?;
+    last_address.trim().parse().ok()
 }
 
 /// Refuses a form that another site made a browser send. The one for signing in has no token yet.

@@ -11,8 +11,8 @@ use serde_json::json;
 
 use super::{Access, HttpCall, Route};
 use crate::branch_state::Counting;
-use crate::projects::WEBHOOK_SECRET;
 use crate::run_state::RunState;
+use crate::secrets::WEBHOOK_SECRET;
 use crate::vault::digest;
 use crate::{Error, Result, Role};
 

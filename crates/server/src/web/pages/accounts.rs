@@ -30,7 +30,7 @@ pub fn sign_in_form(call: &HttpCall) -> Result<Response> {
     page(call, "Sign in", content)
 }
 
-fn is_right(call: &HttpCall, name: &str) -> Result<bool> {
+fn is_right_password(call: &HttpCall, name: &str) -> Result<bool> {
     call.server.throttle.attempt(name, call.address, || call.server.is_password(name, call.text("password")))
 }
 
@@ -41,8 +41,9 @@ fn with_cookie(call: &HttpCall, token: &str, days: i64, next: &str) -> Result<Re
 }
 
 pub fn sign_in(call: &HttpCall) -> Result<Response> {
-    let (name, next) = (call.text("name"), call.text("next"));
-    if !is_right(call, name)? {
+    let name = call.text("name");
+    let next = call.text("next");
+    if !is_right_password(call, name)? {
         return Ok((StatusCode::FORBIDDEN, sign_in_form(call)?).into_response());
     }
     // A browser takes `//host` and `/\host` for another site.
@@ -52,7 +53,9 @@ pub fn sign_in(call: &HttpCall) -> Result<Response> {
 }
 
 pub fn sign_out(call: &HttpCall) -> Result<Response> {
-    call.sign_in.iter().try_for_each(|token| call.server.sign_out(token))?;
+    if let Some(token) = &call.sign_in {
+        call.server.sign_out(token)?;
+    }
     with_cookie(call, "", 0, "/sign-in")
 }
 
@@ -87,10 +90,11 @@ fn account_with(call: &HttpCall, notice: Markup) -> Result<Response> {
 
 pub fn change_password(call: &HttpCall) -> Result<Response> {
     let name = &call.user()?.name;
-    if !is_right(call, name)? {
+    if !is_right_password(call, name)? {
         return Err(Error::Forbidden("the current password is wrong".into()));
     }
-    call.server.set_password(name, call.text("new")).and_then(|()| go_to("/sign-in"))
+    call.server.set_password(name, call.text("new"))?;
+    go_to("/sign-in")
 }
 
 pub fn add_token(call: &HttpCall) -> Result<Response> {
@@ -99,7 +103,8 @@ pub fn add_token(call: &HttpCall) -> Result<Response> {
 }
 
 pub fn revoke_token(call: &HttpCall) -> Result<Response> {
-    call.server.revoke_token(&call.user()?.name, call.numbered("token")?).and_then(|()| go_to("/account"))
+    call.server.revoke_token(&call.user()?.name, call.numbered("token")?)?;
+    go_to("/account")
 }
 
 pub fn users(call: &HttpCall) -> Result<Response> {
@@ -145,7 +150,8 @@ pub fn change_user(call: &HttpCall) -> Result<Response> {
     match call.text("action") {
         "reset" => {
             let password = random_secret()?;
-            return call.server.set_password(name, &password).and_then(|()| with_password(call, name, &password));
+            call.server.set_password(name, &password)?;
+            return with_password(call, name, &password);
         }
         "remove" => call.server.remove_user(name)?,
         _ => call.server.set_role(name, call.text("role").parse()?)?,

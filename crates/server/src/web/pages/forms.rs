@@ -39,7 +39,8 @@ pub fn options<'a>(all: impl IntoIterator<Item = &'a str>, chosen: &str) -> Mark
 pub fn parameters(all: &[Parameter]) -> Markup {
     html! {
         @for Parameter { name, label, kind, default } in all {
-            @let (field, default) = (format!("{PARAMETER}{name}"), default.as_deref().unwrap_or_default());
+            @let field = format!("{PARAMETER}{name}");
+            @let default = default.as_deref().unwrap_or_default();
             @let choice = |options| labelled(name, label, html! { select name=(field) { (options) } });
             @match kind {
                 ParameterKind::Line => (line(name, label, &field, default)),

@@ -43,7 +43,8 @@ fn excerpt(reader: io::Result<Reader>, complete: bool, wanted: Option<&str>) -> 
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Excerpt::default()),
         reader => reader?,
     };
-    let (mut excerpt, mut count) = (Excerpt { skipped: reader.position().lines, ..Excerpt::default() }, 0);
+    let mut excerpt = Excerpt { skipped: reader.position().lines, ..Excerpt::default() };
+    let mut count = 0;
     let wanted = wanted.map(str::to_lowercase);
     loop {
         excerpt.end = reader.position();
@@ -63,11 +64,14 @@ fn more_address(run: RunId, node: NodeId, from: Position) -> String {
 }
 
 pub fn show(call: &HttpCall) -> Result<Response> {
-    let (run, id) = (call.run()?, call.numbered("node")?);
-    let (complete, tree) = (is_complete(call, &run, id), tree_of(call, &run)?);
+    let run = call.run()?;
+    let id = call.numbered("node")?;
+    let complete = is_complete(call, &run, id);
+    let tree = tree_of(call, &run)?;
     let found = tree.as_ref().and_then(|tree| Some((tree, tree.node(id)?)));
     let (tree, node) = found.ok_or_else(|| Error::NotFound(format!("log {id} of run {}", run.id)))?;
-    let (path, wanted) = (call.server.home.run(run.id).log(id), call.query("q"));
+    let path = call.server.home.run(run.id).log(id);
+    let wanted = call.query("q");
     let around = call.number::<u64>("line")?.map(|line| line.saturating_sub(CONTEXT_LINES));
     let reader = match call.number("after")?.or(around).or(wanted.and(Some(0))) {
         Some(lines) => {
@@ -109,10 +113,11 @@ fn paging(excerpt: &Excerpt, wanted: Option<&str>) -> Markup {
 
 /// What a page that follows a log asks for, again and again.
 pub fn more(call: &HttpCall) -> Result<Response> {
-    let (run, node) = (call.run()?, call.numbered("node")?);
-    let [offset, lines] =
-        ["offset", "lines"].map(|name| Ok::<_, Error>(call.number::<i64>(name)?.unwrap_or(0).max(0) as u64));
-    let (from, complete) = (Position { offset: offset?, lines: lines? }, is_complete(call, &run, node));
+    let run = call.run()?;
+    let node = call.numbered("node")?;
+    let count = |name| Ok::<_, Error>(call.number::<i64>(name)?.unwrap_or(0).max(0) as u64);
+    let from = Position { offset: count("offset")?, lines: count("lines")? };
+    let complete = is_complete(call, &run, node);
     let excerpt = excerpt(Reader::open(&call.server.home.run(run.id).log(node), from), complete, None)?;
     let next = (!complete || excerpt.is_full).then(|| more_address(run.id, node, excerpt.end));
     Ok(Json(json!({"html": excerpt.lines, "next": next, "behind": excerpt.is_full})).into_response())

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use pipewright_views::{duration, moment, revision, short_reference, status};
 
 use super::{forms, go_to, page};
+use crate::api::Page;
 use crate::branch_state::Counting;
 use crate::projects::Project;
 use crate::runs::Record;
@@ -68,8 +69,9 @@ pub fn all(call: &HttpCall) -> Result<Response> {
 
 pub fn one(call: &HttpCall) -> Result<Response> {
     let project = call.project()?;
-    let crate::api::Page { items: runs, next } = call.runs(Some(&project), PAGE_RUNS)?;
-    let [pipeline, branch] = ["pipeline", "branch"].map(|name| call.query(name).unwrap_or_default());
+    let Page { items: runs, next } = call.runs(Some(&project), PAGE_RUNS)?;
+    let pipeline = call.query("pipeline").unwrap_or_default();
+    let branch = call.query("branch").unwrap_or_default();
     let coming = call.server.database.read(|tables| tables.coming_runs(project.id))?;
     let content = html! {
         header {
@@ -79,8 +81,8 @@ pub fn one(call: &HttpCall) -> Result<Response> {
         div #live {
             section {
                 (pipelines(call, &project)?)
-                @for (name, reference, due) in coming {
-                    p.dim { (name) " on " (short_reference(&reference)) " is scheduled for " (moment(due)) }
+                @for run in coming {
+                    p.dim { (run.pipeline) " on " (short_reference(&run.reference)) " is scheduled for " (moment(run.due)) }
                 }
             }
             section {
@@ -109,8 +111,8 @@ pub fn queue(call: &HttpCall) -> Result<Response> {
         h1 { "Queue" }
         section #live {
             @if waits.is_empty() { "Nothing is running or waiting." }
-            ul.plain { @for (run, reasons) in waits.iter().take(QUEUE_RUNS) {
-                (run_row(&call.server.run(*run)?, html! { @for reason in reasons { span.why { (reason) } } }))
+            ul.plain { @for entry in waits.iter().take(QUEUE_RUNS) {
+                (run_row(&call.server.run(entry.run)?, html! { @for reason in &entry.waits { span.why { (reason) } } }))
             } }
             @if waits.len() > QUEUE_RUNS { p.dim { "and " (waits.len() - QUEUE_RUNS) " more" } }
         }

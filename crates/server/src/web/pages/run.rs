@@ -98,7 +98,7 @@ pub fn show(call: &HttpCall) -> Result<Response> {
                 (cause(&run)) " · " (moment(run.created))
                 @for (name, value) in &run.request.parameters { " " code { (name) "=" (value) } }
             }
-            @for reason in waits.iter().filter(|(id, _)| *id == run.id).flat_map(|(_, reasons)| reasons) { section.notice { "It is " (reason) "." } }
+            @for reason in waits.iter().filter(|entry| entry.run == run.id).flat_map(|entry| &entry.waits) { section.notice { "It is " (reason) "." } }
             @if let Some(detail) = &run.detail { section { pre { (detail) } } }
             (approvals(call, &run))
             @match &tree {
@@ -119,26 +119,30 @@ pub fn show(call: &HttpCall) -> Result<Response> {
 }
 
 pub fn act(call: &HttpCall) -> Result<Response> {
-    let (run, user) = (call.run()?, call.user()?);
-    let shown = match call.text("action") {
-        "cancel" => call.server.cancel(run.id, user).map(|()| run.id),
-        "release" => call.server.release(run.id, user).map(|()| run.id),
-        action @ ("again" | "failed") => call.server.run_again(run, action == "failed", user),
-        _ => invalid("there is no such action"),
-    };
-    go_to(&format!("/runs/{}", shown?))
+    let run = call.run()?;
+    let user = call.user()?;
+    let mut shown = run.id;
+    match call.text("action") {
+        "cancel" => call.server.cancel(run.id, user)?,
+        "release" => call.server.release(run.id, user)?,
+        action @ ("again" | "failed") => shown = call.server.run_again(run, action == "failed", user)?,
+        _ => return invalid("there is no such action"),
+    }
+    go_to(&format!("/runs/{shown}"))
 }
 
 pub fn answer(call: &HttpCall) -> Result<Response> {
-    let (run, values) = (call.run()?, forms::parameter_values(call).collect());
+    let run = call.run()?;
+    let values = forms::parameter_values(call).collect();
     call.server.answer(&run, call.numbered("approval")?, call.user()?, call.text("answer") == "approve", values)?;
     go_to(&format!("/runs/{}", run.id))
 }
 
 pub fn artifact(call: &HttpCall) -> Result<Response> {
-    let (run, name) = (call.run()?, call.part("artifact"));
-    let (entries, skipped) =
-        (files::entries(&files::artifacts_of(call)?, name)?, call.number::<u32>("offset")?.unwrap_or(0) as usize);
+    let run = call.run()?;
+    let name = call.part("artifact");
+    let entries = files::entries(&files::artifacts_of(call)?, name)?;
+    let skipped = call.number::<u32>("offset")?.unwrap_or(0) as usize;
     let base = format!("/runs/{}/artifacts/{}", run.id, escaped(name));
     let content = html! {
         header { h1 { (trail(&run)) " / " (name) } a.button href=(base) { "Download all, as tar" } }

@@ -71,8 +71,8 @@ pub fn form(call: &HttpCall) -> Result<Response> {
 
 /// A refused form comes back as it was filled in.
 pub fn save(call: &HttpCall) -> Result<Response> {
-    let (definition, existing) =
-        (definition_from(call)?, (!call.part("project").is_empty()).then(|| call.project()).transpose()?);
+    let definition = definition_from(call)?;
+    let existing = if call.part("project").is_empty() { None } else { Some(call.project()?) };
     let name = existing.as_ref().map_or(call.text("name"), |project| &project.name);
     match call.server.save_project(name, &definition, existing.is_some()) {
         Ok(None) => go_to(&format!("/projects/{name}")),
@@ -92,7 +92,8 @@ pub fn save(call: &HttpCall) -> Result<Response> {
 }
 
 fn settings_page(call: &HttpCall, project: &Project, notice: Markup) -> Result<Response> {
-    let (url, here) = (&call.server.url, format!("/projects/{}", project.name));
+    let url = &call.server.url;
+    let here = format!("/projects/{}", project.name);
     let form = |action: &str, content| forms::form(call, &format!("{here}/{action}"), content);
     let content = html! {
         h1 { a href=(here) { (project.name) } " settings" }
@@ -110,8 +111,12 @@ fn settings_page(call: &HttpCall, project: &Project, notice: Markup) -> Result<R
             h2 { "Webhook" }
             p { "Send pushes and pull requests, as JSON, to " code { (url) "/hooks/" (project.name) } }
             div.scrolls { table {
-                @for (received, change, verdict) in call.server.database.read(|tables| tables.latest_deliveries(project.id))? {
-                    tr { td { (moment(received)) } td { (change.0) } td { samp { (verdict.as_deref().unwrap_or("waiting")) } } }
+                @for delivery in call.server.database.read(|tables| tables.latest_deliveries(project.id))? {
+                    tr {
+                        td { (moment(delivery.received)) }
+                        td { (delivery.change) }
+                        td { samp { (delivery.verdict.as_deref().unwrap_or("waiting")) } }
+                    }
                 }
             } }
         }
@@ -143,5 +148,6 @@ pub fn remove(call: &HttpCall) -> Result<Response> {
     if call.text("name") != call.part("project") {
         return invalid("to remove the project, type its name");
     }
-    call.server.remove_project(call.part("project")).and_then(|()| go_to("/"))
+    call.server.remove_project(call.part("project"))?;
+    go_to("/")
 }
