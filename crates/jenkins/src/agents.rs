@@ -1,4 +1,4 @@
-//! The machines that `node` takes. One that is given back waits for the next `node`, which finds its workspace.
+//! The agents that `node` acquires. An agent stays idle after its block, so that the next `node` finds its workspace.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -10,10 +10,10 @@ use pipewright_model::{Backend, Needs, NoteKind, Outcome, Placement};
 
 use crate::results::{self, abort};
 use crate::scope::Scope;
-use crate::{faults, labels};
+use crate::{exception_marks, labels};
 
 pub struct Agent {
-    /// None in a dry run.
+    /// A dry run has no lease.
     pub lease: Option<Lease>,
     pub label: Option<String>,
     pub placement: Placement,
@@ -38,36 +38,44 @@ impl Agent {
 #[derive(Default)]
 pub struct IdleAgents {
     idle: Mutex<Vec<Agent>>,
-    /// How many branches are asking the engine for a machine. They may need the slot of an idle one.
-    asking: AtomicUsize,
+    /// How many branches are waiting for a new lease. They may need the slot that an idle agent holds.
+    waiting_branches: AtomicUsize,
 }
 
 impl IdleAgents {
     pub fn release_all(&self) {
         let idle = std::mem::take(&mut *self.idle.lock());
-        idle.into_iter().for_each(Agent::release);
+        for agent in idle {
+            agent.release();
+        }
     }
 
-    /// A build that is resumed may need any of their folders.
+    /// Keeps every agent's folder if the build has failed, because resuming it may need any of them.
     pub fn release_at_the_end(&self, has_failed: bool) {
-        self.idle.lock().iter().for_each(|agent| agent.failed.store(has_failed, Relaxed));
+        for agent in self.idle.lock().iter() {
+            agent.failed.store(has_failed, Relaxed);
+        }
         self.release_all();
     }
 
+    /// Takes an idle agent with this placement. A resumed build accepts only the one that has its `earlier` workspace.
     fn take(&self, placement: &Placement, earlier: Option<&Workspace>) -> Option<Agent> {
         let is_in =
             |agent: &Agent, it: &Workspace| agent.lease.as_ref().is_some_and(|lease| lease.workspace().root == it.root);
         let mut idle = self.idle.lock();
         idle.retain(|agent| agent.lease.as_ref().is_some_and(|lease| !lease.is_lost()));
-        idle.iter()
-            .position(|agent| agent.placement == *placement && earlier.is_none_or(|it| is_in(agent, it)))
-            .map(|index| idle.remove(index))
+        let fits = |agent: &Agent| agent.placement == *placement && earlier.is_none_or(|it| is_in(agent, it));
+        let index = idle.iter().position(fits)?;
+        Some(idle.remove(index))
     }
 
     fn give_back(&self, vm: &mut Vm, agent: Agent) {
-        // As Jenkins does at the end of a `node`.
-        let is_sound = agent.lease.as_ref().is_some_and(|lease| lease.worker().end_processes().is_ok());
-        if is_sound && !agent.is_pod && self.asking.load(Relaxed) == 0 {
+        // Jenkins also ends the processes that are left at the end of a `node`.
+        let is_reusable = match &agent.lease {
+            Some(lease) => lease.worker().end_processes().is_ok(),
+            None => false,
+        };
+        if is_reusable && !agent.is_pod && self.waiting_branches.load(Relaxed) == 0 {
             self.idle.lock().push(agent)
         } else {
             vm.waiting(|| agent.release())
@@ -102,20 +110,22 @@ impl Scope {
         match (error, self.interrupts.token()) {
             (_, Err(interruption)) => interruption,
             (MachineError::Unavailable(reason), _) => results::unavailable(reason),
-            (MachineError::Unreachable(why), _) => faults::marked(abort(why)),
+            (MachineError::Unreachable(why), _) => exception_marks::mark_fault(abort(why)),
             (other, _) => abort(other),
         }
     }
 
-    fn hire(&self, vm: &mut Vm, label: Option<&str>) -> Result<Agent> {
+    /// Reuses an idle agent that fits `label`, or else leases a machine.
+    fn acquire_agent(&self, vm: &mut Vm, label: Option<&str>) -> Result<Agent> {
         let mut needs = label.map_or_else(Needs::default, labels::needs);
         let pod = self.pod.as_ref().zip(label).and_then(|(innermost, label)| innermost.labelled(label));
         if pod.is_some() {
             needs.demands.clear();
             needs.pools.push("kubernetes".into());
         }
-        let (idle_agents, placement, label) =
-            (&self.build.idle_agents, self.build.settings.machines.place(&needs), label.map(String::from));
+        let idle_agents = &self.build.idle_agents;
+        let placement = self.build.settings.machines.place(&needs);
+        let label = label.map(String::from);
         let is_pod = pod.is_some();
         let Some(node) = &self.job.node else {
             return Ok(Agent { lease: None, label, placement, is_pod, failed: false.into() });
@@ -125,15 +135,17 @@ impl Scope {
         }
         let earlier = self.earlier_workspace(vm)?;
         let has_failed_before = earlier.as_ref().is_some_and(Workspace::still_exists);
-        if let Some(agent) = (!is_pod).then(|| idle_agents.take(&placement, earlier.as_ref())).flatten() {
-            agent.lease.iter().for_each(|lease| node.note(NoteKind::Machine, &lease.backend().to_string()));
+        if !is_pod && let Some(agent) = idle_agents.take(&placement, earlier.as_ref()) {
+            if let Some(lease) = &agent.lease {
+                node.note(NoteKind::Machine, &lease.backend().to_string());
+            }
             return Ok(Agent { label, ..agent });
         }
         if let Placement::Unavailable { reason } = placement {
             return Err(results::unavailable(reason));
         }
         let cancel = self.interrupts.token()?;
-        idle_agents.asking.fetch_add(1, Relaxed);
+        idle_agents.waiting_branches.fetch_add(1, Relaxed);
         let lease = vm.waiting(|| {
             idle_agents.release_all();
             match &earlier {
@@ -141,7 +153,7 @@ impl Scope {
                 None => node.lease(&needs, self.agent.is_some(), &cancel),
             }
         });
-        idle_agents.asking.fetch_sub(1, Relaxed);
+        idle_agents.waiting_branches.fetch_sub(1, Relaxed);
         Ok(Agent {
             lease: Some(lease.map_err(|error| self.machine_error(error))?),
             label,
@@ -154,7 +166,7 @@ impl Scope {
     /// Does `work` on a machine that fits `label`.
     pub fn on_node(&self, vm: &mut Vm, label: Option<&str>, work: impl FnOnce(&mut Vm) -> Result) -> Result {
         let label = label.map(str::trim).filter(|label| !label.is_empty());
-        let agent = Arc::new(self.hire(vm, label)?);
+        let agent = Arc::new(self.acquire_agent(vm, label)?);
         let name = agent.lease.as_ref().map_or("agent", |lease| &lease.worker().facts().host_name);
         let labels = label.map(labels::needs).map_or_else(Vec::new, |needs| {
             needs.pools.into_iter().filter(|it| !it.contains([' ', '&', '|', '!'])).collect()
@@ -172,18 +184,18 @@ impl Scope {
             if outline.job(self.job.index).steps.is_empty() {
                 outline.job(self.job.index).placement = Placement::Agentless;
             }
-            outline.place(self.job.index, &scope);
+            outline.assign_machine(self.job.index, &scope);
         }
         if let Some(lease) = &agent.lease {
-            self.entering(lease);
+            self.record_node_start(lease);
         }
         let result = scope.enter(vm, work);
         if let Err(thrown) = &result {
             self.unwinding(thrown);
         }
-        self.leaving();
-        let failed = results::outcome_of(&result).worse(self.build.status().outcome());
-        let failed = matches!(failed, Outcome::Failed | Outcome::Canceled);
+        self.record_node_end();
+        let outcome = results::outcome_of(&result).worse(self.build.status().outcome());
+        let failed = matches!(outcome, Outcome::Failed | Outcome::Canceled);
         agent.failed.fetch_or(failed, Relaxed);
         if let Some(agent) = Arc::into_inner(agent)
             && agent.lease.is_some()

@@ -66,9 +66,10 @@ impl Build {
             request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
         // This comes first, since it may adopt an earlier build and with it that build's start.
         let replay = Replay::of(mode.run());
-        let (started, unknown_steps) = match mode.run() {
-            Some(run) => (run.build().started, Vec::new()),
-            None => (now_millis(), unknown_steps::find(&jenkinsfile.compiled, &jenkinsfile.libraries, request)),
+        let started = mode.run().map_or_else(now_millis, |run| run.build().started);
+        let unknown_steps = match mode.run() {
+            Some(_) => Vec::new(),
+            None => unknown_steps::find(&jenkinsfile.compiled, &jenkinsfile.libraries, request),
         };
         Arc::new(Self {
             mode,
@@ -138,7 +139,7 @@ impl Build {
         if state.steps > limit { Err(Thrown::halt(format!("the limit is {limit} steps"))) } else { Ok(()) }
     }
 
-    /// A number that no other caller gets.
+    /// Returns a number that is unique within the build, for naming folders and containers.
     pub fn serial(&self) -> u64 {
         let mut state = self.state.lock();
         state.serial += 1;

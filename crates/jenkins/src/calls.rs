@@ -5,7 +5,7 @@ use pipewright_source::Span;
 
 use crate::compile::Compiled;
 
-/// The code outside classes, in which a call on a local is no longer a plain call.
+/// Returns the code outside classes, with its names resolved so that calling a local does not look like a step.
 pub fn script_of(compiled: &Compiled) -> Module {
     let mut module = Module { classes: vec![], ..compiled.module.clone() };
     module.resolve();
@@ -25,9 +25,10 @@ pub fn main_argument<'a>(args: &'a [Expr], name: &str) -> Option<&'a Expr> {
     named_arguments(args).find(|(key, ..)| *key == name).map(|(.., value)| value).or(args.first())
 }
 
-/// For each `library` step, its library's name if that is written out.
+/// Lists the `library` steps, each with its library's name if the script gives that as literal text.
 pub fn library_steps(compiled: &Compiled) -> Vec<(Option<String>, Span)> {
-    let (mut found, file) = (vec![], &compiled.module.file);
+    let file = &compiled.module.file;
+    let mut found = vec![];
     compiled.module.clone().visit(&mut |expr| {
         if let Some(("library", args)) = expr.as_plain_call() {
             let identifier = main_argument(args, "identifier").and_then(|it| match &it.kind {

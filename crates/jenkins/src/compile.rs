@@ -1,4 +1,4 @@
-//! A file's tree, made ready to load.
+//! Parsing a Groovy file and preparing its syntax tree for the interpreter.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use pipewright_source::{Diagnostics, SourceFile, Span};
 use crate::{declarative, steps};
 
 pub struct Compiled {
-    /// With each `pipeline { }` turned into a call that carries its model.
+    /// The syntax tree, in which each `pipeline { }` has become a call that carries its model.
     pub module: Module,
     /// `name@version` for each library that must be there before the first line runs.
     pub libraries: Vec<(String, Span)>,
@@ -20,25 +20,10 @@ pub struct Compiled {
 
 pub fn compile(file: &Arc<SourceFile>, diagnostics: &mut Diagnostics) -> Compiled {
     let (mut module, errors) = pipewright_groovy::parse(file);
-    // A tree with statements left out would only give false errors about its structure.
+    let mut libraries = annotated_libraries(&module, file);
+    let mut symbols = HashSet::new();
+    let mut is_declarative = false;
     let mut structure = Diagnostics::default();
-    let (mut libraries, mut symbols, mut is_declarative) = (vec![], HashSet::new(), false);
-    for annotation in module.annotations.iter_mut().filter(|annotation| &*annotation.name == "Library") {
-        for argument in &mut annotation.args {
-            let value = match &mut argument.kind {
-                ExprKind::Map(entries) => entries
-                    .iter()
-                    .find(|(key, _)| key.as_ref().and_then(Expr::as_text) == Some("value"))
-                    .map(|it| &it.1),
-                _ => Some(&*argument),
-            };
-            let names = value.map_or(&[][..], |value| {
-                if let ExprKind::List(all) = &value.kind { all } else { std::slice::from_ref(value) }
-            });
-            libraries
-                .extend(names.iter().filter_map(|name| Some((name.as_text()?.to_string(), annotation.at.span(file)))));
-        }
-    }
     module.visit(&mut |expr| {
         is_declarative |= declarative::rewrite(expr, file, &mut libraries, &mut symbols, &mut structure);
         if expr.as_plain_call().is_some_and(|(name, _)| steps::takes_symbols(name)) {
@@ -46,11 +31,37 @@ pub fn compile(file: &Arc<SourceFile>, diagnostics: &mut Diagnostics) -> Compile
         }
         true
     });
+    // After a syntax error the tree lacks statements, so errors about its structure would be false.
     diagnostics.extend(if errors.is_empty() { structure.into_iter().collect() } else { errors });
     Compiled { module, libraries, symbols, is_declarative }
 }
 
-/// The calls among a call's arguments.
+/// Lists the libraries that `@Library` annotations name.
+fn annotated_libraries(module: &Module, file: &Arc<SourceFile>) -> Vec<(String, Span)> {
+    let mut libraries = vec![];
+    for annotation in module.annotations.iter().filter(|annotation| &*annotation.name == "Library") {
+        for argument in &annotation.args {
+            let value = match &argument.kind {
+                ExprKind::Map(entries) => entries
+                    .iter()
+                    .find(|(key, _)| key.as_ref().and_then(Expr::as_text) == Some("value"))
+                    .map(|it| &it.1),
+                _ => Some(argument),
+            };
+            let Some(value) = value else { continue };
+            let names: &[Expr] = match &value.kind {
+                ExprKind::List(all) => all,
+                _ => std::slice::from_ref(value),
+            };
+            for name in names.iter().filter_map(Expr::as_text) {
+                libraries.push((name.to_string(), annotation.at.span(file)));
+            }
+        }
+    }
+    libraries
+}
+
+/// Adds the names of the calls among a call's arguments to `symbols`.
 pub fn collect_symbols(call: &Expr, symbols: &mut HashSet<String>) {
     let mut pending: Vec<&Expr> = call.as_plain_call().into_iter().flat_map(|(_, args)| args).collect();
     while let Some(expr) = pending.pop() {

@@ -1,4 +1,4 @@
-//! Jenkins's schedules as plain ones. `H` draws the same numbers as Jenkins does for a job of the same name.
+//! Turns Jenkins's schedules into plain cron fields. `H` gives the same numbers as in a Jenkins job of the same name.
 
 use md5::{Digest, Md5};
 use pipewright_model::Timing;
@@ -13,13 +13,27 @@ const ALIASES: [(&str, &str); 7] = [
     ("@hourly", "H * * * *"),
 ];
 
-/// Each field's least value, its greatest, and the greatest that a bare `H` gives.
-const BOUNDS: [(u32, u32, u32); 5] = [(0, 59, 59), (0, 23, 23), (1, 31, 28), (1, 12, 12), (0, 7, 6)];
+/// The values that one field of a schedule can have.
+#[derive(Clone, Copy)]
+struct Bounds {
+    least: u32,
+    greatest: u32,
+    /// The greatest value that a bare `H` gives. For days it is 28, so that every month has the day.
+    greatest_hashed: u32,
+}
+
+const BOUNDS: [Bounds; 5] = [
+    Bounds { least: 0, greatest: 59, greatest_hashed: 59 },
+    Bounds { least: 0, greatest: 23, greatest_hashed: 23 },
+    Bounds { least: 1, greatest: 31, greatest_hashed: 28 },
+    Bounds { least: 1, greatest: 12, greatest_hashed: 12 },
+    Bounds { least: 0, greatest: 7, greatest_hashed: 6 },
+];
 
 /// `java.util.Random`, as its documentation specifies it.
-struct Draws(u64);
+struct JavaRandom(u64);
 
-impl Draws {
+impl JavaRandom {
     const MULTIPLIER: u64 = 0x5_DEEC_E66D;
     const MASK: u64 = (1 << 48) - 1;
 
@@ -40,10 +54,13 @@ impl Draws {
         }
     }
 
-    /// One of a field's comma-separated terms.
-    fn resolve(&mut self, term: &str, (least, greatest, greatest_drawn): (u32, u32, u32)) -> Option<String> {
-        let (span, step) =
-            term.split_once('/').map_or(Some((term, 1)), |(span, step)| Some((span, step.parse().ok()?)))?;
+    /// Expands one of a field's comma-separated terms into a list of numbers, if the term is valid.
+    fn resolve(&mut self, term: &str, bounds: Bounds) -> Option<String> {
+        let Bounds { least, greatest, greatest_hashed } = bounds;
+        let (span, step): (&str, u32) = match term.split_once('/') {
+            Some((span, step)) => (span, step.parse().ok()?),
+            None => (term, 1),
+        };
         let range = |text: &str| {
             let (from, to) = text.split_once('-').unwrap_or((text, text));
             Some((from.parse().ok()?, to.parse().ok()?))
@@ -54,7 +71,7 @@ impl Draws {
             None => range(span)?,
             Some(limits) => {
                 let written = || range(limits.strip_prefix('(')?.strip_suffix(')')?);
-                let (from, to) = if limits.is_empty() { (least, greatest_drawn) } else { written()? };
+                let (from, to) = if limits.is_empty() { (least, greatest_hashed) } else { written()? };
                 match step {
                     1 => return Some((from + self.below(to - from + 1)).to_string()),
                     2.. if step <= to - from + 1 => (from + self.below(step), to),
@@ -62,22 +79,25 @@ impl Draws {
                 }
             }
         };
-        (step > 0)
-            .then(|| (from..=to).step_by(step as usize).map(|value| value.to_string()).collect::<Vec<_>>().join(","))
+        if step == 0 {
+            return None;
+        }
+        let values: Vec<String> = (from..=to).step_by(step as usize).map(|value| value.to_string()).collect();
+        Some(values.join(","))
     }
 }
 
-/// One timing for each line. An error is the line that is no schedule.
+/// Returns one timing for each line of `text`, or the first line that is not a valid schedule.
 pub fn timings<'a>(text: &'a str, job: &str) -> Result<Vec<Timing>, &'a str> {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
     let zone = lines.next_if(|line| line.starts_with("TZ=")).map(|line| line["TZ=".len()..].to_string());
-    let mut draws = Draws::for_job(job);
+    let mut random = JavaRandom::for_job(job);
     let timing = |line: &'a str| {
         let written = ALIASES.iter().find(|(alias, _)| *alias == line).map_or(line, |(_, fields)| fields);
         let fields: [&str; 5] = written.split_whitespace().collect::<Vec<_>>().try_into().map_err(|_| line)?;
         let field = |(field, bounds): (&str, _)| match field {
             "*" => Some(field.to_string()),
-            _ => Some(field.split(',').map(|term| draws.resolve(term, bounds)).collect::<Option<Vec<_>>>()?.join(",")),
+            _ => Some(field.split(',').map(|term| random.resolve(term, bounds)).collect::<Option<Vec<_>>>()?.join(",")),
         };
         let fields = fields.into_iter().zip(BOUNDS).map(field).collect::<Option<Vec<_>>>().ok_or(line)?;
         Ok(Timing::Cron { fields: fields.join(" "), zone: zone.clone(), both_days: true })

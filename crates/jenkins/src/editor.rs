@@ -40,7 +40,7 @@ impl Editor for Jenkins {
         if before.ends_with('.') {
             return vec![];
         }
-        if let Some((step, known, given)) = open_call(before) {
+        if let Some(OpenCall { step, parameters: known, given }) = open_call(before) {
             let lacking = known.into_iter().filter(|name| !given.contains(&format!("{name}:")));
             return lacking.map(|name| Completion::key(name, format!("parameter of {step}"))).collect();
         }
@@ -56,14 +56,14 @@ impl Editor for Jenkins {
     }
 
     fn define(&self, cursor: Cursor<'_>) -> Vec<Span> {
-        Definitions::at(cursor).places
+        Definitions::at(cursor).spans
     }
 
     fn hover(&self, cursor: Cursor<'_>) -> Option<String> {
         let word = cursor.word("");
         let name = Some(word.text()).filter(|name| !name.is_empty())?;
-        let Definitions { places, may_be_in_environment } = Definitions::at(cursor);
-        let defined = places.into_iter().map(|span| {
+        let Definitions { spans, may_be_in_environment } = Definitions::at(cursor);
+        let defined = spans.into_iter().map(|span| {
             let (_, start) = span.file().line_at(span.range().start);
             format!("{}: {}", span.location(), span.file().text()[start..].lines().next().unwrap_or_default().trim())
         });
@@ -71,11 +71,13 @@ impl Editor for Jenkins {
         let is_step = lines.is_empty() && steps::names().any(|step| step == name);
         if is_step {
             let support = steps::support(name, cursor.request.settings);
-            let fate = if support == Some(Support::Recorded) { "is recorded, not done" } else { "runs" };
-            lines.push(format!("The step `{name}` {fate} here."));
-            lines.extend(
-                steps::parameters(name).filter(|it| !it.is_empty()).map(|it| format!("It takes {}.", it.join(", "))),
-            );
+            let treatment = if support == Some(Support::Recorded) { "is recorded, not done" } else { "runs" };
+            lines.push(format!("The step `{name}` {treatment} here."));
+            if let Some(parameters) = steps::parameters(name)
+                && !parameters.is_empty()
+            {
+                lines.push(format!("It takes {}.", parameters.join(", ")));
+            }
         } else if may_be_in_environment && let Some(value) = value_near(cursor, name) {
             lines.insert(0, format!("{name} = {value}"));
         }
@@ -85,51 +87,64 @@ impl Editor for Jenkins {
 
 /// Where the word at the cursor is defined. Libraries are opened only for a name that the file does not define.
 struct Definitions {
-    places: Vec<Span>,
-    /// If not, no dry run is made for its value.
+    spans: Vec<Span>,
+    /// Whether the word may name an environment variable. Only then is a dry run made to find its value.
     may_be_in_environment: bool,
 }
 
 impl Definitions {
     fn at(cursor: Cursor<'_>) -> Self {
-        let (word, written) = (cursor.word(""), Written::of(cursor.source));
-        let of_code = |places| Self { places, may_be_in_environment: false };
+        let word = cursor.word("");
+        let written = Written::of(cursor.source);
+        let of_code = |spans| Self { spans, may_be_in_environment: false };
         if let Some((_, declaration)) = written.locals.iter().find(|(used, _)| used.range() == word.range()) {
             return of_code(vec![declaration.clone()]);
         }
         let called = |all: Named| Vec::from_iter(all.into_iter().filter(|it| it.0 == word.text()).map(|it| it.1));
-        let (methods, variables) = (called(written.methods), called([written.variables, written.parameters].concat()));
+        let methods = called(written.methods);
+        let variables = called([written.variables, written.parameters].concat());
         if !variables.is_empty() {
-            Self { places: [methods, variables].concat(), may_be_in_environment: true }
+            Self { spans: [methods, variables].concat(), may_be_in_environment: true }
         } else if !methods.is_empty() {
             of_code(methods)
+        } else if let Some(file) = library_step(cursor, word.text()) {
+            of_code(vec![Span::new(&file, 0..0)])
         } else {
-            let elsewhere = Self { places: vec![], may_be_in_environment: true };
-            library_step(cursor, word.text()).map_or(elsewhere, |file| of_code(vec![Span::new(&file, 0..0)]))
+            Self { spans: vec![], may_be_in_environment: true }
         }
     }
 }
 
-/// The line that is being typed seldom parses, and would take its whole block with it.
+/// Reads the file without the line that is being typed, which seldom parses and would take its whole block with it.
 fn without_the_line(cursor: Cursor<'_>) -> Written {
-    let (text, start) = (cursor.source.text(), cursor.offset - cursor.before().len());
+    let text = cursor.source.text();
+    let start = cursor.offset - cursor.before().len();
     let end = text[start..].find('\n').map_or(text.len(), |length| start + length);
     let braces: String = text[start..end].replace("${", "").chars().filter(|c| matches!(c, '{' | '}')).collect();
     let stand_in = if text[start..end].contains("${") { String::new() } else { braces.replace('{', "block {") };
     Written::of(&SourceFile::new(cursor.source.name(), [&text[..start], &stand_in, &text[end..]].concat()))
 }
 
-/// The step whose next argument would start here, its parameters, and the arguments so far.
-fn open_call(before: &str) -> Option<(&str, Vec<&'static str>, &str)> {
-    let (is_name, before) = (
-        |c: char| c.is_alphanumeric() || c == '_',
-        &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_CALL_BYTES))..],
-    );
+/// A call of a step whose next argument would start at the cursor.
+struct OpenCall<'a> {
+    step: &'a str,
+    parameters: Vec<&'static str>,
+    /// The text of the arguments so far.
+    given: &'a str,
+}
+
+/// Scans backwards through the text `before` the cursor for the start of the call.
+fn open_call(before: &str) -> Option<OpenCall<'_>> {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_CALL_BYTES))..];
     let last = before.trim_end().chars().last()?;
-    let (mut depth, mut quote, mut start) = (0, None, 0);
+    let mut depth = 0;
+    let mut quote = None;
+    let mut start = 0;
     for (at, c) in before.char_indices().rev() {
         match (quote, c) {
-            (Some(open), _) => quote = quote.filter(|_| c != open),
+            (Some(open), _) if c == open => quote = None,
+            (Some(_), _) => {}
             (_, '\'' | '"') => quote = Some(c),
             (_, ')' | ']') => depth += 1,
             (_, '(' | '[') if depth > 0 => depth -= 1,
@@ -148,24 +163,30 @@ fn open_call(before: &str) -> Option<(&str, Vec<&'static str>, &str)> {
     let call = before[start..].trim_start();
     let (step, given) = call.split_at(call.find(|c| !is_name(c))?);
     let is_next = matches!(last, ',' | '(') || given.trim().is_empty();
-    Some((step, steps::parameters(step).filter(|_| is_next)?, given))
+    if !is_next {
+        return None;
+    }
+    Some(OpenCall { step, parameters: steps::parameters(step)?, given })
 }
 
-/// Those of the pipelines that use the file.
+/// Opens the libraries of the pipelines that use the file.
 fn libraries_of(cursor: Cursor<'_>) -> Vec<Arc<Library>> {
     let of_pipeline = |file: &String| {
-        let (source, ignored) = (cursor.request.loader.read(None, file).ok()?, &mut Diagnostics::default());
+        let source = cursor.request.loader.read(None, file).ok()?;
+        let ignored = &mut Diagnostics::default();
         let compiled = compile::compile(&source, ignored);
         let at_run_time = crate::calls::library_steps(&compiled)
             .into_iter()
             .filter_map(|(name, _)| Library::open(&name?, None, cursor.request.loader, cursor.request.settings).ok());
-        Some(libraries::named_by(&compiled, cursor.request, true, ignored).0.into_iter().chain(at_run_time))
+        let named = libraries::named_by(&compiled, cursor.request, true, ignored);
+        Some(named.libraries.into_iter().chain(at_run_time))
     };
     cursor.pipelines.iter().filter_map(of_pipeline).flatten().collect()
 }
 
 fn library_step(cursor: Cursor<'_>, name: &str) -> Option<Arc<SourceFile>> {
-    let (Request { loader, file, .. }, path) = (cursor.request, format!("vars/{name}.groovy"));
+    let Request { loader, file, .. } = cursor.request;
+    let path = format!("vars/{name}.groovy");
     match libraries_of(cursor).iter().find(|library| library.has_variable(name)) {
         Some(library) => loader.read(Some(&library.repository), &path).ok(),
         // A library's source sees its neighbours.
@@ -173,9 +194,9 @@ fn library_step(cursor: Cursor<'_>, name: &str) -> Option<Arc<SourceFile>> {
     }
 }
 
-struct Uneventful;
+struct NoMocks;
 
-impl Scenario for Uneventful {
+impl Scenario for NoMocks {
     fn changed(&self) -> Option<&[String]> {
         None
     }
@@ -188,7 +209,7 @@ impl Scenario for Uneventful {
 /// The variable as the nearest step that has it would see it, in a run where all goes well.
 fn value_near(cursor: Cursor<'_>, name: &str) -> Option<String> {
     let jenkinsfile = crate::read(Request { file: cursor.pipelines.first()?, ..cursor.request }, true).0?;
-    let dry_run = jenkinsfile.dry_run(Mode::Test(DryRun::within(HOVER_TIME), Arc::new(Uneventful)));
+    let dry_run = jenkinsfile.dry_run(Mode::Test(DryRun::within(HOVER_TIME), Arc::new(NoMocks)));
     let outline = dry_run.build.mode.take_outline();
     let key = format!("env.{name}");
     let seen = outline.jobs.iter().flat_map(|(_, job)| &job.steps).filter_map(|step| {

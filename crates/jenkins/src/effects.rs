@@ -1,4 +1,4 @@
-//! The one point at which a script learns anything from outside, and the one at which branches change places.
+//! All that a script learns from outside passes through [`Scope::observe`], so that a dry run can stand in for it.
 
 use pipewright_engine::{Cancel, Exit, WorkerError};
 use pipewright_groovy::{Result, Value, Vm};
@@ -50,7 +50,11 @@ impl Scope {
         work: impl FnOnce(&Cancel) -> std::result::Result<T, E>,
     ) -> Result<T> {
         let cancel = self.interrupts.token()?;
-        vm.waiting(|| work(&cancel)).or_else(|error| self.interrupts.token().and(Err(abort(error))))
+        let result = vm.waiting(|| work(&cancel));
+        result.or_else(|error| {
+            self.interrupts.token()?;
+            Err(abort(error))
+        })
     }
 }
 

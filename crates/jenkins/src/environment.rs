@@ -13,7 +13,7 @@ const URL: &str = "http://localhost/";
 
 type ValueIn = fn(&Build) -> Option<String>;
 
-/// Those of a multibranch build. One with no value is not set.
+/// The variables of a multibranch build. One that has no value is not set.
 const OF_THE_BUILD: &[(&str, ValueIn)] = &[
     ("CI", |_| Some("true".into())),
     ("BRANCH_NAME", |build| Some(build.branch_name())),
@@ -35,7 +35,7 @@ const OF_THE_BUILD: &[(&str, ValueIn)] = &[
     ("CHANGE_AUTHOR_EMAIL", |build| build.revision.pull_request().map(|_| build.revision.email.clone())),
 ];
 
-/// Those that hold inside a `node` or a `stage`.
+/// The variables that are set inside a `node` or a `stage`.
 const OF_BLOCKS: [&str; 6] =
     ["EXECUTOR_NUMBER", "NODE_LABELS", "NODE_NAME", "STAGE_NAME", "WORKSPACE", "WORKSPACE_TMP"];
 
@@ -43,6 +43,14 @@ const OF_BLOCKS: [&str; 6] =
 pub fn names() -> impl Iterator<Item = &'static str> {
     let of_the_build = OF_THE_BUILD.iter().map(|(name, _)| *name);
     of_the_build.chain(OF_BLOCKS).chain(steps::CHECKOUT_VARIABLES).chain(steps::serving::PULL_REQUEST_VARIABLES)
+}
+
+/// One value that a variable is given. A later definition overrides an earlier one.
+pub struct Definition {
+    /// Where the value comes from, in the words that `pipewright why` shows.
+    pub origin: &'static str,
+    pub name: String,
+    pub value: String,
 }
 
 impl Build {
@@ -69,17 +77,28 @@ impl Build {
         self.revision.pull_request().map(|number| format!("{repository}/pull/{number}"))
     }
 
-    /// What holds outside any block, as place, name and value, with the winners last.
-    fn layers(&self) -> Vec<(&'static str, String, String)> {
+    /// Lists the definitions that hold outside any block, from the lowest precedence to the highest.
+    fn definitions(&self) -> Vec<Definition> {
         let state = self.state.lock();
-        let predefined =
-            OF_THE_BUILD.iter().filter_map(|(name, value)| Some(("predefined", name.to_string(), value(self)?)));
-        let params =
-            state.params.iter().filter_map(|(name, it)| Some(("a parameter", name.clone(), it.scalar_text()?.into())));
-        let vars =
-            self.settings.vars.iter().map(|(name, it)| ("a flag or pipewright.toml", name.clone(), it.0.clone()));
-        let assigned = state.env.iter().map(|(name, value)| ("an assignment to `env`", name.clone(), value.clone()));
-        predefined.chain(params).chain(vars).chain(assigned).collect()
+        let mut all = vec![];
+        let mut define = |origin, name: &str, value: String| all.push(Definition { origin, name: name.into(), value });
+        for (name, value_in) in OF_THE_BUILD {
+            if let Some(value) = value_in(self) {
+                define("predefined", name, value);
+            }
+        }
+        for (name, value) in &state.params {
+            if let Some(text) = value.scalar_text() {
+                define("a parameter", name, text.into());
+            }
+        }
+        for (name, value) in self.settings.vars.iter() {
+            define("a flag or pipewright.toml", name, value.0.clone());
+        }
+        for (name, value) in &state.env {
+            define("an assignment to `env`", name, value.clone());
+        }
+        all
     }
 }
 
@@ -106,16 +125,17 @@ impl Scope {
         }
     }
 
-    /// What the build adds to the machine's environment. No value removes the name.
-    pub fn changes(&self) -> Vec<(String, Option<String>)> {
+    /// Lists what the build changes in the machine's environment. A name with no value is to be removed.
+    pub fn environment_changes(&self) -> Vec<(String, Option<String>)> {
         let mut all = IndexMap::<String, (String, Option<String>)>::new();
-        for (_, name, value) in self.build.layers() {
+        for Definition { name, value, .. } in self.build.definitions() {
             // The machine's `PATH` would be wrong in a container.
             if name != "PATH" || !matches!(self.target, Target::Container(_)) {
                 all.insert(name.to_uppercase(), (name, Some(value)));
             }
         }
         for (written, value) in &self.overrides {
+            // `PATH+TOOL=folder` puts the folder in front of the current `PATH`.
             let (name, value) = match written.split_once('+') {
                 Some(_) if value.is_empty() => continue,
                 Some((name, _)) => {
@@ -131,26 +151,33 @@ impl Scope {
         all.into_values().collect()
     }
 
-    /// What [`Self::changes`] is made of, as place, name and value, with the winners last.
-    pub fn layers(&self) -> Vec<(&'static str, String, String)> {
-        let blocks = self.overrides.iter().cloned();
-        let blocks = blocks.map(|(name, value)| ("`environment`, `withEnv` or a block like it", name, value));
-        self.build.layers().into_iter().chain(blocks).collect()
+    /// Lists the definitions behind [`Self::environment_changes`], from the lowest precedence to the highest.
+    pub fn definitions(&self) -> Vec<Definition> {
+        let origin = "`environment`, `withEnv` or a block like it";
+        let mut all = self.build.definitions();
+        for (name, value) in self.overrides.iter().cloned() {
+            all.push(Definition { origin, name, value });
+        }
+        all
     }
 
     pub fn variable(&self, name: &str) -> Option<String> {
-        let changed = self.changes().into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let changed = self.environment_changes().into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         changed.map_or_else(|| self.machine_variable(name), |(_, value)| value)
     }
 
     /// Fills in `$NAME` and `${NAME}`, where there is such a variable.
     pub fn expand(&self, text: &str) -> String {
         let mut parts = text.split('$');
-        let first = parts.next().unwrap_or_default().to_string();
-        parts.fold(first, |done, part| {
+        let mut expanded = parts.next().unwrap_or_default().to_string();
+        for part in parts {
             let bare = || part.split_at(part.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(part.len()));
             let (name, rest) = part.strip_prefix('{').and_then(|it| it.split_once('}')).unwrap_or_else(bare);
-            done + &self.variable(name).map_or_else(|| format!("${part}"), |value| value + rest)
-        })
+            match self.variable(name) {
+                Some(value) => expanded.extend([value.as_str(), rest]),
+                None => expanded.extend(["$", part]),
+            }
+        }
+        expanded
     }
 }

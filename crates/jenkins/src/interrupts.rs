@@ -25,50 +25,53 @@ struct Limit {
     outer: Option<Arc<Limit>>,
 }
 
-/// The limits that have struck a branch, each with the one that bounds its clean-up.
-type Struck = Vec<(Arc<Limit>, Arc<Limit>)>;
+/// A limit whose interruption has been thrown in a branch.
+struct Delivered {
+    limit: Arc<Limit>,
+    /// The limit on the branch's clean-up.
+    grace: Arc<Limit>,
+}
 
 #[derive(Clone)]
 pub struct Interrupts {
     limit: Arc<Limit>,
-    struck: Arc<Mutex<Struck>>,
+    delivered: Arc<Mutex<Vec<Delivered>>>,
 }
 
 impl Interrupts {
     pub fn root(cancel: Cancel) -> Self {
-        Self { limit: Arc::new(Limit { cancel, reason: Reason::User, outer: None }), struck: Arc::default() }
+        Self { limit: Arc::new(Limit { cancel, reason: Reason::User, outer: None }), delivered: Arc::default() }
     }
 
-    /// A narrower limit, and the token that trips it.
+    /// Returns a narrower limit, and the token that trips it.
     pub fn within(&self, reason: Reason, time: Option<Duration>) -> Result<(Self, Cancel)> {
         let outer = self.current()?;
         let cancel = outer.cancel.child(time);
-        Ok((
-            Self { limit: Arc::new(Limit { cancel: cancel.clone(), reason, outer: Some(outer) }), ..self.clone() },
-            cancel,
-        ))
+        let limit = Arc::new(Limit { cancel: cancel.clone(), reason, outer: Some(outer) });
+        Ok((Self { limit, ..self.clone() }, cancel))
     }
 
     pub fn for_new_branch(&self) -> Self {
-        Self { limit: self.limit.clone(), struck: Arc::default() }
+        Self { limit: self.limit.clone(), delivered: Arc::default() }
     }
 
-    pub fn has_struck(&self) -> bool {
+    pub fn is_interrupted(&self) -> bool {
         self.limit.cancel.is_canceled()
     }
 
-    /// What a step should obey, or the interruption that is due.
+    /// Returns the token that a step should obey, or throws the interruption that is due.
     pub fn token(&self) -> Result<Cancel> {
         self.current().map(|limit| limit.cancel.clone())
     }
 
+    /// The outermost limit that has tripped throws once. After that its grace period applies, and then the script halts.
     fn current(&self) -> Result<Arc<Limit>> {
         let chain = std::iter::successors(Some(&self.limit), |limit| limit.outer.as_ref());
         let Some(tripped) = chain.take_while(|limit| limit.cancel.is_canceled()).last() else {
             return Ok(self.limit.clone());
         };
-        let mut struck = self.struck.lock();
-        if let Some((_, grace)) = struck.iter().find(|(limit, _)| Arc::ptr_eq(limit, tripped)) {
+        let mut delivered = self.delivered.lock();
+        if let Some(Delivered { grace, .. }) = delivered.iter().find(|it| Arc::ptr_eq(&it.limit, tripped)) {
             if !grace.cancel.is_canceled() {
                 return Ok(grace.clone());
             }
@@ -80,8 +83,8 @@ impl Interrupts {
             Some(outer) => outer.cancel.child((tripped.reason == Reason::Timeout).then_some(GRACE_AFTER_TIMEOUT)),
             None => tripped.cancel.detached(Some(GRACE_AFTER_CANCEL)),
         };
-        struck
-            .push((tripped.clone(), Arc::new(Limit { cancel, reason: tripped.reason, outer: tripped.outer.clone() })));
+        let grace = Arc::new(Limit { cancel, reason: tripped.reason, outer: tripped.outer.clone() });
+        delivered.push(Delivered { limit: tripped.clone(), grace });
         let (class, why) = match (tripped.reason, tripped.cancel.cause()) {
             (Reason::Timeout, _) | (_, Some(Cause::TimedOut)) => (
                 "org.jenkinsci.plugins.workflow.steps.TimeoutStepExecution$ExceededTimeout",

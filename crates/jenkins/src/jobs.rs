@@ -10,6 +10,7 @@ use pipewright_model::{NodeInfo, NodeKind, NoteKind, Outcome, Prediction};
 use pipewright_source::{SourceFile, Span};
 
 use crate::build::Build;
+use crate::exception_marks::{self, Mark};
 use crate::results::{self, Status};
 use crate::scope::Scope;
 
@@ -21,16 +22,16 @@ pub const NOT_CHOSEN: &str = "it was not chosen";
 pub struct Job {
     pub key: String,
     pub name: String,
-    /// None in a dry run.
+    /// A dry run has no node.
     pub node: Option<Node>,
-    /// Its place in a dry run's outline.
+    /// The job's index in a dry run's outline.
     pub index: usize,
     parent: Option<Arc<Job>>,
     /// Whether it or a job around it was picked by name.
     pub is_picked: bool,
     pub has_stepped: AtomicBool,
     pub when: Mutex<crate::why::Parts>,
-    /// Stands for the variables that were last explained.
+    /// A hash of the variables that were last recorded for `pipewright why`.
     pub explained: AtomicU64,
     state: Mutex<State>,
 }
@@ -89,25 +90,28 @@ impl Job {
         self.state.lock().latest = keys;
     }
 
-    /// The first job that an exception ends shows its stack.
+    /// Ends the job's node. Of the jobs that one exception ends, only the innermost logs its stack.
     pub fn finish(&self, outcome: Outcome, thrown: Option<&Thrown>) {
         let Some(node) = &self.node else { return };
-        let reason = thrown.map(|thrown| {
-            if thrown.0.field(" shown").is_none() && outcome == Outcome::Failed {
-                thrown.0.set_field(" shown", true.into());
-                node.line(&results::report(thrown));
-            }
-            if outcome == Outcome::Failed && crate::faults::is_fault(thrown) {
-                node.note(NoteKind::Fault, &results::summary(thrown));
-            }
-            let place = thrown.stack().first().map(|frame| format!("{}: ", frame.span.location()));
-            place.unwrap_or_default() + &results::summary(thrown)
-        });
-        node.finish(outcome, reason.or_else(|| self.state.lock().why_marked.clone()).as_deref());
+        let Some(thrown) = thrown else {
+            let reason = self.state.lock().why_marked.clone();
+            node.finish(outcome, reason.as_deref());
+            return;
+        };
+        if outcome == Outcome::Failed && !Mark::StackShown.is_on(thrown) {
+            Mark::StackShown.set_on(thrown);
+            node.line(&results::report(thrown));
+        }
+        if outcome == Outcome::Failed && exception_marks::is_fault(thrown) {
+            node.note(NoteKind::Fault, &results::summary(thrown));
+        }
+        let location = thrown.stack().first().map(|frame| format!("{}: ", frame.span.location()));
+        let reason = location.unwrap_or_default() + &results::summary(thrown);
+        node.finish(outcome, Some(&reason));
     }
 
-    /// Ends it with no work done.
-    pub fn pass_over(&self, build: &Build, outcome: Outcome, reason: &str) {
+    /// Ends the job without running it.
+    pub fn skip(&self, build: &Build, outcome: Outcome, reason: &str) {
         if let Some(node) = &self.node {
             node.finish(outcome, Some(reason));
         }
@@ -147,13 +151,13 @@ impl Scope {
         let job = self.job.clone();
         let build = self.build.clone();
         if build.choice.leaves_out(&job) {
-            job.pass_over(&build, Outcome::Omitted, NOT_CHOSEN);
+            job.skip(&build, Outcome::Omitted, NOT_CHOSEN);
             return Ok(Value::Null);
         }
         let result = self.enter(vm, work).map_err(|thrown| vm.locate(thrown));
         match results::outcome_of(&result).worse(job.marked().outcome()) {
             Outcome::Succeeded if job.state.lock().skipped => {
-                job.pass_over(&build, Outcome::Skipped, "the script marked it as skipped")
+                job.skip(&build, Outcome::Skipped, "the script marked it as skipped")
             }
             outcome => job.finish(outcome, result.as_ref().err()),
         }

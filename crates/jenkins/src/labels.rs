@@ -8,13 +8,19 @@ const MAX_TOKENS: usize = 500;
 /// Text that does not parse is one label, as it is in Jenkins.
 pub fn needs(expression: &str) -> Needs {
     let tokens = tokenize(expression);
-    let mut rest = tokens.as_slice();
-    let parsed = (tokens.len() <= MAX_TOKENS).then(|| binary(&mut rest, 0)).flatten().filter(|_| rest.is_empty());
-    let demand = parsed.unwrap_or_else(|| Demand::Has(expression.into()));
+    let demand = parse(&tokens).unwrap_or_else(|| Demand::Has(expression.into()));
     let mut pools = vec![expression.to_string()];
     wanted_labels(&demand, &mut pools);
     pools.dedup();
     Needs { pools, os: system(&demand), demands: vec![demand], ..Needs::default() }
+}
+
+fn parse(mut tokens: &[&str]) -> Option<Demand> {
+    if tokens.len() > MAX_TOKENS {
+        return None;
+    }
+    let demand = binary(&mut tokens, 0)?;
+    tokens.is_empty().then_some(demand)
 }
 
 fn tokenize(mut text: &str) -> Vec<&str> {
@@ -37,8 +43,13 @@ fn tokenize(mut text: &str) -> Vec<&str> {
     }
 }
 
+/// Consumes the next token if it is `wanted`, and says whether it was.
 fn eat(tokens: &mut &[&str], wanted: &str) -> bool {
-    tokens.first() == Some(&wanted) && tokens.split_off_first().is_some()
+    let is_next = tokens.first() == Some(&wanted);
+    if is_next {
+        *tokens = &tokens[1..];
+    }
+    is_next
 }
 
 /// `level` indexes the operators, loosest first.
@@ -47,7 +58,11 @@ fn binary(tokens: &mut &[&str], level: usize) -> Option<Demand> {
     if level == 4 {
         return match *tokens.split_off_first()? {
             "!" => Some(not(&binary(tokens, level)?)),
-            "(" => binary(tokens, 0).filter(|_| eat(tokens, ")")),
+            "(" => {
+                let inner = binary(tokens, 0)?;
+                let is_closed = eat(tokens, ")");
+                is_closed.then_some(inner)
+            }
             label => (!OPERATORS.contains(&label)).then(|| Demand::Has(label.trim_matches('"').into())),
         };
     }
@@ -60,7 +75,7 @@ fn binary(tokens: &mut &[&str], level: usize) -> Option<Demand> {
         ("&&", _) => Some(Demand::All(parts)),
         ("||", _) => Some(Demand::Any(parts)),
         ("->", [a, b]) => Some(Demand::Any(vec![not(a), b.clone()])),
-        // It doubles its operands, so they may not nest.
+        // Expanding `<->` doubles its operands, so only plain labels are allowed there.
         (_, [a @ Demand::Has(_), b @ Demand::Has(_)]) => {
             Some(Demand::Any(vec![Demand::All(vec![not(a), not(b)]), Demand::All(parts.clone())]))
         }
@@ -71,7 +86,11 @@ fn binary(tokens: &mut &[&str], level: usize) -> Option<Demand> {
 fn wanted_labels(demand: &Demand, into: &mut Vec<String>) {
     match demand {
         Demand::Has(label) => into.push(label.clone()),
-        Demand::All(parts) | Demand::Any(parts) => parts.iter().for_each(|part| wanted_labels(part, into)),
+        Demand::All(parts) | Demand::Any(parts) => {
+            for part in parts {
+                wanted_labels(part, into);
+            }
+        }
         _ => {}
     }
 }
@@ -81,7 +100,10 @@ fn system(demand: &Demand) -> Option<Os> {
     match demand {
         Demand::Has(label) => Os::named_by(label),
         Demand::All(parts) => parts.iter().find_map(system),
-        Demand::Any(parts) => parts.iter().map(system).reduce(|a, b| a.filter(|_| a == b)).flatten(),
+        Demand::Any(parts) => {
+            let first = system(parts.first()?)?;
+            parts[1..].iter().all(|part| system(part) == Some(first)).then_some(first)
+        }
         _ => None,
     }
 }

@@ -12,6 +12,7 @@ mod declarative;
 mod editor;
 mod effects;
 mod environment;
+mod exception_marks;
 mod faults;
 mod globals;
 mod interrupts;
@@ -43,7 +44,7 @@ use pipewright_source::{Diagnostic, Diagnostics, has_yaml_extension};
 
 use crate::build::Build;
 use crate::compile::Compiled;
-use crate::libraries::Library;
+use crate::libraries::{Library, NamedLibraries};
 use crate::mode::{DRY_RUN_TIME, DryRun, Mode};
 use crate::outline::Outline;
 use crate::selection::Choice;
@@ -87,13 +88,18 @@ impl Dialect for Jenkins {
 
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
         let (mut jenkinsfile, mut diagnostics) = read(request, false);
-        if let Some(jenkinsfile) = jenkinsfile.as_mut().filter(|_| selection::is_partial(&request.settings.select)) {
+        if let Some(jenkinsfile) = &mut jenkinsfile
+            && selection::is_partial(&request.settings.select)
+        {
             match Choice::of(&jenkinsfile.outline(), &request.settings.select) {
                 Ok(choice) => jenkinsfile.choice = choice,
                 Err(error) => diagnostics.push(error),
             }
         }
-        (jenkinsfile.filter(|_| !diagnostics.has_errors()).map(|it| Box::new(it) as _), diagnostics)
+        if diagnostics.has_errors() {
+            return (None, diagnostics);
+        }
+        (jenkinsfile.map(|it| Box::new(it) as _), diagnostics)
     }
 }
 
@@ -105,7 +111,7 @@ struct Jenkinsfile<'a> {
     plan: OnceLock<Plan>,
 }
 
-/// Nothing if there is an error.
+/// Compiles and lints the Jenkinsfile. It is returned only if it has no errors.
 fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, Diagnostics) {
     let mut diagnostics = Diagnostics::default();
     let file = match request.loader.read(None, request.file) {
@@ -116,7 +122,8 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
         }
     };
     let compiled = compile::compile(&file, &mut diagnostics);
-    let (libraries, all_found) = libraries::named_by(&compiled, request, only_checking, &mut diagnostics);
+    let NamedLibraries { libraries, all_found } =
+        libraries::named_by(&compiled, request, only_checking, &mut diagnostics);
     lints::lint(&compiled, &libraries, lints::Context { request, all_found, only_checking }, &mut diagnostics);
     let jenkinsfile = Jenkinsfile { request, compiled, libraries, choice: Choice::default(), plan: OnceLock::new() };
     ((!diagnostics.has_errors()).then_some(jenkinsfile), diagnostics)

@@ -25,10 +25,13 @@ impl Library {
         loader: &dyn Loader,
         settings: &Settings,
     ) -> std::result::Result<Arc<Self>, Diagnostic> {
-        let (name, version) =
-            identifier.split_once('@').map_or((identifier, None), |(name, version)| (name, Some(version.to_string())));
+        let (name, version) = match identifier.split_once('@') {
+            Some((name, version)) => (name, Some(version.to_string())),
+            None => (identifier, None),
+        };
         let configured = settings.jenkins.libraries.get(name).cloned().unwrap_or_default();
-        let (url, reference) = (configured.url.or(url), version.or(configured.version));
+        let url = configured.url.or(url);
+        let reference = version.or(configured.version);
         let repository = Repository { kind: RepositoryKind::Library, alias: name.into(), url, reference };
         let list = |folder| loader.list(Some(&repository), folder);
         let (message, help) = match list("vars").and_then(|vars| Ok([vars, list("src")?, list("resources")?].concat()))
@@ -64,19 +67,26 @@ impl Library {
     }
 }
 
-/// The implicit libraries and those that the file names, and whether all of them were found.
+pub struct NamedLibraries {
+    pub libraries: Vec<Arc<Library>>,
+    pub all_found: bool,
+}
+
+/// Opens the implicit libraries and those that the file names.
 pub fn named_by(
     compiled: &Compiled,
     request: Request,
     only_checking: bool,
     diagnostics: &mut Diagnostics,
-) -> (Vec<Arc<Library>>, bool) {
+) -> NamedLibraries {
     let settings = request.settings;
     let named = compiled.libraries.iter().map(|(identifier, span)| (identifier, Some(span)));
     let implicit = settings.jenkins.libraries.iter().filter(|(_, library)| library.implicit).map(|(name, _)| name);
     // One that is given on the command line and never named can only be meant as implicit.
     let unnamed = settings.libraries.keys().filter(|name| !crate::calls::loads_at_run_time(compiled, name));
-    let (mut libraries, mut seen, mut all_found) = (vec![], HashSet::new(), true);
+    let mut libraries = vec![];
+    let mut seen = HashSet::new();
+    let mut all_found = true;
     for (identifier, span) in named.chain(implicit.chain(unnamed).map(|name| (name, None))) {
         if !seen.insert(identifier.split('@').next()) {
             continue;
@@ -91,7 +101,7 @@ pub fn named_by(
             }
         }
     }
-    (libraries, all_found)
+    NamedLibraries { libraries, all_found }
 }
 
 /// Compiles a file and defines its classes.
@@ -99,11 +109,13 @@ pub fn load(vm: &mut Vm, file: &Arc<SourceFile>, name: &str) -> Result<Arc<Class
     let mut diagnostics = Diagnostics::default();
     let compiled = compile(file, &mut diagnostics);
     if let Some(error) = diagnostics.iter().find(|it| it.is_error()) {
-        let place = error.span.as_ref().map_or_else(|| file.name().into(), |span| span.location().to_string());
-        return Err(Thrown::new("LinkageError", format!("{place}: {}", error.message)));
+        let location = error.span.as_ref().map_or_else(|| file.name().into(), |span| span.location().to_string());
+        return Err(Thrown::new("LinkageError", format!("{location}: {}", error.message)));
     }
     Scope::of(vm)?.build.state.lock().symbols.extend(compiled.symbols);
-    compiled.libraries.iter().try_for_each(|(identifier, _)| add(vm, identifier, None))?;
+    for (identifier, _) in &compiled.libraries {
+        add(vm, identifier, None)?;
+    }
     vm.load(compiled.module, name)
 }
 
@@ -119,7 +131,7 @@ pub fn add(vm: &mut Vm, identifier: &str, url: Option<String>) -> Result<()> {
     Ok(())
 }
 
-/// From the first library that has it.
+/// Reads a file from the first library that has it.
 pub fn read(scope: &Scope, path: &str) -> Result<Option<Arc<SourceFile>>> {
     let library = scope.build.libraries.lock().iter().find(|library| library.files.contains(path)).cloned();
     library.map(|library| scope.build.loader.read(Some(&library.repository), path).map_err(abort)).transpose()
@@ -132,7 +144,8 @@ pub fn class(vm: &mut Vm, name: &str) -> Result<Option<Arc<Class>>> {
 
 /// The instance of `vars/NAME.groovy` that `script` uses.
 pub fn variable(vm: &mut Vm, script: &Value, name: &str) -> Result<Option<Value>> {
-    let (scope, Value::Object(user)) = (Scope::of(vm)?, script) else { return Ok(None) };
+    let scope = Scope::of(vm)?;
+    let Value::Object(user) = script else { return Ok(None) };
     if !scope.build.libraries.lock().iter().any(|library| library.has_variable(name)) {
         return Ok(None);
     }
@@ -140,17 +153,20 @@ pub fn variable(vm: &mut Vm, script: &Value, name: &str) -> Result<Option<Value>
         return Ok(Some(cached));
     }
     let known = scope.build.state.lock().variables.get(name).cloned();
-    let class = match (known, &format!("vars/{name}.groovy")) {
-        (Some(class), _) => class,
-        (None, path) => {
-            read(&scope, path)?.map_or_else(|| Err(abort(format!("{path} has gone"))), |file| load(vm, &file, name))?
+    let class = match known {
+        Some(class) => class,
+        None => {
+            let path = format!("vars/{name}.groovy");
+            let file = read(&scope, &path)?.ok_or_else(|| abort(format!("{path} has gone")))?;
+            load(vm, &file, name)?
         }
     };
     scope.build.state.lock().variables.insert(name.into(), class.clone());
     let instance = vm.instantiate(&class, Arc::default())?;
-    user.binding
-        .iter()
-        .filter(|binding| binding.get(name).is_none())
-        .for_each(|binding| _ = binding.insert(name, instance.clone()));
+    if let Some(binding) = &user.binding
+        && binding.get(name).is_none()
+    {
+        binding.insert(name, instance.clone());
+    }
     Ok(Some(instance))
 }

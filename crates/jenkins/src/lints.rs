@@ -25,7 +25,8 @@ pub struct Context<'a> {
 }
 
 pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, diagnostics: &mut Diagnostics) {
-    let (Context { request, mut all_found, .. }, mut libraries) = (context, libraries.to_vec());
+    let Context { request, mut all_found, .. } = context;
+    let mut libraries = libraries.to_vec();
     for (name, span) in library_steps(compiled) {
         match name.map(|name| Library::open(&name, None, request.loader, request.settings)) {
             Some(Ok(library)) => libraries.push(library),
@@ -41,10 +42,11 @@ pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, d
         }
     }
     let mut reported = HashSet::new();
-    for (name, span) in unknown_steps::find(compiled, &libraries, request)
-        .into_iter()
-        .filter(|(name, _)| all_found && reported.insert(name.clone()))
-    {
+    for (name, span) in unknown_steps::find(compiled, &libraries, request) {
+        let is_first_use = reported.insert(name.clone());
+        if !all_found || !is_first_use {
+            continue;
+        }
         let warning =
             Diagnostic::warning("unknown-step", format!("there is no step `{name}`; it fails if it is reached"))
                 .at(&span);
@@ -59,7 +61,7 @@ pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, d
     lint_shell_scripts(&mut script, &secrets, diagnostics);
 }
 
-/// Gives the names of the variables that the calls bind secrets to.
+/// Checks the named arguments of steps. Returns the names of the variables that the calls bind secrets to.
 fn lint_arguments(
     compiled: &Compiled,
     script: &mut Module,
@@ -67,16 +69,21 @@ fn lint_arguments(
     context: Context,
     diagnostics: &mut Diagnostics,
 ) -> HashSet<String> {
-    let (Context { request, all_found, only_checking }, file, mut secrets) =
-        (context, &compiled.module.file, HashSet::new());
+    let Context { request, all_found, only_checking } = context;
+    let file = &compiled.module.file;
+    let mut secrets = HashSet::new();
     script.visit(&mut |expr| {
         let Some((name, args)) = expr.as_plain_call().filter(|(name, _)| !own.has(name)) else { return true };
-        // Such a map describes one argument.
+        // A map with `$class` is a single argument, so its keys are not the step's parameters.
         let is_description = named_arguments(args).any(|(key, ..)| key == "$class");
         for (key, written, value) in named_arguments(args) {
-            secrets.extend(value.as_text().filter(|_| SECRET_VARIABLES.contains(&key)).map(String::from));
-            if let Some(known) =
-                steps::parameters(name).filter(|known| all_found && !is_description && !known.contains(&key))
+            if SECRET_VARIABLES.contains(&key) {
+                secrets.extend(value.as_text().map(String::from));
+            }
+            if all_found
+                && !is_description
+                && let Some(known) = steps::parameters(name)
+                && !known.contains(&key)
             {
                 // Jenkins refuses it only in a declarative pipeline.
                 let message = format!("`{name}` has no parameter `{key}`");
@@ -90,12 +97,11 @@ fn lint_arguments(
                 );
             }
         }
-        let id = named_arguments(args)
-            .find(|(key, ..)| *key == "credentialsId")
-            .filter(|_| steps::is_binding(name))
-            .and_then(|(.., id)| id.as_text());
-        if let Some(id) =
-            id.filter(|id| !only_checking && request.settings.secrets.get(*id).and_then(|it| it.value()).is_none())
+        let id = named_arguments(args).find(|(key, ..)| *key == "credentialsId").and_then(|(.., id)| id.as_text());
+        if !only_checking
+            && steps::is_binding(name)
+            && let Some(id) = id
+            && request.settings.secrets.get(id).and_then(|it| it.value()).is_none()
         {
             let warning = Diagnostic::warning(
                 "missing-secret",

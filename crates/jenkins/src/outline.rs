@@ -1,4 +1,4 @@
-//! What a dry run writes down.
+//! The jobs and steps that a dry run writes down, from which plans and test reports are made.
 
 use std::collections::HashSet;
 
@@ -11,10 +11,10 @@ use crate::scope::Scope;
 
 #[derive(Default)]
 pub struct Outline {
-    /// Each with the index of the job around it. The first is the root.
+    /// The jobs, each with the index of its parent. The first is the root.
     pub jobs: Vec<(usize, PlanJob)>,
-    /// The first reason why there may be more to the run.
-    pub doubt: Option<String>,
+    /// The first reason why a real run may do more than the outline shows.
+    pub partial_reason: Option<String>,
 }
 
 pub fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
@@ -48,10 +48,11 @@ impl Outline {
     ) -> usize {
         let parent = around.job.index;
         let matrix = self.job(parent).matrix.clone();
-        self.jobs
-            .push((parent, PlanJob { depends_on, matrix, verdict: around.verdict.clone(), ..new_job(id, name, span) }));
-        self.place(self.jobs.len() - 1, around);
-        self.jobs.len() - 1
+        let job = PlanJob { depends_on, matrix, verdict: around.verdict.clone(), ..new_job(id, name, span) };
+        let index = self.jobs.len();
+        self.jobs.push((parent, job));
+        self.assign_machine(index, around);
+        index
     }
 
     pub fn job(&mut self, index: usize) -> &mut PlanJob {
@@ -59,24 +60,32 @@ impl Outline {
     }
 
     /// A job is shown on the first machine and in the first container that it uses.
-    pub fn place(&mut self, index: usize, scope: &Scope) {
+    pub fn assign_machine(&mut self, index: usize, scope: &Scope) {
         let job = self.job(index);
         if let (Placement::Agentless, Some(agent)) = (&job.placement, &scope.agent) {
-            (job.placement, job.pool) = (agent.placement.clone(), agent.label.clone());
+            job.placement = agent.placement.clone();
+            job.pool = agent.label.clone();
         }
-        job.container = job.container.take().or_else(|| scope.image.clone());
+        if job.container.is_none() {
+            job.container = scope.image.clone();
+        }
     }
 
-    pub fn doubt(&mut self, why: &str, at: Option<&Span>) {
-        self.doubt.get_or_insert_with(|| at.map_or_else(|| why.into(), |at| format!("{}: {why}", at.location())));
+    pub fn mark_partial(&mut self, why: &str, at: Option<&Span>) {
+        if self.partial_reason.is_none() {
+            self.partial_reason = Some(at.map_or_else(|| why.into(), |at| format!("{}: {why}", at.location())));
+        }
     }
 
     /// A partial plan also lists the missing steps that the dry run did not get to.
     pub fn add_unreached(&mut self, missing: Vec<(String, Span)>) {
+        if self.partial_reason.is_none() {
+            return;
+        }
         let mut listed: HashSet<String> =
             self.jobs.iter().flat_map(|(_, job)| &job.steps).map(|step| step.uses.clone()).collect();
         for (name, span) in missing {
-            if self.doubt.is_some() && listed.insert(name.clone()) {
+            if listed.insert(name.clone()) {
                 let verdict = Prediction::Depend("the dry run did not reach it".into());
                 let step = PlanStep {
                     name: name.clone(),
@@ -93,6 +102,11 @@ impl Outline {
 
     pub fn into_plan(self) -> Plan {
         let jobs = self.jobs.into_iter().map(|(_, job)| job).filter(|job| job.id != ROOT || !job.steps.is_empty());
-        Plan { partial: self.doubt.is_some(), partial_reason: self.doubt, trigger: None, jobs: jobs.collect() }
+        Plan {
+            partial: self.partial_reason.is_some(),
+            partial_reason: self.partial_reason,
+            trigger: None,
+            jobs: jobs.collect(),
+        }
     }
 }

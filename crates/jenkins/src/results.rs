@@ -5,9 +5,10 @@ use std::sync::{Arc, LazyLock};
 use pipewright_groovy::{Class, Result, Thrown, Value};
 use pipewright_model::{Outcome, RunResult};
 
+use crate::exception_marks;
 use crate::globals::Record;
 
-/// From best to worst.
+/// A build's result, as in `hudson.model.Result`. The variants go from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     #[default]
@@ -20,7 +21,13 @@ pub enum Status {
 
 impl Status {
     pub fn name(self) -> &'static str {
-        ["SUCCESS", "UNSTABLE", "FAILURE", "NOT_BUILT", "ABORTED"][self as usize]
+        match self {
+            Self::Success => "SUCCESS",
+            Self::Unstable => "UNSTABLE",
+            Self::Failure => "FAILURE",
+            Self::NotBuilt => "NOT_BUILT",
+            Self::Aborted => "ABORTED",
+        }
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -35,15 +42,19 @@ impl Status {
 
     /// What an exception does to a build that it ends.
     pub fn after(thrown: &Thrown) -> Self {
-        thrown
-            .0
-            .field("result")
-            .filter(|_| thrown.is_halt() || is_interruption(thrown))
-            .map_or(Self::Failure, |it| Self::of(&it))
+        match thrown.0.field("result") {
+            Some(result) if thrown.is_halt() || is_interruption(thrown) => Self::of(&result),
+            _ => Self::Failure,
+        }
     }
 
     pub fn outcome(self) -> Outcome {
-        [Outcome::Succeeded, Outcome::Partial, Outcome::Failed, Outcome::Canceled, Outcome::Canceled][self as usize]
+        match self {
+            Self::Success => Outcome::Succeeded,
+            Self::Unstable => Outcome::Partial,
+            Self::Failure => Outcome::Failed,
+            Self::NotBuilt | Self::Aborted => Outcome::Canceled,
+        }
     }
 }
 
@@ -77,7 +88,7 @@ fn thrown(name: &str, message: Value) -> Thrown {
     class(name).map_or_else(|| Thrown::halt(name), |class| Thrown::of(class, message))
 }
 
-/// The way in which a step fails.
+/// Makes the `AbortException` with which a step fails.
 pub fn abort(message: impl ToString) -> Thrown {
     thrown(ABORT, message.to_string().into())
 }
@@ -89,14 +100,10 @@ pub fn is_abort(thrown: &Thrown) -> bool {
 pub fn interruption(status: Status, cause_class: &'static str, why: &str) -> Thrown {
     let thrown = thrown(INTERRUPTED, Value::Null);
     let cause = Record::value(cause_class, [("shortDescription", why.into()), ("user", "SYSTEM".into())]);
-    [
-        ("result", status.name().into()),
-        ("causes", Value::list([cause])),
-        ("actualInterruption", true.into()),
-        (" why", why.into()),
-    ]
-    .into_iter()
-    .for_each(|(name, value)| thrown.0.set_field(name, value));
+    thrown.0.set_field("result", status.name().into());
+    thrown.0.set_field("causes", Value::list([cause]));
+    thrown.0.set_field("actualInterruption", true.into());
+    exception_marks::set_interruption_reason(&thrown, why);
     thrown
 }
 
@@ -123,13 +130,18 @@ pub fn outcome_of<T>(result: &Result<T>) -> Outcome {
     }
 }
 
-/// In one line.
+/// Describes an exception in one line.
 pub fn summary(thrown: &Thrown) -> String {
-    let why = thrown.0.field(" why").and_then(|why| why.as_str().map(String::from));
-    why.or_else(|| thrown.message().filter(|_| is_abort(thrown))).unwrap_or_else(|| thrown.to_string())
+    if let Some(reason) = exception_marks::interruption_reason(thrown) {
+        return reason;
+    }
+    match thrown.message() {
+        Some(message) if is_abort(thrown) => message,
+        _ => thrown.to_string(),
+    }
 }
 
-/// With the script's stack, of which the middle is left out if it is long.
+/// Describes an exception with the script's stack. The middle of a long stack is left out.
 pub fn report(thrown: &Thrown) -> String {
     const MAX_FRAMES: usize = 16;
     let mut frames: Vec<String> = thrown.stack().iter().map(|frame| format!("\n  {frame}")).collect();

@@ -27,9 +27,9 @@ pub struct Scope {
     pub target: Target,
     /// The image that `target` leads into.
     pub image: Option<String>,
-    /// As `withEnv` takes them, outermost first. An empty value unsets.
+    /// The variables that enclosing blocks set, outermost first. As in `withEnv`, an empty value unsets the name.
     pub overrides: Vec<(String, String)>,
-    /// Whether a name that nothing has is null, as it is in `environment { }`.
+    /// Whether an undefined name gives null instead of an error, as it does in `environment { }`.
     pub names_default_to_null: bool,
     /// The host name that `docker.withRegistry` gave.
     pub registry: Option<String>,
@@ -75,9 +75,9 @@ impl Scope {
     }
 
     /// Has a plan say that there may be more to the run than it shows.
-    pub fn doubt(&self, why: &str, at: Option<&Span>) {
+    pub fn mark_partial(&self, why: &str, at: Option<&Span>) {
         if let Some(mut outline) = self.build.mode.outline() {
-            outline.doubt(why, at);
+            outline.mark_partial(why, at);
         }
     }
 
@@ -86,7 +86,7 @@ impl Scope {
         if matches!(self.build.mode, Mode::Test(..)) && !thrown.is_halt() {
             return;
         }
-        self.doubt(
+        self.mark_partial(
             &format!("the dry run stops here: {}", results::summary(thrown)),
             thrown.stack().first().map(|frame| &frame.span),
         );
@@ -107,13 +107,13 @@ impl Host for Scope {
     }
 
     fn gap(&self, message: &str, at: Option<Span>) {
-        self.doubt(message, at.as_ref());
+        self.mark_partial(message, at.as_ref());
         self.build
             .note(NoteKind::Gap, &at.map_or_else(|| message.into(), |at| format!("{}: {message}", at.location())));
     }
 
     fn guessed(&self, at: Option<Span>) {
-        self.doubt(
+        self.mark_partial(
             "what follows depends on something that only a run can tell, such as a command's output",
             at.as_ref(),
         );
@@ -153,7 +153,7 @@ impl Host for Scope {
     }
 
     fn unknown_property(&self, vm: &mut Vm, name: &str, otherwise: Thrown) -> Result {
-        if globals::LACKING.contains(&name) {
+        if globals::UNSUPPORTED.contains(&name) {
             return vm.gap(&format!("the global variable `{name}`"));
         }
         if self.names_default_to_null {
@@ -163,7 +163,7 @@ impl Host for Scope {
             Mode::Run(_) => Err(otherwise),
             Mode::Plan(_) | Mode::Test(..) => {
                 let why = format!("`{name}` is not defined; a run needs it from --var, --param or a library");
-                self.doubt(&why, vm.span().as_ref());
+                self.mark_partial(&why, vm.span().as_ref());
                 Ok(UNKNOWN.into())
             }
         }

@@ -12,7 +12,7 @@ use crate::outline::Outline;
 pub struct Choice {
     /// Whether each job that the dry run met is wanted.
     wanted: HashMap<String, bool>,
-    /// For the jobs that only the run meets.
+    /// Whether a job that the dry run did not meet is left out unless it is picked by name.
     only_picked: bool,
 }
 
@@ -34,21 +34,24 @@ impl Choice {
             .iter()
             .chain(&selection.stages)
             .find(|pattern| !jobs.iter().any(|(_, job)| Selection::fits(pattern, &[&job.id, &job.name])));
-        if let (Some(pattern), None) = (unmatched, &outline.doubt) {
+        if let (Some(pattern), None) = (unmatched, &outline.partial_reason) {
             let error = Diagnostic::error(format!("no stage or branch is called `{pattern}`"))
                 .help("`pipewright plan` lists them");
             return Err(error.suggest(pattern, jobs.iter().map(|(_, job)| job.name.as_str())));
         }
-        // A job comes later in the list than those around it and before it.
+        // A `whole` job runs with all that is inside it. An `entered` one may run only to reach a job inside.
+        // Parents and dependencies come earlier in the list, so one pass backwards finds them all.
         let mut whole: Vec<bool> = jobs.iter().map(|(_, job)| picks(selection, &job.id, &job.name)).collect();
         let mut entered = whole.clone();
         for (index, (parent, job)) in jobs.iter().enumerate().rev() {
-            if entered[index] {
-                entered[*parent] = true;
-                for earlier in
-                    job.depends_on.iter().filter(|_| !selection.no_deps).filter_map(|key| index_of.get(key.as_str()))
-                {
-                    (whole[*earlier], entered[*earlier]) = (true, true);
+            if !entered[index] {
+                continue;
+            }
+            entered[*parent] = true;
+            if !selection.no_deps {
+                for earlier in job.depends_on.iter().filter_map(|key| index_of.get(key.as_str())) {
+                    whole[*earlier] = true;
+                    entered[*earlier] = true;
                 }
             }
         }

@@ -12,12 +12,13 @@ use crate::written::Written;
 
 const UNREACHED: &str = "the script does not get to it";
 
-/// What the step gives back in a test. Where the test is silent and no output is the natural answer, it is `unknown`.
+/// Returns what the step's mock gives. If there is no mock, or it has no output, most steps give `unknown`.
 pub fn apply_mock(call: &mut StepCall, scenario: &dyn Scenario, unknown: Value) -> Result {
-    let (title, job) = (call.title()?, call.scope.job.clone());
-    let job_name = &job.name;
-    let mock = scenario.mock(&[&job.key, job_name], &[&title, call.name]);
-    let (result, stdout) = mock.map_or((None, ""), |it| (it.result, it.stdout.as_str()));
+    let title = call.title()?;
+    let job = call.scope.job.clone();
+    let mock = scenario.mock(&[&job.key, &job.name], &[&title, call.name]);
+    let result = mock.and_then(|mock| mock.result);
+    let stdout = mock.map_or("", |mock| mock.stdout.as_str());
     if result == Some(Outcome::Partial) || call.name == "unstable" {
         steps::mark_unstable(call, &title, true);
     }
@@ -36,9 +37,9 @@ pub fn report(build: &Build, outcome: Outcome, written: &Written) -> TestRun {
     let outline = build.mode.take_outline();
     let mut jobs: Vec<PlanJob> = outline.jobs.into_iter().map(|(_, job)| job).collect();
     add_unreached(&mut jobs, written);
-    let rehearsed = |names: [&String; 2], verdict: &Prediction, span: &Option<Span>| {
-        let (outcome, why) = match (&outline.doubt, verdict) {
-            (Some(doubt), _) => (None, Some(doubt.clone())),
+    let tested = |names: [&String; 2], verdict: &Prediction, span: &Option<Span>| {
+        let (outcome, why) = match (&outline.partial_reason, verdict) {
+            (Some(reason), _) => (None, Some(reason.clone())),
             (None, Prediction::Run) => (Some(Outcome::Succeeded), None),
             (None, Prediction::Skip(why) | Prediction::Omit(why)) => (Some(Outcome::Skipped), Some(why.clone())),
             (None, Prediction::Depend(why)) => (None, Some(why.clone())),
@@ -46,13 +47,11 @@ pub fn report(build: &Build, outcome: Outcome, written: &Written) -> TestRun {
         let why = why.into_iter().chain(span.iter().map(|span| format!("at {}", span.location()))).collect();
         TestedNode { names: names.map(String::clone).into(), outcome, why, values: IndexMap::new(), steps: vec![] }
     };
-    let step = |it: &PlanStep| TestedNode {
-        values: it.inputs.clone(),
-        ..rehearsed([&it.name, &it.uses], &it.verdict, &it.span)
-    };
+    let step =
+        |it: &PlanStep| TestedNode { values: it.inputs.clone(), ..tested([&it.name, &it.uses], &it.verdict, &it.span) };
     let job = |it: &PlanJob| TestedNode {
         steps: it.steps.iter().map(step).collect(),
-        ..rehearsed([&it.id, &it.name], &it.verdict, &it.span)
+        ..tested([&it.id, &it.name], &it.verdict, &it.span)
     };
     let reason = "a multibranch job builds every branch, whatever its Jenkinsfile says".into();
     TestRun {
@@ -82,7 +81,9 @@ fn add_unreached(jobs: &mut Vec<PlanJob>, written: &Written) {
             step.name.clone_from(&known.name);
         }
     }
-    reached.iter().for_each(|start| _ = unreached.swap_remove(start));
+    for start in &reached {
+        unreached.swap_remove(start);
+    }
     for (start, step) in unreached {
         let stage = written.stages.iter().rfind(|(_, span)| span.range().contains(&start));
         let index = stage.and_then(|(name, _)| jobs.iter().position(|job| job.name == *name)).unwrap_or(0);

@@ -82,12 +82,15 @@ impl<'a> OwnNames<'a> {
 }
 
 pub fn find(compiled: &Compiled, libraries: &[Arc<Library>], request: Request) -> Vec<(String, Span)> {
-    let (mut script, file) = (script_of(compiled), &compiled.module.file);
+    let mut script = script_of(compiled);
+    let file = &compiled.module.file;
     let own = OwnNames::of(&mut script, libraries, request);
     if own.has("methodMissing") || script.imports.iter().any(|import| import.is_static && import.alias.is_none()) {
         return vec![];
     }
-    let (mut found, mut closures) = (Vec::<(String, Span)>::new(), HashMap::<String, Vec<Range<usize>>>::new());
+    let mut found: Vec<(String, Span)> = vec![];
+    // For each of the script's own names, where the closures that are passed to it lie.
+    let mut closures: HashMap<String, Vec<Range<usize>>> = HashMap::new();
     script.visit(&mut |expr| {
         let ExprKind::Call(call) = &expr.kind else { return true };
         let plain_name = expr.as_plain_call().map(|(name, _)| name);
@@ -102,11 +105,11 @@ pub fn find(compiled: &Compiled, libraries: &[Arc<Library>], request: Request) -
             let passed = call.args.iter().filter(|it| matches!(it.kind, ExprKind::Closure(_)));
             closures.entry(receiver).or_default().extend(passed.map(|it| it.at.span(file).range()));
         }
-        // Its closure speaks to another object.
+        // Calls in the closure of `with` go to another object, so they are not visited.
         call.name.as_text() != Some("with")
     });
-    for (receiver, places) in closures {
-        let is_inside = |(_, span): &(String, Span)| places.iter().any(|place| place.contains(&span.range().start));
+    for (receiver, ranges) in closures {
+        let is_inside = |(_, span): &(String, Span)| ranges.iter().any(|range| range.contains(&span.range().start));
         if found.iter().any(is_inside) && own.may_delegate(&receiver, &script, request) {
             found.retain(|call| !is_inside(call));
         }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pipewright_groovy::{Result, Value, Vm};
 use pipewright_model::{Assignment, Explanation, Reasoning, Subexpression};
 
+use crate::environment::Definition;
 use crate::scope::Scope;
 use crate::steps::{member, symbol};
 
@@ -40,16 +41,17 @@ impl Scope {
         };
         let at = {
             let parts = &mut *self.job.when.lock();
-            let (at, depth) = (parts.all.len(), parts.depth);
+            let at = parts.all.len();
+            let depth = parts.depth;
             parts.all.push(Subexpression {
                 depth,
                 text: format!("{name} {shown}").trim_end().into(),
                 value: String::new(),
             });
-            parts.all.extend(looked_at.map(|name| {
+            if let Some(name) = looked_at {
                 let value = self.variable(&name).map_or("null".into(), |value| format!("'{value}'"));
-                Subexpression { depth: depth + 1, text: format!("env.{name}"), value }
-            }));
+                parts.all.push(Subexpression { depth: depth + 1, text: format!("env.{name}"), value });
+            }
             parts.depth += 1;
             at
         };
@@ -62,7 +64,9 @@ impl Scope {
 
     pub fn explain_when(&self) {
         let parts = std::mem::take(&mut self.job.when.lock().all);
-        if let Some(node) = self.job.node.as_ref().filter(|_| !parts.is_empty()) {
+        if let Some(node) = &self.job.node
+            && !parts.is_empty()
+        {
             node.explain(Explanation::Condition(Reasoning(parts)));
         }
     }
@@ -70,16 +74,18 @@ impl Scope {
     /// Keeps the variables that a step sees, unless they are those of the job's last step.
     pub fn explain_variables(&self) {
         let Some(node) = &self.job.node else { return };
-        let (mut hasher, state) = (DefaultHasher::new(), self.build.state.lock());
+        let mut hasher = DefaultHasher::new();
+        let state = self.build.state.lock();
         (&self.overrides, state.env.as_slice(), state.params.len()).hash(&mut hasher);
         drop(state);
         let digest = hasher.finish();
-        if self.job.explained.swap(digest, Relaxed) != digest {
-            let assignment = |(place, name, value): &(&str, String, String)| {
-                let name = name.split('+').next().unwrap_or(name);
-                Assignment { name: name.into(), place: place.to_string(), value: value.clone() }
+        let previous = self.job.explained.swap(digest, Relaxed);
+        if previous != digest {
+            let assignment = |Definition { origin, name, value }| {
+                let name = name.split('+').next().unwrap_or(&name);
+                Assignment { name: name.into(), place: origin.to_string(), value }
             };
-            node.explain(Explanation::Variables(self.layers().iter().map(assignment).collect()));
+            node.explain(Explanation::Variables(self.definitions().into_iter().map(assignment).collect()));
         }
     }
 }

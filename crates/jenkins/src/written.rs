@@ -15,7 +15,7 @@ pub type Named = Vec<(String, Span)>;
 
 pub struct Written {
     pub file: Arc<SourceFile>,
-    /// Outermost first, each with its whole block.
+    /// The stages, outermost first. Each span covers the stage's whole block.
     pub stages: Named,
     pub steps: Vec<PlanStep>,
     pub methods: Named,
@@ -31,8 +31,15 @@ impl Written {
         let (mut module, _) = pipewright_groovy::parse(file);
         let methods = module.classes.iter().chain([&module.script]).flat_map(|class| &class.methods);
         let methods = methods.map(|method| (method.name.to_string(), method.at.span(file))).collect();
-        let (stages, steps, parameters, variables, locals) = Default::default();
-        let mut written = Self { file: file.clone(), stages, steps, methods, parameters, variables, locals };
+        let mut written = Self {
+            file: file.clone(),
+            stages: vec![],
+            steps: vec![],
+            methods,
+            parameters: vec![],
+            variables: vec![],
+            locals: vec![],
+        };
         module.resolve();
         module.visit(&mut |expr| {
             written.note(expr);
@@ -48,7 +55,9 @@ impl Written {
             (ExprKind::Local(variable), _) => self.locals.push((span, variable.at.span(&self.file))),
             (ExprKind::Assign(target, ..), _) if !matches!(target.kind, ExprKind::Local(_)) => {
                 let name = target.at.span(&self.file).text().trim_start_matches("env.").to_string();
-                self.variables.extend(Some((name, span)).filter(|(name, _)| !name.contains(['.', '['])));
+                if !name.contains(['.', '[']) {
+                    self.variables.push((name, span));
+                }
             }
             (_, Some(("stage", args))) => self.stages.extend(text(args, "name").map(|name| (name.into(), span))),
             (_, Some((kind, args))) if PARAMETER_KINDS.contains(&kind) => {

@@ -35,7 +35,8 @@ impl Executor<'_> {
 
     pub fn on_agent(&self, vm: &mut Vm, agent: Option<&Directive>, inherited: &Inherited, work: Work) -> Result {
         let Some(agent) = agent else { return work(vm) };
-        let (kind, settings) = (agent.name.as_str(), self.description(vm, agent)?);
+        let kind = agent.name.as_str();
+        let settings = self.description(vm, agent)?;
         let in_container: Work = &|vm| match kind {
             "docker" | "dockerfile" => {
                 let registry = Value::map([
@@ -66,10 +67,8 @@ impl Executor<'_> {
             }
         };
         if kind != "kubernetes" {
-            return on_node(
-                vm,
-                text(&settings, "label").or(text(&settings, "value").filter(|_| matches!(kind, "label" | "node"))),
-            );
+            let unnamed = if matches!(kind, "label" | "node") { text(&settings, "value") } else { None };
+            return on_node(vm, text(&settings, "label").or(unnamed));
         }
         let template = pod_template(vm, &settings)?;
         wrap(vm, "podTemplate", &[template], &|vm| on_node(vm, Scope::of(vm)?.variable("POD_LABEL")))
@@ -102,12 +101,16 @@ fn pod_template(vm: &mut Vm, settings: &Value) -> Result {
     let added = [
         ("yaml", yaml),
         ("containers", containers.into_iter().find(|it| !it.is_null())),
-        // The name of a template that Jenkins's settings have is one that a pool can go by.
+        // A template from Jenkins's settings is not known here, so its name serves as the label that picks a pool.
         ("label", text(settings, "label").or(inherit_from.clone()).map(Value::from)),
-        // It takes nothing from a pod around it.
+        // Setting `inheritFrom` keeps the pod from inheriting from an enclosing `podTemplate`.
         ("inheritFrom", Some(inherit_from.unwrap_or_default().into())),
     ];
-    added.into_iter().try_for_each(|(name, value)| value.map_or(Ok(()), |value| vm.set(&template, name, &value)))?;
+    for (name, value) in added {
+        if let Some(value) = value {
+            vm.set(&template, name, &value)?;
+        }
+    }
     Ok(template)
 }
 
@@ -119,11 +122,11 @@ fn with_sources(vm: &mut Vm, inherited: &Inherited, work: Work) -> Result {
     let variables = wrap_if(vm, "dir", inherited.checkout_folder.clone(), &|vm| {
         steps::invoke(vm, "checkout", &[globals::scm(&scope)])
     })?;
-    with_answers(vm, &variables, work)
+    with_map_as_variables(vm, &variables, work)
 }
 
 /// Does `work` with a map's entries as variables.
-pub fn with_answers(vm: &mut Vm, answers: &Value, work: Work) -> Result {
+pub fn with_map_as_variables(vm: &mut Vm, answers: &Value, work: Work) -> Result {
     let entries = answers.as_map().map(|map| map.entries()).unwrap_or_default();
     let variables =
         entries.iter().map(|(name, value)| Ok((vm.text(name)?, vm.text(value)?))).collect::<Result<Vec<_>>>()?;
@@ -135,7 +138,8 @@ fn in_docker(vm: &mut Vm, kind: &str, settings: &Value, work: Work) -> Result {
     if kind == "dockerfile" {
         let folder = text(settings, "dir").unwrap_or_else(|| ".".into());
         let file = format!("{folder}/{}", text(settings, "filename").as_deref().unwrap_or("Dockerfile"));
-        let (extra, mut hasher) = (text(settings, "additionalBuildArgs").unwrap_or_default(), DefaultHasher::new());
+        let extra = text(settings, "additionalBuildArgs").unwrap_or_default();
+        let mut hasher = DefaultHasher::new();
         (Scope::of(vm)?.build.job_name(), &file, &extra).hash(&mut hasher);
         image = format!("pipewright-{:016x}", hasher.finish());
         globals::build_image(

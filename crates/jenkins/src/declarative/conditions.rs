@@ -11,7 +11,7 @@ use crate::scope::Scope;
 use crate::steps::member;
 use crate::{globals, steps};
 
-/// In the order in which they run.
+/// The conditions of `post`, in the order in which their blocks run.
 pub const POST: &[&str] = &[
     "always",
     "changed",
@@ -52,7 +52,7 @@ fn fits(comparator: &str, pattern: &str, actual: Option<String>) -> Result<bool>
 }
 
 impl Executor<'_> {
-    /// Whether all the conditions hold or, with `any`, one does. No answer if a dry run cannot tell.
+    /// Says whether all the conditions hold or, with `any`, one does. Returns `None` if a dry run cannot tell.
     pub fn hold(&self, vm: &mut Vm, conditions: &[Directive], any: bool) -> Result<Option<bool>> {
         let mut verdict = Some(!any);
         for condition in conditions {
@@ -71,17 +71,18 @@ impl Executor<'_> {
     }
 
     fn decide(&self, vm: &mut Vm, condition: &Directive, value: Value) -> Result<Option<bool>> {
-        let (scope, name) = (Scope::of(vm)?, condition.name.as_str());
+        let scope = Scope::of(vm)?;
+        let name = condition.name.as_str();
         let named = steps::symbol(name, &value.elements());
-        let given =
-            |key: &str| member(&named, key).scalar_text().filter(|_| !member(&named, key).is_null()).map(String::from);
+        let given = |key: &str| {
+            let value = member(&named, key);
+            if value.is_null() { None } else { value.scalar_text().map(String::from) }
+        };
         let compare = |default: &str, pattern: &str, variable| {
             fits(given("comparator").as_deref().unwrap_or(default), pattern, scope.variable(variable))
         };
-        let (main, tested) = (
-            given("pattern").or(given("value")).unwrap_or_default(),
-            given("name").and_then(|name| scope.variable(&name)),
-        );
+        let main = given("pattern").or(given("value")).unwrap_or_default();
+        let tested = given("name").and_then(|name| scope.variable(&name));
         let inputs = named.as_map().map(|it| it.entries()).unwrap_or_default().into_iter().map(|(_, value)| value);
         if inputs.chain([value.clone(), tested.clone().into()]).any(|input| vm.is_unknown(&input)) {
             return Ok(None);
@@ -117,8 +118,8 @@ impl Executor<'_> {
             }
             "triggeredBy" => {
                 let cause = given("cause").unwrap_or(main);
-                globals::causes(&scope.build)
-                    .0
+                globals::build_cause(&scope.build)
+                    .class
                     .rsplit(['.', '$'])
                     .take(2)
                     .any(|part| part == cause || part.strip_suffix("Cause") == Some(&cause))

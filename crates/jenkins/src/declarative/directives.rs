@@ -41,6 +41,14 @@ pub const OWN_OPTIONS: &[&str] = &[
     "skipStagesAfterUnstable",
 ];
 
+/// One `NAME = value` of an `environment` section.
+struct Assignment {
+    name: String,
+    value: Expr,
+    /// The other names that `value` reads.
+    mentions: HashSet<String>,
+}
+
 impl Reader<'_> {
     pub fn settings(&mut self, sections: &[Item]) -> Settings {
         let mut settings = Settings::default();
@@ -71,7 +79,7 @@ impl Reader<'_> {
         self.items(section, &[]).into_iter().map(|item| self.tree(item)).collect()
     }
 
-    /// An unknown one may be a plugin's, unless it is nearly one that we know.
+    /// An unknown option may be a plugin's, so it is an error only if its name is close to a known one.
     fn option(&mut self, item: Item) -> Directive {
         let known = || {
             OWN_OPTIONS
@@ -106,7 +114,9 @@ impl Reader<'_> {
             };
         }
         let kinds = self.items(item, &["label", "node", "docker", "dockerfile", "kubernetes"]);
-        kinds.iter().skip(1).for_each(|extra| self.error(extra.at, "`agent` takes only one kind of agent"));
+        for extra in kinds.iter().skip(1) {
+            self.error(extra.at, "`agent` takes only one kind of agent");
+        }
         let kind = *kinds.first()?;
         let (allowed, required) = match kind.name {
             _ if kind.block.is_none_or(<[_]>::is_empty) => return Some(self.tree(kind)),
@@ -132,7 +142,8 @@ impl Reader<'_> {
     }
 
     fn environment(&mut self, item: Item, settings: &mut Settings) {
-        let (mut seen, mut pending) = (HashSet::new(), vec![]);
+        let mut seen = HashSet::new();
+        let mut pending = vec![];
         for statement in self.statements(item) {
             let assignment = match &statement.kind {
                 StmtKind::Expr(Expr { kind: ExprKind::Assign(target, None, value), .. }) => {
@@ -148,7 +159,8 @@ impl Reader<'_> {
                 self.error(statement.at, format!("the variable `{name}` is set twice"));
             }
             if let Some(("credentials", [id])) = value.as_plain_call() {
-                let (at, text) = (value.at, |text: &str| Expr::literal(text, value.at));
+                let at = value.at;
+                let text = |text: &str| Expr::literal(text, at);
                 let named = Expr {
                     kind: ExprKind::Map(vec![
                         (Some(text("credentialsId")), id.clone()),
@@ -165,23 +177,22 @@ impl Reader<'_> {
                 settings.credentials.push(self.value(Expr { kind: ExprKind::Call(binding.into()), at }));
                 continue;
             }
-            let (mut value, mut mentions) = ((**value).clone(), HashSet::new());
+            let mut value = (**value).clone();
+            let mut mentions = HashSet::new();
             value.visit(&mut |part| {
-                mentions.extend(
-                    part.as_path()
-                        .map(|path| path.trim_start_matches("env.").to_string())
-                        .filter(|other| *other != name),
-                );
+                if let Some(path) = part.as_path() {
+                    mentions.insert(path.trim_start_matches("env.").to_string());
+                }
                 true
             });
-            pending.push((name, value, mentions));
+            mentions.remove(&name);
+            pending.push(Assignment { name, value, mentions });
         }
+        // Each variable is set after those that it mentions. A cycle is broken at the first one that is left.
         while !pending.is_empty() {
-            let is_ready = |mentions: &HashSet<String>| {
-                mentions.iter().all(|name| !seen.contains(name) || !pending.iter().any(|it| it.0 == *name))
-            };
-            let (name, value, _) =
-                pending.remove(pending.iter().position(|(.., mentions)| is_ready(mentions)).unwrap_or(0));
+            let is_pending = |name: &String| pending.iter().any(|it| it.name == *name);
+            let ready = pending.iter().position(|it| !it.mentions.iter().any(is_pending));
+            let Assignment { name, value, .. } = pending.remove(ready.unwrap_or(0));
             settings.environment.push((name, self.value(value)));
         }
     }

@@ -6,8 +6,10 @@ mod conditions;
 mod directives;
 mod execute;
 mod model;
+mod post;
 mod reader;
 mod stages;
+mod wrappers;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -22,7 +24,7 @@ use crate::steps::StepCall;
 /// The step that takes a block's place. No script can spell it as a name.
 pub const STEP: &str = "declarative pipeline";
 
-/// Says whether `expr` was a `pipeline { }`.
+/// If `expr` is a `pipeline { }`, turns it into a call of [`STEP`] and returns true.
 pub fn rewrite(
     expr: &mut Expr,
     file: &Arc<SourceFile>,
@@ -30,13 +32,13 @@ pub fn rewrite(
     symbols: &mut HashSet<String>,
     diagnostics: &mut Diagnostics,
 ) -> bool {
-    let Some(item) =
-        reader::Item::of(expr).filter(|item| item.name == "pipeline" && item.args.is_empty() && item.block.is_some())
-    else {
+    let Some(item) = reader::Item::of(expr) else { return false };
+    if item.name != "pipeline" || !item.args.is_empty() || item.block.is_none() {
         return false;
-    };
+    }
     let mut reader = reader::Reader { file, symbols, diagnostics, closures: vec![] };
-    let (model, at) = (reader.pipeline(item, libraries), item.at);
+    let model = reader.pipeline(item, libraries);
+    let at = item.at;
     if let ExprKind::Call(call) = &mut expr.kind {
         call.name = Expr::literal(STEP, at);
         call.args = vec![Expr::literal(Value::native(model), at), Expr { kind: ExprKind::List(reader.closures), at }];

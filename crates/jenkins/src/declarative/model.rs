@@ -3,21 +3,21 @@
 use pipewright_groovy::{Native, Result, Value, Vm};
 use pipewright_source::Span;
 
-/// The place of a closure in the list that comes with the model.
+/// The index of a closure in the list that comes with the model.
 #[derive(Clone, Copy)]
 pub struct Code(pub usize);
 
 /// Something like `timeout(time: 1)` or `docker { image 'x' }`.
 pub struct Directive {
     pub name: String,
-    /// Gives the list of its arguments.
+    /// The closure that returns the list of its arguments.
     pub args: Code,
     pub children: Vec<Directive>,
 }
 
 pub struct Steps {
     pub code: Code,
-    /// The calls written in it, for a plan to list where it is not rehearsed.
+    /// The calls that are written in the block. A plan lists them if the dry run does not enter it.
     pub calls: Vec<(String, Span)>,
 }
 
@@ -37,18 +37,18 @@ pub struct Stage {
 /// What a pipeline, a stage and a matrix cell may each have.
 #[derive(Default)]
 pub struct Settings {
-    /// None also for `agent none`.
+    /// This is `None` for `agent none` too.
     pub agent: Option<Directive>,
-    /// Each gives a binding.
+    /// The closures that each return a credential binding.
     pub credentials: Vec<Code>,
-    /// In an order in which each comes after those that it names.
+    /// The variables, ordered so that each comes after those that it mentions.
     pub environment: Vec<(String, Code)>,
     pub options: Vec<Directive>,
     pub tools: Vec<Directive>,
     pub input: Vec<Directive>,
     pub when: Vec<Directive>,
     pub when_moment: Moment,
-    /// In the order in which they run.
+    /// The blocks with their conditions, in the order in which they run.
     pub post: Vec<(&'static str, Steps)>,
     pub fail_fast: bool,
 }

@@ -15,13 +15,14 @@ pub struct Item<'a> {
     pub args: &'a [Expr],
     pub block: Option<&'a [Stmt]>,
     pub whole: &'a Expr,
-    /// Of the name.
+    /// The position of the name.
     pub at: At,
 }
 
 impl<'a> Item<'a> {
     pub fn of(whole: &'a Expr) -> Option<Self> {
-        let ((name, args), ExprKind::Call(call)) = (whole.as_plain_call()?, &whole.kind) else { return None };
+        let (name, args) = whole.as_plain_call()?;
+        let ExprKind::Call(call) = &whole.kind else { return None };
         Some(match args.split_last() {
             Some((Expr { kind: ExprKind::Closure(closure), .. }, args)) => {
                 Self { name, args, block: Some(&closure.body), whole, at: call.name.at }
@@ -101,7 +102,8 @@ impl Reader<'_> {
 
     /// Like `items`, where each name may come once.
     pub fn sections<'t>(&mut self, parent: Item<'t>, allowed: &[&str]) -> Vec<Item<'t>> {
-        let (mut items, mut seen) = (self.items(parent, allowed), HashSet::new());
+        let mut items = self.items(parent, allowed);
+        let mut seen = HashSet::new();
         items.retain(|item| {
             let is_first = seen.insert(item.name);
             if !is_first {
@@ -118,7 +120,7 @@ impl Reader<'_> {
         Directive { name: item.name.into(), args, children }
     }
 
-    /// With whatever its block holds, at any depth.
+    /// Reads a directive with all that its block holds, at any depth.
     pub fn tree(&mut self, item: Item) -> Directive {
         let children = if item.block.is_some_and(|block| !block.is_empty()) { self.items(item, &[]) } else { vec![] };
         let children = children.into_iter().map(|child| self.tree(child)).collect();
@@ -126,14 +128,17 @@ impl Reader<'_> {
     }
 
     pub fn steps(&mut self, item: Item) -> Steps {
-        let (body, mut calls) = (self.statements(item), vec![]);
+        let body = self.statements(item);
         self.check_steps(body);
-        body.to_vec().iter_mut().for_each(|statement| {
+        let mut calls = vec![];
+        for mut statement in body.iter().cloned() {
             statement.visit(&mut |expr| {
-                calls.extend(Item::of(expr).map(|call| (call.name.to_string(), call.at.span(self.file))));
+                if let Some(call) = Item::of(expr) {
+                    calls.push((call.name.to_string(), call.at.span(self.file)));
+                }
                 true
             });
-        });
+        }
         Steps { code: self.code(body.to_vec(), item.at), calls }
     }
 

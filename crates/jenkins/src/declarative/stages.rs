@@ -12,6 +12,20 @@ const SHARED: &[&str] = &["agent", "environment", "options", "tools", "post", "s
 const BODIES: [&str; 4] = ["steps", "stages", "parallel", "matrix"];
 const MAX_CELLS: usize = 2000;
 
+/// An `axis` of a matrix or of an `exclude`.
+struct Axis {
+    name: String,
+    values: Vec<String>,
+    /// Whether the values were given as `notValues`.
+    is_inverted: bool,
+}
+
+impl Axis {
+    fn matches(&self, cell: &[(String, String)]) -> bool {
+        cell.iter().any(|(name, value)| *name == self.name && self.values.contains(value) != self.is_inverted)
+    }
+}
+
 fn find<'t>(sections: &[Item<'t>], name: &str) -> Option<Item<'t>> {
     sections.iter().find(|section| section.name == name).copied()
 }
@@ -27,7 +41,7 @@ impl Reader<'_> {
                 library.args.iter().filter_map(Expr::as_text).map(|name| (name.into(), library.at.span(self.file))),
             );
         }
-        // They start builds, and have no bearing on one.
+        // Triggers only start later builds, so they have no effect on this one.
         let triggers = find(&sections, "triggers").map(|it| self.tree_of(it)).unwrap_or_default();
         let parameters = find(&sections, "parameters").map(|it| self.tree_of(it)).unwrap_or_default();
         Pipeline { parameters, triggers, top: self.holder(item, &sections, false) }
@@ -46,13 +60,17 @@ impl Reader<'_> {
 
     fn stages(&mut self, parent: Item, in_parallel: bool) -> Vec<Stage> {
         let mut names = HashSet::new();
-        let stages = self.items(parent, &["stage"]).into_iter().map(|item| {
-            if let Some(name) = item.args.first().and_then(Expr::as_text).filter(|name| !names.insert(*name)) {
-                self.error(item.at, format!("there is already a stage called `{name}`"));
+        let mut stages = vec![];
+        for item in self.items(parent, &["stage"]) {
+            if let Some(name) = item.args.first().and_then(Expr::as_text) {
+                let is_new = names.insert(name);
+                if !is_new {
+                    self.error(item.at, format!("there is already a stage called `{name}`"));
+                }
             }
-            self.stage(item, in_parallel)
-        });
-        stages.collect()
+            stages.push(self.stage(item, in_parallel));
+        }
+        stages
     }
 
     fn stage(&mut self, item: Item, in_parallel: bool) -> Stage {
@@ -97,9 +115,10 @@ impl Reader<'_> {
         Stage { name: self.value(name), span: item.at.span(self.file), settings: self.settings(&sections), body }
     }
 
-    /// Its name, its values, and whether they were given as `notValues`.
-    fn axis(&mut self, item: Item, allowed: &[&str]) -> (String, Vec<String>, bool) {
-        let (sections, mut name, mut values) = (self.sections(item, allowed), None, vec![]);
+    fn axis(&mut self, item: Item, allowed: &[&str]) -> Axis {
+        let sections = self.sections(item, allowed);
+        let mut name = None;
+        let mut values = vec![];
         for section in &sections {
             for argument in section.args {
                 match &argument.kind {
@@ -112,7 +131,7 @@ impl Reader<'_> {
         if name.is_none() || values.is_empty() {
             self.error(item.at, "an axis needs a `name` and `values`");
         }
-        (name.unwrap_or_default(), values, find(&sections, "notValues").is_some())
+        Axis { name: name.unwrap_or_default(), values, is_inverted: find(&sections, "notValues").is_some() }
     }
 
     fn matrix(&mut self, item: Item) -> Body {
@@ -120,9 +139,10 @@ impl Reader<'_> {
         for required in ["axes", "stages"].into_iter().filter(|name| find(&sections, name).is_none()) {
             self.error(item.at, format!("a matrix needs the section `{required}`"));
         }
-        let (mut cells, mut names): (Vec<Vec<(String, String)>>, _) = (vec![vec![]], HashSet::new());
+        let mut cells: Vec<Vec<(String, String)>> = vec![vec![]];
+        let mut names = HashSet::new();
         for axis in find(&sections, "axes").map(|it| self.items(it, &["axis"])).unwrap_or_default() {
-            let (name, values, _) = self.axis(axis, &["name", "values"]);
+            let Axis { name, values, .. } = self.axis(axis, &["name", "values"]);
             if !names.insert(name.clone()) {
                 self.error(axis.at, format!("there is already an axis called `{name}`"));
             } else if cells.len() * values.len() > MAX_CELLS {
@@ -142,14 +162,10 @@ impl Reader<'_> {
                 .into_iter()
                 .map(|axis| self.axis(axis, &["name", "values", "notValues"]))
                 .collect();
-            if let Some((name, ..)) = axes.iter().find(|(name, ..)| !names.contains(name)) {
+            if let Some(Axis { name, .. }) = axes.iter().find(|axis| !names.contains(&axis.name)) {
                 self.error(exclude.at, format!("there is no axis called `{name}`"));
             }
-            cells.retain(|cell| {
-                !axes.iter().all(|(name, values, inverted)| {
-                    cell.iter().any(|(axis, value)| axis == name && values.contains(value) != *inverted)
-                })
-            });
+            cells.retain(|cell| !axes.iter().all(|axis| axis.matches(cell)));
         }
         Body::Matrix(cells, self.holder(item, &sections, true).into())
     }

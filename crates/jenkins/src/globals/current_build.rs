@@ -22,7 +22,7 @@ pub struct Earlier {
 /// The current build, unless it holds an earlier one.
 pub struct BuildView(pub Option<Earlier>);
 
-/// Newest first.
+/// Lists the earlier builds of this branch, newest first.
 fn earlier(build: &Build, before: Option<RunId>) -> impl Iterator<Item = Earlier> {
     let rows = build.mode.run().and_then(|run| {
         run.history().runs_of(run.info().into(), before.unwrap_or(run.build().id), MAX_EARLIER_RUNS).ok()
@@ -41,14 +41,20 @@ pub fn previous_status(build: &Build) -> Option<Status> {
     earlier(build, None).find_map(|earlier| earlier.status)
 }
 
-/// The class of what started the build, and its description.
-pub fn causes(build: &Build) -> (&'static str, &'static str) {
-    match build.revision.reason.as_str() {
+/// What started a build, as in `hudson.model.Cause`.
+pub struct BuildCause {
+    pub class: &'static str,
+    description: &'static str,
+}
+
+pub fn build_cause(build: &Build) -> BuildCause {
+    let (class, description) = match build.revision.reason.as_str() {
         "Schedule" => ("hudson.triggers.TimerTrigger$TimerTriggerCause", "Started by timer"),
         "IndividualCI" | "BatchedCI" | "PullRequest" => ("jenkins.branch.BranchEventCause", "Branch event"),
         "BuildCompletion" | "ResourceTrigger" => ("hudson.model.Cause$UpstreamCause", "Started by upstream project"),
         _ => ("hudson.model.Cause$UserIdCause", "Started by user"),
-    }
+    };
+    BuildCause { class, description }
 }
 
 fn duration_text(millis: i64) -> String {
@@ -81,11 +87,13 @@ impl Native for BuildView {
             ("resultIsBetterOrEqualTo", [other]) => (status <= Status::of(other)).into(),
             ("resultIsWorseOrEqualTo", [other]) => (status >= Status::of(other)).into(),
             ("getBuildCauses", [] | [_]) => {
-                let ((class, description), user) = (causes(build), build.revision.author.as_str());
-                let by_user =
-                    [("userId", user), ("userName", user)].into_iter().filter(|_| class.ends_with("UserIdCause"));
-                let cause =
-                    Value::map([("_class", class), ("shortDescription", description)].into_iter().chain(by_user));
+                let BuildCause { class, description } = build_cause(build);
+                let mut fields = vec![("_class", class), ("shortDescription", description)];
+                if class.ends_with("UserIdCause") {
+                    let user = build.revision.author.as_str();
+                    fields.extend([("userId", user), ("userName", user)]);
+                }
+                let cause = Value::map(fields);
                 Value::list(args.first().is_none_or(|wanted| wanted.as_str() == Some(class)).then_some(cause))
             }
             _ => return Ok(None),
@@ -94,14 +102,18 @@ impl Native for BuildView {
 
     fn get(&self, vm: &mut Vm, name: &str) -> Result<Option<Value>> {
         let scope = Scope::of(vm)?;
-        let (build, own) = (&scope.build, self.0.as_ref());
-        if let Some(assigned) = build.state.lock().details.get(name).filter(|_| own.is_none()) {
+        let build = &scope.build;
+        let past = self.0.as_ref();
+        if past.is_none()
+            && let Some(assigned) = build.state.lock().details.get(name)
+        {
             return Ok(Some(assigned.clone()));
         }
-        let (number, started) = own.map_or((build.number(), build.started), |it| (it.number, it.started));
-        let duration = || own.and_then(|it| it.finished).unwrap_or_else(|| scope.now()) - started;
+        let number = past.map_or(build.number(), |it| it.number);
+        let started = past.map_or(build.started, |it| it.started);
+        let duration = || past.and_then(|it| it.finished).unwrap_or_else(|| scope.now()) - started;
         let previous = |fits: fn(Option<Status>) -> bool| {
-            earlier(build, own.map(|it| it.id))
+            earlier(build, past.map(|it| it.id))
                 .find(|it| fits(it.status))
                 .map(|it| Value::native(Self(Some(it))))
                 .into()
@@ -119,11 +131,11 @@ impl Native for BuildView {
             "absoluteUrl" => format!("{}{number}/", build.job_url()).into(),
             "startTimeInMillis" | "timeInMillis" => started.into(),
             "duration" => duration().into(),
-            "durationString" => (duration_text(duration()) + if own.is_some() { "" } else { " and counting" }).into(),
+            "durationString" => (duration_text(duration()) + if past.is_some() { "" } else { " and counting" }).into(),
             "description" | "nextBuild" => Value::Null,
             "keepLog" => false.into(),
             "changeSets" | "upstreamBuilds" => Value::list(Vec::<Value>::new()),
-            "buildVariables" if own.is_none() => Value::map(build.state.lock().env.clone()),
+            "buildVariables" if past.is_none() => Value::map(build.state.lock().env.clone()),
             "previousBuild" => previous(|_| true),
             "previousCompletedBuild" | "previousBuiltBuild" => previous(|status| status.is_some()),
             "previousSuccessfulBuild" => previous(|status| status == Some(Status::Success)),

@@ -67,11 +67,10 @@ fn registry_in(image: &str) -> Option<&str> {
 
 impl Image {
     fn qualified(&self, scope: &Scope) -> String {
-        scope
-            .registry
-            .as_ref()
-            .filter(|_| registry_in(&self.0).is_none())
-            .map_or_else(|| self.0.clone(), |host| format!("{host}/{}", self.0))
+        match &scope.registry {
+            Some(host) if registry_in(&self.0).is_none() => format!("{host}/{}", self.0),
+            _ => self.0.clone(),
+        }
     }
 
     /// Its full name under another tag.
@@ -86,7 +85,8 @@ impl Image {
         if !scope.build.settings.jenkins.push_to.iter().any(|host| host == registry_in(&name).unwrap_or("docker.io")) {
             return steps::invoke(vm, steps::DOCKER_PUSH, &[name.into()]);
         }
-        client(vm, &["tag", &self.0, &name], "").and_then(|_| client(vm, &["push", &name], ""))
+        client(vm, &["tag", &self.0, &name], "")?;
+        client(vm, &["push", &name], "")
     }
 
     fn run(&self, vm: &mut Vm, texts: &[String], body: Option<&Value>) -> Result {
@@ -106,7 +106,8 @@ impl Native for Image {
     }
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
-        let (scope, (texts, body)) = (Scope::of(vm)?, split(vm, args)?);
+        let scope = Scope::of(vm)?;
+        let (texts, body) = split(vm, args)?;
         Ok(Some(match (name, body) {
             ("imageName", None) => self.qualified(&scope).into(),
             ("pull", None) => pull_image(vm, &self.0)?,
@@ -130,7 +131,7 @@ impl Native for Image {
     }
 }
 
-/// Empty in a dry run.
+/// A container that `run` or `withRun` started. In a dry run it has no id.
 struct Container(Option<ContainerId>);
 
 impl Native for Container {

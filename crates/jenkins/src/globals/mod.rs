@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use pipewright_groovy::{Map, Native, Result, Value, Vm};
 
-pub use current_build::{causes, previous_status};
+pub use current_build::{build_cause, previous_status};
 pub use docker::{build_image, pull_image};
 
 use crate::scope::Scope;
 use crate::steps;
 
-/// Those of common plugins, which we do not have.
-pub const LACKING: &[&str] = &["manager", "pullRequest", "Artifactory", "openshift", "fileLoader"];
+/// The global variables of common plugins that are not implemented. Using one is reported as a gap.
+pub const UNSUPPORTED: &[&str] = &["manager", "pullRequest", "Artifactory", "openshift", "fileLoader"];
 
 pub const PROJECT_REMOTE: &str = "pipewright:project";
 
@@ -54,7 +54,7 @@ pub fn scm(scope: &Scope) -> Value {
     )
 }
 
-/// One of Jenkins's objects that only holds values. It prints as the first.
+/// One of Jenkins's objects that only holds values. Its `toString` gives the first of them.
 pub struct Record {
     class: &'static str,
     pub fields: Arc<Map>,
@@ -63,7 +63,9 @@ pub struct Record {
 impl Record {
     pub fn value(class: &'static str, fields: impl IntoIterator<Item = (impl Into<Value>, Value)>) -> Value {
         let record = Self { class, fields: Arc::default() };
-        fields.into_iter().for_each(|(name, value)| _ = record.fields.insert(name, value));
+        for (name, value) in fields {
+            record.fields.insert(name, value);
+        }
         Value::native(record)
     }
 }
@@ -74,7 +76,10 @@ impl Native for Record {
     }
 
     fn call(&self, _: &mut Vm, _: &Value, name: &str, _: &[Value]) -> Result<Option<Value>> {
-        Ok(self.fields.entries().into_iter().next().filter(|_| name == "toString").map(|(_, first)| first))
+        if name != "toString" {
+            return Ok(None);
+        }
+        Ok(self.fields.entries().into_iter().next().map(|(_, first)| first))
     }
 
     fn get(&self, _: &mut Vm, name: &str) -> Result<Option<Value>> {
@@ -82,7 +87,11 @@ impl Native for Record {
     }
 
     fn set(&self, _: &mut Vm, name: &str, value: &Value) -> Result<bool> {
-        Ok(self.fields.get(name).is_some() && self.fields.insert(name, value.clone()).is_some())
+        if self.fields.get(name).is_none() {
+            return Ok(false);
+        }
+        self.fields.insert(name, value.clone());
+        Ok(true)
     }
 }
 
@@ -97,7 +106,7 @@ impl Native for Env {
         let scope = Scope::of(vm)?;
         Ok(match (name, args) {
             ("getEnvironment", []) => {
-                Some(Value::map(scope.changes().into_iter().filter(|(_, value)| value.is_some())))
+                Some(Value::map(scope.environment_changes().into_iter().filter(|(_, value)| value.is_some())))
             }
             ("getOverriddenEnvironment", []) => Some(Value::map(scope.build.state.lock().env.clone())),
             ("getProperty", [name]) => Some(scope.variable(&vm.text(name)?).into()),
@@ -110,7 +119,8 @@ impl Native for Env {
     }
 
     fn set(&self, vm: &mut Vm, name: &str, value: &Value) -> Result<bool> {
-        let (scope, text) = (Scope::of(vm)?, vm.text(value)?);
+        let scope = Scope::of(vm)?;
+        let text = vm.text(value)?;
         let env = &mut scope.build.state.lock().env;
         env.retain(|known, _| !known.eq_ignore_ascii_case(name));
         env.insert(name.into(), text);

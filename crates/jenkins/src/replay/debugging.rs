@@ -7,7 +7,7 @@ use pipewright_engine::{DebugChoice, Lease, Node, Process, Scene, ScriptFile};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::Outcome;
 
-use crate::faults;
+use crate::exception_marks;
 use crate::results::{self, Status};
 use crate::steps::StepCall;
 
@@ -41,7 +41,9 @@ impl DebuggableStep for JenkinsStep<'_, '_> {
 
     fn perform(&mut self) -> Result {
         match (self.work)(self.call) {
-            Err(thrown) if self.lease.is_lost() && results::is_abort(&thrown) => Err(faults::marked(thrown)),
+            Err(thrown) if self.lease.is_lost() && results::is_abort(&thrown) => {
+                Err(exception_marks::mark_fault(thrown))
+            }
             result => result,
         }
     }
@@ -96,7 +98,7 @@ pub fn mark_failure(call: &mut StepCall) {
 
 fn scene(call: &mut StepCall) -> Scene {
     let scope = call.scope.clone();
-    let mut process = Process { env: scope.changes(), folder: scope.folder.clone(), ..Process::default() };
+    let mut process = Process { env: scope.environment_changes(), folder: scope.folder.clone(), ..Process::default() };
     if let (Ok(Some(text)), Ok(folder), "sh") = (call.text("script"), scope.scratch(), call.name) {
         let path = format!("{folder}/script.sh");
         if !text.starts_with("#!") {

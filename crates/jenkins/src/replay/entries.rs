@@ -4,7 +4,7 @@ use pipewright_engine::{NodeRef, Workspace};
 use pipewright_groovy::{Result, Thrown, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::faults;
+use crate::exception_marks;
 use crate::globals::Record;
 use crate::results::{self, Status};
 
@@ -12,11 +12,11 @@ use crate::results::{self, Status};
 const MAX_RESULT_BYTES: usize = 4 << 20;
 const MAX_RESULT_DEPTH: usize = 32;
 
-/// Those that steps give back.
+/// The classes of the records that steps return.
 const RECORD_CLASSES: [&str; 2] =
     ["hudson.tasks.junit.TestResultSummary", "org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper"];
 
-/// They come in the order in which things ended, which is the order in which branches took turns.
+/// One line of the journal. Lines come in the order in which things ended, which is the order of the branches' turns.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Line {
@@ -60,7 +60,7 @@ pub struct StepEntry {
     pub root: Option<String>,
     pub node: NodeRef,
     pub is_unstable: bool,
-    /// Nothing if it could not be kept.
+    /// This is `None` if the result could not be stored.
     pub result: Option<StoredResult>,
 }
 
@@ -127,7 +127,7 @@ impl StoredResult {
         Some(match result {
             Ok(value) => Self::Returned(StoredValue::of(value, 0, &mut { MAX_RESULT_BYTES })?),
             Err(thrown) if thrown.is_halt() => return None,
-            Err(thrown) if faults::is_fault(thrown) => Self::Fault(results::summary(thrown)),
+            Err(thrown) if exception_marks::is_fault(thrown) => Self::Fault(results::summary(thrown)),
             Err(thrown) if results::is_abort(thrown) => Self::Aborted(results::summary(thrown)),
             Err(thrown) if results::is_interruption(thrown) => {
                 Self::Interrupted { status: Status::after(thrown).name().into(), why: results::summary(thrown) }
@@ -140,7 +140,7 @@ impl StoredResult {
         match self {
             Self::Returned(kept) => Ok(kept.value()),
             Self::Aborted(message) => Err(results::abort(message)),
-            Self::Fault(message) => Err(faults::marked(results::abort(message))),
+            Self::Fault(message) => Err(exception_marks::mark_fault(results::abort(message))),
             Self::Interrupted { status, why } => {
                 Err(results::interruption(Status::of(&status.into()), "jenkins.model.CauseOfInterruption", &why))
             }
@@ -151,7 +151,10 @@ impl StoredResult {
 
 impl StoredValue {
     fn of(value: &Value, depth: usize, room: &mut usize) -> Option<Self> {
-        *room = room.checked_sub(8 + value.as_str().map_or(0, str::len)).filter(|_| depth < MAX_RESULT_DEPTH)?;
+        if depth >= MAX_RESULT_DEPTH {
+            return None;
+        }
+        *room = room.checked_sub(8 + value.as_str().map_or(0, str::len))?;
         let mut inner = |value: &Value| Self::of(value, depth + 1, room);
         Some(match value {
             Value::Null => Self::Null,
@@ -165,7 +168,10 @@ impl StoredValue {
                 Self::Map(map.entries().iter().map(|(key, it)| Some((inner(key)?, inner(it)?))).collect::<Option<_>>()?)
             }
             _ => {
-                let record = value.downcast::<Record>().filter(|_| RECORD_CLASSES.contains(&value.class_name()))?;
+                let record = value.downcast::<Record>()?;
+                if !RECORD_CLASSES.contains(&value.class_name()) {
+                    return None;
+                }
                 Self::Record(value.class_name().into(), inner(&Value::Map(record.fields.clone()))?.into())
             }
         })

@@ -8,7 +8,7 @@ use super::entries::{Entry, Line};
 use crate::results::Status;
 use crate::scope::Scope;
 
-/// From the run that is resumed or, under `--no-deps`, from the last that has any stash or artifact.
+/// Links in the stashes of the run that is resumed or, under `--no-deps`, of the last that has any stash or artifact.
 pub fn bring_back_stashes(run: &Run) {
     let history = run.history();
     let select = &run.settings().select;
@@ -36,7 +36,7 @@ impl Scope {
     }
 
     /// A machine on which another branch has failed is preserved before this one uses it.
-    pub fn entering(&self, lease: &Lease) {
+    pub fn record_node_start(&self, lease: &Lease) {
         let workspace = lease.workspace();
         let before = self.build.replay.state.lock().left_by.insert(workspace.root.clone(), self.branch_journal.clone());
         if let Some(failed) = before.filter(|it| it.name != self.branch_journal.name && it.has_open_failure()) {
@@ -45,7 +45,7 @@ impl Scope {
         self.append_entry(Entry::Machine(workspace));
     }
 
-    pub fn leaving(&self) {
+    pub fn record_node_end(&self) {
         self.append_entry(Entry::Left);
     }
 
@@ -60,7 +60,8 @@ impl Scope {
     }
 
     fn preserve(&self, lease: &Lease, failed: std::sync::Arc<super::BranchJournal>) {
-        let (root, Some(run)) = (lease.workspace().root, self.build.mode.run()) else { return };
+        let root = lease.workspace().root;
+        let Some(run) = self.build.mode.run() else { return };
         if self.build.replay.state.lock().preserved_for.contains_key(&root) {
             return;
         }
@@ -76,10 +77,11 @@ impl Scope {
         let Ok(lease) = self.lease() else { return };
         let root = lease.workspace().root;
         let failed = self.build.replay.state.lock().preserved_for.get(&root).cloned();
-        if failed.is_some_and(|it| !it.has_open_failure())
-            && self.build.status() < Status::Failure
-            && lease.discard_preserved().is_ok()
-        {
+        let has_recovered = failed.is_some_and(|it| !it.has_open_failure()) && self.build.status() < Status::Failure;
+        if !has_recovered {
+            return;
+        }
+        if lease.discard_preserved().is_ok() {
             self.build.replay.state.lock().preserved_for.remove(&root);
             self.write(Line::Preserved { root, is: false });
         }

@@ -23,7 +23,7 @@ use crate::scope::Scope;
 pub use debugging::mark_failure;
 use entries::{Entry, Line};
 use script::Script;
-pub use steps::act;
+pub use steps::replay_or_run;
 
 const TOPIC: &str = "jenkins";
 
@@ -42,9 +42,9 @@ pub struct Replay {
 
 #[derive(Default)]
 struct State {
-    /// For the branches that have not begun.
+    /// The entries of the branches that have not begun, by the branch's name.
     scripts: HashMap<String, Script>,
-    /// The places of the entries that branches which have begun are still to replay.
+    /// The positions in the journal of the entries that running branches have yet to replay.
     pending: BTreeSet<usize>,
     /// The lines that have been replayed. They are written only once a step really runs, so that a replay which
     /// diverges leaves the earlier journal whole.
@@ -106,20 +106,27 @@ impl Replay {
         })
     }
 
-    fn pass(&self, places: impl IntoIterator<Item = (usize, Entry)>) {
+    /// Marks entries as replayed or dropped, and wakes the branches that wait for their turn.
+    fn pass(&self, entries: impl IntoIterator<Item = (usize, Entry)>) {
         let mut state = self.state.lock();
-        for (order, _) in places {
+        for (order, _) in entries {
             state.pending.remove(&order);
         }
         self.moved.notify_all();
     }
 
+    /// Waits until the entries before `order` have been replayed, so that branches interleave as they did before.
     fn await_turn(&self, vm: &mut Vm, order: usize) {
         let is_early = |state: &State| state.diverged.is_none() && state.pending.first().is_some_and(|it| *it < order);
         if is_early(&self.state.lock()) {
             vm.waiting(|| {
                 let mut state = self.state.lock();
-                while is_early(&state) && !self.moved.wait_for(&mut state, TURN_TIMEOUT).timed_out() {}
+                while is_early(&state) {
+                    let wait = self.moved.wait_for(&mut state, TURN_TIMEOUT);
+                    if wait.timed_out() {
+                        break;
+                    }
+                }
             });
         }
     }
@@ -186,7 +193,10 @@ impl Scope {
     }
 
     fn check_not_diverged(&self) -> Result<()> {
-        self.build.replay.state.lock().diverged.clone().map_or(Ok(()), |why| Err(Thrown::halt(why)))
+        match self.build.replay.state.lock().diverged.clone() {
+            Some(why) => Err(Thrown::halt(why)),
+            None => Ok(()),
+        }
     }
 
     /// From here on no step runs, so that none cleans up what a better attempt will need.
@@ -215,7 +225,7 @@ impl Scope {
         number
     }
 
-    /// One seed a branch, so that a loop of random numbers costs the journal nothing.
+    /// Only one seed is journalled for each branch, so that a loop of random numbers does not fill the journal.
     pub fn next_random(&self) -> i64 {
         let known = self.branch_journal.state.lock().random.take();
         let mut random =

@@ -45,8 +45,9 @@ fn without_scratch_numbers(text: &str) -> String {
     pieces.map(|(at, piece)| piece.trim_start_matches(|c: char| at > 0 && c.is_ascii_digit())).collect()
 }
 
-/// `begin` starts the node of a step that is really done, and `work` does it.
-pub fn act(
+/// Takes a step's result from the journal, or else runs the step, and journals the result either way.
+/// `begin` starts the node of a step that really runs, and `work` does its work.
+pub fn replay_or_run(
     call: &mut StepCall,
     begin: &dyn Fn(&mut StepCall) -> Result<()>,
     work: &dyn Fn(&mut StepCall) -> Result,
@@ -55,7 +56,8 @@ pub fn act(
     let title = call.title()?;
     let name = call.name.to_string();
     let (Some(run), Some(job)) = (scope.build.mode.run(), &scope.job.node) else {
-        return begin(call).and_then(|()| work(call));
+        begin(call)?;
+        return work(call);
     };
     let plain = |text: &String| without_scratch_numbers(&run.masker().mask(text));
     let inputs: Vec<_> = call.inputs()?.iter().flat_map(|(name, value)| [name.clone(), plain(value)]).collect();
@@ -67,15 +69,18 @@ pub fn act(
     let fits =
         |entry: &Entry| if let Entry::Step(it) = entry { (it.digest == digest).then(|| it.clone()) } else { None };
     let known = match name.as_str() {
-        "echo" => scope.check_not_diverged().map(|()| scope.take_optional(fits))?,
+        "echo" => {
+            scope.check_not_diverged()?;
+            scope.take_optional(fits)
+        }
         _ => scope.take(call.vm, &format!("`{title}`"), fits)?,
     };
     scope.explain_variables();
     let Done { result, node, is_unstable } = match known.map(|known| (known.result.clone(), known)) {
         Some(_) if name == "milestone" => pass_milestone_again(call, job, begin, work)?,
-        Some((Some(ending), known)) => carry(call, job, &known, ending),
-        lost => {
-            if lost.is_some() {
+        Some((Some(stored), known)) => replay_result(call, job, &known, stored),
+        entry_without_result => {
+            if entry_without_result.is_some() {
                 let why = "its result holds a secret or is not plain data, and so was not kept";
                 job.note(NoteKind::Notice, &format!("`{title}` runs again: {why}"));
             } else if name != "echo" {
@@ -122,13 +127,14 @@ fn pass_milestone_again(
     Ok(Done { result, node: call.node.as_ref().unwrap_or(job).reference(), is_unstable: false })
 }
 
-fn carry(call: &mut StepCall, job: &Node, known: &StepEntry, ending: StoredResult) -> Done {
+/// Shows a step as carried over from the earlier run, and repeats its effect on the build's result.
+fn replay_result(call: &mut StepCall, job: &Node, known: &StepEntry, stored: StoredResult) -> Done {
     let location = call.vm.span().map(|span| span.location());
     let info = NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &known.title, &known.title) };
     let node = job.begin(job.run().carried(info, known.node));
     node.copy_results_of(known.node);
     // Code that is loaded from the workspace counts as part of the pipeline, and so is taken as now edited.
-    let result = edited_code(call).map_or_else(|| ending.result(), Ok);
+    let result = edited_code(call).map_or_else(|| stored.result(), Ok);
     if known.is_unstable {
         let why = format!("`{}` made it unstable", known.title);
         if !call.flag("skipMarkingBuildUnstable", false) {
@@ -142,6 +148,9 @@ fn carry(call: &mut StepCall, job: &Node, known: &StepEntry, ending: StoredResul
 }
 
 fn edited_code(call: &mut StepCall) -> Option<Value> {
-    let path = (call.name == "load").then(|| call.path("path"))?.ok()?;
+    if call.name != "load" {
+        return None;
+    }
+    let path = call.path("path").ok()?;
     Some(pipewright_source::decode(&call.read(&path).ok()?).ok()?.into())
 }

@@ -27,14 +27,15 @@ pub struct StepCall<'a> {
     pub name: &'a str,
     pub args: Arc<Map>,
     pub body: Option<Body<'a>>,
-    /// Set while an action runs.
+    /// The step's own node, which exists while an action runs.
     pub node: Option<Node>,
-    /// What its body threw last.
+    /// The exception that the body last threw.
     pub caught: Option<Thrown>,
+    /// The parameter that takes an unnamed argument.
     main: &'static str,
 }
 
-/// The first line that says something, cut to fit a summary.
+/// Returns the first line of a script that is not blank, a comment or a `set`, cut to fit a summary.
 pub fn brief(text: &str) -> String {
     const MAX_CHARS: usize = 72;
     let mut lines = text
@@ -42,18 +43,20 @@ pub fn brief(text: &str) -> String {
         .map(str::trim)
         .filter(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("set "));
     let first = lines.next().unwrap_or_default();
-    first
-        .chars()
-        .take(MAX_CHARS)
-        .chain((first.chars().count() > MAX_CHARS || lines.next().is_some()).then_some('…'))
-        .collect()
+    let mut brief: String = first.chars().take(MAX_CHARS).collect();
+    let has_more_lines = lines.next().is_some();
+    if first.chars().count() > MAX_CHARS || has_more_lines {
+        brief.push('…');
+    }
+    brief
 }
 
-/// Of a step that has no label.
+/// Makes the title of a step that has no label from its name and its main argument.
 pub fn title(name: &str, main: Option<&str>) -> String {
-    main.map(brief)
-        .filter(|main| name != "echo" && !main.is_empty())
-        .map_or(name.into(), |main| format!("{name} {main}"))
+    match main.map(brief) {
+        Some(main) if name != "echo" && !main.is_empty() => format!("{name} {main}"),
+        _ => name.into(),
+    }
 }
 
 /// A member of a map or of one of Jenkins's objects; null if there is none.
@@ -69,13 +72,14 @@ pub fn class_of(description: &Value) -> String {
 impl<'a> StepCall<'a> {
     pub(super) fn new(vm: &'a mut Vm, script: &Value, name: &'a str, step: &Step, args: &[Value]) -> Result<Self> {
         let body = args.last().filter(|last| matches!(last, Value::Closure(_)));
-        let (named, main) =
-            (Arc::new(Map::default()), step.parameters.split([' ', '…']).find(|it| !it.is_empty()).unwrap_or("value"));
+        let named = Arc::new(Map::default());
+        let main = step.parameters.split([' ', '…']).find(|it| !it.is_empty()).unwrap_or("value");
         match &args[..args.len() - usize::from(body.is_some())] {
-            [Value::Map(given)] if given.get("$class").is_none() => given
-                .entries()
-                .into_iter()
-                .try_for_each(|(key, value)| vm.text(&key).map(|key| _ = named.insert(key, value)))?,
+            [Value::Map(given)] if given.get("$class").is_none() => {
+                for (key, value) in given.entries() {
+                    named.insert(vm.text(&key)?, value);
+                }
+            }
             [] => {}
             [only] => _ = named.insert(main, only.clone()),
             several if step.parameters.ends_with('…') => _ = named.insert(main, Value::list(several.to_vec())),
@@ -104,16 +108,16 @@ impl<'a> StepCall<'a> {
         self.args.get(name).into()
     }
 
-    /// Takes the entries of the map `name`, if there is one, for arguments of the call itself.
+    /// If the argument `name` is a map, makes its entries arguments of the call itself.
     pub fn spread(&self, name: &str) {
-        self.value(name)
-            .as_map()
-            .iter()
-            .flat_map(|map| map.entries())
-            .for_each(|(key, it)| _ = self.args.insert(key, it));
+        if let Some(map) = self.value(name).as_map() {
+            for (key, value) in map.entries() {
+                self.args.insert(key, value);
+            }
+        }
     }
 
-    /// Nothing if it is absent or null.
+    /// Returns an argument as text, unless it is absent or null.
     pub fn text(&mut self, name: &str) -> Result<Option<String>> {
         self.args.get(name).filter(|value| !value.is_null()).map(|value| self.vm.text(&value)).transpose()
     }
@@ -131,7 +135,7 @@ impl<'a> StepCall<'a> {
         self.args.get(name).and_then(|value| value.scalar_text()?.to_lowercase().parse().ok()).unwrap_or(default)
     }
 
-    /// In a dry run, an unknown number is one.
+    /// A number that a dry run cannot know counts as 1.
     pub fn number(&mut self, name: &str) -> Result<f64> {
         let text = self.required(name)?;
         let number = if self.vm.is_unknown(&self.value(name)) { Ok(1.0) } else { text.trim().parse() };
@@ -143,7 +147,7 @@ impl<'a> StepCall<'a> {
         })
     }
 
-    /// From `time` and `unit`.
+    /// Reads the arguments `time` and `unit`.
     pub fn duration(&mut self, default_unit: &str) -> Result<Duration> {
         const UNITS: [(&str, f64); 7] = [
             ("NANOSECONDS", 1e-9),
@@ -154,10 +158,10 @@ impl<'a> StepCall<'a> {
             ("HOURS", 3600.0),
             ("DAYS", 86400.0),
         ];
-        let unit = self
-            .text("unit")?
-            .filter(|_| !self.vm.is_unknown(&self.value("unit")))
-            .unwrap_or_else(|| default_unit.into());
+        let unit = match self.text("unit")? {
+            Some(unit) if !self.vm.is_unknown(&self.value("unit")) => unit,
+            _ => default_unit.into(),
+        };
         let (_, seconds) = UNITS
             .iter()
             .find(|(name, _)| *name == unit)
@@ -170,13 +174,13 @@ impl<'a> StepCall<'a> {
         if value.is_sequence() || value.is_null() { self.vm.items(&value) } else { Ok(vec![value]) }
     }
 
-    /// Its label, or else its name and main argument.
+    /// Returns a script step's label, or else the step's name and main argument.
     pub fn title(&mut self) -> Result<String> {
         let scope = self.scope.clone();
-        // Masked first, since a secret that is cut short is no longer recognised.
+        // The text is masked before it is cut, since part of a secret would not be recognised.
         let masked = |text: &str| scope.build.masker().mask(text);
-        Ok(match (self.text("label")?.filter(|_| self.main == "script"), self.value(self.main).as_str()) {
-            (Some(label), _) if !label.is_empty() => label,
+        Ok(match (self.text("label")?, self.value(self.main).as_str()) {
+            (Some(label), _) if self.main == "script" && !label.is_empty() => label,
             (_, main) => title(self.name, main.map(masked).as_deref()),
         })
     }
@@ -186,7 +190,10 @@ impl<'a> StepCall<'a> {
     }
 
     pub fn line(&self, text: &str) {
-        self.node.as_ref().map_or_else(|| self.scope.job.line(text), |node| node.line(text));
+        match &self.node {
+            Some(node) => node.line(text),
+            None => self.scope.job.line(text),
+        }
     }
 
     pub fn block(&self) -> Result<Body<'a>> {
@@ -196,11 +203,16 @@ impl<'a> StepCall<'a> {
     }
 
     pub fn run_body(&mut self) -> Result {
-        self.caught.take().inspect(|retried| self.scope.unwound(retried, None));
-        self.block().and_then(|body| body(self.vm)).inspect_err(|thrown| {
+        // Running the body again means that its last failure has been handled.
+        if let Some(retried) = self.caught.take() {
+            self.scope.unwound(&retried, None);
+        }
+        let result = self.block().and_then(|body| body(self.vm));
+        if let Err(thrown) = &result {
             self.scope.unwinding(thrown);
             self.caught = Some(thrown.clone());
-        })
+        }
+        result
     }
 
     pub fn run_body_in(&mut self, scope: Scope) -> Result {
@@ -236,7 +248,7 @@ impl<'a> StepCall<'a> {
         self.on_machine(|lease, _, _| lease.worker().write_file(path, content, mode)).map(Value::from)
     }
 
-    /// All that lies below `folder`, which need not exist.
+    /// Lists all that lies below `folder`, which need not exist.
     pub fn walk(&mut self, folder: &str, options: WalkOptions) -> Result<Vec<Entry>> {
         self.on_machine(|lease, _, _| match lease.worker().stat(folder, true)? {
             Some(_) => lease.worker().walk(folder, options),

@@ -22,7 +22,7 @@ fn spec(scope: &Scope, image: &str) -> Option<ContainerSpec> {
     })
 }
 
-/// With no `command`, it idles so that steps can enter it. There is none in a dry run.
+/// Starts a container, except in a dry run. With no `command`, it idles so that steps can enter it.
 pub fn start(
     vm: &mut Vm,
     scope: &Scope,
@@ -30,11 +30,15 @@ pub fn start(
     options: &str,
     command: Option<&str>,
 ) -> Result<Option<ContainerId>> {
-    let (Some(job), Some(mut spec)) = (&scope.job.node, spec(scope, image)) else { return Ok(None) };
-    let (lease, cancel, command) =
-        (scope.lease()?, scope.interrupts.token()?, command.map(|it| words(scope, it)).transpose()?);
-    (spec.options, spec.alias) = (words(scope, options)?, format!("container-{}", scope.build.serial()));
-    let (purpose, mut log) = (command.as_deref().map_or(Purpose::Steps, Purpose::Command), job.log());
+    let Some(job) = &scope.job.node else { return Ok(None) };
+    let Some(mut spec) = spec(scope, image) else { return Ok(None) };
+    let lease = scope.lease()?;
+    let cancel = scope.interrupts.token()?;
+    let command = command.map(|it| words(scope, it)).transpose()?;
+    spec.options = words(scope, options)?;
+    spec.alias = format!("container-{}", scope.build.serial());
+    let purpose = command.as_deref().map_or(Purpose::Steps, Purpose::Command);
+    let mut log = job.log();
     let mut attempt = |spec: &ContainerSpec| {
         vm.waiting(|| lease.start_container(spec, purpose, &cancel, &mut |bytes| log.push(bytes)))
     };
@@ -67,17 +71,15 @@ pub fn enter(call: &mut StepCall, image: &str, options: &str) -> Result {
 }
 
 pub fn inside(call: &mut StepCall) -> Result {
-    let (image, options) = (call.required("image")?, call.text_or_empty("args")?);
+    let image = call.required("image")?;
+    let options = call.text_or_empty("args")?;
     enter(call, &image, &options)
 }
 
 pub fn with_registry(call: &mut StepCall) -> Result {
-    call.value("registry")
-        .as_map()
-        .iter()
-        .flat_map(|it| it.entries())
-        .for_each(|(name, value)| _ = call.args.insert(name, value));
-    let (url, id) = (call.text_or_empty("url")?, call.text_or_empty("credentialsId")?);
+    call.spread("registry");
+    let url = call.text_or_empty("url")?;
+    let id = call.text_or_empty("credentialsId")?;
     let host = url
         .rsplit("://")
         .next()
@@ -100,7 +102,7 @@ pub fn with_registry(call: &mut StepCall) -> Result {
     let folder = scope.scratch()?;
     let scope = scope.with_variables([("DOCKER_CONFIG", &folder)]);
     let login = RegistryLogin { host, user, password }.process(shell::process(&scope, ["docker"]));
-    let result = match shell::execute(call, login, false)?.0 {
+    let result = match shell::execute(call, login, false)?.code {
         0 => call.run_body_in(scope),
         code => Err(abort(format!("docker login returned exit code {code}"))),
     };

@@ -60,13 +60,19 @@ fn ask(call: &mut StepCall, question: &str) -> Result<String> {
 }
 
 pub fn input(call: &mut StepCall) -> Result {
-    let (message, build) = (call.required("message")?, call.scope.build.clone());
+    let message = call.required("message")?;
+    let build = call.scope.build.clone();
     call.line(&message);
-    let served = if build.settings.jenkins.approve_input { None } else { super::serving::answer(call, &message)? };
-    let asks = !build.settings.jenkins.approve_input && served.is_none();
-    if served.as_ref().is_some_and(|answer| !answer.approved)
-        || asks && !matches!(ask(call, &format!("{message} [y/N] "))?.to_lowercase().as_str(), "y" | "yes")
-    {
+    let server_answer =
+        if build.settings.jenkins.approve_input { None } else { super::serving::answer(call, &message)? };
+    let asks = !build.settings.jenkins.approve_input && server_answer.is_none();
+    let is_approved = if asks {
+        let reply = ask(call, &format!("{message} [y/N] "))?;
+        matches!(reply.to_lowercase().as_str(), "y" | "yes")
+    } else {
+        server_answer.as_ref().is_none_or(|answer| answer.approved)
+    };
+    if !is_approved {
         return Err(interruption(
             Status::Aborted,
             "org.jenkinsci.plugins.workflow.support.steps.input.Rejection",
@@ -76,7 +82,7 @@ pub fn input(call: &mut StepCall) -> Result {
     let mut answers = vec![];
     for definition in call.list("parameters")? {
         let name = call.vm.text(&member(&definition, "name"))?;
-        let answered = served.iter().flat_map(|answer| &answer.values).find(|(known, _)| *known == name);
+        let answered = server_answer.iter().flat_map(|answer| &answer.values).find(|(known, _)| *known == name);
         let mut given =
             answered.map(|(_, value)| value.clone()).or_else(|| Some(build.settings.params.get(&name)?.0.clone()));
         if given.is_none() && asks {
@@ -85,7 +91,9 @@ pub fn input(call: &mut StepCall) -> Result {
         }
         answers.push((name, parameters::value(call.vm, &definition, given.as_deref())?));
     }
-    let submitter = served.as_ref().map_or(&build.revision.author, |answer| &answer.user);
-    answers.extend(call.text("submitterParameter")?.map(|name| (name, submitter.as_str().into())));
+    let submitter = server_answer.as_ref().map_or(&build.revision.author, |answer| &answer.user);
+    if let Some(name) = call.text("submitterParameter")? {
+        answers.push((name, submitter.as_str().into()));
+    }
     Ok(if answers.len() > 1 { Value::map(answers) } else { answers.pop().map(|(_, only)| only).into() })
 }

@@ -24,7 +24,8 @@ struct SourceJob {
 
 impl SourceJob {
     fn named(path: &str, build: &Build, run: &Run) -> Result<Option<Self>> {
-        let ((name, branch), own) = (split_job_path(path), run.info());
+        let (name, branch) = split_job_path(path);
+        let own = run.info();
         let reference = branch.map(|branch| format!("refs/heads/{branch}"));
         let this_pipeline = |reference| Self { project: own.project.clone(), file: own.file.clone(), reference };
         Ok(if [build.job_name(), build.job_base_name()].iter().any(|it| it == path.trim_start_matches('/')) {
@@ -42,7 +43,7 @@ impl SourceJob {
         self.reference.as_ref().map_or(revision.branch().is_some(), |it| *it == revision.reference)
     }
 
-    /// Those of the build that `selector` describes; by default, of the last that succeeded.
+    /// Finds the artifacts of the build that `selector` describes, which by default is the last that succeeded.
     fn artifacts(&self, selector: &Value, run: &Run) -> Result<Option<Artifacts>> {
         let number =
             ["buildNumber", "value"].iter().find_map(|name| member(selector, name).scalar_text()?.parse::<i64>().ok());
@@ -60,8 +61,9 @@ impl SourceJob {
 }
 
 pub fn copy(call: &mut StepCall) -> Result {
-    let (name, build, is_optional) =
-        (call.required("projectName")?, call.scope.build.clone(), call.flag("optional", false));
+    let name = call.required("projectName")?;
+    let build = call.scope.build.clone();
+    let is_optional = call.flag("optional", false);
     let Some(run) = build.mode.run() else { return Ok(Value::Null) };
     let artifacts = match SourceJob::named(&name, &build, run)? {
         Some(job) => job.artifacts(&call.value("selector"), run)?,
@@ -76,16 +78,16 @@ pub fn copy(call: &mut StepCall) -> Result {
     let entries = artifacts.as_ref().and_then(|it| it.entries(ARCHIVE).ok()).unwrap_or_default();
     let chosen = entries.into_iter().filter(|it| it.kind != EntryKind::Folder && set.matches(&it.path));
     let files: Vec<String> = chosen.map(|it| it.path).collect();
-    match artifacts.filter(|_| !files.is_empty()) {
-        Some(artifacts) => fetch(call, &artifacts, &files),
-        None if is_optional => Ok(Value::Null),
-        None => Err(abort(format!("no build of `{name}` has such artifacts"))),
+    match artifacts {
+        Some(artifacts) if !files.is_empty() => fetch(call, &artifacts, &files),
+        _ if is_optional => Ok(Value::Null),
+        _ => Err(abort(format!("no build of `{name}` has such artifacts"))),
     }
 }
 
 fn fetch(call: &mut StepCall, artifacts: &Artifacts, files: &[String]) -> Result {
-    let (target, flattens) =
-        (call.text_or_empty("target").map(|it| call.scope.path(&it))?, call.flag("flatten", false));
+    let target = call.text_or_empty("target").map(|it| call.scope.path(&it))?;
+    let flattens = call.flag("flatten", false);
     let into = if flattens { call.scope.scratch()? } else { target.clone() };
     call.on_machine(|lease, _, cancel| artifacts.fetch(ARCHIVE, Some(files), lease.worker(), &into, cancel))?;
     if flattens {

@@ -1,5 +1,6 @@
 //! Credentials. Each is a secret under its id; a user and password are written `user:password`.
 
+use pipewright_engine::Lease;
 use pipewright_groovy::{Result, UNKNOWN, Value, Vm};
 
 use super::call::{class_of, member};
@@ -31,26 +32,34 @@ pub fn pair<'a>(id: &str, secret: &'a str) -> Result<(&'a str, &'a str)> {
     secret.split_once(':').ok_or_else(|| abort(format!("the credential `{id}` must be given as user:password")))
 }
 
-/// A key may follow `user:`.
+/// Splits an SSH credential into its user and its key. The user is `git` unless the secret starts with `user:`.
 fn ssh_key(secret: &str) -> (&str, String) {
-    let (user, key) = secret.split_once(':').filter(|_| !secret.starts_with("-----")).unwrap_or(("git", secret));
+    let (user, key) = match secret.split_once(':') {
+        Some(parts) if !secret.starts_with("-----") => parts,
+        _ => ("git", secret),
+    };
     (user, format!("{}\n", key.trim_end()))
 }
 
 /// Does `work` with the variables of `bindings` set. The files that hold secrets are removed afterwards.
 pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Result) -> Result {
-    let (scope, mut variables, mut files) = (Scope::of(vm)?, vec![], vec![]);
+    let scope = Scope::of(vm)?;
+    let mut variables = vec![];
+    let mut files = vec![];
     for binding in bindings.iter().filter(|binding| binding.as_map().is_some()) {
         let id = vm.text(&member(binding, "credentialsId"))?;
-        let (secret, variable) = (secret(&scope, &id)?, member(binding, "variable"));
+        let secret = secret(&scope, &id)?;
+        let variable = member(binding, "variable");
         let mut set = |parameter: &str, value: &str| {
-            variables.extend(member(binding, parameter).as_str().map(|name| (name.to_string(), value.to_string())))
+            if let Some(name) = member(binding, parameter).as_str() {
+                variables.push((name.to_string(), value.to_string()));
+            }
         };
-        let mut file = |content: String| {
-            scope
-                .scratch()
-                .map(|folder| member(binding, "target").as_str().map_or(folder + "/secret", |path| scope.path(path)))
-                .inspect(|path| files.push((path.clone(), content)))
+        let mut file = |content: String| -> Result<String> {
+            let folder = scope.scratch()?;
+            let path = member(binding, "target").as_str().map_or(folder + "/secret", |path| scope.path(path));
+            files.push((path.clone(), content));
+            Ok(path)
         };
         match class_of(binding).as_str() {
             "string" | "StringBinding" | "usernameColonPassword" | "UsernamePasswordBinding" => {
@@ -68,9 +77,8 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
                 set("keyFileVariable", &file(key)?);
             }
             "aws" | "AmazonWebServicesCredentialsBinding" => {
-                let ((key, private), name) = (pair(&id, &secret)?, |parameter, default| {
-                    member(binding, parameter).as_str().unwrap_or(default).to_string()
-                });
+                let (key, private) = pair(&id, &secret)?;
+                let name = |parameter, default| member(binding, parameter).as_str().unwrap_or(default).to_string();
                 variables.extend([
                     (name("accessKeyVariable", "AWS_ACCESS_KEY_ID"), key.into()),
                     (name("secretKeyVariable", "AWS_SECRET_ACCESS_KEY"), private.into()),
@@ -85,18 +93,28 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
             other => _ = vm.gap(&format!("the credential binding `{other}`"))?,
         }
     }
-    let worker = scope.lease().ok().map(|lease| lease.worker()).filter(|_| !files.is_empty());
-    let written = worker.map_or(Ok(()), |worker| {
-        files.iter().try_for_each(|(path, content)| worker.write_file(path, content.as_bytes(), Some(0o400)))
-    });
-    let result = written.map_err(abort).and_then(|()| scope.with_variables(variables).enter(vm, work));
+    let lease = if files.is_empty() { None } else { scope.lease().ok() };
+    let written = match lease {
+        Some(lease) => write_secret_files(lease, &files),
+        None => Ok(()),
+    };
+    let result = written.and_then(|()| scope.with_variables(variables).enter(vm, work));
+    // The files are removed even if writing them, or the work, has failed.
     let paths: Vec<_> = files.into_iter().map(|(path, _)| path).collect();
-    let removed = worker.and(scope.lease().ok()).map_or(Ok(()), |lease| lease.remove_secret_files(paths));
+    let removed = lease.map_or(Ok(()), |lease| lease.remove_secret_files(paths));
     result.and_then(|value| removed.map(|()| value).map_err(abort))
 }
 
+fn write_secret_files(lease: &Lease, files: &[(String, String)]) -> Result<()> {
+    for (path, content) in files {
+        lease.worker().write_file(path, content.as_bytes(), Some(0o400)).map_err(abort)?;
+    }
+    Ok(())
+}
+
 pub fn with_credentials(call: &mut StepCall) -> Result {
-    let (bindings, body) = (call.list("bindings")?, call.block()?);
+    let bindings = call.list("bindings")?;
+    let body = call.block()?;
     bind(call.vm, &bindings, |vm| body(vm))
 }
 
@@ -117,7 +135,7 @@ pub fn ssh_agent(call: &mut StepCall) -> Result {
             input,
             ..shell::process(&call.scope.with_variables(variables.to_vec()), argv.iter().copied())
         };
-        let (code, stdout) = shell::execute(call, process, true)?;
+        let shell::Finished { code, stdout } = shell::execute(call, process, true)?;
         if code == 0 { Ok(stdout) } else { Err(abort(format!("{} returned exit code {code}", argv[0]))) }
     };
     let started = run(call, &["ssh-agent", "-s"], &[], None)?;
@@ -135,7 +153,8 @@ pub fn ssh_agent(call: &mut StepCall) -> Result {
 
 /// A controller's managed file is given as a secret under its id.
 pub fn config_files(call: &mut StepCall) -> Result {
-    let (mut bindings, body) = (vec![], call.block()?);
+    let body = call.block()?;
+    let mut bindings = vec![];
     for file in call.list("managedFiles")? {
         let named = [("credentialsId", "fileId"), ("variable", "variable"), ("target", "targetLocation")];
         bindings.push(super::symbol("file", &[Value::map(named.map(|(ours, theirs)| (ours, member(&file, theirs))))]));

@@ -20,7 +20,7 @@ pub fn read(call: &mut StepCall) -> Result {
     match call.text("text")? {
         _ if call.vm.is_unknown(&call.value("text")) => Ok(UNKNOWN.into()),
         Some(text) if call.value("file").is_null() => parse(call, &text),
-        _ => super::act(call, &from_file, UNKNOWN.into()),
+        _ => super::run_action(call, &from_file, UNKNOWN.into()),
     }
 }
 
@@ -48,33 +48,42 @@ fn properties(call: &mut StepCall, text: &str) -> Result {
     for (name, value) in call.value("defaults").as_map().map(|map| map.entries()).unwrap_or_default() {
         all.insert(call.vm.text(&name)?, call.vm.text(&value)?);
     }
-    // The format is Latin-1, with an escape for all else.
-    let escaped: String = text
-        .encode_utf16()
-        .map(|unit| {
-            u8::try_from(unit)
-                .ok()
-                .filter(u8::is_ascii)
-                .map_or_else(|| format!("\\u{unit:04x}"), |byte| char::from(byte).into())
-        })
-        .collect();
+    // The parser reads Latin-1, so all but ASCII is given to it as escapes.
+    let mut escaped = String::new();
+    for unit in text.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => escaped.push(char::from(byte)),
+            _ => escaped.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
     java_properties::PropertiesIter::new(escaped.as_bytes())
         .read_into(|name, value| _ = all.insert(name, value))
         .map_err(abort)?;
-    for index in (0..all.len()).filter(|_| call.flag("interpolate", false)) {
-        let (mut filled, mut rest) = (String::new(), all[index].as_str());
+    if call.flag("interpolate", false) {
+        interpolate(&mut all);
+    }
+    Ok(Value::map(all))
+}
+
+/// Replaces each `${name}` in the values with that property.
+fn interpolate(all: &mut indexmap::IndexMap<String, String>) {
+    /// A longer value is not filled in, so that properties which name each other cannot keep doubling in size.
+    const MAX_VALUE_BYTES: usize = 1 << 16;
+    for index in 0..all.len() {
+        let mut filled = String::new();
+        let mut rest = all[index].as_str();
         while let Some((before, (name, after))) =
             rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
         {
-            filled.extend([
-                before,
-                &all.get(name).filter(|it| it.len() < 1 << 16).cloned().unwrap_or_else(|| format!("${{{name}}}")),
-            ]);
+            filled.push_str(before);
+            match all.get(name) {
+                Some(value) if value.len() < MAX_VALUE_BYTES => filled.push_str(value),
+                _ => filled.push_str(&format!("${{{name}}}")),
+            }
             rest = after;
         }
         all[index] = filled + rest;
     }
-    Ok(Value::map(all))
 }
 
 fn pom(element: roxmltree::Node, depth: usize) -> Value {
@@ -102,7 +111,8 @@ fn pom(element: roxmltree::Node, depth: usize) -> Value {
 pub fn write(call: &mut StepCall) -> Result {
     let text = match call.name {
         "writeJSON" => {
-            let (indent, json) = (call.number("pretty").unwrap_or(0.0) as usize, call.value("json"));
+            let indent = call.number("pretty").unwrap_or(0.0) as usize;
+            let json = call.value("json");
             to_json(call.vm, &json, indent)?
         }
         _ => {
@@ -120,5 +130,5 @@ pub fn write(call: &mut StepCall) -> Result {
         }
         call.write(&path, text.as_bytes(), None)
     };
-    super::act(call, &to_file, Value::Null)
+    super::run_action(call, &to_file, Value::Null)
 }

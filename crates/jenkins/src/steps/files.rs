@@ -13,7 +13,7 @@ use pipewright_groovy::{Result, Value};
 use super::call::member;
 use super::{StepCall, publishing, shell};
 use crate::globals::Record;
-use crate::results::abort;
+use crate::results::{Status, abort};
 
 pub fn pwd(call: &mut StepCall) -> Result {
     call.scope.agent()?;
@@ -41,7 +41,8 @@ pub fn read(call: &mut StepCall) -> Result {
 }
 
 pub fn write(call: &mut StepCall) -> Result {
-    let (path, text) = (call.path("file")?, call.required("text")?);
+    let path = call.path("file")?;
+    let text = call.required("text")?;
     if is_base64(call)? {
         return call.write(&path, &BASE64_STANDARD.decode(text.trim()).map_err(abort)?, None);
     }
@@ -60,7 +61,7 @@ pub fn exists(call: &mut StepCall) -> Result {
     call.path("file").and_then(|path| is_there(call, &path)).map(Value::from)
 }
 
-/// Makes way for a new file, if `overwrite` allows.
+/// Fails if `path` exists, unless the step has `overwrite: true`.
 pub fn refuse_to_overwrite(call: &mut StepCall, path: &str) -> Result<()> {
     if !call.flag("overwrite", false) && is_there(call, path)? {
         Err(abort(format!("{path} exists; add `overwrite: true`")))
@@ -70,21 +71,22 @@ pub fn refuse_to_overwrite(call: &mut StepCall, path: &str) -> Result<()> {
 }
 
 pub fn touch(call: &mut StepCall) -> Result {
-    let (path, time) =
-        (call.path("file")?, call.number("timestamp").ok().map(|millis| format!("--date=@{}", millis / 1000.0)));
+    let path = call.path("file")?;
+    let time = call.number("timestamp").ok().map(|millis| format!("--date=@{}", millis / 1000.0));
     if !is_there(call, &path)? {
         call.write(&path, b"", None)?;
     }
     let process = shell::process(&call.scope, ["touch".to_string()].into_iter().chain(time).chain([path]));
-    match shell::execute(call, process, false)?.0 {
+    match shell::execute(call, process, false)?.code {
         0 => Ok(Value::Null),
         code => Err(abort(format!("touch returned exit code {code}"))),
     }
 }
 
 pub fn find(call: &mut StepCall) -> Result {
-    let (folder, glob, excludes) =
-        (call.scope.folder.clone(), call.text_or_empty("glob")?, call.text_or_empty("excludes")?);
+    let folder = call.scope.folder.clone();
+    let glob = call.text_or_empty("glob")?;
+    let excludes = call.text_or_empty("excludes")?;
     let entries = match glob.as_str() {
         "" => call.walk(&folder, WalkOptions { max_depth: Some(1), ..WalkOptions::default() })?,
         _ => call.matching(&folder, &glob, &excludes)?,
@@ -105,7 +107,7 @@ pub fn find(call: &mut StepCall) -> Result {
     Ok(Value::array("FileWrapper", files))
 }
 
-/// Leaves the folder itself, which a container may have as its own.
+/// Removes the `chosen` entries. The folder itself stays, since it may be a container's working folder.
 fn remove_below(
     call: &mut StepCall,
     folder: &str,
@@ -130,33 +132,39 @@ pub fn delete_folder(call: &mut StepCall) -> Result {
 }
 
 pub fn clean_workspace(call: &mut StepCall) -> Result {
-    let switch = ["cleanWhenSuccess", "cleanWhenUnstable", "cleanWhenFailure", "cleanWhenNotBuilt", "cleanWhenAborted"]
-        [call.scope.build.status() as usize];
+    let switch = match call.scope.build.status() {
+        Status::Success => "cleanWhenSuccess",
+        Status::Unstable => "cleanWhenUnstable",
+        Status::Failure => "cleanWhenFailure",
+        Status::NotBuilt => "cleanWhenNotBuilt",
+        Status::Aborted => "cleanWhenAborted",
+    };
     let patterns = call.list("patterns")?;
     let of_type = |wanted: &str| {
         let fitting = patterns.iter().filter(|it| member(it, "type").as_str() == Some(wanted));
         fitting.filter_map(|it| member(it, "pattern").as_str().map(String::from)).collect::<Vec<_>>().join(",")
     };
-    let (includes, excludes) = (of_type("INCLUDE"), of_type("EXCLUDE"));
-    let (set, takes_folders) = (
-        AntSet::new(&includes, &excludes, false, false).map_err(abort)?,
-        call.flag("deleteDirs", false) && excludes.is_empty(),
-    );
-    let result = match patterns.is_empty() {
-        _ if !call.flag(switch, true) => Ok(Value::Null),
-        true => delete_folder(call),
-        false => remove_below(call, &call.scope.folder.clone(), None, |entry| {
+    let includes = of_type("INCLUDE");
+    let excludes = of_type("EXCLUDE");
+    let set = AntSet::new(&includes, &excludes, false, false).map_err(abort)?;
+    let takes_folders = call.flag("deleteDirs", false) && excludes.is_empty();
+    if !call.flag(switch, true) {
+        return Ok(Value::Null);
+    }
+    let result = if patterns.is_empty() {
+        delete_folder(call)
+    } else {
+        remove_below(call, &call.scope.folder.clone(), None, |entry| {
             (takes_folders || entry.kind != EntryKind::Folder) && set.matches(&entry.path)
-        }),
+        })
     };
-    result.or_else(|thrown| {
-        if call.flag("notFailBuild", false) {
+    match result {
+        Err(thrown) if call.flag("notFailBuild", false) => {
             call.line(&thrown.to_string());
             Ok(Value::Null)
-        } else {
-            Err(thrown)
         }
-    })
+        result => result,
+    }
 }
 
 /// The archive's name as written, and the folder that it is made from or goes into.
@@ -167,8 +175,9 @@ fn archive_and_folder(call: &mut StepCall) -> Result<(String, String)> {
 
 /// `zip` and `tar`.
 pub fn pack(call: &mut StepCall) -> Result {
-    let ((name, root), glob, exclude) =
-        (archive_and_folder(call)?, call.text_or_empty("glob")?, call.text_or_empty("exclude")?);
+    let (name, root) = archive_and_folder(call)?;
+    let glob = call.text_or_empty("glob")?;
+    let exclude = call.text_or_empty("exclude")?;
     let file = call.scope.path(&name);
     refuse_to_overwrite(call, &file)?;
     let paths = call
@@ -185,22 +194,30 @@ pub fn pack(call: &mut StepCall) -> Result {
     };
     let archive = NewArchive { format, file: &file, root: &root, paths: Some(paths.collect()), prefix: "", add: false };
     call.on_machine(|lease, _, cancel| pipewright_archive::create(lease.worker(), archive, cancel))?;
-    match file.rsplit_once('/').filter(|_| call.flag("archive", false)) {
-        Some((folder, name)) => publishing::publish(call, publishing::ARCHIVE, folder, vec![name.into()]),
-        None => Ok(Value::Null),
+    match file.rsplit_once('/') {
+        Some((folder, name)) if call.flag("archive", false) => {
+            publishing::publish(call, publishing::ARCHIVE, folder, vec![name.into()])
+        }
+        _ => Ok(Value::Null),
     }
 }
 
 /// `unzip` and `untar`.
 pub fn unpack(call: &mut StepCall) -> Result {
-    let ((name, into), glob) = (archive_and_folder(call)?, call.text_or_empty("glob")?);
-    let (file, reads, tests) = (call.scope.path(&name), call.flag("read", false), call.flag("test", false));
+    let (name, into) = archive_and_folder(call)?;
+    let glob = call.text_or_empty("glob")?;
+    let file = call.scope.path(&name);
+    let reads = call.flag("read", false);
+    let tests = call.flag("test", false);
     let staging = if glob.is_empty() && !reads && !tests { into.clone() } else { call.scope.scratch()? };
     let extracted = call.on_machine(|lease, _, cancel| {
         pipewright_archive::extract(lease.worker(), &file, &staging, &HashSet::new(), cancel)
     });
-    if tests || staging == into {
-        return if tests { Ok(extracted.is_ok().into()) } else { extracted.map(|_| Value::Null) };
+    if tests {
+        return Ok(extracted.is_ok().into());
+    }
+    if staging == into {
+        return extracted.map(|_| Value::Null);
     }
     // Unlike the steps that gather files, these have no default excludes.
     let set = AntSet::new(&glob, "", false, false).map_err(abort)?;
@@ -212,9 +229,7 @@ pub fn unpack(call: &mut StepCall) -> Result {
         });
         return texts.collect::<Result<Vec<_>>>().map(Value::map);
     }
-    let (pairs, options) = (
-        paths.map(|path| (format!("{staging}/{path}"), format!("{into}/{path}"))).collect(),
-        pipewright_engine::CopyOptions { overwrite: true, keep_times: true },
-    );
+    let pairs = paths.map(|path| (format!("{staging}/{path}"), format!("{into}/{path}"))).collect();
+    let options = pipewright_engine::CopyOptions { overwrite: true, keep_times: true };
     call.on_machine(|lease, _, _| lease.worker().copy(pairs, options)).map(|_| Value::Null)
 }

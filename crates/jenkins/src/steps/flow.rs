@@ -7,7 +7,7 @@ use pipewright_model::{NoteKind, Outcome, Prediction, Support};
 
 use super::StepCall;
 use super::call::class_of;
-use crate::faults;
+use crate::exception_marks;
 use crate::interrupts::Reason;
 use crate::results::{self, Status, abort};
 use crate::scope::Scope;
@@ -19,7 +19,8 @@ pub fn echo(call: &mut StepCall) -> Result {
 }
 
 pub fn node(call: &mut StepCall) -> Result {
-    let (label, body) = (call.text("label")?, call.block()?);
+    let label = call.text("label")?;
+    let body = call.block()?;
     call.scope.retrying_faults(call.vm, &|vm| call.scope.on_node(vm, label.as_deref(), |vm| body(vm)))
 }
 
@@ -61,8 +62,10 @@ pub fn with_env(call: &mut StepCall) -> Result {
 }
 
 pub fn timeout(call: &mut StepCall) -> Result {
-    let mut limit = Some(call.duration("MINUTES")?)
-        .filter(|_| call.scope.build.mode.run().is_some_and(|run| run.debugger().is_none()));
+    let duration = call.duration("MINUTES")?;
+    // A build that is stopped in the debugger must not run out of time.
+    let is_timed = call.scope.build.mode.run().is_some_and(|run| run.debugger().is_none());
+    let mut limit = is_timed.then_some(duration);
     if call.flag("activity", false) {
         call.scope.build.note(NoteKind::Notice, "`timeout(activity: true)` sets no limit here");
         limit = None;
@@ -75,13 +78,14 @@ pub fn retry(call: &mut StepCall) -> Result {
     // With conditions, only what they name is tried again. `nonresumable` names a restart of Jenkins itself.
     let conditions = call.list("conditions")?;
     let on_faults = conditions.iter().any(|it| matches!(class_of(it).as_str(), "agent" | "kubernetesAgent"));
-    let qualifies =
-        |thrown: &Thrown| if conditions.is_empty() { !thrown.is_halt() } else { on_faults && faults::is_fault(thrown) };
+    let qualifies = |thrown: &Thrown| {
+        if conditions.is_empty() { !thrown.is_halt() } else { on_faults && exception_marks::is_fault(thrown) }
+    };
     for _ in 1..call.number("count")? as u32 {
         match call.run_body() {
             Err(thrown)
                 if qualifies(&thrown)
-                    && !call.scope.interrupts.has_struck()
+                    && !call.scope.interrupts.is_interrupted()
                     && call.scope.build.mode.repeats_blocks() =>
             {
                 call.line(&format!("{}\nRetrying", results::summary(&thrown)));
@@ -108,7 +112,7 @@ pub fn sleep(call: &mut StepCall) -> Result {
     if sleeps_here > POLLS {
         call.vm.guess();
     }
-    super::act(call, &|call| pause(call, duration), Value::Null)
+    super::run_action(call, &|call| pause(call, duration), Value::Null)
 }
 
 pub fn wait_until(call: &mut StepCall) -> Result {
@@ -124,7 +128,7 @@ pub fn wait_until(call: &mut StepCall) -> Result {
     }
 }
 
-/// Also `warnError`.
+/// Implements both `catchError` and `warnError`.
 pub fn catch_error(call: &mut StepCall) -> Result {
     let Err(thrown) = call.run_body() else { return Ok(Value::Null) };
     let status = |name, default| {
@@ -141,7 +145,9 @@ pub fn catch_error(call: &mut StepCall) -> Result {
     let why = call.text("message")?.unwrap_or_else(|| results::summary(&thrown));
     call.line(&results::report(&call.vm.locate(thrown.clone())));
     call.scope.stopped_by(&thrown);
-    call.scope.job.node.iter().for_each(|job| job.note(NoteKind::Warning, &why));
+    if let Some(job) = &call.scope.job.node {
+        job.note(NoteKind::Warning, &why);
+    }
     if for_build != Status::Success {
         call.scope.build.worsen(for_build);
     }
@@ -151,13 +157,15 @@ pub fn catch_error(call: &mut StepCall) -> Result {
 
 pub fn error(call: &mut StepCall) -> Result {
     let thrown = abort(call.text_or_empty("message")?);
-    let verdict = if call.scope.build.mode.outline().is_some_and(|outline| outline.doubt.is_some()) {
+    let verdict = if call.scope.build.mode.outline().is_some_and(|outline| outline.partial_reason.is_some()) {
         Prediction::Depend("it lies past a guess".into())
     } else {
         call.scope.verdict.clone()
     };
-    super::show(call, Support::Native, verdict)?;
-    call.node.iter().for_each(|node| node.finish(Outcome::Failed, thrown.message().as_deref()));
+    super::begin_step(call, Support::Native, verdict)?;
+    if let Some(node) = &call.node {
+        node.finish(Outcome::Failed, thrown.message().as_deref());
+    }
     Err(thrown)
 }
 
@@ -167,7 +175,9 @@ pub fn mark_unstable(call: &StepCall, why: &str, build_too: bool) {
         call.scope.build.worsen(Status::Unstable);
     }
     call.scope.job.mark(Status::Unstable, why);
-    call.node.iter().for_each(|node| node.finish(Outcome::Partial, Some(why)));
+    if let Some(node) = &call.node {
+        node.finish(Outcome::Partial, Some(why));
+    }
 }
 
 pub fn unstable(call: &mut StepCall) -> Result {

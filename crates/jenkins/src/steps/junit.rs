@@ -10,7 +10,8 @@ use crate::globals::Record;
 use crate::results::abort;
 
 pub fn junit(call: &mut StepCall) -> Result {
-    let (folder, pattern) = (call.scope.folder.clone(), call.required("testResults")?);
+    let folder = call.scope.folder.clone();
+    let pattern = call.required("testResults")?;
     let files = paths(call, &folder, &pattern)?;
     let Some(run) = call.scope.build.mode.run().cloned() else { return Ok(Value::Null) };
     let mut total = TestReport { title: run.fit(&pattern), ..TestReport::default() };
@@ -34,7 +35,11 @@ pub fn junit(call: &mut StepCall) -> Result {
         }));
     }
     call.line(&format!("{passed} passed, {failed} failed, {skipped} skipped"));
-    call.node.iter().filter(|_| !files.is_empty()).for_each(|node| node.report_tests(total.clone()));
+    if let Some(node) = &call.node
+        && !files.is_empty()
+    {
+        node.report_tests(total);
+    }
     if failed > 0 && !call.flag("skipMarkingStageUnstable", false) {
         flow::mark_unstable(call, &format!("{failed} test(s) failed"), !call.flag("skipMarkingBuildUnstable", false));
     }

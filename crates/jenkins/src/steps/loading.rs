@@ -20,14 +20,15 @@ fn run(call: &mut StepCall, file: &Arc<SourceFile>) -> Result {
 }
 
 pub fn load(call: &mut StepCall) -> Result {
-    let (path, workspace) = (call.path("path")?, call.scope.variable("WORKSPACE").unwrap_or_default());
+    let path = call.path("path")?;
+    let workspace = call.scope.variable("WORKSPACE").unwrap_or_default();
     let name = path.strip_prefix(&format!("{workspace}/")).unwrap_or(&path);
-    let text = super::act(
+    let text = super::run_action(
         call,
         &|call| Ok(decode(&call.read(&path)?).map_err(|cause| abort(format!("cannot read {name}: {cause}")))?.into()),
         Value::Null,
     )?;
-    // A dry run takes the workspace to hold the project.
+    // A dry run has no workspace, so it reads the file from the project.
     match text
         .as_str()
         .map(|text| SourceFile::new(name, text))
@@ -35,8 +36,10 @@ pub fn load(call: &mut StepCall) -> Result {
     {
         Some(file) => run(call, &file),
         None => {
-            call.scope
-                .doubt(&format!("`{name}` is not in the project, so only a run can load it"), call.vm.span().as_ref());
+            call.scope.mark_partial(
+                &format!("`{name}` is not in the project, so only a run can load it"),
+                call.vm.span().as_ref(),
+            );
             Ok(UNKNOWN.into())
         }
     }

@@ -15,8 +15,9 @@ pub fn parallel(call: &mut StepCall) -> Result {
         call.vm.guess();
         return Ok(Value::Null);
     }
-    let (fail_fast, mut names, mut branches) =
-        (call.flag("failFast", false), vec![], Vec::<(Scope, Branch<Value>)>::new());
+    let fail_fast = call.flag("failFast", false);
+    let mut names = vec![];
+    let mut branches = Vec::<(Scope, Branch<Value>)>::new();
     let entries: Vec<_> =
         call.args.entries().into_iter().filter(|(name, _)| name.as_str() != Some("failFast")).collect();
     if let Some((name, _)) =
@@ -43,19 +44,24 @@ pub fn fork(vm: &mut Vm, branches: Vec<(Scope, Branch<Value>)>, fail_fast: bool)
     let journals = outer.fork_journals(vm, branches.iter().map(|(scope, _)| scope.job.key.clone()).collect())?;
     let failures = Mutex::new(Vec::<Thrown>::new());
     let threads = branches.into_iter().zip(journals).map(|((scope, work), branch_journal)| -> Branch<Value> {
-        let (scope, failures, stop) =
-            (Scope { interrupts: interrupts.for_new_branch(), branch_journal, ..scope }, &failures, &stop);
+        let scope = Scope { interrupts: interrupts.for_new_branch(), branch_journal, ..scope };
+        let failures = &failures;
+        let stop = &stop;
         Box::new(move |vm| {
             let scope = Arc::new(scope);
-            scope.end_branch(vm.with_host(scope.clone(), work)).inspect_err(|thrown| {
+            let result = vm.with_host(scope.clone(), work);
+            let result = scope.end_branch(result);
+            if let Err(thrown) = &result {
                 if fail_fast && scope.build.mode.stops_other_branches() && !results::is_unavailable(thrown) {
                     stop.cancel();
                 }
                 failures.lock().push(thrown.clone());
-            })
+            }
+            result
         })
     });
     let values: Result<Vec<Value>> = vm.fork(threads.collect())?.into_iter().collect();
+    // The failure with the lowest rank is thrown, and the earliest wins a tie.
     let rank = |thrown: &Thrown| match thrown {
         _ if results::is_unavailable(thrown) => 3,
         _ if fail_fast => 0,
@@ -63,7 +69,12 @@ pub fn fork(vm: &mut Vm, branches: Vec<(Scope, Branch<Value>)>, fail_fast: bool)
         _ => results::is_abort(thrown).into(),
     };
     let failure = failures.into_inner().into_iter().min_by_key(rank);
-    // An interruption from outside has struck the branches; this lets it strike here too, and only once.
-    let struck = outer.interrupts.token();
-    failure.map_or_else(|| struck.and(values), Err)
+    // An interruption from outside has been thrown in the branches. Asking for the token delivers it to this branch
+    // too, even if a failure is thrown in its place, so that it does not cut the clean-up short later.
+    let interrupted = outer.interrupts.token();
+    if let Some(failure) = failure {
+        return Err(failure);
+    }
+    interrupted?;
+    values
 }

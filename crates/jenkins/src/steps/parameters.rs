@@ -9,19 +9,21 @@ use crate::scope::Scope;
 
 /// The value of a parameter, from what the user gave or else its default.
 pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
-    let (class, default) = (class_of(definition).to_lowercase(), member(definition, "defaultValue"));
+    let class = class_of(definition).to_lowercase();
+    let default = member(definition, "defaultValue");
     let name = vm.text(&member(definition, "name"))?;
-    let text =
-        given.map(String::from).or_else(|| default.scalar_text().filter(|_| !default.is_null()).map(String::from));
+    let text = match given {
+        Some(given) => Some(given.to_string()),
+        None if default.is_null() => None,
+        None => default.scalar_text().map(String::from),
+    };
     if class.starts_with("boolean") {
         let parsed = text.map_or(Ok(false), |text| text.to_lowercase().parse());
-        return Ok(parsed
-            .or_else(|_| {
-                given.map_or(Ok(false), |given| {
-                    Err(abort(format!("the parameter `{name}` must be true or false, not `{given}`")))
-                })
-            })?
-            .into());
+        return match (parsed, given) {
+            (Ok(flag), _) => Ok(flag.into()),
+            (Err(_), None) => Ok(false.into()),
+            (Err(_), Some(given)) => Err(abort(format!("the parameter `{name}` must be true or false, not `{given}`"))),
+        };
     }
     if !class.starts_with("choice") {
         let text = text.unwrap_or_default();

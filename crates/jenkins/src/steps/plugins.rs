@@ -17,7 +17,7 @@ const EQUIVALENTS: [(&str, &str); 8] = [
     ("TimestamperBuildWrapper", "timestamps"),
 ];
 
-/// How the names of the classes end that only tell somebody something.
+/// A class whose name ends in one of these only reports or notifies, so its step is recorded.
 const REPORTERS: [&str; 6] = ["Mailer", "Publisher", "Notifier", "Setter", "Recorder", "Updater"];
 
 pub fn step(call: &mut StepCall) -> Result {
@@ -43,7 +43,8 @@ pub fn step(call: &mut StepCall) -> Result {
 }
 
 pub fn wrap(call: &mut StepCall) -> Result {
-    let (delegate, revision) = (call.value("delegate"), &call.scope.build.revision);
+    let delegate = call.value("delegate");
+    let revision = &call.scope.build.revision;
     match class_of(&delegate).as_str() {
         "BuildUser" => {
             let user = [

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::call::{class_of, member};
 
-/// The arguments that are used. `name` and the last two concern only Jenkins's own bookkeeping and agent.
+/// The arguments that get no notice. `name` and the last two concern only Jenkins's own bookkeeping and agent.
 const OF_A_POD: &str = "label yaml yamlMergeStrategy agentContainer containers volumes envVars annotations \
     imagePullSecrets nodeSelector serviceAccount hostNetwork runAsUser runAsGroup supplementalGroups schedulerName \
     name showRawYaml agentInjection";
@@ -13,7 +13,7 @@ const OF_A_CONTAINER: &str = "$class name image command args ttyEnabled alwaysPu
     privileged runAsUser runAsGroup resourceRequestCpu resourceRequestMemory resourceRequestEphemeralStorage \
     resourceLimitCpu resourceLimitMemory resourceLimitEphemeralStorage";
 
-/// One manifest for each template. `say` is told of each argument that has no effect.
+/// Makes one manifest for each template. `say` is told of each argument that has no effect.
 pub fn of(templates: &[Value], own_container: &str, say: &dyn Fn(&str)) -> Vec<String> {
     let all = |name| templates.iter().flat_map(move |template| list(template, name));
     let (volumes, mounts): (Vec<_>, Vec<_>) =
@@ -129,8 +129,10 @@ fn variable(described: &Value) -> Json {
 
 /// The volume, and where containers mount it.
 fn volume(position: usize, described: &Value, say: &dyn Fn(&str)) -> Option<(Json, Json)> {
-    let (name, get) = (format!("volume-{position}"), |name| text(described, name));
-    let (read_only, optional) = (flag(described, "readOnly"), flag(described, "optional"));
+    let name = format!("volume-{position}");
+    let get = |name| text(described, name);
+    let read_only = flag(described, "readOnly");
+    let optional = flag(described, "optional");
     let (kind, source) = match class_of(described).as_str() {
         "emptyDirVolume" => {
             ("emptyDir", json!({"medium": (flag(described, "memory") == Some(true)).then_some("Memory")}))

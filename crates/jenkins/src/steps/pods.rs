@@ -22,12 +22,12 @@ pub struct Pod {
     /// The arguments of the templates that it inherits from, and then its own.
     templates: Vec<Value>,
     yamls: Vec<String>,
-    /// Each with its `name` and `image`, the winners last.
+    /// The containers, each with a `name` and an `image`. A later one overrides an earlier one of the same name.
     containers: Vec<Value>,
 }
 
 impl Pod {
-    /// This one, or one around it.
+    /// Finds the innermost template with this label, starting from this one.
     pub fn labelled(&self, label: &str) -> Option<&Self> {
         std::iter::successors(Some(self), |pod| pod.outer.as_deref()).find(|pod| pod.label == label)
     }
@@ -52,11 +52,15 @@ impl Pod {
 
 pub fn template(call: &mut StepCall) -> Result {
     let label = call.text("label")?.filter(|it| !it.is_empty()).unwrap_or_else(|| "kubernetes".into());
-    let (manifest, outer) = (call.text("yaml")?.filter(|it| !it.trim().is_empty()), call.scope.pod.clone());
-    let parent = outer.as_deref().filter(|_| call.value("inheritFrom").is_null());
-    let (mut templates, mut yamls, mut containers) =
-        parent.map(|it| (it.templates.clone(), it.yamls.clone(), it.containers.clone())).unwrap_or_default();
-    if let Some(manifest) = manifest.filter(|_| !call.vm.is_unknown(&call.value("yaml"))) {
+    let manifest = call.text("yaml")?.filter(|it| !it.trim().is_empty());
+    let outer = call.scope.pod.clone();
+    let parent = if call.value("inheritFrom").is_null() { outer.as_deref() } else { None };
+    let mut templates = parent.map(|pod| pod.templates.clone()).unwrap_or_default();
+    let mut yamls = parent.map(|pod| pod.yamls.clone()).unwrap_or_default();
+    let mut containers = parent.map(|pod| pod.containers.clone()).unwrap_or_default();
+    if let Some(manifest) = manifest
+        && !call.vm.is_unknown(&call.value("yaml"))
+    {
         containers.extend(member(&member(&yaml::read(&manifest)?, "spec"), "containers").elements());
         if class_of(&call.value("yamlMergeStrategy")) != "merge" {
             yamls.clear();
@@ -81,8 +85,9 @@ pub fn container(call: &mut StepCall) -> Result {
     if let Some(lease) = scope.lease().ok().filter(|lease| matches!(lease.backend(), Backend::Kubernetes(_))) {
         let spec = ContainerSpec { alias: name.clone(), image: image.unwrap_or_default(), ..ContainerSpec::default() };
         let is_own = name == pod.map_or_else(|| AGENT_CONTAINER.into(), Pod::own_container);
-        let Some(spec) = machines.container(spec).filter(|_| !is_own) else {
-            return call.run_body_in(Scope { target: Target::Job, image: None, ..(*scope).clone() });
+        let spec = match machines.container(spec) {
+            Some(spec) if !is_own => spec,
+            _ => return call.run_body_in(Scope { target: Target::Job, image: None, ..(*scope).clone() }),
         };
         if !lease.pod_has(&name) {
             return Err(abort(format!(

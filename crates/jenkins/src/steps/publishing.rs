@@ -10,7 +10,7 @@ use crate::results::{Status, abort};
 /// The artifact that holds all that a build archives.
 pub const ARCHIVE: &str = "archive";
 
-/// Stash names tell case apart and may hold anything; artifact names do not.
+/// Escapes a stash's name, which is case-sensitive and may hold any character, into a valid artifact name.
 fn stash_key(name: &str) -> String {
     name.chars()
         .map(|c| if c.is_ascii_lowercase() || c.is_ascii_digit() { c.into() } else { format!("_{:x}_", c as u32) })
@@ -18,13 +18,15 @@ fn stash_key(name: &str) -> String {
 }
 
 pub fn paths(call: &mut StepCall, folder: &str, includes: &str) -> Result<Vec<String>> {
-    let (includes, excludes) = (call.scope.expand(includes), call.text_or_empty("excludes")?);
+    let includes = call.scope.expand(includes);
+    let excludes = call.text_or_empty("excludes")?;
     Ok(call.matching(folder, &includes, &excludes)?.into_iter().map(|entry| entry.path).collect())
 }
 
 pub fn stash(call: &mut StepCall) -> Result {
-    let (key, folder, includes) =
-        (stash_key(&call.required("name")?), call.scope.folder.clone(), call.text_or_empty("includes")?);
+    let key = stash_key(&call.required("name")?);
+    let folder = call.scope.folder.clone();
+    let includes = call.text_or_empty("includes")?;
     let paths = paths(call, &folder, &includes)?;
     if paths.is_empty() && !call.flag("allowEmpty", false) {
         return Err(abort(format!("No files included in stash ‘{}’", call.required("name")?)));
@@ -38,7 +40,8 @@ pub fn stash(call: &mut StepCall) -> Result {
 }
 
 pub fn unstash(call: &mut StepCall) -> Result {
-    let (name, folder) = (call.required("name")?, call.scope.folder.clone());
+    let name = call.required("name")?;
+    let folder = call.scope.folder.clone();
     call.on_machine(|lease, node, cancel| {
         let stashes = node.run().stashes();
         let key = stashes.find(&stash_key(&name)).ok_or_else(|| format!("No such saved stash ‘{name}’"))?;
@@ -59,30 +62,32 @@ pub fn publish(call: &mut StepCall, artifact: &str, folder: &str, paths: Vec<Str
     Ok(Value::Null)
 }
 
-/// Also the old `archive`, which never minds finding nothing.
+/// Implements `archiveArtifacts` and the older `archive`, which by default allows an empty archive.
 pub fn archive(call: &mut StepCall) -> Result {
-    let (folder, status) = (call.scope.folder.clone(), call.scope.build.status());
+    let folder = call.scope.folder.clone();
+    let status = call.scope.build.status();
     let includes = call.required(if call.name == "archive" { "includes" } else { "artifacts" })?;
     if call.flag("onlyIfSuccessful", false) && status > Status::Unstable {
         call.line("Skipped archiving, since the build is not successful");
         return Ok(Value::Null);
     }
-    let (paths, nothing) =
-        (paths(call, &folder, &includes)?, format!("No artifacts found that match the file pattern \"{includes}\""));
-    match paths.is_empty() {
-        false => publish(call, ARCHIVE, &folder, paths),
-        true if call.flag("allowEmptyArchive", call.name == "archive") || status >= Status::Failure => {
-            call.line(&nothing);
-            Ok(Value::Null)
-        }
-        true => Err(abort(nothing)),
+    let paths = paths(call, &folder, &includes)?;
+    if !paths.is_empty() {
+        return publish(call, ARCHIVE, &folder, paths);
     }
+    let message = format!("No artifacts found that match the file pattern \"{includes}\"");
+    if call.flag("allowEmptyArchive", call.name == "archive") || status >= Status::Failure {
+        call.line(&message);
+        return Ok(Value::Null);
+    }
+    Err(abort(message))
 }
 
 pub fn html(call: &mut StepCall) -> Result {
     call.spread("target");
-    let (folder, name, includes) =
-        (call.path("reportDir")?, call.required("reportName")?, call.text_or_empty("includes")?);
+    let folder = call.path("reportDir")?;
+    let name = call.required("reportName")?;
+    let includes = call.text_or_empty("includes")?;
     match paths(call, &folder, &includes)? {
         paths if !paths.is_empty() => publish(call, &name.replace(['/', '\\'], "_"), &folder, paths),
         _ if call.flag("allowMissing", false) => {

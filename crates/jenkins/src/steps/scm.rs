@@ -31,7 +31,7 @@ pub fn remote_of(scm: &Value) -> Option<String> {
     first_text(scm, "userRemoteConfigs", "url")
 }
 
-/// What is the same in every address of one repository.
+/// Reduces an address to the part that all addresses of one repository share.
 fn identity(url: &str) -> String {
     match GitAddress::parse(url) {
         Some(address) => format!("{}/{}", address.host, address.repository()).to_lowercase(),
@@ -39,7 +39,8 @@ fn identity(url: &str) -> String {
     }
 }
 
-fn place(call: &mut StepCall, url: Option<String>, branch: Option<String>, options: Checkout) -> Result {
+/// Checks out `url`, or the run's snapshot if that is the project's own repository, and returns the `GIT_` variables.
+fn check_out(call: &mut StepCall, url: Option<String>, branch: Option<String>, options: Checkout) -> Result {
     let own = call.scope.build.revision.url.as_deref().unwrap_or(PROJECT_REMOTE);
     let repository = url.filter(|url| identity(url) != identity(own)).map(|url| {
         let plain = |name: String| {
@@ -61,9 +62,10 @@ fn place(call: &mut StepCall, url: Option<String>, branch: Option<String>, optio
 }
 
 pub fn git(call: &mut StepCall) -> Result {
-    let (url, branch) = (call.required("url")?, call.text("branch")?);
+    let url = call.required("url")?;
+    let branch = call.text("branch")?;
     let options = Checkout { folder: call.scope.folder.clone(), local_branch: branch.clone(), ..Checkout::default() };
-    place(call, Some(url), branch, options)
+    check_out(call, Some(url), branch, options)
 }
 
 pub fn checkout(call: &mut StepCall) -> Result {
@@ -107,5 +109,5 @@ pub fn checkout(call: &mut StepCall) -> Result {
             _ => call.line(&format!("The extension {} has no effect here", class_of(&extension))),
         }
     }
-    place(call, remote_of(&scm), first_text(&scm, "branches", "name"), options)
+    check_out(call, remote_of(&scm), first_text(&scm, "branches", "name"), options)
 }

@@ -27,14 +27,17 @@ fn argument(of: &Value, name: &str) -> Value {
 }
 
 fn text(value: &Value) -> String {
-    value.scalar_text().filter(|_| !value.is_null()).map(String::from).unwrap_or_default()
+    if value.is_null() {
+        return String::new();
+    }
+    value.scalar_text().map(String::from).unwrap_or_default()
 }
 
 fn names(list: &Value) -> Vec<String> {
     text(list).split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
-/// The pipeline that a job's path names, and its branch if it names one. Jenkins escapes the slashes in that.
+/// Splits a job's path into the pipeline and, if it names one, the branch, whose slashes Jenkins escapes.
 pub fn split_job_path(path: &str) -> (&str, Option<String>) {
     let path = path.trim_start_matches("../").trim_start_matches('/');
     let unescaped = |branch| percent_decode_str(branch).decode_utf8_lossy().into_owned();
@@ -42,7 +45,8 @@ pub fn split_job_path(path: &str) -> (&str, Option<String>) {
 }
 
 fn parameter(vm: &mut Vm, definition: &Value) -> Result<Parameter> {
-    let (class, written) = (class_of(definition).to_lowercase(), member(definition, "choices"));
+    let class = class_of(definition).to_lowercase();
+    let written = member(definition, "choices");
     let kind = match written.as_str() {
         _ if class.starts_with("boolean") => ParameterKind::Flag,
         _ if class.starts_with("password") => ParameterKind::Secret,
@@ -51,8 +55,9 @@ fn parameter(vm: &mut Vm, definition: &Value) -> Result<Parameter> {
         Some(lines) => ParameterKind::Choice(lines.lines().map(Into::into).collect()),
         None => ParameterKind::Choice(vm.items(&written)?.iter().map(text).collect()),
     };
-    let [name, label, default] = ["name", "description", "defaultValue"].map(|it| text(&member(definition, it)));
-    Ok(Parameter { name, label, default: Some(default).filter(|_| kind != ParameterKind::Secret), kind })
+    let field = |name| text(&member(definition, name));
+    let default = if kind == ParameterKind::Secret { None } else { Some(field("defaultValue")) };
+    Ok(Parameter { name: field("name"), label: field("description"), default, kind })
 }
 
 /// Tells the server the rules for later builds of this branch. They replace those of earlier builds.
@@ -67,10 +72,9 @@ pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
                 rules.parameters = definitions.iter().map(|it| parameter(vm, it)).collect::<Result<_>>()?;
             }
             "pipelineTriggers" | "PipelineTriggersJobProperty" => {
-                argument(property, "triggers")
-                    .elements()
-                    .iter()
-                    .try_for_each(|it| add_trigger(it, build, &mut rules))?;
+                for trigger in argument(property, "triggers").elements() {
+                    add_trigger(&trigger, build, &mut rules)?;
+                }
             }
             "disableConcurrentBuilds" | "DisableConcurrentBuildsJobProperty" => {
                 let aborts = text(&member(property, "abortPrevious")) == "true";
@@ -140,7 +144,7 @@ fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> 
                 });
             }
         }
-        // Every push starts a build as it is.
+        // The server starts a build for every push anyway.
         "githubPush" | "GitHubPushTrigger" => {}
         other => build.note(NoteKind::Notice, &format!("the trigger `{other}` has no effect here")),
     }
@@ -156,7 +160,8 @@ fn seconds(interval: &str) -> Option<u32> {
 }
 
 pub fn build(call: &mut StepCall) -> Result {
-    let (pipeline, scope) = (call.required("job")?, call.scope.clone());
+    let pipeline = call.required("job")?;
+    let scope = call.scope.clone();
     let (name, branch) = split_job_path(&pipeline);
     let mut request =
         BuildRequest { pipeline: name.into(), branch, wait: call.flag("wait", true), ..Default::default() };
@@ -193,7 +198,7 @@ pub fn build(call: &mut StepCall) -> Result {
     Ok(Record::value("org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper", fields))
 }
 
-/// What a user of the server says to an `input`. Nothing if there is no server.
+/// Waits for a user of the server to answer an `input`. Returns `None` if there is no server.
 pub fn answer(call: &mut StepCall, message: &str) -> Result<Option<Answer>> {
     let scope = call.scope.clone();
     let Some(step) = call.node.clone().filter(|step| step.run().is_on_server()) else { return Ok(None) };

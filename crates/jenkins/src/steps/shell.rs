@@ -11,23 +11,32 @@ use crate::results::{abort, unavailable};
 use crate::scope::Scope;
 
 pub fn process<S: Into<String>>(scope: &Scope, argv: impl IntoIterator<Item = S>) -> Process {
-    Process { env: scope.changes(), ..Process::new(argv, &scope.folder) }
+    Process { env: scope.environment_changes(), ..Process::new(argv, &scope.folder) }
 }
 
-/// Gives the exit code and, if `capture`, the stdout.
-pub fn execute(call: &mut StepCall, process: Process, capture: bool) -> Result<(i32, String)> {
+pub struct Finished {
+    pub code: i32,
+    /// This is empty unless the output was captured.
+    pub stdout: String,
+}
+
+/// Runs a process on the step's machine. With `capture`, its stdout is returned instead of logged.
+pub fn execute(call: &mut StepCall, process: Process, capture: bool) -> Result<Finished> {
     let target = call.scope.target;
     call.on_machine(|lease, node, cancel| {
         lease.worker().create_folders(vec![process.folder.clone()])?;
-        match capture {
-            true => lease.capture(process, target, node, cancel).and_then(|it| Ok((exit_code(it.exit)?, it.stdout))),
-            false => Ok((exit_code(lease.run_logged(process, target, node, cancel)?)?, String::new())),
+        if capture {
+            let captured = lease.capture(process, target, node, cancel)?;
+            exit_code(captured.exit).map(|code| Finished { code, stdout: captured.stdout })
+        } else {
+            let exit = lease.run_logged(process, target, node, cancel)?;
+            exit_code(exit).map(|code| Finished { code, stdout: String::new() })
         }
     })
 }
 
 /// What a script step gives when it is not run.
-pub fn nothing(call: &StepCall) -> Value {
+pub fn empty_result(call: &StepCall) -> Value {
     match (call.flag("returnStatus", false), call.flag("returnStdout", false)) {
         (true, _) => 0.into(),
         (_, true) => "".into(),
@@ -42,8 +51,8 @@ fn run_text(
     file: &str,
     inputs: Vec<(String, String)>,
 ) -> Result {
-    if let Some(address) =
-        guard::metadata_address(&text).filter(|_| !guard::allows_metadata(&call.scope.build.settings))
+    if let Some(address) = guard::metadata_address(&text)
+        && !guard::allows_metadata(&call.scope.build.settings)
     {
         let fix = format!("skip the step, or add \"{}\" to `allow`", guard::METADATA_ADDRESS);
         return Err(Thrown::halt(format!(
@@ -53,17 +62,24 @@ fn run_text(
     let path = format!("{}/{file}", call.scope.scratch()?);
     let mut process = process(&call.scope, interpreter.iter().copied().chain([path.as_str()]));
     process.files.push(ScriptFile { path, text, mode: 0o755 });
-    inputs.into_iter().for_each(|(name, value)| process.set_env(name, value));
-    let (wants_status, wants_stdout) = (call.flag("returnStatus", false), call.flag("returnStdout", false));
-    match execute(call, process, wants_stdout && !wants_status)? {
-        (code, _) if wants_status => Ok(code.into()),
-        (0, stdout) => Ok(wants_stdout.then_some(stdout).into()),
-        (code, _) => Err(abort(format!("script returned exit code {code}"))),
+    for (name, value) in inputs {
+        process.set_env(name, value);
     }
+    let wants_status = call.flag("returnStatus", false);
+    let wants_stdout = call.flag("returnStdout", false);
+    let Finished { code, stdout } = execute(call, process, wants_stdout && !wants_status)?;
+    if wants_status {
+        return Ok(code.into());
+    }
+    if code != 0 {
+        return Err(abort(format!("script returned exit code {code}")));
+    }
+    Ok(wants_stdout.then_some(stdout).into())
 }
 
 pub fn run(call: &mut StepCall) -> Result {
-    let (script, is_windows) = (call.required("script")?, call.scope.lease()?.worker().facts().os == Os::Windows);
+    let script = call.required("script")?;
+    let is_windows = call.scope.lease()?.worker().facts().os == Os::Windows;
     match call.name {
         "sh" if script.starts_with("#!") => run_text(call, script, &[], "script.sh", vec![]),
         "sh" => run_text(call, script, &["sh", "-xe"], "script.sh", vec![]),
@@ -80,11 +96,13 @@ pub fn run(call: &mut StepCall) -> Result {
 pub fn replacement(call: &mut StepCall, script: &str) -> Result {
     let variable = |name: &str| format!("INPUT_{}", name.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_"));
     let inputs = call.inputs()?.into_iter().map(|(name, value)| (variable(&name), value)).collect();
-    let (scope, StepCall { vm, script: caller, name, args, node, .. }) = (call.scope.clone(), call);
+    let scope = call.scope.clone();
+    let StepCall { vm, script: caller, name, args, node, .. } = call;
     scope.on_some_node(vm, |vm| {
-        let mut placed = StepCall::new(vm, caller, name, &super::table::UNKNOWN_STEP, &[Value::Map(args.clone())])?;
-        placed.node = node.clone();
-        run_text(&mut placed, script.into(), &["bash", "-e"], "script.sh", inputs)
+        // The call is made again so that it has the scope of the node, which may be new.
+        let mut on_node = StepCall::new(vm, caller, name, &super::table::UNKNOWN_STEP, &[Value::Map(args.clone())])?;
+        on_node.node = node.clone();
+        run_text(&mut on_node, script.into(), &["bash", "-e"], "script.sh", inputs)
     })
 }
 

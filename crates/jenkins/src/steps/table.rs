@@ -1,4 +1,4 @@
-//! Every step that is known.
+//! The table of known steps and symbols. A new step needs a function and one row in `STEPS`.
 
 use pipewright_groovy::{Result, Value};
 
@@ -14,17 +14,17 @@ type Perform = fn(&mut StepCall) -> Result;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
-    /// Touches the world, so a dry run only lists it.
+    /// The step needs a machine or has effects outside the script, so a dry run only lists it.
     Action(Perform, Answer),
-    /// Steers its body, in a dry run too.
+    /// The step controls how its body runs. It is called in a dry run too.
     Block(Perform),
-    /// Has no body, and runs in a dry run too.
+    /// The step has no body. It is called in a dry run too.
     Inline(Perform),
-    /// Would send or publish something.
+    /// The step would send or publish something, so it is only recorded.
     Recorded,
-    /// Would set something up around its body. It is recorded, and the body runs.
+    /// The step would set something up around its body. It is recorded, and the body runs.
     Setting,
-    /// Changes only how Jenkins shows its body's output.
+    /// The step changes only how Jenkins shows its body's output, so the body just runs.
     Decoration,
 }
 
@@ -39,7 +39,7 @@ pub enum Answer {
 
 pub struct Step {
     pub name: &'static str,
-    /// The first may go unnamed. `…` at the end means that there are others.
+    /// The names, separated by spaces. The first may be passed unnamed, and `…` at the end allows any others.
     pub parameters: &'static str,
     pub kind: Kind,
 }

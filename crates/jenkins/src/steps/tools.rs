@@ -35,14 +35,15 @@ fn kind_of(text: &str) -> Option<(&str, &str, &str)> {
 }
 
 pub fn tool(call: &mut StepCall) -> Result {
-    let (name, kind) = (call.required("name")?, call.text_or_empty("type")?);
+    let name = call.required("name")?;
+    let kind = call.text_or_empty("type")?;
     if let Some(folder) = call.scope.build.settings.jenkins.tools.get(&name) {
         return Ok(folder.as_str().into());
     }
     let program = kind_of(&kind).or_else(|| kind_of(&name)).map_or(name.as_str(), |(_, program, _)| program);
     let process =
         shell::process(&call.scope, ["sh", "-c", r#"found=$(command -v "$1") && readlink -f "$found""#, "sh", program]);
-    let (_, found) = shell::execute(call, process, true)?;
+    let found = shell::execute(call, process, true)?.stdout;
     let (folder, _) = found.trim().rsplit_once('/').ok_or_else(|| {
         unavailable(format!(
             "the tool `{name}` is not here; put `{program}` on PATH, or its folder under [jenkins.tools]"

@@ -32,20 +32,24 @@ fn mapping(children: &[Value]) -> Value {
             map.insert(pair[0].clone(), pair[1].clone());
             continue;
         }
-        let merged = pair[1]
-            .elements()
-            .into_iter()
-            .chain([pair[1].clone()])
-            .filter_map(|it| it.as_map().map(|it| it.entries()))
-            .flatten();
-        merged.for_each(|(key, value)| _ = map.get(key.clone()).or_else(|| map.insert(key, value)));
+        // A merge key takes a map or a list of maps, and never overrides a key that is already set.
+        for source in pair[1].elements().into_iter().chain([pair[1].clone()]) {
+            for (key, value) in source.as_map().map(|it| it.entries()).unwrap_or_default() {
+                if map.get(key.clone()).is_none() {
+                    map.insert(key, value);
+                }
+            }
+        }
     }
     Value::Map(map.into())
 }
 
-/// Several documents give a list.
+/// Parses YAML. Text with several documents gives a list of them.
 pub fn read(text: &str) -> Result {
-    let (mut open, mut current, mut anchors) = (vec![], Vec::<Value>::new(), HashMap::new());
+    // For each collection that is open, its anchor and the items so far of the collection around it.
+    let mut open = vec![];
+    let mut current = Vec::<Value>::new();
+    let mut anchors = HashMap::new();
     for event in Parser::new_from_str(text) {
         let (event, _) = event.map_err(|error| abort(format!("this is not valid YAML: {error}")))?;
         let mut anchor = event.anchor_id();
@@ -68,7 +72,9 @@ pub fn read(text: &str) -> Result {
             }
             _ => continue,
         };
-        anchors.extend(anchor.map(|id| (id, value.clone())));
+        if let Some(id) = anchor {
+            anchors.insert(id, value.clone());
+        }
         current.push(value);
     }
     Ok(if current.len() > 1 {
@@ -79,37 +85,44 @@ pub fn read(text: &str) -> Result {
 }
 
 pub fn write(vm: &mut Vm, value: &Value) -> Result<String> {
-    Ok(lines(vm, value)?.0.join("\n") + "\n")
+    Ok(render(vm, value)?.lines.join("\n") + "\n")
 }
 
-/// And whether they are a block, which cannot follow a key on its line.
-fn lines(vm: &mut Vm, value: &Value) -> Result<(Vec<String>, bool)> {
-    let mut all = vec![];
+struct Rendered {
+    lines: Vec<String>,
+    /// A block cannot follow a key on the same line.
+    is_block: bool,
+}
+
+fn render(vm: &mut Vm, value: &Value) -> Result<Rendered> {
+    let mut lines = vec![];
     if let Some(map) = value.as_map() {
         for (key, item) in map.entries() {
-            let (key, (inner, is_block)) =
-                (vm.deeper(|vm| lines(vm, &key))?.0.concat(), vm.deeper(|vm| lines(vm, &item))?);
-            all.push(if is_block { format!("{key}:") } else { format!("{key}: {}", inner.concat()) });
-            all.extend(
-                inner
-                    .iter()
-                    .filter(|_| is_block)
-                    .map(|line| format!("{}{line}", if item.is_sequence() { "" } else { "  " })),
-            );
+            let key = vm.deeper(|vm| render(vm, &key))?.lines.concat();
+            let inner = vm.deeper(|vm| render(vm, &item))?;
+            if inner.is_block {
+                let indent = if item.is_sequence() { "" } else { "  " };
+                lines.push(format!("{key}:"));
+                lines.extend(inner.lines.iter().map(|line| format!("{indent}{line}")));
+            } else {
+                lines.push(format!("{key}: {}", inner.lines.concat()));
+            }
         }
     } else if value.is_sequence() {
         for item in vm.items(value)? {
-            let inner = vm.deeper(|vm| lines(vm, &item))?.0;
-            all.extend(
-                inner.iter().enumerate().map(|(index, line)| format!("{} {line}", if index == 0 { '-' } else { ' ' })),
-            );
+            let inner = vm.deeper(|vm| render(vm, &item))?;
+            for (index, line) in inner.lines.iter().enumerate() {
+                let bullet = if index == 0 { '-' } else { ' ' };
+                lines.push(format!("{bullet} {line}"));
+            }
         }
     }
-    if !all.is_empty() {
-        return Ok((all, true));
+    if !lines.is_empty() {
+        return Ok(Rendered { lines, is_block: true });
     }
     let text = if value.as_map().is_some() { "{}".into() } else { vm.text(value)? };
     let is_plain =
         value.as_str().is_none() || !text.contains('\n') && read(&text).is_ok_and(|it| it.as_str() == Some(&text));
-    Ok((vec![if is_plain { text } else { serde_json::Value::from(text).to_string() }], false))
+    let line = if is_plain { text } else { serde_json::Value::from(text).to_string() };
+    Ok(Rendered { lines: vec![line], is_block: false })
 }

@@ -1,0 +1,85 @@
+//! Showing a step: as a node in a run, and as a line of the outline in a dry run.
+
+use indexmap::IndexMap;
+use pipewright_groovy::Result;
+use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Prediction, Support};
+use pipewright_source::Span;
+
+use super::call::{self, StepCall};
+use super::support;
+use super::table::{self, Step, is_symbol};
+use crate::mode::Mode;
+use crate::scope::Scope;
+
+/// Starts the step's node in a run, or adds the step to the outline in a dry run.
+pub fn begin_step(call: &mut StepCall, support: Support, verdict: Prediction) -> Result<()> {
+    let scope = call.scope.clone();
+    let name = call.title()?;
+    let span = call.vm.span();
+    scope.build.count_step()?;
+    if let Some(job) = &scope.job.node {
+        let location = span.map(|span| span.location());
+        call.node = Some(job.begin(NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &name, &name) }));
+        return Ok(());
+    }
+    let step = PlanStep { name, uses: call.name.into(), support, verdict, span, inputs: listed_inputs(call)? };
+    if let Some(mut outline) = scope.build.mode.outline() {
+        outline.assign_machine(scope.job.index, &scope);
+        outline.job(scope.job.index).steps.push(step);
+    }
+    Ok(())
+}
+
+/// The inputs that a dry run writes down for a step.
+fn listed_inputs(call: &mut StepCall) -> Result<IndexMap<String, String>> {
+    // A test may look at anything, the environment too.
+    if let Mode::Test(..) = call.scope.build.mode {
+        let mut inputs = call.inputs()?;
+        let environment = call.scope.environment_changes().into_iter();
+        inputs.extend(environment.filter_map(|(name, value)| Some((format!("env.{name}"), value?))));
+        return Ok(inputs);
+    }
+    // The guards search a plan's inputs for commands, and a message is none, whatever words it holds.
+    let is_message = matches!(call.name, "echo" | "error" | "unstable");
+    if is_message { Ok(IndexMap::new()) } else { call.inputs() }
+}
+
+/// Writes the step down with its arguments, and does nothing.
+pub fn record(call: &mut StepCall) -> Result<()> {
+    begin_step(call, Support::Recorded, call.scope.verdict.clone())?;
+    let arguments: Vec<String> = call.inputs()?.into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
+    if let Some(node) = call.node.take() {
+        for argument in &arguments {
+            node.line(argument);
+        }
+        let brief = arguments
+            .iter()
+            .map(|argument| call::brief(&node.run().masker().mask(argument)))
+            .collect::<Vec<_>>()
+            .join(", ");
+        node.finish(Outcome::Recorded, Some(&brief));
+    }
+    Ok(())
+}
+
+/// Enters in a plan the steps of a block that the dry run leaves out.
+pub fn list_steps_not_run(scope: &Scope, calls: &[(String, Span)], verdict: &Prediction) {
+    let Some(mut outline) = scope.build.mode.outline() else { return };
+    for (name, span) in calls {
+        let is_listed = table::find(name).is_none_or(Step::is_leaf) && !is_symbol(name);
+        let is_missing = scope.build.unknown_steps.iter().any(|(unknown, _)| unknown == name);
+        let support = match support(name, &scope.build.settings) {
+            Some(support) if is_listed => support,
+            _ if is_missing => Support::Missing,
+            _ => continue,
+        };
+        outline.job(scope.job.index).steps.push(PlanStep {
+            name: name.clone(),
+            uses: name.clone(),
+            support,
+            verdict: verdict.clone(),
+            span: Some(span.clone()),
+            inputs: IndexMap::new(),
+        });
+    }
+}
