@@ -130,7 +130,9 @@ impl Scope {
         let Some(node) = &self.job.node else {
             return Ok(Agent { lease: None, label, placement, is_pod, failed: false.into() });
         };
-        if let (Some(pod), Placement::Backend { backend: Backend::Kubernetes(_), .. }) = (pod, &placement) {
+        if let Some(pod) = pod
+            && matches!(placement, Placement::Backend { backend: Backend::Kubernetes(_), .. })
+        {
             needs.pod = Some(pod.spec(&|text| self.build.note(NoteKind::Notice, text)));
         }
         let earlier = self.earlier_workspace(vm)?;

@@ -1,4 +1,4 @@
-//! All that a script learns from outside passes through [`Scope::observe`], so that a dry run can stand in for it.
+//! The time, random numbers and step results pass through [`Scope::observe`], so that a dry run can stand in for them.
 
 use pipewright_engine::{Cancel, Exit, WorkerError};
 use pipewright_groovy::{Result, Value, Vm};

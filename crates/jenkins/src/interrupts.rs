@@ -64,7 +64,7 @@ impl Interrupts {
         self.current().map(|limit| limit.cancel.clone())
     }
 
-    /// The outermost limit that has tripped throws once. After that its grace period applies, and then the script halts.
+    /// The outermost limit that has tripped throws once. The script halts if it outlasts the grace period that follows.
     fn current(&self) -> Result<Arc<Limit>> {
         let chain = std::iter::successors(Some(&self.limit), |limit| limit.outer.as_ref());
         let Some(tripped) = chain.take_while(|limit| limit.cancel.is_canceled()).last() else {

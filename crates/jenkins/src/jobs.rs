@@ -85,7 +85,7 @@ impl Job {
         }
     }
 
-    /// Has the next job inside come after these.
+    /// Makes the next child job depend on the jobs with these keys.
     pub fn continue_after(&self, keys: Vec<String>) {
         self.state.lock().latest = keys;
     }

@@ -1,4 +1,5 @@
-//! The interpreter's host must own all that it holds, and a request only lends its loader.
+//! Makes an owned loader out of a borrowed one. The interpreter's host must own all that it holds, and a request
+//! only lends its loader.
 
 use std::sync::{Arc, mpsc};
 

@@ -62,7 +62,9 @@ impl Outline {
     /// A job is shown on the first machine and in the first container that it uses.
     pub fn assign_machine(&mut self, index: usize, scope: &Scope) {
         let job = self.job(index);
-        if let (Placement::Agentless, Some(agent)) = (&job.placement, &scope.agent) {
+        if let Some(agent) = &scope.agent
+            && matches!(job.placement, Placement::Agentless)
+        {
             job.placement = agent.placement.clone();
             job.pool = agent.label.clone();
         }

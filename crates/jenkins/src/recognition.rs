@@ -10,7 +10,7 @@ pub fn is_groovy(line: &str) -> bool {
         || ["{", "(", "[", "'''", "\"\"\""].iter().any(|end| line.ends_with(end) && line != "{")
 }
 
-/// `path` starts at `root`.
+/// Says whether `path`, which is relative to `root`, is a Jenkinsfile or the source of a shared library.
 pub fn is_pipeline_file(root: &Path, path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     name.starts_with("jenkinsfile") && !name.ends_with(".md") && !name.ends_with(".gdsl")

@@ -74,7 +74,7 @@ impl Scope {
         pipewright_model::paths::resolve(&self.folder, path)
     }
 
-    /// Has a plan say that there may be more to the run than it shows.
+    /// Marks a plan as partial, which tells the user that a real run may do more than it shows.
     pub fn mark_partial(&self, why: &str, at: Option<&Span>) {
         if let Some(mut outline) = self.build.mode.outline() {
             outline.mark_partial(why, at);

@@ -34,7 +34,9 @@ impl Choice {
             .iter()
             .chain(&selection.stages)
             .find(|pattern| !jobs.iter().any(|(_, job)| Selection::fits(pattern, &[&job.id, &job.name])));
-        if let (Some(pattern), None) = (unmatched, &outline.partial_reason) {
+        if let Some(pattern) = unmatched
+            && outline.partial_reason.is_none()
+        {
             let error = Diagnostic::error(format!("no stage or branch is called `{pattern}`"))
                 .help("`pipewright plan` lists them");
             return Err(error.suggest(pattern, jobs.iter().map(|(_, job)| job.name.as_str())));

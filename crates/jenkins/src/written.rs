@@ -1,4 +1,4 @@
-//! What a script's text names, whether or not a run would get there. It makes do with a file that has mistakes.
+//! What a script's text names, whether or not a run would get there. This works on a file with syntax errors too.
 
 use std::sync::Arc;
 

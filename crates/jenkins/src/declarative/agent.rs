@@ -126,8 +126,8 @@ fn with_sources(vm: &mut Vm, inherited: &Inherited, work: Work) -> Result {
 }
 
 /// Does `work` with a map's entries as variables.
-pub fn with_map_as_variables(vm: &mut Vm, answers: &Value, work: Work) -> Result {
-    let entries = answers.as_map().map(|map| map.entries()).unwrap_or_default();
+pub fn with_map_as_variables(vm: &mut Vm, map: &Value, work: Work) -> Result {
+    let entries = map.as_map().map(|map| map.entries()).unwrap_or_default();
     let variables =
         entries.iter().map(|(name, value)| Ok((vm.text(name)?, vm.text(value)?))).collect::<Result<Vec<_>>>()?;
     Scope::of(vm)?.with_variables(variables).enter(vm, work)

@@ -64,7 +64,7 @@ impl<'a> Executor<'a> {
         for option in self.pipeline.top.settings.options.iter().filter(|option| steps::is_symbol(&option.name)) {
             properties.extend(self.symbols(vm, std::slice::from_ref(option))?);
         }
-        steps::serving::declare(vm, &properties)
+        steps::job_properties::declare(vm, &properties)
     }
 
     pub fn symbols(&self, vm: &mut Vm, directives: &[Directive]) -> Result<Vec<Value>> {

@@ -144,9 +144,14 @@ pub fn ssh_agent(call: &mut StepCall) -> Result {
         .filter_map(|line| line.split(';').next()?.split_once('='))
         .map(|(name, value)| (name.to_string(), value.to_string()))
         .collect();
-    let added =
-        keys.into_iter().try_for_each(|key| run(call, &["ssh-add", "-q", "-"], &variables, Some(key)).map(drop));
-    let result = added.and_then(|()| call.run_body_in(call.scope.with_variables(variables.clone())));
+    let add_keys_and_run_body = || {
+        for key in keys {
+            run(call, &["ssh-add", "-q", "-"], &variables, Some(key))?;
+        }
+        call.run_body_in(call.scope.with_variables(variables.clone()))
+    };
+    let result = add_keys_and_run_body();
+    // The SSH agent is stopped even after a failure.
     let stopped = run(call, &["ssh-agent", "-k"], &variables, None);
     result.and_then(|value| stopped.map(|_| value))
 }

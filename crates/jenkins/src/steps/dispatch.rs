@@ -100,7 +100,8 @@ fn dispatch(call: &mut StepCall, step: &Step) -> Result {
     let settings = &scope.build.settings;
     let names = [call.name, &title];
     scope.interrupts.token()?;
-    // A chosen step needs the blocks around it, its sources, and the answers by which the script gets to it.
+    // When the user picks steps to run, some others must run too: blocks, steps that fetch sources, and steps whose
+    // results steer the script.
     let is_prerequisite = !step.is_leaf()
         || call.body.is_some()
         || matches!(call.name, "checkout" | "git" | "unstash")

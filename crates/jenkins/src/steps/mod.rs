@@ -1,6 +1,7 @@
 //! Pipeline steps. `table` lists them, `dispatch` decides how a call is carried out, and `reporting` shows it in the
 //! run or the plan. Most other modules implement a family of steps.
 
+mod archives;
 mod call;
 pub mod containers;
 mod coordination;
@@ -10,6 +11,7 @@ mod data;
 mod dispatch;
 mod files;
 mod flow;
+pub mod job_properties;
 mod junit;
 mod loading;
 mod parallel;

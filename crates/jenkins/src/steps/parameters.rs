@@ -60,7 +60,7 @@ pub fn define(vm: &mut Vm, definitions: &[Value]) -> Result<()> {
 
 pub fn properties(call: &mut StepCall) -> Result {
     let properties = call.list("properties")?;
-    super::serving::declare(call.vm, &properties)?;
+    super::job_properties::declare(call.vm, &properties)?;
     for property in properties {
         if matches!(class_of(&property).as_str(), "parameters" | "ParametersDefinitionProperty") {
             let lists = [member(&property, "value"), member(&property, "parameterDefinitions")];

@@ -42,7 +42,7 @@ impl Pod {
         named.filter_map(|it| member(it, "image").as_str().map(String::from)).next()
     }
 
-    /// `say` is told of each argument that has no effect.
+    /// Builds the spec of the pod. `say` is told of each argument that has no effect.
     pub fn spec(&self, say: &dyn Fn(&str)) -> PodSpec {
         let own_container = self.own_container();
         let of_the_arguments = pod_manifest::of(&self.templates, &own_container, say);

@@ -39,7 +39,7 @@ fn listed_inputs(call: &mut StepCall) -> Result<IndexMap<String, String>> {
         inputs.extend(environment.filter_map(|(name, value)| Some((format!("env.{name}"), value?))));
         return Ok(inputs);
     }
-    // The guards search a plan's inputs for commands, and a message is none, whatever words it holds.
+    // The guards search a plan's inputs for dangerous commands. A message is left out, since it is never executed.
     let is_message = matches!(call.name, "echo" | "error" | "unstable");
     if is_message { Ok(IndexMap::new()) } else { call.inputs() }
 }

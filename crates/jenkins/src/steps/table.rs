@@ -3,8 +3,8 @@
 use pipewright_groovy::{Result, Value};
 
 use super::{
-    StepCall, containers, coordination, copy_artifacts, credentials, data, files, flow, junit, loading, parallel,
-    parameters, plugins, pods, publishing, scm, shell, tools,
+    StepCall, archives, containers, coordination, copy_artifacts, credentials, data, files, flow, junit, loading,
+    parallel, parameters, plugins, pods, publishing, scm, shell, tools,
 };
 use crate::scope::Scope;
 use Answer::*;
@@ -123,10 +123,10 @@ static STEPS: &[Step] = &[
     step("deleteDir", "", Action(files::delete_folder, Nothing)),
     step("cleanWs", "patterns…", Action(files::clean_workspace, Nothing)),
     step("touch", "file timestamp", Action(files::touch, Nothing)),
-    step("zip", "zipFile file dir glob exclude archive overwrite defaultExcludes", Action(files::pack, Nothing)),
-    step("tar", "file dir glob exclude archive overwrite compress defaultExcludes", Action(files::pack, Nothing)),
-    step("unzip", "zipFile file dir glob charset quiet read test", Action(files::unpack, Nothing)),
-    step("untar", "file dir glob quiet test keepPermissions", Action(files::unpack, Nothing)),
+    step("zip", "zipFile file dir glob exclude archive overwrite defaultExcludes", Action(archives::pack, Nothing)),
+    step("tar", "file dir glob exclude archive overwrite compress defaultExcludes", Action(archives::pack, Nothing)),
+    step("unzip", "zipFile file dir glob charset quiet read test", Action(archives::unpack, Nothing)),
+    step("untar", "file dir glob quiet test keepPermissions", Action(archives::unpack, Nothing)),
     step("readJSON", "file text returnPojo", Inline(data::read)),
     step("readYaml", "file text codePointLimit maxAliasesForCollections", Inline(data::read)),
     step("readProperties", "file text defaults interpolate charset", Inline(data::read)),

@@ -63,7 +63,7 @@ pub fn install(vm: &mut Vm, scope: &Scope, kind: &str, name: &str) -> Result<Sco
     Ok(scope.with_variables(home.into_iter().chain([("PATH+TOOL", format!("{folder}/bin"))])))
 }
 
-/// `withMaven`, `withAnt` and `nodejs`.
+/// Implements `withMaven`, `withAnt` and `nodejs`.
 pub fn with_tool(call: &mut StepCall) -> Result {
     let mut scope = (*call.scope).clone();
     for (parameter, kind) in
