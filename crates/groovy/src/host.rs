@@ -17,6 +17,8 @@ pub struct Limits {
     pub turns: u64,
     /// How long the whole script may take, not counting what it does in [`Vm::untimed`].
     pub time: Option<Duration>,
+    /// The longest time between two polls of the host. One turn can do much work that nothing counts.
+    pub poll_interval: Duration,
     /// The script is halted when [`Host::memory_in_use`] exceeds this.
     pub memory_bytes: usize,
     /// Whether this is a dry run, in which a string that contains [`crate::UNKNOWN`] is an unknown value.
@@ -25,7 +27,14 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 2000, turns: 1_000_000_000, time: None, memory_bytes: 2 << 30, dry_run: false }
+        Self {
+            depth: 2000,
+            turns: 1_000_000_000,
+            time: None,
+            poll_interval: Duration::from_millis(50),
+            memory_bytes: 2 << 30,
+            dry_run: false,
+        }
     }
 }
 

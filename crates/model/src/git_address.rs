@@ -41,6 +41,14 @@ impl<'a> GitAddress<'a> {
         matches!(self.scheme, Some("http" | "https"))
     }
 
+    /// The host without its port. An IPv6 address keeps its brackets.
+    pub fn host_name(&self) -> &'a str {
+        match self.host.rsplit_once(':') {
+            Some((name, port)) if !port.contains(']') => name,
+            _ => self.host,
+        }
+    }
+
     /// The path without the slashes around it and without `.git`, such as `owner/name`.
     pub fn repository(&self) -> &'a str {
         self.path.trim_matches('/').trim_end_matches(".git")

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use pipewright_git::Mirror;
+use pipewright_model::GitAddress;
 use pipewright_source::normalize_path;
 use rusqlite::params;
 use schemars::JsonSchema;
@@ -66,8 +67,7 @@ impl Definition {
         if self.url.is_empty() || self.url.starts_with(['-', '.']) || self.url.contains(char::is_control) {
             return invalid("a project needs its repository's address, or an absolute path");
         }
-        let web = self.url.strip_prefix("https://").or_else(|| self.url.strip_prefix("http://"));
-        if web.and_then(|rest| rest.split('/').next()).is_some_and(|host| host.contains('@')) {
+        if GitAddress::parse(&self.url).is_some_and(|address| address.is_http() && address.login.is_some()) {
             return invalid("the address must hold no user or password; give the forge's token instead");
         }
         if !(1..=MAX_PIPELINES).contains(&self.pipelines.len()) {

@@ -10,6 +10,7 @@ mod outside;
 mod plans;
 mod scripted;
 mod steps;
+mod tools;
 
 use pipewright_testkit::{Project, project};
 

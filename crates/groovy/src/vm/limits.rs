@@ -1,6 +1,6 @@
 //! Enforcing the limits on a script's time, memory, depth and size of values.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::{STACK_BYTES, Vm, stack_position};
 use crate::value::{MAX_ITEMS, MAX_TEXT_BYTES};
@@ -11,8 +11,6 @@ const STACK_RESERVE: usize = 24 << 20;
 /// How many bytes of work a loop iteration or call counts as.
 const TURN_COST: usize = 256;
 const WORK_BETWEEN_POLLS: usize = 4 << 20;
-/// One turn can do much work that nothing counts, so elapsed time also triggers a poll.
-const TIME_BETWEEN_POLLS: Duration = Duration::from_millis(50);
 
 impl Vm {
     /// Counts a turn, which is one loop iteration or one call.
@@ -24,7 +22,7 @@ impl Vm {
     /// Counts bytes made or read. Once there are enough, it checks the limits and polls the host for an interruption.
     pub(crate) fn count_work(&mut self, bytes: usize) -> Result<()> {
         self.work += bytes;
-        if self.work < WORK_BETWEEN_POLLS && self.last_poll.elapsed() < TIME_BETWEEN_POLLS {
+        if self.work < WORK_BETWEEN_POLLS && self.last_poll.elapsed() < self.runtime.limits.poll_interval {
             return Ok(());
         }
         let Limits { turns, memory_bytes, .. } = self.runtime.limits;

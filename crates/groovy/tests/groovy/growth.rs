@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use pipewright_groovy::Limits;
 
@@ -25,8 +26,10 @@ fn building_a_value_takes_linear_work() {
     ] {
         let [few, many] = [4000, 16_000].map(|turns| {
             let console = Arc::<Console>::default();
+            // Only work may bring a poll about here, and not time that passes.
+            let limits = Limits { poll_interval: Duration::MAX, ..Limits::default() };
             let script = format!("def n = {turns}; {start}; n.times {{ i -> {turn} }}; {size}");
-            assert_eq!(run_on(&console, Limits::default(), &script).unwrap(), turns.to_string(), "{script}");
+            assert_eq!(run_on(&console, limits, &script).unwrap(), turns.to_string(), "{script}");
             console.polls.load(Relaxed)
         });
         assert!(many < 5 * (few + 1), "{turn}: {few} polls, and {many} for four times the turns");

@@ -13,8 +13,11 @@ const MAX_RESULT_BYTES: usize = 4 << 20;
 const MAX_RESULT_DEPTH: usize = 32;
 
 /// The classes of the records that steps return.
-const RECORD_CLASSES: [&str; 2] =
-    ["hudson.tasks.junit.TestResultSummary", "org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper"];
+const RECORD_CLASSES: [&str; 3] = [
+    "hudson.tasks.junit.TestResultSummary",
+    "org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper",
+    "org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper",
+];
 
 /// One line of the journal. Lines come in the order in which things ended, which is the order of the branches' turns.
 #[derive(Serialize, Deserialize)]

@@ -1,7 +1,8 @@
-//! Tool installations: from `[jenkins.tools]`, or else from the machine's `PATH`.
+//! Tool installations: from `[jenkins.tools]`, or by the version in their name, or else from the machine's `PATH`.
 
+use pipewright_engine::tools::{ToolStep, Wanted, kinds};
 use pipewright_groovy::{Result, Value, Vm};
-use pipewright_model::NoteKind;
+use pipewright_model::{NoteKind, paths};
 
 use super::{StepCall, shell};
 use crate::results::unavailable;
@@ -41,6 +42,9 @@ pub fn tool(call: &mut StepCall) -> Result {
         return Ok(folder.as_str().into());
     }
     let program = kind_of(&kind).or_else(|| kind_of(&name)).map_or(name.as_str(), |(_, program, _)| program);
+    if let Some(folder) = named_version(call, &name, program)? {
+        return Ok(folder.into());
+    }
     let process =
         shell::process(&call.scope, ["sh", "-c", r#"found=$(command -v "$1") && readlink -f "$found""#, "sh", program]);
     let found = shell::execute(call, process, true)?.stdout;
@@ -53,6 +57,42 @@ pub fn tool(call: &mut StepCall) -> Result {
         .build
         .note(NoteKind::Notice, &format!("the tool `{name}` is not configured, so {} stands in", found.trim()));
     Ok(folder.trim_end_matches("/bin").into())
+}
+
+/// The first number in a name such as `jdk17`, `JDK 1.8` or `node-20.11`. Java 8 also calls itself 1.8.
+fn major_version(name: &str) -> Option<u32> {
+    let mut numbers = name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    match numbers.next()? {
+        1 => numbers.next(),
+        major => Some(major),
+    }
+}
+
+/// Finds or installs the JDK or the Node.js whose version the tool's name holds, and returns its folder.
+fn named_version(call: &mut StepCall, name: &str, program: &str) -> Result<Option<String>> {
+    // The engine gives a JDK's folder, and Node's program.
+    let (kind, way_to_folder) = match program {
+        "java" => (&kinds::JAVA, "."),
+        "node" => (&kinds::NODE, "../.."),
+        _ => return Ok(None),
+    };
+    let Some(major) = major_version(name) else { return Ok(None) };
+    let target = call.scope.target;
+    let env = call.scope.environment_changes();
+    let scratch = call.scope.scratch()?;
+    let provided = call.on_machine(|lease, node, cancel| {
+        let step = ToolStep { lease, target, node, cancel, env, scratch, command_prefix: "+ " };
+        let provided = Wanted::new(kind, &major.to_string()).and_then(|wanted| wanted.provide(&step));
+        if cancel.is_canceled() { Err("interrupted") } else { Ok(provided) }
+    })?;
+    match provided {
+        Ok(found) => Ok(Some(paths::resolve(&found.path, way_to_folder))),
+        // A name is only a hint at the version, so this does not fail the step.
+        Err(error) => {
+            call.scope.build.note(NoteKind::Notice, &format!("for the tool `{name}`, {error}"));
+            Ok(None)
+        }
+    }
 }
 
 /// The current scope with a tool's programs on `PATH`.

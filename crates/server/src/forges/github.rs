@@ -40,7 +40,11 @@ impl ForgeApi for GitHub {
     }
 
     fn read_change(&self, headers: &HeaderMap, body: &[u8]) -> Result<Option<Change>> {
-        payload::read_change(header(headers, "x-github-event"), body)
+        match header(headers, "x-github-event") {
+            Some("push") => payload::read_push(&payload::parse(body)?).map(Some),
+            Some("pull_request") => payload::read_pull_request(&payload::parse(body)?),
+            _ => Ok(None),
+        }
     }
 
     fn status_request(&self, repository_api: &str, token: &str, status: &CommitStatus<'_>) -> StatusRequest {

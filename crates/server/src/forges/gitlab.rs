@@ -42,7 +42,11 @@ impl ForgeApi for GitLab {
     }
 
     fn read_change(&self, headers: &HeaderMap, body: &[u8]) -> Result<Option<Change>> {
-        payload::read_change(header(headers, "x-gitlab-event"), body)
+        match header(headers, "x-gitlab-event") {
+            Some("Push Hook" | "Tag Push Hook") => payload::read_push(&payload::parse(body)?).map(Some),
+            Some("Merge Request Hook") => read_merge_request(&payload::parse(body)?),
+            _ => Ok(None),
+        }
     }
 
     fn status_request(&self, repository_api: &str, token: &str, status: &CommitStatus<'_>) -> StatusRequest {
@@ -72,7 +76,7 @@ impl ForgeApi for GitLab {
     }
 }
 
-pub(super) fn read_merge_request(event: &Value) -> Result<Option<Change>> {
+fn read_merge_request(event: &Value) -> Result<Option<Change>> {
     let request = &event["object_attributes"];
     let number = payload::number(request, "/iid")?;
     // GitLab calls every edit an update. Only an update that brings commits has `oldrev`.

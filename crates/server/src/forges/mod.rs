@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use pipewright_model::GitAddress;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ureq::tls::TlsConfig;
@@ -111,28 +112,14 @@ pub(crate) struct RepositoryAddress<'a> {
 
 /// A local path, or an address with another scheme than HTTP or SSH, gives `None`.
 fn parse_address(url: &str) -> Option<RepositoryAddress<'_>> {
-    let mut address = match url.split_once("://") {
-        Some((scheme @ ("http" | "https"), rest)) => {
-            let (host, path) = rest.split_once('/')?;
-            RepositoryAddress { scheme, host, path }
-        }
-        Some(("ssh", rest)) => {
-            let (host_and_port, path) = rest.split_once('/')?;
-            let host = host_and_port.split(':').next()?;
-            RepositoryAddress { scheme: "https", host, path }
-        }
-        Some(_) => return None,
-        None => {
-            let (host, path) = url.split_once(':')?;
-            if host.contains('/') {
-                return None;
-            }
-            RepositoryAddress { scheme: "https", host, path }
-        }
-    };
-    address.host = address.host.rsplit('@').next()?;
-    address.path = address.path.trim_matches('/').trim_end_matches(".git");
-    Some(address)
+    let address = GitAddress::parse(url)?;
+    let path = address.repository();
+    match address.scheme {
+        _ if path.is_empty() => None,
+        Some(scheme) if address.is_http() => Some(RepositoryAddress { scheme, host: address.host, path }),
+        Some("ssh") | None => Some(RepositoryAddress { scheme: "https", host: address.host_name(), path }),
+        Some(_) => None,
+    }
 }
 
 /// The `Authorization` header for git over HTTP. Every forge takes a token as the password, with any user name.

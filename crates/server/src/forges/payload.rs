@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::Sha256;
 
-use super::gitlab;
 use crate::Result;
 use crate::error::invalid;
 
@@ -53,17 +52,7 @@ pub fn verify_hmac_sha256(signature: &str, body: &[u8], secret: &str) -> bool {
     mac.chain_update(body).verify_slice(&signature).is_ok()
 }
 
-/// Reads a payload in the format that its event's name stands for. The body of any other event is not parsed.
-pub fn read_change(event_name: Option<&str>, body: &[u8]) -> Result<Option<Change>> {
-    match event_name {
-        Some("push" | "Push Hook" | "Tag Push Hook") => read_push(&parse(body)?).map(Some),
-        Some("pull_request") => read_pull_request(&parse(body)?),
-        Some("Merge Request Hook") => gitlab::read_merge_request(&parse(body)?),
-        _ => Ok(None),
-    }
-}
-
-fn parse(body: &[u8]) -> Result<Value> {
+pub fn parse(body: &[u8]) -> Result<Value> {
     match serde_json::from_slice(body) {
         Ok(payload) => Ok(payload),
         Err(_) => invalid("the body is not JSON; set the webhook's content type to application/json"),
@@ -107,7 +96,7 @@ fn optional_commit(payload: &Value, pointer: &str) -> Result<Option<String>> {
     Ok(if is_zero { None } else { Some(id) })
 }
 
-fn read_push(payload: &Value) -> Result<Change> {
+pub fn read_push(payload: &Value) -> Result<Change> {
     let before = optional_commit(payload, "/before")?;
     let after = optional_commit(payload, "/after")?;
     let reference = text(payload, "/ref")?;
@@ -115,7 +104,7 @@ fn read_push(payload: &Value) -> Result<Change> {
 }
 
 /// GitHub and Gitea share this format.
-fn read_pull_request(payload: &Value) -> Result<Option<Change>> {
+pub fn read_pull_request(payload: &Value) -> Result<Option<Change>> {
     let number = number(payload, "/number")?;
     let request = &payload["pull_request"];
     let changes = &payload["changes"];
