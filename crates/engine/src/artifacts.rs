@@ -96,7 +96,9 @@ impl Artifacts {
             let to = other.folder.join(found.path().strip_prefix(&self.folder).unwrap_or(found.path()));
             if found.file_type().is_dir() { std::fs::create_dir_all(to) } else { std::fs::hard_link(found.path(), to) }
         };
-        if walkdir::WalkDir::new(&self.folder).into_iter().try_for_each(|found| link(found?)).is_err() {
+        let linked = walkdir::WalkDir::new(&self.folder).into_iter().try_for_each(|found| link(found?));
+        if linked.is_err() {
+            // Not every file system has hard links, so the files are copied instead.
             tree::remove(&other.folder)?;
             self.export(&other.folder)?;
         }
@@ -105,7 +107,10 @@ impl Artifacts {
 
     /// Copies each artifact to a folder of its name under `to`.
     pub fn export(&self, to: &Path) -> Result<(), ArtifactError> {
-        self.list()?.iter().try_for_each(|name| self.export_one(name, to))
+        for name in self.list()? {
+            self.export_one(&name, to)?;
+        }
+        Ok(())
     }
 
     pub fn export_one(&self, name: &str, to: &Path) -> Result<(), ArtifactError> {

@@ -6,10 +6,11 @@ use pipewright_model::{NoteKind, Revision};
 use pipewright_source::{LoadError, Repository};
 use pipewright_worker::{Cancel, Exit, Process, WorkerError};
 
-use crate::checkout_update::Placed;
+use crate::checkout_update::CheckoutRecord;
 use crate::{Lease, Node};
 
-/// All of an earlier checkout but its index, which lets git leave unchanged files and their times alone.
+/// The parts of an earlier checkout's `.git` that are replaced. The index stays, so that git leaves unchanged files
+/// and their times alone.
 const REPLACED: [&str; 6] = ["objects", "refs", "packed-refs", "shallow", "logs", "info/sparse-checkout"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +23,7 @@ pub enum Submodules {
 
 #[derive(Clone, Debug, Default)]
 pub struct Checkout<'a> {
-    /// The project's own, if absent.
+    /// `None` stands for the project's own repository.
     pub repository: Option<&'a Repository>,
     /// An absolute path on the job's machine.
     pub folder: String,
@@ -65,8 +66,10 @@ impl Lease {
         }
         let sources = step.run().sources();
         let snapshot = sources.snapshot(checkout.repository)?;
-        sources.take_notices().iter().for_each(|notice| step.run().note(NoteKind::Notice, notice));
-        Placing { lease: self, step, cancel }.place(&snapshot, &[], checkout)?;
+        for notice in sources.take_notices() {
+            step.run().note(NoteKind::Notice, &notice);
+        }
+        GitRunner { lease: self, step, cancel }.check_out(&snapshot, &[], checkout)?;
         let Revision { repository, commit, edited, .. } = &snapshot.revision;
         let edits = if *edited { ", with uncommitted edits" } else { "" };
         step.line(&format!("Checked out {repository} at {commit:.10}{edits}"));
@@ -77,21 +80,33 @@ impl Lease {
     }
 }
 
-pub(crate) struct Placing<'a> {
+/// Runs git on a job's machine, with its output going to the log of one step.
+pub(crate) struct GitRunner<'a> {
     pub lease: &'a Lease,
     pub step: &'a Node,
     pub cancel: &'a Cancel,
 }
 
-impl Placing<'_> {
-    /// `submodule` is the paths that have led down to `snapshot`.
-    fn place(&self, snapshot: &Snapshot, submodule: &[String], checkout: &Checkout<'_>) -> Result<(), CheckoutError> {
+impl GitRunner<'_> {
+    /// If `snapshot` is a submodule, `submodule` holds its path at each level of nesting, outermost first.
+    fn check_out(
+        &self,
+        snapshot: &Snapshot,
+        submodule: &[String],
+        checkout: &Checkout<'_>,
+    ) -> Result<(), CheckoutError> {
         let Checkout { folder, depth, without_tags, lfs: large_files, .. } = checkout.clone();
-        let (worker, git) = (self.lease.worker(), |arguments: &[&str]| self.git(&folder, arguments));
+        let worker = self.lease.worker();
+        let git = |arguments: &[&str]| self.git(&folder, arguments);
         let seed = self.write_files(snapshot, SeedOptions { depth, without_tags, large_files }, checkout)?;
-        let (repository, commit) = (checkout.repository.cloned(), snapshot.revision.commit.clone());
-        let placed = Placed { repository, submodule: submodule.into(), commit, depth, large_files };
-        self.lease.change_checkouts(|all| all.extend((!all.contains(&placed)).then_some(placed)));
+        let repository = checkout.repository.cloned();
+        let commit = snapshot.revision.commit.clone();
+        let record = CheckoutRecord { repository, submodule: submodule.into(), commit, depth, large_files };
+        self.lease.change_checkouts(|all| {
+            if !all.contains(&record) {
+                all.push(record);
+            }
+        });
         if checkout.clean {
             git(&["clean", "-ffdxq"])?;
         }
@@ -106,25 +121,24 @@ impl Placing<'_> {
             let recursive = checkout.submodules == Submodules::Recursive;
             for (path, inner) in &snapshot.submodules {
                 let submodules = if recursive { Submodules::Recursive } else { Submodules::None };
-                let (folder, lfs, clean) = (format!("{folder}/{path}"), large_files, checkout.clean);
-                let inside = [submodule, std::slice::from_ref(path)].concat();
-                self.place(
-                    inner,
-                    &inside,
-                    &Checkout {
-                        repository: checkout.repository,
-                        folder,
-                        depth,
-                        lfs,
-                        clean,
-                        submodules,
-                        ..Checkout::default()
-                    },
-                )?;
+                let nested_path = [submodule, std::slice::from_ref(path)].concat();
+                let nested = Checkout {
+                    repository: checkout.repository,
+                    folder: format!("{folder}/{path}"),
+                    depth,
+                    lfs: large_files,
+                    clean: checkout.clean,
+                    submodules,
+                    ..Checkout::default()
+                };
+                self.check_out(inner, &nested_path, &nested)?;
             }
-            // Registers those, and clones the ones that the user has not checked out.
-            git(&[&["submodule", "--quiet", "update", "--init"], recursive.then_some("--recursive").as_slice()]
-                .concat())?;
+            // This registers the submodules above, and clones those that the user has not checked out.
+            let mut arguments = vec!["submodule", "--quiet", "update", "--init"];
+            if recursive {
+                arguments.push("--recursive");
+            }
+            git(&arguments)?;
         }
         Ok(())
     }
@@ -136,30 +150,33 @@ impl Placing<'_> {
         options: SeedOptions,
         checkout: &Checkout<'_>,
     ) -> Result<Seed, CheckoutError> {
-        let (worker, sources, folder) = (self.lease.worker(), self.step.run().sources(), &checkout.folder);
-        let own = format!("{folder}/.git");
+        let worker = self.lease.worker();
+        let sources = self.step.run().sources();
+        let folder = &checkout.folder;
+        let git_dir = format!("{folder}/.git");
         let sparse = [("--cone", &checkout.sparse_folders), ("--no-cone", &checkout.sparse_patterns)];
         let sparse: Vec<_> = sparse.into_iter().filter(|(_, wanted)| !wanted.is_empty()).collect();
         // Where the snapshot is within reach, the files come straight from it while the history is being packed.
-        let near = snapshot.whole_repository().filter(|_| worker.shares_files && sparse.is_empty());
-        let seed = match near {
+        let local_repository =
+            if worker.shares_files && sparse.is_empty() { snapshot.whole_repository() } else { None };
+        let seed = match local_repository {
             None => sources.seed(snapshot, options)?,
             Some(repository) => std::thread::scope(|scope| {
                 let packing = scope.spawn(|| sources.seed(snapshot, options));
-                worker.create_folders(vec![own.clone()])?;
-                let index = format!("{own}/index");
+                worker.create_folders(vec![git_dir.clone()])?;
+                let index = format!("{git_dir}/index");
                 let env = [("GIT_DIR", repository), ("GIT_WORK_TREE", folder), ("GIT_INDEX_FILE", &index)];
                 self.git_with(&env, folder, &["read-tree", "--reset", "-u", &snapshot.revision.commit])?;
                 Ok::<_, CheckoutError>(packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
             })?,
         };
-        worker.remove(REPLACED.map(|part| format!("{own}/{part}")).into())?;
-        worker.send_tree(&seed.folder, None, &own, self.cancel)?;
+        worker.remove(REPLACED.map(|part| format!("{git_dir}/{part}")).into())?;
+        worker.send_tree(&seed.folder, None, &git_dir, self.cancel)?;
         for (mode, wanted) in sparse {
             let words = ["sparse-checkout", "set", mode, "--"].into_iter().chain(wanted.iter().map(String::as_str));
             self.git(folder, &words.collect::<Vec<_>>())?;
         }
-        if near.is_none() {
+        if local_repository.is_none() {
             self.git(folder, &["read-tree", "--reset", "-u", "HEAD"])?;
         }
         Ok(seed)
@@ -170,7 +187,7 @@ impl Placing<'_> {
     }
 
     fn git_with(&self, env: &[(&str, &str)], folder: &str, arguments: &[&str]) -> Result<(), CheckoutError> {
-        let own = [
+        let overrides = [
             "core.hooksPath=/dev/null",
             "core.autocrlf=false",
             "core.fsmonitor=false",
@@ -179,10 +196,13 @@ impl Placing<'_> {
         ];
         let rewrites =
             self.step.run().settings().url_rewrites.iter().map(|(from, to)| format!("url.{to}.insteadOf={from}"));
-        let settings = own.map(String::from).into_iter().chain(rewrites).flat_map(|setting| ["-c".into(), setting]);
+        let settings =
+            overrides.map(String::from).into_iter().chain(rewrites).flat_map(|setting| ["-c".into(), setting]);
         let argv = ["git".to_string()].into_iter().chain(settings).chain(arguments.iter().map(|word| word.to_string()));
         let mut process = Process::new(argv, folder);
-        env.iter().for_each(|(name, value)| process.set_env(*name, *value));
+        for (name, value) in env {
+            process.set_env(*name, *value);
+        }
         process.set_env("GIT_TERMINAL_PROMPT", "0");
         // Large files come only when asked for, and then all at once.
         process.set_env("GIT_LFS_SKIP_SMUDGE", "1");

@@ -25,10 +25,10 @@ impl Lease {
     ) -> Result<T, CheckoutError> {
         step.line(&format!("There is no git on `{}`, so it runs on this machine", self.backend()));
         let here = step.lease_with(Machines::start_here, &Needs::default(), true, None, cancel)?;
-        here.placed.lock().clone_from(&self.placed.lock());
+        here.checkouts.lock().clone_from(&self.checkouts.lock());
         let copy = format!("{}/copy", here.root());
         let done = self.through_a_copy(folder, &here, &copy, cancel, || work(&here, copy.clone()));
-        self.change_checkouts(|all| all.clone_from(&here.placed.lock()));
+        self.change_checkouts(|all| all.clone_from(&here.checkouts.lock()));
         here.release(false);
         done
     }
@@ -44,11 +44,13 @@ impl Lease {
         self.worker().create_folders(vec![folder.into()])?;
         self.worker().fetch_tree(folder, None, Path::new(copy), cancel)?;
         let listing = || here.worker().walk(copy, WalkOptions::default());
-        let (before, done, after) = (listing()?, work()?, listing()?);
+        let before = listing()?;
+        let done = work()?;
+        let after = listing()?;
 
         let kinds: HashMap<&str, EntryKind> = after.iter().map(|entry| (&*entry.path, entry.kind)).collect();
         let gone = before.iter().filter(|entry| kinds.get(&*entry.path) != Some(&entry.kind));
-        // From the inside out, since a folder may have become a link.
+        // A folder's contents are removed before it is, since it may have become a link.
         self.worker().remove(gone.rev().map(|entry| format!("{folder}/{}", entry.path)).collect())?;
         let known: HashSet<_> = before.iter().map(state).collect();
         let changed = after.iter().filter(|entry| !known.contains(&state(entry))).map(|entry| entry.path.clone());
@@ -57,6 +59,15 @@ impl Lease {
     }
 }
 
-fn state(entry: &Entry) -> (&str, u64, u32, i64) {
-    (&entry.path, entry.size, entry.mode, entry.modified)
+/// What is compared to tell whether git has changed a file.
+#[derive(PartialEq, Eq, Hash)]
+struct EntryState<'a> {
+    path: &'a str,
+    size: u64,
+    mode: u32,
+    modified: i64,
+}
+
+fn state(entry: &Entry) -> EntryState<'_> {
+    EntryState { path: &entry.path, size: entry.size, mode: entry.mode, modified: entry.modified }
 }

@@ -26,7 +26,7 @@ pub struct Scene {
 pub struct Halt<'a> {
     pub job: &'a str,
     pub step: &'a str,
-    /// Nothing before a step.
+    /// Why the step failed. This is `None` at a breakpoint before the step.
     pub failure: Option<&'a str>,
     pub process: &'a Process,
     pub cancel: &'a Cancel,
@@ -34,7 +34,7 @@ pub struct Halt<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DebugChoice {
-    /// For the first time, or again.
+    /// Run the step, for the first time or again.
     Run,
     Skip,
     Abort,
@@ -60,12 +60,21 @@ impl Run {
 impl Lease {
     /// Waits for the debugger, if there is one. Sources that were edited meanwhile come in before the step runs.
     pub fn prompt(&self, step: &Node, failure: Option<&str>, scene: &Scene, cancel: &Cancel) -> Option<DebugChoice> {
-        let (run, failure) = (step.run(), failure.map(|failure| step.run().fit(failure)));
-        let (job, process) = (step.job_key(), &scene.process);
-        let halt = Halt { job, step: step.name(), failure: failure.as_deref(), process, cancel };
-        let debugger = run.debugger().filter(|_| !self.is_lost())?;
-        let verdict = debugger.attend(&halt, &|screen| open_shell(self, scene.clone(), cancel, screen));
-        match verdict {
+        let run = step.run();
+        let failure = failure.map(|failure| step.run().fit(failure));
+        let halt = Halt {
+            job: step.job_key(),
+            step: step.name(),
+            failure: failure.as_deref(),
+            process: &scene.process,
+            cancel,
+        };
+        let debugger = run.debugger()?;
+        if self.is_lost() {
+            return None;
+        }
+        let choice = debugger.attend(&halt, &|screen| open_shell(self, scene.clone(), cancel, screen));
+        match choice {
             DebugChoice::Run => {
                 if let Err(error) = self.update_sources(true, step, cancel) {
                     step.note(NoteKind::Warning, &format!("edited sources were not brought in: {error}"));
@@ -74,13 +83,15 @@ impl Lease {
             DebugChoice::Abort if failure.is_none() => run.cancel().cancel(),
             _ => {}
         }
-        Some(verdict)
+        Some(choice)
     }
 
     /// Writes down where a job failed, for a shell after the run.
     pub fn mark_failure(&self, step: &Node, scene: Scene) {
         let container = self.container_of(scene.target).and_then(|id| self.container(id)).map(|it| it.spec.clone());
-        let (job, workspace, needs) = (step.job_key().to_string(), self.workspace(), self.needs.clone());
+        let job = step.job_key().to_string();
+        let workspace = self.workspace();
+        let needs = self.needs.clone();
         let spot = Spot { job, step: step.name().into(), process: scene.process, workspace, needs, container };
         step.run().remember(&format!("{SPOTS}{}", spot.job), &spot);
     }
@@ -111,7 +122,7 @@ impl Spot {
     pub fn open_shell(
         self,
         settings: &Settings,
-        site: RunPaths,
+        paths: RunPaths,
         cancel: &Cancel,
         screen: &mut dyn Write,
         progress: &mut dyn FnMut(Progress<'_>),
@@ -124,7 +135,7 @@ impl Spot {
             workspace: Some(&self.workspace),
             holds_secret: &|text| masker.holds_secret(text),
         };
-        let machine = Machines::new(settings, site).start(&job, cancel, progress)?;
+        let machine = Machines::new(settings, paths).start(&job, cancel, progress)?;
         let mut enter = |spec: &ContainerSpec| match machine.find_container(&spec.alias) {
             Some(running) => Ok(running),
             None => machine.start_container(spec, Purpose::Steps, cancel, &mut |it| progress(Progress::Output(it))),
@@ -160,10 +171,12 @@ fn open_shell(machine: &Machine, scene: Scene, cancel: &Cancel, screen: &mut dyn
     if is_missing && (machine.container_of(target).is_none() || process.folder.starts_with(machine.root())) {
         process.folder = machine.root().into();
     }
-    process.env.extend(std::env::var("TERM").ok().map(|kind| ("TERM".into(), Some(kind))));
+    if let Ok(terminal) = std::env::var("TERM") {
+        process.env.push(("TERM".into(), Some(terminal)));
+    }
     process.set_env("PS1", "(pipewright) $ ");
     process.set_env("HISTFILE", "/dev/null");
-    // They may hold secrets.
+    // The scripts may hold secrets, so they are removed when the shell ends.
     let written = process.files.iter().map(|file| file.path.clone()).collect();
     let exit = machine.interact(Process { input: None, ..process }, target, cancel, screen);
     machine.worker().remove(written).and(exit)

@@ -54,7 +54,7 @@ pub struct Earlier {
     pub journal: JournalReader,
     pub restart: Option<Restart>,
     origin: Origin,
-    /// There are none if only its results are taken.
+    /// Locks that keep the earlier attempts from being removed. There are none if only the run's results are taken.
     holds: Vec<File>,
 }
 
@@ -74,8 +74,13 @@ impl Earlier {
         let mut held = BTreeSet::new();
         let mut hold = |id| {
             let folder = store.home().run(id);
-            if held.insert(id) && folder.path().exists() {
-                holds.push(folder.hold()?.filter(|_| !folder.is_in_progress()).ok_or(EarlierError::InUse(id))?);
+            let is_new = held.insert(id);
+            if is_new && folder.path().exists() {
+                let lock = folder.hold()?.ok_or(EarlierError::InUse(id))?;
+                if folder.is_in_progress() {
+                    return Err(EarlierError::InUse(id));
+                }
+                holds.push(lock);
             }
             Ok::<_, EarlierError>(())
         };
@@ -86,7 +91,9 @@ impl Earlier {
         }
         let mut earlier = Self::read(store, store.run(id)?.ok_or(EarlierError::Missing(id))?)?;
         earlier.origin.attempts.push(id);
-        earlier.origin.attempts.iter().try_for_each(|id| hold(*id))?;
+        for attempt in &earlier.origin.attempts {
+            hold(*attempt)?;
+        }
         Ok(Self { holds, ..earlier })
     }
 
@@ -157,7 +164,7 @@ impl Run {
         [earlier, &[self.info().id]].concat()
     }
 
-    /// `info` for a node whose work `done` stands for.
+    /// Marks `info` as carried over from the node `done`. It names the run that really did the work.
     pub fn carried(&self, info: NodeInfo<String>, done: NodeRef) -> NodeInfo<String> {
         let first = self.earlier_node(done).and_then(|node| node.info.carried_from);
         NodeInfo { carried_from: first.or(Some(done.0)), ..info }
@@ -194,8 +201,14 @@ impl Node {
                 run.0.artifact_claims.confirm(&note.text);
             }
         }
-        node.tests.iter().for_each(|report| self.report_tests(report.clone()));
-        node.coverage.into_iter().for_each(|coverage| self.report_coverage(coverage));
-        explanations(&earlier.journal, node.id).into_iter().for_each(|explanation| self.explain(explanation));
+        for report in &node.tests {
+            self.report_tests(report.clone());
+        }
+        if let Some(coverage) = node.coverage {
+            self.report_coverage(coverage);
+        }
+        for explanation in explanations(&earlier.journal, node.id) {
+            self.explain(explanation);
+        }
     }
 }

@@ -52,7 +52,8 @@ impl Cursor<'_> {
 
     /// The run of letters, digits, `_` and `also` characters that the cursor is in or beside.
     pub fn word(&self, also: &str) -> Span {
-        let (text, belongs) = (self.source.text(), |c: char| c.is_alphanumeric() || c == '_' || also.contains(c));
+        let text = self.source.text();
+        let belongs = |c: char| c.is_alphanumeric() || c == '_' || also.contains(c);
         let start = text[..self.offset].trim_end_matches(belongs).len();
         Span::new(self.source, start..text.len() - text[self.offset..].trim_start_matches(belongs).len())
     }

@@ -14,7 +14,7 @@ pub(crate) struct Events {
 #[derive(Default)]
 struct State {
     queues: Vec<Arc<Queue>>,
-    nodes: NodeId,
+    next_node: NodeId,
 }
 
 #[derive(Default)]
@@ -41,8 +41,8 @@ impl Events {
     /// Numbers a node and announces it in one move, so that nodes start in the order of their ids.
     pub fn start_node(&self, started: impl FnOnce(NodeId) -> Event) -> NodeId {
         let mut state = self.state.lock();
-        let id = state.nodes;
-        state.nodes += 1;
+        let id = state.next_node;
+        state.next_node += 1;
         state.deliver(&started(id));
         id
     }
@@ -50,6 +50,7 @@ impl Events {
 
 impl State {
     fn deliver(&mut self, event: &Event) {
+        // A queue that only this list holds belongs to a subscription that was dropped.
         self.queues.retain(|queue| Arc::strong_count(queue) > 1);
         for queue in &self.queues {
             let mut pending = queue.pending.lock();
@@ -108,7 +109,9 @@ mod tests {
         let events = Events::default();
         let reader = events.subscribe();
         for at in 0..1000 {
-            (0..2).for_each(|node| events.emit(&Event::Output { node, bytes: at..at + 1 }));
+            for node in 0..2 {
+                events.emit(&Event::Output { node, bytes: at..at + 1 });
+            }
         }
         assert_eq!(reader.take(Duration::ZERO), [0, 1].map(|node| Event::Output { node, bytes: 0..1000 }));
     }

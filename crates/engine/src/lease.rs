@@ -6,7 +6,7 @@ use pipewright_model::{Needs, NoteKind};
 use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
 
 use crate::Node;
-use crate::checkout_update::Placed;
+use crate::checkout_update::CheckoutRecord;
 
 /// The most output that [`Lease::capture`] keeps.
 const MAX_CAPTURED_BYTES: usize = 64 << 20;
@@ -15,14 +15,16 @@ type Start = fn(&Machines, &JobRequest<'_>, &Cancel, &mut dyn FnMut(Progress<'_>
 
 pub struct Lease {
     pub(crate) machine: Machine,
+    /// The node that took the lease. Notes about the machine go to it.
     pub(crate) holder: Node,
     pub(crate) needs: Needs,
-    pub(crate) placed: Mutex<Vec<Placed>>,
+    /// The snapshots that have been checked out on the machine, so that edits can be brought into them later.
+    pub(crate) checkouts: Mutex<Vec<CheckoutRecord>>,
 }
 
 pub struct Captured {
     pub exit: Exit,
-    /// Not masked.
+    /// The output as it was written, with any secrets still in it.
     pub stdout: String,
 }
 
@@ -52,9 +54,11 @@ impl Node {
         workspace: Option<&Workspace>,
         cancel: &Cancel,
     ) -> Result<Lease, MachineError> {
-        let (mut log, run) = (self.log(), self.run());
+        let mut log = self.log();
+        let run = self.run();
         // A scheduler must not end a job that waits at a debug prompt.
-        let needs = Needs { time_limit: needs.time_limit.filter(|_| run.debugger().is_none()), ..needs.clone() };
+        let time_limit = if run.debugger().is_some() { None } else { needs.time_limit };
+        let needs = Needs { time_limit, ..needs.clone() };
         let holds_secret = &|text: &str| run.masker().holds_secret(text);
         let job = JobRequest { key: self.key(), needs: &needs, nested, workspace, holds_secret };
         let machine = start(&run.0.machines, &job, cancel, &mut |progress| match progress {
@@ -64,7 +68,7 @@ impl Node {
         })?;
         run.add_proxy_passwords(machine.env(Target::Machine));
         run.add_proxy_passwords(machine.env(Target::Job));
-        Ok(Lease { machine, holder: self.clone(), needs, placed: Mutex::default() })
+        Ok(Lease { machine, holder: self.clone(), needs, checkouts: Mutex::default() })
     }
 }
 
@@ -109,13 +113,15 @@ impl Lease {
         step: &Node,
         cancel: &Cancel,
     ) -> Result<Captured, WorkerError> {
-        let (mut log, mut stdout, own) = (step.log(), Vec::new(), cancel.child(None));
+        let mut log = step.log();
+        let mut stdout = Vec::new();
+        let process_cancel = cancel.child(None);
         let mut take = |stream, bytes: &[u8]| match stream {
-            Stream::Stdout if stdout.len() > MAX_CAPTURED_BYTES => own.cancel(),
+            Stream::Stdout if stdout.len() > MAX_CAPTURED_BYTES => process_cancel.cancel(),
             Stream::Stdout => stdout.extend_from_slice(bytes),
             Stream::Stderr => log.push(bytes),
         };
-        let exit = self.run(Process { split_stderr: true, ..process }, target, &own, &mut take)?;
+        let exit = self.run(Process { split_stderr: true, ..process }, target, &process_cancel, &mut take)?;
         if stdout.len() > MAX_CAPTURED_BYTES {
             return Err(WorkerError::Refused(format!(
                 "captured output is limited to {} MiB",
@@ -127,7 +133,7 @@ impl Lease {
 
     /// Ends the job's processes and frees its slot. With `keep`, its folder stays for the user to look at.
     pub fn release(self, keep: bool) {
-        // Credentials could no longer be taken out of the copy.
+        // With the machine gone, credentials can no longer be removed from the preserved copy, so it is discarded.
         if self.is_lost_with_its_files()
             && let Err(error) = self.discard_preserved()
         {

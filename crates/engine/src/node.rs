@@ -10,7 +10,7 @@ use pipewright_model::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKi
 
 use crate::{Masked, MaskedStream, Run};
 
-/// A step that logs an error for each line of its output still has them all in its log.
+/// The most notes that a node keeps. A step that reports more errors than this still has them all in its log.
 const MAX_NOTES: u32 = 1000;
 
 /// A handle, cheap to clone and to send. A node that is dropped unfinished ends as canceled.
@@ -47,17 +47,18 @@ impl Node {
             depends_on: info.depends_on.iter().map(|key| run.fit_name(key)).collect(),
             carried_from: info.carried_from,
         };
-        let (kind, key, name) = (info.kind, info.key.clone(), info.name.clone());
+        let kind = info.kind;
+        let key = info.key.clone();
+        let name = info.name.clone();
         let started = |node| Event::Started { node, parent: parent.map(Node::id), info, at: now_millis() };
         let id = run.0.events.start_node(started);
-        let (run, parent) = (run.clone(), parent.cloned());
         Self(Arc::new(Shared {
-            run,
+            run: run.clone(),
             id,
             kind,
             key,
             name,
-            parent,
+            parent: parent.cloned(),
             log: Mutex::default(),
             notes: 0.into(),
             outcome: OnceLock::new(),
@@ -72,7 +73,7 @@ impl Node {
         &self.0.key
     }
 
-    /// Nothing until it has finished.
+    /// Returns `None` until the node has finished.
     pub fn outcome(&self) -> Option<Outcome> {
         self.0.outcome.get().copied()
     }
@@ -108,7 +109,8 @@ impl Node {
     }
 
     pub fn note(&self, kind: NoteKind, text: &str) {
-        if self.0.notes.fetch_add(1, Relaxed) < MAX_NOTES {
+        let earlier_notes = self.0.notes.fetch_add(1, Relaxed);
+        if earlier_notes < MAX_NOTES {
             self.emit(Event::Noted {
                 node: Some(self.id()),
                 note: Note { kind, text: self.run().fit_note(kind, text) },
@@ -139,15 +141,18 @@ impl Node {
         let path = || self.run().folder().log(self.id());
         let written = match &mut log.file {
             Some(file) => file.write_all(masked),
-            closed => {
-                File::options().create(true).append(true).open(path()).and_then(|f| closed.insert(f).write_all(masked))
-            }
+            closed => File::options()
+                .create(true)
+                .append(true)
+                .open(path())
+                .and_then(|file| closed.insert(file).write_all(masked)),
         };
         if let Err(error) = written {
             return self.run().fail(format!("cannot write {}: {error}", path().display()));
         }
         let bytes = log.length..log.length + masked.len() as u64;
-        (log.length, log.mid_line) = (bytes.end, *last != b'\n');
+        log.length = bytes.end;
+        log.mid_line = *last != b'\n';
         self.emit(Event::Output { node: self.id(), bytes });
     }
 }

@@ -116,7 +116,7 @@ impl Lease {
     }
 }
 
-/// By the path in the job's folder.
+/// The state of each file, by its path in the job's folder.
 type FileStates = HashMap<String, FileState>;
 
 #[derive(PartialEq)]

@@ -51,9 +51,9 @@ pub(crate) struct Shared {
     pub events: Events,
     pub machines: Machines,
     /// The notes about the whole run so far, which are not repeated.
-    said: Mutex<HashSet<Masked>>,
+    noted: Mutex<HashSet<Masked>>,
     /// The first failure to keep a log or the history.
-    fault: OnceLock<String>,
+    record_error: OnceLock<String>,
     history_writer: Mutex<Option<HistoryWriter>>,
     /// A lock on the run's folder, by which other processes tell that it is in progress.
     _claim: File,
@@ -93,8 +93,8 @@ impl Run {
             artifact_claims: Claims::default(),
             stash_claims: Claims::default(),
             events: Events::default(),
-            said: Mutex::default(),
-            fault: OnceLock::new(),
+            noted: Mutex::default(),
+            record_error: OnceLock::new(),
             history_writer: Mutex::default(),
             _claim: claim,
         }));
@@ -103,20 +103,20 @@ impl Run {
     }
 
     /// Stops a run whose record cannot be kept, as on a full disk.
-    pub(crate) fn fail(&self, fault: String) {
-        let _ = self.0.fault.set(fault);
+    pub(crate) fn fail(&self, error: String) {
+        let _ = self.0.record_error.set(error);
         self.cancel().cancel();
     }
 
     /// Announces the result and completes the history. An error says what could not be kept.
     pub(crate) fn finish(&self, result: RunResult) -> Result<(), RunError> {
-        let result = if self.0.fault.get().is_some() { RunResult::Failed } else { result };
+        let result = if self.0.record_error.get().is_some() { RunResult::Failed } else { result };
         self.0.events.emit(&Event::RunFinished { result, at: now_millis() });
         if let Some(writer) = self.0.history_writer.lock().take() {
             writer.finish();
         }
-        match self.0.fault.get() {
-            Some(fault) => Err(RunError::NotRecorded(fault.clone())),
+        match self.0.record_error.get() {
+            Some(error) => Err(RunError::NotRecorded(error.clone())),
             None => Ok(()),
         }
     }
@@ -126,10 +126,11 @@ impl Run {
     pub(crate) fn clean_up(&self) -> Result<(), UpkeepError> {
         // The last job's folder is being removed meanwhile.
         let runs = upkeep::limit_runs(&mut self.store(), self.info(), self.settings());
-        let own = self.0.machines.finish().map_err(UpkeepError::LastJob);
-        // It stays if a job's folder was kept.
+        let last_job = self.0.machines.finish().map_err(UpkeepError::LastJob);
+        // This fails, as it should, if a job's folder was kept inside.
         let _ = std::fs::remove_dir(self.home().work(self.info().id));
-        runs.and(own).and(upkeep::limit_workspaces(&mut self.store(), self.info(), self.settings()))
+        let workspaces = upkeep::limit_workspaces(&mut self.store(), self.info(), self.settings());
+        runs.and(last_job).and(workspaces)
     }
 
     pub fn info(&self) -> &RunInfo {
@@ -205,16 +206,23 @@ impl Run {
 
     pub(crate) fn note_masked(&self, kind: NoteKind, text: Masked) {
         let may_repeat = matches!(kind, NoteKind::RunName | NoteKind::Description);
-        if may_repeat || self.0.said.lock().insert(text.clone()) {
-            self.0.events.emit(&Event::Noted { node: None, note: Note { kind, text } });
+        if !may_repeat {
+            let is_new = self.0.noted.lock().insert(text.clone());
+            if !is_new {
+                return;
+            }
         }
+        self.0.events.emit(&Event::Noted { node: None, note: Note { kind, text } });
     }
 
     /// The next value of one of this pipeline's counters: `seed`, and then one more each time. A run that
     /// goes on from another has the value that that one had.
     pub fn count(&self, name: &Masked, seed: i64) -> Result<i64, StoreError> {
         let name = format!("counter:{name}");
-        let count = self.recall_last(&name).map_or_else(|| self.store().count(self.info().into(), &name, seed), Ok)?;
+        let count = match self.recall_last(&name) {
+            Some(count) => count,
+            None => self.store().count(self.info().into(), &name, seed)?,
+        };
         self.remember(&name, &count);
         Ok(count)
     }

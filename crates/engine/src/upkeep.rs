@@ -37,7 +37,7 @@ pub fn size_of(folder: &Path) -> u64 {
     entries.filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file()).map(|file| file.len()).sum()
 }
 
-/// Says whether the run was free to be removed.
+/// Removes `part` of a run. Returns false, and removes nothing, if the run is in progress or in use.
 pub fn remove(store: &mut Store, run: RunId, part: Removal) -> Result<bool, UpkeepError> {
     let home = store.home().clone();
     remove_workspaces_and(&home, run, || {
@@ -93,9 +93,14 @@ pub(crate) fn limit_workspaces(store: &mut Store, latest: &RunInfo, settings: &S
     remove_each(store, runs, Removal::Workspaces)
 }
 
-/// One run that cannot be removed stops no other.
+/// Tries every run, even after one cannot be removed, and returns the first error.
 fn remove_each(store: &mut Store, runs: Vec<RunId>, part: Removal) -> Result<(), UpkeepError> {
-    runs.into_iter().map(|run| remove(store, run, part).map(drop)).fold(Ok(()), Result::and)
+    let mut result = Ok(());
+    for run in runs {
+        let removed = remove(store, run, part);
+        result = result.and(removed.map(drop));
+    }
+    result
 }
 
 /// Another project's workspaces go only by their age, and never sooner than the site's limit says.

@@ -2,7 +2,7 @@
 //!
 //! A resumed run starts with the entries of the earlier one. Once it writes on a topic itself, those no longer count.
 
-mod seal;
+mod placeholders;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,11 +18,11 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::Run;
-use seal::Seals;
+use placeholders::SecretPlaceholders;
 
 const FORMAT: u32 = 1;
 
-/// Past this, a run goes on and can no longer be resumed.
+/// Once its journal is larger than this, a run goes on and can no longer be resumed.
 const MAX_BYTES: usize = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +60,7 @@ struct Entry<V = Value> {
 
 pub struct Recalled<T> {
     pub value: T,
-    /// False if stars stand where a secret was.
+    /// This is false if a secret could not be put back, so that the mask text stands in its place.
     pub whole: bool,
 }
 
@@ -72,14 +72,20 @@ pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> u64 {
 
 pub(crate) struct Journal {
     path: PathBuf,
-    seals: Seals,
-    /// The file, and how much has been written.
-    state: Mutex<(Option<File>, usize)>,
+    placeholders: SecretPlaceholders,
+    state: Mutex<JournalFile>,
+}
+
+#[derive(Default)]
+struct JournalFile {
+    /// The file is created with the first entry.
+    file: Option<File>,
+    bytes_written: usize,
 }
 
 impl Journal {
     pub fn new(path: PathBuf, settings: &Settings) -> Self {
-        Self { path, seals: Seals::of(settings), state: Mutex::default() }
+        Self { path, placeholders: SecretPlaceholders::of(settings), state: Mutex::default() }
     }
 
     fn write(&self, entry: Entry<impl Serialize>) -> io::Result<()> {
@@ -87,19 +93,21 @@ impl Journal {
         // What has no form in JSON, such as a path that is not UTF-8, must not stop the run.
         let unwritable = |_| text(&Line::Entry(Entry { topic: entry.topic.clone(), ..Entry::default() }));
         let mut line = serde_json::to_string(&entry).map(|line| line + "\n").or_else(unwritable)?;
-        let (file, written) = &mut *self.state.lock();
-        if *written > MAX_BYTES {
+        let JournalFile { file, bytes_written } = &mut *self.state.lock();
+        if *bytes_written > MAX_BYTES {
             return Ok(());
         }
-        *written += line.len();
-        if *written > MAX_BYTES {
+        *bytes_written += line.len();
+        if *bytes_written > MAX_BYTES {
             line = text(&Line::Full { full: true })?;
         }
         match file {
             Some(file) => file.write_all(line.as_bytes()),
-            None => file
-                .insert(File::create(&self.path)?)
-                .write_all((text(&Line::Header { format: FORMAT })? + &line).as_bytes()),
+            None => {
+                let file = file.insert(File::create(&self.path)?);
+                let header = text(&Line::Header { format: FORMAT })?;
+                file.write_all((header + &line).as_bytes())
+            }
         }
     }
 }
@@ -146,23 +154,24 @@ impl JournalReader {
     /// A topic's entries, with the secrets of `settings` put back. They end before the first that cannot be read,
     /// so this is for looking at a run. To go on from one, use [`Run::recall`].
     pub fn recall<T: DeserializeOwned>(&self, topic: &str, settings: &Settings) -> Vec<Recalled<T>> {
-        self.unsealed(topic, &Seals::of(settings)).map_while(Result::ok).collect()
+        self.restored_entries(topic, &SecretPlaceholders::of(settings)).map_while(Result::ok).collect()
     }
 
     /// The last entry on a topic that holds no secret.
     pub(crate) fn last<T: DeserializeOwned>(&self, topic: &str) -> Result<Option<T>, JournalError> {
-        let last = self.unsealed(topic, &Seals::of(&Settings::default())).last().transpose()?;
+        let last = self.restored_entries(topic, &SecretPlaceholders::of(&Settings::default())).last().transpose()?;
         Ok(last.map(|last| last.value))
     }
 
-    fn unsealed<T: DeserializeOwned>(
+    fn restored_entries<T: DeserializeOwned>(
         &self,
         topic: &str,
-        seals: &Seals,
+        placeholders: &SecretPlaceholders,
     ) -> impl Iterator<Item = Result<Recalled<T>, JournalError>> {
         self.0.get(topic).into_iter().flatten().map(|entry| {
             let mut value = entry.value.clone();
-            let whole = seals.open(&mut value) && !entry.masked;
+            let all_restored = placeholders.restore_secrets(&mut value);
+            let whole = all_restored && !entry.masked;
             match serde_json::from_value(value) {
                 Ok(value) => Ok(Recalled { value, whole }),
                 Err(cause) => Err(JournalError::DamagedEntry { topic: entry.topic.clone(), cause }),
@@ -178,20 +187,20 @@ impl Run {
             return self.write_entry(Entry { topic: topic.into(), value, inherited: false, masked: false });
         }
         let mut value = serde_json::to_value(value).unwrap_or_default();
-        let masked = !self.0.journal.seals.close(&mut value, self.masker());
+        let masked = !self.0.journal.placeholders.remove_secrets(&mut value, self.masker());
         self.write_entry(Entry { topic: self.masker().mask_name(topic).into(), value, inherited: false, masked });
     }
 
     /// Whether [`Self::recall`] would give this text back as it is.
     pub fn can_remember(&self, text: &str) -> bool {
-        self.0.journal.seals.close(&mut text.into(), self.masker())
+        self.0.journal.placeholders.remove_secrets(&mut text.into(), self.masker())
     }
 
     /// What the earlier run, if there is one, wrote on a topic. An entry that cannot be read ends it, with a warning.
     pub fn recall<T: DeserializeOwned>(&self, topic: &str) -> Vec<Recalled<T>> {
         let Some(earlier) = self.earlier() else { return Vec::new() };
         let mut entries = Vec::new();
-        for entry in earlier.journal.unsealed(&self.masker().mask_name(topic), &self.0.journal.seals) {
+        for entry in earlier.journal.restored_entries(&self.masker().mask_name(topic), &self.0.journal.placeholders) {
             match entry {
                 Ok(entry) => entries.push(entry),
                 Err(error) => {
@@ -208,9 +217,12 @@ impl Run {
         self.recall(topic).pop().map(|last| last.value)
     }
 
+    /// Copies the wanted topics of an earlier run's journal into this run's.
     pub(crate) fn inherit(&self, earlier: &JournalReader, wanted: impl Fn(&str) -> bool) {
         let entries = earlier.0.iter().filter(|(topic, _)| wanted(topic)).flat_map(|(_, entries)| entries);
-        entries.for_each(|entry| self.write_entry(Entry { inherited: true, ..entry.clone() }));
+        for entry in entries {
+            self.write_entry(Entry { inherited: true, ..entry.clone() });
+        }
     }
 
     fn write_entry(&self, entry: Entry<impl Serialize>) {

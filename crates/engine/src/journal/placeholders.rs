@@ -12,13 +12,14 @@ use crate::Masker;
 const OPENING: &str = "\0<";
 const CLOSING: &str = ">\0";
 
-pub struct Seals {
+/// Swaps the secrets that the user supplied for placeholders that hold their names, and back.
+pub struct SecretPlaceholders {
     secrets: Vec<NamedSecret>,
     /// Built when a text first turns out to hold a secret.
     finder: OnceLock<Option<AhoCorasick>>,
 }
 
-impl Seals {
+impl SecretPlaceholders {
     pub fn of(settings: &Settings) -> Self {
         let mut secrets = crate::secrets::supplied(settings);
         secrets.retain(|secret| !secret.value.is_empty());
@@ -35,8 +36,9 @@ impl Seals {
         self.finder.get_or_init(build).as_ref()
     }
 
-    /// Says whether [`Self::open`] can undo it.
-    pub fn close(&self, value: &mut Value, masker: &Masker) -> bool {
+    /// Replaces each secret in `value` with its placeholder, or else masks it. Returns whether
+    /// [`Self::restore_secrets`] can undo all of that.
+    pub fn remove_secrets(&self, value: &mut Value, masker: &Masker) -> bool {
         let mut whole = true;
         if masker.has_secrets() {
             change_texts(value, &mut |text| {
@@ -44,11 +46,12 @@ impl Seals {
                 if masked == *text {
                     return;
                 }
-                // Names will do only if they cover exactly what the masker does.
+                // Placeholders are safe only if they cover all that the masker would hide.
                 if self.replace(text, |_| masker.mask_text().into()) == masked {
                     *text = self.replace(text, |name| format!("{OPENING}{name}{CLOSING}"));
                 } else {
-                    (*text, whole) = (masked, false);
+                    *text = masked;
+                    whole = false;
                 }
             });
         }
@@ -56,7 +59,8 @@ impl Seals {
     }
 
     fn replace(&self, text: &str, stand_in: impl Fn(&str) -> String) -> String {
-        let (mut replaced, mut done) = (String::new(), 0);
+        let mut replaced = String::new();
+        let mut done = 0;
         for found in self.finder().iter().flat_map(|finder| finder.find_iter(text)) {
             replaced.extend([&text[done..found.start()], &stand_in(&self.secrets[found.pattern().as_usize()].name)]);
             done = found.end();
@@ -64,8 +68,8 @@ impl Seals {
         replaced + &text[done..]
     }
 
-    /// Says whether every secret was at hand.
-    pub fn open(&self, value: &mut Value) -> bool {
+    /// Replaces each placeholder with its secret. Returns false if one of them was not supplied this time.
+    pub fn restore_secrets(&self, value: &mut Value) -> bool {
         let mut whole = true;
         change_texts(value, &mut |text| {
             let mut pieces = text.split(OPENING);
@@ -88,7 +92,11 @@ impl Seals {
 fn change_texts(value: &mut Value, change: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| change_texts(item, change)),
+        Value::Array(items) => {
+            for item in items {
+                change_texts(item, change);
+            }
+        }
         Value::Object(fields) => {
             for (mut name, mut item) in std::mem::take(fields) {
                 change(&mut name);
@@ -111,15 +119,17 @@ mod tests {
     fn a_supplied_secret_comes_back_and_no_part_of_another_is_left() {
         let mut settings = Settings::default();
         settings.secrets.insert("key".into(), Secret::new("hunter2"));
-        let (seals, masker) = (Seals::of(&settings), Masker::new("***"));
-        ["hunter2", "hunter2-and-more"].iter().for_each(|secret| masker.add(secret));
+        let placeholders = SecretPlaceholders::of(&settings);
+        let masker = Masker::new("***");
+        masker.add("hunter2");
+        masker.add("hunter2-and-more");
 
         let mut value = json!({"a hunter2": ["hunter2!"]});
-        assert!(seals.close(&mut value, &masker) && !value.to_string().contains("hunter"));
-        assert!(!Seals::of(&Settings::default()).open(&mut value.clone()));
-        assert!(seals.open(&mut value) && value == json!({"a hunter2": ["hunter2!"]}));
+        assert!(placeholders.remove_secrets(&mut value, &masker) && !value.to_string().contains("hunter"));
+        assert!(!SecretPlaceholders::of(&Settings::default()).restore_secrets(&mut value.clone()));
+        assert!(placeholders.restore_secrets(&mut value) && value == json!({"a hunter2": ["hunter2!"]}));
 
         let mut value = json!("hunter2-and-more");
-        assert!(!seals.close(&mut value, &masker) && value == "***");
+        assert!(!placeholders.remove_secrets(&mut value, &masker) && value == "***");
     }
 }
