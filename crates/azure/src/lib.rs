@@ -60,7 +60,7 @@ impl Dialect for Azure {
     }
 
     fn judge(&self, file: &Arc<SourceFile>, reference: &str, occasion: Occasion<'_>) -> Ruling {
-        rules::judge(file, reference, occasion)
+        rules::evaluate_triggers(file, reference, occasion)
     }
 
     fn variables(&self, provenance: &Provenance) -> Vec<(String, String)> {
@@ -82,14 +82,20 @@ impl Dialect for Azure {
 
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
         let (pipeline, mut diagnostics) = compile(request, Purpose::Run);
-        let prepared = pipeline.filter(|_| !diagnostics.has_errors()).map(|pipeline| {
+        let mut prepared = None;
+        if let Some(pipeline) = pipeline
+            && !diagnostics.has_errors()
+        {
             let choice = Choice::new(&pipeline, &request.settings.select);
-            let prepared = Prepared { request, choice, pipeline, surveyed: Mutex::default() };
-            diagnostics.extend(plan::survey(&prepared));
-            prepared
-        });
+            let surveyed = Prepared { request, choice, pipeline, surveyed: Mutex::default() };
+            diagnostics.extend(plan::survey(&surveyed));
+            prepared = Some(surveyed);
+        }
         diagnostics.retain(|diagnostic| !lints::is_silenced(diagnostic));
-        (prepared.filter(|_| !diagnostics.has_errors()).map(|it| Box::new(it) as _), diagnostics)
+        if diagnostics.has_errors() {
+            return (None, diagnostics);
+        }
+        (prepared.map(|it| Box::new(it) as _), diagnostics)
     }
 }
 

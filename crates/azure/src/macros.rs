@@ -21,7 +21,8 @@ pub fn find(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
 
 /// Replaces the macros that `lookup` knows. What it gives is not scanned again.
 pub fn substitute<S: AsRef<str>>(text: &str, mut lookup: impl FnMut(&str) -> Option<S>) -> Result<String, TooLong> {
-    let (mut out, mut copied) = (String::new(), 0);
+    let mut out = String::new();
+    let mut copied = 0;
     for (place, name) in find(text) {
         if let Some(value) = (place.start >= copied).then(|| lookup(name)).flatten() {
             out.extend([&text[copied..place.start], value.as_ref()]);

@@ -7,7 +7,7 @@ use crate::variables::{Source, Variable, Variables};
 
 const MAX_MESSAGE_CHARACTERS: usize = 200;
 
-/// Folders by their place in the workspace.
+/// The variables that name a folder, each with that folder's path in the workspace.
 pub const WORKSPACE_FOLDERS: [(&str, &str); 10] = [
     ("Pipeline.Workspace", ""),
     ("Agent.BuildDirectory", ""),
@@ -22,7 +22,7 @@ pub const WORKSPACE_FOLDERS: [(&str, &str); 10] = [
 ];
 
 /// The others that have no value until a run starts or a job has its machine.
-const LATER: [&str; 20] = [
+const KNOWN_ONLY_IN_A_RUN: [&str; 20] = [
     "System.WorkFolder",
     "Build.BuildId",
     "Build.BuildNumber",
@@ -79,7 +79,8 @@ pub fn at_compile_time(request: Request<'_>) -> Vec<(String, String)> {
 fn of_revision(request: Request<'_>) -> Vec<(&'static str, String)> {
     let revision = request.revision;
     let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_string();
-    let (project, url) = (last(&revision.repository), revision.url.clone().unwrap_or_default());
+    let project = last(&revision.repository);
+    let url = revision.url.clone().unwrap_or_default();
     let mut known = vec![
         ("Build.Reason", revision.reason.clone()),
         ("Build.SourceBranch", revision.reference.clone()),
@@ -119,9 +120,14 @@ fn of_revision(request: Request<'_>) -> Vec<(&'static str, String)> {
 /// What the pipeline's own variables are laid over. Without a run, what only a run has is unknown.
 pub fn at_queue_time(request: Request<'_>, run: Option<&RunInfo>) -> Variables {
     let mut variables = Variables::default();
-    let later = LATER.into_iter().chain(WORKSPACE_FOLDERS.map(|(name, _)| name));
-    later.filter(|_| run.is_none()).for_each(|name| variables.set(Variable::unknown(name, Source::Predefined)));
-    of_revision(request).into_iter().for_each(|(name, value)| variables.predefine(name, value));
+    if run.is_none() {
+        for name in KNOWN_ONLY_IN_A_RUN.into_iter().chain(WORKSPACE_FOLDERS.map(|(name, _)| name)) {
+            variables.set(Variable::unknown(name, Source::Predefined));
+        }
+    }
+    for (name, value) in of_revision(request) {
+        variables.predefine(name, value);
+    }
     let message: String = request.revision.message.chars().take(MAX_MESSAGE_CHARACTERS).collect();
     variables.predefine("Build.SourceVersionMessage", message);
     variables.predefine("Build.SourceVersionAuthor", request.revision.author.as_str());
@@ -135,8 +141,12 @@ pub fn at_queue_time(request: Request<'_>, run: Option<&RunInfo>) -> Variables {
         variables.predefine("System.PipelineStartTime", start_time(run).strftime("%F %T+00:00").to_string());
     }
     let settings = request.settings;
-    settings.vars.iter().for_each(|(name, value)| variables.set(Variable::new(name, &**value, Source::Settings)));
-    settings.secrets.iter().for_each(|(name, it)| variables.set(Variable::secret(name, it.value(), Source::Settings)));
+    for (name, value) in &settings.vars {
+        variables.set(Variable::new(name, &**value, Source::Settings));
+    }
+    for (name, secret) in &settings.secrets {
+        variables.set(Variable::secret(name, secret.value(), Source::Settings));
+    }
     variables
 }
 
@@ -144,7 +154,7 @@ pub fn start_time(run: &RunInfo) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(run.started).unwrap_or_default()
 }
 
-/// In the shape of a GUID, as scripts expect.
+/// Makes an id in the shape of a GUID, which is what scripts expect.
 pub fn identifier(run: i64, part: u32) -> String {
     format!("{part:08x}-0000-4000-8000-{run:012x}")
 }

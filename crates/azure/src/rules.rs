@@ -10,7 +10,8 @@ use pipewright_model::{
 };
 use pipewright_source::SourceFile;
 
-pub fn judge(file: &Arc<SourceFile>, reference: &str, occasion: Occasion<'_>) -> Ruling {
+/// Decides whether an event starts the pipeline, and reads the rules that the file sets for later runs.
+pub fn evaluate_triggers(file: &Arc<SourceFile>, reference: &str, occasion: Occasion<'_>) -> Ruling {
     let Some(outline) = outline(file) else {
         let starts = !matches!(occasion, Occasion::Discovery) && !reference.starts_with("refs/tags/");
         return Ruling { starts, reason: "the file is not YAML".into(), rules: Some(Rules::default()) };
@@ -109,7 +110,9 @@ pub fn variables(provenance: &Provenance) -> Vec<(String, String)> {
             ("sourceBranch", &run.reference),
             ("sourceCommit", &run.commit),
         ];
-        fields.into_iter().for_each(|(field, value)| set(&format!("resources.pipeline.{}.{field}", run.alias), value));
+        for (field, value) in fields {
+            set(&format!("resources.pipeline.{}.{field}", run.alias), value);
+        }
     }
     known
 }

@@ -6,8 +6,8 @@ use pipewright_azure_language::{Stage, Step};
 use pipewright_model::{Os, Outcome, Reasoning, Scenario, StepMock, TestRun, TestedNode};
 
 use crate::dispatch::{
-    DecidedStep, Decision, Dispatcher, Ended, JobState, Leg, Pass, Performer, StepContext, StepPerformer, Treatment,
-    step_names, tolerated, walk_steps,
+    DecidedStep, Decision, Dispatcher, Ended, JobState, Leg, LegKey, Pass, Performer, StepContext, StepPerformer,
+    Treatment, step_names, tolerated, walk_steps,
 };
 use crate::variables::{Expanded, Source, Variable};
 use crate::{Prepared, plan, predefined};
@@ -76,13 +76,13 @@ impl Performer for JobTester<'_> {
 fn job_names(stage: &[String], leg: &Leg<'_>) -> Vec<String> {
     let job = &leg.job.unit.name;
     let mut names = vec![leg.key.clone(), leg.name.clone(), job.clone()];
-    names.extend(stage.first().map(|stage| format!("{stage}.{job}")));
+    names.extend(stage.first().map(|stage| LegKey { stage: Some(stage), job, leg: None }.to_string()));
     names.extend_from_slice(stage);
     names
 }
 
 fn first_state(leg: &Leg<'_>, pass: &Pass<'_>) -> JobState {
-    let os = pass.placing.as_ref().unwrap_or(&leg.placing).needs.os.unwrap_or(Os::Linux);
+    let os = pass.machine_request.as_ref().unwrap_or(&leg.machine_request).needs.os.unwrap_or(Os::Linux);
     let mut variables = pass.variables(leg);
     variables.predefine_default("Agent.OS", predefined::os_name(os));
     JobState::started(variables)

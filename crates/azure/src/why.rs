@@ -20,7 +20,8 @@ pub fn explain(condition: Option<&Condition>, context: &dyn Context, is_secret: 
     Reasoning(parts)
 }
 
-/// Says whether the part's value follows from a secret. Only a truth value is then shown.
+/// Adds `part` and its operands to `parts`. Returns whether its value comes from a secret, and is therefore hidden.
+/// A boolean is always shown.
 fn add(
     part: &Expression,
     depth: usize,
@@ -39,8 +40,11 @@ fn add(
         Expression::Index(_, key) => std::slice::from_ref(&**key),
         _ => &[],
     };
-    let mut secret = inner.iter().filter(|it| add(it, depth + 1, context, is_secret, parts)).count() > 0;
-    // A part that the condition itself passed over must not take a number.
+    let mut secret = false;
+    for operand in inner {
+        secret |= add(operand, depth + 1, context, is_secret, parts);
+    }
+    // Evaluating a counter advances it, and the condition itself may never have reached this part.
     if part.find_call(|function| function == Function::Counter).is_some() {
         parts[at].value = "(not shown: it uses a counter)".into();
         return secret;
@@ -92,7 +96,11 @@ fn written(expression: &Expression) -> String {
 pub(crate) fn variable_read(lookup: &Expression, context: &dyn Context) -> Option<String> {
     let Expression::Index(base, key) = lookup else { return None };
     let is_variable = matches!(&**base, Expression::Name(name) if name.eq_ignore_ascii_case("variables"));
-    Some(key.evaluate(context).ok().filter(|_| is_variable)?.text()?.into())
+    let key = key.evaluate(context).ok()?;
+    if !is_variable {
+        return None;
+    }
+    Some(key.text()?.into())
 }
 
 pub(crate) fn assignment(variable: &Variable) -> Assignment {

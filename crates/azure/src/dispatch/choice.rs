@@ -6,11 +6,12 @@ use pipewright_config::{Replacement, Selection};
 use pipewright_engine::steps::{Omission, StepChoice};
 
 use super::graph::ancestors;
-use super::step_names;
+use super::{JobPosition, LegKey, step_names};
 
+/// Why a job is part of the run, or is not.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Want {
-    No,
+enum Inclusion {
+    NotChosen,
     /// Its stage waits to be started by hand.
     Manual,
     Chosen,
@@ -18,10 +19,16 @@ enum Want {
     Needed,
 }
 
+struct JobChoice {
+    inclusion: Inclusion,
+    /// The names that a pattern of `--job` may match.
+    names: Vec<String>,
+}
+
 pub struct Choice {
     selection: Selection,
-    /// For each job of each stage: whether it is wanted, and the names that it goes by.
-    jobs: Vec<Vec<(Want, Vec<String>)>>,
+    /// The outer index is the stage, and the inner one the job.
+    jobs: Vec<Vec<JobChoice>>,
 }
 
 fn unit_names(unit: &Unit) -> Vec<&str> {
@@ -32,12 +39,18 @@ fn job_names(stage: &Stage, job: &Job) -> Vec<String> {
     unit_names(&job.unit)
         .into_iter()
         .map(String::from)
-        .chain([format!("{}.{}", stage.unit.name, job.unit.name)])
+        .chain([LegKey { stage: Some(&stage.unit.name), job: &job.unit.name, leg: None }.to_string()])
         .collect()
 }
 
 fn leg_names(job_names: &[String], leg: &str) -> Vec<String> {
-    job_names.iter().flat_map(|job| [format!("{job}.{leg}"), format!("{job} {leg}")]).chain([leg.into()]).collect()
+    let mut names = Vec::new();
+    for job in job_names {
+        names.push(LegKey { stage: None, job, leg: Some(leg) }.to_string());
+        names.push(format!("{job} {leg}"));
+    }
+    names.push(leg.into());
+    names
 }
 
 fn fits(pattern: &str, names: &[String]) -> bool {
@@ -56,7 +69,7 @@ fn reaches(pattern: &str, job: &Job, names: &[String]) -> bool {
 
 impl Choice {
     pub fn new(pipeline: &Pipeline, selection: &Selection) -> Self {
-        let want = |stage: &Stage, job: &Job| {
+        let choose = |stage: &Stage, job: &Job| {
             let names = job_names(stage, job);
             // A display name with a macro in it can only be matched later.
             let has_step = |step: &Step| {
@@ -67,19 +80,17 @@ impl Choice {
                 && (selection.jobs.is_empty() || selection.jobs.iter().any(|pattern| reaches(pattern, job, &names)))
                 && (selection.steps.is_empty() || job.steps().any(has_step));
             let waits = stage.is_manual && selection.stages.is_empty() && selection.jobs.is_empty();
-            (
-                if waits {
-                    Want::Manual
-                } else if chosen {
-                    Want::Chosen
-                } else {
-                    Want::No
-                },
-                names,
-            )
+            let inclusion = if waits {
+                Inclusion::Manual
+            } else if chosen {
+                Inclusion::Chosen
+            } else {
+                Inclusion::NotChosen
+            };
+            JobChoice { inclusion, names }
         };
         let jobs =
-            pipeline.stages.iter().map(|stage| stage.jobs.iter().map(|job| want(stage, job)).collect()).collect();
+            pipeline.stages.iter().map(|stage| stage.jobs.iter().map(|job| choose(stage, job)).collect()).collect();
         let mut choice = Self { selection: selection.clone(), jobs };
         let chooses =
             [&selection.jobs, &selection.stages, &selection.steps].iter().any(|patterns| !patterns.is_empty());
@@ -91,55 +102,69 @@ impl Choice {
 
     /// The keys of the jobs that `--no-deps` leaves out, though chosen ones depend on them.
     pub fn left_out_dependencies(&self, pipeline: &Pipeline) -> Vec<String> {
-        let with = Self::new(pipeline, &Selection { no_deps: false, ..self.selection.clone() });
+        let with_dependencies = Self::new(pipeline, &Selection { no_deps: false, ..self.selection.clone() });
         let mut keys = Vec::new();
         for (index, stage) in pipeline.stages.iter().enumerate() {
-            let prefix = if pipeline.has_stages { format!("{}.", stage.unit.name) } else { String::new() };
-            let left_out =
-                |job: &usize| self.omits_job((index, *job)).is_some() && with.omits_job((index, *job)).is_none();
-            keys.extend(
-                (0..stage.jobs.len()).filter(left_out).map(|job| format!("{prefix}{}", stage.jobs[job].unit.name)),
-            );
+            let stage_name = pipeline.has_stages.then_some(stage.unit.name.as_str());
+            for (job_index, job) in stage.jobs.iter().enumerate() {
+                let position = JobPosition { stage: index, job: job_index };
+                if self.omits_job(position).is_some() && with_dependencies.omits_job(position).is_none() {
+                    keys.push(LegKey { stage: stage_name, job: &job.unit.name, leg: None }.to_string());
+                }
+            }
         }
         keys
     }
 
     fn add_dependencies(&mut self, stages: &[Stage]) {
         for (index, stage) in stages.iter().enumerate() {
-            let chosen: Vec<_> = (0..stage.jobs.len()).filter(|job| self.jobs[index][*job].0 == Want::Chosen).collect();
+            let chosen: Vec<_> =
+                (0..stage.jobs.len()).filter(|job| self.jobs[index][*job].inclusion == Inclusion::Chosen).collect();
             for job in chosen.iter().flat_map(|job| ancestors(*job, stage.jobs.len(), |at| &stage.jobs[at].unit)) {
-                self.jobs[index][job].0 = Want::Needed;
+                self.jobs[index][job].inclusion = Inclusion::Needed;
             }
-            for earlier in
-                ancestors(index, stages.len(), |at| &stages[at].unit).into_iter().filter(|_| !chosen.is_empty())
-            {
-                self.jobs[earlier].iter_mut().for_each(|(want, _)| *want = Want::Needed);
+            if chosen.is_empty() {
+                continue;
+            }
+            for earlier in ancestors(index, stages.len(), |at| &stages[at].unit) {
+                for job in &mut self.jobs[earlier] {
+                    job.inclusion = Inclusion::Needed;
+                }
             }
         }
     }
 
-    pub fn omits_stage(&self, stage: usize) -> Option<String> {
-        (0..self.jobs[stage].len()).map(|job| self.omits_job((stage, job))).collect::<Option<Vec<_>>>()?.pop()
+    fn job(&self, position: JobPosition) -> &JobChoice {
+        &self.jobs[position.stage][position.job]
     }
 
-    pub fn omits_job(&self, (stage, job): (usize, usize)) -> Option<String> {
-        match self.jobs[stage][job].0 {
-            Want::No => Some("not chosen".into()),
-            Want::Manual => Some("its stage starts only by hand: choose it with --stage".into()),
-            Want::Chosen | Want::Needed => None,
+    /// Returns why a stage is omitted, which it is if all its jobs are.
+    pub fn omits_stage(&self, stage: usize) -> Option<String> {
+        (0..self.jobs[stage].len())
+            .map(|job| self.omits_job(JobPosition { stage, job }))
+            .collect::<Option<Vec<_>>>()?
+            .pop()
+    }
+
+    pub fn omits_job(&self, position: JobPosition) -> Option<String> {
+        match self.job(position).inclusion {
+            Inclusion::NotChosen => Some("not chosen".into()),
+            Inclusion::Manual => Some("its stage starts only by hand: choose it with --stage".into()),
+            Inclusion::Chosen | Inclusion::Needed => None,
         }
     }
 
     pub fn omits_leg(
         &self,
-        (stage, job): (usize, usize),
+        position: JobPosition,
         leg: Option<&str>,
         matrix: &IndexMap<String, String>,
     ) -> Option<String> {
-        let ((want, names), patterns) = (&self.jobs[stage][job], &self.selection.jobs);
+        let JobChoice { inclusion, names } = self.job(position);
+        let patterns = &self.selection.jobs;
         let names_it =
             |leg| patterns.iter().any(|pattern| fits(pattern, names) || fits(pattern, &leg_names(names, leg)));
-        if *want == Want::Chosen && !patterns.is_empty() && leg.is_some_and(|leg| !names_it(leg)) {
+        if *inclusion == Inclusion::Chosen && !patterns.is_empty() && leg.is_some_and(|leg| !names_it(leg)) {
             return Some("not chosen".into());
         }
         let values = matrix.iter().map(|(key, value)| (key.as_str(), value.as_str()));
@@ -149,7 +174,7 @@ impl Choice {
     /// Why the user leaves a step out. A checkout stays among chosen steps, since they need their sources.
     pub fn omits_step(
         &self,
-        (stage, job): (usize, usize),
+        position: JobPosition,
         step: &Step,
         names: &[&str],
         replacement: Option<&Replacement>,
@@ -158,7 +183,8 @@ impl Choice {
             Action::Task(task) => Some(&**task),
             _ => None,
         };
-        let is_prerequisite = self.jobs[stage][job].0 == Want::Needed || matches!(step.action, Action::Checkout);
+        let is_prerequisite =
+            self.job(position).inclusion == Inclusion::Needed || matches!(step.action, Action::Checkout);
         StepChoice { names, task, replacement, is_prerequisite }.omission(&self.selection)
     }
 

@@ -10,12 +10,15 @@ use pipewright_model::Outcome;
 use super::Ended;
 
 /// Tells the scheduler that a unit is over, even if its thread panics.
-struct Over<'a>(&'a OnceLock<Ended>, mpsc::Sender<()>);
+struct EndGuard<'a> {
+    ended: &'a OnceLock<Ended>,
+    wake_scheduler: mpsc::Sender<()>,
+}
 
-impl Drop for Over<'_> {
+impl Drop for EndGuard<'_> {
     fn drop(&mut self) {
-        self.0.get_or_init(|| Ended::new(Outcome::Failed));
-        let _ = self.1.send(());
+        self.ended.get_or_init(|| Ended::new(Outcome::Failed));
+        let _ = self.wake_scheduler.send(());
     }
 }
 
@@ -26,36 +29,48 @@ pub fn in_dependency_order(
     concurrently: bool,
     work: impl Fn(usize) -> Ended + Sync,
 ) {
-    let (mut waiting, (sender, finished)) = ((0..units.len()).collect::<Vec<_>>(), mpsc::channel());
+    let mut waiting: Vec<_> = (0..units.len()).collect();
+    let (sender, finished) = mpsc::channel();
     let perform = |index: usize| {
-        let over = Over(&ended[index], sender.clone());
-        let _ = over.0.set(work(index));
+        let guard = EndGuard { ended: &ended[index], wake_scheduler: sender.clone() };
+        let _ = guard.ended.set(work(index));
     };
     thread::scope(|scope| {
         while !waiting.is_empty() {
             let is_ready = |index: &usize| units[*index].depends_on.iter().all(|before| ended[*before].get().is_some());
-            let Some(index) = waiting.iter().position(is_ready).map(|at| waiting.remove(at)) else {
+            let Some(ready) = waiting.iter().position(is_ready) else {
                 let _ = finished.recv();
                 continue;
             };
-            let alone = !concurrently || units.len() == 1;
-            if alone || thread::Builder::new().spawn_scoped(scope, move || perform(index)).is_err() {
+            let index = waiting.remove(ready);
+            if !concurrently || units.len() == 1 {
+                perform(index);
+                continue;
+            }
+            let spawned = thread::Builder::new().spawn_scoped(scope, move || perform(index));
+            if spawned.is_err() {
                 perform(index);
             }
         }
     });
 }
 
-/// Works through `0..count` in order, up to `at_once` at a time.
-pub fn each_of(count: usize, at_once: usize, work: impl Fn(usize) -> Ended + Sync) -> Vec<Ended> {
-    let (next, ended) = (AtomicUsize::new(0), (0..count).map(|_| OnceLock::new()).collect::<Vec<_>>());
-    let take_turns = || {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|index| *index < count);
-        turns.for_each(|index| _ = ended[index].set(work(index)));
+/// Works through `0..count` in order, up to `max_parallel` at a time.
+pub fn each_of(count: usize, max_parallel: usize, work: impl Fn(usize) -> Ended + Sync) -> Vec<Ended> {
+    let next = AtomicUsize::new(0);
+    let ended: Vec<_> = (0..count).map(|_| OnceLock::new()).collect();
+    let take_turns = || loop {
+        let index = next.fetch_add(1, Ordering::Relaxed);
+        if index >= count {
+            break;
+        }
+        let _ = ended[index].set(work(index));
     };
     thread::scope(|scope| {
-        // Where a thread cannot be had, the others take its turns.
-        (1..at_once.min(count)).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, take_turns));
+        for _ in 1..max_parallel.min(count) {
+            // If a thread cannot be started, the others do its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
+        }
         take_turns();
     });
     ended.into_iter().filter_map(OnceLock::into_inner).collect()
@@ -63,9 +78,15 @@ pub fn each_of(count: usize, at_once: usize, work: impl Fn(usize) -> Ended + Syn
 
 /// The positions of all that a unit depends on, however indirectly.
 pub fn ancestors<'a>(index: usize, count: usize, unit: impl Fn(usize) -> &'a Unit) -> Vec<usize> {
-    let (mut seen, mut pending) = (vec![false; count], vec![index]);
+    let mut seen = vec![false; count];
+    let mut pending = vec![index];
     while let Some(current) = pending.pop() {
-        pending.extend(unit(current).depends_on.iter().filter(|before| !std::mem::replace(&mut seen[**before], true)));
+        for &dependency in &unit(current).depends_on {
+            if !seen[dependency] {
+                seen[dependency] = true;
+                pending.push(dependency);
+            }
+        }
     }
     (0..count).filter(|position| seen[*position]).collect()
 }

@@ -7,10 +7,10 @@ use pipewright_azure_language::{Body, Dynamic, Job, Legs, Node, Text, limits, pa
 use pipewright_model::Reasoning;
 use pipewright_source::{Diagnostics, SourceFile, quoted_if_short};
 
-use super::Decision;
-use super::machine::Placing;
-use super::scope::Scope;
+use super::machine::MachineRequest;
+use super::scope::{Scope, ScopeVariables};
 use super::steps::{self, Pass};
+use super::{Decision, JobPosition, LegKey};
 use crate::variables::{Source, Variable, Variables};
 
 const DEFAULT_TIMEOUT_MINUTES: u32 = 60;
@@ -19,8 +19,8 @@ const DEFAULT_CANCEL_MINUTES: u32 = 5;
 /// One run of a job's steps, with all that is decided before it starts.
 pub struct Leg<'a> {
     pub job: &'a Job,
-    /// The positions of its stage and its job.
-    pub position: (usize, usize),
+    pub position: JobPosition,
+    /// Its [`LegKey`] as text.
     pub key: String,
     pub name: String,
     pub depends_on: Vec<String>,
@@ -28,11 +28,12 @@ pub struct Leg<'a> {
     /// Whether it stands for legs that only a run can name.
     pub is_placeholder: bool,
     pub decision: Decision,
-    /// Its job's condition, and its stage's.
+    /// How its job's condition was evaluated.
     pub reasoning: Reasoning,
+    /// How its stage's condition was evaluated.
     pub stage_reasoning: Reasoning,
     pub variables: Variables,
-    pub placing: Placing,
+    pub machine_request: MachineRequest,
     pub passes: Vec<Pass<'a>>,
     pub timeout: Option<Duration>,
     pub cancel_timeout: Duration,
@@ -47,7 +48,8 @@ struct Variant<'a> {
     values: Vec<(Variable, Option<&'a Dynamic>)>,
 }
 
-pub(super) struct Fan<'a> {
+/// A job with its strategy expanded, from which each leg is made when its turn comes.
+pub(super) struct JobLegs<'a> {
     scope: &'a Scope<'a>,
     job: &'a Job,
     stage: &'a Decision,
@@ -58,13 +60,13 @@ pub(super) struct Fan<'a> {
     decision: Decision,
     variants: Vec<Variant<'a>>,
     is_placeholder: bool,
-    pub at_once: usize,
+    pub max_parallel: usize,
 }
 
-impl<'a> Fan<'a> {
+impl<'a> JobLegs<'a> {
     pub fn new(scope: &'a Scope<'a>, job: &'a Job, stage: &'a Decision, stage_reasoning: &'a Reasoning) -> Self {
-        let (variables, _) = scope.variables(&[]);
-        let mut fan = Self {
+        let variables = scope.variables(&[]).variables;
+        let mut legs = Self {
             scope,
             job,
             stage,
@@ -74,20 +76,25 @@ impl<'a> Fan<'a> {
             decision: Decision::Run,
             variants: vec![],
             is_placeholder: false,
-            at_once: 1,
+            max_parallel: 1,
         };
-        fan.decision = fan.decide();
-        if let Err(fault) = fan.spread() {
-            fan.decision = fan.decision.outcome().map_or(Decision::Fault(fault), |_| fan.decision.clone());
+        legs.decision = legs.decide();
+        // A bad strategy does not fail a job that would not start anyway.
+        if let Err(error) = legs.expand_strategy()
+            && legs.decision.outcome().is_none()
+        {
+            legs.decision = Decision::Error(error);
         }
-        if fan.variants.is_empty() {
-            fan.variants.push(Variant::default());
+        if legs.variants.is_empty() {
+            legs.variants.push(Variant::default());
         }
-        fan
+        legs
     }
 
-    fn position(&self) -> (usize, usize) {
-        (self.scope.stage.map_or(0, |(index, _)| index), self.scope.job.map_or(0, |(index, _)| index))
+    fn position(&self) -> JobPosition {
+        let stage = self.scope.stage.map_or(0, |(index, _)| index);
+        let job = self.scope.job.map_or(0, |(index, _)| index);
+        JobPosition { stage, job }
     }
 
     fn decide(&self) -> Decision {
@@ -101,8 +108,9 @@ impl<'a> Fan<'a> {
         }
     }
 
-    fn spread(&mut self) -> Result<(), String> {
-        let (scope, variables) = (self.scope, &self.variables);
+    fn expand_strategy(&mut self) -> Result<(), String> {
+        let scope = self.scope;
+        let variables = &self.variables;
         let count = |setting| scope.setting(setting, variables, |text| text.parse::<usize>().ok());
         let variants = match &self.job.legs {
             Legs::One => Some(Vec::new()),
@@ -124,12 +132,13 @@ impl<'a> Fan<'a> {
                 (1..=count.min(limits::SIBLINGS + 1)).map(slice).collect()
             }),
         };
-        let at_once = count(self.job.max_parallel.as_ref())?.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        let max_parallel = count(self.job.max_parallel.as_ref())?.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
         if variants.as_ref().is_some_and(|variants| variants.len() > limits::SIBLINGS) {
             return Err(format!("the job has more legs than the limit of {}", limits::SIBLINGS));
         }
-        (self.at_once, self.is_placeholder, self.variants) =
-            (at_once, variants.is_none(), variants.unwrap_or_default());
+        self.max_parallel = max_parallel;
+        self.is_placeholder = variants.is_none();
+        self.variants = variants.unwrap_or_default();
         Ok(())
     }
 
@@ -142,11 +151,16 @@ impl<'a> Fan<'a> {
     }
 
     pub fn leg(&self, index: usize) -> Leg<'a> {
-        let (job, variant, prepared) = (self.job, &self.variants[index], self.scope.dispatcher.prepared);
-        let stage =
-            self.scope.stage.filter(|_| prepared.pipeline.has_stages).map(|(_, stage)| stage.unit.name.as_str());
-        let key = [stage, Some(&job.unit.name), self.name(index)].into_iter().flatten().collect::<Vec<_>>().join(".");
-        let (mut variables, fault) = self.scope.variables(&[self.identity(index), variant.values.clone()].concat());
+        let job = self.job;
+        let variant = &self.variants[index];
+        let prepared = self.scope.dispatcher.prepared;
+        let stage = match self.scope.stage {
+            Some((_, stage)) if prepared.pipeline.has_stages => Some(stage.unit.name.as_str()),
+            _ => None,
+        };
+        let key = LegKey { stage, job: &job.unit.name, leg: self.name(index) }.to_string();
+        let leg_variables = [self.predefined_variables(index), variant.values.clone()].concat();
+        let ScopeVariables { mut variables, error: variable_error } = self.scope.variables(&leg_variables);
         let expanded = variables.expanded();
         let name = expanded.public(job.unit.display_name.as_deref().unwrap_or(&job.unit.name));
         let name = self.name(index).map_or(name.clone(), |leg| format!("{name} {leg}"));
@@ -156,6 +170,12 @@ impl<'a> Fan<'a> {
         variables.predefine("Agent.JobName", name.as_str());
         let is_canceled = self.scope.dispatcher.run.is_some_and(|run| run.cancel().is_canceled());
         let omitted = prepared.choice.omits_leg(self.position(), self.name(index), &matrix);
+        let decision = match omitted {
+            Some(reason) => Decision::Omit(reason),
+            // The run may have been canceled while this leg waited for its turn.
+            None if is_canceled => self.decide(),
+            None => self.decision.clone(),
+        };
         let mut leg = Leg {
             job,
             position: self.position(),
@@ -164,31 +184,33 @@ impl<'a> Fan<'a> {
             depends_on: self.scope.waits_for.clone(),
             matrix,
             is_placeholder: self.is_placeholder,
-            // A leg that waited for its turn may find the run canceled.
-            decision: omitted
-                .map_or_else(|| if is_canceled { self.decide() } else { self.decision.clone() }, Decision::Omit),
+            decision,
             reasoning: self.reasoning.clone(),
             stage_reasoning: self.stage_reasoning.clone(),
             outlives_cancel: is_canceled || self.scope.outlives_cancel(&self.variables),
             variables,
-            placing: Placing::default(),
+            machine_request: MachineRequest::default(),
             passes: Vec::new(),
             timeout: None,
             cancel_timeout: Duration::ZERO,
             continue_on_error: false,
         };
-        if let Some(fault) = fault.or(self.settle(&mut leg).err()).filter(|_| leg.decision.outcome().is_none()) {
-            leg.decision = Decision::Fault(fault);
+        let setting_error = self.resolve_settings(&mut leg).err();
+        if let Some(error) = variable_error.or(setting_error)
+            && leg.decision.outcome().is_none()
+        {
+            leg.decision = Decision::Error(error);
         }
         leg
     }
 
-    fn identity(&self, index: usize) -> Vec<(Variable, Option<&'a Dynamic>)> {
-        let (name, job) = (self.name(index).unwrap_or("__default"), &self.job.unit.name);
+    fn predefined_variables(&self, index: usize) -> Vec<(Variable, Option<&'a Dynamic>)> {
+        let name = self.name(index).unwrap_or("__default");
         let stage = self.scope.stage.map_or("", |(_, stage)| &stage.unit.name);
+        let identifier = LegKey { stage: Some(stage), job: &self.job.unit.name, leg: Some(name) };
         let mut known = vec![
             ("System.JobName", name.to_string()),
-            ("System.JobIdentifier", format!("{stage}.{job}.{name}").replace("__default.", "")),
+            ("System.JobIdentifier", identifier.to_string().replace("__default.", "")),
             ("System.JobAttempt", "1".into()),
             ("System.JobPositionInPhase", (index + 1).to_string()),
             ("System.TotalJobsInPhase", self.count().to_string()),
@@ -202,9 +224,11 @@ impl<'a> Fan<'a> {
         known.into_iter().map(|pair| (predefined(pair), None)).collect()
     }
 
-    /// Resolves what may differ from leg to leg.
-    fn settle(&self, leg: &mut Leg<'a>) -> Result<(), String> {
-        let (scope, job, variables) = (self.scope, self.job, &leg.variables);
+    /// Fills in the steps, timeouts and machine, which may depend on the leg's own variables.
+    fn resolve_settings(&self, leg: &mut Leg<'a>) -> Result<(), String> {
+        let scope = self.scope;
+        let job = self.job;
+        let variables = &leg.variables;
         leg.passes = steps::passes(job, &scope.dispatcher.prepared.pipeline);
         let minutes = |setting: &Option<Dynamic>, default: u32| {
             let minutes = scope.setting(setting.as_ref(), variables, |text| text.parse().ok())?;
@@ -214,20 +238,21 @@ impl<'a> Fan<'a> {
         leg.cancel_timeout = minutes(&job.cancel_timeout_minutes, DEFAULT_CANCEL_MINUTES)?.max(Duration::from_secs(60));
         leg.continue_on_error = scope.setting(job.continue_on_error.as_ref(), variables, parse_flag)?.unwrap_or(false);
         let time_limit = leg.timeout.map(|timeout| timeout + leg.cancel_timeout);
-        leg.placing = Placing::new(scope, job, &job.pool, variables, time_limit)?;
+        leg.machine_request = MachineRequest::new(scope, job, &job.pool, variables, time_limit)?;
         for pass in &mut leg.passes {
-            pass.placing = pass.pool.map(|pool| Placing::new(scope, job, pool, variables, time_limit)).transpose()?;
+            pass.machine_request =
+                pass.pool.map(|pool| MachineRequest::new(scope, job, pool, variables, time_limit)).transpose()?;
         }
         Ok(())
     }
 }
 
-/// Azure takes single quotes here too, as YAML does.
+/// Reads a matrix that an expression gave as JSON. It is parsed as YAML, because Azure accepts single quotes in it.
 fn from_json<'a>(json: &str, matrix: &Dynamic) -> Result<Vec<Variant<'a>>, String> {
     if json.is_empty() {
         return Ok(Vec::new());
     }
-    let fault = || format!("the matrix is not a JSON object of legs: {}", quoted_if_short(json));
+    let malformed = || format!("the matrix is not a JSON object of legs: {}", quoted_if_short(json));
     let document =
         json.starts_with('{').then(|| yaml::read(&SourceFile::new("matrix", json), &mut Diagnostics::default()));
     let source = Source::Matrix(matrix.text.span.location());
@@ -238,5 +263,5 @@ fn from_json<'a>(json: &str, matrix: &Dynamic) -> Result<Vec<Variant<'a>>, Strin
             .map(|(name, value)| Some((Variable::new(name.as_str()?, value.as_str()?, source.clone()), None)));
         Some(Variant { name: Some(name.as_str()?.into()), values: values.collect::<Option<_>>()? })
     };
-    document.flatten().and_then(|document| document.entries()?.iter().map(variant).collect()).ok_or_else(fault)
+    document.flatten().and_then(|document| document.entries()?.iter().map(variant).collect()).ok_or_else(malformed)
 }

@@ -10,17 +10,18 @@ use super::scope::Scope;
 use crate::predefined::os_name;
 use crate::variables::Variables;
 
+/// What a leg, or a deployment's hook, asks of the machine that it runs on.
 #[derive(Clone, Default)]
-pub struct Placing {
+pub struct MachineRequest {
     pub needs: Needs,
     pub is_server: bool,
-    /// The containers that steps name as their `target`, by alias. Nothing where one is to be left out.
+    /// The containers that steps name as their `target`, by alias. One that is to be left out has `None`.
     pub targets: Vec<(String, Option<ContainerSpec>)>,
     /// A container that reads like an alias, but is neither declared nor supplied.
     pub undeclared: Vec<Text>,
 }
 
-impl Placing {
+impl MachineRequest {
     pub(super) fn new(
         scope: &Scope<'_>,
         job: &Job,
@@ -85,7 +86,7 @@ struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    /// As written, where only a run can tell.
+    /// Resolves a setting, or returns it as written if only a run can tell its value.
     fn text(&self, dynamic: &Dynamic) -> Result<String, String> {
         Ok(self.scope.resolve(dynamic, self.variables)?.unwrap_or_else(|| dynamic.text.to_string()))
     }
@@ -97,7 +98,8 @@ impl Resolver<'_> {
             return Ok(None);
         }
         let declared = prepared.pipeline.resources.containers.iter().find(|it| it.alias.eq_ignore_ascii_case(&name));
-        let (container, expanded) = (declared.unwrap_or(written), self.variables.expanded());
+        let container = declared.unwrap_or(written);
+        let expanded = self.variables.expanded();
         let expand = |text: &Text| expanded.expand(text).map_or_else(|_| text.to_string(), |it| it.text.to_string());
         let options = container.options.as_ref().map(expand).unwrap_or_default();
         let unclosed = || format!("the options of the container `{name}` have an unclosed quote");

@@ -3,6 +3,7 @@
 mod choice;
 mod conditions;
 pub mod graph;
+mod identity;
 mod legs;
 mod machine;
 mod scope;
@@ -21,21 +22,23 @@ use pipewright_model::Outcome;
 
 pub use choice::Choice;
 pub use conditions::{Decision, StepContext, result_name};
+pub use identity::{JobPosition, LegKey};
 pub use legs::Leg;
-pub use machine::Placing;
+pub use machine::MachineRequest;
 pub use state::{JobState, tolerated};
 pub use step_loop::{DecidedStep, StepPerformer, walk_steps};
 pub use steps::{Pass, Treatment, step_names};
 
 use crate::variables::{Variable, Variables};
 use crate::{Prepared, predefined};
+use legs::JobLegs;
 use scope::Scope;
 
 /// How a stage, job or leg ended, as those after it see it.
 #[derive(Clone, Debug)]
 pub struct Ended {
     pub outcome: Outcome,
-    /// By the names that `dependencies.JOB.outputs` has for them. Nothing if they cannot be known.
+    /// The output variables, named as in `dependencies.JOB.outputs`. This is `None` if they cannot be known.
     pub outputs: Option<IndexMap<String, Variable>>,
     /// Whether only a run can tell that it starts at all.
     pub uncertain: bool,
@@ -43,7 +46,7 @@ pub struct Ended {
     pub abandoned: bool,
     /// The keys of its legs.
     pub keys: Vec<String>,
-    /// A stage's jobs.
+    /// For a stage, how each of its jobs ended. It is empty for a job or a leg.
     pub jobs: Vec<Ended>,
 }
 
@@ -53,7 +56,7 @@ impl Ended {
         Self { outcome, outputs, uncertain: false, abandoned: false, keys: Vec::new(), jobs: Vec::new() }
     }
 
-    /// The whole that has these parts, each with the prefix of its outputs.
+    /// Combines legs into their job, or jobs into their stage. Each part comes with the prefix of its outputs.
     fn of_parts<'a>(parts: impl Iterator<Item = (Option<&'a str>, &'a Ended)>) -> Self {
         let mut whole = Self::new(Outcome::Omitted);
         for (prefix, part) in parts {
@@ -61,17 +64,24 @@ impl Ended {
             whole.uncertain |= part.uncertain;
             whole.abandoned |= part.abandoned;
             whole.keys.extend(part.keys.iter().cloned());
-            whole.outputs = whole.outputs.zip(part.outputs.as_ref()).map(|(mut all, own)| {
-                let name = |name: &String| prefix.map_or_else(|| name.clone(), |prefix| format!("{prefix}.{name}"));
-                all.extend(own.iter().map(|(key, variable)| (name(key), variable.clone())));
-                all
-            });
+            let (Some(all_outputs), Some(part_outputs)) = (&mut whole.outputs, &part.outputs) else {
+                // If the outputs of one part are unknown, so are those of the whole.
+                whole.outputs = None;
+                continue;
+            };
+            for (name, variable) in part_outputs {
+                let name = match prefix {
+                    Some(prefix) => format!("{prefix}.{name}"),
+                    None => name.clone(),
+                };
+                all_outputs.insert(name, variable.clone());
+            }
         }
         whole
     }
 }
 
-/// What is done with each decision.
+/// Acts on the dispatcher's decisions. A run, a plan and a test each have their own.
 pub trait Performer: Sync {
     /// What the legs of a stage belong to.
     type Stage: Sync;
@@ -80,7 +90,7 @@ pub trait Performer: Sync {
 
     fn end_stage(&self, stage: Self::Stage, outcome: Outcome, decision: &Decision);
 
-    /// Called for every leg, whatever its decision.
+    /// This is called for every leg, even one that does not start, so that each can be reported.
     fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended;
 
     /// Whether a limit has been passed, so that the remaining jobs are not worth deciding.
@@ -91,9 +101,9 @@ pub trait Performer: Sync {
 
 pub struct Dispatcher<'a> {
     pub prepared: &'a Prepared<'a>,
-    /// Nothing in a plan.
+    /// This is `None` in a dry run.
     run: Option<&'a Run>,
-    /// What the pipeline's own variables are laid over.
+    /// The variables known at queue time. The pipeline's own are set on top of them.
     base: Mutex<Variables>,
     counters: Mutex<HashMap<String, i64>>,
     stages: Vec<OnceLock<Ended>>,
@@ -103,9 +113,10 @@ impl<'a> Dispatcher<'a> {
     pub fn new(prepared: &'a Prepared<'a>, run: Option<&'a Run>) -> Self {
         let mut base = predefined::at_queue_time(prepared.request, run.map(Run::build));
         let revision = prepared.request.revision;
-        let schedule =
-            prepared.pipeline.triggers.schedule_for(&revision.reference).filter(|_| revision.reason == "Schedule");
-        if let Some(name) = schedule.and_then(|schedule| schedule.display_name.as_ref()) {
+        let schedule = prepared.pipeline.triggers.schedule_for(&revision.reference);
+        if revision.reason == "Schedule"
+            && let Some(name) = schedule.and_then(|schedule| schedule.display_name.as_ref())
+        {
             base.predefine_default("Build.CronSchedule.DisplayName", name.value.clone());
         }
         let stages = prepared.pipeline.stages.iter().map(|_| OnceLock::new()).collect();
@@ -114,7 +125,7 @@ impl<'a> Dispatcher<'a> {
 
     /// The variables of the pipeline as a whole.
     pub fn root_variables(&self) -> Variables {
-        Scope::of_pipeline(self).variables(&[]).0
+        Scope::of_pipeline(self).variables(&[]).variables
     }
 
     /// Gives the jobs that start from now on another `Build.BuildNumber`.
@@ -131,7 +142,7 @@ impl<'a> Dispatcher<'a> {
     fn stage<P: Performer>(&self, index: usize, performer: &P) -> Ended {
         let stage = &self.prepared.pipeline.stages[index];
         let scope = Scope::of_stage(self, index);
-        let (variables, _) = scope.variables(&[]);
+        let variables = scope.variables(&[]).variables;
         let decision = match self.prepared.choice.omits_stage(index) {
             Some(reason) => Decision::Omit(reason),
             None => scope.decide(&variables),
@@ -147,9 +158,8 @@ impl<'a> Dispatcher<'a> {
                 return Ended::new(Outcome::Omitted);
             }
             let scope = Scope::of_job(self, index, job, &ended);
-            self.job(&legs::Fan::new(&scope, &stage.jobs[job], &decision, &reasoning), |leg| {
-                performer.leg(&handle, leg)
-            })
+            let legs = JobLegs::new(&scope, &stage.jobs[job], &decision, &reasoning);
+            self.job(&legs, |leg| performer.leg(&handle, leg))
         });
         let jobs: Vec<_> = ended.into_iter().filter_map(OnceLock::into_inner).collect();
         let mut whole = Ended::of_parts(units.iter().map(|unit| Some(unit.name.as_str())).zip(&jobs));
@@ -160,15 +170,15 @@ impl<'a> Dispatcher<'a> {
         Ended { jobs, ..whole }
     }
 
-    fn job(&self, fan: &legs::Fan<'_>, perform: impl Fn(Leg<'_>) -> Ended + Sync) -> Ended {
-        let at_once = if self.run.is_some() { fan.at_once } else { 1 };
-        let ended = graph::each_of(fan.count(), at_once, |index| {
-            let leg = fan.leg(index);
-            let (key, decision) = (leg.key.clone(), leg.decision.clone());
-            let (uncertain, abandoned) =
-                (matches!(decision, Decision::Depend(_)), matches!(decision, Decision::Fault(_)));
+    fn job(&self, legs: &JobLegs<'_>, perform: impl Fn(Leg<'_>) -> Ended + Sync) -> Ended {
+        let max_parallel = if self.run.is_some() { legs.max_parallel } else { 1 };
+        let ended = graph::each_of(legs.count(), max_parallel, |index| {
+            let leg = legs.leg(index);
+            let key = leg.key.clone();
+            let uncertain = matches!(leg.decision, Decision::Depend(_));
+            let abandoned = matches!(leg.decision, Decision::Error(_));
             Ended { keys: vec![key], uncertain, abandoned, ..perform(leg) }
         });
-        Ended::of_parts(ended.iter().enumerate().map(|(index, leg)| (fan.name(index), leg)))
+        Ended::of_parts(ended.iter().enumerate().map(|(index, leg)| (legs.name(index), leg)))
     }
 }

@@ -21,6 +21,20 @@ pub(super) struct Scope<'a> {
     pub waits_for: Vec<String>,
 }
 
+/// The variables that a scope sees.
+pub(super) struct ScopeVariables {
+    pub variables: Variables,
+    /// The message for the first `$[ ]` that could not be evaluated. Its variable is not set.
+    pub error: Option<String>,
+}
+
+/// The value of a `$[ ]`.
+struct Computed {
+    content: Content,
+    /// Whether it was made from a secret.
+    secret: bool,
+}
+
 impl<'a> Scope<'a> {
     pub fn of_pipeline(dispatcher: &'a Dispatcher<'a>) -> Self {
         Self { dispatcher, stage: None, job: None, earlier_stages: vec![], earlier_jobs: vec![], waits_for: vec![] }
@@ -38,16 +52,18 @@ impl<'a> Scope<'a> {
 
     pub fn of_job(dispatcher: &'a Dispatcher<'a>, stage: usize, index: usize, ended: &'a [OnceLock<Ended>]) -> Self {
         let Stage { unit: stage_unit, jobs, .. } = &dispatcher.prepared.pipeline.stages[stage];
-        let (unit, earlier) = (&jobs[index].unit, ancestors(index, jobs.len(), |at| &jobs[at].unit).into_iter());
-        let (direct, among) = if unit.depends_on.is_empty() {
-            (&stage_unit.depends_on, &*dispatcher.stages)
+        let unit = &jobs[index].unit;
+        let earlier = ancestors(index, jobs.len(), |at| &jobs[at].unit).into_iter();
+        // A job that depends on no other job waits for what its stage depends on.
+        let direct: Vec<&Ended> = if unit.depends_on.is_empty() {
+            stage_unit.depends_on.iter().filter_map(|at| dispatcher.stages[*at].get()).collect()
         } else {
-            (&unit.depends_on, ended)
+            unit.depends_on.iter().filter_map(|at| ended[*at].get()).collect()
         };
         Self {
             job: Some((index, unit)),
             earlier_jobs: earlier.filter_map(|at| Some((&jobs[at].unit, ended[at].get()?))).collect(),
-            waits_for: direct.iter().filter_map(|at| among[*at].get()).flat_map(|it| it.keys.iter().cloned()).collect(),
+            waits_for: direct.iter().flat_map(|it| it.keys.iter().cloned()).collect(),
             ..Self::of_stage(dispatcher, stage)
         }
     }
@@ -57,8 +73,8 @@ impl<'a> Scope<'a> {
         self.job.map(|(_, unit)| unit).or(self.stage.map(|(_, stage)| &stage.unit))
     }
 
-    /// The variables of the pipeline, the stage, the job and then `leg`, and the first `$[ ]` that went wrong.
-    pub fn variables(&self, leg: &[(Variable, Option<&Dynamic>)]) -> (Variables, Option<String>) {
+    /// Sets the variables of the pipeline, the stage, the job and `leg`, in that order, so that the innermost wins.
+    pub fn variables(&self, leg: &[(Variable, Option<&Dynamic>)]) -> ScopeVariables {
         let mut variables = self.dispatcher.base.lock().clone();
         let levels = [("Stage", self.stage.map(|(_, stage)| &stage.unit)), ("Phase", self.job.map(|(_, unit)| unit))];
         let mut written = vec![&self.dispatcher.prepared.pipeline.variables];
@@ -70,7 +86,9 @@ impl<'a> Scope<'a> {
             written.push(&unit.variables);
         }
         let mut entries = Vec::new();
-        written.into_iter().flatten().for_each(|variable| self.add_written(variable, &mut entries));
+        for variable in written.into_iter().flatten() {
+            self.add_written(variable, &mut entries);
+        }
         entries.extend(leg.iter().cloned());
         // Plain values come first, so that an expression can read one wherever it is written.
         let mut computed: Vec<(Variable, &Dynamic)> = Vec::new();
@@ -78,22 +96,25 @@ impl<'a> Scope<'a> {
             match dynamic.filter(|dynamic| dynamic.expression.is_some()) {
                 Some(dynamic) => computed.push((variable, dynamic)),
                 None => {
-                    let beaten = computed.extract_if(.., |(it, _)| it.name.eq_ignore_ascii_case(&variable.name));
-                    beaten.for_each(|(earlier, _)| variables.set(earlier));
+                    let overridden = computed.extract_if(.., |(it, _)| it.name.eq_ignore_ascii_case(&variable.name));
+                    // An overridden expression is not evaluated. It is set only to appear in the history.
+                    for (earlier, _) in overridden {
+                        variables.set(earlier);
+                    }
                     variables.set(variable);
                 }
             }
         }
-        let mut fault = None;
+        let mut first_error = None;
         for (variable, dynamic) in computed {
             match self.compute(dynamic, &variables) {
-                Ok((content, secret)) => variables.set(Variable { content, secret, ..variable }),
+                Ok(Computed { content, secret }) => variables.set(Variable { content, secret, ..variable }),
                 Err(error) => {
-                    _ = fault.get_or_insert(format!("the variable `{}` has no value: {error}", variable.name))
+                    first_error.get_or_insert(format!("the variable `{}` has no value: {error}", variable.name));
                 }
             }
         }
-        (variables, fault)
+        ScopeVariables { variables, error: first_error }
     }
 
     fn add_written(&self, written: &'a language::Variable, entries: &mut Vec<(Variable, Option<&'a Dynamic>)>) {
@@ -113,10 +134,10 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The value of a `$[ ]`, and whether it was made from a secret.
-    fn compute(&self, dynamic: &Dynamic, variables: &Variables) -> Result<(Content, bool), EvaluationError> {
+    /// Evaluates a `$[ ]`. Any other text is returned as it is.
+    fn compute(&self, dynamic: &Dynamic, variables: &Variables) -> Result<Computed, EvaluationError> {
         let Some(expression) = &dynamic.expression else {
-            return Ok((Content::Text(dynamic.text.value.clone()), false));
+            return Ok(Computed { content: Content::Text(dynamic.text.value.clone()), secret: false });
         };
         let context = UnitContext::new(self, variables, false);
         let content = match expression.evaluate(&context)? {
@@ -125,20 +146,21 @@ impl<'a> Scope<'a> {
         };
         let secret =
             context.read_secret.get() || matches!(&content, Content::Text(text) if context.is_secret_output(text));
-        Ok((content, secret))
+        Ok(Computed { content, secret })
     }
 
-    /// A setting with its `$[ ]` and its macros resolved. Nothing if only a run can tell.
+    /// Resolves a setting's `$[ ]` and its macros. Returns `None` if only a run can tell the value.
     pub fn resolve(&self, dynamic: &Dynamic, variables: &Variables) -> Result<Option<String>, String> {
-        let fault = |error: &dyn std::error::Error| format!("`{}` has no value: {error}", dynamic.text.trim());
-        let (Content::Text(text), _) = self.compute(dynamic, variables).map_err(|error| fault(&error))? else {
+        let no_value = |error: &dyn std::error::Error| format!("`{}` has no value: {error}", dynamic.text.trim());
+        let computed = self.compute(dynamic, variables).map_err(|error| no_value(&error))?;
+        let Content::Text(text) = computed.content else {
             return Ok(None);
         };
-        let expansion = variables.expanded().expand(&text).map_err(|error| fault(&error))?;
+        let expansion = variables.expanded().expand(&text).map_err(|error| no_value(&error))?;
         Ok((!expansion.unknown).then(|| expansion.text.trim().into()))
     }
 
-    /// A number or a flag. Nothing if it is absent, empty or unknown.
+    /// Resolves and parses a number or a flag. Returns `None` if it is absent, empty or unknown.
     pub fn setting<T>(
         &self,
         dynamic: Option<&Dynamic>,

@@ -10,15 +10,15 @@ use crate::variables::{Variable, Variables};
 
 pub struct JobState {
     pub variables: Variables,
-    /// The folders before the machine's `PATH`, newest first.
+    /// The folders that steps have prepended to the machine's `PATH`, newest first.
     pub path: Vec<String>,
-    /// By `step.name`.
+    /// The output variables, under names of the form `step.name`.
     pub outputs: IndexMap<String, Variable>,
-    /// It only worsens.
+    /// The job's result so far. It can only get worse.
     pub status: Outcome,
     /// Why the status is what it is.
     pub reason: Option<String>,
-    /// With the position of the step that left each.
+    /// The work to do at the job's end, each with the position of the step that asked for it.
     pub post_jobs: Vec<(usize, PostJob)>,
     /// What a task's parts leave for each other, by the position of its step.
     pub task_variables: IndexMap<usize, Variables>,
@@ -42,7 +42,7 @@ fn severity(outcome: Outcome) -> u8 {
 }
 
 impl JobState {
-    /// The state in a plan, where `Agent.JobStatus` has no value.
+    /// Makes the state for a plan, where `Agent.JobStatus` has no value.
     pub fn planned(variables: Variables) -> Self {
         Self {
             variables,

@@ -8,7 +8,7 @@ use pipewright_azure_language::{
 use pipewright_config::Replacement;
 use pipewright_model::Outcome;
 
-use super::{Decision, Leg, Placing};
+use super::{Decision, Leg, MachineRequest};
 use crate::Prepared;
 use crate::variables::{Expanded, Variables};
 
@@ -20,14 +20,14 @@ pub struct Pass<'a> {
     output_prefix: Option<String>,
     predefined: Vec<(&'static str, String)>,
     pub(super) pool: Option<&'a Pool>,
-    /// Where a hook has a pool of its own.
-    pub placing: Option<Placing>,
+    /// This is set only for a hook that has a pool of its own.
+    pub machine_request: Option<MachineRequest>,
 }
 
 impl<'a> Pass<'a> {
     fn new(steps: &'a [Step]) -> Self {
         let steps = steps.iter().filter(|step| !matches!(step.action, Action::NoDownload)).map(Cow::Borrowed).collect();
-        Self { steps, hook: None, output_prefix: None, predefined: Vec::new(), pool: None, placing: None }
+        Self { steps, hook: None, output_prefix: None, predefined: Vec::new(), pool: None, machine_request: None }
     }
 
     pub fn variables(&self, leg: &Leg<'_>) -> Variables {
@@ -70,8 +70,9 @@ fn checks_out_nothing(step: &Step) -> bool {
     step.input("repository").is_some_and(|alias| alias.eq_ignore_ascii_case("none"))
 }
 
-fn implied<'a>(action: Action, input: (&str, &str), origin: &Origin) -> Cow<'a, Step> {
-    let inputs = vec![(Text::new(input.0, &origin.span), Text::new(input.1, &origin.span))];
+/// Makes a step with one input, which Azure adds though the pipeline does not write it.
+fn implied<'a>(action: Action, input: &str, value: &str, origin: &Origin) -> Cow<'a, Step> {
+    let inputs = vec![(Text::new(input, &origin.span), Text::new(value, &origin.span))];
     Cow::Owned(Step::new(action, inputs, origin.clone()))
 }
 
@@ -81,7 +82,7 @@ pub(super) fn passes<'a>(job: &'a Job, pipeline: &Pipeline) -> Vec<Pass<'a>> {
         Body::Steps(steps) => {
             let mut pass = Pass::new(steps);
             if !steps.iter().any(is_checkout) && !is_server(&job.pool) {
-                pass.steps.insert(0, implied(Action::Checkout, ("repository", "self"), &job.unit.origin));
+                pass.steps.insert(0, implied(Action::Checkout, "repository", "self", &job.unit.origin));
             }
             vec![pass]
         }
@@ -91,7 +92,7 @@ pub(super) fn passes<'a>(job: &'a Job, pipeline: &Pipeline) -> Vec<Pass<'a>> {
         let own =
             |step: &&mut Cow<'_, Step>| is_checkout(step) && step.input("repository").is_some_and(|it| &**it == "self");
         for step in pass.steps.iter_mut().filter(own) {
-            // An input that comes first wins.
+            // The first input of a name wins, so the step's own inputs override these defaults.
             step.to_mut().inputs.extend(pipeline.resources.checkout_defaults.iter().cloned());
         }
     }
@@ -117,14 +118,12 @@ fn hooks<'a>(job: &'a Job, deployment: &'a Deployment) -> Vec<Pass<'a>> {
         let is_agentless = is_server(hook.pool.as_ref().unwrap_or(&job.pool));
         if hook.kind == HookKind::Deploy && !is_agentless && !hook.steps.iter().any(downloads) {
             let task = Action::Task(Text::new("DownloadPipelineArtifact@2", &hook.span));
-            pass.steps.insert(0, implied(task, ("path", "$(Pipeline.Workspace)"), &job.unit.origin));
+            pass.steps.insert(0, implied(task, "path", "$(Pipeline.Workspace)", &job.unit.origin));
         }
-        let action = if hook.kind == HookKind::Failure {
-            "reject"
-        } else if hook.kind == HookKind::Success {
-            "promote"
-        } else {
-            "deploy"
+        let action = match hook.kind {
+            HookKind::Failure => "reject",
+            HookKind::Success => "promote",
+            _ => "deploy",
         };
         pass.predefined = vec![("Strategy.Name", strategy.into()), ("Strategy.Action", action.into())];
         pass.predefined.extend(increment.map(|increment| ("Strategy.Increment", increment.clone())));
@@ -166,7 +165,7 @@ pub struct Treatment<'a> {
     pub name: String,
     pub uses: &'a str,
     pub replacement: Option<&'a Replacement>,
-    /// Present if the user leaves the step out.
+    /// This is set if the user leaves the step out.
     pub omitted: Option<Decision>,
 }
 

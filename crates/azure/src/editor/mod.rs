@@ -64,7 +64,10 @@ impl<'a> EditorContext<'a> {
         let (path, alias) = reference.rsplit_once('@').map_or((reference, "self"), |split| split);
         let repository = (alias != "self").then(|| self.repository(alias));
         let from_root = path.starts_with(['/', '\\']) || repository.is_some();
-        let folder = self.cursor.request.file.rsplit_once('/').filter(|_| !from_root).map_or("", |(folder, _)| folder);
+        let folder = match self.cursor.request.file.rsplit_once('/') {
+            Some((folder, _)) if !from_root => folder,
+            _ => "",
+        };
         self.cursor.request.loader.read(repository.as_ref(), &normalize_path(&format!("{folder}/{path}"))?).ok()
     }
 
@@ -121,7 +124,11 @@ impl<'a> EditorContext<'a> {
             key.label == self.key() || !others.iter().any(|other| other.eq_ignore_ascii_case(&key.label))
         });
         // A key that is being retyped has its colon already.
-        keys.iter_mut().filter(|_| !self.key().is_empty()).for_each(|key| key.insert = None);
+        if !self.key().is_empty() {
+            for key in &mut keys {
+                key.insert = None;
+            }
+        }
         keys
     }
 
@@ -154,7 +161,8 @@ impl Editor for Azure {
             }
             Some((Name::Variable, typed)) => {
                 // Only what follows the last dot is replaced.
-                let (scope, kept) = (InScope::at(cursor), typed.rfind(['.', '-']).map_or(0, |dot| dot + 1));
+                let scope = InScope::at(cursor);
+                let kept = typed.rfind(['.', '-']).map_or(0, |dot| dot + 1);
                 let rest = |name: &str| {
                     let (start, rest) = name.split_at_checked(kept)?;
                     start

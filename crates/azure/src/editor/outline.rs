@@ -23,7 +23,9 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     /// The line that holds `cursor` gets an entry even if it is blank.
     pub fn read(text: &'a str, cursor: Option<usize>) -> Self {
-        let (mut entries, mut open, mut start) = (Vec::<Entry<'a>>::new(), Vec::<usize>::new(), 0);
+        let mut entries = Vec::<Entry<'a>>::new();
+        let mut open = Vec::<usize>::new();
+        let mut start = 0;
         for whole in text.split('\n') {
             let line = start..start + whole.len();
             start = line.end + 1;
@@ -45,8 +47,8 @@ impl<'a> Outline<'a> {
                 None => ("", rest),
             };
             while open.pop_if(|around| entries[*around].column >= column).is_some() {}
-            let (at, starts_item) =
-                (line.start + column..line.start + column + key.len(), whole[..column].contains('-'));
+            let at = line.start + column..line.start + column + key.len();
+            let starts_item = whole[..column].contains('-');
             let unquoted = |text: &'a str| text.trim_matches(['"', '\'']);
             let value = if value.starts_with('#') { "" } else { unquoted(value) };
             entries.push(Entry {

@@ -23,7 +23,9 @@ impl InScope {
         let values = predefined::at_queue_time(cursor.request, None);
         let mut this = Self { values, places: IndexMap::new(), by_leg: IndexMap::new() };
         let of_the_run = predefined::WORKSPACE_FOLDERS.iter().map(|(name, _)| name).chain(&predefined::OF_JOBS);
-        of_the_run.for_each(|name| this.values.set(Variable::unknown(name, Source::Predefined)));
+        for name in of_the_run {
+            this.values.set(Variable::unknown(name, Source::Predefined));
+        }
         let file = cursor.pipelines.first().map_or(cursor.request.file, String::as_str);
         match crate::compile(Request { file, ..cursor.request }, Purpose::Check).0 {
             Some(pipeline) => this.add_pipeline(&pipeline, cursor),
@@ -43,14 +45,17 @@ impl InScope {
             match variable {
                 language::Variable::Value { name, value, .. } => self.define(name, &value.text, &name.span),
                 language::Variable::Group(name) => {
-                    let (group, source) = (cursor.request.settings.group(name), || Source::Group(name.to_string()));
+                    let group = cursor.request.settings.group(name);
+                    let source = || Source::Group(name.to_string());
                     let plain = group
                         .iter()
                         .flat_map(|it| &it.vars)
                         .map(|(name, value)| Variable::new(name, &**value, source()));
                     let secret =
                         group.iter().flat_map(|it| &it.secrets).map(|(name, _)| Variable::secret(name, None, source()));
-                    plain.chain(secret).for_each(|variable| self.values.set(variable));
+                    for variable in plain.chain(secret) {
+                        self.values.set(variable);
+                    }
                 }
             }
         }
@@ -101,8 +106,10 @@ impl InScope {
     }
 
     pub fn describe(&self, name: &str) -> Option<String> {
-        let (variable, expanded) = (self.values.get(name)?, self.values.expanded());
-        let (value, legs) = (expanded.get(name)?, self.by_leg.get(&name.to_lowercase()));
+        let variable = self.values.get(name)?;
+        let expanded = self.values.expanded();
+        let value = expanded.get(name)?;
+        let legs = self.by_leg.get(&name.to_lowercase());
         let mut lines = vec![match () {
             () if value.secret => format!("{} is a secret", variable.name),
             () if value.unknown && !matches!(variable.source, Source::Yaml(_)) => {

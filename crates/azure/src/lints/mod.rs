@@ -17,7 +17,8 @@ pub use scripts::variables_set_by;
 const SILENCER: &str = "pipewright: allow";
 
 pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnostics) {
-    let (mut names, mut seen) = (scripts::Names::new(pipeline, request), HashSet::new());
+    let mut names = scripts::Names::new(pipeline, request);
+    let mut seen = HashSet::new();
     let mut report = |origin: &Origin, found: Vec<Diagnostic>| {
         let room = limits::ERRORS.saturating_sub(diagnostics.len());
         diagnostics.extend(found.into_iter().take(room).map(|warning| origin.explain(warning)));
@@ -30,7 +31,7 @@ pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnos
             for (position, step) in job.steps().filter(|step| step.enabled).enumerate() {
                 report(
                     &step.origin,
-                    step.condition.iter().filter(|_| position > 0).filter_map(drops_succeeded).collect(),
+                    if position > 0 { step.condition.iter().filter_map(drops_succeeded).collect() } else { Vec::new() },
                 );
                 // A template's step is linted once for each set of inputs that it is given.
                 let texts: Vec<_> =
@@ -44,11 +45,15 @@ pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnos
 }
 
 fn of_unit(unit: &Unit) -> Vec<Diagnostic> {
-    unit.condition.iter().filter(|_| !unit.depends_on.is_empty()).filter_map(drops_succeeded).collect()
+    if unit.depends_on.is_empty() {
+        return Vec::new();
+    }
+    unit.condition.iter().filter_map(drops_succeeded).collect()
 }
 
 fn drops_succeeded(condition: &Condition) -> Option<Diagnostic> {
-    let (mut asks_result, mut can_vary) = (condition.expression.find_call(Function::is_status).is_some(), false);
+    let mut asks_result = condition.expression.find_call(Function::is_status).is_some();
+    let mut can_vary = false;
     condition.expression.walk(&mut |part| {
         can_vary |= matches!(part, Expression::Name(_));
         asks_result |= matches!(part, Expression::Literal(word) if word.as_str().is_some_and(|it| ["result", "Agent.JobStatus"].iter().any(|name| it.eq_ignore_ascii_case(name))));
@@ -71,7 +76,10 @@ fn of_task(step: &Step) -> Vec<Diagnostic> {
         }
         return found;
     };
-    let Some(known) = task.input_names().filter(|_| !step.inputs.is_empty()) else { return found };
+    if step.inputs.is_empty() {
+        return found;
+    }
+    let Some(known) = task.input_names() else { return found };
     for (name, _) in step.inputs.iter().filter(|(name, _)| !known.iter().any(|known| known.eq_ignore_ascii_case(name)))
     {
         let warning =
@@ -85,11 +93,12 @@ fn of_task(step: &Step) -> Vec<Diagnostic> {
 /// Whether `# pipewright: allow ID` stands on a warning's line or the one above, or `allow-file ID` anywhere in its file.
 pub fn is_silenced(diagnostic: &Diagnostic) -> bool {
     let (Some(id), Some(span), false) = (diagnostic.id, &diagnostic.span, diagnostic.is_error()) else { return false };
-    let (file, line) = (span.file(), span.file().line_at(span.range().start).0);
+    let file = span.file();
+    let line = span.file().line_at(span.range().start).0;
     memchr::memmem::find_iter(file.text().as_bytes(), SILENCER).any(|at| {
         let (comment_line, start) = file.line_at(at);
-        let (before, rest) =
-            (file.text()[start..at].trim(), file.text()[at + SILENCER.len()..].lines().next().unwrap_or_default());
+        let before = file.text()[start..at].trim();
+        let rest = file.text()[at + SILENCER.len()..].lines().next().unwrap_or_default();
         let reaches = rest.starts_with("-file") || comment_line == line || comment_line + 1 == line && before == "#";
         before.ends_with('#') && reaches && rest.split([' ', ',', '\t']).any(|word| word == id)
     })

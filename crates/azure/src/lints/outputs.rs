@@ -104,8 +104,8 @@ impl Reader<'_> {
 
     fn check_step(&self, job: &Job, output: &str, text: &Text) -> Result<(), Diagnostic> {
         let has_prefix = !matches!((&job.legs, &job.body), (Legs::One, Body::Steps(_)));
-        let (parts, names): (Vec<_>, Vec<_>) =
-            (output.split('.').collect(), job.steps().filter_map(|it| it.name.as_deref()).collect());
+        let parts: Vec<_> = output.split('.').collect();
+        let names: Vec<_> = job.steps().filter_map(|it| it.name.as_deref()).collect();
         let step = parts.get(usize::from(has_prefix)).copied().unwrap_or(output);
         if parts.len() > 1 + usize::from(has_prefix) && names.iter().any(|name| name.eq_ignore_ascii_case(step))
             || self.pipeline.is_partial

@@ -60,11 +60,19 @@ impl Names {
         let mut names = HashMap::new();
         let mut add =
             |name: &str, secret| _ = names.entry(name.to_lowercase()).or_insert_with(|| (name.to_string(), secret));
-        predefined::at_queue_time(request, None).iter().for_each(|variable| add(&variable.name, variable.secret));
-        predefined::OF_JOBS.iter().chain(&OUTSIDERS).for_each(|name| add(name, false));
+        for variable in predefined::at_queue_time(request, None).iter() {
+            add(&variable.name, variable.secret);
+        }
+        for name in predefined::OF_JOBS.iter().chain(&OUTSIDERS) {
+            add(name, false);
+        }
         for group in request.settings.groups.values() {
-            group.vars.keys().for_each(|name| add(name, false));
-            group.secrets.keys().for_each(|name| add(name, true));
+            for name in group.vars.keys() {
+                add(name, false);
+            }
+            for name in group.secrets.keys() {
+                add(name, true);
+            }
         }
         let jobs = || pipeline.stages.iter().flat_map(|stage| &stage.jobs);
         let units = pipeline.stages.iter().map(|stage| &stage.unit).chain(jobs().map(|job| &job.unit));
@@ -75,12 +83,16 @@ impl Names {
         }
         for job in jobs() {
             if let Legs::Matrix(legs) = &job.legs {
-                legs.iter().flat_map(|(_, values)| values).for_each(|(name, _)| add(name, false));
+                for (name, _) in legs.iter().flat_map(|(_, values)| values) {
+                    add(name, false);
+                }
             }
             for (step, (_, input)) in job.steps().flat_map(|step| step.inputs.iter().map(move |input| (step, input))) {
                 for name in variables_set_by(input) {
                     add(name, false);
-                    step.name.iter().for_each(|step| add(&format!("{}.{name}", &**step), false));
+                    if let Some(step) = &step.name {
+                        add(&format!("{}.{name}", &**step), false);
+                    }
                 }
             }
         }
@@ -93,7 +105,7 @@ impl Names {
             let is_input = index < step.inputs.len() && matches!(step.action, Action::Task(_));
             let is_script = is_input && SCRIPT_INPUTS.iter().any(|name| name.eq_ignore_ascii_case(key));
             for (place, name) in macros::find(text).filter(|(_, name)| could_be_variable(name)) {
-                let warning = self.slip(name).or_else(|| self.pasted(name).filter(|_| is_script));
+                let warning = self.slip(name).or_else(|| if is_script { self.pasted(name) } else { None });
                 found.extend(warning.map(|warning| warning.at(&narrow(&text.span, &text[place]))));
             }
             found.extend(metadata(text));
@@ -118,7 +130,8 @@ impl Names {
     }
 
     fn pasted(&self, name: &str) -> Option<Diagnostic> {
-        let (environment, lower) = (crate::variables::environment_name(name), name.to_lowercase());
+        let environment = crate::variables::environment_name(name);
+        let lower = name.to_lowercase();
         // A secret is never written in the YAML, so one that this site lacks can be told only by its name.
         let sounds_secret = ["token", "password", "secret"].iter().any(|word| lower.ends_with(word));
         if self.defined.get(&lower).map_or(sounds_secret, |(_, secret)| *secret) {

@@ -1,5 +1,6 @@
 //! The walk of a run, written down in place of being carried out. Every step is taken to succeed.
 
+mod selectors;
 mod steps;
 mod survey;
 
@@ -10,7 +11,7 @@ use pipewright_azure_language::triggers::Decision as TriggerDecision;
 use pipewright_model::{Outcome, Placement, Plan, PlanJob, TriggerVerdict};
 use pipewright_source::{Diagnostic, Span};
 
-use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Performer};
+use crate::dispatch::{Decision, Dispatcher, Ended, JobPosition, Leg, Performer};
 use crate::{Prepared, predefined};
 pub use survey::survey;
 
@@ -24,10 +25,11 @@ const BYTES_PER_NAME: usize = 16;
 
 #[derive(Default)]
 pub struct Written {
-    /// Each job with the positions of its stage and job, by which they are put in written order.
-    jobs: Vec<((usize, usize), PlanJob)>,
+    /// The legs, each with its job's position, by which they are sorted into written order.
+    jobs: Vec<(JobPosition, PlanJob)>,
     /// What this site lacks for the steps that may run.
     lacks: Vec<Diagnostic>,
+    /// The key of the first job whose legs only a run can name.
     placeholder: Option<String>,
     steps: usize,
     input_bytes: usize,
@@ -67,10 +69,11 @@ pub fn trigger_verdict(prepared: &Prepared<'_>, changed: Option<&[String]>) -> O
     Some(TriggerVerdict { triggers, reason, location: span.as_ref().map(Span::location) })
 }
 
-/// Nothing unless the user describes a push, a pull request or a schedule.
+/// Returns `None` unless the user describes a push, a pull request or a schedule.
 fn trigger(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Option<TriggerDecision> {
-    let (triggers, revision, settings) =
-        (&prepared.pipeline.triggers, prepared.request.revision, prepared.request.settings);
+    let triggers = &prepared.pipeline.triggers;
+    let revision = prepared.request.revision;
+    let settings = prepared.request.settings;
     let reason = revision.reason.to_lowercase();
     if reason == "pullrequest" || revision.pull_request().is_some() {
         let variables = predefined::at_queue_time(prepared.request, None);
@@ -101,7 +104,7 @@ impl Performer for Planner<'_> {
         let mut written = self.written.lock();
         let placement = match &leg.decision {
             Decision::Unavailable(reason) => Placement::Unavailable { reason: reason.clone() },
-            _ => leg.placing.placement(self.prepared.request.settings),
+            _ => leg.machine_request.placement(self.prepared.request.settings),
         };
         let starts =
             if matches!(placement, Placement::Unavailable { .. }) { Outcome::Unavailable } else { Outcome::Succeeded };
@@ -122,8 +125,8 @@ impl Performer for Planner<'_> {
         }
         let job = PlanJob {
             stage: stage.clone(),
-            pool: leg.placing.pool().cloned(),
-            container: leg.placing.needs.container.map(|container| container.image),
+            pool: leg.machine_request.pool().cloned(),
+            container: leg.machine_request.needs.container.map(|container| container.image),
             verdict: leg.decision.verdict(),
             span: Some(leg.job.unit.origin.span.clone()),
             id: leg.key,

@@ -28,7 +28,7 @@ pub fn plan_pass(
     written: &mut Written,
     lacks: &mut Vec<Diagnostic>,
 ) -> Vec<PlanStep> {
-    let os = pass.placing.as_ref().unwrap_or(&leg.placing).needs.os.unwrap_or(Os::HERE);
+    let os = pass.machine_request.as_ref().unwrap_or(&leg.machine_request).needs.os.unwrap_or(Os::HERE);
     let mut variables = pass.variables(leg);
     variables.predefine_default("Agent.OS", predefined::os_name(os));
     let mut planner = StepPlanner {

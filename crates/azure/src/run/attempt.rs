@@ -108,7 +108,7 @@ impl Steps<'_> {
     /// A container that only steps name is started by the first of them.
     fn target(&self, step: &Step, node: &Node, cancel: &Cancel) -> Result<Target, MachineError> {
         let (Some(alias), Some(lease)) = (&step.target.container, self.lease) else { return Ok(Target::Job) };
-        let Some((_, Some(spec))) = self.placing.targets.iter().find(|(known, _)| known == &**alias) else {
+        let Some((_, Some(spec))) = self.machine_request.targets.iter().find(|(known, _)| known == &**alias) else {
             return Ok(Target::Machine);
         };
         if let Some(running) = lease.find_container(&spec.alias) {

@@ -11,20 +11,33 @@ use super::step::{ended, input};
 use super::task::StepRun;
 use super::workspace::workspace;
 
-/// The repository that a step names by its alias or as `github://owner/name@ref`, and its name. Nothing for `self`.
-pub fn repository(alias: &str, pipeline: &Pipeline) -> Option<(Repository, String)> {
+/// A repository other than `self`.
+pub struct NamedRepository {
+    pub repository: Repository,
+    /// Its name on the forge, such as `owner/name`.
+    name: String,
+}
+
+impl NamedRepository {
+    fn new(alias: &str, kind: &str, name: &str, reference: Option<&str>) -> Self {
+        let url = RepositoryResource::url(kind, name);
+        let reference = reference.map(Into::into);
+        let repository = Repository { kind: RepositoryKind::Resource, alias: alias.into(), url, reference };
+        Self { repository, name: name.into() }
+    }
+}
+
+/// Finds the repository that a step names by its alias or as `github://owner/name@ref`. Returns `None` for `self`.
+pub fn repository(alias: &str, pipeline: &Pipeline) -> Option<NamedRepository> {
     let declared = pipeline.resources.repositories.iter().find(|known| known.alias.eq_ignore_ascii_case(alias));
-    let (alias, kind, name, reference) = match declared {
-        Some(it) => (&*it.alias, it.kind.as_str(), it.name.as_str(), it.reference.as_deref()),
-        None => {
-            let (kind, rest) = alias.split_once("://")?;
-            let (name, reference) =
-                rest.split_once('@').map_or((rest, None), |(name, reference)| (name, Some(reference)));
-            (folder_name(name), kind, name, reference)
-        }
-    };
-    let (url, reference) = (RepositoryResource::url(kind, name), reference.map(Into::into));
-    Some((Repository { kind: RepositoryKind::Resource, alias: alias.into(), url, reference }, name.into()))
+    if let Some(it) = declared {
+        return Some(NamedRepository::new(&it.alias, it.kind.as_str(), it.name.as_str(), it.reference.as_deref()));
+    }
+    let (kind, rest) = alias.split_once("://")?;
+    Some(match rest.split_once('@') {
+        Some((name, reference)) => NamedRepository::new(folder_name(name), kind, name, Some(reference)),
+        None => NamedRepository::new(folder_name(rest), kind, rest, None),
+    })
 }
 
 fn folder_name(repository: &str) -> &str {
@@ -36,31 +49,37 @@ pub fn run(inputs: &IndexMap<String, String>, is_one_of_several: bool, run: &mut
     match check_out(inputs, is_one_of_several, run) {
         Ok(()) => ended(Outcome::Succeeded, ""),
         Err(_) if run.cancel.is_canceled() => ended(Outcome::Canceled, ""),
-        Err(fault) => ended(Outcome::Failed, fault),
+        Err(reason) => ended(Outcome::Failed, reason),
     }
 }
 
 fn check_out(inputs: &IndexMap<String, String>, is_one_of_several: bool, run: &mut StepRun<'_>) -> Result<(), String> {
     let lease = run.lease.ok_or("a job with `pool: server` has nowhere to check out to")?;
-    let (text, prepared) = (|name| input(inputs, name), run.dispatcher.prepared);
+    let text = |name| input(inputs, name);
+    let prepared = run.dispatcher.prepared;
     let flag = |name| matches!(text(name).to_lowercase().as_str(), "true" | "1" | "$true");
-    let other = repository(text("repository"), &prepared.pipeline).map(|(mut repository, name)| {
-        repository.reference = repository.reference.map(|reference| run.state.variables.expanded().public(&reference));
-        (repository, name)
-    });
+    let mut other = repository(text("repository"), &prepared.pipeline);
+    if let Some(other) = &mut other
+        && let Some(reference) = &mut other.repository.reference
+    {
+        *reference = run.state.variables.expanded().public(reference);
+    }
     let place = match (text("path"), is_one_of_several) {
         ("", false) => "s".into(),
         ("", true) => {
-            format!("s/{}", folder_name(other.as_ref().map_or(&prepared.request.revision.repository, |(_, name)| name)))
+            format!("s/{}", folder_name(other.as_ref().map_or(&prepared.request.revision.repository, |it| &it.name)))
         }
         (path, _) => path.strip_prefix(&format!("{}/", workspace(lease))).unwrap_or(path).into(),
     };
     let outside = || format!("the path `{place}` lies outside the pipeline's workspace");
-    let inside = normalize_path(&place).filter(|_| !place.starts_with('/')).ok_or_else(outside)?;
+    if place.starts_with('/') {
+        return Err(outside());
+    }
+    let inside = normalize_path(&place).ok_or_else(outside)?;
     let folder = format!("{}/{inside}", workspace(lease)).trim_end_matches('/').to_string();
     let words = |name| shlex::split(text(name)).ok_or_else(|| format!("`{name}` has an unclosed quote"));
     let checkout = Checkout {
-        repository: other.as_ref().map(|(repository, _)| repository),
+        repository: other.as_ref().map(|it| &it.repository),
         folder: folder.clone(),
         depth: text("fetchDepth").parse().unwrap_or(0),
         without_tags: !text("fetchTags").is_empty() && !flag("fetchTags"),
@@ -76,14 +95,15 @@ fn check_out(inputs: &IndexMap<String, String>, is_one_of_several: bool, run: &m
         local_branch: None,
     };
     lease.checkout(&checkout, run.node, run.cancel).map_err(|error| error.to_string())?;
-    let followers = [
-        ("Build.SourcesDirectory", !is_one_of_several),
-        ("System.DefaultWorkingDirectory", !is_one_of_several || flag("workspaceRepo")),
-        ("Build.Repository.LocalPath", !is_one_of_several || other.is_none() && !text("path").is_empty()),
-    ];
-    followers
-        .iter()
-        .filter(|(_, follows)| *follows)
-        .for_each(|(name, _)| run.state.variables.predefine(name, folder.as_str()));
+    let variables = &mut run.state.variables;
+    if !is_one_of_several {
+        variables.predefine("Build.SourcesDirectory", folder.as_str());
+    }
+    if !is_one_of_several || flag("workspaceRepo") {
+        variables.predefine("System.DefaultWorkingDirectory", folder.as_str());
+    }
+    if !is_one_of_several || (other.is_none() && !text("path").is_empty()) {
+        variables.predefine("Build.Repository.LocalPath", folder.as_str());
+    }
     Ok(())
 }

@@ -56,13 +56,13 @@ pub enum CommandError {
 }
 
 impl StepRun<'_> {
-    pub(super) fn obey(&mut self, command: &Command) {
+    pub(super) fn handle_command(&mut self, command: &Command) {
         let name = &command.name;
         if !AREAS.contains(&name.split('.').next().unwrap_or_default()) {
             self.issue(NoteKind::Warning, &format!("`{name}` is not a logging command"));
         } else if self.step.target.restricts_commands && !UNRESTRICTED.contains(&name.as_str()) {
             self.issue(NoteKind::Warning, &format!("`{name}` is not allowed in a step whose commands are restricted"));
-        } else if let Err(error) = self.carry_out(command) {
+        } else if let Err(error) = self.apply_command(command) {
             self.fail(format!("{name}: {error}"));
         }
     }
@@ -84,7 +84,7 @@ impl StepRun<'_> {
         }
     }
 
-    fn carry_out(&mut self, command: &Command) -> Result<(), CommandError> {
+    fn apply_command(&mut self, command: &Command) -> Result<(), CommandError> {
         let required = |name| command.property(name).ok_or(CommandError::Required(name));
         let data = || {
             Some(command.data.as_str()).filter(|data| !data.trim().is_empty()).ok_or(CommandError::Required("the data"))
@@ -147,6 +147,7 @@ impl StepRun<'_> {
         Ok(())
     }
 
+    /// Whether the step's `settableVariables` allow `name`. If they do not, this also logs a warning.
     fn may_set(&self, name: &str) -> bool {
         let settable = self.step.target.settable_variables.as_ref();
         let allowed = settable.is_none_or(|all| all.iter().any(|pattern| Selection::fits(pattern, &[name])));
@@ -169,26 +170,29 @@ impl StepRun<'_> {
         if secret {
             self.node.run().add_secret(&given.name, &given.value);
         }
-        match known {
-            _ if !self.may_set(&given.name) => return Ok(()),
-            // An output is safe from other steps, and its own may set it again.
-            Some(known) if known.read_only && !output => return Err(CommandError::ReadOnly(name)),
-            None if self.state.variables.count() >= MAX_VARIABLES => {
-                return Err(CommandError::TooMany(MAX_VARIABLES, "variables"));
-            }
-            _ => {}
+        if !self.may_set(&given.name) {
+            return Ok(());
+        }
+        // An output is read-only to other steps, but the step that set it may set it again.
+        if known.is_some_and(|known| known.read_only) && !output {
+            return Err(CommandError::ReadOnly(name));
+        }
+        if known.is_none() && self.state.variables.count() >= MAX_VARIABLES {
+            return Err(CommandError::TooMany(MAX_VARIABLES, "variables"));
         }
         let source = Source::Step(self.step.origin.span.location());
         let variable =
             Variable { secret, read_only: read_only || output, ..Variable::new(&name, given.value.as_str(), source) };
-        self.state.outputs.extend(output.then(|| (name, variable.clone())));
+        if output {
+            self.state.outputs.insert(name, variable.clone());
+        }
         self.state.variables.set(variable);
         Ok(())
     }
 
     fn set_task_variable(&mut self, name: &str, command: &Command) -> Result<(), CommandError> {
-        let (variables, secret) =
-            (self.state.task_variables.entry(self.position).or_default(), command.flag("isSecret"));
+        let variables = self.state.task_variables.entry(self.position).or_default();
+        let secret = command.flag("isSecret");
         if variables.count() >= MAX_VARIABLES {
             return Err(CommandError::TooMany(MAX_VARIABLES, "task variables"));
         }
@@ -209,7 +213,9 @@ impl StepRun<'_> {
             "failed" | "canceled" | "abandoned" => self.worsen(Outcome::Failed, reason),
             _ => return Err(CommandError::BadValue(result.into(), "result")),
         }
-        if let Some(process) = self.done.take_if(|_| command.flag("done")) {
+        if command.flag("done")
+            && let Some(process) = self.done.take()
+        {
             // Without the thread, the process just runs to its end.
             let _ = std::thread::Builder::new().spawn(move || process.sleep(DONE_TIMEOUT).map(|()| process.cancel()));
         }

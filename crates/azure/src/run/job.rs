@@ -11,7 +11,7 @@ use super::resume::{ResumeAction, Resumption};
 use super::step::{Steps, skip_all};
 use super::stops::Stops;
 use super::{approvals, workspace};
-use crate::dispatch::{Dispatcher, Ended, JobState, Leg, Pass, Placing, tolerated};
+use crate::dispatch::{Dispatcher, Ended, JobState, Leg, MachineRequest, Pass, tolerated};
 use crate::variables::{Source, Variable, Variables};
 use crate::why;
 
@@ -176,10 +176,10 @@ impl<'a> LegAttempt<'a> {
         resume_actions: &[ResumeAction],
         is_carried_over: bool,
     ) -> Result<PassEnd, MachineError> {
-        let placing = pass.placing.as_ref().unwrap_or(&self.leg.placing);
-        let needs_machine = !placing.is_server && !is_carried_over;
+        let machine_request = pass.machine_request.as_ref().unwrap_or(&self.leg.machine_request);
+        let needs_machine = !machine_request.is_server && !is_carried_over;
         if needs_machine {
-            self.lease(placing)?;
+            self.lease(machine_request)?;
         }
         // From here on, the journal tells of this attempt. Until then a cancel or a fault loses nothing of the last.
         if !self.is_journalled {
@@ -193,14 +193,14 @@ impl<'a> LegAttempt<'a> {
         }
         if let Some(lease) = lease {
             Record::Machine(lease.workspace()).write(self.node);
-            self.add_machine_variables(lease, placing, &mut variables);
+            self.add_machine_variables(lease, machine_request, &mut variables);
         }
         let stops = Stops::start(&self.cancel, self.leg, self.node.run().debugger().is_some());
         let mut steps = Steps {
             dispatcher: self.dispatcher,
             leg: self.leg,
             pass,
-            placing,
+            machine_request,
             job_node: self.node,
             lease,
             stops: &stops,
@@ -213,15 +213,15 @@ impl<'a> LegAttempt<'a> {
         Ok(PassEnd { outcome: state.status, reason: state.reason })
     }
 
-    fn add_machine_variables(&self, lease: &Lease, placing: &Placing, variables: &mut Variables) {
-        let services = placing.needs.services.iter().map(|service| &service.alias);
+    fn add_machine_variables(&self, lease: &Lease, machine_request: &MachineRequest, variables: &mut Variables) {
+        let services = machine_request.needs.services.iter().map(|service| &service.alias);
         workspace::describe(lease, self.node, services, variables);
         let added = variables.set_since(&self.leg.variables).filter(|variable| variable.source == Source::Predefined);
         self.node.explain(Explanation::Variables(added.map(why::assignment).collect()));
     }
 
-    fn lease(&mut self, placing: &'a Placing) -> Result<(), MachineError> {
-        let needs = &placing.needs;
+    fn lease(&mut self, machine_request: &'a MachineRequest) -> Result<(), MachineError> {
+        let needs = &machine_request.needs;
         if let Some(unfit) = self.machine.take_if(|held| held.needs != needs || held.lease.is_lost()) {
             self.failure.release_between_passes(unfit.lease);
         }

@@ -29,7 +29,7 @@ use crate::build_number::{DEFAULT_FORMAT, build_number};
 use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Performer};
 use crate::variables::Source;
 use crate::{Prepared, predefined, why};
-pub use checkout::repository;
+pub use checkout::{NamedRepository, repository};
 use job::LegEnd;
 use record::Record;
 use resume::Attempt;
@@ -57,9 +57,15 @@ pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
         _ => prepared.pipeline.name.as_deref().unwrap_or(DEFAULT_FORMAT),
     };
     let revision = |number: &str| run.count(&run.masker().mask_key(&format!("\n{number}")), 1);
-    let fresh =
-        || build_number(format, &variables.expanded(), predefined::start_time(run.build()), run.masker(), revision);
-    match run.recall_last(BUILD_NUMBER).map_or_else(fresh, Ok) {
+    // A resumed run keeps the number of its first attempt.
+    let number = match run.recall_last(BUILD_NUMBER) {
+        Some(number) => Ok(number),
+        None => {
+            let started = predefined::start_time(run.build());
+            build_number(format, &variables.expanded(), started, run.masker(), revision)
+        }
+    };
+    match number {
         Ok(number) => name_build(&number, &dispatcher, run),
         Err(error) => {
             run.note(NoteKind::Error, &format!("cannot number the run: {error}"));
@@ -96,16 +102,17 @@ impl Performer for Runner<'_> {
         let run = self.run;
         let earlier = run.earlier();
         let restart = earlier.and_then(|earlier| earlier.restart.as_ref()).filter(|it| it.jobs.contains(&leg.key));
-        // What a job did with results that are now made anew is out of date, as when Azure reruns failed jobs.
+        // If a dependency runs again, this job's earlier results are out of date. Azure's rerun does the same.
         let is_stale = leg.depends_on.iter().any(|key| self.redone.lock().contains(key));
         let is_resumed = earlier.is_some_and(Earlier::is_resumed) && !is_stale;
         let is_omitted = leg.decision.outcome() == Some(Outcome::Omitted);
         let attempt = if is_resumed || is_omitted { Attempt::of(&leg.key, run) } else { Attempt::default() };
-        let passed = attempt.passed().filter(|_| restart.is_none()).cloned();
+        let passed = if restart.is_none() { attempt.passed().cloned() } else { None };
+        let may_start = leg.decision.outcome().is_none();
 
         let info = NodeInfo::new(NodeKind::Job, &leg.key, &leg.name);
         let mut info = info.at(leg.job.unit.origin.span.location()).after(leg.depends_on.clone());
-        if let Some(passed) = passed.as_ref().filter(|_| leg.decision.outcome().is_none()) {
+        if may_start && let Some(passed) = &passed {
             info = run.carried(info, passed.node);
         }
         let node = match stage {
@@ -113,7 +120,7 @@ impl Performer for Runner<'_> {
             None => run.begin(info),
         };
         explain(&leg, stage.as_ref(), &node);
-        if is_stale || leg.decision.outcome().is_none() && passed.is_none() {
+        if is_stale || (may_start && passed.is_none()) {
             self.redone.lock().insert(leg.key.clone());
         }
         let LegEnd { ended, reason } = match (leg.decision.outcome(), passed) {

@@ -56,7 +56,7 @@ pub struct StepRecord {
     task_variables: Vec<Variable>,
 }
 
-/// The parts of a job's state that a step's record is the difference from.
+/// A job's state before a step. The step's record holds only what differs from it.
 pub struct Before {
     variables: Variables,
     path: Vec<String>,
@@ -99,7 +99,8 @@ pub fn storable(variable: &Variable, run: &Run) -> Variable {
 
 /// The variable as it was read back. The user may have supplied a value that was not kept.
 pub fn restored(variable: &Variable, job: &Node) -> Variable {
-    let (name, run) = (&variable.name, job.run());
+    let name = &variable.name;
+    let run = job.run();
     let supplied = run.settings().secrets.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     match (&variable.content, supplied.and_then(|(_, secret)| secret.value())) {
         (Content::Lacking, Some(value)) => {
@@ -123,7 +124,8 @@ impl Before {
 
 impl StepRecord {
     pub fn new(step: &Step, position: usize, node: &Node, before: &Before, state: &JobState) -> Self {
-        let (run, post_job) = (node.run(), state.post_jobs.get(before.post_jobs).map(|(_, post_job)| post_job));
+        let run = node.run();
+        let post_job = state.post_jobs.get(before.post_jobs).map(|(_, post_job)| post_job);
         let set = state.variables.set_since(&before.variables).filter(|it| &*it.name != "Agent.JobStatus");
         let variables: Vec<_> = set.map(|variable| storable(variable, run)).collect();
         let outputs = variables.iter().map(|it| it.name.to_string()).filter(|name| state.outputs.contains_key(name));
@@ -142,7 +144,7 @@ impl StepRecord {
         }
     }
 
-    /// The same, for the node that carries it over.
+    /// Returns a copy that belongs to `node`, which carries the step over.
     pub fn done_by(&self, node: &Node) -> Self {
         Self { node: node.reference(), ..self.clone() }
     }
@@ -154,14 +156,17 @@ impl StepRecord {
     /// Does to `state` what the step did.
     pub fn apply(&self, position: usize, job: &Node, state: &mut JobState) {
         for variable in self.variables.iter().map(|variable| restored(variable, job)) {
-            let output = self.outputs.iter().find(|name| **name == *variable.name);
-            state.outputs.extend(output.map(|name| (name.clone(), variable.clone())));
+            if let Some(name) = self.outputs.iter().find(|name| **name == *variable.name) {
+                state.outputs.insert(name.clone(), variable.clone());
+            }
             state.variables.set(variable);
         }
         for folder in self.path.iter().flatten().rev() {
             state.prepend_path(folder);
         }
-        state.post_jobs.extend(self.post_job.clone().map(|post_job| (position, post_job)));
+        if let Some(post_job) = &self.post_job {
+            state.post_jobs.push((position, post_job.clone()));
+        }
         for variable in &self.task_variables {
             state.task_variables.entry(position).or_default().set(variable.clone());
         }

@@ -30,7 +30,7 @@ impl ResumeAction {
 #[derive(Default)]
 pub struct Attempt {
     ended: Option<JobRecord>,
-    /// The records of its steps, up to and with the first that went wrong.
+    /// The records of its steps, up to and including the first that went wrong.
     steps: Vec<StepRecord>,
     workspace: Option<Workspace>,
     disturbed: bool,
@@ -38,7 +38,7 @@ pub struct Attempt {
 
 #[derive(Default)]
 pub struct Resumption {
-    /// For the steps of all passes, in a row. Any that it has none for are run.
+    /// There is one action for each step, through all passes in order. Steps beyond the end of the list run.
     pub resume_actions: Vec<ResumeAction>,
     pub workspace: Option<Workspace>,
     /// Whether the job passed, so that nothing of it runs.
@@ -59,11 +59,11 @@ impl Attempt {
     pub fn of(job: &str, run: &Run) -> Self {
         let mut attempt = Self::default();
         for record in run.recall(&topic(job)) {
-            let is_over = attempt.steps.last().is_some_and(|step| went_wrong(step.outcome));
+            let has_failed = attempt.steps.last().is_some_and(|step| went_wrong(step.outcome));
             match record.value {
                 Record::Began => attempt = Self::default(),
-                Record::Machine(workspace) if !is_over => attempt.workspace = Some(workspace),
-                Record::Step(step) if !is_over => attempt.steps.push(*step),
+                Record::Machine(workspace) if !has_failed => attempt.workspace = Some(workspace),
+                Record::Step(step) if !has_failed => attempt.steps.push(*step),
                 Record::Disturbed => attempt.disturbed = true,
                 Record::Ended(ended) => attempt.ended = Some(ended),
                 Record::Machine(_) | Record::Step(_) => {}
@@ -83,7 +83,7 @@ impl Attempt {
         alignment::align(&recorded, &current)
     }
 
-    /// For a job that passed, none of whose steps runs.
+    /// Carries over a job that passed. None of its steps runs, not even one that was added since.
     pub fn carried_whole(&self, leg: &Leg<'_>) -> Resumption {
         let carried =
             |at: Option<usize>| at.map_or(ResumeAction::Omit, |at| ResumeAction::Carry(self.steps[at].clone().into()));
@@ -121,7 +121,7 @@ impl Attempt {
         if self.disturbed {
             notices.push("files are as the steps after the failure left them, since no copy could be made".into());
         }
-        let course = |(position, record): (usize, Option<&StepRecord>)| match record {
+        let resume_action = |(position, record): (usize, Option<&StepRecord>)| match record {
             _ if position >= failure => ResumeAction::Omit,
             Some(record) if record.outcome != Outcome::Skipped && !record.is_undone => {
                 if record.identity.digest != Identity::of(steps[position]).digest {
@@ -132,25 +132,26 @@ impl Attempt {
             }
             _ => ResumeAction::Run,
         };
-        let resume_actions = records.into_iter().take(start).enumerate().map(course).collect();
+        let resume_actions = records.into_iter().take(start).enumerate().map(resume_action).collect();
         Resumption { resume_actions, workspace: self.workspace, is_whole: false, notices }
     }
 }
 
 /// Under `--no-deps`, takes what the jobs in `needed` would have given from the last run in which they all passed.
 pub fn borrow(needed: &[String], run: &Run) {
-    let has = |earlier: &Earlier, job: &String| {
-        let (own, leg) = (topic(job), topic(&format!("{job}.")));
-        let mut legs = earlier.journal.topics().filter(|known| *known == own || known.starts_with(&leg));
+    let passed_in = |earlier: &Earlier, job: &String| {
+        let job_topic = topic(job);
+        let leg_prefix = format!("{job_topic}.");
+        let mut legs = earlier.journal.topics().filter(|known| *known == job_topic || known.starts_with(&leg_prefix));
         legs.any(|leg| {
             let last = earlier.journal.recall(leg, run.settings()).pop().map(|last| last.value);
             matches!(last, Some(Record::Ended(ended)) if !went_wrong(ended.outcome))
         })
     };
     // A job that a condition skipped leaves nothing, so a run that has only some of them is the next best.
-    let found = run.borrow(|earlier| needed.iter().all(|job| has(earlier, job))).and_then(|found| match found {
+    let found = run.borrow(|earlier| needed.iter().all(|job| passed_in(earlier, job))).and_then(|found| match found {
         Some(id) => Ok(Some(id)),
-        None => run.borrow(|earlier| needed.iter().any(|job| has(earlier, job))),
+        None => run.borrow(|earlier| needed.iter().any(|job| passed_in(earlier, job))),
     });
     let text = match found {
         Ok(Some(id)) => format!("artifacts, outputs and the build id come from run {id}"),

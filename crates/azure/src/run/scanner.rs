@@ -124,7 +124,8 @@ impl Scanner {
     }
 
     fn end_line(&mut self, end: &[u8], take: &mut dyn FnMut(Piece<'_>)) {
-        let (line, state) = (std::mem::take(&mut self.held), std::mem::take(&mut self.state));
+        let line = std::mem::take(&mut self.held);
+        let state = std::mem::take(&mut self.state);
         let command = match state {
             State::Command(mark) => Command::parse(&String::from_utf8_lossy(&line[mark + MARK.len()..])),
             _ => None,
@@ -157,13 +158,17 @@ mod tests {
     use super::*;
 
     fn scan(bytes: &[u8], chunk: usize) -> (Vec<u8>, Vec<Option<Command>>) {
-        let (mut scanner, mut output, mut commands) = (Scanner::default(), Vec::new(), Vec::new());
+        let mut scanner = Scanner::default();
+        let mut output = Vec::new();
+        let mut commands = Vec::new();
         let mut take = |piece: Piece<'_>| match piece {
             Piece::Output(bytes) => output.extend_from_slice(bytes),
             Piece::Command(command) => commands.push(Some(command)),
             Piece::TooLong => commands.push(None),
         };
-        bytes.chunks(chunk).for_each(|chunk| scanner.push(chunk, &mut take));
+        for chunk in bytes.chunks(chunk) {
+            scanner.push(chunk, &mut take);
+        }
         scanner.finish(&mut take);
         (output, commands)
     }

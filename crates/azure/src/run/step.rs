@@ -11,8 +11,8 @@ use super::record::{Before, Record, StepRecord};
 use super::resume::ResumeAction;
 use super::stops::Stops;
 use crate::dispatch::{
-    DecidedStep, Decision, Dispatcher, JobState, Leg, Pass, Placing, StepContext, StepPerformer, Treatment, tolerated,
-    walk_steps,
+    DecidedStep, Decision, Dispatcher, JobState, Leg, MachineRequest, Pass, StepContext, StepPerformer, Treatment,
+    tolerated, walk_steps,
 };
 use crate::why;
 
@@ -20,7 +20,7 @@ pub struct Steps<'a> {
     pub dispatcher: &'a Dispatcher<'a>,
     pub leg: &'a Leg<'a>,
     pub pass: &'a Pass<'a>,
-    pub placing: &'a Placing,
+    pub machine_request: &'a MachineRequest,
     pub job_node: &'a Node,
     pub lease: Option<&'a Lease>,
     pub stops: &'a Stops,

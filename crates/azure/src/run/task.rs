@@ -16,7 +16,7 @@ use crate::variables::{Expanded, Expansion, Variables};
 pub struct StepRun<'a> {
     pub dispatcher: &'a Dispatcher<'a>,
     pub step: &'a Step,
-    /// Among the steps of its pass.
+    /// The step's index in its pass.
     pub position: usize,
     pub node: &'a Node,
     pub lease: Option<&'a Lease>,
@@ -30,7 +30,7 @@ pub struct StepRun<'a> {
 }
 
 impl StepRun<'_> {
-    /// Variables first, and then the machine's own environment.
+    /// Expands macros from the job's variables, and those that remain from the machine's environment.
     fn expand_with(&self, variables: &Expanded<'_>, text: &str) -> Result<Expansion, TooLong> {
         let expansion = variables.expand(text)?;
         let text = macros::substitute(&expansion.text, |name| self.lease?.env(self.target).get(name))?;
@@ -39,7 +39,8 @@ impl StepRun<'_> {
 
     /// The step's inputs, or why it cannot have them. From here on, variables made from secrets are masked too.
     pub fn inputs(&self, treatment: &Treatment<'_>) -> Result<IndexMap<String, String>, String> {
-        let (variables, run) = (self.state.variables.expanded(), self.node.run());
+        let variables = self.state.variables.expanded();
+        let run = self.node.run();
         for (variable, expansion) in variables.iter() {
             if expansion.secret && expansion.lacks.is_none() {
                 run.add_secret(&variable.name, &expansion.text);
@@ -52,7 +53,8 @@ impl StepRun<'_> {
                 );
             }
         }
-        let (mut inputs, mut lacks) = (IndexMap::new(), None);
+        let mut inputs = IndexMap::new();
+        let mut lacks = None;
         for (index, (name, value)) in self.step.inputs.iter().chain(&self.step.env).enumerate() {
             let expansion =
                 self.expand_with(&variables, value.trim()).map_err(|error| format!("`{}`: {error}", &**name))?;
@@ -65,18 +67,19 @@ impl StepRun<'_> {
             lacks = lacks.or(expansion.lacks);
         }
         let call = TaskCall { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
-        match lacks
-            .filter(|_| treatment.replacement.is_none() && tasks::support(&call, run.settings()) == Support::Native)
+        if let Some(secret) = lacks
+            && treatment.replacement.is_none()
+            && tasks::support(&call, run.settings()) == Support::Native
         {
-            Some(secret) => Err(format!("the secret `{secret}` has no value here; pass --secret {secret}=VALUE")),
-            None => Ok(inputs),
+            return Err(format!("the secret `{secret}` has no value here; pass --secret {secret}=VALUE"));
         }
+        Ok(inputs)
     }
 
-    fn take(&mut self, piece: Piece<'_>, log: &mut Log) {
+    fn handle_piece(&mut self, piece: Piece<'_>, log: &mut Log) {
         match piece {
             Piece::Output(bytes) => log.push(bytes),
-            Piece::Command(command) => self.obey(&command),
+            Piece::Command(command) => self.handle_command(&command),
             Piece::TooLong => {
                 let limit = pipewright_azure_language::limits::TEXT_BYTES >> 20;
                 self.fail(format!("a logging command is longer than the limit of {limit} MiB"));
@@ -155,18 +158,22 @@ impl tasks::Job for StepRun<'_> {
     fn execute(&mut self, process: Process) -> Result<Finished, WorkerError> {
         let lease =
             self.lease.ok_or_else(|| WorkerError::Refused("a job with `pool: server` starts no process".into()))?;
-        let (own, mut wrote_to_stderr) = (self.cancel.child(None), false);
-        self.done = Some(own.clone());
+        let process_cancel = self.cancel.child(None);
+        let mut wrote_to_stderr = false;
+        self.done = Some(process_cancel.clone());
         self.state.scene = Some(Scene { process: process.clone(), target: self.target });
         let mut streams = [(); 2].map(|()| (Scanner::default(), self.node.log()));
-        let exit = lease.run(process, self.target, &own, &mut |stream, bytes| {
+        let exit = lease.run(process, self.target, &process_cancel, &mut |stream, bytes| {
             wrote_to_stderr |= stream == Stream::Stderr;
             let (scanner, log) = &mut streams[usize::from(stream == Stream::Stderr)];
-            scanner.push(bytes, &mut |piece| self.take(piece, log));
+            scanner.push(bytes, &mut |piece| self.handle_piece(piece, log));
         });
-        streams.iter_mut().for_each(|(scanner, log)| scanner.finish(&mut |piece| self.take(piece, log)));
-        own.cancel();
+        for (scanner, log) in &mut streams {
+            scanner.finish(&mut |piece| self.handle_piece(piece, log));
+        }
+        process_cancel.cancel();
         let exit = match exit? {
+            // The step itself was not canceled, so the process was stopped after `task.complete` with `done`.
             Exit::Stopped(_) if !self.cancel.is_canceled() => Exit::Code(0),
             exit => exit,
         };

@@ -36,8 +36,11 @@ pub fn prepare(lease: &Lease, job: &Job) -> Result<(), WorkerError> {
 }
 
 pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl AsRef<str>>, variables: &mut Variables) {
-    let (facts, workspace) = (lease.worker().facts(), workspace(lease));
-    WORKSPACE_FOLDERS.iter().for_each(|(name, folder)| variables.predefine(name, format!("{workspace}{folder}")));
+    let facts = lease.worker().facts();
+    let workspace = workspace(lease);
+    for (name, folder) in WORKSPACE_FOLDERS.iter() {
+        variables.predefine(name, format!("{workspace}{folder}"));
+    }
     for name in ["System.WorkFolder", "Agent.WorkFolder", "Agent.RootDirectory", "Agent.HomeDirectory"] {
         variables.predefine(name, lease.root());
     }
@@ -54,7 +57,9 @@ pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl A
     ] {
         variables.predefine_default(name, value);
     }
-    lease.network().inspect(|network| variables.predefine("Agent.ContainerNetwork", *network));
+    if let Some(network) = lease.network() {
+        variables.predefine("Agent.ContainerNetwork", network);
+    }
     for service in services.filter_map(|alias| lease.container(lease.find_container(alias.as_ref())?)) {
         for port in &service.ports {
             variables.predefine(

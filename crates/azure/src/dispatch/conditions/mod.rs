@@ -13,7 +13,7 @@ pub(super) use of_unit::UnitContext;
 use crate::variables::Expanded;
 use crate::why;
 
-/// Each way of not starting carries its reason.
+/// Whether a stage, job or step starts. Every variant but `Run` holds the reason that the user is shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
     Run,
@@ -21,14 +21,14 @@ pub enum Decision {
     Omit(String),
     Unavailable(String),
     Cancel(String),
-    /// An expression went wrong.
-    Fault(String),
+    /// An expression or a setting could not be evaluated, so it fails without starting.
+    Error(String),
     /// Only a run can tell.
     Depend(String),
 }
 
 impl Decision {
-    /// Nothing if it may start.
+    /// Returns the outcome of something that does not start, or `None` if it may start.
     pub fn outcome(&self) -> Option<Outcome> {
         match self {
             Self::Run | Self::Depend(_) => None,
@@ -36,7 +36,7 @@ impl Decision {
             Self::Omit(_) => Some(Outcome::Omitted),
             Self::Unavailable(_) => Some(Outcome::Unavailable),
             Self::Cancel(_) => Some(Outcome::Canceled),
-            Self::Fault(_) => Some(Outcome::Failed),
+            Self::Error(_) => Some(Outcome::Failed),
         }
     }
 
@@ -44,7 +44,7 @@ impl Decision {
         match self {
             Self::Run => None,
             Self::Skip(why) | Self::Omit(why) | Self::Unavailable(why) | Self::Cancel(why) => Some(why),
-            Self::Fault(why) | Self::Depend(why) => Some(why),
+            Self::Error(why) | Self::Depend(why) => Some(why),
         }
     }
 
@@ -52,30 +52,31 @@ impl Decision {
         match self.clone() {
             Self::Run | Self::Unavailable(_) => Prediction::Run,
             Self::Skip(why) | Self::Cancel(why) => Prediction::Skip(why),
-            Self::Fault(why) => Prediction::Skip(format!("it fails: {why}")),
+            Self::Error(why) => Prediction::Skip(format!("it fails: {why}")),
             Self::Omit(why) => Prediction::Omit(why),
             Self::Depend(why) => Prediction::Depend(why),
         }
     }
 }
 
-/// `otherwise` says why the default condition does not hold.
-fn judge(condition: Option<&Condition>, context: &dyn Context, otherwise: impl FnOnce() -> String) -> Decision {
+/// Evaluates a condition, or `succeeded()` if there is none. `default_reason` says why that default is false.
+fn evaluate(condition: Option<&Condition>, context: &dyn Context, default_reason: impl FnOnce() -> String) -> Decision {
     let default = Expression::Call(Function::Status(Status::Succeeded), Vec::new());
     let text = || condition.map_or("succeeded()".into(), |it| it.text.split_whitespace().collect::<Vec<_>>().join(" "));
-    match condition.map_or(&default, |condition| &condition.expression).evaluate(context).map(|value| value.truth()) {
+    let expression = condition.map_or(&default, |condition| &condition.expression);
+    match expression.evaluate(context).map(|value| value.truth()) {
         Ok(Some(true)) => Decision::Run,
-        Ok(Some(false)) if condition.is_none() => Decision::Skip(otherwise()),
+        Ok(Some(false)) if condition.is_none() => Decision::Skip(default_reason()),
         Ok(Some(false)) => Decision::Skip(format!("the condition `{}` is false", text())),
         Ok(None) => Decision::Depend(format!("if `{}`", text())),
-        Err(error) => Decision::Fault(format!("the condition `{}` cannot be evaluated: {error}", text())),
+        Err(error) => Decision::Error(format!("the condition `{}` cannot be evaluated: {error}", text())),
     }
 }
 
 /// Whether what is running goes on after a cancel: its condition asks about the status, and still holds.
 fn outlives_cancel(condition: Option<&Condition>, canceled: &dyn Context) -> bool {
     condition.is_some_and(|it| it.expression.find_call(Function::is_status).is_some())
-        && judge(condition, canceled, String::new) == Decision::Run
+        && evaluate(condition, canceled, String::new) == Decision::Run
 }
 
 /// Azure's word for a result. What was left out or could not run here does not count against those after it.

@@ -4,7 +4,7 @@ use pipewright_azure_language::expression::{Context, EvaluationError, Status, in
 use pipewright_azure_language::{Condition, Value};
 use pipewright_model::{Outcome, Reasoning};
 
-use super::{Decision, all_variables, is_success, judge, outlives_cancel, reads_secret, result_name};
+use super::{Decision, all_variables, evaluate, is_success, outlives_cancel, reads_secret, result_name};
 use crate::variables::Expanded;
 use crate::{predefined, why};
 
@@ -12,16 +12,16 @@ use crate::{predefined, why};
 #[derive(Clone, Copy)]
 pub struct StepContext<'a> {
     pub variables: &'a Expanded<'a>,
-    /// How the job stands.
+    /// The job's result so far.
     pub status: Outcome,
-    /// Whether an earlier step could set a variable that is not defined, which only a plan has to wonder.
+    /// Whether an undefined variable counts as unknown. In a plan, an earlier step might yet set it.
     pub may_be_set: bool,
 }
 
 impl StepContext<'_> {
     pub fn decide(&self, condition: Option<&Condition>) -> Decision {
         let canceled = self.status == Outcome::Canceled;
-        judge(condition, self, || if canceled { "the job was canceled" } else { "an earlier step failed" }.into())
+        evaluate(condition, self, || if canceled { "the job was canceled" } else { "an earlier step failed" }.into())
     }
 
     /// The step's condition, with the value of every part.
@@ -36,13 +36,16 @@ impl StepContext<'_> {
 
 impl Context for StepContext<'_> {
     fn lookup(&self, name: &str) -> Result<Value, EvaluationError> {
-        let known = name.eq_ignore_ascii_case("variables");
-        known.then(|| all_variables(self.variables)).ok_or_else(|| EvaluationError::UnknownName(name.into()))
+        if !name.eq_ignore_ascii_case("variables") {
+            return Err(EvaluationError::UnknownName(name.into()));
+        }
+        Ok(all_variables(self.variables))
     }
 
     fn member(&self, name: &str, key: &Value) -> Result<Value, EvaluationError> {
-        let Some(variable) = key.text().filter(|_| name.eq_ignore_ascii_case("variables")) else {
-            return Ok(index(&self.lookup(name)?, key));
+        let variable = match key.text() {
+            Some(variable) if name.eq_ignore_ascii_case("variables") => variable,
+            _ => return Ok(index(&self.lookup(name)?, key)),
         };
         if variable.eq_ignore_ascii_case("Agent.JobStatus") {
             return Ok(result_name(self.status).into());

@@ -7,14 +7,14 @@ use pipewright_azure_language::{Unit, Value};
 use pipewright_engine::Run;
 use pipewright_model::{Outcome, Reasoning};
 
-use super::{Decision, all_variables, is_success, judge, outlives_cancel, reads_secret, result_name};
+use super::{Decision, all_variables, evaluate, is_success, outlives_cancel, reads_secret, result_name};
 use crate::dispatch::Ended;
 use crate::dispatch::scope::Scope;
 use crate::variables::{Content, Expanded, Variables};
 use crate::{predefined, why};
 
 impl<'a> Scope<'a> {
-    /// What the status functions look at.
+    /// Returns the dependencies that the status functions look at: jobs for a job, and stages for a stage.
     fn earlier(&self) -> Vec<(&'a Unit, &'a Ended)> {
         let stages = self.earlier_stages.iter().map(|(stage, ended)| (&stage.unit, *ended));
         if self.job.is_some() { self.earlier_jobs.clone() } else { stages.collect() }
@@ -22,17 +22,18 @@ impl<'a> Scope<'a> {
 
     pub fn decide(&self, variables: &Variables) -> Decision {
         let canceled = self.dispatcher.run.is_some_and(|run| run.cancel().is_canceled());
-        let (earlier, condition) = (self.earlier(), self.unit().and_then(|unit| unit.condition.as_ref()));
-        let blame = || {
-            let culprit =
+        let earlier = self.earlier();
+        let condition = self.unit().and_then(|unit| unit.condition.as_ref());
+        let skip_reason = || {
+            let unsuccessful =
                 earlier.iter().filter(|(_, it)| !is_success(it.outcome)).min_by_key(|(_, it)| !it.outcome.ran());
-            culprit.map_or_else(String::new, |(unit, ended)| match ended.outcome {
+            unsuccessful.map_or_else(String::new, |(unit, ended)| match ended.outcome {
                 Outcome::Failed => format!("`{}` failed", unit.name),
                 outcome => format!("`{}` was {outcome}", unit.name),
             })
         };
         let unavailable = earlier.iter().find(|(_, ended)| ended.outcome == Outcome::Unavailable);
-        match (judge(condition, &UnitContext::new(self, variables, canceled), blame), unavailable) {
+        match (evaluate(condition, &UnitContext::new(self, variables, canceled), skip_reason), unavailable) {
             (Decision::Skip(_), _) if canceled => Decision::Cancel("the run was canceled".into()),
             (Decision::Run | Decision::Depend(_), Some((unit, _))) => {
                 Decision::Unavailable(format!("it needs `{}`, which could not run here", unit.name))
@@ -88,7 +89,7 @@ impl<'a> UnitContext<'a> {
         Value::record([("result", result), ("outputs", outputs)])
     }
 
-    /// Whether an output that a `$[ ]` gives is a secret, which it then stays.
+    /// Whether `value` contains a secret output of a dependency. A variable made from one must be secret too.
     pub fn is_secret_output(&self, value: &str) -> bool {
         let stages = self.scope.earlier_stages.iter().map(|(_, ended)| *ended);
         let ended = stages.chain(self.scope.earlier_jobs.iter().map(|(_, ended)| *ended));
@@ -149,7 +150,9 @@ impl Context for UnitContext<'_> {
         let wanted = |name: &str| name.eq_ignore_ascii_case(&text);
         Ok(match name.to_lowercase().as_str() {
             "variables" => {
-                self.read_secret.update(|read| read || self.variables.get(&text).is_some_and(|it| it.secret));
+                if self.variables.get(&text).is_some_and(|it| it.secret) {
+                    self.read_secret.set(true);
+                }
                 self.variables.value(&text).unwrap_or(Value::Null)
             }
             "dependencies" => index(&self.dependencies(wanted), key),
