@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Coverage, Masked, Outcome, Revision, RunResult, TestReport};
 
-/// Counts all runs under one state folder.
+/// A run's id, which is unique among all runs under one state folder.
 pub type RunId = i64;
 
 /// Counts the nodes of one run from zero, in the order in which they start.
@@ -22,7 +22,7 @@ pub fn now_millis() -> i64 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
     pub id: RunId,
-    /// Counts the runs of this pipeline from one.
+    /// The run's number among those of its pipeline, starting at 1.
     pub number: i64,
     /// The project's root folder.
     pub project: String,

@@ -7,9 +7,9 @@ pub struct GitAddress<'a> {
     pub scheme: Option<&'a str>,
     /// The user, with the password if there is one.
     pub login: Option<&'a str>,
-    /// With the port, if there is one.
+    /// The host, with the port if there is one.
     pub host: &'a str,
-    /// Without the `/` or `:` that follows the host.
+    /// The path, without the `/` or `:` that follows the host.
     pub path: &'a str,
 }
 

@@ -15,7 +15,7 @@ pub struct Plan {
     /// Whether the push or pull request that was described would start the pipeline.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<TriggerVerdict>,
-    /// One for each leg.
+    /// A job with a matrix has one entry for each of its legs.
     pub jobs: Vec<PlanJob>,
 }
 

@@ -10,7 +10,7 @@ pub struct TestReport {
     pub passed: u64,
     pub failed: u64,
     pub skipped: u64,
-    /// May hold fewer than `failed`.
+    /// The details of failed tests. There may be fewer of these than `failed` counts.
     pub failures: Vec<FailedTest>,
 }
 

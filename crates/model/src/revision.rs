@@ -11,7 +11,7 @@ pub struct Revision {
     pub url: Option<String>,
     /// A full ref: `refs/heads/…`, `refs/tags/…` or `refs/pull/…`.
     pub reference: String,
-    /// Empty in a folder that has no commit.
+    /// The commit's id. It is empty in a folder that has no commit.
     pub commit: String,
     /// The first line of the commit's message.
     pub message: String,

@@ -41,7 +41,7 @@ pub struct Parameter {
     pub name: String,
     pub label: String,
     pub kind: ParameterKind,
-    /// Without one, a value must be given.
+    /// If there is no default, a value must be given.
     pub default: Option<String>,
 }
 
@@ -67,9 +67,9 @@ pub struct Schedule {
 #[serde(rename_all = "snake_case")]
 pub enum Timing {
     Cron {
-        /// Five plain fields.
+        /// The five fields of a cron expression, from the minute to the day of the week.
         fields: String,
-        /// The server's own, if absent.
+        /// The time zone. `None` stands for the server's own.
         zone: Option<String>,
         /// Whether the day of the month and the day of the week must both fit, rather than either.
         both_days: bool,
@@ -100,15 +100,15 @@ pub struct Upstream {
     /// Patterns for full refs. If there are none, every ref is included.
     pub include: Vec<String>,
     pub exclude: Vec<String>,
-    /// What its run must have, all of them.
+    /// The upstream run must have all of these tags, and all of the `stages` below.
     pub tags: Vec<String>,
     pub stages: Vec<String>,
 }
 
-/// Something that has happened to a ref. `changed` is nothing if the paths cannot be told.
+/// Something that has happened to a ref. `changed` is `None` if the changed paths are not known.
 #[derive(Clone, Copy, Debug)]
 pub enum Occasion<'a> {
-    /// It was there when the server first looked.
+    /// The ref already existed when the server first looked at the repository.
     Discovery,
     Push {
         message: &'a str,
@@ -121,11 +121,12 @@ pub enum Occasion<'a> {
     },
 }
 
+/// A dialect's decision on whether an [`Occasion`] starts a pipeline.
 #[derive(Clone, Debug, Default)]
 pub struct Ruling {
     pub starts: bool,
     pub reason: String,
-    /// Nothing if only a run can tell them.
+    /// This is `None` if only a run can tell the rules.
     pub rules: Option<Rules>,
 }
 
@@ -146,7 +147,7 @@ pub struct Provenance {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PullRequest {
     pub number: u64,
-    /// Branch names, without `refs/heads/`.
+    /// This and `target` are branch names, without `refs/heads/`.
     pub source: String,
     pub target: String,
     /// The last commit of `source`.
@@ -173,7 +174,7 @@ pub struct Approval {
     pub approvers: Vec<String>,
     /// Whether whoever started the run is barred from answering.
     pub needs_another: bool,
-    /// Values to give with a yes.
+    /// The values that the user is asked for when approving.
     pub parameters: Vec<Parameter>,
 }
 
@@ -188,7 +189,7 @@ pub struct Answer {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BuildRequest {
     pub pipeline: String,
-    /// A branch or tag; the default branch if absent.
+    /// The branch or tag to build. `None` stands for the default branch.
     pub branch: Option<String>,
     pub parameters: Vec<(String, String)>,
     /// The names of the parameters whose values hold a secret. The server stores those encrypted.
@@ -200,6 +201,6 @@ pub struct BuildRequest {
 pub struct Built {
     pub run: crate::RunId,
     pub url: String,
-    /// Nothing if it was not waited for.
+    /// This is `None` if the caller did not wait for the run.
     pub result: Option<RunResult>,
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::{Outcome, RunResult, TriggerVerdict};
 
-/// What a step is taken to have done. One that nothing is said of succeeds and prints nothing.
+/// What a test says that a step does. A step without a mock succeeds and prints nothing.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct StepMock {
@@ -14,7 +14,7 @@ pub struct StepMock {
     pub stdout: String,
     /// The output variables that an Azure step sets.
     pub outputs: IndexMap<String, String>,
-    /// Its plain variables.
+    /// The variables that an Azure step sets for the later steps of its job.
     pub vars: IndexMap<String, String>,
 }
 
@@ -22,7 +22,7 @@ pub trait Scenario: Send + Sync {
     /// The paths that the push or pull request changes, if the test says.
     fn changed(&self) -> Option<&[String]>;
 
-    /// For the step that goes by the names `step`, in the job that goes by the names `job`.
+    /// Finds the mock for a step, given all the names of its job and all of its own.
     fn mock(&self, job: &[&str], step: &[&str]) -> Option<&StepMock>;
 }
 
@@ -38,9 +38,9 @@ pub struct TestRun {
 /// A job or a step.
 #[derive(Clone, Debug)]
 pub struct TestedNode {
-    /// All that it goes by; the first is shown.
+    /// Every name by which a test may refer to it. Reports show the first.
     pub names: Vec<String>,
-    /// Nothing if it hangs on something that only a real run has.
+    /// This is `None` if it depends on something that only a real run has.
     pub outcome: Option<Outcome>,
     /// Why it ran or did not, in lines.
     pub why: Vec<String>,

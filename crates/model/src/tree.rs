@@ -55,9 +55,14 @@ impl RunTree {
             Event::Tested { node, report } => self.change(*node, |node| node.tests.push(report.clone())),
             Event::Covered { node, coverage } => self.change(*node, |node| node.coverage = Some(*coverage)),
             Event::Finished { node, outcome, reason, at } => self.change(*node, |node| {
-                (node.outcome, node.reason, node.finished) = (Some(*outcome), reason.clone(), Some(*at));
+                node.outcome = Some(*outcome);
+                node.reason = reason.clone();
+                node.finished = Some(*at);
             }),
-            Event::RunFinished { result, at } => (self.result, self.finished) = (Some(*result), Some(*at)),
+            Event::RunFinished { result, at } => {
+                self.result = Some(*result);
+                self.finished = Some(*at);
+            }
         }
     }
 
@@ -87,7 +92,7 @@ impl RunTree {
         }
     }
 
-    /// In the order in which they started.
+    /// Returns all nodes, in the order in which they started.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }

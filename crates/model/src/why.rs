@@ -10,7 +10,7 @@ pub struct Reasoning(pub Vec<Subexpression>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Subexpression {
-    /// How many parts it lies within.
+    /// How deeply it is nested. The whole condition has depth 0.
     pub depth: usize,
     pub text: String,
     pub value: String,
@@ -18,8 +18,10 @@ pub struct Subexpression {
 
 impl fmt::Display for Reasoning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = |it: &Subexpression| writeln!(f, "{}{} → {}", "  ".repeat(it.depth), it.text, it.value);
-        self.0.iter().try_for_each(line)
+        for part in &self.0 {
+            writeln!(f, "{}{} → {}", "  ".repeat(part.depth), part.text, part.value)?;
+        }
+        Ok(())
     }
 }
 
