@@ -10,7 +10,8 @@ use crate::variables::Expanded;
 pub const DEFAULT_FORMAT: &str = "$(Date:yyyyMMdd).$(Rev:r)";
 const MAX_CHARACTERS: usize = 255;
 
-/// `revision` counts the runs whose number is otherwise the one that it is given.
+/// Expands `format` into a build number. `revision` gives the value of `$(Rev:r)`: it is called with the rest of the
+/// number expanded, and counts the runs that have had that same text.
 pub fn build_number<E>(
     format: &str,
     variables: &Expanded<'_>,

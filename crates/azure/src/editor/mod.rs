@@ -21,10 +21,16 @@ struct EditorContext<'a> {
     index: usize,
 }
 
-/// What the name at the cursor is the name of.
+/// A name that the cursor is on, by what it refers to.
 enum Name {
-    Parameter,
-    Variable,
+    Parameter(String),
+    Variable(String),
+}
+
+/// Where a parameter is declared, and the text that a hover shows for it.
+struct Declaration {
+    span: Span,
+    description: String,
 }
 
 impl<'a> EditorContext<'a> {
@@ -47,21 +53,22 @@ impl<'a> EditorContext<'a> {
         self.outline.beside(at, key)
     }
 
-    fn name(&self) -> Option<(Name, String)> {
+    fn name(&self) -> Option<Name> {
         let word = self.cursor.word(".-");
         let before = &self.cursor.source.text()[..word.range().start];
         let after = |context: &str| {
             let indexed = before.strip_suffix("['").is_some_and(|it| it.ends_with(context));
             if indexed { Some(word.text()) } else { word.text().strip_prefix(context)?.strip_prefix('.') }
         };
-        let parameter =
-            after("parameters").map(|path| (Name::Parameter, path.split('.').next().unwrap_or(path).into()));
-        let variable = after("variables").or(before.ends_with("$(").then(|| word.text()));
-        parameter.or(variable.map(|name| (Name::Variable, name.into())))
+        if let Some(path) = after("parameters") {
+            return Some(Name::Parameter(path.split('.').next().unwrap_or(path).into()));
+        }
+        let variable = after("variables").or(before.ends_with("$(").then(|| word.text()))?;
+        Some(Name::Variable(variable.into()))
     }
 
     fn template(&self, reference: &str) -> Option<Arc<SourceFile>> {
-        let (path, alias) = reference.rsplit_once('@').map_or((reference, "self"), |split| split);
+        let (path, alias) = reference.rsplit_once('@').unwrap_or((reference, "self"));
         let repository = (alias != "self").then(|| self.repository(alias));
         let from_root = path.starts_with(['/', '\\']) || repository.is_some();
         let folder = match self.cursor.request.file.rsplit_once('/') {
@@ -71,7 +78,7 @@ impl<'a> EditorContext<'a> {
         self.cursor.request.loader.read(repository.as_ref(), &normalize_path(&format!("{folder}/{path}"))?).ok()
     }
 
-    /// As the first pipeline that declares the alias has it.
+    /// Looks an alias up in the project's pipelines. The first that declares it gives the address and the ref.
     fn repository(&self, alias: &str) -> Repository {
         let declared = |file: Arc<SourceFile>| {
             let outline = Outline::read(file.text(), None);
@@ -89,17 +96,17 @@ impl<'a> EditorContext<'a> {
     /// The file that declares the parameter at the cursor, and its name.
     fn parameter(&self) -> Option<(Arc<SourceFile>, String)> {
         match self.name() {
-            Some((Name::Parameter, name)) => Some((Arc::clone(self.cursor.source), name)),
+            Some(Name::Parameter(name)) => Some((Arc::clone(self.cursor.source), name)),
             _ if self.is_on_key() => Some((self.template(self.owner("parameters", "template")?)?, self.key().into())),
             _ => None,
         }
     }
 
-    fn declaration(&self) -> Option<(Span, String)> {
+    fn declaration(&self) -> Option<Declaration> {
         let (file, name) = self.parameter()?;
         let all = Outline::read(file.text(), None).parameters();
         let (name, at, about) = all.into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(&name))?;
-        Some((Span::new(&file, at), format!("{name}: {about}")))
+        Some(Declaration { span: Span::new(&file, at), description: format!("{name}: {about}") })
     }
 
     fn keys(&self) -> Vec<Completion> {
@@ -154,12 +161,12 @@ impl<'a> EditorContext<'a> {
 
 impl Editor for Azure {
     fn complete(&self, cursor: Cursor<'_>) -> Vec<Completion> {
-        let Some(place) = EditorContext::of(cursor) else { return vec![] };
-        match place.name() {
-            Some((Name::Parameter, _)) => {
-                place.outline.parameters().into_iter().map(|(name, _, about)| Completion::new(name, about)).collect()
+        let Some(context) = EditorContext::of(cursor) else { return vec![] };
+        match context.name() {
+            Some(Name::Parameter(_)) => {
+                context.outline.parameters().into_iter().map(|(name, _, about)| Completion::new(name, about)).collect()
             }
-            Some((Name::Variable, typed)) => {
+            Some(Name::Variable(typed)) => {
                 // Only what follows the last dot is replaced.
                 let scope = InScope::at(cursor);
                 let kept = typed.rfind(['.', '-']).map_or(0, |dot| dot + 1);
@@ -171,33 +178,33 @@ impl Editor for Azure {
                 };
                 scope.values.iter().filter_map(|variable| rest(&variable.name)).collect()
             }
-            None if place.is_on_key() => place.keys(),
-            None => place.values(),
+            None if context.is_on_key() => context.keys(),
+            None => context.values(),
         }
     }
 
     fn define(&self, cursor: Cursor<'_>) -> Vec<Span> {
-        let Some(place) = EditorContext::of(cursor) else { return vec![] };
-        match place.name() {
-            Some((Name::Variable, name)) => {
+        let Some(context) = EditorContext::of(cursor) else { return vec![] };
+        match context.name() {
+            Some(Name::Variable(name)) => {
                 InScope::at(cursor).places.swap_remove(&name.to_lowercase()).unwrap_or_default()
             }
-            None if place.key() == "template" => Vec::from_iter(
-                place.template(place.outline.entries[place.index].value).map(|file| Span::new(&file, 0..0)),
+            None if context.key() == "template" => Vec::from_iter(
+                context.template(context.outline.entries[context.index].value).map(|file| Span::new(&file, 0..0)),
             ),
-            _ => Vec::from_iter(place.declaration().map(|(span, _)| span)),
+            _ => Vec::from_iter(context.declaration().map(|it| it.span)),
         }
     }
 
     fn hover(&self, cursor: Cursor<'_>) -> Option<String> {
-        let place = EditorContext::of(cursor)?;
-        match place.name() {
-            Some((Name::Variable, name)) => InScope::at(cursor).describe(&name),
-            None if place.key() == "task" => {
-                let task = tasks::find(place.outline.entries[place.index].value);
+        let context = EditorContext::of(cursor)?;
+        match context.name() {
+            Some(Name::Variable(name)) => InScope::at(cursor).describe(&name),
+            None if context.key() == "task" => {
+                let task = tasks::find(context.outline.entries[context.index].value);
                 Some(task.map_or("pipewright does not know this task.", |task| task.summary).into())
             }
-            _ => place.declaration().map(|(_, about)| about),
+            _ => context.declaration().map(|it| it.description),
         }
     }
 }

@@ -12,9 +12,9 @@ use crate::variables::{Source, Variable, Variables};
 
 pub struct InScope {
     pub values: Variables,
-    /// By the name in lower case.
+    /// Where each variable is defined, by its name in lower case.
     pub places: IndexMap<String, Vec<Span>>,
-    /// What a job's legs give a name, in lower case.
+    /// The value that each leg of the job gives a matrix variable, by the variable's name in lower case.
     pub by_leg: IndexMap<String, Vec<String>>,
 }
 
@@ -110,13 +110,14 @@ impl InScope {
         let expanded = self.values.expanded();
         let value = expanded.get(name)?;
         let legs = self.by_leg.get(&name.to_lowercase());
-        let mut lines = vec![match () {
-            () if value.secret => format!("{} is a secret", variable.name),
-            () if value.unknown && !matches!(variable.source, Source::Yaml(_)) => {
-                format!("{} is set when the job starts", variable.name)
-            }
-            () => format!("{} = {}", variable.name, value.text),
-        }];
+        let headline = if value.secret {
+            format!("{} is a secret", variable.name)
+        } else if value.unknown && !matches!(variable.source, Source::Yaml(_)) {
+            format!("{} is set when the job starts", variable.name)
+        } else {
+            format!("{} = {}", variable.name, value.text)
+        };
+        let mut lines = vec![headline];
         lines.extend(match &variable.source {
             Source::Yaml(place) => Some(format!("set at {place}")),
             Source::Group(group) => Some(format!("from the group {group}")),

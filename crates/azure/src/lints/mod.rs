@@ -29,14 +29,15 @@ pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnos
             let found = [outputs::lint(pipeline, index, Some(position)), of_unit(&job.unit), retired::images(job)];
             report(&job.unit.origin, found.concat());
             for (position, step) in job.steps().filter(|step| step.enabled).enumerate() {
-                report(
-                    &step.origin,
-                    if position > 0 { step.condition.iter().filter_map(drops_succeeded).collect() } else { Vec::new() },
-                );
+                // Nothing can have failed before the first step.
+                if position > 0 {
+                    report(&step.origin, step.condition.iter().filter_map(drops_succeeded).collect());
+                }
                 // A template's step is linted once for each set of inputs that it is given.
                 let texts: Vec<_> =
                     step.inputs.iter().chain(&step.env).map(|(name, value)| (&**name, &**value)).collect();
-                if seen.insert((step.origin.span.file().name(), step.origin.span.range(), texts)) {
+                let is_new = seen.insert((step.origin.span.file().name(), step.origin.span.range(), texts));
+                if is_new {
                     report(&step.origin, [of_task(step), names.lint(step)].concat());
                 }
             }
@@ -51,12 +52,17 @@ fn of_unit(unit: &Unit) -> Vec<Diagnostic> {
     unit.condition.iter().filter_map(drops_succeeded).collect()
 }
 
+/// Warns of a condition that never asks how earlier work ended, and so loses the default `succeeded()`.
 fn drops_succeeded(condition: &Condition) -> Option<Diagnostic> {
     let mut asks_result = condition.expression.find_call(Function::is_status).is_some();
     let mut can_vary = false;
     condition.expression.walk(&mut |part| {
         can_vary |= matches!(part, Expression::Name(_));
-        asks_result |= matches!(part, Expression::Literal(word) if word.as_str().is_some_and(|it| ["result", "Agent.JobStatus"].iter().any(|name| it.eq_ignore_ascii_case(name))));
+        if let Expression::Literal(literal) = part
+            && let Some(word) = literal.as_str()
+        {
+            asks_result |= word.eq_ignore_ascii_case("result") || word.eq_ignore_ascii_case("Agent.JobStatus");
+        }
     });
     let warning = Diagnostic::warning("dropped-succeeded", "this condition holds even after an earlier failure");
     let help =
@@ -69,8 +75,8 @@ fn of_task(step: &Step) -> Vec<Diagnostic> {
     let mut found = Vec::from_iter(retired::task(uses));
     let Some(task) = tasks::find(uses) else {
         let name = uses.split('@').next().unwrap_or_default();
-        let is_slip = |known: &&str| scripts::is_one_slip(name, known);
-        if let Some(known) = tasks::known_tasks().map(|task| task.name).find(is_slip) {
+        let is_typo = |known: &&str| scripts::is_typo_of(name, known);
+        if let Some(known) = tasks::known_tasks().map(|task| task.name).find(is_typo) {
             let warning = Diagnostic::warning("unknown-task", format!("no task `{name}` is known")).at(&uses.span);
             found.push(warning.help(format!("did you mean `{known}`?")));
         }
@@ -99,7 +105,7 @@ pub fn is_silenced(diagnostic: &Diagnostic) -> bool {
         let (comment_line, start) = file.line_at(at);
         let before = file.text()[start..at].trim();
         let rest = file.text()[at + SILENCER.len()..].lines().next().unwrap_or_default();
-        let reaches = rest.starts_with("-file") || comment_line == line || comment_line + 1 == line && before == "#";
+        let reaches = rest.starts_with("-file") || comment_line == line || (comment_line + 1 == line && before == "#");
         before.ends_with('#') && reaches && rest.split([' ', ',', '\t']).any(|word| word == id)
     })
 }

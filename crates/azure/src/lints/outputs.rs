@@ -23,7 +23,12 @@ pub fn lint(pipeline: &Pipeline, stage: usize, job: Option<usize>) -> Vec<Diagno
         let is_clear =
             |path: &Vec<&str>| job.is_some() || in_condition != path[0].eq_ignore_ascii_case("stageDependencies");
         expression.walk(&mut |part| {
-            found.extend(part.path().filter(is_clear).and_then(|path| reader.check(&path, text).err()))
+            if let Some(path) = part.path()
+                && is_clear(&path)
+                && let Err(warning) = reader.check(&path, text)
+            {
+                found.push(warning);
+            }
         });
     }
     found
@@ -61,7 +66,10 @@ impl Reader<'_> {
             }
             _ => return Ok(()),
         };
-        job.zip(output).map_or(Ok(()), |(job, output)| self.check_step(job, output, text))
+        match (job, output) {
+            (Some(job), Some(output)) => self.check_step(job, output, text),
+            _ => Ok(()),
+        }
     }
 
     /// The sibling of that name, which `own` must depend on. A template's caller may have it instead.

@@ -1,4 +1,4 @@
-//! Macros in steps: slips of the keyboard, and text that should not be pasted into a script.
+//! Macros in steps: misspelt names, and text that should not be pasted into a script.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use pipewright_source::Diagnostic;
 use crate::{macros, predefined};
 
 /// Whoever opens a pull request or pushes a commit chooses these.
-const OUTSIDERS: [&str; 7] = [
+const UNTRUSTED_VARIABLES: [&str; 7] = [
     "Build.SourceVersionMessage",
     "Build.SourceVersionAuthor",
     "Build.SourceBranch",
@@ -21,8 +21,8 @@ const OUTSIDERS: [&str; 7] = [
 ];
 const MARK: &str = "##vso[";
 const SCRIPT_INPUTS: [&str; 3] = ["script", "inlineScript", "inline"];
-/// Shorter names are too often a command, or one slip from each other by chance.
-const MIN_SLIP_LENGTH: usize = 5;
+/// Shorter names are too often a command, or one edit from each other by chance.
+const MIN_TYPO_LENGTH: usize = 5;
 /// Past this many variables, comparing each macro with all of them would take too long.
 const MAX_COMPARED: usize = 5000;
 
@@ -38,19 +38,25 @@ pub fn variables_set_by(script: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Names that differ in a digit, such as `PORT1` and `PORT2`, are meant to.
-pub fn is_one_slip(written: &str, known: &str) -> bool {
+/// Whether two names are one edit apart. A difference in a digit, as in `PORT1` and `PORT2`, is taken to be meant.
+pub fn is_typo_of(written: &str, known: &str) -> bool {
     let letters = |name: &str| name.to_lowercase().replace(|c: char| c.is_ascii_digit(), "");
-    written.len() >= MIN_SLIP_LENGTH
+    written.len() >= MIN_TYPO_LENGTH
         && written.len().abs_diff(known.len()) <= 1
         && strsim::osa_distance(&written.to_lowercase(), &known.to_lowercase()) == 1
         && letters(written) != letters(known)
 }
 
+struct DefinedVariable {
+    /// The name as it was first written.
+    name: String,
+    secret: bool,
+}
+
 pub struct Names {
-    /// Every variable that is defined anywhere in a pipeline, and whether it is a secret, by its name in lower case.
-    defined: HashMap<String, (String, bool)>,
-    /// What each undefined name is one slip away from.
+    /// Every variable that is defined anywhere in a pipeline, by its name in lower case.
+    defined: HashMap<String, DefinedVariable>,
+    /// What each undefined name is one edit away from.
     meant: HashMap<String, Option<String>>,
     is_template: bool,
 }
@@ -58,12 +64,13 @@ pub struct Names {
 impl Names {
     pub fn new(pipeline: &Pipeline, request: Request<'_>) -> Self {
         let mut names = HashMap::new();
-        let mut add =
-            |name: &str, secret| _ = names.entry(name.to_lowercase()).or_insert_with(|| (name.to_string(), secret));
+        let mut add = |name: &str, secret| {
+            names.entry(name.to_lowercase()).or_insert_with(|| DefinedVariable { name: name.into(), secret });
+        };
         for variable in predefined::at_queue_time(request, None).iter() {
             add(&variable.name, variable.secret);
         }
-        for name in predefined::OF_JOBS.iter().chain(&OUTSIDERS) {
+        for name in predefined::OF_JOBS.iter().chain(&UNTRUSTED_VARIABLES) {
             add(name, false);
         }
         for group in request.settings.groups.values() {
@@ -105,7 +112,8 @@ impl Names {
             let is_input = index < step.inputs.len() && matches!(step.action, Action::Task(_));
             let is_script = is_input && SCRIPT_INPUTS.iter().any(|name| name.eq_ignore_ascii_case(key));
             for (place, name) in macros::find(text).filter(|(_, name)| could_be_variable(name)) {
-                let warning = self.slip(name).or_else(|| if is_script { self.pasted(name) } else { None });
+                let warning =
+                    self.misspelt_macro(name).or_else(|| if is_script { self.unsafe_in_script(name) } else { None });
                 found.extend(warning.map(|warning| warning.at(&narrow(&text.span, &text[place]))));
             }
             found.extend(metadata(text));
@@ -113,14 +121,14 @@ impl Names {
         found
     }
 
-    fn slip(&mut self, name: &str) -> Option<Diagnostic> {
+    fn misspelt_macro(&mut self, name: &str) -> Option<Diagnostic> {
         if self.defined.len() > MAX_COMPARED || self.defined.contains_key(&name.to_lowercase()) {
             return None;
         }
         // A template's caller may well define `_Team` beside `Team`, or `AgentName` beside `Agent.Name`.
         let bare = |name: &str| name.to_lowercase().replace(['.', '_', '-'], "");
-        let is_meant = |known: &&String| is_one_slip(name, known) && !(self.is_template && bare(name) == bare(known));
-        let nearest = || self.defined.values().map(|(known, _)| known).filter(is_meant).min().cloned();
+        let is_meant = |known: &&String| is_typo_of(name, known) && !(self.is_template && bare(name) == bare(known));
+        let nearest = || self.defined.values().map(|known| &known.name).filter(is_meant).min().cloned();
         let meant = self.meant.entry(name.into()).or_insert_with(nearest).as_ref()?;
         let warning = Diagnostic::warning(
             "misspelt-macro",
@@ -129,12 +137,12 @@ impl Names {
         Some(warning.help(format!("did you mean `$({meant})`?")))
     }
 
-    fn pasted(&self, name: &str) -> Option<Diagnostic> {
+    fn unsafe_in_script(&self, name: &str) -> Option<Diagnostic> {
         let environment = crate::variables::environment_name(name);
         let lower = name.to_lowercase();
         // A secret is never written in the YAML, so one that this site lacks can be told only by its name.
         let sounds_secret = ["token", "password", "secret"].iter().any(|word| lower.ends_with(word));
-        if self.defined.get(&lower).map_or(sounds_secret, |(_, secret)| *secret) {
+        if self.defined.get(&lower).map_or(sounds_secret, |known| known.secret) {
             let warning = Diagnostic::warning(
                 "secret-in-script",
                 format!("the secret `{name}` is written into the script's file"),
@@ -143,14 +151,14 @@ impl Names {
         }
         let message = format!("`{name}` is an outsider's text, and here it becomes part of the script's code");
         let help = format!("read the environment variable {environment} instead");
-        OUTSIDERS
+        UNTRUSTED_VARIABLES
             .iter()
             .any(|it| it.eq_ignore_ascii_case(name))
             .then(|| Diagnostic::warning("script-injection", message).help(help))
     }
 }
 
-/// What else stands in `$( )` is the shell's.
+/// Anything else inside `$( )` is a shell's command substitution.
 fn could_be_variable(name: &str) -> bool {
     name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
 }

@@ -72,7 +72,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn push(&mut self, bytes: &[u8], take: &mut dyn FnMut(Piece<'_>)) {
+    pub fn push(&mut self, bytes: &[u8], emit: &mut dyn FnMut(Piece<'_>)) {
         let joined;
         let mut rest = bytes;
         if matches!(self.state, State::Output) && !self.held.is_empty() {
@@ -81,8 +81,8 @@ impl Scanner {
         }
         while !rest.is_empty() {
             rest = match self.state {
-                State::Output => self.pass(rest, take),
-                State::Command(_) | State::Dropping => self.gather(rest, take),
+                State::Output => self.scan_output(rest, emit),
+                State::Command(_) | State::Dropping => self.scan_command(rest, emit),
                 State::AfterReturn => {
                     self.state = State::Output;
                     rest.strip_prefix(b"\n").unwrap_or(rest)
@@ -91,60 +91,61 @@ impl Scanner {
         }
     }
 
-    pub fn finish(&mut self, take: &mut dyn FnMut(Piece<'_>)) {
-        self.end_line(b"", take);
+    pub fn finish(&mut self, emit: &mut dyn FnMut(Piece<'_>)) {
+        self.end_line(b"", emit);
     }
 
-    fn pass<'a>(&mut self, bytes: &'a [u8], take: &mut dyn FnMut(Piece<'_>)) -> &'a [u8] {
+    fn scan_output<'a>(&mut self, bytes: &'a [u8], emit: &mut dyn FnMut(Piece<'_>)) -> &'a [u8] {
         let Some(mark) = memmem::find(bytes, MARK) else {
             let unsure = (1..MARK.len()).rfind(|length| bytes.ends_with(&MARK[..*length])).unwrap_or(0);
             let (output, held) = bytes.split_at(bytes.len() - unsure);
-            self.output(output, take);
+            self.output(output, emit);
             self.held = held.into();
             return &[];
         };
         let line = memrchr2(b'\n', b'\r', &bytes[..mark]).map_or(0, |end| end + 1);
-        self.output(&bytes[..line], take);
+        self.output(&bytes[..line], emit);
         self.state = State::Command(mark - line);
         &bytes[line..]
     }
 
-    fn gather<'a>(&mut self, bytes: &'a [u8], take: &mut dyn FnMut(Piece<'_>)) -> &'a [u8] {
+    fn scan_command<'a>(&mut self, bytes: &'a [u8], emit: &mut dyn FnMut(Piece<'_>)) -> &'a [u8] {
         let (part, rest) = bytes.split_at(memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len()));
         if let State::Command(_) = self.state {
             self.held.extend_from_slice(part);
             if self.held.len() > TEXT_BYTES {
-                (self.state, self.held) = (State::Dropping, Vec::new());
-                take(Piece::TooLong);
+                self.state = State::Dropping;
+                self.held = Vec::new();
+                emit(Piece::TooLong);
             }
         }
         let Some((end, rest)) = rest.split_at_checked(1) else { return &[] };
-        self.end_line(end, take);
+        self.end_line(end, emit);
         rest
     }
 
-    fn end_line(&mut self, end: &[u8], take: &mut dyn FnMut(Piece<'_>)) {
+    fn end_line(&mut self, end: &[u8], emit: &mut dyn FnMut(Piece<'_>)) {
         let line = std::mem::take(&mut self.held);
         let state = std::mem::take(&mut self.state);
         let command = match state {
             State::Command(mark) => Command::parse(&String::from_utf8_lossy(&line[mark + MARK.len()..])),
             _ => None,
         };
-        let Some(command) = command else { return self.output(&[&line, end].concat(), take) };
+        let Some(command) = command else { return self.output(&[&line, end].concat(), emit) };
         // The start of this line arrived earlier and is already in the log.
         if self.mid_line {
-            self.output(b"\n", take);
+            self.output(b"\n", emit);
         }
         if end == b"\r" {
             self.state = State::AfterReturn;
         }
-        take(Piece::Command(command));
+        emit(Piece::Command(command));
     }
 
-    fn output(&mut self, bytes: &[u8], take: &mut dyn FnMut(Piece<'_>)) {
+    fn output(&mut self, bytes: &[u8], emit: &mut dyn FnMut(Piece<'_>)) {
         if let Some(last) = bytes.last() {
             self.mid_line = !b"\r\n".contains(last);
-            take(Piece::Output(bytes));
+            emit(Piece::Output(bytes));
         }
     }
 }
@@ -161,15 +162,15 @@ mod tests {
         let mut scanner = Scanner::default();
         let mut output = Vec::new();
         let mut commands = Vec::new();
-        let mut take = |piece: Piece<'_>| match piece {
+        let mut emit = |piece: Piece<'_>| match piece {
             Piece::Output(bytes) => output.extend_from_slice(bytes),
             Piece::Command(command) => commands.push(Some(command)),
             Piece::TooLong => commands.push(None),
         };
         for chunk in bytes.chunks(chunk) {
-            scanner.push(chunk, &mut take);
+            scanner.push(chunk, &mut emit);
         }
-        scanner.finish(&mut take);
+        scanner.finish(&mut emit);
         (output, commands)
     }
 
