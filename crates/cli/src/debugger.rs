@@ -17,12 +17,14 @@ pub struct Prompt {
 }
 
 pub fn greeting(place: &str, process: &Process) -> String {
-    let hints = [
-        (!process.files.is_empty()).then_some("$STEP_SCRIPT is its script"),
-        (!process.argv.is_empty()).then_some("\"$STEP_RUN\" runs it"),
-        Some("`exit` leaves"),
-    ];
-    let hints: Vec<_> = hints.into_iter().flatten().collect();
+    let mut hints = Vec::new();
+    if !process.files.is_empty() {
+        hints.push("$STEP_SCRIPT is its script");
+    }
+    if !process.argv.is_empty() {
+        hints.push("\"$STEP_RUN\" runs it");
+    }
+    hints.push("`exit` leaves");
     format!("{}\n{}.", paint(CYAN.bold(), format!("A shell at {}", printable(place))), hints.join(", "))
 }
 
@@ -48,6 +50,7 @@ impl Debugger for Prompt {
             None => ("before it runs".into(), "[r]un"),
         };
         let question = paint(BOLD, format!("{run}, [s]kip, [a]bort, or s[h]ell again? "));
+        // The shell opens once before the first question is asked.
         let mut answer = Some("h".to_string());
         loop {
             match answer.as_deref().map(str::trim) {

@@ -14,7 +14,7 @@ use crate::output::terminal;
 pub enum Status {
     Success = 0,
     Failed = 1,
-    /// The pipeline, the settings or the command line.
+    /// There is a mistake in the pipeline, the settings or the command line.
     Invalid = 2,
     /// Nothing failed, but a chosen job was unavailable.
     Incomplete = 3,
@@ -38,7 +38,7 @@ impl From<RunResult> for Status {
 
 pub struct Failure {
     status: Status,
-    /// Nothing if the user has been told already.
+    /// This is `None` if the error has been printed already.
     diagnostic: Option<Diagnostic>,
 }
 

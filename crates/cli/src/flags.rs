@@ -18,7 +18,8 @@ const BACKEND_VARIABLE: &str = "PIPEWRIGHT_BACKEND";
 const REASONS: [&str; 7] =
     ["Manual", "IndividualCI", "BatchedCI", "PullRequest", "Schedule", "BuildCompletion", "ResourceTrigger"];
 
-// A run's journal keeps them under these names. A doc comment would replace the description of each command.
+// A run's journal stores these fields by name, so renaming one would break the resuming of older runs.
+// This is not a doc comment, because clap would show one as the description of every command that has these flags.
 #[derive(Args, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Flags {
@@ -119,60 +120,84 @@ pub struct Withheld {
 }
 
 impl Withheld {
-    /// What supplies it again.
+    /// Describes an `--env` argument, which is `NAME=VALUE` or a bare `NAME`.
+    fn env(argument: &str) -> Self {
+        let name = argument.split('=').next().unwrap_or_default().into();
+        Self { name, is_secret: false, is_inherited: !argument.contains('=') }
+    }
+
+    /// The flag with which the user can supply the value again.
     pub fn flag(&self) -> String {
         format!("--{} {}=…", if self.is_secret { "secret" } else { "env" }, self.name)
     }
 
-    pub fn is_in(&self, settings: &Settings) -> bool {
-        let is_supplied = settings.secrets.get(&self.name).is_some_and(|secret| secret.value().is_some());
-        if self.is_secret { is_supplied } else { settings.env.contains_key(&self.name) }
+    pub fn is_supplied_by(&self, settings: &Settings) -> bool {
+        if self.is_secret {
+            settings.secrets.get(&self.name).is_some_and(|secret| secret.value().is_some())
+        } else {
+            settings.env.contains_key(&self.name)
+        }
     }
 }
 
 impl Flags {
-    /// Takes out all that must not be written to disk.
+    /// Removes the secrets and credentials, which must not be written to disk, and returns their names.
     pub fn withhold(&mut self) -> Vec<Withheld> {
-        let is_private =
-            |text: &mut String| text.split_once('=').is_none_or(|(name, value)| looks_like_credential(name, value));
-        let env = self.env.extract_if(.., is_private).map(|text| (text, false));
-        let withheld = |(text, is_secret): (String, bool)| {
-            let name = text.split('=').next().unwrap_or_default().into();
-            Withheld { name, is_secret, is_inherited: !text.contains('=') }
+        let mut withheld = Vec::new();
+        for argument in self.secrets.drain(..) {
+            withheld.push(Withheld { is_secret: true, ..Withheld::env(&argument) });
+        }
+        // An inherited value is not in the flag to be examined, so it counts as a credential.
+        let is_private = |argument: &mut String| {
+            argument.split_once('=').is_none_or(|(name, value)| looks_like_credential(name, value))
         };
-        self.secrets.drain(..).map(|text| (text, true)).chain(env).map(withheld).collect()
+        for argument in self.env.extract_if(.., is_private) {
+            withheld.push(Withheld::env(&argument));
+        }
+        withheld
     }
 
     /// The flags for those of `withheld` that came from the caller's environment, and are there still.
     pub fn from_environment(withheld: &[Withheld]) -> Self {
-        let present = withheld.iter().filter(|it| it.is_inherited && std::env::var(&it.name).is_ok());
-        let names =
-            |is_secret| present.clone().filter(|it| it.is_secret == is_secret).map(|it| it.name.clone()).collect();
-        Self { secrets: names(true), env: names(false), ..Self::default() }
+        let mut flags = Self::default();
+        for value in withheld {
+            if !value.is_inherited || std::env::var(&value.name).is_err() {
+                continue;
+            }
+            if value.is_secret {
+                flags.secrets.push(value.name.clone());
+            } else {
+                flags.env.push(value.name.clone());
+            }
+        }
+        flags
     }
 
     pub fn names_a_backend(&self) -> bool {
         self.backend.is_some()
     }
 
+    /// Forgets the back end if it is the one in `PIPEWRIGHT_BACKEND`, which is a default rather than a choice.
     pub fn drop_backend_of_environment(&mut self) {
-        let usual = std::env::var(BACKEND_VARIABLE).ok().and_then(|text| text.parse().ok());
-        self.backend.take_if(|backend| Some(&*backend) == usual.as_ref());
+        let from_environment: Option<Backend> = std::env::var(BACKEND_VARIABLE).ok().and_then(|text| text.parse().ok());
+        if self.backend == from_environment {
+            self.backend = None;
+        }
     }
 
-    /// Lays each over the one before.
+    /// Applies several sets of flags in order, so that a later set overrides an earlier one.
     pub fn apply_all(all: impl Iterator<Item = Self>, settings: &mut Settings) -> Result<(), Diagnostic> {
-        all.into_iter().try_for_each(|flags| {
+        for flags in all {
             flags.apply(settings)?;
-            // Read again, they would win over the flags.
-            [&mut settings.var_files, &mut settings.env_files, &mut settings.secret_files]
-                .into_iter()
-                .for_each(Vec::clear);
-            Ok(())
-        })
+            // If the next set read these files again, their values would override the flags just applied.
+            settings.var_files.clear();
+            settings.env_files.clear();
+            settings.secret_files.clear();
+        }
+        Ok(())
     }
 
-    /// Lays the flags over `settings`, and reads the files of values that either names.
+    /// Overrides `settings` with the flags, and reads the variable, environment and secret files that either names.
     pub fn apply(self, settings: &mut Settings) -> Result<(), Diagnostic> {
         let mut files = ValueFiles::default();
         let vars = files.read(settings.var_files.iter().chain(&self.var_files))?;
@@ -183,8 +208,8 @@ impl Flags {
         let text = |(name, value)| (name, Text(value));
         settings.params.extend(self.params.into_iter().map(text));
         settings.vars.extend(vars.into_iter().chain(self.vars).map(text));
-        settings.env.extend(env.into_iter().chain(or_inherited("--env", self.env)?).map(text));
-        let secrets = secrets.into_iter().chain(or_inherited("--secret", self.secrets)?);
+        settings.env.extend(env.into_iter().chain(resolve_values("--env", self.env)?).map(text));
+        let secrets = secrets.into_iter().chain(resolve_values("--secret", self.secrets)?);
         settings.secrets.extend(secrets.map(|(name, value)| (name, Secret::new(value))));
 
         settings.branch = self.branch.or(settings.branch.take());
@@ -228,12 +253,15 @@ impl Flags {
     }
 }
 
-/// In these tables the first name that fits wins.
+/// Inserts entries at the front of a table in which the first matching name wins.
 fn put_first<T>(table: &mut IndexMap<String, T>, entries: Vec<(String, T)>) {
-    entries.into_iter().for_each(|(name, value)| drop(table.shift_insert(0, name, value)));
+    for (name, value) in entries {
+        table.shift_insert(0, name, value);
+    }
 }
 
-fn or_inherited(flag: &str, given: Vec<String>) -> Result<Vec<(String, String)>, Diagnostic> {
+/// Splits `NAME=VALUE` arguments. A bare `NAME` takes its value from the caller's environment.
+fn resolve_values(flag: &str, given: Vec<String>) -> Result<Vec<(String, String)>, Diagnostic> {
     let complete = |text: String| match text.split_once('=') {
         Some(("", _)) => Err(Diagnostic::error(format!("{flag} needs a name before the `=`"))),
         Some((name, value)) => Ok((name.into(), value.into())),
@@ -246,8 +274,10 @@ fn or_inherited(flag: &str, given: Vec<String>) -> Result<Vec<(String, String)>,
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {
-    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    pair.map(|(name, value)| (name.into(), value.into())).ok_or_else(|| "write it as NAME=VALUE".into())
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err("write it as NAME=VALUE".into()),
+    }
 }
 
 pub fn path(text: &str) -> Result<SettingPath, String> {
@@ -260,11 +290,14 @@ pub fn path(text: &str) -> Result<SettingPath, String> {
 }
 
 fn named_path(text: &str) -> Result<(String, SettingPath), String> {
-    pair(text).and_then(|(name, folder)| Ok((name, path(&folder)?)))
+    let (name, folder) = pair(text)?;
+    Ok((name, path(&folder)?))
 }
 
 fn pool(text: &str) -> Result<(String, Backend), String> {
-    pair(text).and_then(|(name, backend)| Ok((name, backend.parse::<Backend>().map_err(|error| error.to_string())?)))
+    let (name, backend) = pair(text)?;
+    let backend = backend.parse::<Backend>().map_err(|error| error.to_string())?;
+    Ok((name, backend))
 }
 
 fn matrix_value(text: &str) -> Result<String, String> {

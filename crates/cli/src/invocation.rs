@@ -20,7 +20,7 @@ const TOPIC: &str = "invocation";
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Invocation {
-    /// Each attempt's, to be applied in order.
+    /// The flags of each attempt, oldest first, which is the order in which they are applied.
     flags: Vec<Flags>,
     withheld: Vec<Withheld>,
     artifacts: Option<SettingPath>,
@@ -31,7 +31,7 @@ pub struct Reopened {
     pub project: Project,
     pub invocation: Invocation,
     /// The flags for the secrets that have not been supplied again.
-    pub lacking: Vec<String>,
+    pub missing_secrets: Vec<String>,
 }
 
 impl From<EarlierError> for Failure {
@@ -40,15 +40,22 @@ impl From<EarlierError> for Failure {
     }
 }
 
-/// Takes hold of a run, or else of this project's latest.
-pub fn hold(run: Option<RunId>) -> Result<(Store, Earlier), Failure> {
+/// An earlier run that this process holds, and the store that it is in.
+pub struct HeldRun {
+    pub store: Store,
+    pub earlier: Earlier,
+}
+
+/// Holds the run with this id, or else this project's latest run, in order to resume it or open a shell in it.
+pub fn hold(run: Option<RunId>) -> Result<HeldRun, Failure> {
     let history = Local::open()?;
     let earlier = Earlier::hold(&history.store, history.run(run)?.row.info.id)?;
-    Ok((history.store, earlier))
+    Ok(HeldRun { store: history.store, earlier })
 }
 
 impl Invocation {
-    pub fn and(mut self, mut flags: Flags, artifacts: Option<SettingPath>) -> Self {
+    /// Adds the flags of one more attempt, without their secrets.
+    pub fn with_attempt(mut self, mut flags: Flags, artifacts: Option<SettingPath>) -> Self {
         let withheld = flags.withhold();
         self.withheld.retain(|old| !withheld.iter().any(|new| new.flag() == old.flag()));
         self.withheld.extend(withheld);
@@ -75,17 +82,18 @@ impl Invocation {
         if invocation.flags.iter().any(Flags::names_a_backend) {
             flags.drop_backend_of_environment();
         }
-        // A flag's value may have held a secret, which only the settings can put back.
+        // The journal masks a secret that appears in a flag's value. Reading it again with the settings restores it.
         let settings = invocation.settings(&tree, &flags)?;
         invocation = recall(&settings).unwrap_or(invocation);
         let mut settings = invocation.settings(&tree, &flags)?;
-        let lacking = invocation.withheld.iter().filter(|it| !it.is_in(&settings)).map(Withheld::flag).collect();
-        let invocation = invocation.and(flags, artifacts);
+        let missing_secrets =
+            invocation.withheld.iter().filter(|it| !it.is_supplied_by(&settings)).map(Withheld::flag).collect();
+        let invocation = invocation.with_attempt(flags, artifacts);
         settings.fetch = true;
         settings.artifacts = invocation.artifacts.clone().or(settings.artifacts);
         settings.branch.get_or_insert_with(|| info.revision.reference.clone());
         let project = Project::with_settings(tree, settings, crate::project::state_folder()?)?;
-        Ok(Reopened { project, invocation, lacking })
+        Ok(Reopened { project, invocation, missing_secrets })
     }
 
     fn settings(&self, tree: &WorkTree, last: &Flags) -> Result<Settings, Failure> {

@@ -7,6 +7,7 @@ mod failure;
 mod flags;
 mod history;
 mod invocation;
+mod locate;
 mod manual;
 mod output;
 mod pairs;
@@ -32,19 +33,28 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    // Every job starts a worker, which has no use for the rest of the command line's machinery.
-    let done = match std::env::args_os().nth(1) {
+    // Every job starts a worker, so the internal subcommands skip the cost of building the argument parser.
+    let result = match std::env::args_os().nth(1) {
         Some(first) if first == pipewright_worker::SUBCOMMAND => {
             pipewright_worker::serve().map(|never| match never {}).map_err(failure::Failure::system)
         }
         Some(first) if first == pipewright_server::runner::SUBCOMMAND => commands::serve::execute_run(),
         _ => parse().command.execute(),
     };
-    let status = done.unwrap_or_else(failure::Failure::report);
-    output::terminal::lost_output().map_or(status, |cause| failure::Failure::system(cause).report()).into()
+    let mut status = result.unwrap_or_else(failure::Failure::report);
+    if let Some(cause) = output::terminal::lost_output() {
+        status = failure::Failure::system(cause).report();
+    }
+    status.into()
 }
 
-/// The examples are put together only when help may be shown, which spares every other start the work.
+/// Parses the command line, or exits with the help text or a usage error.
 fn parse() -> Cli {
-    Cli::try_parse().unwrap_or_else(|plain| manual::with_examples().try_get_matches().err().unwrap_or(plain).exit())
+    let error = match Cli::try_parse() {
+        Ok(cli) => return cli,
+        Err(error) => error,
+    };
+    // Adding the examples takes time, so it is done only now that help may be shown.
+    let error_with_examples = manual::with_examples().try_get_matches().err();
+    error_with_examples.unwrap_or(error).exit()
 }

@@ -50,7 +50,8 @@ fn read(path: &Path) -> Result<Pairs, Diagnostic> {
 
 fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let (mut pairs, mut lines) = (Vec::new(), (1..).zip(text.lines()));
+    let mut pairs = Vec::new();
+    let mut lines = (1..).zip(text.lines());
     while let Some((number, line)) = lines.next() {
         let line = line.trim_start();
         if line.is_empty() || line.starts_with('#') {
@@ -77,7 +78,7 @@ fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
     Ok(pairs)
 }
 
-/// What stands before a quote that only blanks or a comment follow.
+/// If `line` closes a quoted value, returns the text before the quote. Only blanks or a comment may follow it.
 fn closed_by<'a>(quote: &str, line: &'a str) -> Option<&'a str> {
     let before_comment = || line.match_indices(quote).find(|(at, _)| line[at + 1..].trim_start().starts_with("# "));
     line.trim_end().strip_suffix(quote).or_else(|| before_comment().map(|(at, _)| &line[..at]))

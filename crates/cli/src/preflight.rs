@@ -11,7 +11,8 @@ use crate::failure::Failure;
 use crate::output::terminal;
 use crate::project::Project;
 
-/// What `run` would say. A plan is still a plan if running it here would be refused, so these are all warnings.
+/// What `run` would report, for `plan` to show. Errors become warnings, because a plan is useful even on a machine
+/// that would refuse to run it.
 pub fn foresee(plan: &Plan, project: &Project) -> Diagnostics {
     let soften = |found: Diagnostic| match found.severity {
         Severity::Error => Diagnostic {
@@ -35,7 +36,7 @@ fn sudo_steps(plan: &Plan) -> Diagnostics {
     found
 }
 
-/// Whether the run may start.
+/// Fails if the run must not start.
 pub fn admit(plan: &Plan, project: &Project) -> Result<(), Failure> {
     project.report(sudo_steps(plan))?;
     if terminal::is_attended() {
@@ -43,8 +44,11 @@ pub fn admit(plan: &Plan, project: &Project) -> Result<(), Failure> {
     }
     let mut refused = Diagnostics::default();
     refused.extend(guard::unprotected_steps(plan));
-    // Trying the sandbox takes time, so it comes last.
-    if refused.is_empty() || survey::sandbox().is_ok() { Ok(()) } else { project.report(refused).map(drop) }
+    // Probing the sandbox takes time, so it is done only if there is something to refuse.
+    if !refused.is_empty() && survey::sandbox().is_err() {
+        project.report(refused)?;
+    }
+    Ok(())
 }
 
 /// Asks, once for each project, whether `auto` may mean the host.

@@ -91,7 +91,7 @@ impl Hooks for TerminalHooks<'_> {
     type Error = Failure;
 
     fn refuse(&mut self, diagnostics: Diagnostics) -> Failure {
-        self.project.show(&self.project.sift(diagnostics));
+        self.project.show(&self.project.without_silenced(diagnostics));
         Failure::already_shown(Status::Invalid)
     }
 

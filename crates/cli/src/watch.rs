@@ -13,14 +13,14 @@ use crate::output::terminal;
 use crate::project::Project;
 use crate::signals;
 
-const LEAST_PAUSE: Duration = Duration::from_millis(200);
+const MIN_PAUSE: Duration = Duration::from_millis(200);
 
-/// Looking at the files takes no more than one part in this many of the time.
+/// The pause between two scans is at least this many times as long as a scan, so a large tree costs little CPU.
 const IDLE_FACTOR: u32 = 10;
 
 struct Watched {
     trees: Vec<WorkTree>,
-    /// What a run itself writes.
+    /// The folders that a run writes to. Watching them would make every run start another.
     ignored: Vec<PathBuf>,
 }
 
@@ -36,16 +36,20 @@ impl Watched {
         hasher.finish()
     }
 
-    /// Waits until the files differ from `seen` and have come to rest. Nothing if `cancel` comes first.
+    /// Waits until the fingerprint differs from `seen` and is the same in two scans, and returns it.
+    /// Returns `None` if canceled first.
     fn next_change(&self, seen: u64, cancel: &Cancel) -> Option<u64> {
-        let (mut last, mut pause) = (seen, LEAST_PAUSE);
+        let mut last = seen;
+        let mut pause = MIN_PAUSE;
         loop {
             cancel.sleep(pause).ok()?;
-            let (started, now) = (Instant::now(), self.fingerprint());
+            let started = Instant::now();
+            let now = self.fingerprint();
             if now != seen && now == last {
                 return Some(now);
             }
-            (last, pause) = (now, LEAST_PAUSE.max(started.elapsed() * IDLE_FACTOR));
+            last = now;
+            pause = MIN_PAUSE.max(started.elapsed() * IDLE_FACTOR);
         }
     }
 }
@@ -58,20 +62,27 @@ pub fn repeat(project: &Project, run: impl Fn(&Cancel) -> Result<Status, Failure
         trees: stand_ins.chain([project.sources.project().clone()]).collect(),
         ignored: settings.artifacts.iter().map(|folder| folder.to_path_buf()).chain([project.home.clone()]).collect(),
     };
-    let (stop, mut seen) = (signals::interrupts()?, watched.fingerprint());
+    let stop = signals::interrupts()?;
+    let mut seen = watched.fingerprint();
     loop {
         let cancel = stop.child(None);
         let (status, change) = std::thread::scope(|scope| {
-            let watcher = scope.spawn(|| watched.next_change(seen, &stop).inspect(|_| cancel.cancel()));
+            let watcher = scope.spawn(|| {
+                let change = watched.next_change(seen, &stop);
+                if change.is_some() {
+                    cancel.cancel();
+                }
+                change
+            });
             let status = run(&cancel).unwrap_or_else(Failure::report);
             if !cancel.is_canceled() {
                 terminal::say(&paint(CYAN, "Waiting for a save; Ctrl-C stops."));
             }
             (status, watcher.join().ok().flatten())
         });
-        match change.filter(|_| !stop.is_canceled()) {
-            Some(now) => seen = now,
-            None => return Ok(status),
+        match change {
+            Some(now) if !stop.is_canceled() => seen = now,
+            _ => return Ok(status),
         }
     }
 }

@@ -38,7 +38,8 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
 
 fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure> {
     let run = history.run(arguments.run)?.row.info.id;
-    let (mut artifacts, names) = (history.artifacts(run)?, &arguments.names);
+    let mut artifacts = history.artifacts(run)?;
+    let names = &arguments.names;
     if let Some(pattern) = names.iter().find(|it| !artifacts.iter().any(|(name, _)| Selection::fits(it, &[name]))) {
         let absent = Diagnostic::error(format!("run {run} has no artifact `{pattern}`"));
         return Err(absent.suggest(pattern, artifacts.iter().map(|(name, _)| name.as_str())).into());
@@ -46,7 +47,9 @@ fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure>
     artifacts.retain(|(name, _)| names.is_empty() || names.iter().any(|pattern| Selection::fits(pattern, &[name])));
     for (name, entries) in &mut artifacts {
         entries.retain(|entry| entry.kind != EntryKind::Folder);
-        arguments.output.iter().try_for_each(|folder| history.copy_artifact(run, name, folder))?;
+        if let Some(folder) = &arguments.output {
+            history.copy_artifact(run, name, folder)?;
+        }
     }
     if arguments.json {
         terminal::print_json(&artifacts.iter().map(as_json).collect());
@@ -68,8 +71,13 @@ fn as_json((name, files): &(String, Vec<Entry>)) -> Value {
 }
 
 fn as_text((name, files): &(String, Vec<Entry>), with_files: bool) -> String {
-    let (count, size) = (counted(files.len(), "file"), style::size(bytes_of(files)));
-    let line = |file: &Entry| format!("  {}  {}\n", printable(&file.path), paint(DIM, style::size(file.size)));
-    let lines: String = files.iter().filter(|_| with_files).map(line).collect();
-    format!("{}  {count}, {size}\n{lines}", paint(BOLD, printable(name)))
+    let count = counted(files.len(), "file");
+    let size = style::size(bytes_of(files));
+    let mut text = format!("{}  {count}, {size}\n", paint(BOLD, printable(name)));
+    if with_files {
+        for file in files {
+            text += &format!("  {}  {}\n", printable(&file.path), paint(DIM, style::size(file.size)));
+        }
+    }
+    text
 }

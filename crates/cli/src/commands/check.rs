@@ -9,8 +9,9 @@ use pipewright_source::{Diagnostic, Diagnostics};
 use crate::discover;
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
+use crate::locate;
 use crate::output::{counted, findings, terminal};
-use crate::project::{Project, locate};
+use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,29 +35,33 @@ enum Format {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let (mut found, mut files, mut last) = (Diagnostics::default(), 0, None);
+    let mut found = Diagnostics::default();
+    let mut files = 0;
+    let mut last_project = None;
     for (root, chosen) in files_by_project(&arguments.paths)? {
         let project = Project::open(WorkTree::at(&root), arguments.flags.clone(), |_| {})?;
         for file in &chosen {
-            found.extend(project.sift(project.dialect(file)?.check(project.request(file))));
+            found.extend(project.without_silenced(project.dialect(file)?.check(project.request(file))));
         }
         files += chosen.len();
-        last = Some(project);
+        last_project = Some(project);
     }
-    let project = last.ok_or_else(|| Diagnostic::error("found no pipeline to check").help("name its file"))?;
+    let project = last_project.ok_or_else(|| Diagnostic::error("found no pipeline to check").help("name its file"))?;
     let errors = found.iter().filter(|diagnostic| diagnostic.is_error()).count();
     let warnings = found.len() - errors;
     let print = |mut document| {
         project.mask_json(&mut document);
         terminal::print(&format!("{document:#}\n"));
     };
-    match if arguments.json { Format::Json } else { arguments.format } {
+    let format = if arguments.json { Format::Json } else { arguments.format };
+    match format {
         Format::Json => print(findings::json(&found)),
         Format::Sarif => print(findings::sarif(&found)),
         Format::Text => {
             let _ = project.report(found);
-            let (files, errors, warnings) =
-                (counted(files, "file"), counted(errors, "error"), counted(warnings, "warning"));
+            let files = counted(files, "file");
+            let errors = counted(errors, "error");
+            let warnings = counted(warnings, "warning");
             terminal::print(&format!("Checked {files}: {errors}, {warnings}\n"));
         }
     }
@@ -69,17 +74,25 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
 
 fn files_by_project(paths: &[PathBuf]) -> Result<IndexMap<PathBuf, Vec<String>>, Failure> {
     let mut projects: IndexMap<PathBuf, Vec<String>> = IndexMap::new();
-    for path in paths.iter().map(|path| Some(path.as_path())).chain(paths.is_empty().then_some(None)) {
-        let (tree, inside) = locate(path)?;
-        let files = match inside {
-            Some(folder) if tree.root().join(&folder).is_dir() => discover::pipeline_files(&tree, &folder),
-            Some(file) => vec![file],
-            None => Some(discover::usual_pipelines(&tree))
-                .filter(|usual| !usual.is_empty())
-                .unwrap_or_else(|| discover::pipeline_files(&tree, "")),
-        };
+    let mut add = |tree: &WorkTree, files: Vec<String>| {
         if !files.is_empty() {
             projects.entry(tree.root().into()).or_default().extend(files);
+        }
+    };
+    if paths.is_empty() {
+        let tree = locate::current_tree()?;
+        let mut files = discover::usual_pipelines(&tree);
+        if files.is_empty() {
+            files = discover::pipeline_files(&tree, "");
+        }
+        add(&tree, files);
+    }
+    for path in paths {
+        let located = locate::path(path)?;
+        if located.is_folder() {
+            add(&located.tree, discover::pipeline_files(&located.tree, &located.path));
+        } else {
+            add(&located.tree, vec![located.path]);
         }
     }
     Ok(projects)

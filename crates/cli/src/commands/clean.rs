@@ -14,13 +14,13 @@ pub struct Arguments {
     /// Clean the runs of every project
     #[arg(long, conflicts_with = "runs")]
     all: bool,
-    /// Spare the newest N
+    /// Keep the newest N runs
     #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "runs")]
     keep: usize,
     /// Remove only the failed jobs' folders, and leave logs and artifacts
     #[arg(long)]
     workspaces: bool,
-    /// Say what would go, and remove nothing
+    /// Show what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -31,19 +31,32 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         [] => history.runs(arguments.all, u32::MAX)?,
         named => named.iter().map(|id| history.run(Some(*id))).collect::<Result<_, _>>()?,
     };
-    let (part, home) =
-        (if arguments.workspaces { Removal::Workspaces } else { Removal::Everything }, history.store.home().clone());
-    let (mut count, mut bytes, mut status) = (0, 0, Status::Success);
+    let removal = if arguments.workspaces { Removal::Workspaces } else { Removal::Everything };
+    let home = history.store.home().clone();
+    let mut count = 0;
+    let mut bytes = 0;
+    let mut status = Status::Success;
     for run in runs.iter().skip(arguments.keep) {
         let id = run.row.info.id;
-        let record = (part == Removal::Everything).then(|| home.run(id).path().to_owned());
-        let folders: Vec<_> = record.into_iter().chain(Some(home.work(id)).filter(|it| it.exists())).collect();
+        let mut folders = Vec::new();
+        if removal == Removal::Everything {
+            folders.push(home.run(id).path().to_owned());
+        }
+        let workspaces = home.work(id);
+        if workspaces.exists() {
+            folders.push(workspaces);
+        }
         if folders.is_empty() {
             continue;
         }
         let size: u64 = folders.iter().map(|folder| upkeep::size_of(folder)).sum();
-        match if arguments.dry_run { Ok(!run.in_progress) } else { upkeep::remove(&mut history.store, id, part) } {
-            Ok(true) => (count, bytes) = (count + 1, bytes + size),
+        let removed =
+            if arguments.dry_run { Ok(!run.in_progress) } else { upkeep::remove(&mut history.store, id, removal) };
+        match removed {
+            Ok(true) => {
+                count += 1;
+                bytes += size;
+            }
             Ok(false) => terminal::say(&format!("Run {id} is in use, and stays.")),
             Err(error) => status = Failure::system(error).report(),
         }

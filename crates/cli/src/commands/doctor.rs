@@ -9,15 +9,33 @@ use crate::failure::{Failure, Status};
 use crate::output::style::{GREEN, RED, YELLOW, paint};
 use crate::output::terminal;
 
-/// A program, what needs it, and how to get it. No pipeline runs without the first two.
-const PROGRAMS: [[&str; 3]; 5] = [
-    ["git", "checkouts", "install the package git"],
-    ["bash", "script steps", "install the package bash"],
-    ["pwsh", "PowerShell steps", "install PowerShell 7"],
-    ["node", "tasks that run from their own package", "install Node.js"],
-    ["git-lfs", "checkouts with large files", "install the package git-lfs"],
+/// A program that steps may need.
+struct Program {
+    name: &'static str,
+    needed_by: &'static str,
+    /// How to get it.
+    fix: &'static str,
+    /// Whether no pipeline can run without it.
+    is_essential: bool,
+}
+
+const PROGRAMS: [Program; 5] = [
+    Program { name: "git", needed_by: "checkouts", fix: "install the package git", is_essential: true },
+    Program { name: "bash", needed_by: "script steps", fix: "install the package bash", is_essential: true },
+    Program { name: "pwsh", needed_by: "PowerShell steps", fix: "install PowerShell 7", is_essential: false },
+    Program {
+        name: "node",
+        needed_by: "tasks that run from their own package",
+        fix: "install Node.js",
+        is_essential: false,
+    },
+    Program {
+        name: "git-lfs",
+        needed_by: "checkouts with large files",
+        fix: "install the package git-lfs",
+        is_essential: false,
+    },
 ];
-const ESSENTIAL: usize = 2;
 
 enum Health {
     Good,
@@ -35,7 +53,7 @@ pub fn execute() -> Result<Status, Failure> {
     let binary = std::env::current_exe().map_err(Failure::system)?;
     let mut findings = vec![sandbox()];
     findings.extend([ContainerEngine::Docker, ContainerEngine::Podman].map(|kind| engine(kind, &binary)));
-    findings.extend(PROGRAMS.into_iter().enumerate().map(|(index, known)| program(known, index < ESSENTIAL)));
+    findings.extend(PROGRAMS.map(program));
     for Finding { name, health, text } in &findings {
         let mark = match health {
             Health::Good => paint(GREEN, "✓"),
@@ -44,11 +62,8 @@ pub fn execute() -> Result<Status, Failure> {
         };
         terminal::print(&format!("{mark} {name:8} {}\n", text.replace('\n', "\n           ")));
     }
-    Ok(if findings.iter().any(|found| matches!(found.health, Health::Broken)) {
-        Status::Failed
-    } else {
-        Status::Success
-    })
+    let is_broken = findings.iter().any(|finding| matches!(finding.health, Health::Broken));
+    Ok(if is_broken { Status::Failed } else { Status::Success })
 }
 
 fn sandbox() -> Finding {
@@ -81,11 +96,11 @@ fn engine(kind: ContainerEngine, binary: &Path) -> Finding {
     Finding { name, health, text }
 }
 
-fn program([name, needed_by, fix]: [&'static str; 3], essential: bool) -> Finding {
+fn program(Program { name, needed_by, fix, is_essential }: Program) -> Finding {
     let (health, text) = match survey::find_program(name) {
         Some(path) => (Health::Good, path.display().to_string()),
         None => (
-            if essential { Health::Broken } else { Health::Limited },
+            if is_essential { Health::Broken } else { Health::Limited },
             format!("not installed, and {needed_by} need it\n{fix}"),
         ),
     };

@@ -11,7 +11,7 @@ use pipewright_source::{Lack, printable};
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
 use crate::output::terminal;
-use crate::project::Project;
+use crate::project::{Project, ProjectPipeline};
 
 const INTRODUCTION: &str = "\
 # Settings for running this project's pipelines with pipewright.
@@ -29,19 +29,30 @@ pub struct Arguments {
     flags: Flags,
 }
 
-/// One setting to fill in: its table with a word on it, and its line.
-type Draft = ((String, &'static str), String);
+/// One setting for the user to fill in.
+struct Draft {
+    table: Table,
+    line: String,
+}
+
+/// A table of `pipewright.toml`.
+#[derive(PartialEq, Eq, Hash)]
+struct Table {
+    name: &'static str,
+    /// The comment that is written above the table.
+    about: &'static str,
+}
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let (project, file) = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
+    let ProjectPipeline { project, file } = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
     let (pipeline, mut diagnostics) = project.dialect(&file)?.prepare(project.request(&file));
     let mut drafts: Vec<Draft> = diagnostics.iter().filter_map(|it| it.lack.as_ref()).map(draft).collect();
     for job in pipeline.iter().flat_map(|pipeline| pipeline.plan(None).jobs) {
         if let (Placement::Unavailable { .. }, Some(pool)) = (&job.placement, &job.pool) {
-            let table = ("machines.pools".into(), "Where to run the jobs that this machine cannot.");
-            drafts.push((table, format!("{} = {{ backend = \"ssh:HOST\" }}", key(pool))));
+            let table = Table { name: "machines.pools", about: "Where to run the jobs that this machine cannot." };
+            drafts.push(Draft { table, line: format!("{} = {{ backend = \"ssh:HOST\" }}", key(pool)) });
         }
-        // Azure's tasks, which have versions, were among the diagnostics.
+        // A name with `@VERSION` is an Azure task, and the diagnostics have given a draft for it already.
         let missing = job.steps.iter().filter(|step| step.support == Support::Missing && !step.uses.contains('@'));
         drafts.extend(missing.map(|step| draft(&Lack::Step(step.uses.clone()))));
     }
@@ -91,18 +102,20 @@ fn draft(lack: &Lack) -> Draft {
         Lack::Task(name) => ("tasks", STAND_IN, name, "\"record\""),
         Lack::Step(name) => ("steps", STAND_IN, name, "\"record\""),
     };
-    ((table.into(), about), format!("{} = {value}", key(name)))
+    Draft { table: Table { name: table, about }, line: format!("{} = {value}", key(name)) }
 }
 
 fn render(drafts: Vec<Draft>) -> String {
     let mut tables: IndexMap<_, IndexSet<String>> = IndexMap::new();
-    drafts.into_iter().for_each(|(table, line)| _ = tables.entry(table).or_default().insert(line));
+    for Draft { table, line } in drafts {
+        tables.entry(table).or_default().insert(line);
+    }
     let mut text = INTRODUCTION.to_string();
     if tables.is_empty() {
         text += "# It lacks nothing now.\n\n[vars]\n# NAME = \"VALUE\"\n";
     }
-    for ((table, about), lines) in tables {
-        text += &format!("\n# {about}\n[{table}]\n");
+    for (Table { name, about }, lines) in tables {
+        text += &format!("\n# {about}\n[{name}]\n");
         text.extend(lines.iter().map(|line| format!("# {line}\n")));
     }
     text

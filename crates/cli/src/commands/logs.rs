@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::failure::{Failure, Status};
 use crate::history::History;
-use crate::output::escapes::append_harmless;
+use crate::output::escapes::append_sanitized;
 use crate::output::style::{BOLD, paint};
 use crate::output::terminal;
 
@@ -33,7 +33,7 @@ pub struct Arguments {
     /// Only the steps that failed
     #[arg(long, conflicts_with = "follow")]
     failed: bool,
-    /// Go on until the run ends
+    /// Keep printing new lines until the run ends
     #[arg(short, long)]
     follow: bool,
     /// Only the lines that this regular expression matches; exit with 1 if there are none
@@ -56,7 +56,7 @@ impl Arguments {
     }
 }
 
-/// A job also goes by the parts of its key: without its stage, and without its leg.
+/// Whether `pattern` matches a node's key or name. A job's key also matches without its stage or its matrix leg.
 pub fn is_named(node: &Node, pattern: &str) -> bool {
     let dotted = || ["#.*", "*.#", "*.#.*"].map(|shape| shape.replace('#', pattern));
     Selection::fits(pattern, &[&node.info.key, &node.info.name])
@@ -69,23 +69,30 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
 
 fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure> {
     let mut run = history.run(arguments.run)?;
-    let (id, mut tree, mut seen) = (run.row.info.id, RunTree::new(run.row.info.clone()), 0);
+    let id = run.row.info.id;
+    let mut tree = RunTree::new(run.row.info.clone());
+    let mut events_seen = 0;
     let mut printer = Printer::new(arguments);
-    // How far each log has been shown, by job and then by step, for as long as more of it may come.
-    let (mut open, mut any_chosen) = (BTreeMap::<(Option<NodeId>, NodeId), u64>::new(), false);
+    // For each log that may still grow, this holds the offset up to which it has been shown.
+    // The key is the job and then the step, so that the logs of one job are printed together.
+    let mut offsets = BTreeMap::<(Option<NodeId>, NodeId), u64>::new();
+    let mut any_chosen = false;
     loop {
-        let (events, known, last) =
-            (history.events(id, seen)?, tree.nodes().len(), !arguments.follow || !run.in_progress);
-        seen += events.len();
-        events.iter().for_each(|event| tree.apply(event));
-        for node in tree.nodes()[known..].iter().filter(|node| arguments.chooses(&tree, node)) {
+        let events = history.events(id, events_seen)?;
+        let nodes_seen = tree.nodes().len();
+        let is_last_pass = !arguments.follow || !run.in_progress;
+        events_seen += events.len();
+        for event in &events {
+            tree.apply(event);
+        }
+        for node in tree.nodes()[nodes_seen..].iter().filter(|node| arguments.chooses(&tree, node)) {
             any_chosen = true;
             if !arguments.failed || node.outcome == Some(Outcome::Failed) {
-                open.insert((tree.job_of(node.id).map(|job| job.id), node.id), 0);
+                offsets.insert((tree.job_of(node.id).map(|job| job.id), node.id), 0);
             }
         }
-        let has_ended = |node| last || tree.node(node).is_some_and(|node| node.outcome.is_some());
-        let shown = open.iter_mut().try_for_each(|((_, node), offset)| {
+        let has_ended = |node| is_last_pass || tree.node(node).is_some_and(|node| node.outcome.is_some());
+        let shown = offsets.iter_mut().try_for_each(|((_, node), offset)| {
             *offset += printer.log(&tree, *node, history.log(id, *node, *offset)?, has_ended(*node))?;
             Ok(())
         });
@@ -93,17 +100,17 @@ fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure>
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Status::Success),
             shown => shown.map_err(|error| Failure::system(format!("cannot show the log: {error}")))?,
         }
-        if last {
+        if is_last_pass {
             break;
         }
-        open.retain(|(_, node), _| !has_ended(*node));
+        offsets.retain(|(_, node), _| !has_ended(*node));
         std::thread::sleep(POLL);
         run = history.run(Some(id))?;
     }
     if run.row.result.is_none() && !run.in_progress {
         terminal::say(&format!("note: run {id} was interrupted"));
     }
-    if let Some(pattern) = arguments.steps.first().or(arguments.jobs.first()).filter(|_| !any_chosen) {
+    if !any_chosen && let Some(pattern) = arguments.steps.first().or(arguments.jobs.first()) {
         let names = tree.nodes().iter().map(|node| node.info.key.as_str());
         return Err(Diagnostic::error(format!("run {id} has no such job or step")).suggest(pattern, names).into());
     }
@@ -114,7 +121,7 @@ struct Printer<'a> {
     arguments: &'a Arguments,
     stdout: BufWriter<io::Stdout>,
     color: bool,
-    /// Whose line was printed last.
+    /// The node whose line was printed last.
     current: Option<NodeId>,
 }
 
@@ -124,11 +131,15 @@ impl<'a> Printer<'a> {
         Self { arguments, stdout, color: terminal::stdout_has_color(), current: None }
     }
 
-    /// Prints the lines of `log`, an unended one only if it is `complete`, and says how many bytes they took.
+    /// Prints the lines of `log`, and returns how many bytes it consumed.
+    /// A last line without a newline is left for the next call, unless the log is `complete`.
     fn log(&mut self, tree: &RunTree, node: NodeId, log: impl Read, complete: bool) -> io::Result<u64> {
         let job = tree.job_of(node).map_or("", |job| &job.info.key);
         let step = tree.node(node).filter(|it| it.info.kind == NodeKind::Step).map_or("", |step| &step.info.name);
-        let (mut log, mut line, mut shown, mut taken) = (BufReader::with_capacity(64 << 10, log), vec![], vec![], 0);
+        let mut log = BufReader::with_capacity(64 << 10, log);
+        let mut line = Vec::new();
+        let mut shown = Vec::new();
+        let mut taken = 0;
         loop {
             line.clear();
             let length = log.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? as u64;
@@ -139,11 +150,12 @@ impl<'a> Printer<'a> {
             let text = line.strip_suffix(b"\n").unwrap_or(&line);
             let text = text.strip_suffix(b"\r").unwrap_or(text);
             shown.clear();
-            append_harmless(text, self.color && self.arguments.grep.is_none(), 0, &mut shown);
+            append_sanitized(text, self.color && self.arguments.grep.is_none(), 0, &mut shown);
             if self.arguments.grep.as_ref().is_some_and(|pattern| !pattern.is_match(&shown)) {
                 continue;
             }
-            let is_first = self.current.replace(node) != Some(node);
+            let is_first = self.current != Some(node);
+            self.current = Some(node);
             if self.arguments.json {
                 let object = json!({"type": "log", "job": job, "step": step, "line": String::from_utf8_lossy(text)});
                 writeln!(self.stdout, "{object}")?;

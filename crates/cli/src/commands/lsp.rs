@@ -9,7 +9,8 @@ use pipewright_git::WorkTree;
 use crate::discover;
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
-use crate::project::{Project, locate, state_folder};
+use crate::locate;
+use crate::project::{Project, state_folder};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,17 +28,19 @@ struct OnDisk;
 
 impl pipewright_lsp::Host for OnDisk {
     fn locate(&self, file: &Path) -> Option<(PathBuf, String)> {
-        let (tree, inside) = locate(Some(file)).ok()?;
-        Some((tree.root().into(), inside?))
+        let located = locate::path(file).ok()?;
+        Some((located.tree.root().into(), located.path))
     }
 
     fn open(&self, root: &Path) -> Option<pipewright_lsp::Project> {
-        let (tree, home) = (WorkTree::at(root), state_folder().ok()?);
+        let tree = WorkTree::at(root);
+        let home = state_folder().ok()?;
         let loaded = pipewright_config::load(root, pipewright_config::user_file().as_deref(), &Trust::new(&home));
         let loaded = loaded.and_then(|mut settings| Flags::default().apply(&mut settings).map(|()| settings));
         // The editor's text is what counts, and typing must never start a clone.
         let settings = Settings { fetch: false, commit: None, ..loaded.clone().unwrap_or_default() };
-        let (files, fault) = (discover::pipeline_files(&tree, ""), loaded.err());
+        let files = discover::pipeline_files(&tree, "");
+        let fault = loaded.err();
         let Project { settings, revision, sources, .. } = Project::with_settings(tree, settings, home).ok()?;
         Some(pipewright_lsp::Project { settings, revision, loader: sources, files, fault })
     }

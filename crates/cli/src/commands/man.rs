@@ -30,11 +30,12 @@ fn write_page(page: &mut Vec<u8>) -> io::Result<()> {
         let about = command.get_about().map(ToString::to_string).unwrap_or_default();
         let heading = format!("PIPEWRIGHT {}", path.to_uppercase());
         Roff::new().control("SH", [heading.as_str()]).text([roman(about)]).to_writer(page)?;
-        let (man, mut sections) = (Man::new(command.clone()), Vec::new());
+        let man = Man::new(command.clone());
+        let mut sections = Vec::new();
         man.render_synopsis_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
         write_list(&mut sections, "EXAMPLES", examples(&path))?;
-        // They were written for a page of their own, and here lie one level down.
+        // The generator writes top-level sections, which become subsections under the command's heading.
         page.write_all(String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ").as_bytes())?;
     }
     write_list(page, "EXIT STATUS", manual::EXIT_CODES.map(|(status, meaning)| ((status as u8).to_string(), meaning)))?;

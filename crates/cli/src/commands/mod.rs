@@ -1,4 +1,4 @@
-//! One file a subcommand.
+//! The subcommands, each in a module of its own.
 
 mod admin;
 mod artifacts;
@@ -43,13 +43,13 @@ pub enum Command {
     Test(test::Arguments),
     /// Serve an editor through the Language Server Protocol, on stdin and stdout
     Lsp(lsp::Arguments),
-    /// Carry a run on from the step that failed, with the pipeline and the sources as they are now
+    /// Resume a run from the step that failed, with the pipeline and the sources as they are now
     Resume(resume::Arguments),
     /// Open a shell where a run's step failed
     Shell(shell::Arguments),
     /// Explain why a job or step ran or not, or where a variable got its value
     Why(why::Arguments),
-    /// List earlier runs, or sum one up
+    /// List earlier runs, or show one run's summary
     Runs(runs::Arguments),
     /// Show what a run's steps printed
     Logs(logs::Arguments),
@@ -64,7 +64,7 @@ pub enum Command {
     Admin(admin::Command),
     /// Draft a pipewright.toml from what the pipeline lacks here
     Init(init::Arguments),
-    /// Let this project's pipewright.toml, as it is now, set anything
+    /// Trust this project's pipewright.toml, as it is now, to set anything
     Trust,
     /// Show what this machine can run, and how to get the rest
     Doctor,

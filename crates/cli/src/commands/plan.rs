@@ -11,7 +11,7 @@ use crate::failure::{Failure, Status};
 use crate::flags::Flags;
 use crate::output::{plan_text, terminal};
 use crate::preflight;
-use crate::project::Project;
+use crate::project::{Prepared, Project, ProjectPipeline};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -45,14 +45,15 @@ enum Format {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let (project, file) = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
-    let (pipeline, mut warned) = project.prepare(&file)?;
+    let ProjectPipeline { project, file } = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
+    let Prepared { pipeline, mut has_warnings } = project.prepare(&file)?;
     let changed: Option<Vec<String>> =
         arguments.changed.map(|paths| paths.iter().filter_map(|path| normalize_path(path)).collect());
     let plan = pipeline.plan(changed.as_deref());
-    warned |= project.report(preflight::foresee(&plan, &project))?;
-    let text = match (&arguments.diff, if arguments.json { Format::Json } else { arguments.format }) {
-        (Some(commit), _) => project.mask(&difference(&project, &file, commit, &in_full(&*pipeline, &plan))?),
+    has_warnings |= project.report(preflight::foresee(&plan, &project))?.has_warnings;
+    let format = if arguments.json { Format::Json } else { arguments.format };
+    let text = match (&arguments.diff, format) {
+        (Some(commit), _) => project.mask(&difference(&project, &file, commit, &comparable_text(&*pipeline, &plan))?),
         (_, Format::Tree) => project.mask(&plan_text::tree(&plan)),
         (_, Format::Mermaid) => project.mask(&plan_text::mermaid(&plan)),
         (_, Format::Yaml) => {
@@ -66,18 +67,18 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         }
     };
     terminal::print(&text);
-    Ok(if warned && project.settings.strict { Status::Failed } else { Status::Success })
+    Ok(if has_warnings && project.settings.strict { Status::Failed } else { Status::Success })
 }
 
-/// All that an edit can change, as lines.
-fn in_full(pipeline: &dyn Pipeline, plan: &Plan) -> String {
+/// The text that `--diff` compares, which holds everything that an edit can change.
+fn comparable_text(pipeline: &dyn Pipeline, plan: &Plan) -> String {
     pipeline.expanded().unwrap_or_else(|| plan_text::detailed(plan))
 }
 
 fn difference(project: &Project, file: &str, commit: &str, now: &str) -> Result<String, Failure> {
     let settings = Settings { commit: Some(commit.into()), ..project.settings.clone() };
     let mut earlier = Project::with_settings(project.sources.project().clone(), settings, project.home.clone())?;
-    // Only the files are to differ.
+    // Both plans get the same branch and commit, so that only edits to the files show as differences.
     earlier.revision = project.revision.clone();
     let before = if let Err(LoadError::NotFound { .. }) = earlier.sources.read(None, file) {
         String::new()
@@ -86,7 +87,7 @@ fn difference(project: &Project, file: &str, commit: &str, now: &str) -> Result<
         diagnostics.retain(|diagnostic| diagnostic.is_error());
         let _ = earlier.report(diagnostics);
         let pipeline = pipeline.ok_or_else(|| Failure::invalid(format!("the pipeline at {commit} is invalid")))?;
-        in_full(&*pipeline, &pipeline.plan(None))
+        comparable_text(&*pipeline, &pipeline.plan(None))
     };
     Ok(plan_text::difference(&before, now, commit))
 }

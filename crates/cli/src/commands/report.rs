@@ -19,7 +19,8 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let history = Local::open()?;
-    let (row, store) = (history.run(arguments.run)?.row, &history.store);
+    let row = history.run(arguments.run)?.row;
+    let store = &history.store;
     let folder = store.home().run(row.info.id);
     let page = pipewright_views::report(&store.tree(row.info)?, &folder)
         .map_err(|error| Failure::system(format!("cannot read the run's logs: {error}")))?;

@@ -5,7 +5,7 @@ use pipewright_source::Diagnostic;
 
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
-use crate::invocation::{self, Invocation, Reopened};
+use crate::invocation::{self, HeldRun, Invocation, Reopened};
 use crate::output::terminal;
 use crate::session::{Options, Session};
 
@@ -13,7 +13,7 @@ use crate::session::{Options, Session};
 pub struct Arguments {
     /// The run's id [default: this project's latest]
     run: Option<RunId>,
-    /// Go on from this step, in place of the one that failed
+    /// Resume from this step instead of the one that failed
     #[arg(long, value_name = "STEP")]
     from: Option<String>,
     #[command(flatten)]
@@ -24,19 +24,23 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { run, from, options, flags } = arguments;
-    let (store, earlier) = invocation::hold(run)?;
-    let (id, file) = (earlier.id(), earlier.tree.info.file.clone());
-    if let Some(asked) = run.filter(|asked| *asked != id) {
+    let HeldRun { store, earlier } = invocation::hold(run)?;
+    let id = earlier.id();
+    let file = earlier.tree.info.file.clone();
+    if let Some(asked) = run
+        && asked != id
+    {
         terminal::say(&format!("note: the latest attempt of run {asked} is run {id}"));
     }
     if from.is_none() && matches!(earlier.tree.result, Some(RunResult::Succeeded | RunResult::Partial)) {
         let message = format!("nothing failed in run {id}, so there is nothing to resume");
         return Err(Diagnostic::error(message).help("`pipewright run` starts a new run").into());
     }
-    let Reopened { project, invocation, lacking } = Invocation::reopen(&earlier, flags, options.artifacts.clone())?;
-    if !lacking.is_empty() {
+    let Reopened { project, invocation, missing_secrets } =
+        Invocation::reopen(&earlier, flags, options.artifacts.clone())?;
+    if !missing_secrets.is_empty() {
         let message = format!("run {id} was given secrets, which are never kept");
-        return Err(Diagnostic::error(message).help(format!("give them again: {}", lacking.join(" "))).into());
+        return Err(Diagnostic::error(message).help(format!("give them again: {}", missing_secrets.join(" "))).into());
     }
     Session { project, file: &file, store, invocation, earlier: Some(earlier), from, options: &options }.run(None)
 }

@@ -8,7 +8,7 @@ use pipewright_store::Store;
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
 use crate::invocation::Invocation;
-use crate::project::Project;
+use crate::project::{Project, ProjectPipeline};
 use crate::session::{Options, Session};
 use crate::watch;
 
@@ -28,19 +28,19 @@ pub struct Arguments {
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { file, watch, options, flags } = arguments;
     let run = |file: Option<&Path>, cancel: Option<&Cancel>| {
-        let (project, file) = Project::for_run(file, flags.clone(), |settings| {
+        let ProjectPipeline { project, file } = Project::for_run(file, flags.clone(), |settings| {
             settings.fetch = true;
             settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
         })?;
         let store = Store::open(&project.home)?;
         store.ensure_writable()?;
-        let invocation = Invocation::default().and(flags.clone(), options.artifacts.clone());
+        let invocation = Invocation::default().with_attempt(flags.clone(), options.artifacts.clone());
         Session { project, file: &file, store, invocation, earlier: None, from: None, options: &options }.run(cancel)
     };
     if !watch {
         return run(file.as_deref(), None);
     }
-    let (project, file) = Project::with_pipeline(file.as_deref(), flags.clone(), |settings| {
+    let ProjectPipeline { project, file } = Project::with_pipeline(file.as_deref(), flags.clone(), |settings| {
         settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
     })?;
     let path = project.root().join(&file);

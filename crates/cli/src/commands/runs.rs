@@ -27,7 +27,8 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let (history, is_local) = (arguments.source.open()?, arguments.source.server.is_none());
+    let history = arguments.source.open()?;
+    let is_local = arguments.source.server.is_none();
     let runs = match arguments.run {
         Some(id) => vec![history.run(Some(id))?],
         None => history.runs(arguments.all, arguments.limit)?,
@@ -36,8 +37,11 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         _ if arguments.json => terminal::print_json(&runs.iter().map(as_json).collect()),
         [] => terminal::say("There are no runs yet; --all lists those of other projects."),
         [run] if arguments.run.is_some() && is_local => {
-            let (id, mut tree) = (run.row.info.id, RunTree::new(run.row.info.clone()));
-            history.events(id, 0)?.iter().for_each(|event| tree.apply(event));
+            let id = run.row.info.id;
+            let mut tree = RunTree::new(run.row.info.clone());
+            for event in history.events(id, 0)? {
+                tree.apply(&event);
+            }
             terminal::print(&summary::of(&tree, &Local::open()?.store.home().run(id)));
         }
         _ => terminal::print(&table(&runs, arguments.all || !is_local)),
@@ -56,7 +60,8 @@ fn as_json(run: &Listed) -> Value {
 fn table(runs: &[Listed], with_project: bool) -> String {
     let now = now_millis();
     let cells = |run: &Listed| {
-        let (info, revision) = (&run.row.info, &run.row.info.revision);
+        let info = &run.row.info;
+        let revision = &info.revision;
         let ended = run.row.finished.or(run.in_progress.then_some(now));
         let file = if with_project { format!("{}/{}", info.project, info.file) } else { info.file.clone() };
         [

@@ -44,7 +44,8 @@ pub fn execute(Arguments { listen, backend }: Arguments) -> Result<Status, Failu
             "warning: there is no sandbox, so only jobs sent to the back end `host` can run: {why}"
         ));
     }
-    server.serve().map(|()| Status::Success).map_err(Into::into)
+    server.serve()?;
+    Ok(Status::Success)
 }
 
 /// The process that the server starts for each run.

@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use pipewright_backend::{Progress, RunPaths};
 use pipewright_engine::{Earlier, Exit, Recalled, Spot};
-use pipewright_model::{NodeKind, RunId};
+use pipewright_model::{Node, NodeKind, RunId};
 use pipewright_source::{Diagnostic, printable};
 
 use super::is_named;
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
-use crate::invocation::{self, Invocation, Reopened};
+use crate::invocation::{self, HeldRun, Invocation, Reopened};
 use crate::output::terminal;
 use crate::{debugger, signals};
 
@@ -25,20 +25,26 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let (run, job) = match (arguments.run.map(|first| first.parse::<RunId>().map_err(|_| first)), arguments.job) {
-        (Some(Err(job)), None) => (None, Some(job)),
-        (Some(Err(first)), Some(_)) => return Err(Failure::invalid(format!("`{first}` is not a run's id"))),
-        (run, job) => (run.and_then(Result::ok), job),
-    };
-    let (store, earlier) = invocation::hold(run)?;
-    let Reopened { project, lacking, .. } = Invocation::reopen(&earlier, arguments.flags, None)?;
+    let mut run = None;
+    let mut job = arguments.job;
+    if let Some(first) = arguments.run {
+        match first.parse::<RunId>() {
+            Ok(id) => run = Some(id),
+            // A single argument that is not a run's id names a job of the latest run.
+            Err(_) if job.is_none() => job = Some(first),
+            Err(_) => return Err(Failure::invalid(format!("`{first}` is not a run's id"))),
+        }
+    }
+    let HeldRun { store, earlier } = invocation::hold(run)?;
+    let Reopened { project, missing_secrets, .. } = Invocation::reopen(&earlier, arguments.flags, None)?;
     let Recalled { value: spot, whole } = choose(earlier.journal.spots(&project.settings), job.as_deref(), &earlier)?;
     terminal::say(&debugger::greeting(&format!("{} > {}", spot.job, spot.step), &spot.process));
     if !whole {
-        let fix = if lacking.is_empty() { String::new() } else { format!("; add {}", lacking.join(" ")) };
+        let fix =
+            if missing_secrets.is_empty() { String::new() } else { format!("; add {}", missing_secrets.join(" ")) };
         terminal::say(&format!("note: stars stand for secrets, which are never kept{}", printable(&fix)));
     }
-    let site = RunPaths {
+    let paths = RunPaths {
         home: store.home().path().into(),
         tools: project.settings.tool_cache(store.home().path()),
         project: project.root().into(),
@@ -51,16 +57,17 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         Progress::Waiting(text) | Progress::Notice(text) => terminal::say(&format!("note: {}", printable(text))),
         Progress::Output(bytes) => terminal::say(String::from_utf8_lossy(bytes).trim_end()),
     };
-    let exit = spot.open_shell(&project.settings, site, &signals::interrupts()?, &mut io::stdout(), &mut progress);
+    let exit = spot.open_shell(&project.settings, paths, &signals::interrupts()?, &mut io::stdout(), &mut progress);
     let _ = io::stdout().flush();
     Ok(if exit.map_err(Failure::system)? == Exit::Code(0) { Status::Success } else { Status::Failed })
 }
 
+/// Chooses the failed step to open a shell at: that of the job named, or else the only one.
 fn choose(mut spots: Vec<Recalled<Spot>>, job: Option<&str>, earlier: &Earlier) -> Result<Recalled<Spot>, Failure> {
-    let (id, jobs) = (earlier.id(), || earlier.tree.of_kind(NodeKind::Job));
-    spots.retain(|spot| {
-        !jobs().any(|it| it.info.key == spot.value.job && it.outcome.is_some_and(|end| end.ran()) && !it.went_wrong())
-    });
+    let id = earlier.id();
+    let jobs = || earlier.tree.of_kind(NodeKind::Job);
+    let ended_well = |job: &Node| job.outcome.is_some_and(|outcome| outcome.ran()) && !job.went_wrong();
+    spots.retain(|spot| !jobs().any(|job| job.info.key == spot.value.job && ended_well(job)));
     let names: Vec<_> = spots.iter().map(|spot| spot.value.job.clone()).collect();
     if let Some(pattern) = job {
         let is_exact = names.iter().any(|name| name == pattern);

@@ -4,11 +4,12 @@ use pipewright_config::{FILE_NAME, Trust, read_text};
 use pipewright_source::printable;
 
 use crate::failure::{Failure, Status};
+use crate::locate;
 use crate::output::terminal;
-use crate::project::{locate, state_folder};
+use crate::project::state_folder;
 
 pub fn execute() -> Result<Status, Failure> {
-    let file = locate(None)?.0.root().join(FILE_NAME);
+    let file = locate::current_tree()?.root().join(FILE_NAME);
     let text =
         read_text(&file).map_err(|error| Failure::invalid(format!("cannot read {}: {error}", file.display())))?;
     let home = pipewright_store::Home::create(&state_folder()?)?;

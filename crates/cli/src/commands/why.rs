@@ -8,7 +8,7 @@ use pipewright_source::{Diagnostic, printable};
 use super::is_named;
 use crate::failure::{Failure, Status};
 use crate::history::{History, Local};
-use crate::output::style::{self, BOLD, DIM, GREEN, paint};
+use crate::output::style::{self, BOLD, Badge, DIM, GREEN, paint};
 use crate::output::terminal;
 
 /// How many jobs a heading names.
@@ -27,25 +27,29 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let (history, name) = (Local::open()?, &arguments.name);
+    let history = Local::open()?;
+    let name = &arguments.name;
     let tree = history.store.tree(history.run(arguments.run)?.row.info)?;
     let journal = JournalReader::read(&history.store.home().run(tree.info.id).journal());
     let journal = journal.map_err(|error| Failure::system(format!("run {} cannot be used: {error}", tree.info.id)))?;
-    let is_in_reach = |node: &&Node| {
+    let is_in_chosen_jobs = |node: &&Node| {
         let job = tree.job_of(node.id);
         arguments.jobs.is_empty() || job.is_some_and(|job| arguments.jobs.iter().any(|it| is_named(job, it)))
     };
-    let (mut texts, mut assignments) = (Vec::new(), IndexMap::<_, Vec<Assignment>>::new());
-    let mut known = indexmap::IndexSet::new();
-    for node in tree.nodes().iter().filter(is_in_reach) {
-        texts.extend(is_named(node, name).then(|| about_node(&tree, node, &journal)));
-        known.insert(node.info.key.to_string());
+    let mut texts = Vec::new();
+    let mut assignments = IndexMap::<_, Vec<Assignment>>::new();
+    let mut known_names = indexmap::IndexSet::new();
+    for node in tree.nodes().iter().filter(is_in_chosen_jobs) {
+        if is_named(node, name) {
+            texts.push(explain_node(&tree, node, &journal));
+        }
+        known_names.insert(node.info.key.to_string());
         for explanation in explanations(&journal, node.id) {
             let Explanation::Variables(set) = explanation else { continue };
-            known.extend(set.iter().map(|it| it.name.clone()));
+            known_names.extend(set.iter().map(|it| it.name.clone()));
             let job = tree.job_of(node.id).map_or("", |job| job.info.key.as_str());
             let of_job = assignments.entry(job).or_default();
-            for assignment in set.into_iter().filter(|it| is_same(&it.name, name)) {
+            for assignment in set.into_iter().filter(|it| is_variable_named(&it.name, name)) {
                 of_job.retain(|earlier| *earlier != assignment);
                 of_job.push(assignment);
             }
@@ -53,29 +57,35 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     }
     let mut jobs_by_text = IndexMap::<_, Vec<_>>::new();
     for (job, set) in assignments.iter().filter(|(_, set)| !set.is_empty()) {
-        jobs_by_text.entry(about_variable(set)).or_default().push(*job);
+        jobs_by_text.entry(explain_variable(set)).or_default().push(*job);
     }
     texts.extend(jobs_by_text.iter().map(|(text, jobs)| format!("{}\n{text}", paint(BOLD, heading(name, jobs)))));
     if texts.is_empty() {
         let message = format!("run {} has no stage, job, step or variable `{name}`", tree.info.id);
-        return Err(Diagnostic::error(message).suggest(name, known.iter().map(String::as_str)).into());
+        return Err(Diagnostic::error(message).suggest(name, known_names.iter().map(String::as_str)).into());
     }
     terminal::print(&texts.join("\n"));
     Ok(Status::Success)
 }
 
 /// A variable also goes by the name that it has in a step's environment.
-fn is_same(variable: &str, asked: &str) -> bool {
+fn is_variable_named(variable: &str, asked: &str) -> bool {
     variable.eq_ignore_ascii_case(asked) || variable.replace(['.', ' '], "_").to_uppercase() == asked
 }
 
 fn heading(name: &str, jobs: &[&str]) -> String {
-    let more = jobs.len().checked_sub(MAX_NAMED_JOBS).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    let jobs = jobs[..jobs.len().min(MAX_NAMED_JOBS)].join(", ") + &more.unwrap_or_default();
-    printable(&format!("Variable {name}{}{jobs}", if jobs.is_empty() { "" } else { " in " })).into()
+    let mut heading = format!("Variable {name}");
+    let named = jobs[..jobs.len().min(MAX_NAMED_JOBS)].join(", ");
+    if !named.is_empty() {
+        heading += &format!(" in {named}");
+    }
+    if jobs.len() > MAX_NAMED_JOBS {
+        heading += &format!(" and {} more", jobs.len() - MAX_NAMED_JOBS);
+    }
+    printable(&heading).into()
 }
 
-fn about_variable(set: &[Assignment]) -> String {
+fn explain_variable(set: &[Assignment]) -> String {
     let width = set.iter().map(|it| it.place.chars().count()).max().unwrap_or(0);
     let line = |(count, it): (usize, &Assignment)| {
         let text = printable(&format!("  {:width$}  {}", it.place, it.value)).into_owned();
@@ -84,7 +94,7 @@ fn about_variable(set: &[Assignment]) -> String {
     (1..).zip(set).map(line).collect()
 }
 
-fn about_node(tree: &RunTree, node: &Node, journal: &JournalReader) -> String {
+fn explain_node(tree: &RunTree, node: &Node, journal: &JournalReader) -> String {
     let title = match (node.info.kind, tree.job_of(node.id)) {
         (NodeKind::Stage, _) => format!("Stage {}", node.info.key),
         (NodeKind::Step, Some(job)) => format!("Step {} > {}", job.info.key, node.info.name),
@@ -94,7 +104,7 @@ fn about_node(tree: &RunTree, node: &Node, journal: &JournalReader) -> String {
     let place = node.info.location.as_ref().map(|location| format!(" ({location})")).unwrap_or_default();
     let reason = node.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     let result = node.outcome.map_or("unfinished".into(), |outcome| {
-        let (mark, color) = style::of_outcome(outcome);
+        let Badge { mark, color } = style::of_outcome(outcome);
         paint(color, format!("{mark} {outcome}{}", printable(&reason)))
     });
     let mut text = format!("{}\n  {result}\n", paint(BOLD, printable(&(title + &place))));

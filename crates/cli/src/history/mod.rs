@@ -12,7 +12,7 @@ use pipewright_source::Diagnostic;
 use pipewright_store::{RunRow, Store};
 
 use crate::failure::Failure;
-use crate::project;
+use crate::{locate, project};
 pub use server::Source;
 
 pub struct Listed {
@@ -34,13 +34,13 @@ impl Listed {
 }
 
 pub trait History {
-    /// Newest first, of this project unless `everywhere`.
-    fn runs(&self, everywhere: bool, limit: u32) -> Result<Vec<Listed>, Failure>;
+    /// Lists runs, newest first: this project's, or with `all_projects` those of every project.
+    fn runs(&self, all_projects: bool, limit: u32) -> Result<Vec<Listed>, Failure>;
 
-    /// With no id, this project's latest.
+    /// Finds the run with this id, or else this project's latest run.
     fn run(&self, id: Option<RunId>) -> Result<Listed, Failure>;
 
-    /// All but the first `skipped`.
+    /// Reads a run's events, leaving out the first `skipped` of them.
     fn events(&self, run: RunId, skipped: usize) -> Result<Vec<Event>, Failure>;
 
     /// What a node has printed so far, from `offset` on.
@@ -53,7 +53,7 @@ pub trait History {
     fn copy_artifact(&self, run: RunId, name: &str, to: &Path) -> Result<(), Failure>;
 }
 
-/// The state folder's.
+/// The history in this machine's state folder.
 pub struct Local {
     pub store: Store,
     project: String,
@@ -61,15 +61,17 @@ pub struct Local {
 
 impl Local {
     pub fn open() -> Result<Self, Failure> {
-        let project = project::locate(None)?.0.root().to_string_lossy().into_owned();
+        let project = locate::current_tree()?.root().to_string_lossy().into_owned();
         Ok(Self { store: Store::open(&project::state_folder()?)?, project })
     }
 
-    fn listed(&self, row: RunRow) -> Result<Listed, Failure> {
+    fn listed(&self, mut row: RunRow) -> Result<Listed, Failure> {
         let in_progress = row.result.is_none() && self.store.home().run(row.info.id).is_in_progress();
-        // It may have ended in good order since its row was read.
-        let again = if row.result.is_none() && !in_progress { self.store.run(row.info.id)? } else { None };
-        Ok(Listed { row: again.unwrap_or(row), in_progress, queued: false })
+        if row.result.is_none() && !in_progress {
+            // The run looks interrupted, but it may have finished normally since its row was read.
+            row = self.store.run(row.info.id)?.unwrap_or(row);
+        }
+        Ok(Listed { row, in_progress, queued: false })
     }
 
     fn artifacts_of(&self, run: RunId) -> Artifacts {
@@ -78,17 +80,24 @@ impl Local {
 }
 
 impl History for Local {
-    fn runs(&self, everywhere: bool, limit: u32) -> Result<Vec<Listed>, Failure> {
-        let rows = self.store.latest_runs((!everywhere).then_some(&self.project), limit)?;
+    fn runs(&self, all_projects: bool, limit: u32) -> Result<Vec<Listed>, Failure> {
+        let rows = self.store.latest_runs((!all_projects).then_some(&self.project), limit)?;
         rows.into_iter().map(|row| self.listed(row)).collect()
     }
 
     fn run(&self, id: Option<RunId>) -> Result<Listed, Failure> {
-        let (row, absent) = match id {
-            Some(id) => (self.store.run(id)?, format!("there is no run {id}")),
-            None => (self.store.latest_runs(Some(&self.project), 1)?.pop(), format!("{} has no runs", self.project)),
+        let row = match id {
+            Some(id) => self.store.run(id)?,
+            None => self.store.latest_runs(Some(&self.project), 1)?.pop(),
         };
-        self.listed(row.ok_or_else(|| Diagnostic::error(absent).help("`pipewright runs --all` lists those there are"))?)
+        let Some(row) = row else {
+            let message = match id {
+                Some(id) => format!("there is no run {id}"),
+                None => format!("{} has no runs", self.project),
+            };
+            return Err(Diagnostic::error(message).help("`pipewright runs --all` lists those there are").into());
+        };
+        self.listed(row)
     }
 
     fn events(&self, run: RunId, skipped: usize) -> Result<Vec<Event>, Failure> {
@@ -97,7 +106,10 @@ impl History for Local {
 
     fn log(&self, run: RunId, node: NodeId, offset: u64) -> io::Result<Box<dyn Read>> {
         match File::open(self.store.home().run(run).log(node)) {
-            Ok(mut file) => file.seek(SeekFrom::Start(offset)).map(|_| Box::new(file) as _),
+            Ok(mut file) => {
+                file.seek(SeekFrom::Start(offset))?;
+                Ok(Box::new(file))
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Box::new(io::empty())),
             Err(error) => Err(error),
         }

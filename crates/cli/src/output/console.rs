@@ -1,4 +1,5 @@
-//! A run for people: lines under their job's name and, on a terminal, the running jobs below them.
+//! Shows a run as text. Each log line is prefixed with its job's name, and on a terminal a live status of the running
+//! jobs stays below the output.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -8,15 +9,15 @@ use pipewright_engine::Cancel;
 use pipewright_model::{Event, Node, NodeId, NodeKind, NoteKind, Outcome, RunTree, now_millis};
 use pipewright_source::printable;
 
-use super::escapes::append_harmless;
-use super::feed::Sink;
-use super::style::{self, BLUE, BOLD, CYAN, DIM, GREEN, MAGENTA, RED, YELLOW, paint};
+use super::escapes::append_sanitized;
+use super::feed::{LinePiece, Sink};
+use super::style::{self, BLUE, BOLD, Badge, CYAN, DIM, GREEN, MAGENTA, RED, YELLOW, paint};
 use super::terminal;
 
 const JOB_COLORS: [Style; 5] = [CYAN, MAGENTA, BLUE, GREEN, YELLOW];
 
-/// Marks with which a step styles a line.
-const MARKS: [(&str, &str, Style); 7] = [
+/// Azure's formatting commands, each with the text that replaces it and the style of its line.
+const FORMATTING_COMMANDS: [(&str, &str, Style); 7] = [
     ("##[error]", "error: ", RED),
     ("##[warning]", "warning: ", YELLOW),
     ("##[section]", "", GREEN),
@@ -29,11 +30,16 @@ const MARKS: [(&str, &str, Style); 7] = [
 const MAX_STATUS_JOBS: usize = 8;
 const WRITE_AT_BYTES: usize = 64 << 10;
 
+/// A skipped step ends as soon as it starts, so a step that has lasted this long is really running.
+const ANNOUNCE_AFTER_MILLIS: i64 = 20;
+
 pub struct Console {
     color: bool,
     live: bool,
     cancel: Cancel,
+    /// Output that has not been written to the terminal yet.
     pending: Vec<u8>,
+    /// The label of the job whose lines are being shown.
     prefix: Vec<u8>,
     /// The unfinished jobs, each with its latest step or inner job.
     running: BTreeMap<NodeId, Option<NodeId>>,
@@ -44,9 +50,16 @@ pub struct Console {
 
 impl Console {
     pub fn new(cancel: Cancel) -> Self {
-        let (color, live) = (terminal::stdout_has_color(), terminal::stdout_is_live());
-        let (pending, prefix, running, unannounced) = Default::default();
-        Self { color, live, cancel, pending, prefix, running, jobs_ended: 0, unannounced }
+        Self {
+            color: terminal::stdout_has_color(),
+            live: terminal::stdout_is_live(),
+            cancel,
+            pending: Vec::new(),
+            prefix: Vec::new(),
+            running: BTreeMap::new(),
+            jobs_ended: 0,
+            unannounced: Vec::new(),
+        }
     }
 
     fn job_label(tree: &RunTree, node: NodeId) -> String {
@@ -57,7 +70,7 @@ impl Console {
 
     fn say(&mut self, tree: &RunTree, node: Option<NodeId>, text: &str) {
         let line = node.map(|node| Self::job_label(tree, node)).unwrap_or_default() + text;
-        append_harmless(line.as_bytes(), self.color, self.pending.len(), &mut self.pending);
+        append_sanitized(line.as_bytes(), self.color, self.pending.len(), &mut self.pending);
         self.pending.push(b'\n');
     }
 
@@ -72,8 +85,11 @@ impl Console {
             self.unannounced.retain(|step| *step != node.id);
         }
         self.announce(tree);
-        let ((mark, color), is_job) = (style::of_outcome(outcome), self.running.remove(&node.id).is_some());
-        self.jobs_ended += usize::from(is_job);
+        let was_running_job = self.running.remove(&node.id).is_some();
+        if was_running_job {
+            self.jobs_ended += 1;
+        }
+        let Badge { mark, color } = style::of_outcome(outcome);
         let reason = node.reason.as_deref().map(|reason| format!(": {}", printable(reason))).unwrap_or_default();
         let text = match node.info.kind {
             NodeKind::Job if node.info.carried_from.is_some() => format!("{mark} {outcome}{}", style::carried(node)),
@@ -100,7 +116,9 @@ impl Console {
         if !self.live || tree.result.is_some() {
             return vec![];
         }
-        let (now, mut lines, mut waiting) = (now_millis(), Vec::new(), 0);
+        let now = now_millis();
+        let mut lines = Vec::new();
+        let mut waiting = 0;
         for (job, latest) in self.running.iter().filter_map(|(job, latest)| Some((tree.node(*job)?, *latest))) {
             match latest.and_then(|id| tree.node(id)) {
                 Some(step) if step.info.kind == NodeKind::Step => lines.push(format!(
@@ -133,13 +151,17 @@ impl Sink for Console {
                     *latest = Some(*node);
                 }
                 match info.kind {
-                    NodeKind::Job => drop(self.running.insert(*node, None)),
+                    NodeKind::Job => {
+                        self.running.insert(*node, None);
+                    }
                     NodeKind::Step if info.carried_from.is_none() => self.unannounced.push(*node),
                     NodeKind::Step | NodeKind::Stage => {}
                 }
             }
             Event::Finished { node, outcome, .. } => {
-                tree.node(*node).into_iter().for_each(|node| self.finished(tree, node, *outcome));
+                if let Some(node) = tree.node(*node) {
+                    self.finished(tree, node, *outcome);
+                }
             }
             Event::Noted { node, note } if note.kind == NoteKind::Notice => {
                 self.say(tree, *node, &paint(CYAN, format!("note: {}", printable(&note.text))));
@@ -155,20 +177,22 @@ impl Sink for Console {
     fn select(&mut self, tree: &RunTree, node: NodeId) {
         self.announce(tree);
         self.prefix.clear();
-        append_harmless(Self::job_label(tree, node).as_bytes(), self.color, 0, &mut self.prefix);
+        append_sanitized(Self::job_label(tree, node).as_bytes(), self.color, 0, &mut self.prefix);
     }
 
-    fn piece(&mut self, bytes: &[u8], first: bool, last: bool) -> io::Result<()> {
-        let mut bytes = bytes;
-        if first {
+    fn piece(&mut self, piece: LinePiece<'_>) -> io::Result<()> {
+        let mut bytes = piece.bytes;
+        if piece.starts_line {
             self.pending.extend_from_slice(&self.prefix);
-            if let Some((mark, word, style)) = MARKS.iter().find(|(mark, ..)| bytes.starts_with(mark.as_bytes())) {
-                append_harmless(format!("{style}{word}").as_bytes(), self.color, 0, &mut self.pending);
+            if let Some((mark, word, style)) =
+                FORMATTING_COMMANDS.iter().find(|(mark, ..)| bytes.starts_with(mark.as_bytes()))
+            {
+                append_sanitized(format!("{style}{word}").as_bytes(), self.color, 0, &mut self.pending);
                 bytes = &bytes[mark.len()..];
             }
         }
-        append_harmless(bytes, self.color, self.pending.len(), &mut self.pending);
-        if last {
+        append_sanitized(bytes, self.color, self.pending.len(), &mut self.pending);
+        if piece.ends_line {
             // A colour that a step leaves on must not run into another job's line.
             self.pending.extend_from_slice(if self.color { b"\x1b[0m\n" } else { b"\n" });
         }
@@ -180,8 +204,8 @@ impl Sink for Console {
     }
 
     fn flush(&mut self, tree: &RunTree) -> io::Result<()> {
-        // A step that is skipped ends in the same instant, so one that has lasted is running.
-        if self.unannounced.first().and_then(|id| tree.node(*id)).is_some_and(|step| now_millis() - step.started > 20) {
+        let oldest = self.unannounced.first().and_then(|id| tree.node(*id));
+        if oldest.is_some_and(|step| now_millis() - step.started > ANNOUNCE_AFTER_MILLIS) {
             self.announce(tree);
         }
         terminal::redraw(&self.pending, &self.status(tree))?;

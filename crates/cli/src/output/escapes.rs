@@ -5,10 +5,10 @@ const BELL: u8 = 7;
 
 /// Appends `bytes` without control characters and escape sequences, but for tabs and, with `color`, styles.
 /// A carriage return, with which progress bars redraw themselves, goes back to `line_start` in `into`.
-pub fn append_harmless(mut bytes: &[u8], color: bool, line_start: usize, into: &mut Vec<u8>) {
+pub fn append_sanitized(mut bytes: &[u8], color: bool, line_start: usize, into: &mut Vec<u8>) {
     // 0xC2 leads the UTF-8 form of the eight-bit controls.
     let suspect = |byte: &u8| *byte < b' ' && *byte != b'\t' || matches!(byte, 0x7f | 0xc2);
-    // Without an early exit, this is vectorised.
+    // Unlike `any`, a fold has no early exit, so the compiler can vectorise this common case.
     if !bytes.iter().fold(false, |found, byte| found | suspect(byte)) {
         return into.extend_from_slice(bytes);
     }
@@ -34,7 +34,9 @@ pub fn append_harmless(mut bytes: &[u8], color: bool, line_start: usize, into: &
             _ => (1, false),
         };
         let (sequence, rest) = bytes.split_at(length.min(bytes.len()));
-        into.extend_from_slice(if keep { sequence } else { &[] });
+        if keep {
+            into.extend_from_slice(sequence);
+        }
         bytes = rest;
     }
     into.extend_from_slice(bytes);
@@ -42,23 +44,23 @@ pub fn append_harmless(mut bytes: &[u8], color: bool, line_start: usize, into: &
 
 #[cfg(test)]
 mod tests {
-    use super::append_harmless;
+    use super::append_sanitized;
 
-    fn harmless(text: &str, color: bool) -> String {
+    fn sanitized(text: &str, color: bool) -> String {
         let mut shown = Vec::new();
-        append_harmless(text.as_bytes(), color, 0, &mut shown);
+        append_sanitized(text.as_bytes(), color, 0, &mut shown);
         String::from_utf8(shown).unwrap()
     }
 
     #[test]
     fn only_styles_get_through() {
         let text = "\x1b[31m£\x1b[0m\x1b[2J\x1b]0;title\x07\x1b]52;c;eA==\x1b\\\u{9b}\x1b[>4;2m\tb\x1b";
-        assert_eq!(harmless(text, true), "\x1b[31m£\x1b[0m\tb");
-        assert_eq!(harmless(text, false), "£\tb");
+        assert_eq!(sanitized(text, true), "\x1b[31m£\x1b[0m\tb");
+        assert_eq!(sanitized(text, false), "£\tb");
     }
 
     #[test]
     fn a_progress_bar_shows_its_last_state() {
-        assert_eq!(harmless("10%\r50%\r100%\r", false), "100%");
+        assert_eq!(sanitized("10%\r50%\r100%\r", false), "100%");
     }
 }

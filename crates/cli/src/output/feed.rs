@@ -18,30 +18,39 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// How often a renderer gets to move its clocks on when nothing happens.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Between two rounds, which is less than the eye can see.
+/// The pause between two rounds of rendering. It lets events gather into batches, and is too short to notice.
 const PAUSE: Duration = Duration::from_millis(15);
 
 /// How many times a run's events have been shown.
 static ROUNDS: AtomicU64 = AtomicU64::new(0);
 
-/// Waits until all that has happened so far is shown, or for two seconds.
+/// Waits until every event so far has been shown, with a timeout of two seconds.
 pub fn catch_up() {
-    // The round that is going may have begun too early.
-    let (wanted, deadline) = (ROUNDS.load(SeqCst) + 2, Instant::now() + Duration::from_secs(2));
+    // The current round may have started before the latest event, so the next one has to finish too.
+    let wanted = ROUNDS.load(SeqCst) + 2;
+    let deadline = Instant::now() + Duration::from_secs(2);
     while ROUNDS.load(SeqCst) < wanted && Instant::now() < deadline {
         std::thread::sleep(TICK / 10);
     }
 }
 
+/// A log line without its line ending, or a part of a long line. A piece never splits a character.
+pub struct LinePiece<'a> {
+    pub bytes: &'a [u8],
+    pub starts_line: bool,
+    pub ends_line: bool,
+}
+
+/// A renderer of a run.
 pub trait Sink: Send {
-    /// The tree has the event in it already.
+    /// Shows an event, which has been applied to `tree` already.
     fn event(&mut self, tree: &RunTree, event: &Event) -> io::Result<()>;
 
-    /// Says whose lines come next.
+    /// Sets the node to which the following lines belong.
     fn select(&mut self, tree: &RunTree, node: NodeId);
 
-    /// A line comes without its ending, in one piece unless it is long. Pieces never split a character.
-    fn piece(&mut self, bytes: &[u8], first: bool, last: bool) -> io::Result<()>;
+    /// Shows a log line of the selected node, or a part of one.
+    fn piece(&mut self, piece: LinePiece<'_>) -> io::Result<()>;
 
     fn flush(&mut self, tree: &RunTree) -> io::Result<()>;
 }
@@ -54,9 +63,13 @@ pub fn follow(run: &Run, events: &Subscription, sink: Box<dyn Sink>) -> RunTree 
         events.rest(PAUSE);
         for event in events.take(TICK) {
             feed.tree.apply(&event);
-            shown = shown.and_then(|()| feed.show(&event));
+            if shown.is_ok() {
+                shown = feed.show(&event);
+            }
         }
-        shown = shown.and_then(|()| feed.sink.flush(&feed.tree));
+        if shown.is_ok() {
+            shown = feed.sink.flush(&feed.tree);
+        }
         ROUNDS.fetch_add(1, SeqCst);
         if shown.is_err() {
             run.cancel().cancel();
@@ -75,21 +88,21 @@ struct Feed {
     tree: RunTree,
     folder: RunFolder,
     sink: Box<dyn Sink>,
-    /// For each node, the bytes of a line that has no end yet. They wait on disk.
-    unended: HashMap<NodeId, Range<u64>>,
+    /// For each node, the range in its log file of a line whose newline has not arrived yet.
+    partial_lines: HashMap<NodeId, Range<u64>>,
     chunk: Vec<u8>,
 }
 
 impl Feed {
     fn new(tree: RunTree, folder: RunFolder, sink: Box<dyn Sink>) -> Self {
-        Self { tree, folder, sink, unended: HashMap::new(), chunk: Vec::new() }
+        Self { tree, folder, sink, partial_lines: HashMap::new(), chunk: Vec::new() }
     }
 
     fn show(&mut self, event: &Event) -> io::Result<()> {
         match event {
             Event::Output { node, bytes } => return self.lines(*node, bytes.clone()),
             Event::Finished { node, .. } => {
-                if let Some(rest) = self.unended.remove(node) {
+                if let Some(rest) = self.partial_lines.remove(node) {
                     self.sink.select(&self.tree, *node);
                     line_from_disk(&File::open(self.folder.log(*node))?, rest, &mut *self.sink)?;
                 }
@@ -101,20 +114,23 @@ impl Feed {
 
     fn lines(&mut self, node: NodeId, bytes: Range<u64>) -> io::Result<()> {
         let file = File::open(self.folder.log(node))?;
-        let mut line_start = self.unended.remove(&node).map_or(bytes.start, |unended| unended.start);
+        let mut line_start = self.partial_lines.remove(&node).map_or(bytes.start, |line| line.start);
         self.sink.select(&self.tree, node);
         for offset in bytes.clone().step_by(CHUNK_BYTES) {
             read(&file, offset..bytes.end, &mut self.chunk)?;
             for end in memchr::memchr_iter(b'\n', &self.chunk) {
                 match line_start.checked_sub(offset) {
-                    Some(start) => self.sink.piece(without_return(&self.chunk[start as usize..end]), true, true)?,
+                    Some(start) => {
+                        let bytes = without_return(&self.chunk[start as usize..end]);
+                        self.sink.piece(LinePiece { bytes, starts_line: true, ends_line: true })?;
+                    }
                     None => line_from_disk(&file, line_start..offset + end as u64, &mut *self.sink)?,
                 }
                 line_start = offset + end as u64 + 1;
             }
         }
         if line_start < bytes.end {
-            self.unended.insert(node, line_start..bytes.end);
+            self.partial_lines.insert(node, line_start..bytes.end);
         }
         Ok(())
     }
@@ -132,15 +148,17 @@ fn without_return(line: &[u8]) -> &[u8] {
 }
 
 fn line_from_disk(file: &File, line: Range<u64>, sink: &mut dyn Sink) -> io::Result<()> {
-    let (mut offset, mut chunk) = (line.start, Vec::new());
+    let mut offset = line.start;
+    let mut chunk = Vec::new();
     loop {
+        let starts_line = offset == line.start;
         read(file, offset..line.end, &mut chunk)?;
         if offset + chunk.len() as u64 == line.end {
-            return sink.piece(without_return(&chunk), offset == line.start, true);
+            return sink.piece(LinePiece { bytes: without_return(&chunk), starts_line, ends_line: true });
         }
         // The last character may be incomplete, so it goes with the next piece.
         let end = (chunk.len() - 4..chunk.len()).rev().find(|&at| chunk[at] & 0xc0 != 0x80).unwrap_or(chunk.len());
-        sink.piece(&chunk[..end], offset == line.start, false)?;
+        sink.piece(LinePiece { bytes: &chunk[..end], starts_line, ends_line: false })?;
         offset += end as u64;
     }
 }

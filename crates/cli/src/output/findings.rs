@@ -1,4 +1,4 @@
-//! Diagnostics for other programs.
+//! Renders diagnostics as JSON and SARIF, for other programs to read.
 
 use pipewright_source::{Diagnostic, Location, Span};
 use serde_json::{Value, json};
@@ -10,17 +10,21 @@ fn end_of(span: &Span) -> Location {
     Span::new(span.file(), span.range().end..span.range().end).location()
 }
 
-fn place(span: &Span) -> Value {
-    let (start, end) = (span.location(), end_of(span));
+fn json_location(span: &Span) -> Value {
+    let start = span.location();
+    let end = end_of(span);
     json!({"file": start.file, "line": start.line, "column": start.column, "end_line": end.line, "end_column": end.column})
 }
 
 pub fn json(diagnostics: &[Diagnostic]) -> Value {
-    let finding = |it: &Diagnostic| {
-        let related = it.related.iter().map(|label| json!({"message": label.text, "location": place(&label.span)}));
+    let finding = |diagnostic: &Diagnostic| {
+        let related = diagnostic
+            .related
+            .iter()
+            .map(|label| json!({"message": label.text, "location": json_location(&label.span)}));
         json!({
-            "severity": it.severity, "id": it.id, "message": it.message, "location": it.span.as_ref().map(place),
-            "help": it.help, "related": related.collect::<Vec<_>>(),
+            "severity": diagnostic.severity, "id": diagnostic.id, "message": diagnostic.message, "location": diagnostic.span.as_ref().map(json_location),
+            "help": diagnostic.help, "related": related.collect::<Vec<_>>(),
         })
     };
     json!({"diagnostics": diagnostics.iter().map(finding).collect::<Vec<_>>()})
@@ -28,18 +32,21 @@ pub fn json(diagnostics: &[Diagnostic]) -> Value {
 
 /// SARIF 2.1.0.
 pub fn sarif(diagnostics: &[Diagnostic]) -> Value {
-    let result = |it: &Diagnostic| {
-        let text = it.help.as_ref().map_or_else(|| it.message.clone(), |help| format!("{}\n{help}", it.message));
-        let related = (1..).zip(&it.related).map(|(id, label)| {
+    let result = |diagnostic: &Diagnostic| {
+        let text = diagnostic
+            .help
+            .as_ref()
+            .map_or_else(|| diagnostic.message.clone(), |help| format!("{}\n{help}", diagnostic.message));
+        let related = (1..).zip(&diagnostic.related).map(|(id, label)| {
             json!({"id": id, "physicalLocation": physical_location(&label.span), "message": message(&label.text)})
         });
-        let locations = it.span.iter().map(|span| json!({"physicalLocation": physical_location(span)}));
+        let locations = diagnostic.span.iter().map(|span| json!({"physicalLocation": physical_location(span)}));
         json!({
-            "ruleId": it.id.unwrap_or(INVALID), "level": it.severity, "message": message(&text),
+            "ruleId": diagnostic.id.unwrap_or(INVALID), "level": diagnostic.severity, "message": message(&text),
             "locations": locations.collect::<Vec<_>>(), "relatedLocations": related.collect::<Vec<_>>(),
         })
     };
-    let rules: indexmap::IndexSet<_> = diagnostics.iter().map(|it| it.id.unwrap_or(INVALID)).collect();
+    let rules: indexmap::IndexSet<_> = diagnostics.iter().map(|diagnostic| diagnostic.id.unwrap_or(INVALID)).collect();
     let rules: Vec<_> = rules.into_iter().map(|id| json!({"id": id})).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -59,7 +66,8 @@ fn message(text: &str) -> Value {
 fn physical_location(span: &Span) -> Value {
     const RESERVED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    let (start, end) = (span.location(), end_of(span));
+    let start = span.location();
+    let end = end_of(span);
     json!({
         "artifactLocation": {"uri": percent_encoding::utf8_percent_encode(&start.file, RESERVED).to_string()},
         "region": {"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column},

@@ -5,11 +5,11 @@ use std::io::{self, BufWriter, Stdout, Write};
 use pipewright_model::{Event, Node, NodeId, NodeKind, RunInfo, RunTree};
 use serde_json::{Value, json};
 
-use super::feed::Sink;
+use super::feed::{LinePiece, Sink};
 
 pub struct JsonLines {
     stdout: BufWriter<Stdout>,
-    /// A log object up to the text of its line.
+    /// The start of a `log` object, up to the opening quote of its line.
     opening: String,
     escaped: Vec<u8>,
 }
@@ -19,7 +19,7 @@ impl JsonLines {
         let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout());
         let started =
             json!({"type": "run_started", "run": run.id, "number": run.number, "file": run.file, "at": run.started});
-        // Into the buffer, so it cannot fail yet.
+        // This only fills the buffer. A write error shows at the next flush.
         let _ = writeln!(stdout, "{started}");
         Self { stdout, opening: String::new(), escaped: Vec::new() }
     }
@@ -38,11 +38,15 @@ fn about(kind: &str, tree: &RunTree, node: Option<NodeId>, fields: Value) -> Val
             object["step"] = if node.info.kind == NodeKind::Step { node.info.name.as_str() } else { "" }.into();
         }
     }
-    fields.as_object().into_iter().flatten().for_each(|(name, value)| object[name] = value.clone());
+    if let Value::Object(fields) = fields {
+        for (name, value) in fields {
+            object[name] = value;
+        }
+    }
     object
 }
 
-fn word(node: &Node) -> &'static str {
+fn kind_name(node: &Node) -> &'static str {
     match node.info.kind {
         NodeKind::Stage => "stage",
         NodeKind::Job => "job",
@@ -55,7 +59,7 @@ fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
         Event::Started { node, info, at, .. } => {
             let fields =
                 json!({"name": info.name, "location": info.location, "at": at, "carried_from": info.carried_from});
-            about(&format!("{}_started", word(tree.node(*node)?)), tree, Some(*node), fields)
+            about(&format!("{}_started", kind_name(tree.node(*node)?)), tree, Some(*node), fields)
         }
         Event::Finished { node, outcome, reason, at } => {
             let node = tree.node(*node)?;
@@ -63,13 +67,14 @@ fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
                 "result": outcome.result_word(), "outcome": outcome, "reason": reason, "at": at, "millis": at - node.started,
                 "carried_from": node.info.carried_from, "infrastructure_fault": node.has_fault(),
             });
-            about(&format!("{}_finished", word(node)), tree, Some(node.id), fields)
+            about(&format!("{}_finished", kind_name(node)), tree, Some(node.id), fields)
         }
         Event::Noted { node, note } => about("note", tree, *node, json!(note)),
         Event::Tested { node, report } => about("tests", tree, Some(*node), json!(report)),
         Event::Covered { node, coverage } => about("coverage", tree, Some(*node), json!(coverage)),
         Event::RunFinished { result, at } => {
-            let (run, is_fault) = (tree.info.id, tree.failed_by_fault());
+            let run = tree.info.id;
+            let is_fault = tree.failed_by_fault();
             json!({"type": "run_finished", "run": run, "result": result, "at": at, "infrastructure_fault": is_fault})
         }
         _ => return None,
@@ -78,7 +83,10 @@ fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
 
 impl Sink for JsonLines {
     fn event(&mut self, tree: &RunTree, event: &Event) -> io::Result<()> {
-        object_for(tree, event).map_or(Ok(()), |object| writeln!(self.stdout, "{object}"))
+        if let Some(object) = object_for(tree, event) {
+            writeln!(self.stdout, "{object}")?;
+        }
+        Ok(())
     }
 
     fn select(&mut self, tree: &RunTree, node: NodeId) {
@@ -86,12 +94,18 @@ impl Sink for JsonLines {
         self.opening.truncate(self.opening.len() - "\"}".len());
     }
 
-    fn piece(&mut self, bytes: &[u8], first: bool, last: bool) -> io::Result<()> {
+    fn piece(&mut self, piece: LinePiece<'_>) -> io::Result<()> {
         self.escaped.clear();
-        serde_json::to_writer(&mut self.escaped, &String::from_utf8_lossy(bytes))?;
-        self.stdout.write_all(if first { self.opening.as_bytes() } else { b"" })?;
+        serde_json::to_writer(&mut self.escaped, &String::from_utf8_lossy(piece.bytes))?;
+        if piece.starts_line {
+            self.stdout.write_all(self.opening.as_bytes())?;
+        }
+        // All pieces of a line go into one JSON string, so each piece's own quotes are left out.
         self.stdout.write_all(&self.escaped[1..self.escaped.len() - 1])?;
-        self.stdout.write_all(if last { b"\"}\n" } else { b"" })
+        if piece.ends_line {
+            self.stdout.write_all(b"\"}\n")?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self, _: &RunTree) -> io::Result<()> {

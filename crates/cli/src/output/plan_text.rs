@@ -1,4 +1,4 @@
-//! A plan for people.
+//! Renders a plan as a tree, a diff or a Mermaid graph.
 
 use std::collections::HashMap;
 
@@ -20,12 +20,18 @@ pub fn tree(plan: &Plan) -> String {
         ]);
     }
     for stage in plan.jobs.chunk_by(|a, b| a.stage == b.stage) {
-        lines.extend(stage[0].stage.as_deref().map(|name| paint(BOLD, format!("stage {}", printable(name)))));
-        for (job, branch, trunk) in branches(stage) {
-            let (branch, trunk) = if job.stage.is_some() { (branch, trunk) } else { ("", "") };
-            lines.push(format!("{branch}{}", job_line(job)));
-            if job.verdict.may_run() {
-                lines.extend(branches(&job.steps).map(|(step, twig, _)| format!("{trunk}{twig}{}", step_line(step))));
+        if let Some(name) = &stage[0].stage {
+            lines.push(paint(BOLD, format!("stage {}", printable(name))));
+        }
+        for (index, job) in stage.iter().enumerate() {
+            let guides = if job.stage.is_some() { Guides::of(index, stage.len()) } else { Guides::NONE };
+            lines.push(format!("{}{}", guides.item, job_line(job)));
+            if !job.verdict.may_run() {
+                continue;
+            }
+            for (index, step) in job.steps.iter().enumerate() {
+                let step_guides = Guides::of(index, job.steps.len());
+                lines.push(format!("{}{}{}", guides.children, step_guides.item, step_line(step)));
             }
         }
     }
@@ -37,10 +43,19 @@ pub fn tree(plan: &Plan) -> String {
     lines.join("\n") + "\n"
 }
 
-fn branches<T>(items: &[T]) -> impl Iterator<Item = (&T, &'static str, &'static str)> {
-    (1..)
-        .zip(items)
-        .map(|(number, item)| if number == items.len() { (item, "└─ ", "   ") } else { (item, "├─ ", "│  ") })
+/// The lines that draw a tree: those in front of an item, and those in front of its children.
+struct Guides {
+    item: &'static str,
+    children: &'static str,
+}
+
+impl Guides {
+    const NONE: Self = Self { item: "", children: "" };
+
+    fn of(index: usize, count: usize) -> Self {
+        let is_last = index + 1 == count;
+        if is_last { Self { item: "└─ ", children: "   " } } else { Self { item: "├─ ", children: "│  " } }
+    }
 }
 
 fn verdict(verdict: &Prediction) -> String {
@@ -59,9 +74,12 @@ fn job_line(job: &PlanJob) -> String {
         Placement::Agentless => paint(CYAN, "  with no machine"),
         Placement::Unavailable { reason } => paint(MAGENTA, format!("  cannot run here: {}", printable(reason))),
     };
-    line.extend(job.container.as_deref().map(|image| paint(CYAN, format!(", in {}", printable(image)))));
-    let after = (!job.depends_on.is_empty()).then(|| format!("  after {}", job.depends_on.join(", ")));
-    line.extend(after.map(|after| paint(DIM, printable(&after))));
+    if let Some(image) = &job.container {
+        line += &paint(CYAN, format!(", in {}", printable(image)));
+    }
+    if !job.depends_on.is_empty() {
+        line += &paint(DIM, printable(&format!("  after {}", job.depends_on.join(", "))));
+    }
     line + &verdict(&job.verdict)
 }
 
@@ -78,17 +96,19 @@ fn step_line(step: &PlanStep) -> String {
 
 fn totals(plan: &Plan) -> String {
     let chosen = plan.jobs.iter().filter(|job| job.verdict.may_run());
-    let (elsewhere, here): (Vec<_>, Vec<_>) =
+    let (unavailable, here): (Vec<_>, Vec<_>) =
         chosen.partition(|job| matches!(job.placement, Placement::Unavailable { .. }));
     let steps = || here.iter().flat_map(|job| &job.steps).filter(|step| step.verdict.may_run());
     let with = |support| steps().filter(|step| step.support == support).count();
     let mut text = format!("{} with {} would run", counted(here.len(), "job"), counted(steps().count(), "step"));
     for (count, noun, what) in [
-        (elsewhere.len(), "job", "cannot run here"),
+        (unavailable.len(), "job", "cannot run here"),
         (with(Support::Recorded), "step", "only recorded"),
         (with(Support::Missing), "step", "not supported"),
     ] {
-        text.extend((count > 0).then(|| format!("; {} {what}", counted(count, noun))));
+        if count > 0 {
+            text += &format!("; {} {what}", counted(count, noun));
+        }
     }
     text
 }
@@ -134,14 +154,19 @@ pub fn mermaid(plan: &Plan) -> String {
         text.chars().map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
     };
     let numbers: HashMap<&str, usize> = plan.jobs.iter().map(|job| job.id.as_str()).zip(0..).collect();
-    let (mut lines, mut next) = (vec!["flowchart LR".to_string()], 0..);
+    let mut lines = vec!["flowchart LR".to_string()];
+    let mut job_numbers = 0..;
     for (number, stage) in plan.jobs.chunk_by(|a, b| a.stage == b.stage).enumerate() {
-        lines.extend(stage[0].stage.as_deref().map(|name| format!("  subgraph stage{number}[\"{}\"]", label(name))));
-        for (job, number) in stage.iter().zip(&mut next) {
+        if let Some(name) = &stage[0].stage {
+            lines.push(format!("  subgraph stage{number}[\"{}\"]", label(name)));
+        }
+        for (job, number) in stage.iter().zip(&mut job_numbers) {
             let runs = job.verdict.may_run() && !matches!(job.placement, Placement::Unavailable { .. });
             lines.push(format!("  job{number}[\"{}\"]{}", label(&job.id), if runs { "" } else { ":::idle" }));
         }
-        lines.extend(stage[0].stage.as_ref().map(|_| "  end".to_string()));
+        if stage[0].stage.is_some() {
+            lines.push("  end".into());
+        }
     }
     for (number, job) in plan.jobs.iter().enumerate() {
         let earlier = job.depends_on.iter().filter_map(|id| numbers.get(id.as_str()));

@@ -19,19 +19,25 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-pub fn of_outcome(outcome: Outcome) -> (&'static str, Style) {
+/// How an outcome is shown.
+pub struct Badge {
+    pub mark: &'static str,
+    pub color: Style,
+}
+
+pub fn of_outcome(outcome: Outcome) -> Badge {
     match outcome {
-        Outcome::Succeeded => ("✓", GREEN),
-        Outcome::Partial => ("!", YELLOW),
-        Outcome::Failed => ("✗", RED),
-        Outcome::Canceled => ("✗", YELLOW),
-        Outcome::Skipped | Outcome::Omitted => ("-", DIM),
-        Outcome::Recorded => ("○", CYAN),
-        Outcome::Unavailable => ("?", MAGENTA),
+        Outcome::Succeeded => Badge { mark: "✓", color: GREEN },
+        Outcome::Partial => Badge { mark: "!", color: YELLOW },
+        Outcome::Failed => Badge { mark: "✗", color: RED },
+        Outcome::Canceled => Badge { mark: "✗", color: YELLOW },
+        Outcome::Skipped | Outcome::Omitted => Badge { mark: "-", color: DIM },
+        Outcome::Recorded => Badge { mark: "○", color: CYAN },
+        Outcome::Unavailable => Badge { mark: "?", color: MAGENTA },
     }
 }
 
-/// What follows the result of work that an earlier run did.
+/// The suffix for a result that a resumed run took from an earlier run. It is empty for any other result.
 pub fn carried(node: &Node) -> String {
     node.info.carried_from.map(|run| format!(", carried over from run {run}")).unwrap_or_default()
 }

@@ -11,12 +11,12 @@ use pipewright_source::printable;
 use pipewright_store::RunFolder;
 
 use super::counted;
-use super::style::{self, BOLD, CYAN, DIM, MAGENTA, RED, YELLOW, paint};
+use super::style::{self, BOLD, Badge, CYAN, DIM, MAGENTA, RED, YELLOW, paint};
 
 const TAIL_LINES: usize = 12;
 const TAIL_BYTES: u64 = 4096;
 const MAX_FAILURES_WITH_OUTPUT: usize = 5;
-/// Of warnings and of failed tests. What was not done is listed whole.
+/// The most warnings, notes or failed tests that a section lists. Steps that were not done are always listed in full.
 const MAX_LISTED: usize = 20;
 
 pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
@@ -30,8 +30,8 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
         ("Steps that could not run here", Outcome::Unavailable),
     ] {
         let steps = tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(outcome));
-        let items = steps.map(|step| (Some(step), format!("{}{}", printable(&step.info.name), because(step))));
-        lines.extend(section(title, style::of_outcome(outcome).1, by_text(tree, items), usize::MAX));
+        let items = steps.map(|step| (Some(step), format!("{}{}", printable(&step.info.name), reason_suffix(step))));
+        lines.extend(section(title, style::of_outcome(outcome).color, grouped_by_text(tree, items), usize::MAX));
     }
     for (title, kind, color) in [
         ("Infrastructure faults", NoteKind::Fault, RED),
@@ -41,11 +41,11 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
         ("Notes", NoteKind::Notice, CYAN),
     ] {
         let items = tree.notes_of(kind).map(|(node, text)| (node, printable(text).into_owned()));
-        lines.extend(section(title, color, by_text(tree, items), MAX_LISTED));
+        lines.extend(section(title, color, grouped_by_text(tree, items), MAX_LISTED));
     }
     lines.extend(section("Tests", BOLD, tests(tree), MAX_LISTED));
     lines.extend(section("Coverage", BOLD, coverage(tree), usize::MAX));
-    // The notes have the names masked, which those of the folders are not.
+    // The names come from the notes, where secrets are masked. The folders' names are not masked.
     let artifacts: BTreeSet<_> = tree.notes_of(NoteKind::Artifact).map(|(_, name)| name).collect();
     let title = format!("Artifacts, in {}", printable(&folder.artifacts().to_string_lossy()));
     lines.extend(section(
@@ -60,7 +60,13 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
     lines.join("\n")
 }
 
-/// What to do about a run that went wrong, ready to paste.
+/// A command that the summary suggests.
+struct Suggestion {
+    arguments: String,
+    purpose: &'static str,
+}
+
+/// The commands that help with a run that went wrong, ready to paste.
 fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
     let is_over = tree.result.is_some() || !folder.is_in_progress();
     if !is_over || !matches!(tree.result, None | Some(RunResult::Failed | RunResult::Canceled)) {
@@ -73,23 +79,26 @@ fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
     let failed = || tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Failed));
     let jobs = failed().filter_map(|step| tree.job_of(step.id)).filter(has_shell);
     let jobs: indexmap::IndexSet<_> = jobs.map(|job| printable(&job.info.key)).collect();
-    let words = jobs.iter().take(MAX_FAILURES_WITH_OUTPUT).filter_map(|job| shlex::try_quote(job).ok());
-    let shell =
-        |job: std::borrow::Cow<'_, str>| format!("shell {id} {}{job}", if job.starts_with('-') { "-- " } else { "" });
-    let commands: Vec<_> = (failed().count() > 0)
-        .then(|| (format!("logs {id} --failed"), "the whole output"))
-        .into_iter()
-        .chain(words.map(|job| (shell(job), "a shell where it failed")))
-        .chain([(format!("resume {id}"), "carry on from there, with your edits")])
-        .collect();
-    let width = commands.iter().map(|(command, _)| command.chars().count()).max().unwrap_or(0);
-    let line = |(command, purpose): &(String, &str)| {
-        format!("  pipewright {command:width$}  {}", paint(DIM, format!("# {purpose}")))
+    let mut suggestions = Vec::new();
+    if failed().next().is_some() {
+        suggestions.push(Suggestion { arguments: format!("logs {id} --failed"), purpose: "the whole output" });
+    }
+    for job in jobs.iter().take(MAX_FAILURES_WITH_OUTPUT) {
+        let Ok(job) = shlex::try_quote(job) else { continue };
+        // Without `--`, a name that starts with a dash would be read as a flag.
+        let separator = if job.starts_with('-') { "-- " } else { "" };
+        let arguments = format!("shell {id} {separator}{job}");
+        suggestions.push(Suggestion { arguments, purpose: "a shell where it failed" });
+    }
+    suggestions.push(Suggestion { arguments: format!("resume {id}"), purpose: "carry on from there, with your edits" });
+    let width = suggestions.iter().map(|suggestion| suggestion.arguments.chars().count()).max().unwrap_or(0);
+    let line = |Suggestion { arguments, purpose }: &Suggestion| {
+        format!("  pipewright {arguments:width$}  {}", paint(DIM, format!("# {purpose}")))
     };
-    commands.iter().map(line).collect()
+    suggestions.iter().map(line).collect()
 }
 
-fn because(node: &Node) -> String {
+fn reason_suffix(node: &Node) -> String {
     node.reason.as_deref().map(|reason| format!(": {}", printable(reason))).unwrap_or_default()
 }
 
@@ -98,14 +107,14 @@ fn jobs(tree: &RunTree) -> Vec<String> {
     let line = |job: &Node| {
         let name = printable(&job.info.key);
         let Some(outcome) = job.outcome else { return format!("  {name:width$}  unfinished") };
-        let (mark, color) = style::of_outcome(outcome);
-        let detail = match job.finished.filter(|_| outcome.ran()) {
-            Some(_) if job.info.carried_from.is_some() => format!("{outcome}{}", style::carried(job)),
-            Some(finished) => {
+        let Badge { mark, color } = style::of_outcome(outcome);
+        let detail = match job.finished {
+            Some(_) if outcome.ran() && job.info.carried_from.is_some() => format!("{outcome}{}", style::carried(job)),
+            Some(finished) if outcome.ran() => {
                 let fault = if job.has_fault() { "  (infrastructure fault)" } else { "" };
                 format!("{outcome:9}  {}{fault}", style::duration(finished - job.started))
             }
-            None => format!("{outcome}{}", because(job)),
+            _ => format!("{outcome}{}", reason_suffix(job)),
         };
         format!("{} {name:width$}  {}", paint(color, mark), paint(color, detail))
     };
@@ -119,13 +128,13 @@ fn failures(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
         Some(Outcome::Partial | Outcome::Canceled) => node.reason.is_some() && node.info.kind == NodeKind::Step,
         _ => false,
     };
-    let explained = |node: &Node| {
+    let has_failed_child = |node: &Node| {
         let mut children = node.children.iter().filter_map(|id| tree.node(*id));
         children.any(|child| child.outcome == Some(Outcome::Failed))
     };
     let mut lines = Vec::new();
-    for (count, node) in tree.nodes().iter().filter(|node| went_wrong(node) && !explained(node)).enumerate() {
-        let (mark, color) = style::of_outcome(node.outcome.unwrap_or(Outcome::Failed));
+    for (count, node) in tree.nodes().iter().filter(|node| went_wrong(node) && !has_failed_child(node)).enumerate() {
+        let Badge { mark, color } = style::of_outcome(node.outcome.unwrap_or(Outcome::Failed));
         let job = tree.job_of(node.id).filter(|job| job.id != node.id).map(|job| format!("{} > ", job.info.key));
         let place = node.info.location.as_ref().map(|location| format!(" ({location})")).unwrap_or_default();
         let title = format!("{mark} {}{}{place}", job.unwrap_or_default(), node.info.name);
@@ -150,7 +159,7 @@ fn tail(log: &Path) -> Vec<String> {
 }
 
 /// One line for each text, however many jobs it came up in.
-fn by_text<'a>(tree: &'a RunTree, items: impl Iterator<Item = (Option<&'a Node>, String)>) -> Vec<String> {
+fn grouped_by_text<'a>(tree: &'a RunTree, items: impl Iterator<Item = (Option<&'a Node>, String)>) -> Vec<String> {
     let mut jobs_by_text: IndexMap<String, indexmap::IndexSet<&str>> = IndexMap::new();
     for (node, text) in items {
         jobs_by_text
@@ -170,13 +179,21 @@ fn section(title: &str, color: anstyle::Style, items: Vec<String>, limit: usize)
     if items.is_empty() {
         return vec![];
     }
-    let more = (items.len() > limit).then(|| format!("and {} more", items.len() - limit));
-    let items = items.into_iter().take(limit).chain(more).map(|item| format!("  {item}"));
-    [String::new(), paint(color.bold(), title)].into_iter().chain(items).collect()
+    let mut lines = vec![String::new(), paint(color.bold(), title)];
+    for item in items.iter().take(limit) {
+        lines.push(format!("  {item}"));
+    }
+    if items.len() > limit {
+        lines.push(format!("  and {} more", items.len() - limit));
+    }
+    lines
 }
 
 fn tests(tree: &RunTree) -> Vec<String> {
     let reports: Vec<_> = tree.nodes().iter().flat_map(|node| &node.tests).collect();
+    if reports.is_empty() {
+        return vec![];
+    }
     let sum = |count: fn(&&pipewright_model::TestReport) -> u64| reports.iter().map(count).sum::<u64>();
     let totals =
         format!("{} passed, {} failed, {} skipped", sum(|it| it.passed), sum(|it| it.failed), sum(|it| it.skipped));
@@ -184,7 +201,7 @@ fn tests(tree: &RunTree) -> Vec<String> {
         let message: String = test.message.lines().next().unwrap_or_default().chars().take(200).collect();
         format!("{} {}  {}", paint(RED, "✗"), printable(&test.name), paint(DIM, printable(&message)))
     });
-    (!reports.is_empty()).then_some(totals).into_iter().chain(failed).collect()
+    std::iter::once(totals).chain(failed).collect()
 }
 
 fn coverage(tree: &RunTree) -> Vec<String> {
@@ -196,7 +213,7 @@ fn coverage(tree: &RunTree) -> Vec<String> {
         let shares = [share(it.lines_covered, it.lines, "lines"), share(it.branches_covered, it.branches, "branches")];
         Some((Some(node), shares.into_iter().flatten().collect::<Vec<_>>().join(", ")))
     });
-    by_text(tree, items)
+    grouped_by_text(tree, items)
 }
 
 fn verdict(tree: &RunTree, folder: &RunFolder) -> String {
@@ -205,9 +222,17 @@ fn verdict(tree: &RunTree, folder: &RunFolder) -> String {
     let unavailable = tree.of_kind(NodeKind::Job).filter(|job| job.outcome == Some(Outcome::Unavailable)).count();
     let recorded = tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Recorded)).count();
     let mut text = format!("Run {}: {}", tree.info.id, tree.result.map_or(unfinished, RunResult::word));
-    text.extend(tree.failed_by_fault().then_some(" by an infrastructure fault"));
-    text.extend(tree.finished.map(|finished| format!(", after {}", style::duration(finished - tree.info.started))));
-    text.extend((unavailable > 0).then(|| format!("; {} could not run here", counted(unavailable, "job"))));
-    text.extend((recorded > 0).then(|| format!("; {} only recorded", counted(recorded, "step"))));
+    if tree.failed_by_fault() {
+        text += " by an infrastructure fault";
+    }
+    if let Some(finished) = tree.finished {
+        text += &format!(", after {}", style::duration(finished - tree.info.started));
+    }
+    if unavailable > 0 {
+        text += &format!("; {} could not run here", counted(unavailable, "job"));
+    }
+    if recorded > 0 {
+        text += &format!("; {} only recorded", counted(recorded, "step"));
+    }
     paint(color.bold(), text)
 }

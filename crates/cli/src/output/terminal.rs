@@ -8,9 +8,9 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use parking_lot::{Mutex, MutexGuard};
 use pipewright_engine::{Asker, Cancel};
 
-use super::escapes::append_harmless;
+use super::escapes::append_sanitized;
 
-/// How many lines of live status stand below the output. Whoever holds this has the terminal.
+/// How many lines of live status stand below the output. Holding this lock gives sole use of the terminal.
 static STATUS_LINES: Mutex<usize> = Mutex::new(0);
 
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
@@ -29,19 +29,21 @@ pub fn stdout_is_live() -> bool {
     io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb")
 }
 
-fn harmless(text: &str, color: bool) -> Vec<u8> {
+fn sanitized(text: &str, color: bool) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let start = bytes.len();
-        append_harmless(line.trim_end_matches('\n').as_bytes(), color, start, &mut bytes);
-        bytes.extend(line.ends_with('\n').then_some(b'\n'));
+        append_sanitized(line.trim_end_matches('\n').as_bytes(), color, start, &mut bytes);
+        if line.ends_with('\n') {
+            bytes.push(b'\n');
+        }
     }
     bytes
 }
 
 /// Writes styled text to stdout.
 pub fn print(text: &str) {
-    print_bytes(&harmless(text, stdout_has_color()));
+    print_bytes(&sanitized(text, stdout_has_color()));
 }
 
 pub fn print_json(document: &serde_json::Value) {
@@ -54,7 +56,7 @@ pub fn print_bytes(bytes: &[u8]) {
     }
 }
 
-/// Makes the command fail in the end. A reader that has gone, as after `| head`, wanted no more and is no failure.
+/// Records a write error, so that the command fails when it ends. A broken pipe, as after `| head`, is not a failure.
 pub fn note_lost_output(error: &io::Error) {
     if error.kind() != io::ErrorKind::BrokenPipe {
         LOST_OUTPUT.get_or_init(|| format!("cannot write the output: {error}"));
@@ -72,7 +74,7 @@ pub fn say(text: &str) {
 }
 
 fn write_error(text: &str) {
-    let _ = io::stderr().write_all(&harmless(text, AutoStream::choice(&io::stderr()) != ColorChoice::Never));
+    let _ = io::stderr().write_all(&sanitized(text, AutoStream::choice(&io::stderr()) != ColorChoice::Never));
 }
 
 /// Takes the live status away, writes `output` as it is, and puts `status` below it.
@@ -83,7 +85,7 @@ pub fn redraw(output: &[u8], status: &[String]) -> io::Result<()> {
     stdout.write_all(output)?;
     if !status.is_empty() {
         // With wrapping off, each line is one row however narrow the terminal.
-        let lines = harmless(&(status.join("\n") + "\n"), stdout_has_color());
+        let lines = sanitized(&(status.join("\n") + "\n"), stdout_has_color());
         stdout.write_all(&[b"\x1b[?7l", &lines[..], b"\x1b[?7h"].concat())?;
         *shown = status.len();
     }
@@ -97,7 +99,7 @@ fn erase(shown: &mut usize, stdout: &mut impl Write) -> io::Result<()> {
     }
 }
 
-/// The terminal, for one use alone. A run's output waits on disk until this is dropped.
+/// Exclusive use of the terminal. A run's output waits on disk until this is dropped.
 pub struct Turn {
     _held: MutexGuard<'static, usize>,
 }
@@ -118,20 +120,37 @@ pub fn ask(question: &str, cancel: &Cancel) -> Option<String> {
     Turn::take().ask(question, cancel)
 }
 
-fn read_answer(question: &str, cancel: &Cancel) -> Option<String> {
-    /// A read cannot be interrupted, so a thread does it, one line for each request.
-    static KEYBOARD: LazyLock<(Sender<()>, Receiver<Option<String>>)> = LazyLock::new(|| {
-        let ((request, requests), (answer, answers)) = (bounded(1), bounded(1));
+/// A thread that reads one line from stdin for each request. A read cannot be interrupted, but waiting for the
+/// thread's answer can be canceled.
+struct Keyboard {
+    requests: Sender<()>,
+    /// `None` stands for the end of the input, or an error in reading it.
+    lines: Receiver<Option<String>>,
+}
+
+impl Keyboard {
+    fn start() -> Self {
+        let (requests, pending_requests) = bounded(1);
+        let (line_sender, lines) = bounded(1);
         std::thread::spawn(move || {
-            requests.iter().try_for_each(|()| answer.send(io::stdin().lines().next().and_then(Result::ok)))
+            for () in pending_requests {
+                let line = io::stdin().lines().next().and_then(Result::ok);
+                if line_sender.send(line).is_err() {
+                    break;
+                }
+            }
         });
-        (request, answers)
-    });
-    // What was typed for a question that was withdrawn does not answer this one.
-    KEYBOARD.1.try_iter().for_each(drop);
+        Self { requests, lines }
+    }
+}
+
+fn read_answer(question: &str, cancel: &Cancel) -> Option<String> {
+    static KEYBOARD: LazyLock<Keyboard> = LazyLock::new(Keyboard::start);
+    // A line that was typed for a canceled question must not answer this one.
+    while KEYBOARD.lines.try_recv().is_ok() {}
     write_error(question);
-    let _ = KEYBOARD.0.try_send(());
-    let answer = cancel.recv(&KEYBOARD.1, None).ok().flatten().flatten();
+    let _ = KEYBOARD.requests.try_send(());
+    let answer = cancel.recv(&KEYBOARD.lines, None).ok().flatten().flatten();
     if answer.is_none() {
         say("");
     }

@@ -13,7 +13,7 @@ pub const FILE_NAME: &str = "pipeline-tests.toml";
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TestFile {
-    /// From this file's folder. Without it, the pipeline with a usual name there.
+    /// The pipeline's path from this file's folder. It defaults to the pipeline with a usual name there.
     pub pipeline: Option<String>,
     pub test: Vec<Test>,
 }
@@ -33,7 +33,7 @@ pub struct Test {
     pub result: Option<RunResult>,
     pub runs: Vec<String>,
     pub skips: Vec<String>,
-    /// By job or step, patterns for its values.
+    /// For each job or step, the patterns that its values must match.
     pub values: IndexMap<String, IndexMap<String, Text>>,
 }
 

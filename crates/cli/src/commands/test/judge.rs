@@ -1,4 +1,4 @@
-//! Holding a rehearsal against what a test expects.
+//! Compares a simulated run with what its test expects.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,9 +9,9 @@ use pipewright_source::closest;
 use super::file::{Target, Test};
 
 /// Each expectation that does not hold, with its explanation on the following lines.
-pub fn failures(test: &Test, rehearsal: &TestRun) -> Vec<String> {
+pub fn failures(test: &Test, run: &TestRun) -> Vec<String> {
     let mut failures = Vec::new();
-    match (test.triggers, &rehearsal.trigger) {
+    match (test.triggers, &run.trigger) {
         (Some(_), None) => {
             failures.push("`triggers` needs a `branch`, `changed` or `reason` that describes a trigger".into())
         }
@@ -23,20 +23,20 @@ pub fn failures(test: &Test, rehearsal: &TestRun) -> Vec<String> {
         _ => {}
     }
     // A script that breaks off has skipped everything after it, which must not pass for the pipeline's choice.
-    let unexpected = rehearsal.error.is_some() && test.result.is_none() && test.given.is_empty();
-    if unexpected || test.result.is_some_and(|expected| expected != rehearsal.result) {
+    let has_unexpected_error = run.error.is_some() && test.result.is_none() && test.given.is_empty();
+    if has_unexpected_error || test.result.is_some_and(|expected| expected != run.result) {
         let expected = test.result.map_or("no error".into(), |result| result.to_string());
-        let error = rehearsal.error.iter().map(|error| format!("\n  {error}")).collect::<String>();
-        failures.push(format!("expected {expected}, but the run ends as {}{error}", rehearsal.result));
+        let error = run.error.iter().map(|error| format!("\n  {error}")).collect::<String>();
+        failures.push(format!("expected {expected}, but the run ends as {}{error}", run.result));
     }
     for (targets, should_run) in [(&test.runs, true), (&test.skips, false)] {
         for target in targets {
-            failures.extend(each_of(target, rehearsal, |name, found| check_running(name, found, should_run)));
+            failures.extend(check_matching(target, run, |name, found| check_running(name, found, should_run)));
         }
     }
     for (target, values) in &test.values {
         for (key, pattern) in values {
-            failures.extend(each_of(target, rehearsal, |name, found| check_value(name, found, key, pattern)));
+            failures.extend(check_matching(target, run, |name, found| check_value(name, found, key, pattern)));
         }
     }
     let unused = test.given.iter().filter(|(_, given)| !given.used.load(Relaxed));
@@ -57,17 +57,17 @@ fn names(of: &TestedNode) -> Vec<&str> {
 }
 
 /// Checks every job that `text` names, or if it names none, every step. Naming nothing is a failure too.
-fn each_of(text: &str, rehearsal: &TestRun, check: impl Fn(&str, &TestedNode) -> Option<String>) -> Vec<String> {
+fn check_matching(text: &str, run: &TestRun, check: impl Fn(&str, &TestedNode) -> Option<String>) -> Vec<String> {
     let target = Target::parse(text);
-    let jobs = rehearsal.jobs.iter().filter(|job| target.job.is_none() && Selection::fits(target.name, &names(job)));
+    let jobs = run.jobs.iter().filter(|job| target.job.is_none() && Selection::fits(target.name, &names(job)));
     let mut found: Vec<(String, &TestedNode)> = jobs.map(|job| (job.names[0].clone(), job)).collect();
-    let steps = || rehearsal.jobs.iter().flat_map(|job| job.steps.iter().map(move |step| (job, step)));
+    let steps = || run.jobs.iter().flat_map(|job| job.steps.iter().map(move |step| (job, step)));
     if found.is_empty() {
         let named = steps().filter(|(job, step)| target.is_step(&names(job), &names(step)));
         found.extend(named.map(|(job, step)| (format!("{} > {}", job.names[0], step.names[0]), step)));
     }
     if found.is_empty() {
-        let known = rehearsal.jobs.iter().chain(steps().map(|(_, step)| step)).flat_map(names);
+        let known = run.jobs.iter().chain(steps().map(|(_, step)| step)).flat_map(names);
         let hint = closest(target.name, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
         return vec![format!("there is no job or step `{text}`{hint}")];
     }

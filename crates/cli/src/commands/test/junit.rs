@@ -11,10 +11,11 @@ fn escaped(text: &str) -> String {
     quick_xml::escape::escape(writable).into_owned()
 }
 
-pub fn document(verdicts: &[TestOutcome]) -> String {
+pub fn document(outcomes: &[TestOutcome]) -> String {
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
-    for suite in verdicts.chunk_by(|a, b| a.file == b.file) {
-        let (file, failed) = (escaped(&suite[0].file), suite.iter().filter(|it| !it.failures.is_empty()).count());
+    for suite in outcomes.chunk_by(|a, b| a.file == b.file) {
+        let file = escaped(&suite[0].file);
+        let failed = suite.iter().filter(|test| !test.failures.is_empty()).count();
         xml += &format!("  <testsuite name=\"{file}\" tests=\"{}\" failures=\"{failed}\">\n", suite.len());
         for TestOutcome { name, failures, .. } in suite {
             xml += &format!("    <testcase classname=\"{file}\" name=\"{}\">", escaped(name));

@@ -1,0 +1,63 @@
+//! Shows a project's diagnostics outside a run, with its secrets masked.
+
+use pipewright_source::{Diagnostics, printable};
+use serde_json::Value;
+
+use super::Project;
+use crate::failure::{Failure, Status};
+use crate::output::terminal;
+
+/// The result of reporting diagnostics of which none was an error.
+pub struct Reported {
+    pub has_warnings: bool,
+}
+
+impl Project {
+    /// Removes the warnings that the user has silenced.
+    pub fn without_silenced(&self, mut diagnostics: Diagnostics) -> Diagnostics {
+        diagnostics.retain(|diagnostic| !self.settings.silences(diagnostic));
+        diagnostics
+    }
+
+    /// Prints diagnostics on stderr, after any notices that reading the sources has given.
+    pub fn show(&self, diagnostics: &Diagnostics) {
+        for notice in self.sources.take_notices() {
+            terminal::say(&format!("note: {}", printable(&self.mask(&notice))));
+        }
+        for diagnostic in diagnostics.iter() {
+            terminal::say(&format!("{}\n", self.mask(&diagnostic.render(true))));
+        }
+    }
+
+    /// Shows the diagnostics that are not silenced, and fails if one of them is an error.
+    pub fn report(&self, diagnostics: Diagnostics) -> Result<Reported, Failure> {
+        let diagnostics = self.without_silenced(diagnostics);
+        self.show(&diagnostics);
+        if diagnostics.has_errors() {
+            return Err(Failure::already_shown(Status::Invalid));
+        }
+        Ok(Reported { has_warnings: !diagnostics.is_empty() })
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        self.masker.mask(text).into()
+    }
+
+    /// Masks only the string values, so that the result is still valid JSON.
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.mask(text),
+            Value::Array(items) => {
+                for item in items {
+                    self.mask_json(item);
+                }
+            }
+            Value::Object(fields) => {
+                for field in fields.values_mut() {
+                    self.mask_json(field);
+                }
+            }
+            _ => {}
+        }
+    }
+}
