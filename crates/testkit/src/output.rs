@@ -21,6 +21,10 @@ impl Output {
         format!("{}{}", self.stdout, self.stderr)
     }
 
+    fn by_stream(&self) -> String {
+        format!("--- stdout\n{}\n--- stderr\n{}", self.stdout, self.stderr)
+    }
+
     #[track_caller]
     pub fn code(self, expected: i32) -> Self {
         assert_eq!(self.code, Some(expected), "the exit code, after\n{}", self.all());
@@ -28,11 +32,26 @@ impl Output {
     }
 
     #[track_caller]
+    pub fn stdout_has(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "{text:?} is not on stdout\n{}", self.by_stream());
+        self
+    }
+
+    #[track_caller]
+    pub fn stderr_has(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "{text:?} is not on stderr\n{}", self.by_stream());
+        self
+    }
+
+    /// Expects `text` on either stream. Prefer [`Self::stdout_has`] or [`Self::stderr_has`], which also catch a
+    /// message on the wrong one.
+    #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(self.all().contains(text), "{text:?} is not in\n{}", self.all());
         self
     }
 
+    /// Expects `text` on neither stream.
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
         assert!(!self.all().contains(text), "{text:?} is in\n{}", self.all());

@@ -55,9 +55,9 @@ fn a_selector_that_matches_nothing_is_an_error_with_a_suggestion() {
         ("--skip-step", "Setup", "Set up"),
         ("--matrix", "mode:debgu", "mode:debug"),
     ] {
-        project.run(&[flag, wrong]).code(2).says(&format!("did you mean `{right}`?"));
+        project.run(&[flag, wrong]).code(2).stderr_has(&format!("did you mean `{right}`?"));
     }
-    project.run(&["--stage", "Build", "--job", "Lint"]).code(2).says("all the selectors together");
+    project.run(&["--stage", "Build", "--job", "Lint"]).code(2).stderr_has("all the selectors together");
 }
 
 #[test]
@@ -73,8 +73,8 @@ steps:
 ",
     );
     assert_eq!(project.run(&["--param", "targets=[a, b]"]).code(0).prints(), ["a small", "b small"]);
-    project.run(&[]).code(2).says("--param targets=");
-    project.run(&["--param", "targets=[]", "--param", "size=lage"]).code(2).says("did you mean `large`?");
-    project.run(&["--param", "target=[]"]).code(2).says("did you mean `targets`?");
+    project.run(&[]).code(2).stderr_has("--param targets=");
+    project.run(&["--param", "targets=[]", "--param", "size=lage"]).code(2).stderr_has("did you mean `large`?");
+    project.run(&["--param", "target=[]"]).code(2).stderr_has("did you mean `targets`?");
     project.pipewright(&["check"]).code(0);
 }

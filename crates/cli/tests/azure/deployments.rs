@@ -54,6 +54,6 @@ jobs:
 - {job: Ship, dependsOn: Gate, steps: [bash: echo @@ shipped]}
 ",
     );
-    project.pipewright(&["run"]).code(1).says("nobody can be asked").never_says("@@ shipped");
+    project.pipewright(&["run"]).code(1).stdout_has("nobody can be asked").never_says("@@ shipped");
     assert_eq!(project.run(&["--skip-task", "ManualValidation"]).code(0).prints(), ["shipped"]);
 }

@@ -72,7 +72,7 @@ jobs:
 #[test]
 fn a_matrix_that_is_not_json_fails_its_job_by_name() {
     let project = pipeline("variables: {legs: 'a,b'}\nstrategy: {matrix: '$[ variables.legs ]'}\nsteps: [bash: echo]");
-    project.pipewright(&["run"]).code(1).says("the matrix is not a JSON object of legs: `a,b`");
+    project.pipewright(&["run"]).code(1).stdout_has("the matrix is not a JSON object of legs: `a,b`");
 }
 
 #[test]
@@ -100,7 +100,7 @@ variables:
 steps:
 - bash: echo @@ $(region) $(tier) $(phrase) ${PHRASE-hidden}
 ";
-    pipeline(yaml).pipewright(&["plan"]).code(0).says("missing-group");
+    pipeline(yaml).pipewright(&["plan"]).code(0).stderr_has("missing-group");
     let settings = "[groups.shared]\nvars = { region = 'south', tier = 'gold' }\nsecrets = { phrase = 'open-sesame' }";
     let output = pipeline(yaml).user_settings(settings).run(&[]).code(0).never_says("open-sesame");
     assert_eq!(output.prints(), ["north gold *** hidden"]);
@@ -128,5 +128,5 @@ jobs:
 fn variables_that_double_each_other_are_left_unexpanded() {
     let chain: String = (1..45).map(|n| format!("  v{n}: $(v{0})$(v{0})\n", n - 1)).collect();
     let project = pipeline(&format!("variables:\n  v0: x\n{chain}steps:\n- bash: echo '$(v44)'"));
-    project.pipewright(&["plan", "--json"]).code(0).says("echo '$(v43)$(v43)'");
+    project.pipewright(&["plan", "--json"]).code(0).stdout_has("echo '$(v43)$(v43)'");
 }

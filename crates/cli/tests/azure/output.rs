@@ -30,13 +30,13 @@ steps:
 - bash: echo '@@ $(allowed) $(other) $(Build.BuildNumber)'
 "###,
     );
-    assert_eq!(project.run(&[]).code(0).says("settableVariables").prints(), ["yes $(other) original"]);
+    assert_eq!(project.run(&[]).code(0).stdout_has("settableVariables").prints(), ["yes $(other) original"]);
 }
 
 #[test]
 fn a_predefined_variable_cannot_be_set() {
     let project = pipeline("steps:\n- bash: 'echo \"##vso[task.setvariable variable=Build.Reason]Mine\"'");
-    project.pipewright(&["run"]).code(1).says("`Build.Reason` is read-only");
+    project.pipewright(&["run"]).code(1).stdout_has("`Build.Reason` is read-only");
 }
 
 #[test]
@@ -50,6 +50,6 @@ steps:
     echo "##vso[artifact.associate artifactname=far;type=filepath]//share"
 "###,
     );
-    project.pipewright(&["run", "--artifacts", "../out"]).code(0).says("artifact.associate");
+    project.pipewright(&["run", "--artifacts", "../out"]).code(0).stdout_has("artifact.associate");
     assert_eq!(std::fs::read_to_string(project.root().join("../out/attachments/summary.md")).unwrap(), "fine\n");
 }

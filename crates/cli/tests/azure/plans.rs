@@ -47,11 +47,11 @@ fn a_plan_says_which_filter_decides_a_push() {
 fn azures_own_variables_can_be_set_for_templates_and_others_cannot() {
     let project = pipeline("steps:\n- bash: echo ${{ variables['Build.DefinitionName'] }}/${{ variables.mine }}/");
     let arguments = ["plan", "--format", "yaml", "--var", "Build.DefinitionName=nightly", "--var", "mine=1"];
-    project.pipewright(&arguments).code(0).says("- bash: echo nightly//");
+    project.pipewright(&arguments).code(0).stdout_has("- bash: echo nightly//");
 }
 
 #[test]
 fn legs_that_multiply_past_the_limit_are_refused() {
     let job = format!("- job:\n  strategy: {{parallel: 1000}}\n  steps:\n{}", "  - bash: x\n".repeat(300));
-    pipeline(&format!("jobs:\n{job}")).pipewright(&["plan"]).code(2).says("limit of 200000 steps");
+    pipeline(&format!("jobs:\n{job}")).pipewright(&["plan"]).code(2).stderr_has("limit of 200000 steps");
 }

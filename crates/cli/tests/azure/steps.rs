@@ -37,7 +37,7 @@ steps:
 - {bash: echo @@ last, env: {TOKEN: $(System.AccessToken)}}
 ",
     );
-    let output = project.run(&[]).code(1).says("missing-task").says("--secret System.AccessToken");
+    let output = project.run(&[]).code(1).stderr_has("missing-task").stdout_has("--secret System.AccessToken");
     assert_eq!(output.prints(), ["first"]);
     assert_eq!(project.run(&["--secret", "System.AccessToken=abcdef"]).code(0).prints(), ["first", "last"]);
     project.run(&["--secret", "System.AccessToken=abcdef", "--var", "far=true"]).code(1);
@@ -61,13 +61,13 @@ steps:
 fn the_summary_points_at_the_failed_step_inside_its_template() {
     let project =
         pipeline("steps:\n- template: ci/test.yml").file("ci/test.yml", "steps:\n- bash: ':'\n- bash: exit 7\n");
-    project.pipewright(&["run"]).code(1).says("ci/test.yml:3").says("code 7");
+    project.pipewright(&["run"]).code(1).stdout_has("ci/test.yml:3").stdout_has("code 7");
 }
 
 #[test]
 fn an_invalid_pipeline_runs_nothing() {
     let project = pipeline("steps:\n- bash: touch $HOME/ran\n- bash: x\n  condition: suceeded()\n- scirpt: y");
-    project.run(&[]).code(2).says("did you mean `succeeded`?").says("did you mean `script`?");
+    project.run(&[]).code(2).stderr_has("did you mean `succeeded`?").stderr_has("did you mean `script`?");
     assert!(!project.home().join("ran").exists());
 }
 

@@ -80,5 +80,5 @@ fn an_output_is_not_doubted_when_the_template_that_may_set_it_is_missing() {
 jobs:
 - {job: A, steps: [template: absent.yml]}
 - {job: B, dependsOn: A, variables: {v: \"$[ dependencies.A.outputs['s.v'] ]\"}}";
-    pipeline(yaml).pipewright(&["check"]).code(2).says("absent.yml").never_says("unknown-output");
+    pipeline(yaml).pipewright(&["check"]).code(2).stderr_has("absent.yml").never_says("unknown-output");
 }

@@ -41,7 +41,7 @@ fn a_second_publish_cannot_write_through_a_link_of_the_first() {
 - {task: PublishBuildArtifacts@1, inputs: {PathtoPublish: a, ArtifactName: ../../up}}
 "#,
     );
-    project.run(&[]).code(1).says("cannot name an artifact");
+    project.run(&[]).code(1).stdout_has("cannot name an artifact");
     assert!(!project.home().join("planted").exists());
 }
 
@@ -77,7 +77,7 @@ fn an_archive_cannot_plant_a_file_through_its_own_link() {
 - {task: ExtractFiles@1, inputs: {archiveFilePatterns: bad.tar, destinationFolder: out}}
 "#,
     );
-    project.run(&[]).code(1).says("cannot extract");
+    project.run(&[]).code(1).stdout_has("cannot extract");
     assert!(!project.home().join("planted").exists());
 }
 

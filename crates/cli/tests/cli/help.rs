@@ -5,9 +5,9 @@ use pipewright_testkit::{Output, project};
 #[test]
 fn help_ends_with_the_examples_of_its_own_command() {
     let project = project!();
-    project.pipewright(&["--help"]).code(0).says("Examples:\n  pipewright run\n");
-    project.pipewright(&["help", "runs"]).code(0).says("pipewright runs 7").never_says("pipewright run -j");
-    project.pipewright(&["admin", "user", "add", "-h"]).code(0).says("pipewright admin user add dev run");
+    project.pipewright(&["--help"]).code(0).stdout_has("Examples:\n  pipewright run\n");
+    project.pipewright(&["help", "runs"]).code(0).stdout_has("pipewright runs 7").never_says("pipewright run -j");
+    project.pipewright(&["admin", "user", "add", "-h"]).code(0).stdout_has("pipewright admin user add dev run");
 }
 
 #[test]
@@ -23,6 +23,9 @@ fn bash_completes_a_flag() {
 
 #[test]
 fn the_man_page_has_each_command_the_exit_codes_and_the_environment() {
-    let page = project!().pipewright(&["man"]).code(0).says(".SH \"PIPEWRIGHT RUN\"").says("\\-\\-secret\\-file");
-    page.says(".SH \"PIPEWRIGHT ADMIN TOKEN REVOKE\"").says(".SH \"EXIT STATUS\"").says("PIPEWRIGHT_HOME");
+    let page =
+        project!().pipewright(&["man"]).code(0).stdout_has(".SH \"PIPEWRIGHT RUN\"").stdout_has("\\-\\-secret\\-file");
+    page.stdout_has(".SH \"PIPEWRIGHT ADMIN TOKEN REVOKE\"")
+        .stdout_has(".SH \"EXIT STATUS\"")
+        .stdout_has("PIPEWRIGHT_HOME");
 }

@@ -38,7 +38,7 @@ fn a_line_of_fifty_megabytes_passes_whole_in_less_memory_than_that() {
 #[test]
 fn piped_output_is_plain_lines_under_their_job() {
     let project = pipeline("jobs:\n- job: A\n  steps:\n  - bash: printf '\\033[31mred\\033[2J\\033]0;title\\007\\n'\n");
-    project.pipewright(&["run"]).code(0).says("[A] red\n").never_says("\x1b");
+    project.pipewright(&["run"]).code(0).stdout_has("[A] red\n").never_says("\x1b");
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn exit_codes_tell_the_results_apart() {
 #[test]
 fn an_invalid_pipeline_runs_nothing_and_shows_every_mistake() {
     let project = pipeline("steps:\n- bash: touch $HOME/ran\n- bash: ls\n  conditon: always()\n- template: none.yml\n");
-    let output = project.run(&[]).code(2).says("4 |   conditon: always()").says("5 | - template: none.yml");
+    let output = project.run(&[]).code(2).stderr_has("4 |   conditon: always()").stderr_has("5 | - template: none.yml");
     assert_eq!(output.stdout, "");
     assert!(!project.home().join("ran").exists());
 }

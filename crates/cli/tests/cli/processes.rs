@@ -120,7 +120,7 @@ fn a_reader_that_goes_away_stops_the_run() {
     let project = pipeline("steps:\n- bash: while :; do echo more; sleep 0.01; done\n");
     let mut run = start(&project);
     drop(run.stdout.take());
-    Output::from(run.wait_with_output().unwrap()).code(1).says("canceled").never_says("panicked");
+    Output::from(run.wait_with_output().unwrap()).code(1).stderr_has("canceled").never_says("panicked");
 }
 
 #[test]
@@ -188,9 +188,9 @@ fn under_nohup_a_run_outlives_its_terminal() {
 fn a_variable_that_is_too_large_for_the_environment_is_named() {
     let project =
         pipeline("steps:\n- bash: printf '##vso[task.setvariable variable=bulky]%03000000d\\n' 7\n- bash: echo\n");
-    project.run(&[]).code(1).says("the variable `BULKY` (3000000 bytes)");
+    project.run(&[]).code(1).stdout_has("the variable `BULKY` (3000000 bytes)");
     project.write("Jenkinsfile", "node { withEnv(['BULKY=' + 'x' * 3000000]) { sh 'true' } }");
-    project.run(&["Jenkinsfile"]).code(1).says("the variable `BULKY` (3000000 bytes)");
+    project.run(&["Jenkinsfile"]).code(1).stdout_has("the variable `BULKY` (3000000 bytes)");
 }
 
 #[test]

@@ -29,7 +29,7 @@ steps:
 fn of_two_jobs_that_publish_one_pipeline_artifact_at_once_one_wins_whole() {
     let project = two_legs_that_meet("{publish: out, artifact: drop}");
     for _ in 0..4 {
-        let jobs = project.run(&[]).code(1).says("cannot be published twice").jobs();
+        let jobs = project.run(&[]).code(1).stdout_has("cannot be published twice").jobs();
         let winners: Vec<_> = jobs.iter().filter_map(|job| job.strip_suffix(" succeeded")).collect();
         assert_eq!(winners.len(), 1, "{jobs:?}");
         assert_eq!(published(&project, "drop"), vec![winners[0].rsplit('.').next().unwrap(); 200]);
@@ -64,7 +64,7 @@ fn a_job_that_starts_again_replaces_its_own_artifacts_and_no_others() {
     let project = pipeline(&document.to_string()).user_settings("machines.fault-retries = 1");
     let meeting_place = project.scratch();
     let project = project.env("MEET", meeting_place);
-    project.run(&[]).code(1).says("the job `Steady` published it");
+    project.run(&[]).code(1).stdout_has("the job `Steady` published it");
     assert_eq!([published(&project, "own"), published(&project, "shared")], [["attempt 2"], ["steady"]]);
 }
 
@@ -76,7 +76,7 @@ fn a_name_that_was_taken_is_still_taken_when_the_run_is_resumed() {
     for document in [by_two_jobs, json!({"steps": [publish, publish]})] {
         let project = pipeline(&document.to_string());
         for command in ["run", "resume", "resume"] {
-            project.pipewright(&[command]).code(1).says("cannot be published twice");
+            project.pipewright(&[command]).code(1).stdout_has("cannot be published twice");
         }
     }
 }
@@ -88,9 +88,9 @@ fn refuses_what_is_too_large(backend: &str) {
         .file("Jenkinsfile", format!("node {{ sh '{files}'; stash 'both' }}"))
         .user_settings("history.artifact-mib = 1");
     let refusal = "larger than the limit of 1 MiB; `history.artifact-mib`";
-    project.run(&["azure-pipelines.yml", "--backend", backend]).code(1).says(refusal);
+    project.run(&["azure-pipelines.yml", "--backend", backend]).code(1).stdout_has(refusal);
     assert_eq!(published(&project, "drop").len(), 1);
-    project.run(&["Jenkinsfile", "--backend", backend]).code(1).says(refusal);
+    project.run(&["Jenkinsfile", "--backend", backend]).code(1).stdout_has(refusal);
 }
 
 #[test]

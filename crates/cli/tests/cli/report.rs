@@ -21,21 +21,24 @@ fn a_report_holds_the_whole_run_as_text() {
     let project = pipeline(MARKUP_EVERYWHERE);
     project.run(&["--secret", "token=hunter2222", "--branch", "<i>branch"]).code(0);
     let page = project.pipewright(&["report", "-o", "-"]).code(0).never_says("<i>").never_says("hunter2222");
-    let page = page.says("<span class=\"f1\">&lt;/script&gt;&lt;i&gt;log").says("✗ &lt;i&gt;test");
-    page.says("&lt;i&gt;job").says("&lt;i&gt;step").says("&lt;i&gt;branch").says("<path class=\"critical\"");
+    let page = page.stdout_has("<span class=\"f1\">&lt;/script&gt;&lt;i&gt;log").stdout_has("✗ &lt;i&gt;test");
+    page.stdout_has("&lt;i&gt;job")
+        .stdout_has("&lt;i&gt;step")
+        .stdout_has("&lt;i&gt;branch")
+        .stdout_has("<path class=\"critical\"");
 }
 
 #[test]
 fn a_report_is_of_the_latest_run_unless_one_is_named() {
     let project = pipeline("steps:\n- bash: echo said $(word)");
-    project.pipewright(&["report"]).code(2).says("has no runs");
+    project.pipewright(&["report"]).code(2).stderr_has("has no runs");
     for word in ["word=first", "word=second"] {
         project.run(&["--var", word]).code(0);
     }
     let path = project.pipewright(&["report"]).code(0).stdout;
     assert!(std::fs::read_to_string(path.trim_end()).unwrap().contains("said second"));
-    project.pipewright(&["report", "1", "-o", "-"]).code(0).says("said first");
-    project.pipewright(&["report", "9"]).code(2).says("there is no run 9");
+    project.pipewright(&["report", "1", "-o", "-"]).code(0).stdout_has("said first");
+    project.pipewright(&["report", "9"]).code(2).stderr_has("there is no run 9");
 }
 
 #[test]

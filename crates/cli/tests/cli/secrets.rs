@@ -50,8 +50,8 @@ fn credentials_of_the_caller_reach_a_step_only_when_named() {
 #[test]
 fn a_broken_secret_file_is_reported_without_its_content() {
     let project = pipeline("steps:\n- bash: 'true'\n").file("../secrets", "A=1\nhunter2\n");
-    project.run(&["--secret-file", "../secrets"]).code(2).says("secrets:2").never_says("hunter2");
-    project.run(&["--secret", "NOT_SET_ANYWHERE"]).code(2).says("is not set in your environment");
+    project.run(&["--secret-file", "../secrets"]).code(2).stderr_has("secrets:2").never_says("hunter2");
+    project.run(&["--secret", "NOT_SET_ANYWHERE"]).code(2).stderr_has("is not set in your environment");
 }
 
 const SECRET: &str = "Kx83-private-Value-0f9e";
@@ -85,7 +85,12 @@ fn a_file_of_credentials_stays_out_of_the_checkout_until_it_is_committed() {
                 project.git(&["add", file]);
             }
             let before = project.git(&["status", "--porcelain"]);
-            project.run(flags).code(0).says("draft.txt").says(&format!("of {file} was left out")).never_says(SECRET);
+            project
+                .run(flags)
+                .code(0)
+                .stdout_has("draft.txt")
+                .stdout_has(&format!("of {file} was left out"))
+                .never_says(SECRET);
             project.assert_not_stored(SECRET);
             assert_eq!(project.git(&["status", "--porcelain"]), before);
         }
@@ -139,7 +144,7 @@ steps:
     assert_eq!([run(SECRET), run(SECRET), run("another-secret")], [["false 1"], ["true 2"], ["false 1"]]);
     let lock = "withCredentials([string(credentialsId: 'token', variable: 'T')]) { lock(env.T) { echo 'held' } }";
     project.write("Jenkinsfile", format!("node {{ {lock} }}"));
-    run_with_secret(&project, &["Jenkinsfile"]).code(0).says("held");
+    run_with_secret(&project, &["Jenkinsfile"]).code(0).stdout_has("held");
     project.assert_not_stored(&SECRET[..4]);
     project.assert_not_stored(&SECRET[..4].to_lowercase());
 }
@@ -175,7 +180,8 @@ fn a_short_secret_is_named_in_a_warning_and_leaves_names_alone() {
     let project = pipeline(
         "jobs:\n- job: Job1\n  steps:\n  - bash: echo '@@ a1'; echo '##vso[task.setvariable variable=pin;issecret=true]zz'\n",
     );
-    let output = project.run(&["--secret", "TINY=1"]).code(0).says("`TINY` has fewer").says("`pin` has fewer");
+    let output =
+        project.run(&["--secret", "TINY=1"]).code(0).stdout_has("`TINY` has fewer").stdout_has("`pin` has fewer");
     assert_eq!((output.prints(), output.jobs()), (vec!["a***".into()], vec!["Job1 succeeded".into()]));
     let name = output.events("note").into_iter().find(|note| note["kind"] == "run_name").unwrap();
     assert!(name["text"].as_str().unwrap().ends_with(".1"), "{name}");

@@ -14,7 +14,7 @@ fn flags_win_over_the_project_and_the_project_over_the_user() {
 #[test]
 fn an_unknown_key_is_an_error_with_a_suggestion() {
     let project = pipeline(SHOW).file("pipewright.toml", "[machines]\nbakend = 'host'\n");
-    project.run(&[]).code(2).says("pipewright.toml:2").says("did you mean `backend`?");
+    project.run(&[]).code(2).stderr_has("pipewright.toml:2").stderr_has("did you mean `backend`?");
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn what_reaches_beyond_the_job_waits_for_trust() {
         "azure.secure-files.key = '~/.ssh/id_rsa'",
     ] {
         project.write("pipewright.toml", toml);
-        project.pipewright(&["check"]).code(2).says("pipewright trust");
+        project.pipewright(&["check"]).code(2).stderr_has("pipewright trust");
     }
     project.pipewright(&["trust"]).code(0);
     project.pipewright(&["check"]).code(0);
@@ -44,7 +44,7 @@ fn what_reaches_beyond_the_job_waits_for_trust() {
 #[test]
 fn a_task_can_be_replaced_by_a_script_that_gets_its_inputs() {
     let project = pipeline("steps:\n- task: some.one.Notify@2\n  inputs: {to: $(Build.Reason)}\n");
-    project.run(&[]).code(1).says("is not supported");
+    project.run(&[]).code(1).stdout_has("is not supported");
     project.write("pipewright.toml", "tasks.Notify.script = 'echo @@ $INPUT_TO'");
     assert_eq!(project.run(&[]).code(0).prints(), ["Manual"]);
 }
@@ -54,8 +54,8 @@ fn the_draft_of_init_supplies_what_is_lacking_once_it_is_uncommented() {
     let project = pipeline("variables: [group: Release keys]\nsteps:\n- task: Odd@1\n");
     project.pipewright(&["init"]).code(0);
     let draft = std::fs::read_to_string(project.root().join("pipewright.toml")).unwrap();
-    project.pipewright(&["init"]).code(2).says("exists");
+    project.pipewright(&["init"]).code(2).stderr_has("exists");
     let filled = draft.replace("# \"", "\"").replace("# Odd", "Odd");
     project.write("pipewright.toml", filled);
-    project.run(&[]).code(0).says("only recorded").never_says("warning");
+    project.run(&[]).code(0).stderr_has("only recorded").never_says("warning");
 }

@@ -96,7 +96,7 @@ fn a_commit_brings_its_own_pipeline_and_files() {
         project!().file("azure-pipelines.yml", "steps:\n- bash: echo @@ then $(cat a)").file("a", "1").commit();
     let project = project.file("azure-pipelines.yml", "steps:\n- bash: echo @@ now").file("a", "2").commit();
     assert_eq!(project.run(&["--commit", "HEAD~"]).prints(), ["then 1"]);
-    project.run(&["--commit", "nowhere"]).code(2).says("`nowhere` names no commit");
+    project.run(&["--commit", "nowhere"]).code(2).stderr_has("`nowhere` names no commit");
 }
 
 #[test]
@@ -141,7 +141,7 @@ steps:
 fn a_job_can_fetch_but_never_push() {
     let project =
         pipeline("steps:\n- bash: git fetch -q origin main && echo @@ fetched; git push origin HEAD:refs/heads/x\n");
-    assert_eq!(project.run(&[]).code(1).says("do-not-push").prints(), ["fetched"]);
+    assert_eq!(project.run(&[]).code(1).stdout_has("do-not-push").prints(), ["fetched"]);
 }
 
 #[test]
@@ -157,7 +157,7 @@ steps: [template: t.yml@shared]
     std::os::unix::fs::symlink("shared", project.scratch().join("remote/org/shared.git")).unwrap();
     let rewrite = format!("[url-rewrites]\n'https://github.com/' = 'file://{}/remote/'", project.scratch().display());
     let project = project.user_settings(&rewrite);
-    project.pipewright(&["plan"]).code(2).says("--fetch").says("--repo shared=DIR");
+    project.pipewright(&["plan"]).code(2).stderr_has("--fetch").stderr_has("--repo shared=DIR");
     assert_eq!(project.run(&[]).code(0).prints(), ["pinned"]);
     project.pipewright(&["plan"]).code(0);
     assert_eq!(project.run(&["--repo", "shared=../remote/org/shared"]).prints(), ["edited"]);

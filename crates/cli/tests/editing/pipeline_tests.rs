@@ -58,28 +58,28 @@ triggers = false
 "#,
     )
     .code(0)
-    .says("3 passed, 0 failed");
+    .stdout_has("3 passed, 0 failed");
 }
 
 #[test]
 fn a_failed_expectation_is_explained_on_the_terminal_and_in_junit() {
     tested("[[test]]\nname = 'a <pull> request'\nbranch = 'refs/pull/1/merge'\nruns = ['Publish']")
         .code(1)
-        .says("`Publish` should run, but it is skipped")
-        .says("variables['Build.SourceBranch'] → 'refs/pull/1/merge'")
-        .says("name=\"a &lt;pull&gt; request\"><failure message=");
+        .stdout_has("`Publish` should run, but it is skipped")
+        .stdout_has("variables['Build.SourceBranch'] → 'refs/pull/1/merge'")
+        .stdout_has("name=\"a &lt;pull&gt; request\"><failure message=");
 }
 
 #[test]
 fn a_test_cannot_pass_by_naming_nothing() {
-    tested("[[test]]\nskips = ['Publsh']").code(1).says("did you mean `Publish`?");
-    tested("[[test]]\nname = 'empty'").code(1).says("expects nothing");
-    tested("[[test]]\nruns = ['Build']\ngiven.vresion.result = 'failed'").code(1).says("no such step runs");
-    tested("[[test]]\nrun = ['Build']").code(2).says("pipeline-tests.toml:2").says("did you mean `runs`?");
+    tested("[[test]]\nskips = ['Publsh']").code(1).stdout_has("did you mean `Publish`?");
+    tested("[[test]]\nname = 'empty'").code(1).stdout_has("expects nothing");
+    tested("[[test]]\nruns = ['Build']\ngiven.vresion.result = 'failed'").code(1).stdout_has("no such step runs");
+    tested("[[test]]\nrun = ['Build']").code(2).stderr_has("pipeline-tests.toml:2").stderr_has("did you mean `runs`?");
 }
 
 #[test]
 fn the_examples_pass_their_own_tests() {
     let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
-    project!().pipewright(&["test", examples]).code(0).says("a tag releases");
+    project!().pipewright(&["test", examples]).code(0).stdout_has("a tag releases");
 }

@@ -89,9 +89,10 @@ fn a_disk_that_fills_during_a_run_fails_it_and_can_be_read_and_cleaned_while_ful
         disk.leave_free(0);
         let results = disk.history();
         assert!(results == ["succeeded", "failed"] || results == ["succeeded", "interrupted"], "{results:?}");
-        disk.pipewright(&["logs", "1"]).says("kept");
+        disk.pipewright(&["logs", "1"]).stdout_has("kept");
         // A file that was cut short must not pass for the artifact.
-        disk.pipewright(&["artifacts", "2", "--files"]).never_says("1 file");
+        let listing = disk.pipewright(&["artifacts", "2", "--files"]).code(0).never_says("1 file");
+        assert_eq!(listing.stderr_has("Run 2 has no artifacts.").stdout, "");
         disk.pipewright(&["clean"]).code(0);
         disk.make_room();
         disk.run("good.yml").code(0);
@@ -103,16 +104,17 @@ fn a_disk_that_fills_during_a_run_fails_it_and_can_be_read_and_cleaned_while_ful
 fn a_read_only_state_folder_refuses_runs_by_name_and_can_still_be_read_needs_unshare() {
     let disk = SmallDisk::under(both_pipelines());
     let remount = |mode: &str| disk.shell(&format!("mount -o remount,bind,{mode} \"$PIPEWRIGHT_HOME\""));
-    let is_refused = |output: Output| output.code(1).says(disk.project.state().to_str().unwrap()).says("Read-only");
+    let is_refused =
+        |output: Output| output.code(1).stderr_has(disk.project.state().to_str().unwrap()).stderr_has("Read-only");
     remount("ro");
-    is_refused(disk.run(PIPELINES[0])).says("PIPEWRIGHT_HOME");
+    is_refused(disk.run(PIPELINES[0])).stderr_has("PIPEWRIGHT_HOME");
     disk.pipewright(&["plan", PIPELINES[0]]).code(0);
 
     remount("rw");
     assert_whole_run(disk.run(PIPELINES[0]));
     remount("ro");
     for file in PIPELINES {
-        is_refused(disk.run(file)).says("PIPEWRIGHT_HOME");
+        is_refused(disk.run(file)).stderr_has("PIPEWRIGHT_HOME");
     }
     is_refused(disk.pipewright(&["clean"]));
     assert_eq!(disk.history(), ["succeeded"]);

@@ -56,6 +56,6 @@ fn a_killed_run_is_shown_as_interrupted_with_its_log_so_far() {
     wait_until("the step can be seen", || processes_of(&project).iter().any(|it| it.starts_with("sleep 600")));
     run.kill().and_then(|()| run.wait()).unwrap();
     assert_no_process_stays(&project);
-    project.pipewright(&["runs"]).code(0).says("interrupted");
-    project.pipewright(&["logs"]).code(0).says("so1far").says("run 1 was interrupted");
+    project.pipewright(&["runs"]).code(0).stdout_has("interrupted");
+    project.pipewright(&["logs"]).code(0).stdout_has("so1far").stderr_has("run 1 was interrupted");
 }

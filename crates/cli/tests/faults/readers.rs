@@ -29,7 +29,7 @@ fn a_run_whose_reader_leaves_is_canceled_and_says_why() {
         for arguments in [&["run", file][..], &["run", file, "--json"]] {
             let mut run = start(&project, arguments);
             BufReader::new(run.stdout.take().unwrap()).lines().take(10).for_each(drop);
-            Output::from(run.wait_with_output().unwrap()).code(1).says("its output could not be written");
+            Output::from(run.wait_with_output().unwrap()).code(1).stderr_has("its output could not be written");
             assert_no_process_stays(&project);
         }
     }
@@ -54,7 +54,7 @@ fn output_that_is_lost_to_a_full_disk_is_an_error() {
     let runs = [&["run", PIPELINES[0]][..], &["run", PIPELINES[1], "--json"]];
     for arguments in COMMANDS_THAT_PRINT.into_iter().chain(runs) {
         let full = File::options().write(true).open("/dev/full").unwrap();
-        Output::from(project.command(arguments).stdout(full).output().unwrap()).code(1).says("No space left");
+        Output::from(project.command(arguments).stdout(full).output().unwrap()).code(1).stderr_has("No space left");
     }
     assert_no_process_stays(&project);
 }

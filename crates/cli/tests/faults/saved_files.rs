@@ -116,7 +116,7 @@ fn behaviour(project: &Project) -> Vec<String> {
     for line in ["check .", "plan azure-pipelines.yml", "plan Jenkinsfile"] {
         seen.push(pipewright(line).code(0).all());
     }
-    pipewright("test").code(0).says("grüßt");
+    pipewright("test").code(0).stdout_has("grüßt");
     seen
 }
 

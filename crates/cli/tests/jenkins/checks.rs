@@ -12,9 +12,9 @@ fn check(text: &str) -> Output {
 fn every_syntax_error_is_reported() {
     check("node {\n  def a = = 1\n  sh \"$(date)\"\n}")
         .code(2)
-        .says("Jenkinsfile:2")
-        .says("Jenkinsfile:3")
-        .says("write `\\$`");
+        .stderr_has("Jenkinsfile:2")
+        .stderr_has("Jenkinsfile:3")
+        .stderr_has("write `\\$`");
 }
 
 #[test]
@@ -34,13 +34,13 @@ fn declarative_structure_is_validated() {
         (stage("agent any; parallel { stage('b') { steps { echo 'x' } } }"), "cannot have `agent`"),
         (stage("environment { A = '1'; A = '2' }; steps { echo 'x' }"), "`A` is set twice"),
     ] {
-        check(&format!("pipeline {{ {sections} }}")).code(2).says(message);
+        check(&format!("pipeline {{ {sections} }}")).code(2).stderr_has(message);
     }
 }
 
 #[test]
 fn an_unknown_parameter_is_an_error_but_a_class_map_is_one_argument() {
-    check("node { sh script: 'x', returnStdOut: true }").code(2).says("did you mean `returnStdout`?");
+    check("node { sh script: 'x', returnStdOut: true }").code(2).stderr_has("did you mean `returnStdout`?");
     check("node { checkout([$class: 'GitSCM', branches: []]) }").code(0);
 }
 
@@ -50,8 +50,8 @@ fn only_names_that_nothing_answers_are_unknown_steps() {
     check(script).code(0).never_says("unknown-step");
     check(&format!("{script}archiveArtefacts 'x'"))
         .code(0)
-        .says("unknown-step")
-        .says("did you mean `archiveArtifacts`?");
+        .stderr_has("unknown-step")
+        .stderr_has("did you mean `archiveArtifacts`?");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_secret_that_groovy_interpolates_is_a_warning() {
     let script = |command| {
         format!("node {{ withCredentials([string(credentialsId: 'a', variable: 'KEY')]) {{ sh {command} }} }}")
     };
-    check(&script("\"use ${env.KEY}\"")).code(0).says("interpolated-secret");
+    check(&script("\"use ${env.KEY}\"")).code(0).stderr_has("interpolated-secret");
     check(&script("'use $KEY'")).code(0).never_says("interpolated-secret");
 }
 
@@ -69,5 +69,5 @@ fn a_closure_that_a_library_delegates_may_call_what_is_no_step() {
         .file("../lib/vars/deploy.groovy", "def call(body) { body.delegate = [region: { echo it }]; body() }")
         .file("../lib/vars/quietly.groovy", "def call(body) { body() }");
     let output = project.pipewright(&["check", "--library", "lib=../lib"]).code(0);
-    output.never_says("no step `region`").says("no step `misspelt`");
+    output.never_says("no step `region`").stderr_has("no step `misspelt`");
 }

@@ -54,7 +54,7 @@ fn post_compares_with_the_previous_build() {
     assert!(project.run(&[]).prints().is_empty());
     assert_eq!(project.run(&["--param", "OK=false"]).prints(), ["regression"]);
     assert_eq!(project.run(&[]).prints(), ["fixed"]);
-    project.run(&["--param", "OK=maybe"]).says("must be true or false");
+    project.run(&["--param", "OK=maybe"]).stdout_has("must be true or false");
 }
 
 #[test]
@@ -92,6 +92,6 @@ fn the_answer_to_a_stages_input_is_a_variable() {
 #[test]
 fn the_example_runs() {
     let project = jenkinsfile(include_str!("../../../../examples/jenkins/Jenkinsfile"));
-    let output = project.run(&["--param", "NAME=Ada"]).code(0).says("Hello, Ada");
+    let output = project.run(&["--param", "NAME=Ada"]).code(0).stdout_has("Hello, Ada");
     assert!(output.jobs().contains(&"Announce succeeded".into()));
 }

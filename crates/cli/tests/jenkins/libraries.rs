@@ -17,8 +17,8 @@ fn an_error_shows_the_stack_through_library_files() {
 #[test]
 fn an_unmapped_library_stops_a_run_but_only_warns_a_check() {
     let project = jenkinsfile("\n@Library('lib@v1') _\ngo()");
-    project.run(&[]).code(2).says("Jenkinsfile:2").says("--library lib=DIR");
-    project.pipewright(&["check"]).code(0).says("unmapped-library").never_says("unknown-step");
+    project.run(&[]).code(2).stderr_has("Jenkinsfile:2").stderr_has("--library lib=DIR");
+    project.pipewright(&["check"]).code(0).stderr_has("unmapped-library").never_says("unknown-step");
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn an_implicit_library_is_cloned_at_its_version_and_may_hold_the_pipeline() {
         "[jenkins.libraries.lib]\nurl = 'file://{}'\nversion = 'v1'\nimplicit = true",
         library.root().display()
     );
-    let output = jenkinsfile("standard name: 'Made'").user_settings(&settings).run(&[]).code(0).says("Made");
+    let output = jenkinsfile("standard name: 'Made'").user_settings(&settings).run(&[]).code(0).stdout_has("Made");
     assert_eq!(output.prints(), ["old"]);
 }
 
@@ -40,7 +40,7 @@ fn an_implicit_library_is_cloned_at_its_version_and_may_hold_the_pipeline() {
 fn a_resource_cannot_lie_outside_its_folder() {
     let project =
         jenkinsfile("@Library('lib') _\necho libraryResource('../vars/x.groovy')").file("../lib/vars/x.groovy", "");
-    project.run(&["--library", "lib=../lib"]).code(1).says("No such library resource");
+    project.run(&["--library", "lib=../lib"]).code(1).stdout_has("No such library resource");
 }
 
 #[test]
@@ -48,5 +48,5 @@ fn a_loaded_file_shares_the_binding_and_is_planned_too() {
     let project = jenkinsfile("who = 'me'\nnode { checkout scm; load('ci/more.groovy').go() }")
         .file("ci/more.groovy", "def go() { sh \"echo @@ $who\" }\nreturn this");
     assert_eq!(project.run(&[]).code(0).prints(), ["me"]);
-    project.pipewright(&["plan"]).code(0).says("echo @@ me");
+    project.pipewright(&["plan"]).code(0).stdout_has("echo @@ me");
 }

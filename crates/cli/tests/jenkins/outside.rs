@@ -38,7 +38,7 @@ fn a_managed_file_lasts_for_its_block_and_a_page_is_published() {
 #[test]
 fn a_script_that_names_the_metadata_address_is_refused_though_it_is_put_together_late() {
     let script = "node { def end = sh(script: 'printf 254', returnStdout: true)\nsh \"echo @@ 169.254.169.$end\" }";
-    assert!(jenkinsfile(script).run(&[]).code(1).says("cloud metadata address").prints().is_empty());
+    assert!(jenkinsfile(script).run(&[]).code(1).stdout_has("cloud metadata address").prints().is_empty());
 }
 
 #[test]

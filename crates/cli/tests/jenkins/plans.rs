@@ -42,7 +42,7 @@ fn a_course_that_depends_on_output_is_partial_from_that_line() {
         "node {\ndef out = sh(script: 'x', returnStdout: true).trim()\nif (out == 'a') { one() } else { echo out }\nif (false) two()\n}",
     );
     assert_eq!(plan(&project), (true, vec!["pipeline run [] sh:native one:missing echo:native two:missing".into()]));
-    project.pipewright(&["plan"]).says("Jenkinsfile:3");
+    project.pipewright(&["plan"]).stdout_has("Jenkinsfile:3");
 }
 
 #[test]
@@ -66,14 +66,14 @@ fn a_plan_holds_no_secret() {
         .user_settings("secrets.t = 'very-hidden'")
         .pipewright(&["plan", "--json"])
         .code(0)
-        .says("use ")
+        .stdout_has("use ")
         .never_says("very-hidden");
 }
 
 #[test]
 fn a_plan_reports_a_metadata_address_that_the_script_puts_together() {
     let project = jenkinsfile("def host = [169, 254, 169, 254].join('.')\nnode { sh \"curl http://$host/\" }");
-    project.pipewright(&["plan"]).says("metadata-address");
+    project.pipewright(&["plan"]).stderr_has("metadata-address");
 }
 
 #[test]
@@ -95,11 +95,12 @@ timeout(time: 1, unit: 'SECONDS') { while (!log.readLines().contains('ready')) {
 
 #[test]
 fn a_loop_of_slow_turns_makes_the_plan_partial() {
-    let plan = crate::jenkinsfile(SLOW_LOOP).pipewright(&["plan", "--json"]).code(0).says("the limit of 5 s").json();
+    let plan =
+        crate::jenkinsfile(SLOW_LOOP).pipewright(&["plan", "--json"]).code(0).stdout_has("the limit of 5 s").json();
     assert_eq!(plan["partial"], true);
 }
 
 #[test]
 fn a_loop_of_slow_turns_obeys_its_timeout() {
-    crate::jenkinsfile(SLOW_LOOP).run(&[]).code(1).says("Timeout has been exceeded");
+    crate::jenkinsfile(SLOW_LOOP).run(&[]).code(1).stdout_has("Timeout has been exceeded");
 }

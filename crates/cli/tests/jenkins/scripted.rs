@@ -57,7 +57,7 @@ fn the_previous_build_comes_from_the_history() {
 #[test]
 fn a_gap_reaches_the_summary_though_the_script_catches_it() {
     let project = jenkinsfile("try {\n  Jenkins.get()\n} catch (e) {}");
-    project.pipewright(&["run"]).code(0).says("Jenkinsfile:2: pipewright does not support Jenkins.get()");
+    project.pipewright(&["run"]).code(0).stdout_has("Jenkinsfile:2: pipewright does not support Jenkins.get()");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_chosen_stage_runs_with_those_before_it_unless_told_not_to() {
     let project = jenkinsfile("['A', 'B', 'C'].each { name -> stage(name) { stage('In') { echo \"@@ $name\" } } }");
     assert_eq!(project.run(&["--stage", "B"]).prints(), ["A", "B"]);
     assert_eq!(project.run(&["--stage", "B.In", "--no-deps"]).prints(), ["B"]);
-    project.run(&["--stage", "Z"]).code(2).says("no stage or branch is called `Z`");
+    project.run(&["--stage", "Z"]).code(2).stderr_has("no stage or branch is called `Z`");
 }
 
 #[test]

@@ -73,9 +73,9 @@ fn notifications_and_pushes_are_only_recorded() {
     project
         .pipewright(&["run"])
         .code(0)
-        .says("channel: #ci, message: hi")
-        .says("image: team/app:2")
-        .says("3 steps only recorded");
+        .stdout_has("channel: #ci, message: hi")
+        .stdout_has("image: team/app:2")
+        .stdout_has("3 steps only recorded");
     project.pipewright(&["run", "--strict"]).code(1);
 }
 
@@ -85,7 +85,7 @@ fn settings_supply_the_steps_that_are_not_known() {
         "[steps]\nnotifyTeam = 'record'\nwithVault = 'pass-through'\ndeploy = { script = 'echo @@ $INPUT_TARGET' }";
     let project =
         jenkinsfile("withVault(path: 'x') { deploy target: 'qa'; notifyTeam who: 'all' }").user_settings(settings);
-    assert_eq!(project.run(&[]).code(0).says("who: all").prints(), ["qa"]);
+    assert_eq!(project.run(&[]).code(0).stdout_has("who: all").prints(), ["qa"]);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn input_needs_a_terminal_or_approval() {
     let project = jenkinsfile(
         "def to = input message: 'Go?', parameters: [choice(name: 'TO', choices: ['a', 'b'])]\necho \"@@ $to\"",
     );
-    project.run(&[]).code(3).says("approve-input");
+    project.run(&[]).code(3).stdout_has("approve-input");
     assert_eq!(project.user_settings("jenkins.approve-input = true").run(&["--param", "TO=b"]).code(0).prints(), ["b"]);
 }
 
@@ -107,8 +107,11 @@ fn input_needs_a_terminal_or_approval() {
 fn a_tool_comes_from_the_settings_and_a_missing_one_is_named() {
     let project =
         jenkinsfile("node { withMaven(maven: 'M') { sh 'echo @@ $MAVEN_HOME ${PATH%%:*}' }; tool 'absent-kit' }");
-    let output =
-        project.user_settings("jenkins.tools.M = '/opt/m'").run(&[]).code(3).says("the tool `absent-kit` is not here");
+    let output = project
+        .user_settings("jenkins.tools.M = '/opt/m'")
+        .run(&[])
+        .code(3)
+        .stdout_has("the tool `absent-kit` is not here");
     assert_eq!(output.prints(), ["/opt/m /opt/m/bin"]);
 }
 
@@ -151,7 +154,7 @@ fn files_are_read_and_written_in_the_encoding_that_is_asked_for() {
 
 #[test]
 fn a_tool_is_not_taken_for_one_whose_name_it_only_contains() {
-    jenkinsfile("node { tool 'no-such-cargo' }").run(&[]).code(3).says("put `no-such-cargo` on PATH");
+    jenkinsfile("node { tool 'no-such-cargo' }").run(&[]).code(3).stdout_has("put `no-such-cargo` on PATH");
 }
 
 #[test]
@@ -160,7 +163,7 @@ fn read_trusted_gives_the_repositorys_file_whatever_the_workspace_holds() {
         node { writeFile file: 'ci/a', text: 'changed'; echo '@@ ' + readTrusted('ci/a') }
         readTrusted '../home/b'";
     let output = jenkinsfile(script).file("ci/a", "trusted").file("../home/b", "").run(&[]).code(1);
-    assert_eq!(output.says("outside its repository").prints(), ["trusted", "trusted"]);
+    assert_eq!(output.stdout_has("outside its repository").prints(), ["trusted", "trusted"]);
 }
 
 #[test]
@@ -179,5 +182,5 @@ fn a_pom_and_a_test_report_are_read_in_the_encoding_that_they_declare() {
     let project = crate::jenkinsfile(r#"node { checkout scm; echo "@@ ${readMavenPom().name}"; junit 'report.xml' }"#)
         .file("pom.xml", latin_1("<project><name>Café</name></project>"))
         .file("report.xml", latin_1("<testsuite><testcase name='déjà'><failure/></testcase></testsuite>"));
-    assert_eq!(project.run(&[]).code(0).says("déjà").prints(), ["Café"]);
+    assert_eq!(project.run(&[]).code(0).stdout_has("déjà").prints(), ["Café"]);
 }

@@ -18,7 +18,11 @@ fn a_metadata_address_is_refused_unless_skipped_or_allowed() {
     const REFUSED: &str = "`run` will be refused";
     let project = naming_a_metadata_address("succeeded()");
     for backend in ["host", "sandbox", "docker:image"] {
-        project.pipewright(&["plan", "--backend", backend]).code(0).says(REFUSED).says("--skip-step 'Ask the cloud'");
+        project
+            .pipewright(&["plan", "--backend", backend])
+            .code(0)
+            .stderr_has(REFUSED)
+            .stderr_has("--skip-step 'Ask the cloud'");
     }
     project.pipewright(&["plan", "--skip-step", "Ask the cloud"]).code(0).never_says(REFUSED);
     project.user_settings("allow = ['metadata-address']").pipewright(&["plan"]).code(0).never_says(REFUSED);
@@ -28,14 +32,14 @@ fn a_metadata_address_is_refused_unless_skipped_or_allowed() {
 #[test]
 fn auto_without_a_sandbox_says_so_and_goes_on() {
     let output = without_sandbox(script("echo '@@ ran'")).run(&[]).code(0);
-    assert_eq!(output.says("no sandbox").says("No permissions to create new namespace").prints(), ["ran"]);
+    assert_eq!(output.stdout_has("no sandbox").stdout_has("No permissions to create new namespace").prints(), ["ran"]);
 }
 
 #[test]
 fn auto_without_a_sandbox_refuses_to_change_the_machine_unasked() {
-    without_sandbox(script("if false; then sudo true; fi")).run(&[]).code(2).says("uses sudo");
+    without_sandbox(script("if false; then sudo true; fi")).run(&[]).code(2).stderr_has("uses sudo");
     let project = without_sandbox(script("rm -r ~/build")).file("../home/build/kept", "");
-    project.run(&[]).code(2).says("deletes in your home").says("--backend host");
+    project.run(&[]).code(2).stderr_has("deletes in your home").stderr_has("--backend host");
     assert!(project.home().join("build").exists());
     project.run(&["--backend", "host"]).code(0).never_says("no sandbox");
     assert!(!project.home().join("build").exists());
@@ -44,7 +48,7 @@ fn auto_without_a_sandbox_refuses_to_change_the_machine_unasked() {
 #[test]
 fn a_sandbox_that_was_asked_for_is_never_replaced_by_the_host() {
     let output = without_sandbox(script("echo '@@ ran'")).run(&["--backend", "sandbox"]).code(3);
-    assert!(output.says("there is no sandbox here").prints().is_empty());
+    assert!(output.stdout_has("there is no sandbox here").prints().is_empty());
 }
 
 /// Ignored only because it needs util-linux's `script` for a terminal.
@@ -59,19 +63,19 @@ fn needs_bwrap_on_a_terminal_the_host_is_asked_about_once() {
         child.stdin.as_mut().unwrap().write_all(answer.as_bytes()).unwrap();
         Output::from(child.wait_with_output().unwrap())
     };
-    answering("\n").code(2).says("[y/N]");
+    answering("\n").code(2).stdout_has("[y/N]");
     assert!(!project.home().join("ran").exists());
-    answering("y\n").code(0).says("[y/N]");
+    answering("y\n").code(0).stdout_has("[y/N]");
     answering("").code(0).never_says("[y/N]");
 }
 
 #[test]
 fn what_a_back_end_cannot_do_is_said_by_name() {
     let project = script("echo '@@ ran'");
-    assert!(project.run(&["--offline"]).code(1).says("`host` cannot honour --offline").prints().is_empty());
+    assert!(project.run(&["--offline"]).code(1).stdout_has("`host` cannot honour --offline").prints().is_empty());
     let project = with_only(project, &["git", "bash", "sh"]);
     for (backend, client) in [("ssh:127.0.0.1", "ssh"), ("slurm", "srun"), ("kubernetes:image", "kubectl")] {
-        project.run(&["--backend", backend]).code(3).says(&format!("`{client}`"));
+        project.run(&["--backend", backend]).code(3).stdout_has(&format!("`{client}`"));
     }
 }
 
@@ -79,13 +83,16 @@ fn what_a_back_end_cannot_do_is_said_by_name() {
 fn a_container_job_is_unavailable_without_an_engine() {
     let project = pipeline(json!({ "container": "image", "steps": [{ "bash": "echo '@@ ran'" }] }));
     let project = with_only(project, &["git", "bash", "sh"]);
-    project.run(&[]).code(3).says("docker is not installed").says("--container image=none");
+    project.run(&[]).code(3).stdout_has("docker is not installed").stdout_has("--container image=none");
     assert_eq!(project.run(&["--container", "image=none"]).code(0).prints(), ["ran"]);
 }
 
 #[test]
 fn doctor_names_what_is_missing_and_fails_only_for_what_all_pipelines_need() {
     let output = with_only(project!(), &["git", "bash"]).pipewright(&["doctor"]).code(0);
-    output.says("install the package bubblewrap").says("install PowerShell").says("install the package git-lfs");
-    with_only(project!(), &["bash"]).pipewright(&["doctor"]).code(1).says("checkouts need it");
+    output
+        .stdout_has("install the package bubblewrap")
+        .stdout_has("install PowerShell")
+        .stdout_has("install the package git-lfs");
+    with_only(project!(), &["bash"]).pipewright(&["doctor"]).code(1).stdout_has("checkouts need it");
 }

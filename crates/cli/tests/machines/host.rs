@@ -32,7 +32,7 @@ fn a_job_ends_when_pipewright_is_killed() {
 #[test]
 fn a_job_ends_when_its_worker_is_killed() {
     let (project, nap) = leaving_a_daemon("kill -KILL $PPID; exec env -i sleep $NAP");
-    project.run(&[]).code(1).says("lost the job's machine");
+    project.run(&[]).code(1).stdout_has("lost the job's machine");
     assert!(!is_sleeping(&nap));
 }
 

@@ -64,5 +64,5 @@ fn workspace_clean_acts_on_a_kept_workspace() {
 
 #[test]
 fn a_pool_with_no_value_for_any_slot_is_a_mistake() {
-    in_the_lab(&["a"], "true", "env.ID = []").run(&[]).code(2).says("the list is empty");
+    in_the_lab(&["a"], "true", "env.ID = []").run(&[]).code(2).stderr_has("the list is empty");
 }

@@ -171,7 +171,10 @@ fn needs_bwrap_offline_leaves_only_a_loopback_of_its_own() {
     );
     for setting in [ROOT, USER] {
         assert_eq!(setting.run(&script(&text), &[]).code(0).prints(), ["reached"]);
-        assert_eq!(setting.run(&script(&text), &["--offline"]).code(0).says("Connection refused").prints(), ["0"]);
+        assert_eq!(
+            setting.run(&script(&text), &["--offline"]).code(0).stdout_has("Connection refused").prints(),
+            ["0"]
+        );
     }
 }
 

@@ -48,7 +48,7 @@ fn check(block: &Block) {
             let tests: toml::Table = text.parse().unwrap();
             project.write(tests.get("pipeline").map_or("azure-pipelines.yml", |it| it.as_str().unwrap()), STEPS);
             // They are about another pipeline, so they may fail, but must be read.
-            project.file(name, text).pipewright(&["test"]).says(" passed, ");
+            project.file(name, text).pipewright(&["test"]).stdout_has(" passed, ");
         }
         ("toml", Some("languages.toml")) => drop(text.parse::<toml::Table>().unwrap()),
         ("json", Some("settings.json")) => drop(serde_json::from_str::<Value>(text).unwrap()),
@@ -56,7 +56,7 @@ fn check(block: &Block) {
         ("lua", Some("init.lua")) => assert!(text.contains(r#"{ "pipewright", "lsp" }"#), "{place}"),
         ("nginx", Some("nginx.conf")) => {
             let address = text.split_once("proxy_pass http://").unwrap().1.split(';').next().unwrap();
-            project.pipewright(&["serve", "--help"]).says(address);
+            project.pipewright(&["serve", "--help"]).stdout_has(address);
         }
         (language, file) => panic!("{place}: nothing checks a block of `{language}` {}", file.unwrap_or_default()),
     }

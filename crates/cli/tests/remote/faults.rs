@@ -26,13 +26,13 @@ fn an_azure_job_fails_by_a_fault_or_starts_again(backend: &str) {
         ]})
         .to_string(),
     );
-    let lost = run(&project, backend).code(1).says("Run 1: failed by an infrastructure fault");
+    let lost = run(&project, backend).code(1).stderr_has("Run 1: failed by an infrastructure fault");
     assert_eq!([faults(&lost, "job_finished"), faults(&lost, "run_finished")], [[true], [true]]);
-    lost.says("its machine is lost");
-    project.pipewright(&["runs", "1"]).says("Infrastructure faults");
+    lost.stdout_has("its machine is lost");
+    project.pipewright(&["runs", "1"]).stdout_has("Infrastructure faults");
 
     let project = project.user_settings("machines.fault-retries = 1");
-    let retried = run(&project, backend).code(0).says("retry 1 of 1");
+    let retried = run(&project, backend).code(0).stdout_has("retry 1 of 1");
     assert!(retried.prints().ends_with(&["attempt 2".into(), "tidy".into()]), "{}", retried.all());
     assert_eq!(faults(&retried, "job_finished"), [false]);
 }
@@ -60,14 +60,14 @@ fn a_machine_that_cannot_be_reached_is_a_fault() {
     let project = pipeline("steps: [bash: 'true']").file("../bin/ssh", "#!/bin/sh\necho 'No route' >&2; exit 255");
     let path = format!("{}:{}", project.scratch().join("bin").display(), std::env::var("PATH").unwrap());
     let project = project.env("PATH", path).user_settings("machines.fault-retries = 1");
-    let output = run(&project, "ssh:127.0.0.1").code(1).says("No route; the job starts again");
+    let output = run(&project, "ssh:127.0.0.1").code(1).stdout_has("No route; the job starts again");
     assert_eq!(faults(&output, "job_finished"), [true]);
 }
 
 #[test]
 fn a_jenkins_node_fails_by_a_fault_or_starts_again() {
     let project = jenkinsfile(&format!("node {{ stage('Build') {{ sh '{LOSE_ONCE}'; echo '@@ built' }} }}"));
-    let lost = run(&project, "host").code(1).says("failed by an infrastructure fault");
+    let lost = run(&project, "host").code(1).stderr_has("failed by an infrastructure fault");
     assert_eq!(faults(&lost, "job_finished"), [true, true]);
     assert_eq!(run(&project.user_settings("machines.fault-retries = 2"), "host").code(0).prints(), ["built"]);
 }

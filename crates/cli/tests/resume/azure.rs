@@ -39,13 +39,13 @@ fn ten_steps_go_on_from_the_ninth(backend: &str) {
         git fetch -q origin
         echo "@@ $COLOR $(tool) $(date -r build/a +%Y) $(cat ~/outside || echo afresh)""#,
     );
-    let second = resume(&project, &[]).code(0).says("background are not brought back");
+    let second = resume(&project, &[]).code(0).stdout_has("background are not brought back");
     // Only the sandbox can preserve more than the job's own folder.
     let outside = if backend == "sandbox" { "outside" } else { "afresh" };
     assert_eq!(second.prints(), ["9", &format!("green tool 2020 {outside}"), "10", " M kept.txt", "tidy"]);
     assert_eq!(std::fs::read_dir(project.state().join("work")).unwrap().count(), 0);
-    project.pipewright(&["logs", "--step", "8"]).says("@@ 8");
-    resume(&project, &["1"]).code(2).says("nothing failed in run 2");
+    project.pipewright(&["logs", "--step", "8"]).stdout_has("@@ 8");
+    resume(&project, &["1"]).code(2).stderr_has("nothing failed in run 2");
 }
 
 fn producer_and_consumer(check: &str) -> Value {
@@ -71,7 +71,7 @@ fn a_job_that_passed_is_carried_over_with_its_outputs_and_artifacts() {
     project.run(&[]).code(1);
     assert_eq!(resume(&project, &[]).code(1).prints(), ["check"]);
     rewrite(&project, producer_and_consumer("true"));
-    let third = resume(&project, &["1"]).code(0).says("carried over from run 1");
+    let third = resume(&project, &["1"]).code(0).stderr_has("carried over from run 1");
     assert_eq!(third.prints(), ["check", "seven 1 made", "last"]);
     assert_eq!(third.jobs(), ["Last succeeded", "Make succeeded", "Use succeeded"]);
     let report =
@@ -83,7 +83,7 @@ fn a_job_that_passed_is_carried_over_with_its_outputs_and_artifacts() {
 #[test]
 fn a_job_alone_takes_what_it_needs_from_the_last_run_that_has_it() {
     let project = pipeline(producer_and_consumer("true"));
-    project.run(&["-j", "Use", "--no-deps"]).code(1).says("no earlier run has the artifacts and outputs of Make");
+    project.run(&["-j", "Use", "--no-deps"]).code(1).stdout_has("no earlier run has the artifacts and outputs of Make");
     project.run(&["-j", "Make"]).code(0);
     project.run(&["-j", "Last", "--no-deps"]).code(0);
     for _ in 0..2 {
@@ -106,7 +106,7 @@ fn steps_are_told_apart_after_an_edit() {
         &project,
         json!({"steps": [plain("echo @@ new"), plain("echo @@ A"), plain("echo @@ c"), plain("echo @@ e")]}),
     );
-    assert_eq!(resume(&project, &[]).code(0).says("was edited since it passed").prints(), ["e"]);
+    assert_eq!(resume(&project, &[]).code(0).stdout_has("was edited since it passed").prints(), ["e"]);
 }
 
 #[test]
@@ -115,9 +115,9 @@ fn from_goes_back_or_forward() {
     let project =
         pipeline(json!({"steps": [step("a", &set("1")), step("b", &set("2")), step("c", "false"), step("d", ":")]}));
     project.run(&[]).code(1);
-    resume(&project, &["--from", "nowhere"]).code(2).says("there is no step `nowhere`");
-    assert_eq!(resume(&project, &["--from", "b"]).code(1).says("is not undone").prints(), ["b", "was 1", "c"]);
-    assert_eq!(resume(&project, &["--from", "d"]).code(0).says("Steps skipped on request").prints(), ["d"]);
+    resume(&project, &["--from", "nowhere"]).code(2).stderr_has("there is no step `nowhere`");
+    assert_eq!(resume(&project, &["--from", "b"]).code(1).stdout_has("is not undone").prints(), ["b", "was 1", "c"]);
+    assert_eq!(resume(&project, &["--from", "d"]).code(0).stderr_has("Steps skipped on request").prints(), ["d"]);
 }
 
 #[test]
@@ -130,8 +130,8 @@ fn flags_come_back_and_secrets_do_not() {
     project.run(&[&given[..], &["--var", "v=1", "--env", "PLAIN=p"]].concat()).code(1);
     ["hunter2", "t0ken-1", "new-s3cret"].iter().for_each(|secret| project.assert_not_stored(secret));
     project.write("ok", "");
-    resume(&project, &[]).code(2).says("--secret key=… --env MY_TOKEN=…");
-    resume(&project, &given).code(1).says("the secret `made`, which a step set, is not brought back");
+    resume(&project, &[]).code(2).stderr_has("--secret key=… --env MY_TOKEN=…");
+    resume(&project, &given).code(1).stdout_has("the secret `made`, which a step set, is not brought back");
     let last = resume(&project, &[&given[..], &["-s", "made=other", "--var", "v=2"]].concat()).code(0);
     assert_eq!(last.prints(), ["uses", "2 p 7 ***"]);
 }
@@ -193,12 +193,12 @@ fn a_run_that_was_killed_goes_on_and_one_without_its_workspace_starts_over() {
     let project =
         pipeline(json!({"steps": [step("a", ":"), step("b", "echo ready; [ -n \"$GO\" ] || sleep 1000; false")]}));
     let mut run = start_until_ready(&project, "1");
-    resume(&project, &[]).code(2).says("run 1 is in progress");
+    resume(&project, &[]).code(2).stderr_has("run 1 is in progress");
     run.kill().and_then(|()| run.wait()).unwrap();
     let again = |project| -> Output { resume(project, &["--var", "go=1"]).code(1) };
     assert_eq!(again(&project).prints(), ["b"]);
     project.pipewright(&["clean", "--workspaces"]).code(0);
-    assert_eq!(again(&project).says("its workspace is gone").prints(), ["a", "b"]);
+    assert_eq!(again(&project).stdout_has("its workspace is gone").prints(), ["a", "b"]);
 }
 
 /// Such a copy has whole seconds for times and no hard links, and holds nothing from outside the job's folder.
@@ -213,7 +213,7 @@ fn a_distant_job_goes_on_in_the_copy_of_its_folder(backend: &str) {
     let project =
         project.file("check.sh", "#!/bin/sh\nexit 1").file("../key.pem", "private-bits").user_settings(settings);
     let kept = || std::fs::read_dir(project.state().join("work")).map_or(0, Iterator::count);
-    project.run(&["--backend", backend]).code(1).says("pipewright shell 1 Job");
+    project.run(&["--backend", backend]).code(1).stderr_has("pipewright shell 1 Job");
     project.assert_not_stored("private-bits");
     resume(&project, &["--backend", "sandbox"]).code(1).says("cannot be the same on `sandbox`");
 
@@ -230,6 +230,6 @@ fn a_distant_job_goes_on_in_the_copy_of_its_folder(backend: &str) {
     project.pipewright(&["clean", "--workspaces"]).code(0);
     assert_eq!(kept(), 0);
     let project = project.user_settings(&format!("{settings}\nmachines.copy-back-mib = 0"));
-    project.run(&["--backend", backend]).code(1).says("pipewright resume").never_says("pipewright shell");
+    project.run(&["--backend", backend]).code(1).stderr_has("pipewright resume").never_says("pipewright shell");
     assert_eq!(resume(&project, &[]).code(1).says("its workspace is gone").prints(), ["build", "check", "tidy"]);
 }

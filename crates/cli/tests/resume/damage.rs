@@ -19,7 +19,7 @@ fn failed_run(damage: impl Fn(&mut Vec<String>)) -> Project {
 #[test]
 fn a_line_that_is_no_entry_is_refused() {
     let project = failed_run(|lines| lines[3] = "{\"topic\n".into());
-    assert!(resume(&project, &[]).code(2).says("line 4 of its journal is damaged").prints().is_empty());
+    assert!(resume(&project, &[]).code(2).stderr_has("line 4 of its journal is damaged").prints().is_empty());
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn an_entry_of_an_unknown_shape_is_warned_of() {
         let step = lines.iter_mut().find(|line| line.contains(r#""value":{"step""#)).unwrap();
         *step = step.replace(r#""value":{"step""#, r#""value":{"newer""#);
     });
-    assert_eq!(resume(&project, &[]).code(0).says("is done again, because an entry").prints(), ["1", "2"]);
+    assert_eq!(resume(&project, &[]).code(0).stdout_has("is done again, because an entry").prints(), ["1", "2"]);
 }
 
 #[test]

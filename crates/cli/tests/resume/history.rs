@@ -33,27 +33,27 @@ fn listed(project: &Project) -> Vec<String> {
 #[test]
 fn runs_are_listed_and_summed_up() {
     let project = two_jobs();
-    project.pipewright(&["logs"]).code(2).says("has no runs");
+    project.pipewright(&["logs"]).code(2).stderr_has("has no runs");
     project.run(&["-j", "A"]).code(0);
     project.run(&[]).code(1);
     assert_eq!(listed(&project), ["2 failed", "1 succeeded"]);
-    project.pipewright(&["runs"]).code(0).says("RESULT").says("azure-pipelines.yml");
-    project.pipewright(&["runs", "2"]).code(0).says("B > Slip");
-    project.pipewright(&["runs", "9"]).code(2).says("there is no run 9");
+    project.pipewright(&["runs"]).code(0).stdout_has("RESULT").stdout_has("azure-pipelines.yml");
+    project.pipewright(&["runs", "2"]).code(0).stdout_has("B > Slip");
+    project.pipewright(&["runs", "9"]).code(2).stderr_has("there is no run 9");
 }
 
 #[test]
 fn logs_are_chosen_by_job_step_and_pattern() {
     let project = two_jobs();
     project.run(&[]).code(1);
-    project.pipewright(&["logs"]).code(0).says("[A] > Make\napple\n").says("bad end\n");
-    project.pipewright(&["logs", "1", "-j", "b"]).code(0).says("banana").never_says("apple");
+    project.pipewright(&["logs"]).code(0).stdout_has("[A] > Make\napple\n").stdout_has("bad end\n");
+    project.pipewright(&["logs", "1", "-j", "b"]).code(0).stdout_has("banana").never_says("apple");
     assert_eq!(project.pipewright(&["logs", "--step", "P*l", "--json"]).lines(), ["banana"]);
     assert_eq!(project.pipewright(&["logs", "--failed"]).stdout, "[B] > Slip\nbad end\n");
     assert_eq!(project.pipewright(&["logs", "--grep", "^(apple|banana)", "--json"]).lines().len(), 2);
     project.pipewright(&["logs", "--grep", "cherry"]).code(1);
     project.pipewright(&["logs", "--grep", "("]).code(2);
-    project.pipewright(&["logs", "--step", "Pell"]).code(2).says("Peel");
+    project.pipewright(&["logs", "--step", "Pell"]).code(2).stderr_has("Peel");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn following_ends_with_the_run() {
     let follower = project.command(&["logs", "--follow"]).stdout(Stdio::piped()).spawn().unwrap();
     assert_eq!(listed(&project), ["1 running"]);
     std::fs::remove_file(project.home().join("wait")).unwrap();
-    Output::from(follower.wait_with_output().unwrap()).code(0).says("ready\ndone\n");
+    Output::from(follower.wait_with_output().unwrap()).code(0).stdout_has("ready\ndone\n");
     run.wait().unwrap();
 }
 
@@ -71,11 +71,11 @@ fn following_ends_with_the_run() {
 fn artifacts_are_listed_and_copied() {
     let project = two_jobs();
     project.run(&[]).code(1);
-    project.pipewright(&["artifacts", "--files"]).code(0).says("drop  1 file, 6 B").says("f.txt");
+    project.pipewright(&["artifacts", "--files"]).code(0).stdout_has("drop  1 file, 6 B").stdout_has("f.txt");
     let copied = project.pipewright(&["artifacts", "1", "--name", "d*", "-o", "../copy", "--json"]).code(0);
     assert_eq!(copied.json(), json!([{"name": "drop", "bytes": 6, "files": [{"path": "f.txt", "bytes": 6}]}]));
     assert_eq!(std::fs::read_to_string(project.scratch().join("copy/drop/f.txt")).unwrap(), "12345\n");
-    project.pipewright(&["artifacts", "--name", "dorp"]).code(2).says("no artifact `dorp`");
+    project.pipewright(&["artifacts", "--name", "dorp"]).code(2).stderr_has("no artifact `dorp`");
 }
 
 #[test]
@@ -84,12 +84,12 @@ fn neither_clean_nor_a_limit_removes_a_run_in_progress() {
     let mut run = start_until_ready(&project, "1");
     (0..3).for_each(|_| drop(project.run(&["--env", "QUICK=1"]).code(1)));
     assert_eq!(listed(&project), ["4 failed", "3 failed", "1 running"]);
-    project.pipewright(&["clean", "--dry-run"]).code(0).says("Would remove 2 runs");
-    project.pipewright(&["clean"]).code(0).says("Run 1 is in use").says("Removed 2 runs");
+    project.pipewright(&["clean", "--dry-run"]).code(0).stdout_has("Would remove 2 runs");
+    project.pipewright(&["clean"]).code(0).stderr_has("Run 1 is in use").stdout_has("Removed 2 runs");
     assert!(project.state().join("work/1").exists() && !project.state().join("runs/4").exists());
     run.kill().and_then(|()| run.wait()).unwrap();
     assert_eq!(listed(&project), ["1 interrupted"]);
-    project.pipewright(&["logs", "--follow"]).code(0).says("was interrupted");
+    project.pipewright(&["logs", "--follow"]).code(0).stderr_has("was interrupted");
     project.pipewright(&["clean", "--workspaces"]).code(0);
     assert!(!project.state().join("work/1").exists() && listed(&project).len() == 1);
 }
@@ -113,10 +113,10 @@ fn one_projects_limits_cost_no_other_project_a_run_or_a_workspace() {
     let frugal = frugal.env("PIPEWRIGHT_HOME", roomy.state());
     frugal.pipewright(&["trust"]).code(0);
     frugal.run(&[]).code(0);
-    roomy.pipewright(&["artifacts", "1"]).code(0).says("1 file");
+    roomy.pipewright(&["artifacts", "1"]).code(0).stdout_has("1 file");
     assert!(roomy.state().join("work/1").exists());
 
     // The user's own file speaks for all projects.
     frugal.user_settings("history.max-mib = 1").run(&[]).code(0);
-    roomy.pipewright(&["artifacts", "1"]).code(2).says("there is no run 1");
+    roomy.pipewright(&["artifacts", "1"]).code(2).stderr_has("there is no run 1");
 }

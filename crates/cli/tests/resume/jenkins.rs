@@ -42,7 +42,7 @@ pipeline {
 }"#,
     );
     project.write("check.sh", "#!/bin/sh\nexit 1");
-    let first = project.run(&["--backend", backend]).code(1).says("pipewright shell 1 Both.Slow");
+    let first = project.run(&["--backend", backend]).code(1).stderr_has("pipewright shell 1 Both.Slow");
     assert!(first.prints().ends_with(&["quick-slow".into(), "cleanup".into()]), "{}", first.all());
     assert_eq!(resume(&project, &[]).code(1).prints(), ["cleanup"]);
     project.write("check.sh", "#!/bin/sh\necho @@ $WORD $BUILD_NUMBER $(ls)");
@@ -58,8 +58,8 @@ fn another_course_stops_the_replay_and_loses_nothing() {
     let project = jenkinsfile(&script("echo @@ one", "false"));
     project.run(&[]).code(1);
     project.write("Jenkinsfile", script("echo @@ two", "test -e a"));
-    let astray = resume(&project, &[]).code(1).says("takes another course").says("--from S");
-    assert_eq!(astray.says("`sh echo @@ two` where it came to `sh echo @@ one`").prints(), [""; 0]);
+    let astray = resume(&project, &[]).code(1).stdout_has("takes another course").stdout_has("--from S");
+    assert_eq!(astray.stdout_has("`sh echo @@ two` where it came to `sh echo @@ one`").prints(), [""; 0]);
     assert_eq!(resume(&project, &["--from", "S"]).code(0).prints(), ["two"]);
 }
 
@@ -111,7 +111,7 @@ fn the_journal_and_the_workspace_hold_no_secret() {
     project.run(&secrets).code(1);
     ["hunter2", "private-bits"].iter().for_each(|secret| project.assert_not_stored(secret));
     project.write("ok", "");
-    assert_eq!(resume(&project, &secrets).code(0).says("runs again").prints(), ["7 ****"]);
+    assert_eq!(resume(&project, &secrets).code(0).stdout_has("runs again").prints(), ["7 ****"]);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_build_without_its_workspace_runs_the_steps_that_filled_it() {
     let project = jenkinsfile("node { sh 'echo @@ fill; touch a'; sh 'test -e a -a -n \"$GO\"' }");
     project.run(&[]).code(1);
     project.pipewright(&["clean", "--workspaces"]).code(0);
-    assert_eq!(resume(&project, &["--var", "GO=1"]).code(0).says("a workspace is gone").prints(), ["fill"]);
+    assert_eq!(resume(&project, &["--var", "GO=1"]).code(0).stdout_has("a workspace is gone").prints(), ["fill"]);
 }
 
 #[test]
@@ -148,9 +148,9 @@ fn a_when_and_a_variable_are_explained() {
                              steps { sh 'true' } } } }",
     );
     project.run(&["--var", "COLOR=grey"]).code(0);
-    let shown = project.pipewright(&["why", "Ship"]).code(0).says("anyOf → false\n      branch release → false");
-    shown.says("env.BRANCH_NAME → 'main'").says("expression → false");
-    project.pipewright(&["why", "COLOR", "-j", "Paint"]).code(0).says("grey").says("blue  ← wins");
+    let shown = project.pipewright(&["why", "Ship"]).code(0).stdout_has("anyOf → false\n      branch release → false");
+    shown.stdout_has("env.BRANCH_NAME → 'main'").stdout_has("expression → false");
+    project.pipewright(&["why", "COLOR", "-j", "Paint"]).code(0).stdout_has("grey").stdout_has("blue  ← wins");
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn a_stage_alone_takes_the_last_stash() {
              stage('Use') { steps { unstash \"s${BUILD_NUMBER}\"; sh 'echo @@ $(cat f)' } } } }",
     );
     project.run(&[]).code(0);
-    assert_eq!(project.run(&["-j", "Use", "--no-deps"]).code(0).says("come from run 1").prints(), ["made"]);
+    assert_eq!(project.run(&["-j", "Use", "--no-deps"]).code(0).stdout_has("come from run 1").prints(), ["made"]);
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn a_resumed_build_stops_at_a_milestone_that_a_later_build_has_passed() {
         resume(&project, &["2"]).code(1);
         project.write("mended", "");
         assert_eq!(resume(&project, &["2"]).code(0).prints(), ["deployed 2"]);
-        assert!(resume(&project, &["1"]).says("A later build has passed").prints().is_empty());
+        assert!(resume(&project, &["1"]).stdout_has("A later build has passed").prints().is_empty());
     }
 }
 
@@ -221,7 +221,7 @@ fn a_milestone_that_the_first_release_wrote_still_holds() {
     let name = format!("{} Jenkinsfile refs/heads/main 1", project.root().display());
     let name = percent_encoding::utf8_percent_encode(&name, percent_encoding::NON_ALPHANUMERIC);
     project.write(&format!("../state/milestones/{name}.milestones"), "2");
-    project.run(&[]).says("A later build has passed");
+    project.run(&[]).stdout_has("A later build has passed");
     project.run(&[]).code(0);
 }
 

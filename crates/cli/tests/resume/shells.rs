@@ -19,7 +19,7 @@ fn failing() -> Project {
 fn a_shell_opens_at_the_failure(backend: &str) {
     let project = failing();
     let failed = project.run(&["--backend", backend, "-s", "key=hunter2"]).code(1);
-    failed.says("pipewright shell 1 Build").says("pipewright resume 1");
+    failed.stderr_has("pipewright shell 1 Build").stderr_has("pipewright resume 1");
     let mut shell = Terminal::start(&project, &["shell", "1", "Build", "-s", "key=hunter2"]);
     shell.enters("echo ${PWD##*/}:$(cat made):$COLOR:$KEY").sees("sub:built:green:hunter2");
     shell.enters("cat $STEP_SCRIPT").sees("test -e fixed");
@@ -32,7 +32,7 @@ fn a_shell_opens_at_the_failure(backend: &str) {
     shell.enters("sh -c 'echo nap$((2)); exec sleep 1000'").sees("nap2").types("\x03");
     shell.enters("touch fixed; \"$STEP_RUN\"").sees("works-green").enters("exit").ends_with(0);
     project.assert_not_stored("hunter2");
-    project.pipewright(&["resume", "-s", "key=x1x2x3"]).code(0).says("works-green");
+    project.pipewright(&["resume", "-s", "key=x1x2x3"]).code(0).stdout_has("works-green");
 }
 
 fn a_step_is_mended_at_the_prompt_and_retried(backend: &str) {
@@ -48,7 +48,7 @@ fn a_step_that_is_skipped_at_the_prompt_is_not_green() {
     let mut run = Terminal::start(&project, &["run", "--debug"]);
     run.decides("s").sees("Steps skipped on request").sees("Check: skipped at the debug prompt").ends_with(0);
     Terminal::start(&project, &["run", "--debug"]).decides("a").sees("> Tidy").sees("Run 2: failed").ends_with(1);
-    project.run(&["--debug"]).code(2).says("need a terminal");
+    project.run(&["--debug"]).code(2).stderr_has("need a terminal");
 }
 
 #[test]
@@ -66,12 +66,12 @@ fn a_shell_needs_a_failure_and_one_job() {
     let job = |name| json!({"job": name, "steps": [{"bash": "exit 1"}]});
     let project = pipeline(json!({"jobs": [job("A"), job("B"), {"job": "C", "steps": [{"bash": ":"}]}]}));
     project.run(&["-j", "C"]).code(0);
-    project.pipewright(&["shell"]).code(2).says("no failed step");
+    project.pipewright(&["shell"]).code(2).stderr_has("no failed step");
     project.run(&[]).code(1);
-    project.pipewright(&["shell"]).code(2).says("several jobs");
-    project.pipewright(&["shell", "C"]).code(2).says("not among the failed jobs");
+    project.pipewright(&["shell"]).code(2).stderr_has("several jobs");
+    project.pipewright(&["shell", "C"]).code(2).stderr_has("not among the failed jobs");
     // With nothing to read, the shell ends by itself.
-    project.pipewright(&["shell", "b"]).code(0).says("A shell at B > Bash");
+    project.pipewright(&["shell", "b"]).code(0).stderr_has("A shell at B > Bash");
 }
 
 #[test]

@@ -32,11 +32,18 @@ stages:
 #[test]
 fn a_condition_is_shown_with_the_value_of_every_part() {
     let project = explained();
-    let step = project.pipewright(&["why", "gloss"]).code(0).says("Step Build.Paint > Gloss (azure-pipelines.yml:11)");
-    step.says("      succeeded() → true\n").says("variables.color → 'green'").says("upper(variables.key) → ***");
+    let step =
+        project.pipewright(&["why", "gloss"]).code(0).stdout_has("Step Build.Paint > Gloss (azure-pipelines.yml:11)");
+    step.stdout_has("      succeeded() → true\n")
+        .stdout_has("variables.color → 'green'")
+        .stdout_has("upper(variables.key) → ***");
     project.assert_not_stored("HUNTER2");
-    project.pipewright(&["why", "Send"]).code(0).says("In Ship:").says("variables['Build.SourceBranchName'] → 'main'");
-    project.pipewright(&["why", "colour"]).code(2).says("did you mean `color`");
+    project
+        .pipewright(&["why", "Send"])
+        .code(0)
+        .stdout_has("In Ship:")
+        .stdout_has("variables['Build.SourceBranchName'] → 'main'");
+    project.pipewright(&["why", "colour"]).code(2).stderr_has("did you mean `color`");
 }
 
 #[test]

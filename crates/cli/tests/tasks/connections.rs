@@ -35,7 +35,7 @@ esac"#;
 
 #[test]
 fn without_connections_the_image_is_built_and_all_else_is_recorded() {
-    let output = project().run(&[]).code(0).says("6 steps only recorded");
+    let output = project().run(&[]).code(0).stderr_has("6 steps only recorded");
     let programs: Vec<_> =
         output.prints().iter().map(|line| line.split(' ').take(2).collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(programs, ["docker build", " $(pin)"]);
@@ -76,5 +76,9 @@ fn the_logins_of_npm_and_twine_do_not_stay_in_a_failed_jobs_folder() {
 #[test]
 fn a_push_of_no_image_warns() {
     let project = pipeline("steps:\n- {task: Docker@2, inputs: {containerRegistry: images, command: push}}\n");
-    with_programs(project, &[("docker", "")]).user_settings(CONNECTIONS).run(&[]).code(0).says("nothing was pushed");
+    with_programs(project, &[("docker", "")])
+        .user_settings(CONNECTIONS)
+        .run(&[])
+        .code(0)
+        .stdout_has("nothing was pushed");
 }

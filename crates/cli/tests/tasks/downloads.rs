@@ -24,7 +24,7 @@ fn an_earlier_run_of_another_pipeline_is_found_by_result_branch_or_id() {
     for arguments in [&["--branch", "stable"][..], &[], &["--var", "fail=yes"]] {
         project.run(&[&["build.yml"], arguments].concat());
     }
-    project.run(&["--var", "version=latest"]).code(1).says("[azure.pipelines]");
+    project.run(&["--var", "version=latest"]).code(1).stdout_has("[azure.pipelines]");
     project.write("pipewright.toml", "azure.pipelines.42.file = 'build.yml'");
     for (version, run) in [("latest", "2"), ("latestFromBranch", "1"), ("specific", "3")] {
         assert_eq!(project.run(&["--var", &format!("version={version}")]).code(0).prints(), [run]);
@@ -48,7 +48,7 @@ fn a_secure_file_is_there_for_the_job_and_gone_after_it() {
 - bash: echo @@ $(wc -c < $(key.secureFilePath)); exit 1
 ";
     let project = pipeline(yaml).file("../key", "12345");
-    project.run(&[]).code(1).says("[azure.secure-files]");
+    project.run(&[]).code(1).stdout_has("[azure.secure-files]");
     let project = project.user_settings("azure.secure-files.'signing.key' = '../key'");
     assert_eq!(project.run(&[]).code(1).prints(), ["5"]);
     let left = pipewright_worker::tree::walk(&project.state(), Default::default()).unwrap();

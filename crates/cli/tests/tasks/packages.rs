@@ -72,5 +72,9 @@ fn needs_npm_a_package_runs_all_three_parts_from_a_folder_and_from_a_vsix() {
 fn a_package_past_the_limit_is_refused() {
     let project = pipeline("steps: [task: Greet@1]").file("../greet/task.json", MANIFEST);
     std::fs::File::create(project.scratch().join("greet/bulk")).unwrap().set_len(2 << 30).unwrap();
-    project.user_settings("tasks.Greet.package = '../greet'").run(&[]).code(1).says("larger than the limit of 1 GiB");
+    project
+        .user_settings("tasks.Greet.package = '../greet'")
+        .run(&[])
+        .code(1)
+        .stdout_has("larger than the limit of 1 GiB");
 }

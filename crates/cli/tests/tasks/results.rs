@@ -15,14 +15,14 @@ fn failed_tests_and_coverage_reach_the_summary_and_a_broken_report_is_named() {
     for part in ["1 passed, 1 failed, 0 skipped", "divides  by zero", "50.0% of lines", "TEST-cut.xml"] {
         assert!(summary.contains(part), "{part:?} is not in\n{summary}");
     }
-    project.run(&["--var", "strict=true"]).code(1).says("1 of the tests failed");
+    project.run(&["--var", "strict=true"]).code(1).stdout_has("1 of the tests failed");
 }
 
 #[test]
 fn a_missing_report_warns_unless_it_is_to_fail() {
     let project =
         pipeline("steps:\n- {task: PublishTestResults@2, inputs: {failTaskOnMissingResultsFile: $(strict)}}\n");
-    project.run(&[]).code(0).says("no test report matches");
+    project.run(&[]).code(0).stdout_has("no test report matches");
     project.run(&["--var", "strict=true"]).code(1);
 }
 

@@ -14,8 +14,12 @@ fn the_highest_installed_match_is_used_and_never_another_version() {
         project = project.file(&format!("../home/.nvm/versions/node/{folder}/bin/node"), node(version));
     }
     assert_eq!(project.run(&["--var", "v=71.x"]).code(0).prints(), ["71.10.0"]);
-    let refused =
-        project.run(&["--var", "v=72"]).code(1).says("there is no node 72 here").says("73.0.0").says("micromamba");
+    let refused = project
+        .run(&["--var", "v=72"])
+        .code(1)
+        .stdout_has("there is no node 72 here")
+        .stdout_has("73.0.0")
+        .stdout_has("micromamba");
     assert!(refused.prints().is_empty());
 }
 
@@ -23,7 +27,7 @@ fn the_highest_installed_match_is_used_and_never_another_version() {
 fn a_missing_version_is_installed_once_and_checked() {
     let install = r#"echo "@@ installing $2"; mkdir -p "$3/bin"; cp "$HOME/node" "$3/bin/""#;
     let project = with_programs(pipeline(NODE), &[("mise", install)]).file("../home/node", node("74.1.0"));
-    project.run(&["--var", "v=75"]).code(1).says("what was installed is no node 75");
+    project.run(&["--var", "v=75"]).code(1).stdout_has("what was installed is no node 75");
     assert_eq!(project.run(&["--var", "v=74.x"]).code(0).prints(), ["installing node@74", "74.1.0"]);
     assert_eq!(project.run(&["--var", "v=74.x"]).code(0).prints(), ["74.1.0"]);
 }
@@ -52,9 +56,9 @@ fn needs_micromamba_the_examples_install_cache_test_and_publish() {
         assert!(project.program("cp").args(["-R", &source, "."]).status().unwrap().success());
         // The real home says where packages come from.
         let project = project.commit().env("HOME", std::env::home_dir().unwrap()).env("PIPEWRIGHT_BACKEND", "auto");
-        let first = project.run(&["--artifacts", "../got"]).code(0).says("There is no cache");
+        let first = project.run(&["--artifacts", "../got"]).code(0).stdout_has("There is no cache");
         assert_eq!(first.events("tests")[0]["passed"], 2);
         assert_eq!(project.scratch().join("got").join(artifact).read_dir().unwrap().count(), 1);
-        project.run(&[]).code(0).says("Restoring the cache").never_says("micromamba create");
+        project.run(&[]).code(0).stdout_has("Restoring the cache").never_says("micromamba create");
     }
 }
