@@ -31,7 +31,7 @@ impl std::ops::Deref for Text {
 
 /// A value that may be a whole `$[ ]`, which is evaluated when its stage or job is dispatched.
 #[derive(Clone, Debug)]
-pub struct Dynamic {
+pub struct RuntimeValue {
     pub text: Text,
     pub expression: Option<Arc<Expression>>,
 }
@@ -95,7 +95,7 @@ pub struct Container {
     /// The resource's alias. It is empty for a container that a job describes inline.
     pub alias: String,
     /// In a job this may also be the alias of a resource.
-    pub image: Dynamic,
+    pub image: RuntimeValue,
     pub options: Option<Text>,
     pub env: Vec<(Text, Text)>,
     pub ports: Vec<Text>,
@@ -108,7 +108,7 @@ impl Container {
     pub fn named(name: &Text) -> Self {
         Self {
             alias: String::new(),
-            image: Dynamic { text: name.clone(), expression: None },
+            image: RuntimeValue { text: name.clone(), expression: None },
             options: None,
             env: Vec::new(),
             ports: Vec::new(),
@@ -120,7 +120,7 @@ impl Container {
 
 #[derive(Clone, Debug)]
 pub enum Variable {
-    Value { name: Text, value: Dynamic, read_only: bool },
+    Value { name: Text, value: RuntimeValue, read_only: bool },
     Group(Text),
 }
 
@@ -150,22 +150,22 @@ pub struct Job {
     /// The job's own pool, or else that of its stage or pipeline.
     pub pool: Pool,
     pub legs: Legs,
-    pub max_parallel: Option<Dynamic>,
+    pub max_parallel: Option<RuntimeValue>,
     pub container: Option<Container>,
     /// The service containers, each with its host name.
     pub services: Vec<(Text, Container)>,
     /// `workspace.clean`: `outputs`, `resources` or `all`.
     pub clean: Option<&'static str>,
-    pub timeout_minutes: Option<Dynamic>,
-    pub cancel_timeout_minutes: Option<Dynamic>,
-    pub continue_on_error: Option<Dynamic>,
+    pub timeout_minutes: Option<RuntimeValue>,
+    pub cancel_timeout_minutes: Option<RuntimeValue>,
+    pub continue_on_error: Option<RuntimeValue>,
     pub body: Body,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Pool {
-    pub name: Option<Dynamic>,
-    pub image: Option<Dynamic>,
+    pub name: Option<RuntimeValue>,
+    pub image: Option<RuntimeValue>,
     pub os: Option<Text>,
     pub demands: Vec<Text>,
 }
@@ -175,11 +175,11 @@ pub struct Pool {
 pub enum Legs {
     One,
     /// Each leg's name and variables.
-    Matrix(Vec<(Text, Vec<(Text, Dynamic)>)>),
+    Matrix(Vec<(Text, Vec<(Text, RuntimeValue)>)>),
     /// A matrix that is given as JSON, which is known only at run time.
-    ComputedMatrix(Dynamic),
+    ComputedMatrix(RuntimeValue),
     /// The number of identical legs that `parallel` asks for.
-    Slices(Dynamic),
+    Slices(RuntimeValue),
 }
 
 #[derive(Debug)]

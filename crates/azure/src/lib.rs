@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use pipewright_azure_language::{self as language, Input, Purpose, recognition};
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Pipeline, Run};
-use pipewright_model::{Occasion, Plan, Provenance, Ruling, RunResult, Scenario, TestRun};
+use pipewright_model::{Plan, Provenance, RefEvent, RunResult, Scenario, TestRun, TriggerRuling};
 use pipewright_source::{Diagnostics, SourceFile, has_yaml_extension};
 
 use dispatch::Choice;
@@ -59,7 +59,7 @@ impl Dialect for Azure {
         "***"
     }
 
-    fn judge(&self, file: &Arc<SourceFile>, reference: &str, occasion: Occasion<'_>) -> Ruling {
+    fn judge(&self, file: &Arc<SourceFile>, reference: &str, occasion: RefEvent<'_>) -> TriggerRuling {
         rules::evaluate_triggers(file, reference, occasion)
     }
 
@@ -86,7 +86,7 @@ impl Dialect for Azure {
         if let Some(pipeline) = pipeline
             && !diagnostics.has_errors()
         {
-            let choice = Choice::new(&pipeline, &request.settings.select);
+            let choice = Choice::new(&pipeline, &request.settings.inputs.select);
             let surveyed = Prepared { request, choice, pipeline, surveyed: Mutex::default() };
             diagnostics.extend(plan::survey(&surveyed));
             prepared = Some(surveyed);
@@ -104,7 +104,13 @@ fn compile(request: Request<'_>, purpose: Purpose) -> (Option<language::Pipeline
         file: request.file,
         loader: request.loader,
         purpose,
-        parameters: request.settings.params.iter().map(|(name, value)| (name.clone(), value.to_string())).collect(),
+        parameters: request
+            .settings
+            .inputs
+            .params
+            .iter()
+            .map(|(name, value)| (name.clone(), value.to_string()))
+            .collect(),
         variables: predefined::at_compile_time(request),
     })
 }

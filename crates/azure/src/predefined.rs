@@ -71,7 +71,7 @@ pub fn is_reserved(name: &str) -> bool {
 
 /// What template expressions see: what is known of the revision, and the user's values for Azure's own names.
 pub fn at_compile_time(request: Request<'_>) -> Vec<(String, String)> {
-    let given = request.settings.vars.iter().filter(|(name, _)| is_reserved(name));
+    let given = request.settings.inputs.vars.iter().filter(|(name, _)| is_reserved(name));
     let known = of_revision(request).into_iter().map(|(name, value)| (name.to_string(), value));
     known.chain(given.map(|(name, value)| (name.clone(), value.to_string()))).collect()
 }
@@ -141,10 +141,10 @@ pub fn at_queue_time(request: Request<'_>, run: Option<&RunInfo>) -> Variables {
         variables.predefine("System.PipelineStartTime", start_time(run).strftime("%F %T+00:00").to_string());
     }
     let settings = request.settings;
-    for (name, value) in &settings.vars {
+    for (name, value) in &settings.inputs.vars {
         variables.set(Variable::new(name, &**value, Source::Settings));
     }
-    for (name, secret) in &settings.secrets {
+    for (name, secret) in &settings.inputs.secrets {
         variables.set(Variable::secret(name, secret.value(), Source::Settings));
     }
     variables

@@ -5,26 +5,26 @@ use std::sync::Arc;
 use pipewright_azure_language::triggers::{self, Decision};
 use pipewright_azure_language::{DeclaredParameter, PipelineResource, Text, outline};
 use pipewright_model::{
-    Occasion, Overlap, Parameter, ParameterKind, Provenance, Rules, Ruling, RunResult, Schedule, Scheduled, Timing,
-    Upstream,
+    Overlap, Parameter, ParameterKind, Provenance, RefEvent, Rules, RunResult, Schedule, Scheduled, Timing,
+    TriggerRuling, Upstream,
 };
 use pipewright_source::SourceFile;
 
 /// Decides whether an event starts the pipeline, and reads the rules that the file sets for later runs.
-pub fn evaluate_triggers(file: &Arc<SourceFile>, reference: &str, occasion: Occasion<'_>) -> Ruling {
+pub fn evaluate_triggers(file: &Arc<SourceFile>, reference: &str, occasion: RefEvent<'_>) -> TriggerRuling {
     let Some(outline) = outline(file) else {
-        let starts = !matches!(occasion, Occasion::Discovery) && !reference.starts_with("refs/tags/");
-        return Ruling { starts, reason: "the file is not YAML".into(), rules: Some(Rules::default()) };
+        let starts = !matches!(occasion, RefEvent::Discovery) && !reference.starts_with("refs/tags/");
+        return TriggerRuling { starts, reason: "the file is not YAML".into(), rules: Some(Rules::default()) };
     };
     let triggers = &outline.triggers;
     let refusal = |reason: &str| Decision { triggers: false, reason: reason.into(), span: None };
     let (decision, overlap) = match occasion {
-        Occasion::Discovery => (refusal("nothing was pushed"), Overlap::Allow),
-        Occasion::Push { message, changed } => {
+        RefEvent::Discovery => (refusal("nothing was pushed"), Overlap::Allow),
+        RefEvent::Push { message, changed } => {
             let batch = triggers.push.as_ref().is_some_and(|trigger| trigger.batch);
             (triggers.on_push(reference, message, changed), if batch { Overlap::Batch } else { Overlap::Allow })
         }
-        Occasion::PullRequest { target, draft, changed } => match &triggers.pull_request {
+        RefEvent::PullRequest { target, draft, changed } => match &triggers.pull_request {
             Some(trigger) if draft && !trigger.drafts => (refusal("`pr.drafts` is false"), Overlap::Allow),
             Some(trigger) if !trigger.auto_cancel => (triggers.on_pull_request(target, changed), Overlap::Allow),
             _ => (triggers.on_pull_request(target, changed), Overlap::Cancel),
@@ -37,7 +37,7 @@ pub fn evaluate_triggers(file: &Arc<SourceFile>, reference: &str, occasion: Occa
         overlap,
         ..Rules::default()
     };
-    Ruling { starts: decision.triggers, reason: decision.reason, rules: Some(rules) }
+    TriggerRuling { starts: decision.triggers, reason: decision.reason, rules: Some(rules) }
 }
 
 fn strings(texts: &[Text]) -> Vec<String> {

@@ -62,7 +62,7 @@ impl Machines {
     /// This also removes the containers that killed runs have left.
     pub fn new(settings: &Settings, site: RunPaths) -> Self {
         Self {
-            slots: Slots::new(settings.machines.parallel(), &site.home),
+            slots: Slots::new(settings.site.machines.parallel(), &site.home),
             sweep_errors: containers::sweep(&site).into(),
             context: Arc::new(RunContext {
                 settings: settings.clone(),
@@ -91,7 +91,7 @@ impl Machines {
         for error in self.sweep_errors.lock().drain(..) {
             progress(Progress::Notice(&format!("an earlier run's containers may still be there: {error}")));
         }
-        let settings = &self.context.settings.machines;
+        let settings = &self.context.settings.site.machines;
         let (backend, pool) = match settings.place(job.needs) {
             Placement::Backend { backend, pool } => (backend, pool),
             Placement::Agentless => (Backend::Auto, None),
@@ -182,7 +182,7 @@ impl Machines {
     /// The variables that the user's settings give to every job, followed by those of the pool's slot.
     fn user_env(&self, pool: Option<NamedPool<'_>>, slot: usize) -> Vec<(String, String)> {
         let pool_env = pool.into_iter().flat_map(|pool| pool.settings.env_of(slot));
-        let variables = self.context.settings.env.iter().chain(pool_env);
+        let variables = self.context.settings.inputs.env.iter().chain(pool_env);
         variables.map(|(name, value)| (name.clone(), value.to_string())).collect()
     }
 
@@ -247,7 +247,7 @@ impl Machines {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<LocalWorker, MachineError> {
-        let settings = &self.context.settings.machines;
+        let settings = &self.context.settings.site.machines;
         if *backend != Backend::Host {
             let pool = needs.pools.first().map(String::as_str);
             let may_use_host = *backend != Backend::Sandbox && settings.confinement.is_none();
@@ -293,7 +293,7 @@ impl Machines {
             Some(spec) if !is_pod => Some(spec.clone()),
             _ => container_for(&machine.backend),
         };
-        if self.context.settings.machines.offline && job_container.is_none() && !needs.services.is_empty() {
+        if self.context.settings.site.machines.offline && job_container.is_none() && !needs.services.is_empty() {
             let why = "under --offline a service can be reached only from a container; add --backend docker:IMAGE";
             return Err(MachineError::Failed(why.into()));
         }

@@ -75,7 +75,7 @@ impl RemoteWorkspace {
         };
         let earlier_name = job.workspace.and_then(|earlier| Path::new(&earlier.root).file_name()?.to_str());
         let request = RemoteRequest {
-            settings: &settings.machines,
+            settings: &settings.site.machines,
             needs: job.needs,
             folder: &earlier_name.map_or_else(unique_name, String::from),
             program: &site.program,
@@ -86,7 +86,7 @@ impl RemoteWorkspace {
         let RemoteWorker { worker, root, tools, pod, allocation } =
             started.map_err(|error| error.reworded(|why| format!("cannot get a machine from `{backend}`: {why}")))?;
         let is_restored = job.workspace.is_some();
-        let limit_mib = settings.machines.copy_back_mib();
+        let limit_mib = settings.site.machines.copy_back_mib();
         let remote = Self { root, tools, layer, is_restored, limit_mib, _allocation: allocation };
         match job.workspace {
             Some(earlier) if earlier.root == remote.root => remote.upload_snapshot(&worker, cancel)?,

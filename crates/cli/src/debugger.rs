@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pipewright_config::Selection;
-use pipewright_engine::{DebugChoice, Debugger, Halt, Process, Shell};
+use pipewright_engine::{DebugChoice, DebugStop, Debugger, Process, Shell};
 use pipewright_source::printable;
 
 use crate::output::style::{BOLD, CYAN, paint};
@@ -39,7 +39,7 @@ impl Debugger for Prompt {
         self.breaks.iter().any(|pattern| Selection::fits(pattern, names))
     }
 
-    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> DebugChoice {
+    fn attend(&self, halt: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice {
         feed::catch_up();
         let mut turn = terminal::Turn::take();
         if self.aborted.load(Relaxed) || halt.cancel.is_canceled() {

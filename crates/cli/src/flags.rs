@@ -133,9 +133,9 @@ impl Withheld {
 
     pub fn is_supplied_by(&self, settings: &Settings) -> bool {
         if self.is_secret {
-            settings.secrets.get(&self.name).is_some_and(|secret| secret.value().is_some())
+            settings.inputs.secrets.get(&self.name).is_some_and(|secret| secret.value().is_some())
         } else {
-            settings.env.contains_key(&self.name)
+            settings.inputs.env.contains_key(&self.name)
         }
     }
 }
@@ -190,9 +190,9 @@ impl Flags {
         for flags in all {
             flags.apply(settings)?;
             // If the next set read these files again, their values would override the flags just applied.
-            settings.var_files.clear();
-            settings.env_files.clear();
-            settings.secret_files.clear();
+            settings.inputs.var_files.clear();
+            settings.inputs.env_files.clear();
+            settings.inputs.secret_files.clear();
         }
         Ok(())
     }
@@ -200,26 +200,26 @@ impl Flags {
     /// Overrides `settings` with the flags, and reads the variable, environment and secret files that either names.
     pub fn apply(self, settings: &mut Settings) -> Result<(), Diagnostic> {
         let mut files = ValueFiles::default();
-        let vars = files.read(settings.var_files.iter().chain(&self.var_files))?;
-        let env = files.read(settings.env_files.iter().chain(&self.env_files))?;
-        let secrets = files.read_secrets(settings.secret_files.iter().chain(&self.secret_files))?;
-        settings.credential_files.extend(files.with_credentials);
+        let vars = files.read(settings.inputs.var_files.iter().chain(&self.var_files))?;
+        let env = files.read(settings.inputs.env_files.iter().chain(&self.env_files))?;
+        let secrets = files.read_secrets(settings.inputs.secret_files.iter().chain(&self.secret_files))?;
+        settings.inputs.credential_files.extend(files.with_credentials);
 
         let text = |(name, value)| (name, Text(value));
-        settings.params.extend(self.params.into_iter().map(text));
-        settings.vars.extend(vars.into_iter().chain(self.vars).map(text));
-        settings.env.extend(env.into_iter().chain(resolve_values("--env", self.env)?).map(text));
+        settings.inputs.params.extend(self.params.into_iter().map(text));
+        settings.inputs.vars.extend(vars.into_iter().chain(self.vars).map(text));
+        settings.inputs.env.extend(env.into_iter().chain(resolve_values("--env", self.env)?).map(text));
         let secrets = secrets.into_iter().chain(resolve_values("--secret", self.secrets)?);
-        settings.secrets.extend(secrets.map(|(name, value)| (name, Secret::new(value))));
+        settings.inputs.secrets.extend(secrets.map(|(name, value)| (name, Secret::new(value))));
 
-        settings.branch = self.branch.or(settings.branch.take());
-        settings.reason = self.reason.or(settings.reason.take());
-        settings.commit = self.commit.or(settings.commit.take());
-        put_first(&mut settings.repos, self.repos);
-        settings.libraries.extend(self.libraries);
-        settings.fetch |= self.fetch;
+        settings.inputs.branch = self.branch.or(settings.inputs.branch.take());
+        settings.inputs.reason = self.reason.or(settings.inputs.reason.take());
+        settings.inputs.commit = self.commit.or(settings.inputs.commit.take());
+        put_first(&mut settings.site.repos, self.repos);
+        settings.jenkins.library_folders.extend(self.libraries);
+        settings.inputs.fetch |= self.fetch;
 
-        let select = &mut settings.select;
+        let select = &mut settings.inputs.select;
         for (chosen, by_flag) in [
             (&mut select.jobs, self.jobs),
             (&mut select.stages, self.stages),
@@ -234,7 +234,7 @@ impl Flags {
         select.skip_steps.extend(self.skip_steps);
         select.skip_tasks.extend(self.skip_tasks);
 
-        let machines = &mut settings.machines;
+        let machines = &mut settings.site.machines;
         machines.backend = self.backend.unwrap_or(std::mem::take(&mut machines.backend));
         let with_backend = |(name, backend): (String, Backend)| {
             let mut pool: Pool = machines.pools.get(&name).cloned().unwrap_or_default();
@@ -247,8 +247,8 @@ impl Flags {
         machines.parallel = self.parallel.or(machines.parallel);
         machines.offline |= self.offline;
 
-        settings.strict |= self.strict;
-        settings.allow.extend(self.allow);
+        settings.inputs.strict |= self.strict;
+        settings.site.allow.extend(self.allow);
         Ok(())
     }
 }

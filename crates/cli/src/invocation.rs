@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pipewright_config::{SettingPath, Settings};
-use pipewright_engine::{Earlier, EarlierError, Run};
+use pipewright_engine::{Earlier, EarlierError, Run, Topic};
 use pipewright_git::WorkTree;
 use pipewright_model::RunId;
 use pipewright_source::Diagnostic;
@@ -15,7 +15,7 @@ use crate::flags::{Flags, Withheld};
 use crate::history::{History, Local};
 use crate::project::Project;
 
-const TOPIC: &str = "invocation";
+const TOPIC: Topic<Invocation> = Topic::new("invocation", 1);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -64,7 +64,7 @@ impl Invocation {
     }
 
     pub fn remember(&self, run: &Run) {
-        run.remember(TOPIC, self);
+        run.remember(&TOPIC, self);
     }
 
     /// Opens the earlier run's project with its flags, and `flags` on top.
@@ -74,7 +74,7 @@ impl Invocation {
             return Err(Failure::invalid(format!("the project of run {}, {}, is gone", info.id, info.project)));
         }
         let tree = WorkTree::at(Path::new(&info.project));
-        let recall = |settings: &Settings| earlier.journal.recall::<Self>(TOPIC, settings).pop().map(|it| it.value);
+        let recall = |settings: &Settings| earlier.journal.recall(&TOPIC, settings).pop().map(|it| it.value);
         let Some(mut invocation) = recall(&Settings::default()) else {
             let message = format!("run {} did not keep its flags", info.id);
             return Err(Diagnostic::error(message).help("start it again with `pipewright run`").into());
@@ -89,9 +89,9 @@ impl Invocation {
         let missing_secrets =
             invocation.withheld.iter().filter(|it| !it.is_supplied_by(&settings)).map(Withheld::flag).collect();
         let invocation = invocation.with_attempt(flags, artifacts);
-        settings.fetch = true;
-        settings.artifacts = invocation.artifacts.clone().or(settings.artifacts);
-        settings.branch.get_or_insert_with(|| info.revision.reference.clone());
+        settings.inputs.fetch = true;
+        settings.inputs.artifacts = invocation.artifacts.clone().or(settings.inputs.artifacts);
+        settings.inputs.branch.get_or_insert_with(|| info.revision.reference.clone());
         let project = Project::with_settings(tree, settings, crate::project::state_folder()?)?;
         Ok(Reopened { project, invocation, missing_secrets })
     }

@@ -71,7 +71,7 @@ impl Session<'_> {
         };
         let mut hooks = TerminalHooks { project: &project, options, invocation, from, cancel };
         let report = run_pipeline(request, &mut hooks)?;
-        if let Some(folder) = &project.settings.artifacts {
+        if let Some(folder) = &project.settings.inputs.artifacts {
             let copied = report.artifacts.export(folder);
             copied.map_err(|error| Failure::system(format!("cannot copy the artifacts: {error}")))?;
         }

@@ -57,10 +57,21 @@ impl Watched {
 /// Calls `run` until Ctrl-C. A save cancels the run that is going, and a pipeline with a mistake waits for the next.
 pub fn repeat(project: &Project, run: impl Fn(&Cancel) -> Result<Status, Failure>) -> Result<Status, Failure> {
     let settings = &project.settings;
-    let stand_ins = settings.repos.values().chain(settings.libraries.values()).map(|folder| WorkTree::at(folder));
+    let stand_ins = settings
+        .site
+        .repos
+        .values()
+        .chain(settings.jenkins.library_folders.values())
+        .map(|folder| WorkTree::at(folder));
     let watched = Watched {
         trees: stand_ins.chain([project.sources.project().clone()]).collect(),
-        ignored: settings.artifacts.iter().map(|folder| folder.to_path_buf()).chain([project.home.clone()]).collect(),
+        ignored: settings
+            .inputs
+            .artifacts
+            .iter()
+            .map(|folder| folder.to_path_buf())
+            .chain([project.home.clone()])
+            .collect(),
     };
     let stop = signals::interrupts()?;
     let mut seen = watched.fingerprint();

@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::{Secret, SettingPath, Text};
+use crate::credentials::without_credentials;
+use crate::{Replacement, Secret, SettingPath, Text};
 
 const DEFAULT_CACHE_MEGABYTES: u64 = 10 << 10;
 
@@ -17,6 +18,19 @@ pub struct AzureSettings {
     pub pipelines: IndexMap<String, OtherPipeline>,
     /// What the entries of the Cache task may take up in all.
     pub cache_megabytes: Option<u64>,
+    /// Variable groups by name. A file gives them at its top level.
+    #[serde(skip)]
+    pub groups: IndexMap<String, Group>,
+    /// What takes the place of a task, by the task's name. A file gives this at its top level too.
+    #[serde(skip)]
+    pub tasks: IndexMap<String, Replacement>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Group {
+    pub vars: IndexMap<String, Text>,
+    pub secrets: IndexMap<String, Secret>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -43,6 +57,14 @@ pub struct OtherPipeline {
 }
 
 impl AzureSettings {
+    pub(crate) fn for_fork(self) -> Self {
+        let mut groups = IndexMap::new();
+        for (name, group) in self.groups {
+            groups.insert(name, Group { vars: without_credentials(group.vars), ..Group::default() });
+        }
+        Self { groups, tasks: self.tasks, cache_megabytes: self.cache_megabytes, ..Self::default() }
+    }
+
     pub fn connection(&self, name: &str) -> Option<&Connection> {
         named(&self.connections, name)
     }

@@ -12,7 +12,7 @@ pub struct Confinement {
 
 impl crate::Settings {
     pub fn tool_cache(&self, state_folder: &Path) -> PathBuf {
-        self.machines.confinement.as_ref().map_or_else(|| state_folder.join("tools"), |it| it.tools.clone())
+        self.site.machines.confinement.as_ref().map_or_else(|| state_folder.join("tools"), |it| it.tools.clone())
     }
 
     /// Whether the address that a pipeline wrote is cloned with this machine's credentials and files. On a server
@@ -21,6 +21,6 @@ impl crate::Settings {
         let below =
             |start: &String| url.strip_prefix(start).is_some_and(|rest| !rest.contains("..") && !rest.contains('%'));
         let is_library = self.jenkins.libraries.values().any(|library| library.url.as_deref() == Some(url));
-        self.machines.confinement.is_none() || is_library || self.url_rewrites.keys().any(below)
+        self.site.machines.confinement.is_none() || is_library || self.site.url_rewrites.keys().any(below)
     }
 }

@@ -1,11 +1,19 @@
 //! Recognising credentials that nobody has declared as secrets.
 
+use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
+
+use crate::Text;
 
 /// Whether a variable is taken for a credential, by its name or by a password in an address.
 pub fn looks_like_credential(name: &str, value: &str) -> bool {
     let has_password = if is_proxy_variable(name) { proxy_password(value) } else { url_password(value) }.is_some();
     has_password || has_credential_name(name)
+}
+
+pub(crate) fn without_credentials(mut values: IndexMap<String, Text>) -> IndexMap<String, Text> {
+    values.retain(|name, value| !looks_like_credential(name, value));
+    values
 }
 
 fn has_credential_name(name: &str) -> bool {

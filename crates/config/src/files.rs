@@ -22,12 +22,12 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 pub fn load(project_root: &Path, user_file: Option<&Path>, trust: &Trust) -> Result<Settings, Diagnostic> {
     paths::resolve_from(project_root);
     let mut merged = Table::new();
-    let mut site_history = HistorySettings::default();
+    let mut shared_history = HistorySettings::default();
     if let Some(file) = user_file
         && let Some(own) = read(file, &file.display().to_string())?
     {
         merged = own.table;
-        site_history = own.settings.history;
+        shared_history = own.settings.site.history;
     }
     let file = project_root.join(FILE_NAME);
     if let Some(SettingsFile { text, table, .. }) = read(&file, FILE_NAME)? {
@@ -40,8 +40,9 @@ pub fn load(project_root: &Path, user_file: Option<&Path>, trust: &Trust) -> Res
         merge(&mut merged, table);
     }
     let cannot_merge = |error| format!("the user's and the project's {FILE_NAME} do not fit together: {error}");
-    let settings = merged.try_into().map_err(|error| Diagnostic::error(cannot_merge(error)))?;
-    Ok(Settings { site_history, ..settings })
+    let mut settings: Settings = merged.try_into().map_err(|error| Diagnostic::error(cannot_merge(error)))?;
+    settings.site.shared_history = shared_history;
+    Ok(settings)
 }
 
 struct SettingsFile {

@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use crate::SettingPath;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct JenkinsSettings {
@@ -14,6 +16,15 @@ pub struct JenkinsSettings {
     pub push_to: Vec<String>,
     /// Whether `input` goes ahead without asking.
     pub approve_input: bool,
+    /// Local working trees that stand in for libraries, by name. A file gives them at its top level, as `libraries`.
+    #[serde(skip)]
+    pub library_folders: IndexMap<String, SettingPath>,
+}
+
+impl JenkinsSettings {
+    pub(crate) fn for_fork(self) -> Self {
+        Self { libraries: self.libraries, library_folders: self.library_folders, tools: self.tools, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -8,17 +8,19 @@ mod confinement;
 mod credentials;
 mod files;
 mod history;
+mod inputs;
 mod jenkins;
 mod machines;
 mod paths;
 mod remote;
 mod selection;
+mod site;
 mod trust;
 mod values;
+mod written;
 
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
 use pipewright_model::Revision;
 use pipewright_source::Loader;
 use serde::Deserialize;
@@ -28,70 +30,24 @@ pub use confinement::Confinement;
 pub use credentials::{NamedSecret, is_proxy_variable, is_withheld_from_steps, looks_like_credential};
 pub use files::{FILE_NAME, explain_toml_error, load, merge, read_text};
 pub use history::HistorySettings;
+pub use inputs::RunInputs;
 pub use jenkins::*;
 pub use machines::*;
 pub use paths::{SettingPath, state_folder, user_file};
 pub use remote::{KubernetesSettings, SlurmRequest, SlurmSettings};
 pub use selection::Selection;
+pub use site::SiteSettings;
 pub use trust::Trust;
 pub use values::{GIT_LOCATIONS, Secret, Text};
 
+/// Every setting, sorted by whose concern it is.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(from = "written::WrittenSettings")]
 pub struct Settings {
-    pub params: IndexMap<String, Text>,
-    pub vars: IndexMap<String, Text>,
-    pub env: IndexMap<String, Text>,
-    pub secrets: IndexMap<String, Secret>,
-    pub var_files: Vec<SettingPath>,
-    pub env_files: Vec<SettingPath>,
-    pub secret_files: Vec<SettingPath>,
-    /// The files from which credentials have been read. No setting names them.
-    #[serde(skip)]
-    pub credential_files: Vec<PathBuf>,
-    /// Variable groups by name.
-    pub groups: IndexMap<String, Group>,
-
-    pub branch: Option<String>,
-    pub reason: Option<String>,
-    pub commit: Option<String>,
-
-    /// Local working trees that stand in for other repositories, by alias.
-    pub repos: IndexMap<String, SettingPath>,
-    pub libraries: IndexMap<String, SettingPath>,
-    /// From the start of a git address to what replaces it.
-    pub url_rewrites: IndexMap<String, String>,
-    /// Whether `check` and `plan` may clone.
-    pub fetch: bool,
-
-    pub select: Selection,
-    /// What takes the place of a task, by the task's name.
-    pub tasks: IndexMap<String, Replacement>,
-    /// What takes the place of a step: in Azure by its display name or id, in Jenkins by the step's name.
-    pub steps: IndexMap<String, Replacement>,
-
-    pub machines: MachineSettings,
+    pub inputs: RunInputs,
+    pub site: SiteSettings,
     pub azure: AzureSettings,
     pub jenkins: JenkinsSettings,
-    /// The limits for this project's runs.
-    pub history: HistorySettings,
-    /// The limits as the user's own file, or the server's defaults, give them. Only these may cost another project a
-    /// run or a workspace.
-    #[serde(skip)]
-    pub site_history: HistorySettings,
-
-    /// Where a run's artifacts are copied.
-    pub artifacts: Option<SettingPath>,
-    pub strict: bool,
-    /// The ids of warnings to silence.
-    pub allow: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Group {
-    pub vars: IndexMap<String, Text>,
-    pub secrets: IndexMap<String, Secret>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -119,41 +75,51 @@ pub struct Request<'a> {
 }
 
 impl Settings {
+    /// What a fork's pull request gets. Each section names what it keeps, so that a setting added later is withheld.
+    pub fn for_fork(self) -> Self {
+        Self {
+            inputs: self.inputs.for_fork(),
+            site: self.site.for_fork(),
+            azure: self.azure.for_fork(),
+            jenkins: self.jenkins.for_fork(),
+        }
+    }
+
     /// The folder that stands in for a repository. Azure's aliases ignore case.
     pub fn repo(&self, alias: &str) -> Option<PathBuf> {
-        named(&self.repos, alias).map(|path| path.to_path_buf())
+        named(&self.site.repos, alias).map(|path| path.to_path_buf())
     }
 
     pub fn group(&self, name: &str) -> Option<&Group> {
-        named(&self.groups, name)
+        named(&self.azure.groups, name)
     }
 
     /// What replaces the task written as `uses`, such as `publisher.extension.Task@3`.
     pub fn task_replacement(&self, uses: &str) -> Option<&Replacement> {
-        self.tasks.iter().find(|(name, _)| selection::names_task(name, uses)).map(|(_, replacement)| replacement)
+        self.azure.tasks.iter().find(|(name, _)| selection::names_task(name, uses)).map(|(_, replacement)| replacement)
     }
 
     /// What replaces the step that goes by any of `names`.
     pub fn step_replacement(&self, names: &[&str]) -> Option<&Replacement> {
         let named = |known: &str| names.iter().any(|name| name.eq_ignore_ascii_case(known));
-        self.steps.iter().find(|(known, _)| named(known)).map(|(_, replacement)| replacement)
+        self.site.steps.iter().find(|(known, _)| named(known)).map(|(_, replacement)| replacement)
     }
 
     pub fn silences(&self, diagnostic: &pipewright_source::Diagnostic) -> bool {
-        !diagnostic.is_error() && diagnostic.id.is_some_and(|id| self.allow.iter().any(|allowed| allowed == id))
+        !diagnostic.is_error() && diagnostic.id.is_some_and(|id| self.site.allow.iter().any(|allowed| allowed == id))
     }
 
     /// `url` after the longest rewrite that fits it.
     pub fn rewrite_url(&self, url: &str) -> String {
-        let fitting = self.url_rewrites.iter().filter(|(from, _)| url.starts_with(from.as_str()));
+        let fitting = self.site.url_rewrites.iter().filter(|(from, _)| url.starts_with(from.as_str()));
         fitting.max_by_key(|(from, _)| from.len()).map_or_else(|| url.into(), |(from, to)| url.replacen(from, to, 1))
     }
 
     /// Every secret that has a value, and every password in an address. They are masked from the start.
     pub fn named_secrets(&self) -> Vec<NamedSecret> {
         let mut declared: Vec<(String, &Secret)> = Vec::new();
-        declared.extend(self.secrets.iter().map(|(name, secret)| (name.clone(), secret)));
-        for (group, members) in &self.groups {
+        declared.extend(self.inputs.secrets.iter().map(|(name, secret)| (name.clone(), secret)));
+        for (group, members) in &self.azure.groups {
             declared.extend(members.secrets.iter().map(|(name, secret)| (format!("{group}/{name}"), secret)));
         }
         for (name, connection) in &self.azure.connections {
@@ -162,7 +128,7 @@ impl Settings {
         let with_value = |(name, secret): (String, &Secret)| Some(NamedSecret { name, value: secret.value()?.into() });
         let mut secrets: Vec<_> = declared.into_iter().filter_map(with_value).collect();
 
-        for (name, value) in self.env.iter().chain(&self.vars) {
+        for (name, value) in self.inputs.env.iter().chain(&self.inputs.vars) {
             secrets.extend(NamedSecret::in_proxy(name, value));
         }
         for (name, url) in self.addresses() {
@@ -177,13 +143,13 @@ impl Settings {
     fn addresses(&self) -> impl Iterator<Item = (&String, &String)> {
         let libraries = self.jenkins.libraries.iter().filter_map(|(name, it)| Some((name, it.url.as_ref()?)));
         let connections = self.azure.connections.iter().filter_map(|(name, it)| Some((name, it.url.as_ref()?)));
-        self.url_rewrites.iter().chain(libraries).chain(connections)
+        self.site.url_rewrites.iter().chain(libraries).chain(connections)
     }
 
     /// The files that hold the user's credentials, or may. A job neither sees them nor finds them in its checkout.
     pub fn private_files(&self) -> Vec<PathBuf> {
-        let named = self.secret_files.iter().chain(self.azure.secure_files.values());
+        let named = self.inputs.secret_files.iter().chain(self.azure.secure_files.values());
         let named = named.map(|path| path.to_path_buf());
-        named.chain(self.credential_files.iter().cloned()).chain(user_file()).collect()
+        named.chain(self.inputs.credential_files.iter().cloned()).chain(user_file()).collect()
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use pipewright_model::{Backend, ContainerEngine, ContainerSpec, Needs, Os, Placement};
 use serde::Deserialize;
 
-use crate::{Selection, SettingPath, Text};
+use crate::{Selection, SettingPath, Text, looks_like_credential};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -127,18 +127,39 @@ impl Pool {
     }
 
     fn unmet(&self, needs: &Needs) -> Option<String> {
-        let unmet = needs.demands.iter().find(|demand| !demand.is_met(&|name| self.capability(name)));
-        unmet.filter(|_| self.states_capabilities()).map(ToString::to_string)
+        if !self.states_capabilities() {
+            return None;
+        }
+        needs.demands.iter().find(|demand| !demand.is_met(&|name| self.capability(name))).map(ToString::to_string)
     }
 }
 
 impl MachineSettings {
+    /// A fork's jobs run in the sandbox or in a container, and share nothing with the host or with other runs.
+    pub(crate) fn for_fork(mut self) -> Self {
+        self.docker_socket = Some(false);
+        self.sandbox = SandboxSettings { hidden: self.sandbox.hidden, ..SandboxSettings::default() };
+        for pool in self.pools.values_mut() {
+            pool.keep_workspaces = false;
+            pool.env.retain(|name, values| !values.all().iter().any(|value| looks_like_credential(name, value)));
+        }
+        self.use_sandbox_in_place_of(|backend| !matches!(backend, Backend::Container(..)));
+        self
+    }
+
+    /// This changes the default back end and those of the pools.
+    pub fn use_sandbox_in_place_of(&mut self, is_unfit: impl Fn(&Backend) -> bool) {
+        let of_pools = self.pools.values_mut().filter_map(|pool| pool.backend.as_mut());
+        for backend in of_pools.chain([&mut self.backend]) {
+            if is_unfit(backend) {
+                *backend = Backend::Sandbox;
+            }
+        }
+    }
+
     /// Where a job with these needs runs. This looks at settings alone, so that a plan can use it.
     pub fn place(&self, needs: &Needs) -> Placement {
-        let by_name = |wanted: &String| self.pools.iter().find(|(pattern, _)| Selection::fits(pattern, &[wanted]));
-        let able = |(_, pool): &(_, &Pool)| pool.states_capabilities() && pool.unmet(needs).is_none();
-        let by_demands = || self.pools.iter().find(able).filter(|_| !needs.demands.is_empty());
-        let Some((name, pool)) = needs.pools.iter().find_map(by_name).or_else(by_demands) else {
+        let Some((name, pool)) = self.pool_for(needs) else {
             let pool = needs.pools.first().map_or("POOL", String::as_str);
             return match needs.os.filter(|os| *os != Os::HERE) {
                 Some(os) => Placement::Unavailable {
@@ -158,6 +179,16 @@ impl MachineSettings {
                 pool: Some(name.clone()),
             },
         }
+    }
+
+    /// The pool that the job names, or else the first that meets its demands.
+    fn pool_for(&self, needs: &Needs) -> Option<(&String, &Pool)> {
+        let by_name = |wanted: &String| self.pools.iter().find(|(pattern, _)| Selection::fits(pattern, &[wanted]));
+        let named = needs.pools.iter().find_map(by_name);
+        if named.is_some() || needs.demands.is_empty() {
+            return named;
+        }
+        self.pools.iter().find(|(_, pool)| pool.states_capabilities() && pool.unmet(needs).is_none())
     }
 
     /// The container after `--container`, which may name its alias or its image. Nothing if it is to be left out.

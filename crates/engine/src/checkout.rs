@@ -195,7 +195,7 @@ impl GitRunner<'_> {
             "checkout.workers=0",
         ];
         let rewrites =
-            self.step.run().settings().url_rewrites.iter().map(|(from, to)| format!("url.{to}.insteadOf={from}"));
+            self.step.run().settings().site.url_rewrites.iter().map(|(from, to)| format!("url.{to}.insteadOf={from}"));
         let settings =
             overrides.map(String::from).into_iter().chain(rewrites).flat_map(|setting| ["-c".into(), setting]);
         let argv = ["git".to_string()].into_iter().chain(settings).chain(arguments.iter().map(|word| word.to_string()));

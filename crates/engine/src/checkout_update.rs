@@ -10,7 +10,7 @@ use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
 use serde::{Deserialize, Serialize};
 
 use crate::checkout::GitRunner;
-use crate::{CheckoutError, Lease, Node};
+use crate::{CheckoutError, Lease, Node, Topic};
 
 /// How deep in a job's folder a checkout is looked for.
 const MAX_DEPTH: &str = "16";
@@ -40,8 +40,8 @@ struct CommandOutput {
 }
 
 impl Lease {
-    fn checkouts_topic(&self) -> String {
-        format!("checkouts:{}", self.root())
+    fn checkouts_topic(&self) -> Topic<Vec<CheckoutRecord>> {
+        Topic::new("checkouts", 1).about(self.root())
     }
 
     pub(crate) fn recall_checkouts(&self) {

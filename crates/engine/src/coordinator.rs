@@ -1,6 +1,6 @@
 //! What a run can ask of the server that started it.
 
-use pipewright_model::{Answer, Approval, BuildRequest, Built, NoteKind, Parameter, ParameterKind, Rules};
+use pipewright_model::{Answer, Approval, BuildRequest, NoteKind, Parameter, ParameterKind, Rules, TriggeredBuild};
 use pipewright_worker::Cancel;
 
 use crate::{Node, Run};
@@ -15,7 +15,7 @@ pub trait Coordinator: Send + Sync {
     /// Sets the rules for later runs of this branch.
     fn declare(&self, rules: Rules);
 
-    fn build(&self, request: BuildRequest, cancel: &Cancel) -> Option<Result<Built, String>>;
+    fn build(&self, request: BuildRequest, cancel: &Cancel) -> Option<Result<TriggeredBuild, String>>;
 }
 
 impl Run {
@@ -67,7 +67,7 @@ impl Node {
     }
 
     /// Has the server run another pipeline. Gives `None` if `cancel` comes first, or if there is no server.
-    pub fn start_build(&self, mut request: BuildRequest, cancel: &Cancel) -> Option<Result<Built, String>> {
+    pub fn start_build(&self, mut request: BuildRequest, cancel: &Cancel) -> Option<Result<TriggeredBuild, String>> {
         let coordinator = self.run().coordinator()?;
         let with_secrets = request.parameters.iter().filter(|(_, value)| self.run().masker().holds_secret(value));
         request.secret_parameters.extend(with_secrets.map(|(name, _)| name.clone()));

@@ -8,22 +8,22 @@ use pipewright_model::{ContainerSpec, Needs, NoteKind};
 use pipewright_worker::{Cancel, EntryKind, Exit, Process, ScriptFile, WorkerError};
 use serde::{Deserialize, Serialize};
 
-use crate::{JournalReader, Lease, Node, Recalled, Run};
+use crate::{JournalReader, Lease, Node, Recalled, Run, Topic};
 
-const SPOTS: &str = "spot:";
+const FAILED_STEPS: Topic<FailedStep> = Topic::new("spot", 1);
 
 /// The user's own start-up files would change the step's environment.
 const SHELL: &str = "command -v bash >/dev/null && exec bash --noprofile --norc -i; exec sh -i";
 
 /// What a step runs, or else only the folder and the environment that it has.
 #[derive(Clone, Debug)]
-pub struct Scene {
+pub struct StepProcess {
     pub process: Process,
     pub target: Target,
 }
 
 /// Where a run has stopped.
-pub struct Halt<'a> {
+pub struct DebugStop<'a> {
     pub job: &'a str,
     pub step: &'a str,
     /// Why the step failed. This is `None` at a breakpoint before the step.
@@ -48,7 +48,7 @@ pub trait Debugger: Send + Sync {
     /// Whether to stop before the step that goes by these names, too.
     fn breaks_at(&self, names: &[&str]) -> bool;
 
-    fn attend(&self, halt: &Halt<'_>, shell: Shell<'_>) -> DebugChoice;
+    fn attend(&self, halt: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice;
 }
 
 impl Run {
@@ -59,10 +59,16 @@ impl Run {
 
 impl Lease {
     /// Waits for the debugger, if there is one. Sources that were edited meanwhile come in before the step runs.
-    pub fn prompt(&self, step: &Node, failure: Option<&str>, scene: &Scene, cancel: &Cancel) -> Option<DebugChoice> {
+    pub fn prompt(
+        &self,
+        step: &Node,
+        failure: Option<&str>,
+        scene: &StepProcess,
+        cancel: &Cancel,
+    ) -> Option<DebugChoice> {
         let run = step.run();
         let failure = failure.map(|failure| step.run().fit(failure));
-        let halt = Halt {
+        let halt = DebugStop {
             job: step.job_key(),
             step: step.name(),
             failure: failure.as_deref(),
@@ -87,19 +93,19 @@ impl Lease {
     }
 
     /// Writes down where a job failed, for a shell after the run.
-    pub fn mark_failure(&self, step: &Node, scene: Scene) {
+    pub fn mark_failure(&self, step: &Node, scene: StepProcess) {
         let container = self.container_of(scene.target).and_then(|id| self.container(id)).map(|it| it.spec.clone());
         let job = step.job_key().to_string();
         let workspace = self.workspace();
         let needs = self.needs.clone();
-        let spot = Spot { job, step: step.name().into(), process: scene.process, workspace, needs, container };
-        step.run().remember(&format!("{SPOTS}{}", spot.job), &spot);
+        let spot = FailedStep { job, step: step.name().into(), process: scene.process, workspace, needs, container };
+        step.run().remember(&FAILED_STEPS.about(&spot.job), &spot);
     }
 }
 
 /// Where a job failed.
 #[derive(Serialize, Deserialize)]
-pub struct Spot {
+pub struct FailedStep {
     pub job: String,
     pub step: String,
     pub process: Process,
@@ -110,14 +116,14 @@ pub struct Spot {
 
 impl JournalReader {
     /// The failures whose workspaces are still there.
-    pub fn spots(&self, settings: &Settings) -> Vec<Recalled<Spot>> {
-        let topics = self.topics().filter(|topic| topic.starts_with(SPOTS));
-        let spots = topics.filter_map(|topic| self.recall::<Spot>(topic, settings).pop());
-        spots.filter(|spot| spot.value.workspace.still_exists()).collect()
+    pub fn failed_steps(&self, settings: &Settings) -> Vec<Recalled<FailedStep>> {
+        let jobs = self.subjects(&FAILED_STEPS).into_iter();
+        let failed_steps = jobs.filter_map(|job| self.recall(&FAILED_STEPS.about(job), settings).pop());
+        failed_steps.filter(|spot| spot.value.workspace.still_exists()).collect()
     }
 }
 
-impl Spot {
+impl FailedStep {
     /// Starts the job's machine again, for as long as a shell runs on it. What that changes, a resumed run will find.
     pub fn open_shell(
         self,
@@ -141,7 +147,7 @@ impl Spot {
             None => machine.start_container(spec, Purpose::Steps, cancel, &mut |it| progress(Progress::Output(it))),
         };
         let target = self.container.as_ref().map_or(Ok(Target::Machine), |spec| enter(spec).map(Target::Container));
-        let scene = target.map(|target| Scene { process: self.process, target });
+        let scene = target.map(|target| StepProcess { process: self.process, target });
         let exit = scene.and_then(|scene| Ok(open_shell(&machine, scene, cancel, screen)?));
         // If this fails, the copy from before the shell stays.
         let kept = if machine.backend().is_remote() { machine.preserve(cancel) } else { Ok(()) };
@@ -151,8 +157,13 @@ impl Spot {
     }
 }
 
-fn open_shell(machine: &Machine, scene: Scene, cancel: &Cancel, screen: &mut dyn Write) -> Result<Exit, WorkerError> {
-    let Scene { mut process, target } = scene;
+fn open_shell(
+    machine: &Machine,
+    scene: StepProcess,
+    cancel: &Cancel,
+    screen: &mut dyn Write,
+) -> Result<Exit, WorkerError> {
+    let StepProcess { mut process, target } = scene;
     if let Some(script) = process.files.first() {
         process.env.push(("STEP_SCRIPT".into(), Some(script.path.clone())));
     }

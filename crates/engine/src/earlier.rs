@@ -8,10 +8,10 @@ use pipewright_store::{RunRow, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{JournalError, JournalReader};
-use crate::{ArtifactError, Artifacts, Node, Run};
+use crate::{ArtifactError, Artifacts, Node, Run, Topic};
 
-const ORIGIN: &str = "origin";
-const EXPLANATIONS: &str = "why:";
+const ORIGIN: Topic<Origin> = Topic::new("origin", 1);
+const EXPLANATIONS: Topic<Explanation> = Topic::new("why", 1);
 
 /// A longer value in an explanation is shortened.
 const MAX_EXPLAINED_BYTES: usize = 300;
@@ -63,7 +63,7 @@ impl Earlier {
         let id = row.info.id;
         let journal = JournalReader::read(&store.home().run(id).journal());
         let journal = journal.map_err(|error| EarlierError::Journal(id, error))?;
-        let origin = journal.last(ORIGIN).map_err(|error| EarlierError::Journal(id, error))?;
+        let origin = journal.last(&ORIGIN).map_err(|error| EarlierError::Journal(id, error))?;
         let origin = origin.unwrap_or_else(|| Origin { build: row.info.clone(), attempts: Vec::new() });
         Ok(Self { tree: store.tree(row.info)?, journal, restart: None, origin, holds: Vec::new() })
     }
@@ -112,13 +112,13 @@ pub struct NodeRef(RunId, NodeId);
 
 /// What a run wrote down about one of its nodes.
 pub fn explanations(journal: &JournalReader, node: NodeId) -> Vec<Explanation> {
-    journal.recall(&format!("{EXPLANATIONS}{node}"), &Default::default()).into_iter().map(|it| it.value).collect()
+    journal.recall(&EXPLANATIONS.about(node), &Default::default()).into_iter().map(|it| it.value).collect()
 }
 
 impl Run {
     /// Makes this run the next attempt of `earlier`.
     pub(crate) fn resume(&self, earlier: Earlier) -> Result<(), EarlierError> {
-        self.inherit(&earlier.journal, |topic| !topic.starts_with(EXPLANATIONS));
+        self.inherit(&earlier.journal, &EXPLANATIONS);
         let lasting = [NoteKind::Tag, NoteKind::RunName, NoteKind::Description];
         for note in earlier.tree.notes.iter().filter(|note| lasting.contains(&note.kind)) {
             self.note(note.kind, &note.text);
@@ -141,7 +141,7 @@ impl Run {
     }
 
     fn adopt(&self, earlier: Earlier) -> Result<(), EarlierError> {
-        self.remember(ORIGIN, &earlier.origin);
+        self.remember(&ORIGIN, &earlier.origin);
         let artifacts = Artifacts::at(self.home().run(earlier.id()).artifacts());
         artifacts.link_into(&self.artifacts())?;
         self.0.artifact_claims.adopt(&artifacts, &earlier.tree);
@@ -185,7 +185,7 @@ impl Node {
         for value in explanation.values_mut() {
             *value = self.run().masker().mask(value).shortened(MAX_EXPLAINED_BYTES).into();
         }
-        self.run().remember(&format!("{EXPLANATIONS}{}", self.id()), &explanation);
+        self.run().remember(&EXPLANATIONS.about(self.id()), &explanation);
     }
 
     /// Takes over the log, notes, reports and explanations of a node of the earlier run. It must print nothing itself.

@@ -105,7 +105,7 @@ pub fn run_pipeline<H: Hooks>(mut request: RunRequest<'_>, hooks: &mut H) -> Res
     }
     let policy = if controls.coordinator.is_some() {
         VerdictPolicy::Server
-    } else if settings.strict {
+    } else if settings.inputs.strict {
         VerdictPolicy::Strict { pipeline_has_warnings }
     } else {
         VerdictPolicy::Local

@@ -182,7 +182,7 @@ impl Shelf<'_> {
     }
 
     fn limit_mib(&self) -> u32 {
-        self.step.run().settings().history.artifact_mib
+        self.step.run().settings().site.history.artifact_mib
     }
 
     fn too_large(&self, name: &str) -> ArtifactError {

@@ -18,7 +18,9 @@ use crate::history_writer::HistoryWriter;
 use crate::journal::Journal;
 use crate::publishing::Claims;
 use crate::upkeep::{self, UpkeepError};
-use crate::{Artifacts, Controls, Coordinator, Debugger, Earlier, Masker, Node, RunError, RunRequest, Subscription};
+use crate::{
+    Artifacts, Controls, Coordinator, Debugger, Earlier, Masker, Node, RunError, RunRequest, Subscription, Topic,
+};
 
 /// A longer name, reason or note is shortened, to suit a row of the history.
 const MAX_TEXT_BYTES: usize = 16 << 10;
@@ -218,12 +220,12 @@ impl Run {
     /// The next value of one of this pipeline's counters: `seed`, and then one more each time. A run that
     /// goes on from another has the value that that one had.
     pub fn count(&self, name: &Masked, seed: i64) -> Result<i64, StoreError> {
-        let name = format!("counter:{name}");
-        let count = match self.recall_last(&name) {
+        let topic = Topic::new("counter", 1).about(name);
+        let count = match self.recall_last(&topic) {
             Some(count) => count,
-            None => self.store().count(self.info().into(), &name, seed)?,
+            None => self.store().count(self.info().into(), &format!("counter:{name}"), seed)?,
         };
-        self.remember(&name, &count);
+        self.remember(&topic, &count);
         Ok(count)
     }
 

@@ -37,7 +37,7 @@ impl Run {
             let limit = MAX_SECRETS_BYTES >> 20;
             self.fail(format!("the run's secrets, with their encoded forms, are larger than the limit of {limit} MiB"));
         }
-        if is_short(value) && !self.settings().allow.iter().any(|id| id == SHORT_SECRET) {
+        if is_short(value) && !self.settings().site.allow.iter().any(|id| id == SHORT_SECRET) {
             let warning = format!(
                 "the secret `{name}` has fewer than {MIN_SECRET_CHARACTERS} characters: masking it hides ordinary text \
                  in logs too, and it is not masked in the names of runs, jobs and steps [{SHORT_SECRET}]"

@@ -78,9 +78,9 @@ pub(crate) fn limit_runs(store: &mut Store, latest: &RunInfo, settings: &Setting
             store.set_size(run, size_of(folder.path()))?;
         }
     }
-    let own_mib = settings.history.max_mib;
-    let shared_mib = settings.site_history.max_mib.max(own_mib);
-    let mut runs = store.runs_beyond(latest.into(), settings.history.keep_runs.get())?;
+    let own_mib = settings.site.history.max_mib;
+    let shared_mib = settings.site.shared_history.max_mib.max(own_mib);
+    let mut runs = store.runs_beyond(latest.into(), settings.site.history.keep_runs.get())?;
     runs.extend(store.runs_over(Some(&latest.project), u64::from(own_mib) << 20)?);
     remove_each(store, runs, Removal::Everything)?;
     // This is measured only now, so that what the project has just given up costs no other project a run.
@@ -117,9 +117,9 @@ fn surplus_workspaces(store: &Store, latest: &RunInfo, settings: &Settings) -> R
         let is_surplus = if row.info.project == latest.project {
             let kept = kept_by_file.entry(row.info.file).or_default();
             *kept += 1;
-            *kept > settings.history.keep_workspaces || is_older_than(settings.history.workspace_days)
+            *kept > settings.site.history.keep_workspaces || is_older_than(settings.site.history.workspace_days)
         } else {
-            is_older_than(settings.site_history.workspace_days)
+            is_older_than(settings.site.shared_history.workspace_days)
         };
         if is_surplus {
             surplus.push(run);

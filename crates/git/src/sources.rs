@@ -46,11 +46,11 @@ enum SourceLocation {
 impl Sources {
     /// Nothing is cloned unless the settings say `fetch`, and nothing is written until a snapshot is asked for.
     pub fn open(project: WorkTree, settings: &Settings, home: &Path) -> Result<Self, GitError> {
-        let mut revision = project.revision(settings.commit.as_deref())?;
-        if let Some(branch) = &settings.branch {
+        let mut revision = project.revision(settings.inputs.commit.as_deref())?;
+        if let Some(branch) = &settings.inputs.branch {
             revision.reference = full_reference(branch);
         }
-        revision.reason = settings.reason.clone().unwrap_or_else(|| "Manual".into());
+        revision.reason = settings.inputs.reason.clone().unwrap_or_else(|| "Manual".into());
         Ok(Self {
             project,
             revision,
@@ -71,7 +71,7 @@ impl Sources {
         // Elsewhere it takes a snapshot to tell where the objects are, or whether a submodule has edits.
         let has_own_objects = project.root().join(".git/objects").is_dir();
         let has_submodules = project.root().join(".gitmodules").exists();
-        if !project.is_under_git() || !has_own_objects || has_submodules || settings.commit.is_some() {
+        if !project.is_under_git() || !has_own_objects || has_submodules || settings.inputs.commit.is_some() {
             return Self::open(project, settings, home);
         }
         let scratch = Scratch::new(home)?;
@@ -157,7 +157,9 @@ impl Sources {
         let Some(repository) = repository else { return Ok(Origin::Project) };
         let mapped = match repository.kind {
             RepositoryKind::Resource => self.settings.repo(&repository.alias),
-            RepositoryKind::Library => self.settings.libraries.get(&repository.alias).map(|path| path.to_path_buf()),
+            RepositoryKind::Library => {
+                self.settings.jenkins.library_folders.get(&repository.alias).map(|path| path.to_path_buf())
+            }
         };
         match (mapped, &repository.url) {
             (Some(folder), _) => match folder.canonicalize() {
@@ -179,7 +181,7 @@ impl Sources {
         let of_folder =
             |tree: &WorkTree, revision, edits| Snapshot::take(tree, revision, edits, self.scratch()?, &off_limits);
         let taken = match origin {
-            Origin::Project if self.settings.commit.is_some() => {
+            Origin::Project if self.settings.inputs.commit.is_some() => {
                 of_folder(&self.project, self.revision.clone(), Edits::LeftOut)
             }
             Origin::Project => of_folder(&self.project, self.revision.clone(), edits),
@@ -200,8 +202,8 @@ impl Sources {
     fn clone_of(&self, clone: &CachedClone<'_>, repository: Option<&Repository>) -> Result<Snapshot, LoadError> {
         let alias = repository.map_or("", |repository| &repository.alias);
         match clone.snapshot(alias) {
-            Some(cached) if clone.is_pinned() || !self.settings.fetch => Ok(cached),
-            None if !self.settings.fetch => {
+            Some(cached) if clone.is_pinned() || !self.settings.inputs.fetch => Ok(cached),
+            None if !self.settings.inputs.fetch => {
                 Err(repository_unavailable(repository, "it was never cloned".into(), "add --fetch, or "))
             }
             cached => self.fetch_clone(clone, cached, repository),
@@ -232,7 +234,9 @@ impl Sources {
 
     fn location(&self, repository: Option<&Repository>) -> Result<SourceLocation, LoadError> {
         Ok(match self.origin(repository)? {
-            Origin::Project if self.settings.commit.is_none() => SourceLocation::Folder(self.project.root().into()),
+            Origin::Project if self.settings.inputs.commit.is_none() => {
+                SourceLocation::Folder(self.project.root().into())
+            }
             Origin::Folder(folder) => SourceLocation::Folder(folder),
             _ => SourceLocation::Commit(self.snapshot(repository)?),
         })

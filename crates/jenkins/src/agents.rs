@@ -124,7 +124,7 @@ impl Scope {
             needs.pools.push("kubernetes".into());
         }
         let idle_agents = &self.build.idle_agents;
-        let placement = self.build.settings.machines.place(&needs);
+        let placement = self.build.settings.site.machines.place(&needs);
         let label = label.map(String::from);
         let is_pod = pod.is_some();
         let Some(node) = &self.job.node else {

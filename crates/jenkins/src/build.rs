@@ -62,8 +62,13 @@ pub struct State {
 impl Build {
     pub fn new(jenkinsfile: &Jenkinsfile, loader: Arc<dyn Loader>, mode: Mode) -> Arc<Self> {
         let request = jenkinsfile.request;
-        let params =
-            request.settings.params.iter().map(|(name, value)| (name.clone(), value.0.as_str().into())).collect();
+        let params = request
+            .settings
+            .inputs
+            .params
+            .iter()
+            .map(|(name, value)| (name.clone(), value.0.as_str().into()))
+            .collect();
         // This comes first, since it may adopt an earlier build and with it that build's start.
         let replay = Replay::of(mode.run());
         let started = mode.run().map_or_else(now_millis, |run| run.build().started);

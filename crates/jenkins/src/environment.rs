@@ -92,7 +92,7 @@ impl Build {
                 define("a parameter", name, text.into());
             }
         }
-        for (name, value) in self.settings.vars.iter() {
+        for (name, value) in self.settings.inputs.vars.iter() {
             define("a flag or pipewright.toml", name, value.0.clone());
         }
         for (name, value) in &state.env {
@@ -118,6 +118,7 @@ impl Scope {
             None => self
                 .build
                 .settings
+                .inputs
                 .env
                 .get(name)
                 .map(|it| it.0.clone())

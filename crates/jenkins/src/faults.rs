@@ -12,7 +12,7 @@ use crate::steps::Work;
 impl Scope {
     /// Does `work`, which takes a machine, again after a fault, as often as the settings say.
     pub fn retrying_faults(&self, vm: &mut Vm, work: Work) -> Result {
-        for retry in fault_retries(&self.build.settings.machines) {
+        for retry in fault_retries(&self.build.settings.site.machines) {
             let thrown = match work(vm) {
                 Err(thrown) if is_fault(&thrown) && !Mark::RetriesExhausted.is_on(&thrown) => thrown,
                 result => return result,

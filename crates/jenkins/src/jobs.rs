@@ -140,7 +140,7 @@ impl Scope {
         let info = NodeInfo { location: at.as_ref().map(Span::location), ..NodeInfo::new(NodeKind::Job, &key, name) };
         let node = parent.node.as_ref().map(|parent| parent.begin(info.after(after.clone())));
         let index = self.build.mode.outline().map_or(0, |mut outline| outline.add_job(self, &key, name, after, at));
-        let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.select, &key, name);
+        let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.inputs.select, &key, name);
         let job =
             Job { key, name: name.into(), node, index, parent: Some(parent.clone()), is_picked, ..Job::default() };
         Scope { job: Arc::new(job), ..self.clone() }

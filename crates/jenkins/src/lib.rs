@@ -89,9 +89,9 @@ impl Dialect for Jenkins {
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
         let (mut jenkinsfile, mut diagnostics) = read(request, false);
         if let Some(jenkinsfile) = &mut jenkinsfile
-            && selection::is_partial(&request.settings.select)
+            && selection::is_partial(&request.settings.inputs.select)
         {
-            match Choice::of(&jenkinsfile.outline(), &request.settings.select) {
+            match Choice::of(&jenkinsfile.outline(), &request.settings.inputs.select) {
                 Ok(choice) => jenkinsfile.choice = choice,
                 Err(error) => diagnostics.push(error),
             }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use pipewright_config::{Request, Settings};
 use pipewright_groovy::{Class, Result, Thrown, Value, Vm};
-use pipewright_source::{Diagnostic, Diagnostics, Lack, LoadError, Loader, Repository, RepositoryKind, SourceFile};
+use pipewright_source::{
+    Diagnostic, Diagnostics, LoadError, Loader, MissingSetting, Repository, RepositoryKind, SourceFile,
+};
 
 use crate::compile::{Compiled, compile};
 use crate::results::abort;
@@ -48,7 +50,7 @@ impl Library {
             }
             Err(error) => (format!("cannot read the library `{name}`: {error}"), format!("add {}", repository.flag())),
         };
-        Err(Diagnostic::error(message).help(help).lacking(Lack::Library(name.into())))
+        Err(Diagnostic::error(message).help(help).lacking(MissingSetting::Library(name.into())))
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &str> {
@@ -83,7 +85,8 @@ pub fn named_by(
     let named = compiled.libraries.iter().map(|(identifier, span)| (identifier, Some(span)));
     let implicit = settings.jenkins.libraries.iter().filter(|(_, library)| library.implicit).map(|(name, _)| name);
     // One that is given on the command line and never named can only be meant as implicit.
-    let unnamed = settings.libraries.keys().filter(|name| !crate::calls::loads_at_run_time(compiled, name));
+    let unnamed =
+        settings.jenkins.library_folders.keys().filter(|name| !crate::calls::loads_at_run_time(compiled, name));
     let mut libraries = vec![];
     let mut seen = HashSet::new();
     let mut all_found = true;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pipewright_config::Request;
 use pipewright_groovy::ast::{ExprKind, Module};
-use pipewright_source::{Diagnostic, Diagnostics, Lack};
+use pipewright_source::{Diagnostic, Diagnostics, MissingSetting};
 
 use crate::calls::{library_steps, main_argument, named_arguments, script_of};
 use crate::compile::Compiled;
@@ -51,7 +51,10 @@ pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, d
             Diagnostic::warning("unknown-step", format!("there is no step `{name}`; it fails if it is reached"))
                 .at(&span);
         diagnostics.push(
-            warning.help(steps::how_to_supply(&name)).suggest(&name, steps::names()).lacking(Lack::Step(name.clone())),
+            warning
+                .help(steps::how_to_supply(&name))
+                .suggest(&name, steps::names())
+                .lacking(MissingSetting::Step(name.clone())),
         );
     }
 
@@ -101,7 +104,7 @@ fn lint_arguments(
         if !only_checking
             && steps::is_binding(name)
             && let Some(id) = id
-            && request.settings.secrets.get(id).and_then(|it| it.value()).is_none()
+            && request.settings.inputs.secrets.get(id).and_then(|it| it.value()).is_none()
         {
             let warning = Diagnostic::warning(
                 "missing-secret",
@@ -111,7 +114,7 @@ fn lint_arguments(
                 warning
                     .at(&expr.at.span(file))
                     .help(format!("add --secret {id}=VALUE"))
-                    .lacking(Lack::Secret(id.into())),
+                    .lacking(MissingSetting::Secret(id.into())),
             );
         }
         if name == steps::DECLARED_CREDENTIAL {

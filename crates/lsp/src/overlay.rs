@@ -41,7 +41,7 @@ impl Overlay<'_> {
         let settings = &self.project.settings;
         let folder = match settings.repo(alias) {
             Some(folder) => folder,
-            None => settings.libraries.get(alias)?.to_path_buf(),
+            None => settings.jenkins.library_folders.get(alias)?.to_path_buf(),
         };
         Some(folder.canonicalize().ok()?.join(path))
     }

@@ -25,7 +25,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 pub enum ServerError {
     #[error("the editor broke the protocol: {0}")]
     Protocol(#[from] lsp_server::ProtocolError),
-    #[error("lost the editor: {0}")]
+    #[error("the connection to the editor failed: {0}")]
     Io(#[from] std::io::Error),
 }
 

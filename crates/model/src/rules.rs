@@ -107,7 +107,7 @@ pub struct Upstream {
 
 /// Something that has happened to a ref. `changed` is `None` if the changed paths are not known.
 #[derive(Clone, Copy, Debug)]
-pub enum Occasion<'a> {
+pub enum RefEvent<'a> {
     /// The ref already existed when the server first looked at the repository.
     Discovery,
     Push {
@@ -121,9 +121,9 @@ pub enum Occasion<'a> {
     },
 }
 
-/// A dialect's decision on whether an [`Occasion`] starts a pipeline.
+/// A dialect's decision on whether an [`RefEvent`] starts a pipeline.
 #[derive(Clone, Debug, Default)]
-pub struct Ruling {
+pub struct TriggerRuling {
     pub starts: bool,
     pub reason: String,
     /// This is `None` if only a run can tell the rules.
@@ -198,7 +198,7 @@ pub struct BuildRequest {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Built {
+pub struct TriggeredBuild {
     pub run: crate::RunId,
     pub url: String,
     /// This is `None` if the caller did not wait for the run.

@@ -100,7 +100,7 @@ fn job_folder(base: &str, folder: &str) -> String {
 fn exec_worker(shell: &mut RemoteShell, prelude: &str, program: &Path, folder: Option<&str>) -> io::Result<String> {
     let answer = shell.ask(prelude, "$(uname -sm) $base")?;
     let [system, processor, base] = answer.splitn(3, ' ').collect::<Vec<_>>()[..] else {
-        return Err(io::Error::other("`uname` does not answer there"));
+        return Err(io::Error::other("`uname` gave no usable output on the remote machine"));
     };
     let pipewright = install::command(shell, program, base, system, processor)?;
     let worker = format!("{pipewright} {SUBCOMMAND}");

@@ -68,6 +68,6 @@ impl RemoteShell {
             }
             line.clear();
         }
-        Err(io::Error::other("what answers there is not a POSIX shell"))
+        Err(io::Error::other("the remote login shell is not a POSIX shell"))
     }
 }

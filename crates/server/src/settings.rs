@@ -1,7 +1,7 @@
 //! From what admins wrote to the settings of one run. A repository's own `pipewright.toml` has no part in it.
 
 use indexmap::IndexMap;
-use pipewright_config::{Group, SandboxSettings, Secret, Settings, Text, looks_like_credential};
+use pipewright_config::{Secret, Settings};
 use pipewright_model::Backend;
 use toml::{Table, Value};
 
@@ -35,10 +35,10 @@ pub fn resolve(mut table: Table, secrets: &IndexMap<String, String>) -> Result<S
     }
     let mut settings: Settings =
         table.try_into().map_err(|error| Error::Invalid(format!("in the settings: {}", error.to_string().trim())))?;
-    settings.secrets = secrets.iter().map(|(name, value)| (name.clone(), Secret::new(value))).collect();
-    let machines = &mut settings.machines;
+    settings.inputs.secrets = secrets.iter().map(|(name, value)| (name.clone(), Secret::new(value))).collect();
+    let machines = &mut settings.site.machines;
     machines.docker_socket.get_or_insert(false);
-    replace_backends(&mut settings, |backend| *backend == Backend::Auto);
+    machines.use_sandbox_in_place_of(|backend| *backend == Backend::Auto);
     Ok(settings)
 }
 
@@ -53,47 +53,6 @@ fn fill_in(owner: &mut Table, key: &str, secrets: &IndexMap<String, String>) -> 
     };
     owner.extend(secrets.get(name).map(|value| (key.to_string(), value.as_str().into())));
     Ok(())
-}
-
-fn replace_backends(settings: &mut Settings, unfit: impl Fn(&Backend) -> bool) {
-    let machines = &mut settings.machines;
-    let of_pools = machines.pools.values_mut().filter_map(|pool| pool.backend.as_mut());
-    of_pools.chain([&mut machines.backend]).filter(|backend| unfit(backend)).for_each(|it| *it = Backend::Sandbox);
-}
-
-/// What a fork's pull request gets. It names what is kept, so that a setting added later is withheld.
-pub fn for_a_fork(own: Settings) -> Settings {
-    let harmless = |mut values: IndexMap<String, Text>| {
-        values.retain(|name, value| !looks_like_credential(name, value));
-        values
-    };
-    let without_secrets =
-        |(name, group): (String, Group)| (name, Group { vars: harmless(group.vars), ..Group::default() });
-    let mut settings = Settings {
-        params: harmless(own.params),
-        vars: harmless(own.vars),
-        env: harmless(own.env),
-        groups: own.groups.into_iter().map(without_secrets).collect(),
-        repos: own.repos,
-        libraries: own.libraries,
-        select: own.select,
-        tasks: own.tasks,
-        steps: own.steps,
-        machines: own.machines,
-        history: own.history,
-        ..Settings::default()
-    };
-    (settings.jenkins.libraries, settings.jenkins.tools) = (own.jenkins.libraries, own.jenkins.tools);
-    settings.azure.cache_megabytes = own.azure.cache_megabytes;
-    let machines = &mut settings.machines;
-    machines.docker_socket = Some(false);
-    machines.sandbox = SandboxSettings { hidden: std::mem::take(&mut machines.sandbox.hidden), ..Default::default() };
-    for pool in machines.pools.values_mut() {
-        pool.keep_workspaces = false;
-        pool.env.retain(|name, values| !values.all().iter().any(|value| looks_like_credential(name, value)));
-    }
-    replace_backends(&mut settings, |backend| !matches!(backend, Backend::Container(..)));
-    settings
 }
 
 #[cfg(test)]
@@ -113,7 +72,7 @@ mod tests {
 
     #[test]
     fn jobs_are_confined_unless_an_admin_says_otherwise() {
-        let machines = resolved("machines.pools.lab.backend = 'auto'").unwrap().machines;
+        let machines = resolved("machines.pools.lab.backend = 'auto'").unwrap().site.machines;
         assert!(!machines.shares_docker_socket());
         assert_eq!(
             (machines.backend, machines.pools["lab"].backend.clone()),
@@ -132,9 +91,9 @@ mod tests {
 
     #[test]
     fn a_fork_gets_nothing_that_reaches_beyond_its_sandbox() {
-        let fork = for_a_fork(resolved(GENEROUS).unwrap());
-        assert_eq!((fork.named_secrets().len(), fork.url_rewrites.len(), fork.env.len()), (0, 0, 1));
-        let machines = fork.machines;
+        let fork = resolved(GENEROUS).unwrap().for_fork();
+        assert_eq!((fork.named_secrets().len(), fork.site.url_rewrites.len(), fork.inputs.env.len()), (0, 0, 1));
+        let machines = fork.site.machines;
         assert!(!machines.shares_docker_socket() && machines.sandbox.writable.is_empty());
         assert_eq!(
             (machines.backend, machines.pools["lab"].backend.clone()),

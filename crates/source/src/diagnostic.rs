@@ -23,7 +23,7 @@ pub struct Label {
 
 /// Something that a pipeline needs and this site has not supplied.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Lack {
+pub enum MissingSetting {
     Parameter(String),
     Secret(String),
     Group(String),
@@ -49,7 +49,7 @@ pub struct Diagnostic {
     /// Advice on how to fix the mistake.
     pub help: Option<String>,
     /// What is missing, if the fix is a setting. It lets that setting be drafted for the user.
-    pub lack: Option<Lack>,
+    pub lack: Option<MissingSetting>,
 }
 
 impl Diagnostic {
@@ -84,7 +84,7 @@ impl Diagnostic {
         self
     }
 
-    pub fn lacking(mut self, lack: Lack) -> Self {
+    pub fn lacking(mut self, lack: MissingSetting) -> Self {
         self.lack = Some(lack);
         self
     }

@@ -8,7 +8,7 @@ mod loader;
 mod render;
 mod text;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Label, Lack, Severity};
+pub use diagnostic::{Diagnostic, Diagnostics, Label, MissingSetting, Severity};
 pub use file::{Location, SourceFile, Span};
 pub use loader::{LoadError, Loader, MemoryLoader, Repository, RepositoryKind, has_yaml_extension, normalize_path};
 pub use text::{MAX_FILE_BYTES, NotText, closest, counted, decode, printable, quoted_if_short};

@@ -42,7 +42,7 @@ pub(crate) fn draw(graph: &Graph<'_>, view: &RunView<'_>) -> Markup {
     html! {
         section {
             h2 { "Jobs" }
-            @if crowded { p.dim { "There are too many dependencies to draw, so only the critical path is joined." } }
+            @if crowded { p.dim { "There are too many dependencies to draw, so only those on the critical path are shown." } }
             div.scrolls {
                 svg.graph width=(width) height=(height) {
                     @for (job, to) in graph.jobs.iter().zip(&corners) {

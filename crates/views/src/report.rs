@@ -93,7 +93,7 @@ fn logs(tree: &RunTree, folder: &RunFolder) -> io::Result<HashMap<NodeId, Markup
             @if tail.lines_left_out > 0 {
                 p {
                     "The first " (tail.lines_left_out) " lines are left out; "
-                    code { "pipewright logs " (tree.info.id) } " has all."
+                    code { "pipewright logs " (tree.info.id) } " shows the whole log."
                 }
             }
             @for line in tail.lines { (line) }

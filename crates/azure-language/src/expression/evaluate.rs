@@ -27,7 +27,7 @@ pub enum EvaluationError {
     TooLong,
     #[error("the pipeline expands to more than the limit of {} MiB", limits::EXPANDED_BYTES >> 20)]
     TooLarge,
-    #[error("the counter cannot be kept: {0}")]
+    #[error("cannot store the counter: {0}")]
     Counter(String),
 }
 

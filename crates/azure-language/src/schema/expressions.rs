@@ -6,7 +6,7 @@ use pipewright_source::Diagnostic;
 
 use super::{Reader, field};
 use crate::expression::{self, Expression, Function};
-use crate::{Condition, Dynamic, Node, Text, narrow};
+use crate::{Condition, Node, RuntimeValue, Text, narrow};
 
 /// The contexts that the conditions and `$[ ]` of stages and jobs can read.
 const RUNTIME_NAMES: [&str; 5] = ["variables", "dependencies", "stageDependencies", "pipeline", "resources"];
@@ -15,10 +15,10 @@ const RUNTIME_NAMES: [&str; 5] = ["variables", "dependencies", "stageDependencie
 const STEP_NAMES: [&str; 1] = ["variables"];
 
 impl Reader<'_> {
-    pub(super) fn dynamic(&mut self, node: &Node) -> Option<Dynamic> {
+    pub(super) fn dynamic(&mut self, node: &Node) -> Option<RuntimeValue> {
         let text = self.text(node)?;
         let expression = inside_brackets(&text).and_then(|source| self.runtime_expression(source, &text)).map(Arc::new);
-        Some(Dynamic { text, expression })
+        Some(RuntimeValue { text, expression })
     }
 
     /// Reads a job's setting. It is validated with `check`, unless it starts with `$` and so is known only at run time.
@@ -27,7 +27,7 @@ impl Reader<'_> {
         node: &Node,
         key: &str,
         check: fn(&mut Self, &Node, &str) -> Option<T>,
-    ) -> Option<Dynamic> {
+    ) -> Option<RuntimeValue> {
         let setting = self.dynamic(field(node, key)?)?;
         if !setting.text.trim().starts_with('$') {
             check(self, node, key)?;

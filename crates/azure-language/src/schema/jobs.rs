@@ -4,7 +4,7 @@ use pipewright_source::Diagnostic;
 
 use super::graph::{Links, UnitKind};
 use super::{Reader, field};
-use crate::{Body, Container, Dynamic, Job, Legs, Node, Pool, Text, Unit, limits, parse_flag};
+use crate::{Body, Container, Job, Legs, Node, Pool, RuntimeValue, Text, Unit, limits, parse_flag};
 
 pub(super) const COMMON_KEYS: &[&str] =
     &["displayName", "dependsOn", "condition", "continueOnError", "variables", "templateContext"];
@@ -98,7 +98,7 @@ impl Reader<'_> {
     }
 
     /// Reads a key of a pool, ignoring its case.
-    fn pool_setting(&mut self, pool: &Node, key: &str) -> Option<Dynamic> {
+    fn pool_setting(&mut self, pool: &Node, key: &str) -> Option<RuntimeValue> {
         self.dynamic(pool.member(key).filter(|value| !value.is_blank())?)
     }
 
@@ -115,7 +115,7 @@ impl Reader<'_> {
     }
 
     /// Returns a job's legs, and the limit on how many of them run at once.
-    fn strategy(&mut self, node: &Node) -> (Legs, Option<Dynamic>) {
+    fn strategy(&mut self, node: &Node) -> (Legs, Option<RuntimeValue>) {
         self.check_keys(node, "a job's strategy", &[&["matrix", "maxParallel", "parallel"]]);
         if let (Some(_), Some(parallel)) = (field(node, "matrix"), field(node, "parallel")) {
             let error = Diagnostic::error("a strategy cannot have both `matrix` and `parallel`").at(&parallel.span);
@@ -125,7 +125,7 @@ impl Reader<'_> {
     }
 
     /// Reads `matrix` or `parallel`. `limit` is the key that bounds how many legs of a matrix run at once.
-    fn legs(&mut self, node: &Node, limit: &str) -> (Legs, Option<Dynamic>) {
+    fn legs(&mut self, node: &Node, limit: &str) -> (Legs, Option<RuntimeValue>) {
         let Some(matrix) = field(node, "matrix") else {
             return (self.setting(node, "parallel", Self::slices).map_or(Legs::One, Legs::Slices), None);
         };
@@ -152,7 +152,7 @@ impl Reader<'_> {
         }
     }
 
-    fn leg(&mut self, name: &Node, values: &Node) -> Option<(Text, Vec<(Text, Dynamic)>)> {
+    fn leg(&mut self, name: &Node, values: &Node) -> Option<(Text, Vec<(Text, RuntimeValue)>)> {
         let name = self.text(name)?;
         if name.chars().count() > MAX_LEG_NAME {
             self.report(

@@ -1,7 +1,7 @@
 //! Matches the arguments of a template call, or of the command line, to a file's parameters.
 
 use indexmap::IndexMap;
-use pipewright_source::{Diagnostic, Lack, SourceFile, Span};
+use pipewright_source::{Diagnostic, MissingSetting, SourceFile, Span};
 
 use super::parameters::{Parameter, ParameterType, Parameters};
 use super::syntax::Syntax;
@@ -165,7 +165,7 @@ impl Expander<'_> {
             }
             None => {
                 let error = error.at(&name.span).help(format!("pass `--param {}=VALUE`", name.key()));
-                error.lacking(Lack::Parameter(name.key().into()))
+                error.lacking(MissingSetting::Parameter(name.key().into()))
             }
         };
         self.diagnostics.push(error);

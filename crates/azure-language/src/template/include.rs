@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pipewright_source::{Diagnostic, Lack, LoadError, normalize_path};
+use pipewright_source::{Diagnostic, LoadError, MissingSetting, normalize_path};
 
 use super::scope::{FileId, Frame};
 use super::{Expander, ParsedFile, Section};
@@ -225,7 +225,7 @@ impl Expander<'_> {
         match error {
             LoadError::NotFound { path } => self.explain_not_found(path, file_id),
             LoadError::NoRepository { alias, fix, .. } => {
-                Diagnostic::error(error.to_string()).help(fix).lacking(Lack::Repository(alias.clone()))
+                Diagnostic::error(error.to_string()).help(fix).lacking(MissingSetting::Repository(alias.clone()))
             }
             _ => Diagnostic::error(error.to_string()),
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use pipewright_azure_language::{Body, Dynamic, Job, Legs, Node, Text, limits, parse_flag, yaml};
+use pipewright_azure_language::{Body, Job, Legs, Node, RuntimeValue, Text, limits, parse_flag, yaml};
 use pipewright_model::Reasoning;
 use pipewright_source::{Diagnostics, SourceFile, quoted_if_short};
 
@@ -45,7 +45,7 @@ pub struct Leg<'a> {
 #[derive(Default)]
 struct Variant<'a> {
     name: Option<String>,
-    values: Vec<(Variable, Option<&'a Dynamic>)>,
+    values: Vec<(Variable, Option<&'a RuntimeValue>)>,
 }
 
 /// A job with its strategy expanded, from which each leg is made when its turn comes.
@@ -115,7 +115,7 @@ impl<'a> JobLegs<'a> {
         let variants = match &self.job.legs {
             Legs::One => Some(Vec::new()),
             Legs::Matrix(legs) => {
-                let value = |(name, value): &'a (Text, Dynamic)| {
+                let value = |(name, value): &'a (Text, RuntimeValue)| {
                     (Variable::new(name, value.text.value.clone(), Source::Matrix(name.span.location())), Some(value))
                 };
                 let variant = |(name, values): &'a (Text, Vec<_>)| Variant {
@@ -204,7 +204,7 @@ impl<'a> JobLegs<'a> {
         leg
     }
 
-    fn predefined_variables(&self, index: usize) -> Vec<(Variable, Option<&'a Dynamic>)> {
+    fn predefined_variables(&self, index: usize) -> Vec<(Variable, Option<&'a RuntimeValue>)> {
         let name = self.name(index).unwrap_or("__default");
         let stage = self.scope.stage.map_or("", |(_, stage)| &stage.unit.name);
         let identifier = LegKey { stage: Some(stage), job: &self.job.unit.name, leg: Some(name) };
@@ -230,7 +230,7 @@ impl<'a> JobLegs<'a> {
         let job = self.job;
         let variables = &leg.variables;
         leg.passes = steps::passes(job, &scope.dispatcher.prepared.pipeline);
-        let minutes = |setting: &Option<Dynamic>, default: u32| {
+        let minutes = |setting: &Option<RuntimeValue>, default: u32| {
             let minutes = scope.setting(setting.as_ref(), variables, |text| text.parse().ok())?;
             Ok::<_, String>(Duration::from_secs(60 * u64::from(minutes.unwrap_or(default))))
         };
@@ -248,7 +248,7 @@ impl<'a> JobLegs<'a> {
 }
 
 /// Reads a matrix that an expression gave as JSON. It is parsed as YAML, because Azure accepts single quotes in it.
-fn from_json<'a>(json: &str, matrix: &Dynamic) -> Result<Vec<Variant<'a>>, String> {
+fn from_json<'a>(json: &str, matrix: &RuntimeValue) -> Result<Vec<Variant<'a>>, String> {
     if json.is_empty() {
         return Ok(Vec::new());
     }

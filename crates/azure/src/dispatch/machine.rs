@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pipewright_azure_language::{Body, Container, Dynamic, Job, Pool, Text};
+use pipewright_azure_language::{Body, Container, Job, Pool, RuntimeValue, Text};
 use pipewright_config::Settings;
 use pipewright_model::{ContainerSpec, Demand, Needs, Os, Placement};
 
@@ -63,7 +63,7 @@ impl MachineRequest {
     }
 
     pub fn placement(&self, settings: &Settings) -> Placement {
-        if self.is_server { Placement::Agentless } else { settings.machines.place(&self.needs) }
+        if self.is_server { Placement::Agentless } else { settings.site.machines.place(&self.needs) }
     }
 
     /// The image or pool that the pipeline names.
@@ -87,7 +87,7 @@ struct Resolver<'a> {
 
 impl Resolver<'_> {
     /// Resolves a setting, or returns it as written if only a run can tell its value.
-    fn text(&self, dynamic: &Dynamic) -> Result<String, String> {
+    fn text(&self, dynamic: &RuntimeValue) -> Result<String, String> {
         Ok(self.scope.resolve(dynamic, self.variables)?.unwrap_or_else(|| dynamic.text.to_string()))
     }
 
@@ -103,7 +103,7 @@ impl Resolver<'_> {
         let expand = |text: &Text| expanded.expand(text).map_or_else(|_| text.to_string(), |it| it.text.to_string());
         let options = container.options.as_ref().map(expand).unwrap_or_default();
         let unclosed = || format!("the options of the container `{name}` have an unclosed quote");
-        let spec = prepared.request.settings.machines.container(ContainerSpec {
+        let spec = prepared.request.settings.site.machines.container(ContainerSpec {
             image: self.text(&container.image)?,
             options: shlex::split(&options).ok_or_else(unclosed)?,
             env: container.env.iter().map(|(name, value)| (name.to_string(), expand(value))).collect(),

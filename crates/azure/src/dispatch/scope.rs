@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use pipewright_azure_language::expression::EvaluationError;
-use pipewright_azure_language::{self as language, Dynamic, Stage, Unit, Value};
+use pipewright_azure_language::{self as language, RuntimeValue, Stage, Unit, Value};
 
 use super::conditions::UnitContext;
 use super::graph::ancestors;
@@ -74,7 +74,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Sets the variables of the pipeline, the stage, the job and `leg`, in that order, so that the innermost wins.
-    pub fn variables(&self, leg: &[(Variable, Option<&Dynamic>)]) -> ScopeVariables {
+    pub fn variables(&self, leg: &[(Variable, Option<&RuntimeValue>)]) -> ScopeVariables {
         let mut variables = self.dispatcher.base.lock().clone();
         let levels = [("Stage", self.stage.map(|(_, stage)| &stage.unit)), ("Phase", self.job.map(|(_, unit)| unit))];
         let mut written = vec![&self.dispatcher.prepared.pipeline.variables];
@@ -91,7 +91,7 @@ impl<'a> Scope<'a> {
         }
         entries.extend(leg.iter().cloned());
         // Plain values come first, so that an expression can read one wherever it is written.
-        let mut computed: Vec<(Variable, &Dynamic)> = Vec::new();
+        let mut computed: Vec<(Variable, &RuntimeValue)> = Vec::new();
         for (variable, dynamic) in entries {
             match dynamic.filter(|dynamic| dynamic.expression.is_some()) {
                 Some(dynamic) => computed.push((variable, dynamic)),
@@ -117,7 +117,7 @@ impl<'a> Scope<'a> {
         ScopeVariables { variables, error: first_error }
     }
 
-    fn add_written(&self, written: &'a language::Variable, entries: &mut Vec<(Variable, Option<&'a Dynamic>)>) {
+    fn add_written(&self, written: &'a language::Variable, entries: &mut Vec<(Variable, Option<&'a RuntimeValue>)>) {
         match written {
             language::Variable::Value { name, value, read_only } => {
                 let variable = Variable::new(name, value.text.value.clone(), Source::Yaml(name.span.location()));
@@ -135,7 +135,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Evaluates a `$[ ]`. Any other text is returned as it is.
-    fn compute(&self, dynamic: &Dynamic, variables: &Variables) -> Result<Computed, EvaluationError> {
+    fn compute(&self, dynamic: &RuntimeValue, variables: &Variables) -> Result<Computed, EvaluationError> {
         let Some(expression) = &dynamic.expression else {
             return Ok(Computed { content: Content::Text(dynamic.text.value.clone()), secret: false });
         };
@@ -150,7 +150,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Resolves a setting's `$[ ]` and its macros. Returns `None` if only a run can tell the value.
-    pub fn resolve(&self, dynamic: &Dynamic, variables: &Variables) -> Result<Option<String>, String> {
+    pub fn resolve(&self, dynamic: &RuntimeValue, variables: &Variables) -> Result<Option<String>, String> {
         let no_value = |error: &dyn std::error::Error| format!("`{}` has no value: {error}", dynamic.text.trim());
         let computed = self.compute(dynamic, variables).map_err(|error| no_value(&error))?;
         let Content::Text(text) = computed.content else {
@@ -163,7 +163,7 @@ impl<'a> Scope<'a> {
     /// Resolves and parses a number or a flag. Returns `None` if it is absent, empty or unknown.
     pub fn setting<T>(
         &self,
-        dynamic: Option<&Dynamic>,
+        dynamic: Option<&RuntimeValue>,
         variables: &Variables,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use pipewright_azure_tasks::PostJob;
-use pipewright_engine::Scene;
+use pipewright_engine::StepProcess;
 use pipewright_model::Outcome;
 
 use super::result_name;
@@ -23,7 +23,7 @@ pub struct JobState {
     /// What a task's parts leave for each other, by the position of its step.
     pub task_variables: IndexMap<usize, Variables>,
     /// The last process of the step that is running.
-    pub scene: Option<Scene>,
+    pub scene: Option<StepProcess>,
 }
 
 /// The outcome of a step or a job after its `continueOnError`.

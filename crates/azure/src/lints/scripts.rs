@@ -73,7 +73,7 @@ impl Names {
         for name in predefined::OF_JOBS.iter().chain(&UNTRUSTED_VARIABLES) {
             add(name, false);
         }
-        for group in request.settings.groups.values() {
+        for group in request.settings.azure.groups.values() {
             for name in group.vars.keys() {
                 add(name, false);
             }

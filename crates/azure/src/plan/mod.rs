@@ -81,7 +81,7 @@ fn trigger(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Option<Trigge
         let prefix = if target.starts_with("refs/") { "" } else { "refs/heads/" };
         return Some(triggers.on_pull_request(&format!("{prefix}{target}"), changed));
     }
-    let is_described = changed.is_some() || settings.branch.is_some() && settings.reason.is_none();
+    let is_described = changed.is_some() || settings.inputs.branch.is_some() && settings.inputs.reason.is_none();
     match reason.as_str() {
         "schedule" => Some(triggers.on_schedule(&revision.reference)),
         _ if is_described || reason.ends_with("ci") => {

@@ -13,7 +13,7 @@ pub(super) fn unmatched_selectors(
     has_unknown_legs: bool,
 ) -> Vec<Diagnostic> {
     let pipeline = &prepared.pipeline;
-    let selection = &prepared.request.settings.select;
+    let selection = &prepared.request.settings.inputs.select;
     let mut found = Vec::new();
     let mut check =
         |flag: &str, patterns: &[String], names: &dyn Fn() -> Vec<String>, finds: &dyn Fn(&str, &[&str]) -> bool| {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use pipewright_azure_language::{self as language, Action, Body, Deployment, Job, Legs, Step, Strategy, narrow};
 use pipewright_model::{PlanStep, Support};
-use pipewright_source::{Diagnostic, Lack};
+use pipewright_source::{Diagnostic, MissingSetting};
 
 use super::selectors::unmatched_selectors;
 use super::{MAX_INPUT_BYTES, MAX_STEPS, write_down};
@@ -56,7 +56,7 @@ pub(super) fn of_leg(leg: &Leg<'_>, prepared: &Prepared<'_>, lacks: &mut Vec<Dia
                 Diagnostic::warning("missing-group", format!("the variable group `{}` has no values here", &**name));
             let help =
                 format!("give them under [groups.\"{}\"] in pipewright.toml, or with --var and --secret", &**name);
-            lacks.push(warning.at(&name.span).help(help).lacking(Lack::Group(name.to_string())));
+            lacks.push(warning.at(&name.span).help(help).lacking(MissingSetting::Group(name.to_string())));
         }
     }
     for alias in &leg.machine_request.undeclared {
@@ -64,7 +64,7 @@ pub(super) fn of_leg(leg: &Leg<'_>, prepared: &Prepared<'_>, lacks: &mut Vec<Dia
         let help = format!("name the image with --container {0}=IMAGE, or do without: --container {0}=none", &**alias);
         let warning = Diagnostic::warning("missing-container", message).at(&alias.span).help(help);
         let warning = warning.suggest(alias, pipeline.resources.containers.iter().map(|known| known.alias.as_str()));
-        lacks.push(warning.lacking(Lack::Container(alias.to_string())));
+        lacks.push(warning.lacking(MissingSetting::Container(alias.to_string())));
     }
 }
 
@@ -84,14 +84,14 @@ pub(super) fn of_step(
             format!("the task {uses} is not supported, and fails if it is reached"),
         );
         let help = format!("leave it out with --skip-task {name}, or replace it under [tasks] in pipewright.toml");
-        lack(warning.at(&step.origin.span).help(help), Lack::Task(uses.clone()));
+        lack(warning.at(&step.origin.span).help(help), MissingSetting::Task(uses.clone()));
     }
     if planned.support == Support::Native {
         for (_, value) in step.inputs.iter().chain(&step.env) {
             if let Some(secret) = variables.expand(value).ok().and_then(|expansion| expansion.lacks) {
                 let message = format!("the secret `{secret}` has no value here, so the steps that use it fail");
                 let warning = Diagnostic::warning("missing-secret", message).at(&narrow(&value.span, &secret));
-                lack(warning.help(format!("pass --secret {secret}=VALUE")), Lack::Secret(secret.to_string()));
+                lack(warning.help(format!("pass --secret {secret}=VALUE")), MissingSetting::Secret(secret.to_string()));
             }
         }
     }
@@ -102,6 +102,6 @@ pub(super) fn of_step(
     {
         let message = format!("`{}` has no address to clone from, so its checkout fails", repository.alias);
         let warning = Diagnostic::warning("missing-repository", message).at(&alias.span);
-        lack(warning.help(format!("pass {}", repository.flag())), Lack::Repository(repository.alias));
+        lack(warning.help(format!("pass {}", repository.flag())), MissingSetting::Repository(repository.alias));
     }
 }

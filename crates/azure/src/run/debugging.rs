@@ -2,7 +2,7 @@
 
 use pipewright_azure_tasks::{self as tasks, Job};
 use pipewright_engine::steps::{DebuggableStep, StepStatus, run_with_debugger};
-use pipewright_engine::{Cancel, DebugChoice, Lease, Node, Process, Scene, ScriptFile};
+use pipewright_engine::{Cancel, DebugChoice, Lease, Node, Process, ScriptFile, StepProcess};
 use pipewright_model::{Outcome, paths};
 
 use super::step::{Steps, ended, input};
@@ -35,11 +35,11 @@ struct AzureStep<'a> {
 
 impl AzureStep<'_> {
     /// The step's last process, or what can be told without one. There is none if its container does not start.
-    fn scene(&mut self) -> Option<Scene> {
+    fn scene(&mut self) -> Option<StepProcess> {
         if self.state.scene.is_none() {
             let DecidedStep { position, treatment, .. } = self.decided;
             self.steps.attempt(*position, self.node, &self.steps.stops.grace, self.state, |run| {
-                run.state.scene = Some(Scene { process: run.likely_process(treatment), target: run.target });
+                run.state.scene = Some(StepProcess { process: run.likely_process(treatment), target: run.target });
                 ended(Outcome::Succeeded, "")
             });
         }

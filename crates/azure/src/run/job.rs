@@ -33,7 +33,7 @@ pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, mut resumpti
     {
         return LegEnd { ended: Ended::new(outcome), reason: Some(reason) };
     }
-    let mut retries = fault_retries(&node.run().settings().machines);
+    let mut retries = fault_retries(&node.run().settings().site.machines);
     let mut number = 1;
     loop {
         let AttemptEnd { end, fault } = LegAttempt::new(dispatcher, leg, node, &resumption, number).run();

@@ -13,7 +13,7 @@ impl Steps<'_> {
     pub(super) fn run_pre_jobs(&self, state: &mut JobState) {
         // Only a task's package can have such a part, and only the settings can name a package.
         let settings = self.job_node.run().settings();
-        if settings.tasks.is_empty() && settings.steps.is_empty() {
+        if settings.azure.tasks.is_empty() && settings.site.steps.is_empty() {
             return;
         }
         for (position, step) in self.pass.steps.iter().enumerate() {

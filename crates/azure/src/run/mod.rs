@@ -22,7 +22,7 @@ use std::collections::HashSet;
 
 use parking_lot::Mutex;
 use pipewright_azure_language::Stage;
-use pipewright_engine::{Earlier, Node, Run};
+use pipewright_engine::{Earlier, Node, Run, Topic};
 use pipewright_model::{Explanation, NodeInfo, NodeKind, NoteKind, Outcome, RunResult};
 
 use crate::build_number::{DEFAULT_FORMAT, build_number};
@@ -34,7 +34,7 @@ use job::LegEnd;
 use record::Record;
 use resume::Attempt;
 
-const BUILD_NUMBER: &str = "build-number";
+const BUILD_NUMBER: Topic<String> = Topic::new("build-number", 1);
 
 struct Runner<'a> {
     run: &'a Run,
@@ -44,7 +44,7 @@ struct Runner<'a> {
 }
 
 pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
-    if run.settings().select.no_deps && run.earlier().is_none() {
+    if run.settings().inputs.select.no_deps && run.earlier().is_none() {
         let needed = prepared.choice.left_out_dependencies(&prepared.pipeline);
         if !needed.is_empty() {
             resume::borrow(&needed, run);
@@ -58,7 +58,7 @@ pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
     };
     let revision = |number: &str| run.count(&run.masker().mask_key(&format!("\n{number}")), 1);
     // A resumed run keeps the number of its first attempt.
-    let number = match run.recall_last(BUILD_NUMBER) {
+    let number = match run.recall_last(&BUILD_NUMBER) {
         Some(number) => Ok(number),
         None => {
             let started = predefined::start_time(run.build());
@@ -79,7 +79,7 @@ pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
 fn name_build(number: &str, dispatcher: &Dispatcher<'_>, run: &Run) {
     dispatcher.set_build_number(number);
     run.note(NoteKind::RunName, number);
-    run.remember(BUILD_NUMBER, &number);
+    run.remember(&BUILD_NUMBER, &number.to_string());
 }
 
 impl Performer for Runner<'_> {

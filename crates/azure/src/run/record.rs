@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use pipewright_azure_language::{Action, Step};
 use pipewright_azure_tasks::PostJob;
-use pipewright_engine::{Node, NodeRef, Run, Workspace};
+use pipewright_engine::{Node, NodeRef, Run, Topic, Workspace};
 use pipewright_model::{NoteKind, Outcome};
 use serde::{Deserialize, Serialize};
 
@@ -63,13 +63,12 @@ pub struct Before {
     post_jobs: usize,
 }
 
-pub fn topic(job: &str) -> String {
-    format!("job:{job}")
-}
+/// There is one topic for each leg, by its key.
+pub const JOBS: Topic<Record> = Topic::new("job", 1);
 
 impl Record {
     pub fn write(&self, job: &Node) {
-        job.run().remember(&topic(job.key()), self);
+        job.run().remember(&JOBS.about(job.key()), self);
     }
 }
 
@@ -101,7 +100,7 @@ pub fn storable(variable: &Variable, run: &Run) -> Variable {
 pub fn restored(variable: &Variable, job: &Node) -> Variable {
     let name = &variable.name;
     let run = job.run();
-    let supplied = run.settings().secrets.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let supplied = run.settings().inputs.secrets.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     match (&variable.content, supplied.and_then(|(_, secret)| secret.value())) {
         (Content::Lacking, Some(value)) => {
             return Variable { content: Content::Text(value.into()), ..variable.clone() };

@@ -8,7 +8,7 @@ use pipewright_engine::{Earlier, Run, Workspace};
 use pipewright_model::{NoteKind, Outcome};
 
 use super::alignment;
-use super::record::{Identity, JobRecord, Record, StepRecord, topic};
+use super::record::{Identity, JOBS, JobRecord, Record, StepRecord};
 use crate::dispatch::{Leg, step_names};
 
 /// What becomes of one step.
@@ -58,7 +58,7 @@ fn steps_of<'a>(leg: &'a Leg<'_>) -> Vec<&'a Step> {
 impl Attempt {
     pub fn of(job: &str, run: &Run) -> Self {
         let mut attempt = Self::default();
-        for record in run.recall(&topic(job)) {
+        for record in run.recall(&JOBS.about(job)) {
             let has_failed = attempt.steps.last().is_some_and(|step| went_wrong(step.outcome));
             match record.value {
                 Record::Began => attempt = Self::default(),
@@ -140,11 +140,11 @@ impl Attempt {
 /// Under `--no-deps`, takes what the jobs in `needed` would have given from the last run in which they all passed.
 pub fn borrow(needed: &[String], run: &Run) {
     let passed_in = |earlier: &Earlier, job: &String| {
-        let job_topic = topic(job);
-        let leg_prefix = format!("{job_topic}.");
-        let mut legs = earlier.journal.topics().filter(|known| *known == job_topic || known.starts_with(&leg_prefix));
+        let leg_prefix = format!("{job}.");
+        let mut legs =
+            earlier.journal.subjects(&JOBS).into_iter().filter(|key| key == job || key.starts_with(&leg_prefix));
         legs.any(|leg| {
-            let last = earlier.journal.recall(leg, run.settings()).pop().map(|last| last.value);
+            let last = earlier.journal.recall(&JOBS.about(leg), run.settings()).pop().map(|last| last.value);
             matches!(last, Some(Record::Ended(ended)) if !went_wrong(ended.outcome))
         })
     };

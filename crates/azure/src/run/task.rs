@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use pipewright_azure_language::Step;
 use pipewright_azure_tasks::{self as tasks, Finished, TaskCall};
-use pipewright_engine::{Cancel, Exit, Lease, Log, Node, Process, Scene, Stream, Target, WorkerError};
+use pipewright_engine::{Cancel, Exit, Lease, Log, Node, Process, StepProcess, Stream, Target, WorkerError};
 use pipewright_model::{NoteKind, Outcome, Support};
 
 use super::scanner::{Piece, Scanner};
@@ -161,7 +161,7 @@ impl tasks::Job for StepRun<'_> {
         let process_cancel = self.cancel.child(None);
         let mut wrote_to_stderr = false;
         self.done = Some(process_cancel.clone());
-        self.state.scene = Some(Scene { process: process.clone(), target: self.target });
+        self.state.scene = Some(StepProcess { process: process.clone(), target: self.target });
         let mut streams = [(); 2].map(|()| (Scanner::default(), self.node.log()));
         let exit = lease.run(process, self.target, &process_cancel, &mut |stream, bytes| {
             wrote_to_stderr |= stream == Stream::Stderr;

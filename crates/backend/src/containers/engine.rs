@@ -58,7 +58,7 @@ impl EngineContainers {
         let backend_engine = if let Backend::Container(engine, _) = backend { Some(*engine) } else { None };
         Self {
             context: Arc::clone(context),
-            wanted: backend_engine.or(context.settings.machines.engine),
+            wanted: backend_engine.or(context.settings.site.machines.engine),
             remote_worker: backend.is_remote().then(|| Arc::clone(worker)),
             engine: OnceLock::new(),
             connecting: Mutex::default(),
@@ -86,7 +86,7 @@ impl EngineContainers {
     fn run_command<'a>(&'a self, engine: &'a Engine) -> RunCommand<'a> {
         RunCommand {
             client: &engine.client,
-            settings: &self.context.settings.machines,
+            settings: &self.context.settings.site.machines,
             label: engine.entry.label(),
             network: self.network.as_deref(),
             root: &self.root,
@@ -130,7 +130,7 @@ impl Containers for EngineContainers {
         }
         let Engine { client, entry } = self.engine(cancel)?;
         let mut create = client.command(&["network", "create", "--label", &entry.label(), &entry.owner]);
-        if self.context.settings.machines.offline {
+        if self.context.settings.site.machines.offline {
             create.argv.push("--internal".into());
         }
         client.run_process(create, &Cancel::default())?;
@@ -162,7 +162,7 @@ impl Containers for EngineContainers {
         if self.started.count() >= MAX_CONTAINERS {
             return Err(MachineError::Failed(format!("a job is limited to {MAX_CONTAINERS} containers")));
         }
-        let options = Options::of(spec, &self.context.settings.machines)?;
+        let options = Options::of(spec, &self.context.settings.site.machines)?;
         let engine = self.engine(cancel)?;
         let client = &engine.client;
         if !client.ensure_image(image, cancel, output)? {

@@ -32,7 +32,7 @@ impl Inspection {
     pub fn of(id: &str, client: &Client, cancel: &Cancel) -> Result<Self, MachineError> {
         let answer = client.run(&["container", "inspect", id], cancel)?;
         let [container]: [Value; 1] = serde_json::from_str(&answer).map_err(|error| {
-            MachineError::Failed(format!("cannot read what the engine tells of a container: {error}"))
+            MachineError::Failed(format!("cannot read the output of `inspect` for a container: {error}"))
         })?;
         Ok(Self(container))
     }

@@ -15,7 +15,7 @@ pub const METADATA_ADDRESS: &str = "metadata-address";
 pub const SUDO_IN_SANDBOX: &str = "sudo-in-sandbox";
 
 pub fn allows_metadata(settings: &Settings) -> bool {
-    settings.allow.iter().any(|id| id == METADATA_ADDRESS)
+    settings.site.allow.iter().any(|id| id == METADATA_ADDRESS)
 }
 
 /// An error for each step that may run and names a cloud metadata address.

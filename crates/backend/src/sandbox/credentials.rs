@@ -58,6 +58,6 @@ pub fn paths(homes: &[PathBuf], RunContext { settings, site, .. }: &RunContext) 
     }
     paths.extend(settings.private_files());
     paths.push(site.project.join(pipewright_config::FILE_NAME));
-    paths.extend(settings.machines.sandbox.hidden.iter().map(|path| path.to_path_buf()));
+    paths.extend(settings.site.machines.sandbox.hidden.iter().map(|path| path.to_path_buf()));
     paths
 }

@@ -47,7 +47,8 @@ pub fn view(
     }
     replace_kernel_folders(&mut view);
 
-    let checkouts = settings.repos.values().chain(settings.libraries.values()).map(|path| path.to_path_buf());
+    let checkouts =
+        settings.site.repos.values().chain(settings.jenkins.library_folders.values()).map(|path| path.to_path_buf());
     let sources: Vec<_> = checkouts.chain([site.project.clone()]).chain(site.shared.clone()).collect();
     reveal_what_programs_need(&mut view);
     for path in &sources {
@@ -55,7 +56,7 @@ pub fn view(
     }
 
     let mut writable = Vec::new();
-    for path in &settings.machines.sandbox.writable {
+    for path in &settings.site.machines.sandbox.writable {
         writable.push(prepare_writable(path)?);
     }
     for path in &writable {
@@ -81,7 +82,7 @@ pub fn view(
     if let Some(socket) = socket {
         view.set(socket, Access::ReadOnly);
     }
-    for device in &settings.machines.sandbox.devices {
+    for device in &settings.site.machines.sandbox.devices {
         let missing = |error| MachineError::Failed(format!("cannot pass in the device {}: {error}", device.display()));
         view.set(device.canonicalize().map_err(missing)?, Access::Device);
     }
@@ -104,7 +105,7 @@ fn reveal_what_programs_need(view: &mut View) {
 /// hidden path itself or lies inside one.
 fn hide_credentials(view: &mut View, context: &RunContext, writable: &[PathBuf]) {
     let homes = credentials::homes(os::identity().user_id);
-    let readable = &context.settings.machines.sandbox.readable;
+    let readable = &context.settings.site.machines.sandbox.readable;
     let real_readable: Vec<_> = readable.iter().filter_map(|path| path.canonicalize().ok()).collect();
     // Sockets must be hidden, since a read-only mount does not keep anyone from connecting.
     let mut sockets = os::bound_sockets();

@@ -155,13 +155,13 @@ impl Sandboxes {
                     let is_first_sandbox = self.working_mode.set(mode).is_ok();
                     if is_first_sandbox && mode.cover == OverlayScope::Nothing {
                         let limit = "the sandbox has no overlays, so steps can write only in /tmp and their own folder";
-                        progress(Progress::Notice(&format!("{limit}; they need bubblewrap 0.11 ({last_error})")));
+                        progress(Progress::Notice(&format!("{limit}; overlays need bubblewrap 0.11 ({last_error})")));
                     }
                     if folders.restored && !mode.on_disk {
                         let lost = "the sandbox keeps its changes in memory here, so what steps wrote outside their folder is gone";
                         progress(Progress::Notice(lost));
                     }
-                    let settings = &context.settings.machines;
+                    let settings = &context.settings.site.machines;
                     let sandbox_limits = SandboxLimits {
                         cover: mode.cover,
                         is_root: is_root(),
@@ -190,7 +190,7 @@ fn command(
     context: &RunContext,
     folders: &LocalFolders,
 ) -> Result<Command, MachineError> {
-    let settings = &context.settings.machines;
+    let settings = &context.settings.site.machines;
     let mut command = isolated_command(bwrap);
     // The part of bubblewrap that stays outside must not get Ctrl-C.
     os::in_own_group(&mut command);

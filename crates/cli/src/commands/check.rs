@@ -37,6 +37,7 @@ enum Format {
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let mut found = Diagnostics::default();
     let mut files = 0;
+    let mut secrets: Vec<String> = Vec::new();
     let mut last_project = None;
     for (root, chosen) in files_by_project(&arguments.paths)? {
         let project = Project::open(WorkTree::at(&root), arguments.flags.clone(), |_| {})?;
@@ -44,6 +45,11 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
             found.extend(project.without_silenced(project.dialect(file)?.check(project.request(file))));
         }
         files += chosen.len();
+        // The last project reports the findings of all, so it must know the secrets of all.
+        for secret in &secrets {
+            project.add_secret(secret);
+        }
+        secrets.extend(project.settings.named_secrets().into_iter().map(|secret| secret.value));
         last_project = Some(project);
     }
     let project = last_project.ok_or_else(|| Diagnostic::error("found no pipeline to check").help("name its file"))?;
@@ -67,7 +73,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     }
     Ok(match (errors, warnings) {
         (1.., _) => Status::Invalid,
-        (_, 1..) if project.settings.strict => Status::Failed,
+        (_, 1..) if project.settings.inputs.strict => Status::Failed,
         _ => Status::Success,
     })
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 use pipewright_config::FILE_NAME;
 use pipewright_model::{Placement, Support};
-use pipewright_source::{Lack, printable};
+use pipewright_source::{MissingSetting, printable};
 
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
@@ -54,7 +54,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         }
         // A name with `@VERSION` is an Azure task, and the diagnostics have given a draft for it already.
         let missing = job.steps.iter().filter(|step| step.support == Support::Missing && !step.uses.contains('@'));
-        drafts.extend(missing.map(|step| draft(&Lack::Step(step.uses.clone()))));
+        drafts.extend(missing.map(|step| draft(&MissingSetting::Step(step.uses.clone()))));
     }
     diagnostics.retain(|diagnostic| diagnostic.is_error() && diagnostic.lack.is_none());
     if drafts.is_empty() {
@@ -84,23 +84,25 @@ fn key(name: &str) -> String {
     if bare { name.into() } else { serde_json::Value::from(name).to_string() }
 }
 
-fn draft(lack: &Lack) -> Draft {
+fn draft(lack: &MissingSetting) -> Draft {
     const STAND_IN: &str = "Each is \"skip\", \"record\", or a { script = \"…\" } to run in its place.";
     let (table, about, name, value) = match lack {
-        Lack::Parameter(name) => ("params", "Parameters that have no default.", name, "\"\""),
-        Lack::Secret(name) => {
+        MissingSetting::Parameter(name) => ("params", "Parameters that have no default.", name, "\"\""),
+        MissingSetting::Secret(name) => {
             ("secrets", "Secrets, from your environment. Needs `pipewright trust`.", name, "{ env = \"NAME\" }")
         }
-        Lack::Group(name) => ("groups", "Variable groups.", name, "{ vars = { NAME = \"\" }, secrets = {} }"),
-        Lack::Repository(name) => {
+        MissingSetting::Group(name) => ("groups", "Variable groups.", name, "{ vars = { NAME = \"\" }, secrets = {} }"),
+        MissingSetting::Repository(name) => {
             ("repos", "Local copies of repositories. Needs `pipewright trust`.", name, "\"../DIR\"")
         }
-        Lack::Library(name) => {
+        MissingSetting::Library(name) => {
             ("libraries", "Local copies of libraries. Needs `pipewright trust`.", name, "\"../DIR\"")
         }
-        Lack::Container(name) => ("machines.containers", "An image, or \"none\" to do without.", name, "\"IMAGE\""),
-        Lack::Task(name) => ("tasks", STAND_IN, name, "\"record\""),
-        Lack::Step(name) => ("steps", STAND_IN, name, "\"record\""),
+        MissingSetting::Container(name) => {
+            ("machines.containers", "An image, or \"none\" to do without.", name, "\"IMAGE\"")
+        }
+        MissingSetting::Task(name) => ("tasks", STAND_IN, name, "\"record\""),
+        MissingSetting::Step(name) => ("steps", STAND_IN, name, "\"record\""),
     };
     Draft { table: Table { name: table, about }, line: format!("{} = {value}", key(name)) }
 }

@@ -38,7 +38,9 @@ impl pipewright_lsp::Host for OnDisk {
         let loaded = pipewright_config::load(root, pipewright_config::user_file().as_deref(), &Trust::new(&home));
         let loaded = loaded.and_then(|mut settings| Flags::default().apply(&mut settings).map(|()| settings));
         // The editor's text is what counts, and typing must never start a clone.
-        let settings = Settings { fetch: false, commit: None, ..loaded.clone().unwrap_or_default() };
+        let mut settings: Settings = loaded.clone().unwrap_or_default();
+        settings.inputs.fetch = false;
+        settings.inputs.commit = None;
         let files = discover::pipeline_files(&tree, "");
         let fault = loaded.err();
         let Project { settings, revision, sources, .. } = Project::with_settings(tree, settings, home).ok()?;

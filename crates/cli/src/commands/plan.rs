@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use pipewright_config::Settings;
 use pipewright_engine::Pipeline;
 use pipewright_model::Plan;
 use pipewright_source::{LoadError, Loader, normalize_path};
@@ -67,7 +66,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         }
     };
     terminal::print(&text);
-    Ok(if has_warnings && project.settings.strict { Status::Failed } else { Status::Success })
+    Ok(if has_warnings && project.settings.inputs.strict { Status::Failed } else { Status::Success })
 }
 
 /// The text that `--diff` compares, which holds everything that an edit can change.
@@ -76,7 +75,8 @@ fn comparable_text(pipeline: &dyn Pipeline, plan: &Plan) -> String {
 }
 
 fn difference(project: &Project, file: &str, commit: &str, now: &str) -> Result<String, Failure> {
-    let settings = Settings { commit: Some(commit.into()), ..project.settings.clone() };
+    let mut settings = project.settings.clone();
+    settings.inputs.commit = Some(commit.into());
     let mut earlier = Project::with_settings(project.sources.project().clone(), settings, project.home.clone())?;
     // Both plans get the same branch and commit, so that only edits to the files show as differences.
     earlier.revision = project.revision.clone();

@@ -29,8 +29,8 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { file, watch, options, flags } = arguments;
     let run = |file: Option<&Path>, cancel: Option<&Cancel>| {
         let ProjectPipeline { project, file } = Project::for_run(file, flags.clone(), |settings| {
-            settings.fetch = true;
-            settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
+            settings.inputs.fetch = true;
+            settings.inputs.artifacts = options.artifacts.clone().or(settings.inputs.artifacts.take());
         })?;
         let store = Store::open(&project.home)?;
         store.ensure_writable()?;
@@ -41,7 +41,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         return run(file.as_deref(), None);
     }
     let ProjectPipeline { project, file } = Project::with_pipeline(file.as_deref(), flags.clone(), |settings| {
-        settings.artifacts = options.artifacts.clone().or(settings.artifacts.take());
+        settings.inputs.artifacts = options.artifacts.clone().or(settings.inputs.artifacts.take());
     })?;
     let path = project.root().join(&file);
     watch::repeat(&project, |cancel| run(Some(&path), Some(cancel)))

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use pipewright_backend::{Progress, RunPaths};
-use pipewright_engine::{Earlier, Exit, Recalled, Spot};
+use pipewright_engine::{Earlier, Exit, FailedStep, Recalled};
 use pipewright_model::{Node, NodeKind, RunId};
 use pipewright_source::{Diagnostic, printable};
 
@@ -37,7 +37,8 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     }
     let HeldRun { store, earlier } = invocation::hold(run)?;
     let Reopened { project, missing_secrets, .. } = Invocation::reopen(&earlier, arguments.flags, None)?;
-    let Recalled { value: spot, whole } = choose(earlier.journal.spots(&project.settings), job.as_deref(), &earlier)?;
+    let Recalled { value: spot, whole } =
+        choose(earlier.journal.failed_steps(&project.settings), job.as_deref(), &earlier)?;
     terminal::say(&debugger::greeting(&format!("{} > {}", spot.job, spot.step), &spot.process));
     if !whole {
         let fix =
@@ -63,20 +64,24 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
 }
 
 /// Chooses the failed step to open a shell at: that of the job named, or else the only one.
-fn choose(mut spots: Vec<Recalled<Spot>>, job: Option<&str>, earlier: &Earlier) -> Result<Recalled<Spot>, Failure> {
+fn choose(
+    mut failed_steps: Vec<Recalled<FailedStep>>,
+    job: Option<&str>,
+    earlier: &Earlier,
+) -> Result<Recalled<FailedStep>, Failure> {
     let id = earlier.id();
     let jobs = || earlier.tree.of_kind(NodeKind::Job);
     let ended_well = |job: &Node| job.outcome.is_some_and(|outcome| outcome.ran()) && !job.went_wrong();
-    spots.retain(|spot| !jobs().any(|job| job.info.key == spot.value.job && ended_well(job)));
-    let names: Vec<_> = spots.iter().map(|spot| spot.value.job.clone()).collect();
+    failed_steps.retain(|spot| !jobs().any(|job| job.info.key == spot.value.job && ended_well(job)));
+    let names: Vec<_> = failed_steps.iter().map(|spot| spot.value.job.clone()).collect();
     if let Some(pattern) = job {
         let is_exact = names.iter().any(|name| name == pattern);
         let fits =
             |key: &str| key == pattern || !is_exact && jobs().any(|it| it.info.key == key && is_named(it, pattern));
-        spots.retain(|spot| fits(&spot.value.job));
+        failed_steps.retain(|spot| fits(&spot.value.job));
     }
-    let message = match (spots.len(), job) {
-        (1, _) => return Ok(spots.remove(0)),
+    let message = match (failed_steps.len(), job) {
+        (1, _) => return Ok(failed_steps.remove(0)),
         _ if names.is_empty() => {
             let message = format!("run {id} has no failed step whose workspace is still there");
             return Err(Diagnostic::error(message).help("`pipewright run --break STEP` stops at any step").into());

@@ -74,8 +74,9 @@ fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
     }
     let id = tree.info.id;
     // A job has a shell for as long as its workspace is kept.
-    let spots = JournalReader::read(&folder.journal()).map(|it| it.spots(&Default::default())).unwrap_or_default();
-    let has_shell = |job: &&Node| job.went_wrong() && spots.iter().any(|spot| job.info.key == spot.value.job);
+    let failed_steps =
+        JournalReader::read(&folder.journal()).map(|it| it.failed_steps(&Default::default())).unwrap_or_default();
+    let has_shell = |job: &&Node| job.went_wrong() && failed_steps.iter().any(|spot| job.info.key == spot.value.job);
     let failed = || tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Failed));
     let jobs = failed().filter_map(|step| tree.job_of(step.id)).filter(has_shell);
     let jobs: indexmap::IndexSet<_> = jobs.map(|job| printable(&job.info.key)).collect();

@@ -13,6 +13,10 @@ pub struct Reported {
 }
 
 impl Project {
+    pub fn add_secret(&self, value: &str) {
+        self.masker.add(value);
+    }
+
     /// Removes the warnings that the user has silenced.
     pub fn without_silenced(&self, mut diagnostics: Diagnostics) -> Diagnostics {
         diagnostics.retain(|diagnostic| !self.settings.silences(diagnostic));

@@ -3,6 +3,7 @@
 //! A resumed run starts with the entries of the earlier one. Once it writes on a topic itself, those no longer count.
 
 mod placeholders;
+mod topic;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -19,6 +20,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Run;
 use placeholders::SecretPlaceholders;
+pub use topic::Topic;
 
 const FORMAT: u32 = 1;
 
@@ -31,6 +33,10 @@ pub enum JournalError {
     Io(#[from] io::Error),
     #[error("its journal has format {0}, and this pipewright knows formats up to {FORMAT}; upgrade it")]
     TooNew(u32),
+    #[error(
+        "an entry on `{topic}` in its journal has version {version}, which this pipewright does not know; upgrade it"
+    )]
+    EntryTooNew { topic: String, version: u32 },
     #[error("its journal grew past the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
     #[error("line {0} of its journal is damaged")]
@@ -50,6 +56,9 @@ enum Line {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Entry<V = Value> {
     topic: String,
+    /// The version of the topic. It is left out for the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    version: Option<u32>,
     value: V,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     inherited: bool,
@@ -147,28 +156,38 @@ impl JournalReader {
         Ok(Self(topics))
     }
 
-    pub fn topics(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+    /// The subjects that there are entries about, under one kind of topic.
+    pub fn subjects<T>(&self, kind: &Topic<T>) -> Vec<&str> {
+        self.0.keys().filter_map(|name| kind.subject_in(name)).collect()
     }
 
     /// A topic's entries, with the secrets of `settings` put back. They end before the first that cannot be read,
     /// so this is for looking at a run. To go on from one, use [`Run::recall`].
-    pub fn recall<T: DeserializeOwned>(&self, topic: &str, settings: &Settings) -> Vec<Recalled<T>> {
-        self.restored_entries(topic, &SecretPlaceholders::of(settings)).map_while(Result::ok).collect()
+    pub fn recall<T: DeserializeOwned>(&self, topic: &Topic<T>, settings: &Settings) -> Vec<Recalled<T>> {
+        self.restored_entries(&topic.name, topic.version, &SecretPlaceholders::of(settings))
+            .map_while(Result::ok)
+            .collect()
     }
 
     /// The last entry on a topic that holds no secret.
-    pub(crate) fn last<T: DeserializeOwned>(&self, topic: &str) -> Result<Option<T>, JournalError> {
-        let last = self.restored_entries(topic, &SecretPlaceholders::of(&Settings::default())).last().transpose()?;
+    pub(crate) fn last<T: DeserializeOwned>(&self, topic: &Topic<T>) -> Result<Option<T>, JournalError> {
+        let placeholders = SecretPlaceholders::of(&Settings::default());
+        let last = self.restored_entries(&topic.name, topic.version, &placeholders).last().transpose()?;
         Ok(last.map(|last| last.value))
     }
 
     fn restored_entries<T: DeserializeOwned>(
         &self,
         topic: &str,
+        known_version: u32,
         placeholders: &SecretPlaceholders,
     ) -> impl Iterator<Item = Result<Recalled<T>, JournalError>> {
-        self.0.get(topic).into_iter().flatten().map(|entry| {
+        self.0.get(topic).into_iter().flatten().map(move |entry| {
+            if let Some(version) = entry.version
+                && version > known_version
+            {
+                return Err(JournalError::EntryTooNew { topic: entry.topic.clone(), version });
+            }
             let mut value = entry.value.clone();
             let all_restored = placeholders.restore_secrets(&mut value);
             let whole = all_restored && !entry.masked;
@@ -181,14 +200,27 @@ impl JournalReader {
 }
 
 impl Run {
-    /// Adds an entry to a topic. A secret that the user supplied is written as its name, and any other as stars.
-    pub fn remember(&self, topic: &str, value: &impl Serialize) {
+    /// Adds an entry to a topic. A secret that the user supplied is written as its name, and any other is masked.
+    pub fn remember<T: Serialize>(&self, topic: &Topic<T>, value: &T) {
+        let version = (topic.version > 1).then_some(topic.version);
         if !self.masker().has_secrets() {
-            return self.write_entry(Entry { topic: topic.into(), value, inherited: false, masked: false });
+            return self.write_entry(Entry {
+                topic: topic.name.to_string(),
+                version,
+                value,
+                inherited: false,
+                masked: false,
+            });
         }
         let mut value = serde_json::to_value(value).unwrap_or_default();
         let masked = !self.0.journal.placeholders.remove_secrets(&mut value, self.masker());
-        self.write_entry(Entry { topic: self.masker().mask_name(topic).into(), value, inherited: false, masked });
+        self.write_entry(Entry {
+            topic: self.masker().mask_name(&topic.name).into(),
+            version,
+            value,
+            inherited: false,
+            masked,
+        });
     }
 
     /// Whether [`Self::recall`] would give this text back as it is.
@@ -197,10 +229,11 @@ impl Run {
     }
 
     /// What the earlier run, if there is one, wrote on a topic. An entry that cannot be read ends it, with a warning.
-    pub fn recall<T: DeserializeOwned>(&self, topic: &str) -> Vec<Recalled<T>> {
+    pub fn recall<T: DeserializeOwned>(&self, topic: &Topic<T>) -> Vec<Recalled<T>> {
         let Some(earlier) = self.earlier() else { return Vec::new() };
         let mut entries = Vec::new();
-        for entry in earlier.journal.restored_entries(&self.masker().mask_name(topic), &self.0.journal.placeholders) {
+        let name = self.masker().mask_name(&topic.name);
+        for entry in earlier.journal.restored_entries(&name, topic.version, &self.0.journal.placeholders) {
             match entry {
                 Ok(entry) => entries.push(entry),
                 Err(error) => {
@@ -213,13 +246,14 @@ impl Run {
         entries
     }
 
-    pub fn recall_last<T: DeserializeOwned>(&self, topic: &str) -> Option<T> {
+    pub fn recall_last<T: DeserializeOwned>(&self, topic: &Topic<T>) -> Option<T> {
         self.recall(topic).pop().map(|last| last.value)
     }
 
-    /// Copies the wanted topics of an earlier run's journal into this run's.
-    pub(crate) fn inherit(&self, earlier: &JournalReader, wanted: impl Fn(&str) -> bool) {
-        let entries = earlier.0.iter().filter(|(topic, _)| wanted(topic)).flat_map(|(_, entries)| entries);
+    /// Copies an earlier run's journal into this run's, without the topics of one kind.
+    pub(crate) fn inherit<T>(&self, earlier: &JournalReader, except: &Topic<T>) {
+        let entries =
+            earlier.0.iter().filter(|(name, _)| except.subject_in(name).is_none()).flat_map(|(_, entries)| entries);
         for entry in entries {
             self.write_entry(Entry { inherited: true, ..entry.clone() });
         }
@@ -229,5 +263,22 @@ impl Run {
         if let Err(error) = self.0.journal.write(entry) {
             self.fail(format!("cannot write {}: {error}", self.0.journal.path.display()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_of_a_later_version_is_refused_and_one_without_a_version_is_the_first() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        writeln!(file, r#"{{"topic":"old","value":1}}"#).unwrap();
+        writeln!(file, r#"{{"topic":"new","version":2,"value":2}}"#).unwrap();
+        let journal = JournalReader::read(file.path()).unwrap();
+        let last = |name, version| journal.last(&Topic::<u32>::new(name, version));
+        assert_eq!(last("old", 2).unwrap(), Some(1));
+        assert_eq!(last("new", 2).unwrap(), Some(2));
+        assert!(matches!(last("new", 1), Err(JournalError::EntryTooNew { version: 2, .. })));
     }
 }

@@ -15,7 +15,7 @@ const CLOSING: &str = ">\0";
 /// Swaps the secrets that the user supplied for placeholders that hold their names, and back.
 pub struct SecretPlaceholders {
     secrets: Vec<NamedSecret>,
-    /// Built when a text first turns out to hold a secret.
+    /// It is built when a text first turns out to hold a secret.
     finder: OnceLock<Option<AhoCorasick>>,
 }
 
@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn a_supplied_secret_comes_back_and_no_part_of_another_is_left() {
         let mut settings = Settings::default();
-        settings.secrets.insert("key".into(), Secret::new("hunter2"));
+        settings.inputs.secrets.insert("key".into(), Secret::new("hunter2"));
         let placeholders = SecretPlaceholders::of(&settings);
         let masker = Masker::new("***");
         masker.add("hunter2");

@@ -198,6 +198,7 @@ impl<'a> Executor<'a> {
             let is_chosen = scope
                 .build
                 .settings
+                .inputs
                 .select
                 .chooses_leg(axes.unwrap_or_default().iter().map(|(axis, value)| (axis.as_str(), value.as_str())));
             let work = move |vm: &mut Vm| {

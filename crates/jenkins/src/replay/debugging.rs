@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use pipewright_engine::steps::{DebuggableStep, StepStatus, run_with_debugger};
-use pipewright_engine::{DebugChoice, Lease, Node, Process, Scene, ScriptFile};
+use pipewright_engine::{DebugChoice, Lease, Node, Process, ScriptFile, StepProcess};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::Outcome;
 
@@ -96,7 +96,7 @@ pub fn mark_failure(call: &mut StepCall) {
     }
 }
 
-fn scene(call: &mut StepCall) -> Scene {
+fn scene(call: &mut StepCall) -> StepProcess {
     let scope = call.scope.clone();
     let mut process = Process { env: scope.environment_changes(), folder: scope.folder.clone(), ..Process::default() };
     if let (Ok(Some(text)), Ok(folder), "sh") = (call.text("script"), scope.scratch(), call.name) {
@@ -107,5 +107,5 @@ fn scene(call: &mut StepCall) -> Scene {
         process.argv.push(path.clone());
         process.files.push(ScriptFile { path, text, mode: 0o755 });
     }
-    Scene { process, target: scope.target }
+    StepProcess { process, target: scope.target }
 }

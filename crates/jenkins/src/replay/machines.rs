@@ -11,7 +11,7 @@ use crate::scope::Scope;
 /// Links in the stashes of the run that is resumed or, under `--no-deps`, of the last that has any stash or artifact.
 pub fn bring_back_stashes(run: &Run) {
     let history = run.history();
-    let select = &run.settings().select;
+    let select = &run.settings().inputs.select;
     if select.no_deps && crate::selection::is_partial(select) && run.earlier().is_none() {
         let has_any = |id| !history.stashes_of(id).names().is_empty() || !history.artifacts_of(id).names().is_empty();
         match run.borrow(|earlier| has_any(earlier.id())) {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use pipewright_engine::{Earlier, Run};
+use pipewright_engine::{Earlier, Run, Topic};
 use pipewright_groovy::{Result, Thrown, Vm};
 use pipewright_model::NoteKind;
 
@@ -25,7 +25,7 @@ use entries::{Entry, Line};
 use script::Script;
 pub use steps::replay_or_run;
 
-const TOPIC: &str = "jenkins";
+const TOPIC: Topic<Line> = Topic::new("jenkins", 1);
 
 /// How long a branch waits for its turn while no other moves on. One may be waiting for its lock or its machine.
 const TURN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -81,7 +81,7 @@ impl Replay {
         if !run.earlier().is_some_and(Earlier::is_resumed) {
             return Self::default();
         }
-        let scripts = script::read(run.recall(TOPIC), run);
+        let scripts = script::read(run.recall(&TOPIC), run);
         Self {
             state: Mutex::new(State { scripts, unwritten: Some(Vec::new()), ..State::default() }),
             ..Self::default()
@@ -137,7 +137,7 @@ impl Scope {
         let Some(run) = self.build.mode.run() else { return };
         match &mut self.build.replay.state.lock().unwritten {
             Some(unwritten) => unwritten.push(line),
-            None => run.remember(TOPIC, &line),
+            None => run.remember(&TOPIC, &line),
         }
     }
 

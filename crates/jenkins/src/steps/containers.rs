@@ -15,7 +15,7 @@ fn words(scope: &Scope, line: &str) -> Result<Vec<String>> {
 }
 
 fn spec(scope: &Scope, image: &str) -> Option<ContainerSpec> {
-    scope.build.settings.machines.container(ContainerSpec {
+    scope.build.settings.site.machines.container(ContainerSpec {
         alias: image.into(),
         image: image.into(),
         ..ContainerSpec::default()

@@ -83,8 +83,9 @@ pub fn input(call: &mut StepCall) -> Result {
     for definition in call.list("parameters")? {
         let name = call.vm.text(&member(&definition, "name"))?;
         let answered = server_answer.iter().flat_map(|answer| &answer.values).find(|(known, _)| *known == name);
-        let mut given =
-            answered.map(|(_, value)| value.clone()).or_else(|| Some(build.settings.params.get(&name)?.0.clone()));
+        let mut given = answered
+            .map(|(_, value)| value.clone())
+            .or_else(|| Some(build.settings.inputs.params.get(&name)?.0.clone()));
         if given.is_none() && asks {
             let default = parameters::value(call.vm, &definition, None).and_then(|it| call.vm.text(&it))?;
             given = Some(ask(call, &format!("{name} [{default}] "))?).filter(|answer| !answer.is_empty());

@@ -19,7 +19,7 @@ pub fn is_binding(name: &str) -> bool {
 /// A plan shows no secret, so a dry run gets none.
 pub fn secret(scope: &Scope, id: &str) -> Result<String> {
     let Some(run) = scope.build.mode.run() else { return Ok(format!("{UNKNOWN}:{UNKNOWN}")) };
-    let value = scope.build.settings.secrets.get(id).and_then(|secret| secret.value());
+    let value = scope.build.settings.inputs.secrets.get(id).and_then(|secret| secret.value());
     let value = value
         .ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;
     if let Some((_, password)) = value.split_once(':') {

@@ -20,7 +20,7 @@ const SKIPPED: &str = "it was skipped on request";
 fn is_omitted(settings: &Settings, names: &[&str], is_prerequisite: bool) -> bool {
     let replacement = settings.step_replacement(names);
     let choice = StepChoice { names, task: names.first().copied(), replacement, is_prerequisite };
-    choice.omission(&settings.select).is_some()
+    choice.omission(&settings.inputs.select).is_some()
 }
 
 /// Whether the user skips every use of a step.

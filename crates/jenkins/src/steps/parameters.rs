@@ -52,7 +52,7 @@ pub fn define(vm: &mut Vm, definitions: &[Value]) -> Result<()> {
     let build = &Scope::of(vm)?.build;
     for definition in definitions {
         let name = vm.text(&member(definition, "name"))?;
-        let value = value(vm, definition, build.settings.params.get(&name).map(|given| given.0.as_str()))?;
+        let value = value(vm, definition, build.settings.inputs.params.get(&name).map(|given| given.0.as_str()))?;
         build.state.lock().params.insert(name, value);
     }
     Ok(())

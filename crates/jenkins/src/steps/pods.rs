@@ -80,7 +80,7 @@ pub fn container(call: &mut StepCall) -> Result {
     let label = scope.agent.as_ref().and_then(|agent| agent.label.as_deref());
     let pod = scope.pod.as_deref().map(|innermost| label.and_then(|it| innermost.labelled(it)).unwrap_or(innermost));
     let image = pod.and_then(|pod| pod.image_of(&name));
-    let machines = &scope.build.settings.machines;
+    let machines = &scope.build.settings.site.machines;
 
     if let Some(lease) = scope.lease().ok().filter(|lease| matches!(lease.backend(), Backend::Kubernetes(_))) {
         let spec = ContainerSpec { alias: name.clone(), image: image.unwrap_or_default(), ..ContainerSpec::default() };

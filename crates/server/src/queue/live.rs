@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pipewright_model::{Approval, BuildRequest, Built, NodeId, Overlap, Rules, RunId, RunResult, RunTree};
+use pipewright_model::{Approval, BuildRequest, NodeId, Overlap, Rules, RunId, RunResult, RunTree, TriggeredBuild};
 use rusqlite::params;
 
 use super::approvals::PendingApprovals;
@@ -132,7 +132,7 @@ impl Live {
                 self.builds.lock().insert(id, started);
                 return;
             }
-            Ok(started) => Ok(Built { run: started, url: server.url_of(started), result: None }),
+            Ok(started) => Ok(TriggeredBuild { run: started, url: server.url_of(started), result: None }),
             Err(error) => Err(error.to_string()),
         };
         self.order(&Order::Reply(id, Reply::Built(built)));
@@ -167,7 +167,7 @@ impl Live {
                 Err(error) => Err(error.to_string()),
             };
             self.builds.lock().remove(&id);
-            let built = result.map(|result| Built { run, url: server.url_of(run), result: Some(result) });
+            let built = result.map(|result| TriggeredBuild { run, url: server.url_of(run), result: Some(result) });
             self.order(&Order::Reply(id, Reply::Built(built)));
         }
     }

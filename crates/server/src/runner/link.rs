@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crossbeam_channel::{Sender, bounded};
 use parking_lot::Mutex;
 use pipewright_engine::{Cancel, Coordinator};
-use pipewright_model::{Answer, Approval, BuildRequest, Built, Rules};
+use pipewright_model::{Answer, Approval, BuildRequest, Rules, TriggeredBuild};
 use wildmatch::WildMatch;
 
 use super::protocol::{self, Order, Reply, Report};
@@ -74,7 +74,7 @@ impl Coordinator for Link {
         report(&Report::Declare(rules));
     }
 
-    fn build(&self, request: BuildRequest, cancel: &Cancel) -> Option<Result<Built, String>> {
+    fn build(&self, request: BuildRequest, cancel: &Cancel) -> Option<Result<TriggeredBuild, String>> {
         match self.ask(|id| Report::Build(id, request), cancel)? {
             Reply::Built(built) => Some(built),
             Reply::Answer(_) => None,

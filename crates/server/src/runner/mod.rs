@@ -53,23 +53,24 @@ fn settings_for(assignment: &Assignment) -> Result<Settings> {
     let from_fork = request.is_from_fork();
     let mut settings = settings::resolve(settings::parse(&assignment.settings)?, &assignment.secrets)?;
     if from_fork {
-        settings = settings::for_a_fork(settings);
+        settings = settings.for_fork();
     }
-    settings.site_history = settings::resolve(settings::parse(&assignment.defaults)?, &Default::default())?.history;
-    settings.branch = Some(request.revision.reference.clone());
-    settings.commit = Some(request.revision.commit.clone());
-    settings.reason = Some(request.revision.reason.clone());
-    settings.fetch = true;
+    settings.site.shared_history =
+        settings::resolve(settings::parse(&assignment.defaults)?, &Default::default())?.site.history;
+    settings.inputs.branch = Some(request.revision.reference.clone());
+    settings.inputs.commit = Some(request.revision.commit.clone());
+    settings.inputs.reason = Some(request.revision.reason.clone());
+    settings.inputs.fetch = true;
     let parameters = request.parameters.iter().chain(&assignment.secret_parameters);
-    settings.params.extend(parameters.map(|(name, value)| (name.clone(), Text(value.clone()))));
+    settings.inputs.params.extend(parameters.map(|(name, value)| (name.clone(), Text(value.clone()))));
     for (name, value) in &assignment.secret_parameters {
-        settings.secrets.insert(format!("parameter:{name}"), Secret::new(value));
+        settings.inputs.secrets.insert(format!("parameter:{name}"), Secret::new(value));
     }
     for (name, root, file) in &assignment.neighbours {
         let other = OtherPipeline { file: file.clone(), project: Some(SettingPath(root.clone())) };
         settings.azure.pipelines.insert(name.clone(), other);
     }
-    let machines = &mut settings.machines;
+    let machines = &mut settings.site.machines;
     machines.sandbox.hidden.extend(assignment.hidden.iter().cloned().map(SettingPath));
     machines.confinement = Some(Confinement { tools: assignment.stock.join("tools"), plain_containers: from_fork });
     Ok(settings)
@@ -82,7 +83,7 @@ fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect
     let source = sources.read(None, file).map_err(|error| Error::Invalid(error.to_string()))?;
     let dialect = dialect_of(file, source.text());
     for (name, value) in dialect.variables(&assignment.request.provenance) {
-        settings.vars.entry(name).or_insert(Text(value));
+        settings.inputs.vars.entry(name).or_insert(Text(value));
     }
     let store = Store::open(&assignment.home)?.promise(assignment.run);
     let earlier = assignment.request.resumes.map(|id| Earlier::hold(&store, id)).transpose();

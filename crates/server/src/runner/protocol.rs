@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use pipewright_model::{Answer, Approval, BuildRequest, Built, Event, Masked, Rules, RunId, RunInfo};
+use pipewright_model::{Answer, Approval, BuildRequest, Event, Masked, Rules, RunId, RunInfo, TriggeredBuild};
 use serde::{Deserialize, Serialize};
 
 use crate::runs::Request;
@@ -44,7 +44,7 @@ pub enum Order {
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Answer(Answer),
-    Built(Result<Built, String>),
+    Built(Result<TriggeredBuild, String>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pipewright_model::{Occasion, Rules, Ruling};
+use pipewright_model::{RefEvent, Rules, TriggerRuling};
 use rusqlite::params;
 
 use super::repository::{Repository, TriggerOutcome, request_for};
@@ -36,7 +36,7 @@ pub fn catch_up(repository: &Repository<'_>, pipeline: &Pipeline, announced: &Ha
         // A repository may come with thousands of old tags, none of which is built.
         let is_old_tag = is_first_scan && !reference.starts_with("refs/heads/");
         let ruling =
-            if is_old_tag { None } else { repository.judge(pipeline, reference, commit, Occasion::Discovery)? };
+            if is_old_tag { None } else { repository.judge(pipeline, reference, commit, RefEvent::Discovery)? };
         let is_announced = announced.contains(&(reference.clone(), commit.clone()));
         let before = known.get(reference).map(String::as_str).filter(|commit| !commit.is_empty());
         let moved = MovedRef { reference, before, commit };
@@ -79,7 +79,7 @@ fn trigger(
     repository: &Repository<'_>,
     pipeline: &Pipeline,
     moved: &MovedRef<'_>,
-    discovery: &Ruling,
+    discovery: &TriggerRuling,
     is_first_scan: bool,
 ) -> Result<Option<TriggerOutcome>> {
     if !is_first_scan {

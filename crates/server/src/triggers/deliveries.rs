@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pipewright_model::{Occasion, Overlap, PullRequest, now_millis};
+use pipewright_model::{Overlap, PullRequest, RefEvent, now_millis};
 use rusqlite::params;
 
 use super::repository::{Repository, TriggerOutcome, request_of};
@@ -169,7 +169,7 @@ fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Ve
     // A webhook that comes late must not cancel the run of a later commit. The forge's ref may also lag behind.
     let overtaken = latest != pull.head && mirror.is_ancestor(&pull.head, &latest);
     let verdict = |pipeline: &Pipeline| {
-        let occasion = Occasion::PullRequest { target, draft: pull.draft, changed: Some(&changed) };
+        let occasion = RefEvent::PullRequest { target, draft: pull.draft, changed: Some(&changed) };
         let ruling = repository.judge(pipeline, &reference, &merged, occasion)?;
         let overlap = ruling.as_ref().and_then(|ruling| ruling.rules.as_ref()).map(|rules| rules.overlap);
         let query =

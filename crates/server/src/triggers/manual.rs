@@ -1,7 +1,7 @@
 //! Runs that somebody asks for.
 
 use indexmap::IndexMap;
-use pipewright_model::{Occasion, Parameter, ParameterKind, RunId};
+use pipewright_model::{Parameter, ParameterKind, RefEvent, RunId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -40,7 +40,7 @@ impl Repository<'_> {
     /// What the pipeline takes on a branch, as its file says or else as its last run there did.
     pub fn parameters(&self, pipeline: &Pipeline, branch: Option<&str>) -> Result<Vec<Parameter>> {
         let (reference, commit) = self.resolve(branch)?;
-        let ruling = self.judge(pipeline, reference, commit, Occasion::Discovery)?;
+        let ruling = self.judge(pipeline, reference, commit, RefEvent::Discovery)?;
         let ruling = ruling.ok_or_else(|| Error::NotFound(format!("`{}` on `{reference}`", pipeline.file)))?;
         let declared = || self.server.database.read(|tables| tables.rules(pipeline.id, reference));
         Ok(ruling.rules.map_or_else(declared, Ok)?.parameters)

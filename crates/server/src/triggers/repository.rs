@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pipewright_git::{Mirror, full_reference};
-use pipewright_model::{Occasion, Overlap, Revision, Ruling};
+use pipewright_model::{Overlap, RefEvent, Revision, TriggerRuling};
 use pipewright_source::SourceFile;
 use rusqlite::params;
 
@@ -88,8 +88,8 @@ impl<'a> Repository<'a> {
         pipeline: &Pipeline,
         reference: &str,
         commit: &str,
-        occasion: Occasion<'_>,
-    ) -> Result<Option<Ruling>> {
+        occasion: RefEvent<'_>,
+    ) -> Result<Option<TriggerRuling>> {
         let Some(text) = self.mirror.read(commit, &pipeline.file)? else { return Ok(None) };
         let text = text.unwrap_or_default();
         let dialect = (self.server.options.dialect_of)(&pipeline.file, &text);
@@ -114,7 +114,7 @@ impl<'a> Repository<'a> {
         // After a forced push the earlier commit may be gone, and then no path filter holds a run back.
         let changed = range.and_then(|range| self.mirror.changed(&range).ok());
         let ruling =
-            self.judge(pipeline, reference, commit, Occasion::Push { message: &message, changed: changed.as_deref() })?;
+            self.judge(pipeline, reference, commit, RefEvent::Push { message: &message, changed: changed.as_deref() })?;
         let overlap = ruling.as_ref().and_then(|ruling| ruling.rules.as_ref()).map(|rules| rules.overlap);
         Ok(match ruling {
             Some(ruling) if ruling.starts && overlap == Some(Overlap::Batch) => {
@@ -146,7 +146,7 @@ impl<'a> Repository<'a> {
 }
 
 impl TriggerOutcome {
-    pub fn skipped(ruling: Option<Ruling>) -> Self {
+    pub fn skipped(ruling: Option<TriggerRuling>) -> Self {
         Self::Skip(ruling.map_or_else(|| "the commit does not have its file".into(), |ruling| ruling.reason))
     }
 }

@@ -77,7 +77,7 @@ impl Connection {
         let mux = Arc::clone(&self.mux);
         let why_ended = Arc::clone(&self.why_ended);
         self.mux.keep_alive(interval, move || {
-            let _ = why_ended.set("it stopped answering".into());
+            let _ = why_ended.set("the worker's heartbeat timed out".into());
             mux.close_channels();
         });
     }
@@ -115,7 +115,7 @@ impl Connection {
             Ok(Ok(value)) => Ok(value),
             Ok(Err(failure)) if failure.not_found => Err(WorkerError::NotFound(failure.message)),
             Ok(Err(failure)) => Err(WorkerError::Refused(failure.message)),
-            Err(error) => Err(WorkerError::Lost(format!("its answer makes no sense: {error}"))),
+            Err(error) => Err(WorkerError::Lost(format!("the worker sent an invalid response: {error}"))),
         }
     }
 

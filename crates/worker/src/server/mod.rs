@@ -96,8 +96,7 @@ impl Server {
 
     fn greet(self: &Arc<Self>, version: u32, heartbeat_millis: Option<u64>) -> io::Result<MachineInfo> {
         if version != VERSION {
-            let message =
-                format!("the pipewright there speaks protocol {VERSION}, not {version}: install this version");
+            let message = format!("the remote pipewright uses protocol {VERSION}, not {version}: install this version");
             return Err(io::Error::other(message));
         }
         if let Some(millis) = heartbeat_millis {

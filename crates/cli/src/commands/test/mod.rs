@@ -7,7 +7,7 @@ mod junit;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pipewright_config::{Selection, Settings, explain_toml_error, read_text};
+use pipewright_config::{Selection, explain_toml_error, read_text};
 use pipewright_source::{Diagnostic, printable};
 
 use crate::failure::{Failure, Status};
@@ -107,14 +107,12 @@ fn run_test(project: &Project, file: &str, test: &Arc<Test>) -> Result<Vec<Strin
     let branch = test.branch.as_deref().unwrap_or("main");
     let default_reason = if branch.starts_with("refs/pull/") { "PullRequest" } else { "IndividualCI" };
     let reason = test.reason.as_deref().unwrap_or(default_reason);
-    let mut settings = Settings {
-        branch: Some(branch.into()),
-        reason: Some(reason.into()),
-        select: Selection::default(),
-        ..project.settings.clone()
-    };
-    settings.params.extend(test.params.clone());
-    settings.vars.extend(test.vars.clone());
+    let mut settings = project.settings.clone();
+    settings.inputs.branch = Some(branch.into());
+    settings.inputs.reason = Some(reason.into());
+    settings.inputs.select = Selection::default();
+    settings.inputs.params.extend(test.params.clone());
+    settings.inputs.vars.extend(test.vars.clone());
     let mut project = Project::with_settings(project.sources.project().clone(), settings, project.home.clone())?;
     // A `[skip ci]` in the latest commit's message must not change whether the pipeline triggers.
     project.revision.message.clear();
