@@ -21,7 +21,7 @@ pub struct Limits {
     pub poll_interval: Duration,
     /// The script is halted when [`Host::memory_in_use`] exceeds this.
     pub memory_bytes: usize,
-    /// Whether this is a dry run, in which a string that contains [`crate::UNKNOWN`] is an unknown value.
+    /// Whether this is a dry run, in which a string that contains [`crate::Unknown`] is an unknown value.
     pub dry_run: bool,
 }
 

@@ -13,6 +13,7 @@ mod java_classes;
 mod library;
 mod string;
 mod syntax;
+mod unknown;
 mod value;
 mod vm;
 
@@ -23,5 +24,6 @@ pub use host::{Host, Limits, Native};
 pub use library::{compile_pattern, from_json, to_json};
 pub use string::Text;
 pub use syntax::{ast, parse};
-pub use value::{UNKNOWN, Value};
+pub use unknown::Unknown;
+pub use value::Value;
 pub use vm::{Branch, Closure, Vm};

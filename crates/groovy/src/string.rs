@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use crate::UNKNOWN;
+use crate::Unknown;
 use crate::collections::Shared;
 
 /// Up to this length, copying or scanning a text costs less than keeping track of its parts.
@@ -52,9 +52,9 @@ impl Text {
         if let Form::Long(long) = &self.0 { *long.chars.get_or_init(count) } else { count() }
     }
 
-    /// Whether the text contains [`UNKNOWN`]. That marker is not ASCII, so most texts need no search.
+    /// Whether the text contains [`Unknown`]. That marker is not ASCII, so most texts need no search.
     pub(crate) fn holds_unknown(&self) -> bool {
-        let search = || !self.is_ascii() && self.contains(UNKNOWN);
+        let search = || !self.is_ascii() && Unknown::is_in(self);
         if let Form::Long(long) = &self.0 { *long.holds_unknown.get_or_init(search) } else { search() }
     }
 

@@ -10,9 +10,6 @@ use bigdecimal::num_bigint::BigInt;
 use crate::collections::Shared;
 use crate::{Class, Closure, List, Map, Native, Object, Result, Text, Thrown};
 
-/// Stands for text that a dry run cannot know. A string that contains it is itself unknown.
-pub const UNKNOWN: &str = "‹unknown›";
-
 pub(crate) const MAX_TEXT_BYTES: usize = 128 << 20;
 pub(crate) const MAX_ITEMS: usize = 10_000_000;
 pub(crate) const MAX_DIGITS: u64 = 100_000;

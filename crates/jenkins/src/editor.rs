@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pipewright_config::Request;
 use pipewright_engine::{Completion, Cursor, Editor};
-use pipewright_groovy::UNKNOWN;
+use pipewright_groovy::Unknown;
 use pipewright_model::{Scenario, StepMock, Support};
 use pipewright_source::{Diagnostics, SourceFile, Span};
 
@@ -217,5 +217,5 @@ fn value_near(cursor: Cursor<'_>, name: &str) -> Option<String> {
         let distance = here.map(|it| it.start.saturating_sub(cursor.offset).max(cursor.offset.saturating_sub(it.end)));
         Some((distance.unwrap_or(usize::MAX), step.inputs.get(&key)?))
     });
-    seen.min_by_key(|(distance, _)| *distance).map(|(_, value)| value.clone()).filter(|value| !value.contains(UNKNOWN))
+    seen.min_by_key(|(distance, _)| *distance).map(|(_, value)| value.clone()).filter(|value| !Unknown::is_in(value))
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use pipewright_engine::Target;
-use pipewright_groovy::UNKNOWN;
+use pipewright_groovy::Unknown;
 
 use crate::build::Build;
 use crate::scope::Scope;
@@ -122,7 +122,7 @@ impl Scope {
                 .env
                 .get(name)
                 .map(|it| it.0.clone())
-                .or_else(|| matches!(name, "PATH" | "HOME" | "USER").then(|| UNKNOWN.into())),
+                .or_else(|| matches!(name, "PATH" | "HOME" | "USER").then(|| Unknown.to_string())),
         }
     }
 

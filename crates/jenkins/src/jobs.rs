@@ -11,6 +11,7 @@ use pipewright_source::{SourceFile, Span};
 
 use crate::build::Build;
 use crate::exception_marks::{self, Mark};
+use crate::job_path::JobPath;
 use crate::results::{self, Status};
 use crate::scope::Scope;
 
@@ -20,6 +21,8 @@ pub const NOT_CHOSEN: &str = "it was not chosen";
 
 #[derive(Default)]
 pub struct Job {
+    path: JobPath,
+    /// The path as text, as the history and the journal have it.
     pub key: String,
     pub name: String,
     /// A dry run has no node.
@@ -128,11 +131,8 @@ impl Scope {
     /// Starts a job inside the current one. A `branch` runs beside its siblings, not after them.
     pub fn begin_job(&self, name: &str, at: Option<Span>, branch: bool) -> Scope {
         let parent = &self.job;
-        let mut key = if parent.parent.is_some() { format!("{}.{name}", parent.key) } else { name.into() };
-        let uses = *self.build.state.lock().keys.entry(key.clone()).and_modify(|uses| *uses += 1).or_insert(1);
-        if uses > 1 {
-            key = format!("{key} ({uses})");
-        }
+        let path = self.unique_path(name);
+        let key = path.to_string();
         let after = parent.state.lock().latest.clone();
         if !branch {
             parent.continue_after(vec![key.clone()]);
@@ -141,9 +141,26 @@ impl Scope {
         let node = parent.node.as_ref().map(|parent| parent.begin(info.after(after.clone())));
         let index = self.build.mode.outline().map_or(0, |mut outline| outline.add_job(self, &key, name, after, at));
         let is_picked = parent.is_picked || crate::selection::picks(&self.build.settings.inputs.select, &key, name);
-        let job =
-            Job { key, name: name.into(), node, index, parent: Some(parent.clone()), is_picked, ..Job::default() };
+        let job = Job {
+            path,
+            key,
+            name: name.into(),
+            node,
+            index,
+            parent: Some(parent.clone()),
+            is_picked,
+            ..Job::default()
+        };
         Scope { job: Arc::new(job), ..self.clone() }
+    }
+
+    /// A script may use a name more than once. The second use is called `name (2)`, and so on.
+    fn unique_path(&self, name: &str) -> JobPath {
+        let path = self.job.path.child(name);
+        let mut state = self.build.state.lock();
+        let uses = state.keys.entry(path.to_string()).or_default();
+        *uses += 1;
+        if *uses == 1 { path } else { self.job.path.child(&format!("{name} ({uses})")) }
     }
 
     /// Does the work of a job that has begun, unless the user left it out, and ends it.

@@ -16,6 +16,7 @@ mod exception_marks;
 mod faults;
 mod globals;
 mod interrupts;
+mod job_path;
 mod jobs;
 mod labels;
 mod lent_loader;

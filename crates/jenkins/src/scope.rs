@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pipewright_engine::{Cancel, Target};
-use pipewright_groovy::{Class, Host, Result, Thrown, UNKNOWN, Value, Vm};
+use pipewright_groovy::{Class, Host, Result, Thrown, Unknown, Value, Vm};
 use pipewright_model::{NoteKind, Prediction};
 use pipewright_source::{SourceFile, Span};
 
@@ -164,7 +164,7 @@ impl Host for Scope {
             Mode::Plan(_) | Mode::Test(..) => {
                 let why = format!("`{name}` is not defined; a run needs it from --var, --param or a library");
                 self.mark_partial(&why, vm.span().as_ref());
-                Ok(UNKNOWN.into())
+                Ok(Unknown.into())
             }
         }
     }

@@ -5,6 +5,7 @@
 mod event;
 mod git_address;
 mod machine;
+mod machine_path;
 mod outcome;
 pub mod paths;
 mod plan;
@@ -21,6 +22,7 @@ pub use git_address::GitAddress;
 pub use machine::{
     Backend, ContainerEngine, ContainerSpec, Demand, MachineError, Needs, Os, ParseBackendError, Placement, PodSpec,
 };
+pub use machine_path::MachinePath;
 pub use outcome::{Outcome, RunResult};
 pub use pipewright_mask::Masked;
 pub use plan::{Plan, PlanJob, PlanStep, Prediction, Support, TriggerVerdict};

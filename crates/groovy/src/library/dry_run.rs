@@ -1,7 +1,7 @@
 //! Method calls on values that a dry run cannot know.
 
 use super::{MethodResult, returning};
-use crate::{UNKNOWN, Value, Vm};
+use crate::{Unknown, Value, Vm};
 
 /// Handles a call whose result is unknown because its receiver or an argument is.
 /// It returns `None` if the call can be made as usual.
@@ -13,7 +13,7 @@ pub(crate) fn call_with_unknown(vm: &mut Vm, this: &Value, name: &str, args: &[V
         return call_on_unknown(vm, this, name, args);
     }
     if result_depends_on_arguments(this, name) && args.iter().any(|arg| vm.is_unknown(arg)) {
-        return returning(UNKNOWN);
+        return returning(Unknown);
     }
     Ok(None)
 }
@@ -37,9 +37,9 @@ fn call_on_unknown(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Met
         // The closure runs once, so that the dry run sees what it does.
         (_, Some(block @ Value::Closure(closure))) => {
             vm.guess();
-            vm.invoke(block, &vec![UNKNOWN.into(); closure.arity()])?;
-            returning(UNKNOWN)
+            vm.invoke(block, &vec![Unknown.into(); closure.arity()])?;
+            returning(Unknown)
         }
-        _ => returning(UNKNOWN),
+        _ => returning(Unknown),
     }
 }

@@ -1,7 +1,7 @@
 //! Reading a value's items, and calling closures on them. In Groovy every object can be iterated.
 
 use crate::Value::{self, Closure};
-use crate::{Map, Result, UNKNOWN, Vm};
+use crate::{Map, Result, Unknown, Vm};
 
 /// The items that passed a test and those that did not, each in their original order.
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl Vm {
             Value::Null => vec![],
             _ if self.is_unknown(value) => {
                 self.guess();
-                vec![UNKNOWN.into()]
+                vec![Unknown.into()]
             }
             Value::List(list) => list.to_vec(),
             Value::Set(set) => set.keys(),

@@ -6,7 +6,7 @@ use super::overloads::best_overload;
 use super::{Frame, Vm};
 use crate::ast::{Access, Call, Expr, ExprKind};
 use crate::class::OUTER;
-use crate::{Class, Result, Thrown, UNKNOWN, Value, library};
+use crate::{Class, Result, Thrown, Unknown, Value, library};
 
 /// Dispatch takes two passes, so that a method declared by a closure's owner or delegate
 /// wins over a fallback in either of them.
@@ -223,7 +223,7 @@ impl Vm {
     /// It is unsupported if real Groovy may have the method, and otherwise a mistake.
     pub(crate) fn missing_method(&mut self, target: &Value, name: &str, args: &[Value]) -> Result {
         if args.iter().any(|arg| self.is_unknown(arg)) && !matches!(target, Value::Object(_)) {
-            return Ok(UNKNOWN.into());
+            return Ok(Unknown.into());
         }
         let class = if let Value::Class(class) = target { &class.name } else { target.class_name() };
         match target {

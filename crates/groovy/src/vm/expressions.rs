@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Frame, Vm};
 use crate::ast::{Expr, ExprKind, Name, Operator, Variable};
-use crate::{Closure, Map, Result, Thrown, UNKNOWN, Value};
+use crate::{Closure, Map, Result, Thrown, Unknown, Value};
 
 impl Vm {
     pub(super) fn eval(&mut self, frame: &mut Frame, expr: &Expr) -> Result {
@@ -30,7 +30,7 @@ impl Vm {
             ExprKind::Ternary(parts) => match self.eval_condition(frame, &parts[0])? {
                 Some(true) => self.eval(frame, &parts[1]),
                 Some(false) => self.eval(frame, &parts[2]),
-                None => Ok(UNKNOWN.into()),
+                None => Ok(Unknown.into()),
             },
             _ => self.eval_uncommon(frame, expr),
         }
@@ -76,7 +76,7 @@ impl Vm {
             ExprKind::InstanceOf(ty, value) => {
                 let value = self.eval(frame, value)?;
                 let class = self.resolve_class(frame.class, &ty.0)?;
-                Ok(if self.is_unknown(&value) { UNKNOWN.into() } else { value.distance_to(&class).is_some().into() })
+                Ok(if self.is_unknown(&value) { Unknown.into() } else { value.distance_to(&class).is_some().into() })
             }
             ExprKind::Unsupported(what) => self.gap(what),
             _ => Err(Thrown::new("GroovyRuntimeException", "`*` spreads only in a list or in arguments")),
@@ -118,7 +118,7 @@ impl Vm {
 
     /// A value's Groovy truth as a `Boolean`. An unknown value stays unknown.
     fn boolean_or_unknown(&mut self, value: Value) -> Result {
-        Ok(if self.is_unknown(&value) { UNKNOWN.into() } else { self.truth(&value)?.into() })
+        Ok(if self.is_unknown(&value) { Unknown.into() } else { self.truth(&value)?.into() })
     }
 
     fn eval_binary(&mut self, frame: &mut Frame, operator: Operator, left: &Expr, right: &Expr) -> Result {

@@ -36,7 +36,7 @@ pub(crate) use text::Style;
 use crate::ast::{At, Name};
 use crate::collections::Shared;
 use crate::library::PatternCache;
-use crate::{Class, Host, Limits, Result, StackFrame, Text, Thrown, UNKNOWN, Value};
+use crate::{Class, Host, Limits, Result, StackFrame, Text, Thrown, Unknown, Value};
 
 const STACK_BYTES: usize = 96 << 20;
 
@@ -172,7 +172,7 @@ impl Vm {
     pub(crate) fn gap_as(&self, exception: &str, what: &str) -> Result {
         let message = format!("pipewright does not support {what}");
         self.host.gap(&message, self.span());
-        if self.is_dry_run() { Ok(UNKNOWN.into()) } else { Err(Thrown::new(exception, message)) }
+        if self.is_dry_run() { Ok(Unknown.into()) } else { Err(Thrown::new(exception, message)) }
     }
 
     pub(crate) fn is_dry_run(&self) -> bool {

@@ -7,7 +7,7 @@ use super::Vm;
 use crate::ast::Operator;
 use crate::collections::Key;
 use crate::value::Range;
-use crate::{Result, Thrown, UNKNOWN, Value, library};
+use crate::{Result, Thrown, Unknown, Value, library};
 
 /// The method that an arithmetic or bitwise operator calls.
 fn method_of(operator: Operator) -> &'static str {
@@ -174,7 +174,7 @@ impl Vm {
         // Appending an unknown value to a string or a collection keeps the part that is known.
         let appends = matches!(operator, Plus | ShiftLeft) && !left.is_number();
         if !appends && (self.is_unknown(left) || self.is_unknown(right)) {
-            return Ok(UNKNOWN.into());
+            return Ok(Unknown.into());
         }
         Ok(match operator {
             Equal | NotEqual => (self.equal(left, right)? == (operator == Equal)).into(),

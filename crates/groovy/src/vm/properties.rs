@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Vm;
 use super::calls::outer_of;
 use crate::ast::Function;
-use crate::{Class, Result, Thrown, UNKNOWN, Value, library};
+use crate::{Class, Result, Thrown, Unknown, Value, library};
 
 /// The properties of a closure itself. Any other name is looked up in its owner and delegate.
 pub(super) const CLOSURE_PROPERTIES: [&str; 6] =
@@ -88,7 +88,7 @@ impl Vm {
     /// Like `get`, but returns `None` if there is no such property.
     pub fn try_get(&mut self, target: &Value, name: &str) -> Result<Option<Value>> {
         let own = match target {
-            _ if self.is_unknown(target) => Some(UNKNOWN.into()),
+            _ if self.is_unknown(target) => Some(Unknown.into()),
             Value::Null => return Ok(None),
             Value::Map(_) => Some(self.index(target, &name.into())?),
             Value::Object(_) | Value::Class(_) => self.declared_property(target, name)?,

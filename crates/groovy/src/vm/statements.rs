@@ -2,7 +2,7 @@
 
 use super::{Frame, Slot, Vm};
 use crate::ast::{Catch, Expr, Name, Stmt, StmtKind, Variable};
-use crate::{Result, Thrown, UNKNOWN, Value};
+use crate::{Result, Thrown, Unknown, Value};
 
 /// How a statement ended.
 pub(super) enum Flow {
@@ -128,13 +128,13 @@ impl Vm {
             match self.block(frame, alternative) {
                 Err(thrown) if thrown.is_halt() => return Err(thrown),
                 Ok(Flow::Next(_)) => any_continues = true,
-                Ok(Flow::Return(_)) => exit = Ok(Flow::Return(UNKNOWN.into())),
+                Ok(Flow::Return(_)) => exit = Ok(Flow::Return(Unknown.into())),
                 // An exception does not replace the way in which an earlier alternative left.
                 Err(_) if !matches!(exit, Ok(Flow::Next(_))) => {}
                 other => exit = other,
             }
         }
-        if any_continues { Ok(Flow::Next(UNKNOWN.into())) } else { exit }
+        if any_continues { Ok(Flow::Next(Unknown.into())) } else { exit }
     }
 
     fn run_loop(

@@ -1,7 +1,7 @@
 //! Reading and assigning to `target[index]`.
 
 use super::Vm;
-use crate::{Result, UNKNOWN, Value};
+use crate::{Result, Unknown, Value};
 
 impl Vm {
     /// Reads `target[index]`.
@@ -12,7 +12,7 @@ impl Vm {
             return Ok(value);
         }
         match map.default.get() {
-            _ if self.is_unknown(index) => Ok(UNKNOWN.into()),
+            _ if self.is_unknown(index) => Ok(Unknown.into()),
             Some(default) => {
                 let value = self.invoke(&default, &[index.gstring_to_string()])?;
                 map.insert(index.gstring_to_string(), value.clone());

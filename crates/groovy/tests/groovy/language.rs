@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pipewright_groovy::{Limits, UNKNOWN};
+use pipewright_groovy::{Limits, Unknown};
 
 use crate::{Console, run, run_on};
 
@@ -42,16 +42,16 @@ fn a_gap_is_reported_even_when_caught_but_a_mistake_or_an_unused_import_is_not()
 fn a_dry_run_takes_both_branches_where_it_cannot_choose() {
     let console = Arc::<Console>::default();
     let script = format!(
-        "def n = '{UNKNOWN}'.toInteger()\nif (n > 1) {{ println 'a'; throw new Exception() }} else println 'b'\nwhile (n) println \"c $n\""
+        "def n = '{Unknown}'.toInteger()\nif (n > 1) {{ println 'a'; throw new Exception() }} else println 'b'\nwhile (n) println \"c $n\""
     );
     run_on(&console, Limits { dry_run: true, ..Limits::default() }, &script).unwrap();
-    assert_eq!(*console.lines.lock(), ["a".into(), "b".into(), format!("c {UNKNOWN}")]);
+    assert_eq!(*console.lines.lock(), ["a".into(), "b".into(), format!("c {Unknown}")]);
 }
 
 #[test]
 fn a_dry_run_can_format_an_unknown_number_with_separators() {
     let console = Arc::<Console>::default();
-    let script = format!("println String.format('%,d and %,d', '{UNKNOWN}'.toInteger(), -1234567)");
+    let script = format!("println String.format('%,d and %,d', '{Unknown}'.toInteger(), -1234567)");
     run_on(&console, Limits { dry_run: true, ..Limits::default() }, &script).unwrap();
-    assert!(console.lines.lock()[0].contains(UNKNOWN));
+    assert!(Unknown::is_in(&console.lines.lock()[0]));
 }

@@ -1,7 +1,7 @@
 //! The `docker` global, with its images and containers.
 
 use pipewright_backend::ContainerId;
-use pipewright_groovy::{Native, Result, UNKNOWN, Value, Vm};
+use pipewright_groovy::{Native, Result, Unknown, Value, Vm};
 
 use crate::results::abort;
 use crate::scope::Scope;
@@ -141,7 +141,7 @@ impl Native for Container {
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
         let scope = Scope::of(vm)?;
-        let Some(id) = self.0 else { return Ok(matches!(name, "stop" | "port" | "getId").then(|| UNKNOWN.into())) };
+        let Some(id) = self.0 else { return Ok(matches!(name, "stop" | "port" | "getId").then(|| Unknown.into())) };
         let lease = scope.lease()?;
         let container = || lease.container(id).ok_or_else(|| abort("the container has been stopped"));
         Ok(Some(match (name, args) {

@@ -1,7 +1,7 @@
 //! Credentials. Each is a secret under its id; a user and password are written `user:password`.
 
 use pipewright_engine::Lease;
-use pipewright_groovy::{Result, UNKNOWN, Value, Vm};
+use pipewright_groovy::{Result, Unknown, Value, Vm};
 
 use super::call::{class_of, member};
 use super::{StepCall, shell};
@@ -18,7 +18,7 @@ pub fn is_binding(name: &str) -> bool {
 
 /// A plan shows no secret, so a dry run gets none.
 pub fn secret(scope: &Scope, id: &str) -> Result<String> {
-    let Some(run) = scope.build.mode.run() else { return Ok(format!("{UNKNOWN}:{UNKNOWN}")) };
+    let Some(run) = scope.build.mode.run() else { return Ok(format!("{Unknown}:{Unknown}")) };
     let value = scope.build.settings.inputs.secrets.get(id).and_then(|secret| secret.value());
     let value = value
         .ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;

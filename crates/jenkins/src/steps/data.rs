@@ -1,6 +1,6 @@
 //! Steps that read and write JSON, YAML, properties and Maven's POM.
 
-use pipewright_groovy::{Result, UNKNOWN, Value, from_json, to_json};
+use pipewright_groovy::{Result, Unknown, Value, from_json, to_json};
 
 use super::{StepCall, files, yaml};
 use crate::globals::Record;
@@ -18,9 +18,9 @@ pub fn read(call: &mut StepCall) -> Result {
         parse(call, &format!("{text}\n{more}"))
     };
     match call.text("text")? {
-        _ if call.vm.is_unknown(&call.value("text")) => Ok(UNKNOWN.into()),
+        _ if call.vm.is_unknown(&call.value("text")) => Ok(Unknown.into()),
         Some(text) if call.value("file").is_null() => parse(call, &text),
-        _ => super::run_action(call, &from_file, UNKNOWN.into()),
+        _ => super::run_action(call, &from_file, Unknown.into()),
     }
 }
 

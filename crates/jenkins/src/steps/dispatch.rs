@@ -2,7 +2,7 @@
 
 use pipewright_config::{Replacement, Settings};
 use pipewright_engine::steps::StepChoice;
-use pipewright_groovy::{Host, Result, Thrown, UNKNOWN, Value, Vm};
+use pipewright_groovy::{Host, Result, Thrown, Unknown, Value, Vm};
 use pipewright_model::{Outcome, Prediction, Support};
 
 use super::call::{Body, StepCall};
@@ -91,7 +91,7 @@ pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     {
         return Err(thrown);
     }
-    mocked_result(&mut call, UNKNOWN.into())
+    mocked_result(&mut call, Unknown.into())
 }
 
 fn dispatch(call: &mut StepCall, step: &Step) -> Result {
@@ -131,7 +131,7 @@ fn dispatch(call: &mut StepCall, step: &Step) -> Result {
         }
         (Some(_), _) | (None, Kind::Decoration) => call.body_or(Value::Null),
         (None, Kind::Action(perform, _)) => {
-            let stand_in = if step.answers(call) { UNKNOWN.into() } else { step.stand_in(&scope) };
+            let stand_in = if step.answers(call) { Unknown.into() } else { step.stand_in(&scope) };
             run_action(call, &perform, stand_in)
         }
         (None, Kind::Block(perform) | Kind::Inline(perform)) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use base64::Engine;
-use pipewright_groovy::{Native, Result, UNKNOWN, Value, Vm};
+use pipewright_groovy::{Native, Result, Unknown, Value, Vm};
 use pipewright_source::{SourceFile, decode, normalize_path};
 
 use super::StepCall;
@@ -40,7 +40,7 @@ pub fn load(call: &mut StepCall) -> Result {
                 &format!("`{name}` is not in the project, so only a run can load it"),
                 call.vm.span().as_ref(),
             );
-            Ok(UNKNOWN.into())
+            Ok(Unknown.into())
         }
     }
 }
@@ -48,7 +48,7 @@ pub fn load(call: &mut StepCall) -> Result {
 pub fn evaluate(call: &mut StepCall) -> Result {
     if call.vm.is_unknown(&call.value("text")) {
         call.vm.guess();
-        return Ok(UNKNOWN.into());
+        return Ok(Unknown.into());
     }
     call.required("text").and_then(|text| run(call, &SourceFile::new("evaluate()", text)))
 }
@@ -88,7 +88,7 @@ impl Native for Package {
 pub fn resource(call: &mut StepCall) -> Result {
     let name = call.required("resource")?;
     if call.vm.is_unknown(&call.value("resource")) {
-        return Ok(UNKNOWN.into());
+        return Ok(Unknown.into());
     }
     let file = normalize_path(&name)
         .map(|path| libraries::read(&call.scope, &format!("resources/{path}")))

@@ -30,7 +30,7 @@ pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
         if class.starts_with("password") {
             match Scope::of(vm)?.build.mode.run() {
                 Some(run) => run.add_secret(&name, &text),
-                None => return Ok(pipewright_groovy::UNKNOWN.into()),
+                None => return Ok(pipewright_groovy::Unknown.into()),
             }
         }
         return Ok(text.into());
