@@ -18,7 +18,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use pipewright_config::{Replacement, Settings};
-use pipewright_model::{Outcome, Support, paths};
+use pipewright_model::{Outcome, Support};
 
 pub use catalog::{Task, find, known_tasks};
 pub use job::{Finished, Job, Variable};

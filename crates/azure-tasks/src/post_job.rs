@@ -65,20 +65,20 @@ mod tests {
     fn a_cache_is_stored_as_its_key_and_folder() {
         let action: SaveCache = round_trip(json!(["npm|linux|", "/job/.npm"]));
         assert_eq!(action.key.as_str(), "npm|linux|");
-        assert_eq!(action.folder, "/job/.npm");
+        assert_eq!(action.folder.as_str(), "/job/.npm");
     }
 
     #[test]
     fn an_npm_sign_in_is_stored_as_its_file_and_added_lines() {
         let action: NpmSignOut = round_trip(json!(["/job/.npmrc", "\nkey=value\n"]));
-        assert_eq!(action.file, "/job/.npmrc");
+        assert_eq!(action.file.as_str(), "/job/.npmrc");
         assert_eq!(action.added_lines, "\nkey=value\n");
     }
 
     #[test]
     fn a_secret_file_is_stored_as_its_path() {
         let action: RemoveSecretFile = round_trip(json!("/job/temp/key.pem"));
-        assert_eq!(action.path, "/job/temp/key.pem");
+        assert_eq!(action.path.as_str(), "/job/temp/key.pem");
     }
 
     #[test]

@@ -2,13 +2,13 @@
 
 use pipewright_config::Settings;
 use pipewright_engine::{EntryKind, Exit, Lease, Process, Run, ScriptFile, WalkOptions, Worker, WorkerError};
-use pipewright_model::{NoteKind, Outcome};
+use pipewright_model::{MachinePath, NoteKind, Outcome};
 use pipewright_source::{MAX_FILE_BYTES, decode};
 
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Inputs;
 use crate::post_job::PostJobAction;
-use crate::{Ended, Job, PostJob, Variable, catalog, paths};
+use crate::{Ended, Job, PostJob, Variable, catalog};
 
 /// Azure's task library takes these out of the environment before a task starts anything.
 const HIDDEN_PREFIXES: [&str; 4] = ["INPUT_", "SECRET_", "ENDPOINT_AUTH_", "SECUREFILE_TICKET_"];
@@ -82,8 +82,8 @@ impl<'a> Step<'a> {
     }
 
     /// Has a path that holds credentials removed when this step ends, however it does.
-    pub fn remove_when_done(&mut self, path: String) {
-        self.secret_paths.push(path);
+    pub fn remove_when_done(&mut self, path: MachinePath) {
+        self.secret_paths.push(path.into());
     }
 
     pub fn run(&self) -> &Run {
@@ -130,32 +130,37 @@ impl<'a> Step<'a> {
         self.job.set_variable(Variable { name: name.into(), value: value.into(), secret: true }, false);
     }
 
-    pub fn default_folder(&self) -> String {
-        self.variable("System.DefaultWorkingDirectory")
+    pub fn default_folder(&self) -> MachinePath {
+        MachinePath::new(self.variable("System.DefaultWorkingDirectory"))
+    }
+
+    /// The job's temporary folder, which all its steps share.
+    pub fn temporary_folder(&self) -> MachinePath {
+        MachinePath::new(self.variable("Agent.TempDirectory"))
     }
 
     /// An input as an absolute path. An empty one is the default working folder.
-    pub fn path(&self, input: &str) -> String {
-        paths::resolve(&self.default_folder(), self.inputs.text(input))
+    pub fn path(&self, input: &str) -> MachinePath {
+        self.default_folder().resolve(self.inputs.text(input))
     }
 
-    pub fn required_path(&self, input: &str) -> TaskResult<String> {
+    pub fn required_path(&self, input: &str) -> TaskResult<MachinePath> {
         self.inputs.required(input)?;
         Ok(self.path(input))
     }
 
     /// An input as an absolute path, or `None` if it is empty.
-    pub fn optional_path(&self, input: &str) -> Option<String> {
+    pub fn optional_path(&self, input: &str) -> Option<MachinePath> {
         if self.inputs.text(input).is_empty() { None } else { Some(self.path(input)) }
     }
 
     /// A path in the job's temporary folder that no other step uses.
-    pub fn temporary(&self, ending: &str) -> String {
-        format!("{}/step-{}{ending}", self.variable("Agent.TempDirectory"), self.job.step().id())
+    pub fn temporary(&self, ending: &str) -> MachinePath {
+        self.temporary_folder().join(format!("step-{}{ending}", self.job.step().id()))
     }
 
     pub fn script_file(&self, ending: &str, text: String) -> ScriptFile {
-        ScriptFile { path: self.temporary(ending), text, mode: 0o644 }
+        ScriptFile { path: self.temporary(ending).into(), text, mode: 0o644 }
     }
 
     /// What is at `path`, following links.
@@ -169,12 +174,12 @@ impl<'a> Step<'a> {
     }
 
     /// Removes what is in a folder, or the path itself if it is no folder.
-    pub fn empty(&self, folder: &str) -> TaskResult {
+    pub fn empty(&self, folder: &MachinePath) -> TaskResult {
         let worker = self.worker()?;
         let to_remove = match self.kind_of(folder)? {
             Some(EntryKind::Folder) => {
                 let inside = worker.walk(folder, WalkOptions { follow_links: false, max_depth: Some(1) })?;
-                inside.iter().map(|entry| format!("{folder}/{}", entry.path)).collect()
+                inside.iter().map(|entry| folder.join(&entry.path).into()).collect()
             }
             _ => vec![folder.into()],
         };
@@ -234,7 +239,8 @@ impl<'a> Step<'a> {
 }
 
 fn program_of(process: &Process) -> String {
-    paths::name(process.argv.first().map_or("", String::as_str)).into()
+    let program = MachinePath::new(process.argv.first().map_or("", String::as_str));
+    program.name().into()
 }
 
 fn check_exit(program: String, exit: Exit) -> TaskResult {

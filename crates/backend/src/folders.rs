@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pipewright_model::Os;
+use pipewright_model::{MachinePath, Os};
 use pipewright_worker::tree::{self, about};
 use pipewright_worker::{Cancel, Exit, Process, Worker};
 
@@ -23,8 +23,8 @@ const SNAPSHOT_LAYER: &str = "layer";
 const MAX_ERROR_BYTES: usize = 1024;
 
 pub struct LocalFolders {
-    pub root: String,
-    pub tools: String,
+    pub root: MachinePath,
+    pub tools: MachinePath,
     /// Where a sandbox keeps what steps write outside `root`.
     pub layer: PathBuf,
     /// Whether `root` is as the job's last run left it, in a pool that keeps workspaces.
@@ -85,7 +85,7 @@ impl LocalFolders {
         workspace: &Workspace,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {
-        let root = PathBuf::from(&workspace.root);
+        let root = PathBuf::from(workspace.root.as_str());
         let snapshot = snapshot_path(&workspace.layer);
         if !workspace.is_in(&site.home) {
             return Err(MachineError::Failed(format!("{} is not in the state folder", workspace.root)));
@@ -139,7 +139,7 @@ impl LocalFolders {
         let layers = fs::read_dir(&self.layer).into_iter().flatten().flatten().map(|entry| entry.path());
         let layers: Vec<_> = layers.filter(|path| path.extension().is_none()).collect();
         let worker = host::start(&self.program, cancel)?;
-        copy_exactly(&worker, &[PathBuf::from(&self.root)], &draft.join(SNAPSHOT_ROOT), cancel)?;
+        copy_exactly(&worker, &[PathBuf::from(self.root.as_str())], &draft.join(SNAPSHOT_ROOT), cancel)?;
         if !layers.is_empty() {
             copy_exactly(&worker, &layers, &draft.join(SNAPSHOT_LAYER), cancel)?;
         }
@@ -149,7 +149,7 @@ impl LocalFolders {
     /// Brings `paths`, which lie in the job's folder, up to date in the snapshot. Each is removed there, and copied
     /// again if it is a regular file.
     pub fn sync_paths_to_snapshot(&self, paths: &[String]) -> io::Result<()> {
-        let root = Path::new(&self.root);
+        let root = Path::new(self.root.as_str());
         let snapshot = snapshot_path(&self.layer).join(SNAPSHOT_ROOT);
         for inside in paths.iter().filter_map(|path| Path::new(path).strip_prefix(root).ok()) {
             let from = root.join(inside);
@@ -172,7 +172,8 @@ impl LocalFolders {
             let needs_snapshot = self.pool_lock.is_some() && !self.has_snapshot();
             return if needs_snapshot { self.save_snapshot(&Cancel::default()) } else { Ok(()) };
         }
-        let root_removed = if self.pool_lock.is_some() { Ok(()) } else { tree::remove_abandoned(self.root.as_ref()) };
+        let root_removed =
+            if self.pool_lock.is_some() { Ok(()) } else { tree::remove_abandoned(Path::new(self.root.as_str())) };
         let layer_removed = tree::remove(&self.layer);
         let snapshot_removed = self.discard_snapshot();
         if self.restored {
@@ -220,8 +221,8 @@ fn clear_path(folder: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> io::Resu
 }
 
 /// Creates a folder, and returns its path as text.
-fn create_folder(folder: PathBuf) -> Result<String, MachineError> {
+fn create_folder(folder: PathBuf) -> Result<MachinePath, MachineError> {
     fs::create_dir_all(&folder).map_err(about(&folder))?;
     let unusable = |path| MachineError::Failed(format!("{path:?} is not UTF-8; set PIPEWRIGHT_HOME elsewhere"));
-    folder.into_os_string().into_string().map_err(unusable)
+    folder.into_os_string().into_string().map(MachinePath::new).map_err(unusable)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 
-use pipewright_model::{Backend, ContainerSpec};
+use pipewright_model::{Backend, ContainerSpec, MachinePath};
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::containers::{Container, ContainerId, Containers, Purpose};
@@ -49,14 +49,14 @@ pub struct Machine {
 }
 
 impl JobLocation {
-    pub fn root(&self) -> &str {
+    pub fn root(&self) -> &MachinePath {
         match self {
             Self::Local(folders) => &folders.root,
             Self::Remote(remote) => &remote.root,
         }
     }
 
-    pub fn tools(&self) -> &str {
+    pub fn tools(&self) -> &MachinePath {
         match self {
             Self::Local(folders) => &folders.tools,
             Self::Remote(remote) => &remote.tools,
@@ -76,7 +76,7 @@ impl Machine {
     }
 
     /// The folder that belongs to this job alone. Its containers see it at the same path.
-    pub fn root(&self) -> &str {
+    pub fn root(&self) -> &MachinePath {
         self.location.root()
     }
 
@@ -91,7 +91,7 @@ impl Machine {
     }
 
     /// The folder for installed tools, which outlives the job.
-    pub fn tools(&self) -> &str {
+    pub fn tools(&self) -> &MachinePath {
         self.location.tools()
     }
 
@@ -101,7 +101,7 @@ impl Machine {
             JobLocation::Local(folders) => &folders.layer,
             JobLocation::Remote(remote) => &remote.layer,
         };
-        Workspace { root: self.root().into(), layer: layer.clone(), backend: self.backend.clone() }
+        Workspace { root: self.root().clone(), layer: layer.clone(), backend: self.backend.clone() }
     }
 
     /// Takes a snapshot of the job's folder and the sandbox's changes, for a later run to resume from. The snapshot is

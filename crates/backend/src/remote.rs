@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use pipewright_config::Pool;
-use pipewright_model::Backend;
+use pipewright_model::{Backend, MachinePath};
 use pipewright_remote::{Allocation, Pod, RemoteRequest, RemoteWorker, unique_name};
 use pipewright_worker::tree::{self, about};
 use pipewright_worker::{Cancel, EntryKind, WalkOptions, Worker};
@@ -19,8 +19,8 @@ use crate::{JobRequest, MachineError, Progress, RunContext};
 const BYTES_PER_MIB: u64 = 1 << 20;
 
 pub struct RemoteWorkspace {
-    pub root: String,
-    pub tools: String,
+    pub root: MachinePath,
+    pub tools: MachinePath,
     /// Where a local job would keep its sandbox's changes. The snapshot lies beside it, as a local job's does.
     pub layer: PathBuf,
     is_restored: bool,
@@ -73,7 +73,7 @@ impl RemoteWorkspace {
             Some(earlier) if earlier.layer.starts_with(&site.home) => earlier.layer.clone(),
             _ => site.home.join("work").join(site.run.to_string()).join(format!("{number}.layer")),
         };
-        let earlier_name = job.workspace.and_then(|earlier| Path::new(&earlier.root).file_name()?.to_str());
+        let earlier_name = job.workspace.and_then(|earlier| Path::new(earlier.root.as_str()).file_name()?.to_str());
         let request = RemoteRequest {
             settings: &settings.site.machines,
             needs: job.needs,
@@ -87,6 +87,8 @@ impl RemoteWorkspace {
             started.map_err(|error| error.reworded(|why| format!("cannot get a machine from `{backend}`: {why}")))?;
         let is_restored = job.workspace.is_some();
         let limit_mib = settings.site.machines.copy_back_mib();
+        let root = MachinePath::new(root);
+        let tools = MachinePath::new(tools);
         let remote = Self { root, tools, layer, is_restored, limit_mib, _allocation: allocation };
         match job.workspace {
             Some(earlier) if earlier.root == remote.root => remote.upload_snapshot(&worker, cancel)?,
@@ -110,8 +112,8 @@ impl RemoteWorkspace {
 
     fn upload_snapshot(&self, worker: &Worker, cancel: &Cancel) -> Result<(), MachineError> {
         // The folder is emptied first, since a supervisor that was killed will have left it behind.
-        worker.remove(vec![self.root.clone()])?;
-        worker.create_folders(vec![self.root.clone()])?;
+        worker.remove(vec![self.root.to_string()])?;
+        worker.create_folders(vec![self.root.to_string()])?;
         if self.has_snapshot() {
             // `send_tree` is not used, since it would leave the files in that machine's chunk cache.
             let mut upload = worker.unpack(&self.root, cancel)?;
@@ -147,7 +149,7 @@ impl RemoteWorkspace {
     /// again if it is a regular file.
     pub fn sync_paths_to_snapshot(&self, worker: &Worker, paths: &[String]) -> Result<(), MachineError> {
         let snapshot = self.snapshot();
-        let inside = paths.iter().filter_map(|path| path.strip_prefix(&self.root)?.strip_prefix('/'));
+        let inside = paths.iter().filter_map(|path| self.root.relative(path));
         let mut files = Vec::new();
         for path in inside {
             let local = snapshot.join(path);
@@ -155,7 +157,7 @@ impl RemoteWorkspace {
                 continue;
             }
             tree::remove(&local)?;
-            let remote = worker.stat(&format!("{}/{path}", self.root), false)?;
+            let remote = worker.stat(&self.root.join(path), false)?;
             if remote.is_some_and(|entry| entry.kind == EntryKind::File) {
                 files.push(path.to_string());
             }

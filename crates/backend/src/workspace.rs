@@ -4,13 +4,13 @@
 
 use std::path::{Path, PathBuf};
 
-use pipewright_model::Backend;
+use pipewright_model::{Backend, MachinePath};
 use serde::{Deserialize, Serialize};
 
 /// Where a job worked. It is stored in the run's journal, so that a later run can find the job's files again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workspace {
-    pub root: String,
+    pub root: MachinePath,
     /// The folder for the sandbox's changes, on this machine. The snapshot lies beside it.
     pub(crate) layer: PathBuf,
     pub backend: Backend,
@@ -19,16 +19,16 @@ pub struct Workspace {
 impl Workspace {
     /// Whether other runs use its folder too, as they do in a pool that keeps workspaces.
     pub(crate) fn is_shared(&self) -> bool {
-        Path::new(&self.root).parent() != self.layer.parent()
+        Path::new(self.root.as_str()).parent() != self.layer.parent()
     }
 
     pub(crate) fn is_in(&self, state_folder: &Path) -> bool {
-        Path::new(&self.root).starts_with(state_folder) && self.layer.starts_with(state_folder)
+        Path::new(self.root.as_str()).starts_with(state_folder) && self.layer.starts_with(state_folder)
     }
 
     /// Whether it has a snapshot, or else a folder that no other run can have changed.
     pub fn still_exists(&self) -> bool {
-        snapshot_path(&self.layer).exists() || (!self.is_shared() && Path::new(&self.root).exists())
+        snapshot_path(&self.layer).exists() || (!self.is_shared() && Path::new(self.root.as_str()).exists())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use pipewright_backend::Target;
 use pipewright_git::{GitError, Seed, SeedOptions, Snapshot};
-use pipewright_model::{NoteKind, Revision};
+use pipewright_model::{MachinePath, NoteKind, Revision};
 use pipewright_source::{LoadError, Repository};
 use pipewright_worker::{Cancel, Exit, Process, WorkerError};
 
@@ -26,7 +26,7 @@ pub struct Checkout<'a> {
     /// `None` stands for the project's own repository.
     pub repository: Option<&'a Repository>,
     /// An absolute path on the job's machine.
-    pub folder: String,
+    pub folder: MachinePath,
     /// How many commits of history; zero for all.
     pub depth: u32,
     pub without_tags: bool,
@@ -117,14 +117,14 @@ impl GitRunner<'_> {
             git(&["lfs", "install", "--local", "--skip-repo"])?;
             git(&["lfs", "pull"])?;
         }
-        if checkout.submodules != Submodules::None && worker.stat(&format!("{folder}/.gitmodules"), false)?.is_some() {
+        if checkout.submodules != Submodules::None && worker.stat(&folder.join(".gitmodules"), false)?.is_some() {
             let recursive = checkout.submodules == Submodules::Recursive;
             for (path, inner) in &snapshot.submodules {
                 let submodules = if recursive { Submodules::Recursive } else { Submodules::None };
                 let nested_path = [submodule, std::slice::from_ref(path)].concat();
                 let nested = Checkout {
                     repository: checkout.repository,
-                    folder: format!("{folder}/{path}"),
+                    folder: folder.join(path),
                     depth,
                     lfs: large_files,
                     clean: checkout.clean,
@@ -153,7 +153,7 @@ impl GitRunner<'_> {
         let worker = self.lease.worker();
         let sources = self.step.run().sources();
         let folder = &checkout.folder;
-        let git_dir = format!("{folder}/.git");
+        let git_dir = folder.join(".git");
         let sparse = [("--cone", &checkout.sparse_folders), ("--no-cone", &checkout.sparse_patterns)];
         let sparse: Vec<_> = sparse.into_iter().filter(|(_, wanted)| !wanted.is_empty()).collect();
         // Where the snapshot is within reach, the files come straight from it while the history is being packed.
@@ -163,14 +163,14 @@ impl GitRunner<'_> {
             None => sources.seed(snapshot, options)?,
             Some(repository) => std::thread::scope(|scope| {
                 let packing = scope.spawn(|| sources.seed(snapshot, options));
-                worker.create_folders(vec![git_dir.clone()])?;
-                let index = format!("{git_dir}/index");
+                worker.create_folders(vec![git_dir.to_string()])?;
+                let index = git_dir.join("index");
                 let env = [("GIT_DIR", repository), ("GIT_WORK_TREE", folder), ("GIT_INDEX_FILE", &index)];
                 self.git_with(&env, folder, &["read-tree", "--reset", "-u", &snapshot.revision.commit])?;
                 Ok::<_, CheckoutError>(packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
             })?,
         };
-        worker.remove(REPLACED.map(|part| format!("{git_dir}/{part}")).into())?;
+        worker.remove(REPLACED.map(|part| git_dir.join(part).into()).into())?;
         worker.send_tree(&seed.folder, None, &git_dir, self.cancel)?;
         for (mode, wanted) in sparse {
             let words = ["sparse-checkout", "set", mode, "--"].into_iter().chain(wanted.iter().map(String::as_str));

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use pipewright_backend::Machines;
-use pipewright_model::Needs;
+use pipewright_model::{MachinePath, Needs};
 use pipewright_worker::{Cancel, Entry, EntryKind, WalkOptions, WorkerError};
 
 use crate::{CheckoutError, Lease, Node};
@@ -18,15 +18,15 @@ impl Lease {
     /// `work` gets a machine here, and the path on it of a copy of `folder`.
     pub(crate) fn with_git_here<T>(
         &self,
-        folder: &str,
+        folder: &MachinePath,
         step: &Node,
         cancel: &Cancel,
-        work: impl FnOnce(&Lease, String) -> Result<T, CheckoutError>,
+        work: impl FnOnce(&Lease, MachinePath) -> Result<T, CheckoutError>,
     ) -> Result<T, CheckoutError> {
         step.line(&format!("There is no git on `{}`, so it runs on this machine", self.backend()));
         let here = step.lease_with(Machines::start_here, &Needs::default(), true, None, cancel)?;
         here.checkouts.lock().clone_from(&self.checkouts.lock());
-        let copy = format!("{}/copy", here.root());
+        let copy = here.root().join("copy");
         let done = self.through_a_copy(folder, &here, &copy, cancel, || work(&here, copy.clone()));
         self.change_checkouts(|all| all.clone_from(&here.checkouts.lock()));
         here.release(false);
@@ -35,7 +35,7 @@ impl Lease {
 
     fn through_a_copy<T>(
         &self,
-        folder: &str,
+        folder: &MachinePath,
         here: &Lease,
         copy: &str,
         cancel: &Cancel,
@@ -51,7 +51,7 @@ impl Lease {
         let kinds: HashMap<&str, EntryKind> = after.iter().map(|entry| (&*entry.path, entry.kind)).collect();
         let gone = before.iter().filter(|entry| kinds.get(&*entry.path) != Some(&entry.kind));
         // A folder's contents are removed before it is, since it may have become a link.
-        self.worker().remove(gone.rev().map(|entry| format!("{folder}/{}", entry.path)).collect())?;
+        self.worker().remove(gone.rev().map(|entry| folder.join(&entry.path).into()).collect())?;
         let known: HashSet<_> = before.iter().map(state).collect();
         let changed = after.iter().filter(|entry| !known.contains(&state(entry))).map(|entry| entry.path.clone());
         self.worker().send_tree(Path::new(copy), Some(&changed.collect::<Vec<_>>()), folder, cancel)?;

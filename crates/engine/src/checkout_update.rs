@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use pipewright_backend::Target;
 use pipewright_git::{SeedOptions, Snapshot};
-use pipewright_model::NoteKind;
+use pipewright_model::{MachinePath, NoteKind};
 use pipewright_source::Repository;
 use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ pub(crate) struct CheckoutRecord {
 
 /// A git repository in the job's folder.
 struct FoundRepository {
-    folder: String,
+    folder: MachinePath,
     /// The commit that it is at.
     head: String,
 }
@@ -122,14 +122,14 @@ impl GitRunner<'_> {
         let mut found = Vec::new();
         for folder in paths.split('\0').filter_map(|path| path.strip_suffix("/.git")) {
             let head = self.query(&["git", "rev-parse", "HEAD"], folder)?.stdout;
-            found.push(FoundRepository { folder: folder.into(), head });
+            found.push(FoundRepository { folder: MachinePath::new(folder), head });
         }
         Ok(found)
     }
 
     fn update(
         &self,
-        folder: &str,
+        folder: &MachinePath,
         head: &str,
         record: &CheckoutRecord,
         snapshot: &Snapshot,
@@ -147,10 +147,10 @@ impl GitRunner<'_> {
         let options = SeedOptions { depth: record.depth, without_tags: true, large_files: record.large_files };
         let seed = self.step.run().sources().seed(snapshot, options)?;
         for part in ["objects", "lfs"].into_iter().filter(|part| seed.folder.join(part).exists()) {
-            worker.send_tree(&seed.folder.join(part), None, &format!("{folder}/.git/{part}"), self.cancel)?;
+            worker.send_tree(&seed.folder.join(part), None, &folder.join(".git").join(part), self.cancel)?;
         }
         if let Ok(boundary) = std::fs::read(seed.folder.join("shallow")) {
-            let path = format!("{folder}/.git/shallow");
+            let path = folder.join(".git/shallow");
             let before = worker.read_file(&path, MAX_ANSWER_BYTES).unwrap_or_default();
             worker.write_file(&path, &[before, boundary].concat(), None)?;
         }

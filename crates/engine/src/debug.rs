@@ -173,13 +173,13 @@ fn open_shell(
             shlex::try_join(words.iter().map(String::as_str)).map_err(|error| WorkerError::Refused(error.to_string()))
         };
         let text = format!("#!/bin/sh\ncd {} && exec {}\n", quoted(&[process.folder.clone()])?, quoted(&argv)?);
-        let path = format!("{}/.step-run", machine.root());
+        let path = machine.root().join(".step-run");
         process.set_env("STEP_RUN", &path);
-        process.files.push(ScriptFile { path, text, mode: 0o755 });
+        process.files.push(ScriptFile { path: path.into(), text, mode: 0o755 });
     }
     // The step may have failed because its folder is missing.
     let is_missing = machine.worker().stat(&process.folder, true)?.is_none_or(|it| it.kind != EntryKind::Folder);
-    if is_missing && (machine.container_of(target).is_none() || process.folder.starts_with(machine.root())) {
+    if is_missing && (machine.container_of(target).is_none() || process.folder.starts_with(machine.root().as_str())) {
         process.folder = machine.root().into();
     }
     if let Ok(terminal) = std::env::var("TERM") {

@@ -91,7 +91,7 @@ impl Lease {
     fn repeat_changes_since(&self, before: &FileStates) -> Result<(), MachineError> {
         let after = self.file_states()?;
         let changed = before.iter().filter(|(path, state)| after.get(*path) != Some(state));
-        let paths: Vec<_> = changed.map(|(path, _)| format!("{}/{path}", self.root())).collect();
+        let paths: Vec<_> = changed.map(|(path, _)| self.root().join(path).into()).collect();
         self.amend_preserved(&paths)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pipewright_glob::{OrderedSet, Pattern, PatternError, Syntax, split_literal_folder};
-use pipewright_model::paths;
+use pipewright_model::MachinePath;
 use pipewright_worker::{Entry, EntryKind, WalkOptions, WorkerError};
 
 use crate::Lease;
@@ -29,45 +29,46 @@ pub struct Search<'a> {
 /// A pattern as the folder that it starts from and, unless it is a plain path, the rest.
 struct Rule {
     adds: bool,
-    start: String,
+    start: MachinePath,
     rest: Option<Pattern>,
 }
 
 impl Rule {
     fn matches(&self, path: &str) -> bool {
         match &self.rest {
-            Some(pattern) => paths::below(&self.start, path).is_some_and(|rest| pattern.matches(rest)),
-            None => self.start == path,
+            Some(pattern) => self.start.relative(path).is_some_and(|rest| pattern.matches(rest)),
+            None => self.start.as_str() == path,
         }
     }
 }
 
 impl Lease {
     /// The files or the folders that Azure-style patterns choose, following links, as sorted absolute paths.
-    pub fn find(&self, root: &str, patterns: &str, kind: EntryKind) -> Result<Vec<String>, SearchError> {
+    pub fn find(&self, root: &str, patterns: &str, kind: EntryKind) -> Result<Vec<MachinePath>, SearchError> {
         let found = self.search(Search { root, patterns, syntax: Syntax::AZURE, follow_links: true })?;
-        Ok(found.into_iter().filter(|entry| entry.kind == kind).map(|entry| entry.path).collect())
+        Ok(found.into_iter().filter(|entry| entry.kind == kind).map(|entry| MachinePath::new(entry.path)).collect())
     }
 
     /// Everything that the patterns choose, with absolute paths, sorted.
     pub fn search(&self, search: Search<'_>) -> Result<Vec<Entry>, SearchError> {
         let worker = self.worker();
         let job_folder = self.root();
+        let search_root = MachinePath::new(search.root);
         let rule = |(adds, pattern): (bool, &str)| -> Result<Rule, PatternError> {
             // The job's own folder is no pattern, whatever brackets its path may hold.
-            let (root, pattern) = match paths::below(job_folder, pattern) {
+            let (root, pattern) = match job_folder.relative(pattern) {
                 Some(inside) => (job_folder, inside),
-                None => (search.root, pattern),
+                None => (&search_root, pattern),
             };
             let (start, rest) = split_literal_folder(pattern);
             let rest = if rest.is_empty() { None } else { Some(Pattern::new(rest, search.syntax)?) };
-            Ok(Rule { adds, start: paths::resolve(root, start), rest })
+            Ok(Rule { adds, start: root.resolve(start), rest })
         };
         let rules: Vec<Rule> = OrderedSet::lines(search.patterns).map(rule).collect::<Result<_, _>>()?;
 
         let mut found = BTreeMap::new();
         // Each starting folder is walked once, as deep as its deepest pattern needs.
-        let mut depths = BTreeMap::<&str, usize>::new();
+        let mut depths = BTreeMap::<&MachinePath, usize>::new();
         for rule in rules.iter().filter(|rule| rule.adds) {
             match &rule.rest {
                 Some(pattern) => {
@@ -87,9 +88,13 @@ impl Lease {
                     Err(WorkerError::NotFound(_)) => continue,
                     entries => entries?,
                 };
-            found.extend(entries.into_iter().map(|entry| (paths::resolve(start, &entry.path), entry)));
+            found.extend(entries.into_iter().map(|entry| (start.resolve(&entry.path), entry)));
         }
         let chosen = |path: &str| rules.iter().rfind(|rule| rule.matches(path)).is_some_and(|rule| rule.adds);
-        Ok(found.into_iter().filter(|(path, _)| chosen(path)).map(|(path, entry)| Entry { path, ..entry }).collect())
+        Ok(found
+            .into_iter()
+            .filter(|(path, _)| chosen(path))
+            .map(|(path, entry)| Entry { path: path.into(), ..entry })
+            .collect())
     }
 }

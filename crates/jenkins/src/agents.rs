@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use parking_lot::Mutex;
 use pipewright_engine::{Lease, MachineError, Target, Workspace};
 use pipewright_groovy::{Result, Vm};
-use pipewright_model::{Backend, Needs, NoteKind, Outcome, Placement};
+use pipewright_model::{Backend, MachinePath, Needs, NoteKind, Outcome, Placement};
 
 use crate::results::{self, abort};
 use crate::scope::Scope;
@@ -24,8 +24,8 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn root(&self) -> &str {
-        self.lease.as_ref().map_or("/agent", |lease| lease.root())
+    pub fn root(&self) -> MachinePath {
+        self.lease.as_ref().map_or_else(|| MachinePath::new("/agent"), |lease| lease.root().clone())
     }
 
     fn release(self) {
@@ -95,14 +95,14 @@ impl Scope {
     }
 
     /// A new folder's path, for a script or a secret.
-    pub fn scratch(&self) -> Result<String> {
-        Ok(format!("{}/workspace@tmp/{}", self.agent()?.root(), self.build.serial()))
+    pub fn scratch(&self) -> Result<MachinePath> {
+        Ok(self.agent()?.root().join("workspace@tmp").join(self.build.serial()))
     }
 
-    pub fn in_workspace(&self, folder: String) -> Scope {
+    pub fn in_workspace(&self, folder: MachinePath) -> Scope {
         Scope {
             folder: folder.clone(),
-            ..self.with_variables([("WORKSPACE_TMP", format!("{folder}@tmp")), ("WORKSPACE", folder)])
+            ..self.with_variables([("WORKSPACE_TMP", folder.with_suffix("@tmp")), ("WORKSPACE", folder)])
         }
     }
 
@@ -181,7 +181,7 @@ impl Scope {
         ];
         let scope =
             Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) }
-                .in_workspace(format!("{}/workspace", agent.root()));
+                .in_workspace(agent.root().join("workspace"));
         if let Some(mut outline) = self.build.mode.outline() {
             if outline.job(self.job.index).steps.is_empty() {
                 outline.job(self.job.index).placement = Placement::Agentless;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipewright_engine::{Cancel, Target};
 use pipewright_groovy::{Class, Host, Result, Thrown, Unknown, Value, Vm};
-use pipewright_model::{NoteKind, Prediction};
+use pipewright_model::{MachinePath, NoteKind, Prediction};
 use pipewright_source::{SourceFile, Span};
 
 use crate::agents::Agent;
@@ -23,7 +23,7 @@ pub struct Scope {
     pub branch_journal: Arc<crate::replay::BranchJournal>,
     pub interrupts: Interrupts,
     pub agent: Option<Arc<Agent>>,
-    pub folder: String,
+    pub folder: MachinePath,
     pub target: Target,
     /// The image that `target` leads into.
     pub image: Option<String>,
@@ -48,7 +48,7 @@ impl Scope {
             branch_journal: build.replay.root_journal(),
             interrupts: Interrupts::root(cancel),
             agent: None,
-            folder: String::new(),
+            folder: MachinePath::default(),
             target: Target::Job,
             image: None,
             overrides: vec![],
@@ -70,8 +70,8 @@ impl Scope {
     }
 
     /// `path` as seen from the current folder.
-    pub fn path(&self, path: &str) -> String {
-        pipewright_model::paths::resolve(&self.folder, path)
+    pub fn path(&self, path: &str) -> MachinePath {
+        self.folder.resolve(path)
     }
 
     /// Marks a plan as partial, which tells the user that a real run may do more than it shows.

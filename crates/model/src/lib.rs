@@ -7,7 +7,6 @@ mod git_address;
 mod machine;
 mod machine_path;
 mod outcome;
-pub mod paths;
 mod plan;
 mod report;
 mod revision;

@@ -74,6 +74,12 @@ impl Deref for MachinePath {
     }
 }
 
+impl AsRef<str> for MachinePath {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
 impl fmt::Display for MachinePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
@@ -83,6 +89,12 @@ impl fmt::Display for MachinePath {
 impl From<MachinePath> for String {
     fn from(path: MachinePath) -> Self {
         path.0
+    }
+}
+
+impl From<&MachinePath> for String {
+    fn from(path: &MachinePath) -> Self {
+        path.0.clone()
     }
 }
 

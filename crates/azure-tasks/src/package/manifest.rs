@@ -124,7 +124,7 @@ fn size_of(package: &Path) -> std::io::Result<u64> {
 }
 
 fn manifests(package: &Path) -> std::io::Result<Vec<(String, Vec<u8>)>> {
-    let is_manifest = |path: &String| crate::paths::name(path) == "task.json" && !path.contains("node_modules/");
+    let is_manifest = |path: &String| path.rsplit('/').next() == Some("task.json") && !path.contains("node_modules/");
     let read = |file: &mut dyn Read| {
         let mut bytes = Vec::new();
         file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;

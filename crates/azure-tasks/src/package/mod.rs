@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 
 use pipewright_config::Connection;
 use pipewright_engine::Process;
+use pipewright_model::MachinePath;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Variable;
 use crate::error::TaskResult;
 use crate::post_job::PostJobAction;
 use crate::step::Step;
 use crate::tasks::connections::unconfigured;
-use crate::{Variable, paths};
 pub use manifest::Manifest;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,17 +67,17 @@ pub fn run(step: &mut Step<'_>, package: &Path, phase: TaskPhase) -> TaskResult 
     if handlers.is_empty() && phase == TaskPhase::Main {
         return Ok(());
     }
-    let task_folder = format!("{}/{}", send(step, package)?, manifest.folder);
-    process.argv.push(paths::resolve(&task_folder, &handlers.script()?));
+    let task_folder = send(step, package)?.join(&manifest.folder);
+    process.argv.push(task_folder.resolve(&handlers.script()?).into());
     export_variables(step, &mut process);
     step.execute(process)
 }
 
 /// Puts the package on the job's machine, once for all the job's steps.
-fn send(step: &Step<'_>, package: &Path) -> TaskResult<String> {
+fn send(step: &Step<'_>, package: &Path) -> TaskResult<MachinePath> {
     let mut hasher = DefaultHasher::new();
     package.hash(&mut hasher);
-    let folder = format!("{}/tasks/{:x}", step.variable("Agent.TempDirectory"), hasher.finish());
+    let folder = step.temporary_folder().join(format!("tasks/{:x}", hasher.finish()));
     let worker = step.worker()?;
     let cancel = step.job.cancel();
     let complete = format!("{folder}.complete");
@@ -86,7 +87,7 @@ fn send(step: &Step<'_>, package: &Path) -> TaskResult<String> {
         if package.is_file()
             && let Some(name) = package.file_name()
         {
-            let file = format!("{folder}/{}", name.to_string_lossy());
+            let file = folder.join(name.to_string_lossy());
             pipewright_archive::extract(worker, &file, &folder, &Default::default(), cancel)?;
         }
         worker.write_file(&complete, b"", None)?;
@@ -115,7 +116,7 @@ fn export_inputs(step: &Step<'_>, manifest: &Manifest, process: &mut Process) ->
             None => step.job.expand(input.default().trim()),
         };
         if input.kind.eq_ignore_ascii_case("filePath") {
-            value = paths::resolve(&step.default_folder(), &value);
+            value = step.default_folder().resolve(&value).into();
         } else if input.kind.to_lowercase().starts_with("connectedservice:") && !value.is_empty() {
             let mut ids = Vec::new();
             for name in value.split(',').map(str::trim) {

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::EntryKind;
 
+use crate::Task;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[
     Task::new("ArchiveFiles", &[2], archive)
@@ -53,11 +53,10 @@ fn archive(step: &mut Step<'_>) -> TaskResult {
         other => return Err(TaskError::failed(format!("`archiveType: {other}` is not supported; zip and tar are"))),
     };
     let kind = step.kind_of(&root)?.ok_or_else(|| TaskError::failed(format!("{root} does not exist")))?;
-    let prefix =
-        if kind == EntryKind::Folder && step.inputs.flag("includeRootFolder") { paths::name(&root) } else { "" };
+    let prefix = if kind == EntryKind::Folder && step.inputs.flag("includeRootFolder") { root.name() } else { "" };
     let add = !step.inputs.flag("replaceExistingArchive");
     if !add && step.kind_of(&file)? == Some(EntryKind::File) {
-        step.worker()?.remove(vec![file.clone()])?;
+        step.worker()?.remove(vec![file.to_string()])?;
     }
     let archive = NewArchive { format, file: &file, root: &root, paths: None, prefix, add };
     pipewright_archive::create(step.worker()?, archive, step.job.cancel())?;
@@ -81,14 +80,14 @@ fn extract(step: &mut Step<'_>) -> TaskResult {
         step.warn("no archive matches `archiveFilePatterns`");
     }
     if step.inputs.flag("cleanDestinationFolder") {
-        if let Some(archive) = archives.iter().find(|archive| paths::below(&destination, archive).is_some()) {
+        if let Some(archive) = archives.iter().find(|archive| destination.relative(archive).is_some()) {
             return Err(TaskError::failed(format!(
                 "cleaning the destination would remove {archive}; set cleanDestinationFolder: false"
             )));
         }
         step.empty(&destination)?;
     }
-    step.worker()?.create_folders(vec![destination.clone()])?;
+    step.worker()?.create_folders(vec![destination.to_string()])?;
     for archive in archives {
         let mut protected = HashSet::new();
         if !step.inputs.flag("overwriteExistingFiles") {

@@ -4,14 +4,14 @@ use ignore::gitignore::GitignoreBuilder;
 use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::{ArtifactError, Artifacts, EntryKind, IfPresent, Publication};
 use pipewright_glob::{OrderedSet, Syntax};
-use pipewright_model::NoteKind;
+use pipewright_model::{MachinePath, NoteKind};
 use pipewright_source::{Diagnostic, counted};
 
 use super::earlier_runs;
+use crate::Task;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 
 const EXECUTE_BITS: &str = "artifacts keep their execute bits here, but Azure drops them: a job there must chmod \
     what it downloads, or be sent a tar archive";
@@ -144,7 +144,8 @@ fn publish_build_artifact(step: &mut Step<'_>) -> TaskResult {
         }
     }
     if step.inputs.flag("StoreAsTar") {
-        let file = step.temporary(&format!("/{}.tar", paths::name(name)));
+        let last_name = name.rsplit('/').next().unwrap_or(name);
+        let file = step.temporary("").join(last_name).with_suffix(".tar");
         let archive = NewArchive { format: Format::Tar, file: &file, root: &path, paths: None, prefix: "", add: false };
         pipewright_archive::create(step.worker()?, archive, step.job.cancel())?;
         path = file;
@@ -171,9 +172,9 @@ fn default_name(step: &Step<'_>) -> String {
 
 /// Lists what `.artifactignore` does not exclude; without that file, only `.git` is excluded. Returns `None` if
 /// nothing is excluded.
-fn not_ignored(step: &Step<'_>, folder: &str) -> TaskResult<Option<Vec<String>>> {
+fn not_ignored(step: &Step<'_>, folder: &MachinePath) -> TaskResult<Option<Vec<String>>> {
     let worker = step.worker()?;
-    let file = format!("{folder}/.artifactignore");
+    let file = folder.join(".artifactignore");
     let rules = match step.kind_of(&file)? {
         Some(_) => step.read_text(&file)?,
         None => ".git".into(),
@@ -225,19 +226,19 @@ fn download_build_artifacts(step: &mut Step<'_>) -> TaskResult {
         step.empty(&folder)?;
     }
     for name in names {
-        let to = format!("{folder}/{}", from.find(&name).unwrap_or_default());
+        let to = folder.join(from.find(&name).unwrap_or_default());
         let files = download(step, &from, &name, true, &to)?;
         if !step.inputs.flag("extractTars") {
             continue;
         }
         for tar in files.iter().filter(|file| file.ends_with(".tar")) {
             let worker = step.worker()?;
-            let tar = format!("{to}/{tar}");
-            let tar_folder = paths::parent(&tar);
-            let relative_folder = paths::below(&folder, &tar_folder).unwrap_or("");
-            let into = paths::resolve(&format!("{folder}/extracted_tars"), relative_folder);
+            let tar = to.join(tar);
+            let tar_folder = tar.parent();
+            let relative_folder = folder.relative(&tar_folder).unwrap_or("");
+            let into = folder.join("extracted_tars").resolve(relative_folder);
             pipewright_archive::extract(worker, &tar, &into, &Default::default(), step.job.cancel())?;
-            worker.remove(vec![tar])?;
+            worker.remove(vec![tar.into()])?;
         }
     }
     Ok(())
@@ -246,16 +247,16 @@ fn download_build_artifacts(step: &mut Step<'_>) -> TaskResult {
 fn download_pipeline_artifacts(step: &mut Step<'_>) -> TaskResult {
     let from = earlier_runs::artifacts(step)?;
     let folder = if step.major == 2 {
-        paths::resolve(&step.variable("Pipeline.Workspace"), step.inputs.text("path"))
+        MachinePath::new(step.variable("Pipeline.Workspace")).resolve(step.inputs.text("path"))
     } else {
         step.path("path")
     };
-    step.worker()?.create_folders(vec![folder.clone()])?;
+    step.worker()?.create_folders(vec![folder.to_string()])?;
     if let Some(name) = step.inputs.optional("artifact") {
         download(step, &from, name, false, &folder)?;
     } else {
         for name in from.names() {
-            download(step, &from, &name, true, &format!("{folder}/{name}"))?;
+            download(step, &from, &name, true, &folder.join(&name))?;
         }
     }
     Ok(())

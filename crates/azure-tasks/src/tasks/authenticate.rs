@@ -3,6 +3,7 @@
 use base64::Engine;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pipewright_config::{Connection, Settings};
+use pipewright_model::MachinePath;
 use serde::{Deserialize, Serialize};
 
 use super::connections::{Feed, unconfigured};
@@ -106,7 +107,7 @@ fn twine(step: &mut Step<'_>) -> TaskResult {
     let mut names = String::new();
     let mut sections = String::new();
     for Feed { name, url, connection } in feeds(step)? {
-        let name = crate::paths::name(&name);
+        let name = name.rsplit('/').next().unwrap_or(&name);
         let password = connection.password().unwrap_or_default();
         names += &format!("  {name}\n");
         sections += &format!("[{name}]\nrepository = {url}\nusername = {}\npassword = {password}\n", user(&connection));
@@ -147,19 +148,19 @@ fn npm(step: &mut Step<'_>) -> TaskResult {
 
 /// Takes the credentials out of an `.npmrc` again, because a failed job's workspace is kept.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "(String, String)", into = "(String, String)")]
+#[serde(from = "(MachinePath, String)", into = "(MachinePath, String)")]
 pub struct NpmSignOut {
-    pub file: String,
+    pub file: MachinePath,
     pub added_lines: String,
 }
 
-impl From<(String, String)> for NpmSignOut {
-    fn from((file, added_lines): (String, String)) -> Self {
+impl From<(MachinePath, String)> for NpmSignOut {
+    fn from((file, added_lines): (MachinePath, String)) -> Self {
         Self { file, added_lines }
     }
 }
 
-impl From<NpmSignOut> for (String, String) {
+impl From<NpmSignOut> for (MachinePath, String) {
     fn from(action: NpmSignOut) -> Self {
         (action.file, action.added_lines)
     }

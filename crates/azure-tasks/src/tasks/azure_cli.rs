@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use pipewright_config::Settings;
 use pipewright_engine::Process;
+use pipewright_model::MachinePath;
 
 use super::connections::unconfigured;
 use super::scripts::{existing_file, powershell_call, powershell_process, preference, with_script};
+use crate::Task;
 use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::{Input, Inputs};
 use crate::step::Step;
-use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[
     Task::new("AzureCLI", &[1, 2, 3], script)
@@ -69,12 +70,12 @@ fn signed_in(step: &mut Step<'_>, act: impl FnOnce(&mut Step<'_>, &str) -> TaskR
     };
     let result = sign_in_and_act();
     // The copy holds tokens, so it is removed after a failure too.
-    step.worker()?.remove(vec![login_copy])?;
+    step.worker()?.remove(vec![login_copy.into()])?;
     result
 }
 
 /// Copies the files of the user's `az` login, if there is one, to a folder on the job's machine.
-fn copy_login(step: &Step<'_>, destination: &str) -> TaskResult {
+fn copy_login(step: &Step<'_>, destination: &MachinePath) -> TaskResult {
     let source = match std::env::var_os("AZURE_CONFIG_DIR") {
         Some(folder) => PathBuf::from(folder),
         None => std::env::home_dir().map(|home| home.join(".azure")).unwrap_or_default(),
@@ -82,7 +83,7 @@ fn copy_login(step: &Step<'_>, destination: &str) -> TaskResult {
     let Ok(entries) = std::fs::read_dir(source) else { return Ok(()) };
     for entry in entries.flatten() {
         if entry.path().is_file() {
-            let copy = format!("{destination}/{}", entry.file_name().to_string_lossy());
+            let copy = destination.join(entry.file_name().to_string_lossy());
             step.worker()?.write_file(&copy, &std::fs::read(entry.path())?, Some(0o600))?;
         }
     }
@@ -102,7 +103,7 @@ fn script(step: &mut Step<'_>) -> TaskResult {
     let is_file = step.inputs.is("scriptLocation", "scriptPath");
     let file = if is_file { Some(existing_file(step, "scriptPath")?) } else { None };
     let folder = match &file {
-        Some(file) if step.inputs.optional("cwd").is_none() => paths::parent(file),
+        Some(file) if step.inputs.optional("cwd").is_none() => file.parent(),
         _ => step.path("cwd"),
     };
     let text = step.inputs.text("inlineScript").to_string();
@@ -119,7 +120,7 @@ fn script(step: &mut Step<'_>) -> TaskResult {
         }
         (_, file) => {
             let inline = step.script_file("-inline.ps1", format!("\u{feff}{text}"));
-            let call = powershell_call('.', file.as_ref().unwrap_or(&inline.path), arguments);
+            let call = powershell_call('.', file.as_deref().unwrap_or(&inline.path), arguments);
             let lines = argv![..preference(step, "ErrorAction", "powerShellErrorActionPreference")?, call];
             let mut process =
                 powershell_process(step, lines, step.inputs.flag("powerShellIgnoreLASTEXITCODE"), &folder)?;

@@ -3,14 +3,15 @@
 use std::io::Read;
 
 use pipewright_engine::{CacheEntry, EntryKind, Masked};
+use pipewright_model::MachinePath;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::Task;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::post_job::PostJobAction;
 use crate::step::Step;
-use crate::{Task, paths};
 
 const CACHE_INPUTS: &[Input] =
     &[Input::new("key"), Input::new("path"), Input::new("cacheHitVar"), Input::new("restoreKeys")];
@@ -74,7 +75,7 @@ fn digest_of_files(step: &Step<'_>, patterns: &str) -> TaskResult<String> {
     let mut buffer = vec![0; 64 << 10];
     for file in files {
         // The job's folder differs from run to run.
-        digest.update(format!("\0{}\0", paths::below(&root, &file).unwrap_or(paths::name(&file))));
+        digest.update(format!("\0{}\0", root.relative(&file).unwrap_or(file.name())));
         let mut download = step.worker()?.open_file(&file, step.job.cancel())?;
         let ended = loop {
             match download.read(&mut buffer) {
@@ -120,19 +121,19 @@ fn restore(step: &mut Step<'_>) -> TaskResult {
 
 /// Saves a folder for which no cache with exactly this key was found.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "(Masked, String)", into = "(Masked, String)")]
+#[serde(from = "(Masked, MachinePath)", into = "(Masked, MachinePath)")]
 pub struct SaveCache {
     pub key: Masked,
-    pub folder: String,
+    pub folder: MachinePath,
 }
 
-impl From<(Masked, String)> for SaveCache {
-    fn from((key, folder): (Masked, String)) -> Self {
+impl From<(Masked, MachinePath)> for SaveCache {
+    fn from((key, folder): (Masked, MachinePath)) -> Self {
         Self { key, folder }
     }
 }
 
-impl From<SaveCache> for (Masked, String) {
+impl From<SaveCache> for (Masked, MachinePath) {
     fn from(action: SaveCache) -> Self {
         (action.key, action.folder)
     }

@@ -1,10 +1,12 @@
 //! Conda environments.
 
+use pipewright_model::MachinePath;
+
+use crate::Task;
 use crate::arguments::{argv, split};
 use crate::error::TaskResult;
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 
 const SUMMARY: &str =
     "Makes an environment that is private to the job. The user's own conda is never updated or added to.";
@@ -25,15 +27,16 @@ const CONDA_ENVIRONMENT_INPUTS: &[Input] = &[
 fn environment(step: &mut Step<'_>) -> TaskResult {
     let custom = step.major == 0 || step.inputs.flag("createCustomEnvironment");
     let name = if custom { step.inputs.required("environmentName")? } else { "base" }.to_string();
-    let environments = format!("{}/conda-envs", step.variable("Agent.TempDirectory"));
-    let prefix = format!("{environments}/{}", paths::name(&name).replace("..", "_"));
+    let environments = step.temporary_folder().join("conda-envs");
+    let last_name = name.rsplit('/').next().unwrap_or(&name);
+    let prefix = environments.join(last_name.replace("..", "_"));
     if step.inputs.flag("updateConda") {
         step.say("Leaving conda itself as it is: it belongs to this machine, not to the job");
     }
     let exists = step.kind_of(&prefix)?.is_some();
     if !exists || step.inputs.flag("cleanEnvironment") || !custom {
         if step.inputs.flag("cleanEnvironment") {
-            step.worker()?.remove(vec![prefix.clone()])?;
+            step.worker()?.remove(vec![prefix.to_string()])?;
         }
         let verb = if exists && !step.inputs.flag("cleanEnvironment") { "install" } else { "create" };
         let options = split(step.inputs.text(if custom { "createOptions" } else { "installOptions" }));
@@ -41,7 +44,7 @@ fn environment(step: &mut Step<'_>) -> TaskResult {
         let argv = argv![conda(step)?, verb, "--quiet", "--prefix", prefix, "--yes", ..packages, ..options];
         step.tool(argv, &step.default_folder())?;
     }
-    step.job.prepend_path(&format!("{prefix}/bin"));
+    step.job.prepend_path(&prefix.join("bin"));
     step.set_variable("CONDA_DEFAULT_ENV", &name);
     step.set_variable("CONDA_PREFIX", &prefix);
     // This lets later steps find the environment by its name.
@@ -50,7 +53,7 @@ fn environment(step: &mut Step<'_>) -> TaskResult {
 }
 
 fn conda(step: &Step<'_>) -> TaskResult<String> {
-    let by_variable = step.env("CONDA").map(|root| format!("{root}/bin/conda"));
+    let by_variable = step.env("CONDA").map(|root| MachinePath::new(root).join("bin/conda").to_string());
     Ok(step
         .which("conda")?
         .or(by_variable)

@@ -1,12 +1,14 @@
 //! Building and pushing images. A push goes only to a registry that the user has configured.
 
+use pipewright_model::MachinePath;
+
 use super::docker_registry::{Registry, credentials_folder, split_tag};
 use super::secure_files::RemoveSecretFile;
+use crate::Task;
 use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 
 /// The registry that a `login` step has chosen for the steps after it.
 const LOGGED_IN: &str = "Pipewright.DockerRegistry";
@@ -102,9 +104,9 @@ fn find_docker(step: &mut Step<'_>) -> TaskResult {
     Ok(())
 }
 
-fn build(step: &mut Step<'_>, images: &[String], context: Option<String>, arguments: &[String]) -> TaskResult {
+fn build(step: &mut Step<'_>, images: &[String], context: Option<MachinePath>, arguments: &[String]) -> TaskResult {
     let file = step.file_of("Dockerfile")?;
-    let context = context.unwrap_or_else(|| paths::parent(&file));
+    let context = context.unwrap_or_else(|| file.parent());
     let tags = images.iter().flat_map(|image| ["-t", image]);
     step.tool(argv!["docker", "build", "-f", file, ..arguments, ..tags, context], &step.default_folder())
 }
@@ -140,7 +142,7 @@ fn docker(step: &mut Step<'_>) -> TaskResult {
         }
         "logout" => {
             step.set_variable(LOGGED_IN, "");
-            Ok(step.worker()?.remove(vec![credentials_folder(step)])?)
+            Ok(step.worker()?.remove(vec![credentials_folder(step).into()])?)
         }
         "build" => {
             registry.login(step)?;

@@ -1,12 +1,14 @@
 //! Docker Compose.
 
+use pipewright_model::MachinePath;
+
 use super::docker::{OLD_REGISTRY_INPUTS, further_tags};
 use super::docker_registry::Registry;
+use crate::Task;
 use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DockerCompose", &[0, 1], compose)
     .described("Builds, runs, pushes or combines services. Locking and writing digests are refused.")
@@ -47,7 +49,7 @@ const ACTIONS: [&str; 6] = [
 ];
 
 /// The program with the options that choose the project.
-fn base_command(step: &Step<'_>, file: &str) -> TaskResult<Vec<String>> {
+fn base_command(step: &Step<'_>, file: &MachinePath) -> TaskResult<Vec<String>> {
     let mut argv = match step.inputs.optional("dockerComposePath") {
         Some(program) => argv![program],
         None if step.probe(argv!["docker", "compose", "version"]).is_some() => argv!["docker", "compose"],
@@ -55,7 +57,7 @@ fn base_command(step: &Step<'_>, file: &str) -> TaskResult<Vec<String>> {
     };
     argv.extend(argv!["-f", file]);
     for further in step.inputs.list("additionalDockerComposeFiles", &['\n']) {
-        let further = paths::resolve(&paths::parent(file), further);
+        let further = file.parent().resolve(further);
         if step.inputs.flag("requireAdditionalDockerComposeFiles") || step.kind_of(&further)?.is_some() {
             argv.extend(argv!["-f", further]);
         }

@@ -1,12 +1,12 @@
 //! Container registries: naming images for one, signing in to it and pushing to it.
 
 use pipewright_engine::steps::RegistryLogin;
+use pipewright_model::MachinePath;
 
 use super::connections::unconfigured;
 use super::secure_files::RemoveSecretFile;
 use crate::arguments::argv;
 use crate::error::TaskResult;
-use crate::paths;
 use crate::step::Step;
 
 pub struct Registry {
@@ -37,7 +37,7 @@ impl Registry {
     pub fn qualify(&self, image: &str) -> String {
         let image = image.to_lowercase().replace(' ', "");
         match &self.host {
-            Some(host) if paths::below(host, &image).is_none() => format!("{host}/{image}"),
+            Some(host) if !image.starts_with(&format!("{}/", host.trim_end_matches('/'))) => format!("{host}/{image}"),
             _ => image,
         }
     }
@@ -115,8 +115,8 @@ impl Account {
 }
 
 /// Where Docker keeps the job's credentials.
-pub fn credentials_folder(step: &Step<'_>) -> String {
-    format!("{}/docker-config", step.variable("Agent.TempDirectory"))
+pub fn credentials_folder(step: &Step<'_>) -> MachinePath {
+    step.temporary_folder().join("docker-config")
 }
 
 /// Splits an image into its name, and its tag with the colon. A colon before a slash belongs to the host's port.

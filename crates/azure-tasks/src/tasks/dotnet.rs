@@ -2,14 +2,15 @@
 
 use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::CopyOptions;
+use pipewright_model::MachinePath;
 
 use super::nuget::{self, PACKAGE_INPUTS, matching, path_option};
 use super::results;
+use crate::Task;
 use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DotNetCoreCLI", &[0, 1, 2], dotnet)
     .described("Runs `dotnet` for each project. A push is recorded unless its connection is configured.")
@@ -50,10 +51,10 @@ fn dotnet(step: &mut Step<'_>) -> TaskResult {
 }
 
 /// If the step names no projects, this returns one empty name, with which `dotnet` looks in its working folder.
-fn projects(step: &Step<'_>) -> TaskResult<Vec<String>> {
+fn projects(step: &Step<'_>) -> TaskResult<Vec<MachinePath>> {
     match step.inputs.optional("projects") {
         Some(_) => matching(step, "projects"),
-        None => Ok(vec![String::new()]),
+        None => Ok(vec![MachinePath::default()]),
     }
 }
 
@@ -65,7 +66,7 @@ fn verbosity(step: &Step<'_>, input: &str) -> Vec<String> {
 /// Runs a command for each project, and returns the first failure. As in Azure, a failure does not stop the rest.
 fn run_for_projects(
     step: &mut Step<'_>,
-    projects: Vec<String>,
+    projects: Vec<MachinePath>,
     command: &[String],
     arguments: &[String],
 ) -> TaskResult {
@@ -76,7 +77,7 @@ fn run_for_projects(
             if command.first().is_some_and(|verb| verb == "run") {
                 argv.push("--project".into());
             }
-            argv.push(project);
+            argv.push(project.into());
         }
         argv.extend_from_slice(arguments);
         let result = step.tool(argv, &step.path("workingDirectory"));
@@ -87,7 +88,7 @@ fn run_for_projects(
     outcome
 }
 
-pub fn restore(step: &mut Step<'_>, projects: Vec<String>) -> TaskResult {
+pub fn restore(step: &mut Step<'_>, projects: Vec<MachinePath>) -> TaskResult {
     let options = argv![
         ..split(step.inputs.text("restoreArguments")),
         ..path_option(step, "--configfile", "nugetConfigPath"),
@@ -126,20 +127,20 @@ fn test(step: &mut Step<'_>, mut arguments: Vec<String>) -> TaskResult {
         return run_for_projects(step, projects(step)?, &argv!["test"], &arguments);
     }
     // Pipelines look here for the coverage that a test run collects.
-    let folder = step.variable("Agent.TempDirectory");
-    step.worker()?.remove(step.find_files(&folder, "*.trx")?)?;
+    let folder = step.temporary_folder();
+    let stale = step.find_files(&folder, "*.trx")?;
+    step.worker()?.remove(stale.into_iter().map(String::from).collect())?;
     arguments.splice(..0, argv!["--logger", "trx", "--results-directory", folder]);
     let tested = run_for_projects(step, projects(step)?, &argv!["test"], &arguments);
     results::publish_tests(step, &step.find_files(&folder, "*.trx")?, step.inputs.text("testRunTitle"));
     tested
 }
 
-fn web_projects(step: &Step<'_>) -> TaskResult<Vec<String>> {
+fn web_projects(step: &Step<'_>) -> TaskResult<Vec<MachinePath>> {
     let mut found = Vec::new();
     for project in step.find_files(&step.default_folder(), "**/*.@(cs|vb|fs)proj")? {
-        let has_web_files = ["../web.config", "../wwwroot"]
-            .iter()
-            .any(|it| matches!(step.kind_of(&paths::resolve(&project, it)), Ok(Some(_))));
+        let has_web_files =
+            ["../web.config", "../wwwroot"].iter().any(|it| matches!(step.kind_of(&project.resolve(it)), Ok(Some(_))));
         if has_web_files || step.read_text(&project)?.contains("Microsoft.NET.Sdk.Web") {
             found.push(project);
         }
@@ -157,16 +158,16 @@ fn publish(step: &mut Step<'_>, arguments: Vec<String>) -> TaskResult {
     for project in chosen {
         let mut arguments = arguments.clone();
         let folder = step.path("workingDirectory");
-        let home = if project.is_empty() { folder.clone() } else { paths::parent(&project) };
+        let home = if project.is_empty() { folder.clone() } else { project.parent() };
         let in_own_folder = step.inputs.flag("modifyOutputPath") && !project.is_empty();
         let mut output = None;
         if let Some(position) = output_at
             && let Some(argument) = arguments.get_mut(position)
         {
             if in_own_folder {
-                argument.push_str(&format!("/{}", paths::name(&home)));
+                *argument = MachinePath::new(argument.as_str()).join(home.name()).into();
             }
-            output = Some(paths::resolve(&folder, argument));
+            output = Some(folder.resolve(argument));
         }
         run_for_projects(step, vec![project], &argv!["publish"], &arguments)?;
         if step.inputs.flag("zipAfterPublish")
@@ -179,13 +180,13 @@ fn publish(step: &mut Step<'_>, arguments: Vec<String>) -> TaskResult {
 }
 
 /// Replaces a folder's contents with their archive, which goes `inside` the folder or beside it.
-fn zip_in_place(step: &Step<'_>, root: &str, inside: bool) -> TaskResult {
+fn zip_in_place(step: &Step<'_>, root: &MachinePath, inside: bool) -> TaskResult {
     let worker = step.worker()?;
     let made = step.temporary(".zip");
     let archive = NewArchive { format: Format::Zip, file: &made, root, paths: None, prefix: "", add: false };
     pipewright_archive::create(worker, archive, step.job.cancel())?;
     worker.remove(vec![root.into()])?;
-    let file = if inside { format!("{root}/{}.zip", paths::name(root)) } else { format!("{root}.zip") };
-    worker.copy(vec![(made, file)], CopyOptions { overwrite: true, keep_times: false })?;
+    let file = if inside { root.join(root.name()).with_suffix(".zip") } else { root.with_suffix(".zip") };
+    worker.copy(vec![(made.into(), file.into())], CopyOptions { overwrite: true, keep_times: false })?;
     Ok(())
 }

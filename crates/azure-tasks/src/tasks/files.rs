@@ -2,11 +2,12 @@
 
 use pipewright_engine::{CopyOptions, EntryKind};
 use pipewright_glob::Syntax;
+use pipewright_model::MachinePath;
 
+use crate::Task;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 use pipewright_engine::Search;
 
 pub const TASKS: &[Task] = &[
@@ -44,12 +45,13 @@ fn copy(step: &mut Step<'_>) -> TaskResult {
     if step.kind_of(&source)? != Some(EntryKind::Folder) {
         return Err(TaskError::failed(format!("the source folder {source} does not exist")));
     }
-    let destination = |file: &str| {
-        let inside = paths::below(&source, file)?;
-        Some(format!("{target}/{}", if step.inputs.flag("flattenFolders") { paths::name(inside) } else { inside }))
+    let destination = |file: &MachinePath| {
+        let inside = source.relative(file)?;
+        Some(target.join(if step.inputs.flag("flattenFolders") { file.name() } else { inside }))
     };
     let files = step.find_files(&source, step.inputs.required("Contents")?)?;
-    let pairs: Vec<_> = files.into_iter().filter_map(|file| destination(&file).map(|to| (file, to))).collect();
+    let pairs: Vec<_> =
+        files.into_iter().filter_map(|file| destination(&file).map(|to| (file.into(), to.into()))).collect();
     let found = pairs.len() as u64;
     if found > 0 && step.inputs.flag("CleanTargetFolder") {
         step.empty(&target)?;
@@ -72,7 +74,7 @@ fn delete(step: &mut Step<'_>) -> TaskResult {
         syntax,
         follow_links: false,
     })?;
-    let inside = found.into_iter().map(|entry| entry.path).filter(|path| paths::below(&source, path).is_some());
+    let inside = found.into_iter().map(|entry| entry.path).filter(|path| source.relative(path).is_some());
     // What a folder holds comes before the folder.
     let to_remove: Vec<String> = inside.rev().collect();
     step.say(&format!("Removing {} files and folders from {source}", to_remove.len()));
@@ -81,7 +83,7 @@ fn delete(step: &mut Step<'_>) -> TaskResult {
     if step.inputs.flag("RemoveSourceFolder")
         && worker.walk(&source, Default::default()).is_ok_and(|left| left.is_empty())
     {
-        worker.remove(vec![source])?;
+        worker.remove(vec![source.into()])?;
     }
     Ok(())
 }

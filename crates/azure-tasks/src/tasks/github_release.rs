@@ -1,5 +1,7 @@
 //! Releases on GitHub, through `gh`.
 
+use pipewright_model::MachinePath;
+
 use super::connections::unconfigured;
 use crate::Task;
 use crate::arguments::argv;
@@ -40,7 +42,7 @@ const GITHUB_RELEASE_INPUTS: &[Input] = &[
 struct ReleaseCommand {
     /// The subcommand and its options.
     options: Vec<String>,
-    assets: Vec<String>,
+    assets: Vec<MachinePath>,
 }
 
 fn release(step: &mut Step<'_>) -> TaskResult {

@@ -90,7 +90,7 @@ const MAVEN_V3_INPUTS: &[Input] = &[Input::new("testResultsFiles").default("**/s
 fn maven(step: &mut Step<'_>) -> TaskResult {
     let has_own_path = step.inputs.is("mavenVersionOption", "Path");
     let home = if has_own_path { Some(step.required_path("mavenDirectory")?) } else { None };
-    let program = home.as_ref().map_or("mvn".into(), |home| format!("{home}/bin/mvn"));
+    let program = home.as_ref().map_or("mvn".into(), |home| home.join("bin/mvn").to_string());
     let options = split(step.inputs.text("options"));
     let goals = split(step.inputs.text("goals"));
     let argv = argv![program, "-f", existing_file(step, "mavenPomFile")?, ..options, ..goals];

@@ -1,6 +1,7 @@
 //! NuGet, and what `dotnet` shares with it.
 
 use pipewright_config::Settings;
+use pipewright_model::MachinePath;
 
 use super::connections::{Feed, unconfigured};
 use crate::Task;
@@ -88,7 +89,7 @@ pub fn pushes_without_connection(inputs: &Inputs, settings: &Settings) -> Option
     if inputs.is("command", "push") { unconfigured(settings, [push_connection(inputs)]) } else { None }
 }
 
-pub fn matching(step: &Step<'_>, input: &str) -> TaskResult<Vec<String>> {
+pub fn matching(step: &Step<'_>, input: &str) -> TaskResult<Vec<MachinePath>> {
     let files = step.files_of(input)?;
     if files.is_empty() {
         Err(TaskError::failed(format!("no file matches `{}`", step.inputs.text(input))))
@@ -215,7 +216,7 @@ fn pack(step: &mut Step<'_>) -> TaskResult {
 }
 
 /// Runs a `nuget` command for each file, and stops at the first failure.
-fn run_for_files(step: &mut Step<'_>, command: &str, files: &[String], options: &[String]) -> TaskResult {
+fn run_for_files(step: &mut Step<'_>, command: &str, files: &[MachinePath], options: &[String]) -> TaskResult {
     let folder = step.default_folder();
     for file in files {
         step.tool(argv!["nuget", command, file, "-NonInteractive", ..options], &folder)?;

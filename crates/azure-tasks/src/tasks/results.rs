@@ -41,14 +41,18 @@ const PUBLISH_CODE_COVERAGE_RESULTS_INPUTS: &[Input] = &[
 ];
 
 /// Passes each file's content to `parse`, warns of the files that are broken, and returns how many those are.
-fn read_each(step: &Step<'_>, files: &[String], mut parse: impl FnMut(&[u8]) -> Result<(), ReportError>) -> usize {
+fn read_each(
+    step: &Step<'_>,
+    files: &[impl AsRef<str>],
+    mut parse: impl FnMut(&[u8]) -> Result<(), ReportError>,
+) -> usize {
     let mut read_file = |file: &str| -> Result<(), Box<dyn std::error::Error>> {
-        let path = crate::paths::resolve(&step.default_folder(), file);
+        let path = step.default_folder().resolve(file);
         let bytes = step.worker()?.read_file(&path, MAX_REPORT_BYTES)?;
         Ok(parse(&bytes)?)
     };
     let mut broken = 0;
-    for file in files {
+    for file in files.iter().map(AsRef::as_ref) {
         if let Err(error) = read_file(file) {
             step.warn(&format!("cannot read the report {file}: {error}"));
             broken += 1;
@@ -62,7 +66,7 @@ pub struct PublishedTests {
     pub broken_files: usize,
 }
 
-pub fn publish_tests(step: &Step<'_>, files: &[String], title: &str) -> PublishedTests {
+pub fn publish_tests(step: &Step<'_>, files: &[impl AsRef<str>], title: &str) -> PublishedTests {
     let masker = step.run().masker();
     let mut all = TestReport { title: step.run().fit(title), ..TestReport::default() };
     let broken = read_each(step, files, |bytes| {
@@ -79,7 +83,7 @@ pub fn publish_tests(step: &Step<'_>, files: &[String], title: &str) -> Publishe
 }
 
 /// Says whether there was any coverage.
-pub fn publish_coverage(step: &Step<'_>, files: &[String]) -> bool {
+pub fn publish_coverage(step: &Step<'_>, files: &[impl AsRef<str>]) -> bool {
     let mut set = CoverageSet::default();
     read_each(step, files, |bytes| set.add(bytes));
     let total = set.total();

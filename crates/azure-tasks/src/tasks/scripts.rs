@@ -1,13 +1,12 @@
 //! Running a script with bash or PowerShell.
 
 use pipewright_engine::{EntryKind, Process};
-use pipewright_model::Os;
+use pipewright_model::{MachinePath, Os};
 
 use crate::Task;
 use crate::arguments::{argv, quote, split};
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
-use crate::paths;
 use crate::step::Step;
 
 pub const TASKS: &[Task] = &[
@@ -91,7 +90,7 @@ pub fn with_script(
     Ok(Process { files: vec![file.clone()], ..step.process(argv![..interpreter, file.path], folder)? })
 }
 
-pub fn existing_file(step: &Step<'_>, input: &str) -> TaskResult<String> {
+pub fn existing_file(step: &Step<'_>, input: &str) -> TaskResult<MachinePath> {
     let path = step.required_path(input)?;
     match step.kind_of(&path)? {
         Some(EntryKind::File) => Ok(path),
@@ -132,7 +131,7 @@ fn bash(step: &mut Step<'_>) -> TaskResult {
 fn shell_script(step: &mut Step<'_>) -> TaskResult {
     let script = existing_file(step, "scriptPath")?;
     let own_folder = step.inputs.optional("cwd").is_none() && !step.inputs.flag("disableAutoCwd");
-    let folder = if own_folder { paths::parent(&script) } else { step.path("cwd") };
+    let folder = if own_folder { script.parent() } else { step.path("cwd") };
     let process = step.process(argv!["bash", script, ..split(step.inputs.text("args"))], &folder)?;
     step.execute(Process { split_stderr: step.inputs.flag("failOnStandardError"), ..process })
 }
@@ -201,7 +200,7 @@ fn old_powershell(step: &mut Step<'_>) -> TaskResult {
         let script = existing_file(step, "scriptName")?;
         body = powershell_call('.', &script, step.inputs.text("arguments"));
         if step.inputs.optional("workingFolder").is_none() {
-            folder = paths::parent(&script);
+            folder = script.parent();
         }
     }
     let process = powershell_process(step, vec![body], false, &folder)?;

@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use pipewright_model::MachinePath;
+
+use crate::Task;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::post_job::PostJobAction;
 use crate::step::Step;
-use crate::{Task, paths};
 
 pub const TASKS: &[Task] = &[Task::new("DownloadSecureFile", &[1], download)
     .described("Copies a file named under `[azure.secure-files]` into the job, and removes it when the job ends.")
@@ -23,14 +25,14 @@ const MAX_BYTES: u64 = 64 << 20;
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct RemoveSecretFile {
-    pub path: String,
+    pub path: MachinePath,
 }
 
 impl PostJobAction for RemoveSecretFile {
     const ALWAYS: bool = true;
 
     fn run(self, step: &mut Step<'_>) -> TaskResult {
-        Ok(step.worker()?.remove(vec![self.path])?)
+        Ok(step.worker()?.remove(vec![self.path.into()])?)
     }
 }
 
@@ -45,7 +47,8 @@ fn download(step: &mut Step<'_>) -> TaskResult {
     }
     let content = std::fs::read(&**file)
         .map_err(|error| TaskError::failed(format!("cannot read {}: {error}", file.display())))?;
-    let path = format!("{}/{}", step.variable("Agent.TempDirectory"), paths::name(name));
+    let file_name = name.rsplit('/').next().unwrap_or(name);
+    let path = step.temporary_folder().join(file_name);
     step.worker()?.write_file(&path, &content, Some(0o600))?;
     step.set_output("secureFilePath", &path);
     step.after_job(RemoveSecretFile { path })

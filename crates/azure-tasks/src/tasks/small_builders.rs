@@ -83,7 +83,7 @@ const GULP_INPUTS: &[Input] = &[
 fn cmake(step: &mut Step<'_>) -> TaskResult {
     let folder = step.path("cwd");
     let arguments = step.inputs.text("cmakeArgs");
-    step.worker()?.create_folders(vec![folder.clone()])?;
+    step.worker()?.create_folders(vec![folder.to_string()])?;
     let argv = if step.inputs.flag("runInsideShell") {
         argv!["sh", "-c", format!("cmake {arguments}")]
     } else {
@@ -167,10 +167,10 @@ fn npm(step: &mut Step<'_>) -> TaskResult {
 
 fn gulp(step: &mut Step<'_>) -> TaskResult {
     let file = scripts::existing_file(step, "gulpFile")?;
-    let folder = step.optional_path("cwd").unwrap_or_else(|| crate::paths::parent(&file));
+    let folder = step.optional_path("cwd").unwrap_or_else(|| file.parent());
     let program = match step.inputs.optional("gulpjs") {
         None if step.which("gulp")?.is_some() => argv!["gulp"],
-        script => argv!["node", crate::paths::resolve(&folder, script.unwrap_or("node_modules/gulp/bin/gulp.js"))],
+        script => argv!["node", folder.resolve(script.unwrap_or("node_modules/gulp/bin/gulp.js"))],
     };
     if step.inputs.flag("enableCodeCoverage") {
         step.warn("`enableCodeCoverage` is not supported");

@@ -3,12 +3,13 @@
 
 use pipewright_engine::Process;
 use pipewright_engine::tools::kinds;
+use pipewright_model::MachinePath;
 
+use crate::Task;
 use crate::arguments::argv;
 use crate::error::{TaskError, TaskResult};
 use crate::inputs::Input;
 use crate::step::Step;
-use crate::{Task, paths};
 
 const NODE_DOWNLOAD_INPUTS: &[Input] = &[
     Input::new("checkLatest"),
@@ -103,27 +104,27 @@ fn python(step: &mut Step<'_>) -> TaskResult {
         return Err(TaskError::failed("`architecture: x86` is not supported"));
     }
     let found = step.provide(&kinds::PYTHON, step.inputs.required("versionSpec")?)?;
-    let mut home = paths::resolve(&found.path, "../..");
+    let mut home = found.path.resolve("../..");
     if found.version.major >= 3 {
         home = step.temporary("-python");
         // The cache's own packages are only pip's. With them in sight, `pip install --user` works as on Azure.
-        let is_in_tool_cache = paths::below(step.lease()?.tools(), &found.path).is_some();
+        let is_in_tool_cache = step.lease()?.tools().relative(&found.path).is_some();
         step.tool(argv![found.path, "-m", "venv", ..is_in_tool_cache.then_some("--system-site-packages"), home], "/")?;
     }
     if step.inputs.flag("addToPath") {
         let packages = step.temporary("-python-user");
         step.set_variable("PYTHONUSERBASE", &packages);
-        step.job.prepend_path(&format!("{packages}/bin"));
-        step.job.prepend_path(&format!("{home}/bin"));
+        step.job.prepend_path(&packages.join("bin"));
+        step.job.prepend_path(&home.join("bin"));
     }
     step.set_output("pythonLocation", &home);
     Ok(())
 }
 
 /// Puts the program's folder on the PATH unless the PATH leads there already: `/usr/bin` in front would hide much else.
-fn put_on_path(step: &mut Step<'_>, program: &str) -> TaskResult {
-    if step.which(paths::name(program))?.as_deref() != Some(program) {
-        step.job.prepend_path(&paths::parent(program));
+fn put_on_path(step: &mut Step<'_>, program: &MachinePath) -> TaskResult {
+    if step.which(program.name())?.as_deref() != Some(program.as_str()) {
+        step.job.prepend_path(&program.parent());
     }
     Ok(())
 }
@@ -137,9 +138,9 @@ fn node(step: &mut Step<'_>) -> TaskResult {
     let found = step.provide(&kinds::NODE, &range)?;
     put_on_path(step, &found.path)?;
     let packages = step.temporary("-npm");
-    step.worker()?.create_folders(vec![format!("{packages}/lib")])?;
+    step.worker()?.create_folders(vec![packages.join("lib").into()])?;
     step.set_variable("NPM_CONFIG_PREFIX", &packages);
-    step.job.prepend_path(&format!("{packages}/bin"));
+    step.job.prepend_path(&packages.join("bin"));
     Ok(())
 }
 
@@ -149,17 +150,17 @@ fn ruby(step: &mut Step<'_>) -> TaskResult {
         put_on_path(step, &found.path)?;
         let gems = step.temporary("-gems");
         step.set_variable("GEM_HOME", &gems);
-        step.job.prepend_path(&format!("{gems}/bin"));
+        step.job.prepend_path(&gems.join("bin"));
     }
-    step.set_output("rubyLocation", &paths::parent(&found.path));
+    step.set_output("rubyLocation", &found.path.parent());
     Ok(())
 }
 
 fn go(step: &mut Step<'_>) -> TaskResult {
     let root = step.provide(&kinds::GO, step.inputs.required("version")?)?.path;
     // conda keeps the program beside the root, not in it.
-    let inside = step.kind_of(&format!("{root}/bin/go"))?.is_some();
-    step.job.prepend_path(&paths::resolve(&root, if inside { "bin" } else { "../bin" }));
+    let inside = step.kind_of(&root.join("bin/go"))?.is_some();
+    step.job.prepend_path(&root.resolve(if inside { "bin" } else { "../bin" }));
     step.set_variable("GOROOT", &root);
     for (variable, input) in [("GOPATH", "goPath"), ("GOBIN", "goBin")] {
         if let Some(folder) = step.inputs.optional(input).map(String::from) {
@@ -170,7 +171,7 @@ fn go(step: &mut Step<'_>) -> TaskResult {
 }
 
 /// `JAVA_HOME` for a version written as `11` or as `1.11`.
-pub fn java_home(step: &mut Step<'_>, version: &str) -> TaskResult<String> {
+pub fn java_home(step: &mut Step<'_>, version: &str) -> TaskResult<MachinePath> {
     Ok(step.provide(&kinds::JAVA, version.strip_prefix("1.").unwrap_or(version))?.path)
 }
 
@@ -181,14 +182,15 @@ fn java(step: &mut Step<'_>) -> TaskResult {
         let folder = step.temporary("-jdk");
         pipewright_archive::extract(step.worker()?, &file, &folder, &Default::default(), step.job.cancel())?;
         let compiler = step.find_files(&folder, "**/bin/javac")?.pop();
-        paths::resolve(&compiler.ok_or_else(|| TaskError::failed(format!("{file} holds no JDK")))?, "../..")
+        let compiler = compiler.ok_or_else(|| TaskError::failed(format!("{file} holds no JDK")))?;
+        compiler.resolve("../..")
     } else {
         java_home(step, &version)?
     };
     let architecture = step.inputs.optional("jdkArchitectureOption").unwrap_or("x64").to_uppercase();
     step.set_variable("JAVA_HOME", &home);
     step.set_variable(&format!("JAVA_HOME_{version}_{architecture}"), &home);
-    step.job.prepend_path(&format!("{home}/bin"));
+    step.job.prepend_path(&home.join("bin"));
     Ok(())
 }
 
@@ -206,7 +208,7 @@ fn dotnet(step: &mut Step<'_>) -> TaskResult {
     } else {
         vec![step.inputs.required("version")?.into()]
     };
-    let root = format!("{}/dotnet", step.variable("Agent.TempDirectory"));
+    let root = step.temporary_folder().join("dotnet");
     for range in ranges {
         let found = step.provide(if sdk { &kinds::DOTNET_SDK } else { &kinds::DOTNET_RUNTIME }, &range)?;
         let version = if sdk { found.version.to_string() } else { "none".into() };

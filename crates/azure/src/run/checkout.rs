@@ -69,14 +69,14 @@ fn check_out(inputs: &IndexMap<String, String>, is_one_of_several: bool, run: &m
         ("", true) => {
             format!("s/{}", folder_name(other.as_ref().map_or(&prepared.request.revision.repository, |it| &it.name)))
         }
-        (path, _) => path.strip_prefix(&format!("{}/", workspace(lease))).unwrap_or(path).into(),
+        (path, _) => workspace(lease).relative(path).unwrap_or(path).into(),
     };
     let outside = || format!("the path `{place}` lies outside the pipeline's workspace");
     if place.starts_with('/') {
         return Err(outside());
     }
     let inside = normalize_path(&place).ok_or_else(outside)?;
-    let folder = format!("{}/{inside}", workspace(lease)).trim_end_matches('/').to_string();
+    let folder = if inside.is_empty() { workspace(lease) } else { workspace(lease).join(&inside) };
     let words = |name| shlex::split(text(name)).ok_or_else(|| format!("`{name}` has an unclosed quote"));
     let checkout = Checkout {
         repository: other.as_ref().map(|it| &it.repository),

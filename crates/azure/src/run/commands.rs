@@ -5,7 +5,7 @@ use std::time::Duration;
 use pipewright_azure_tasks::{self as tasks, Job};
 use pipewright_config::Selection;
 use pipewright_engine::{ArtifactError, EntryKind, IfPresent, Publication, WorkerError};
-use pipewright_model::{NoteKind, Outcome, paths};
+use pipewright_model::{MachinePath, NoteKind, Outcome};
 
 use super::scanner::Command;
 use super::task::StepRun;
@@ -236,13 +236,13 @@ impl StepRun<'_> {
     }
 
     fn upload(&self, artifact: &str, path: &str) -> Result<(), CommandError> {
-        let base = self.variable("System.DefaultWorkingDirectory").unwrap_or_default();
-        let path = if paths::is_absolute(path) { path.to_string() } else { format!("{base}/{path}") };
-        let missing = || CommandError::NoFile(path.clone());
+        let base = MachinePath::new(self.variable("System.DefaultWorkingDirectory").unwrap_or_default());
+        let path = if MachinePath::is_absolute(path) { MachinePath::new(path) } else { base.join(path) };
+        let missing = || CommandError::NoFile(path.to_string());
         let worker = self.lease.ok_or_else(missing)?.worker();
         let (folder, only) = match (worker.stat(&path, true)?.ok_or_else(missing)?.kind, path.rsplit_once('/')) {
             (EntryKind::File, Some((folder, name))) => (format!("{folder}/"), Some(vec![name.into()])),
-            _ => (path.clone(), None),
+            _ => (path.to_string(), None),
         };
         let publication = Publication { name: artifact, from: &folder, paths: only, if_present: IfPresent::Add };
         self.node.publish_artifact(publication, worker, self.cancel)?;

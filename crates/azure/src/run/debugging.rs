@@ -3,7 +3,7 @@
 use pipewright_azure_tasks::{self as tasks, Job};
 use pipewright_engine::steps::{DebuggableStep, StepStatus, run_with_debugger};
 use pipewright_engine::{Cancel, DebugChoice, Lease, Node, Process, ScriptFile, StepProcess};
-use pipewright_model::{Outcome, paths};
+use pipewright_model::{MachinePath, Outcome};
 
 use super::step::{Steps, ended, input};
 use super::task::StepRun;
@@ -100,10 +100,10 @@ impl DebuggableStep for AzureStep<'_> {
 impl StepRun<'_> {
     fn likely_process(&self, treatment: &Treatment<'_>) -> Process {
         let inputs = self.inputs(treatment).unwrap_or_default();
-        let variable = |name| self.variable(name).unwrap_or_default();
+        let folder_in = |name| MachinePath::new(self.variable(name).unwrap_or_default());
         let folder = match input(&inputs, "workingDirectory") {
-            absolute if paths::is_absolute(absolute) => absolute.into(),
-            inside => format!("{}/{inside}", variable("System.DefaultWorkingDirectory")),
+            absolute if MachinePath::is_absolute(absolute) => absolute.into(),
+            inside => folder_in("System.DefaultWorkingDirectory").join(inside).into(),
         };
         let mut process = Process { env: self.environment(), folder, ..Process::default() };
         let (program, ending) = match tasks::find(treatment.uses).map(|task| task.name) {
@@ -113,9 +113,9 @@ impl StepRun<'_> {
         };
         let text = input(&inputs, "script").to_string();
         if !text.is_empty() {
-            let path = format!("{}/step.{ending}", variable("Agent.TempDirectory"));
-            process.argv = vec![program.into(), path.clone()];
-            process.files.push(ScriptFile { path, text, mode: 0o644 });
+            let path = folder_in("Agent.TempDirectory").join(format!("step.{ending}"));
+            process.argv = vec![program.into(), path.to_string()];
+            process.files.push(ScriptFile { path: path.into(), text, mode: 0o644 });
         }
         process
     }

@@ -2,6 +2,7 @@
 
 use pipewright_azure_language::Job;
 use pipewright_engine::{Lease, Node, WorkerError};
+use pipewright_model::MachinePath;
 
 use crate::predefined::{WORKSPACE_FOLDERS, identifier, os_name};
 use crate::variables::Variables;
@@ -9,17 +10,17 @@ use crate::variables::Variables;
 /// The agent whose behaviour is followed.
 const AGENT_VERSION: &str = "4.255.0";
 
-pub fn workspace(lease: &Lease) -> String {
-    format!("{}/1", lease.root())
+pub fn workspace(lease: &Lease) -> MachinePath {
+    lease.root().join("1")
 }
 
-fn temporary(lease: &Lease) -> String {
-    format!("{}/_temp", lease.root())
+fn temporary(lease: &Lease) -> MachinePath {
+    lease.root().join("_temp")
 }
 
 /// Makes the folders. Where they are left from an earlier run, `workspace.clean` says how much of that goes.
 pub fn prepare(lease: &Lease, job: &Job) -> Result<(), WorkerError> {
-    let inside = |folder: &str| workspace(lease) + folder;
+    let inside = |folder: &str| workspace(lease).with_suffix(folder);
     if lease.is_reused() {
         let chosen = match job.clean {
             Some("all") => Some(""),
@@ -28,24 +29,29 @@ pub fn prepare(lease: &Lease, job: &Job) -> Result<(), WorkerError> {
             _ => None,
         };
         let stale = ["/a", "/TestResults"].into_iter().chain(chosen).map(inside);
-        lease.worker().remove(stale.chain([temporary(lease)]).collect())?;
+        lease.worker().remove(stale.chain([temporary(lease)]).map(String::from).collect())?;
     }
-    lease
-        .worker()
-        .create_folders(["/s", "/a", "/b", "/TestResults"].map(inside).into_iter().chain([temporary(lease)]).collect())
+    lease.worker().create_folders(
+        ["/s", "/a", "/b", "/TestResults"]
+            .map(inside)
+            .into_iter()
+            .chain([temporary(lease)])
+            .map(String::from)
+            .collect(),
+    )
 }
 
 pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl AsRef<str>>, variables: &mut Variables) {
     let facts = lease.worker().facts();
     let workspace = workspace(lease);
     for (name, folder) in WORKSPACE_FOLDERS.iter() {
-        variables.predefine(name, format!("{workspace}{folder}"));
+        variables.predefine(name, workspace.with_suffix(folder).as_str());
     }
     for name in ["System.WorkFolder", "Agent.WorkFolder", "Agent.RootDirectory", "Agent.HomeDirectory"] {
-        variables.predefine(name, lease.root());
+        variables.predefine(name, lease.root().as_str());
     }
     for (name, value) in [
-        ("Agent.TempDirectory", temporary(lease)),
+        ("Agent.TempDirectory", temporary(lease).into()),
         ("Agent.ToolsDirectory", lease.tools().into()),
         ("Agent.Id", (lease.slot() + 1).to_string()),
         ("Agent.Name", format!("{}-{}", facts.host_name, lease.slot() + 1)),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pipewright_model::{Backend, ContainerEngine, ContainerSpec};
+use pipewright_model::{Backend, ContainerEngine, ContainerSpec, MachinePath};
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use super::client::Client;
@@ -37,8 +37,8 @@ pub struct EngineContainers {
     connecting: Mutex<()>,
     network: Option<String>,
     started: boxcar::Vec<StartedContainer>,
-    root: String,
-    tools: String,
+    root: MachinePath,
+    tools: MachinePath,
     added_env: Vec<(String, String)>,
 }
 
@@ -64,8 +64,8 @@ impl EngineContainers {
             connecting: Mutex::default(),
             network: None,
             started: boxcar::Vec::new(),
-            root: location.root().into(),
-            tools: location.tools().into(),
+            root: location.root().clone(),
+            tools: location.tools().clone(),
             added_env: added_env.to_vec(),
         }
     }
@@ -220,12 +220,12 @@ impl Containers for EngineContainers {
         screen: &mut dyn Write,
     ) -> Result<Exit, WorkerError> {
         let (found, client) = self.running(id)?;
-        let path = format!("{}/.launch-{}", self.root, found.container.id);
+        let path = self.root.join(format!(".launch-{}", found.container.id));
         let (command, launch) = found.exec_context.terminal_command(&found.container.id, process, &path, client)?;
         // The file is readable by all, since the container may run as another user. The state folder keeps others out.
         job_worker.write_file(&path, launch.as_bytes(), Some(0o644))?;
         let exit = client.worker.interact(command, cancel, screen);
-        job_worker.remove(vec![path]).and(exit)
+        job_worker.remove(vec![path.into()]).and(exit)
     }
 
     fn stop(&self, id: ContainerId) -> Result<(), MachineError> {

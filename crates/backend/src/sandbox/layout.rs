@@ -77,8 +77,8 @@ pub fn view(
             view.reveal(path);
         }
     }
-    view.set(&folders.root, Access::Writable);
-    view.set(&folders.tools, Access::Writable);
+    view.set(folders.root.as_str(), Access::Writable);
+    view.set(folders.tools.as_str(), Access::Writable);
     if let Some(socket) = socket {
         view.set(socket, Access::ReadOnly);
     }

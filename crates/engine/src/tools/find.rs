@@ -1,6 +1,6 @@
 //! Where installations of a tool may be, and which of them is the best.
 
-use pipewright_model::paths;
+use pipewright_model::MachinePath;
 use pipewright_worker::EntryKind;
 
 use super::{Installed, ToolError, ToolStep, Wanted};
@@ -12,7 +12,7 @@ const MAX_SHIM_BYTES: u64 = 4096;
 const CONDA_ROOTS: [&str; 6] = ["miniconda3", "miniforge3", "anaconda3", "micromamba", ".conda", ".local/share/mamba"];
 
 /// Folders that may hold the tool's program.
-type Folders = Result<Vec<String>, ToolError>;
+type Folders = Result<Vec<MachinePath>, ToolError>;
 
 impl Wanted<'_> {
     pub(super) fn in_cache(&self, step: &ToolStep<'_>) -> Folders {
@@ -28,7 +28,7 @@ impl Wanted<'_> {
 
     pub(super) fn on_path(&self, step: &ToolStep<'_>) -> Folders {
         let path = step.variable("PATH").unwrap_or_default();
-        Ok(path.split(':').filter(|folder| paths::is_absolute(folder)).map(Into::into).collect())
+        Ok(path.split(':').filter(|folder| MachinePath::is_absolute(folder)).map(MachinePath::new).collect())
     }
 
     pub(super) fn with_managers(&self, step: &ToolStep<'_>) -> Folders {
@@ -43,7 +43,7 @@ impl Wanted<'_> {
         let home = step.variable("HOME").unwrap_or_default();
         let mut folders = Vec::new();
         for root in step.lease.find(home, &roots.join("\n"), EntryKind::Folder)? {
-            folders.extend(self.kind.program_folders.iter().map(|folder| paths::resolve(&root, folder)));
+            folders.extend(self.kind.program_folders.iter().map(|folder| root.resolve(folder)));
         }
         Ok(folders)
     }
@@ -52,7 +52,7 @@ impl Wanted<'_> {
     pub(super) fn best(
         &self,
         step: &ToolStep<'_>,
-        folders: &[String],
+        folders: &[MachinePath],
         rejected: &mut Vec<String>,
     ) -> Result<Option<Installed>, ToolError> {
         let mut matching = Vec::new();
@@ -77,7 +77,7 @@ impl Wanted<'_> {
     }
 
     /// One interpreter has several names, and is asked only once. A shim may stand for any version, so each is kept.
-    fn distinct_programs(&self, step: &ToolStep<'_>, folders: &[String]) -> Result<Vec<String>, ToolError> {
+    fn distinct_programs(&self, step: &ToolStep<'_>, folders: &[MachinePath]) -> Result<Vec<MachinePath>, ToolError> {
         let mut programs = Vec::new();
         let mut files = Vec::new();
         for folder in folders {

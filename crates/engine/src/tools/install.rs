@@ -1,7 +1,7 @@
 //! Installing a tool into the tool cache, with whichever version manager the machine has.
 
 use indexmap::IndexSet;
-use pipewright_model::paths;
+use pipewright_model::MachinePath;
 use pipewright_worker::{Exit, WorkerError};
 
 use super::{ToolError, ToolStep, Wanted, kinds};
@@ -9,10 +9,10 @@ use super::{ToolError, ToolStep, Wanted, kinds};
 impl Wanted<'_> {
     /// Installs into a folder that no other job uses, so that jobs which install at the same time need no lock.
     /// Returns that folder. `rejected` is the versions that were found and do not suit.
-    pub(super) fn install(&self, step: &ToolStep<'_>, rejected: Vec<String>) -> Result<String, ToolError> {
+    pub(super) fn install(&self, step: &ToolStep<'_>, rejected: Vec<String>) -> Result<MachinePath, ToolError> {
         let unique = format!("{}+{}.{}", self.range.prefix(), step.node.run().info().started, step.node.id());
         let architecture = step.lease.worker().facts().short_architecture();
-        let root = format!("{}/{unique}/{architecture}", self.cache_folder(step));
+        let root = self.cache_folder(step).join(unique).join(architecture);
         let Some(argv) = self.installer(step, &root)? else {
             return Err(ToolError::NotFound {
                 wanted: self.description(),
@@ -21,7 +21,7 @@ impl Wanted<'_> {
             });
         };
         if let Err(error) = run_installer(step, argv) {
-            step.lease.worker().remove(vec![paths::parent(&root)])?;
+            step.lease.worker().remove(vec![root.parent().into()])?;
             return Err(error);
         }
         Ok(root)
@@ -42,7 +42,7 @@ impl Wanted<'_> {
         if step.has_program("micromamba")? {
             let name = self.kind.conda_package;
             let package = if prefix.is_empty() { name.to_string() } else { format!("{name}={prefix}") };
-            let downloads = format!("{}/micromamba", step.lease.tools());
+            let downloads = step.lease.tools().join("micromamba");
             let create = ["micromamba", "create", "--quiet", "--yes", "--prefix", root];
             let source = ["--root-prefix", &downloads, "--override-channels", "--channel", "conda-forge"];
             return command(&[&create[..], &source, &[&package]].concat());

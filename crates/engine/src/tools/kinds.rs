@@ -1,6 +1,6 @@
 //! The tools whose versions pipelines choose, and how each is found and asked about itself.
 
-use pipewright_model::paths;
+use pipewright_model::MachinePath;
 
 use super::range::version_in;
 use super::{Installed, ToolStep};
@@ -28,7 +28,7 @@ fn version_and_path(output: &str) -> Vec<Installed> {
     let lines: Vec<&str> = output.lines().collect();
     let [.., version, path] = lines[..] else { return Vec::new() };
     let Some(version) = version_in(version) else { return Vec::new() };
-    vec![Installed { version, path: path.into() }]
+    vec![Installed { version, path: MachinePath::new(path) }]
 }
 
 /// Jobs get a virtual environment, so that they install nothing into the interpreter itself.
@@ -36,12 +36,12 @@ fn without_venv(step: &ToolStep<'_>, python: &Installed) -> Option<&'static str>
     if python.version.major < 3 {
         return None;
     }
-    let has_venv = step.probe([&python.path, "-c", "import ensurepip, venv"]).is_some();
+    let has_venv = step.probe([python.path.as_str(), "-c", "import ensurepip, venv"]).is_some();
     if has_venv { None } else { Some("without venv") }
 }
 
 fn without_compiler(step: &ToolStep<'_>, java: &Installed) -> Option<&'static str> {
-    match step.lease.worker().stat(&format!("{}/bin/javac", java.path), true) {
+    match step.lease.worker().stat(&java.path.join("bin/javac"), true) {
         Ok(Some(_)) => None,
         _ => Some("no JDK"),
     }
@@ -111,7 +111,7 @@ pub const JAVA: Kind = Kind {
         let version = property("java.version").and_then(|it| version_in(it.strip_prefix("1.").unwrap_or(it)));
         let Some(version) = version else { return Vec::new() };
         let Some(home) = property("java.home") else { return Vec::new() };
-        vec![Installed { version, path: home.trim_end_matches("/jre").into() }]
+        vec![Installed { version, path: MachinePath::new(home.trim_end_matches("/jre")) }]
     },
     defect: without_compiler,
     roots: &["/usr/lib/jvm/*", ".sdkman/candidates/java/*", "/Library/Java/JavaVirtualMachines/*/Contents/Home"],
@@ -123,7 +123,7 @@ pub const JAVA: Kind = Kind {
 fn dotnet_versions<'a>(lines: impl Iterator<Item = &'a str>, depth: usize) -> Vec<Installed> {
     let installed = |line: &str| {
         let (version, folder) = line.trim_end().strip_suffix(']')?.split_once(" [")?;
-        Some(Installed { version: version.parse().ok()?, path: paths::resolve(folder, &"../".repeat(depth)) })
+        Some(Installed { version: version.parse().ok()?, path: MachinePath::new(folder).resolve(&"../".repeat(depth)) })
     };
     lines.filter_map(installed).collect()
 }

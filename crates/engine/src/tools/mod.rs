@@ -9,7 +9,7 @@ mod range;
 use std::time::Duration;
 
 use pipewright_backend::Target;
-use pipewright_model::paths;
+use pipewright_model::MachinePath;
 use pipewright_worker::{Cancel, Exit, Process, WorkerError};
 use semver::Version;
 
@@ -45,7 +45,7 @@ fn only(others: &[String]) -> String {
 pub struct Installed {
     pub version: Version,
     /// The program or its root folder; each [`Kind`] documents which.
-    pub path: String,
+    pub path: MachinePath,
 }
 
 /// The step that asks for a tool.
@@ -57,7 +57,7 @@ pub struct ToolStep<'a> {
     /// What the step's processes add to the machine's environment.
     pub env: Vec<(String, Option<String>)>,
     /// The path of a folder that is the step's own. It need not exist.
-    pub scratch: String,
+    pub scratch: MachinePath,
     /// What the dialect writes before a command in the log.
     pub command_prefix: &'static str,
 }
@@ -83,12 +83,12 @@ impl<'a> Wanted<'a> {
             }
         }
         let root = self.install(step, rejected)?;
-        let folders = self.program_folders(step, &[root.clone(), format!("{root}/*")])?;
+        let folders = self.program_folders(step, &[root.to_string(), format!("{root}/*")])?;
         let Some(found) = self.best(step, &folders, &mut Vec::new())? else {
-            step.lease.worker().remove(vec![paths::parent(&root)])?;
+            step.lease.worker().remove(vec![root.parent().into()])?;
             return Err(ToolError::WrongInstallation(self.description()));
         };
-        step.lease.worker().write_file(&format!("{root}.complete"), b"", None)?;
+        step.lease.worker().write_file(&root.with_suffix(".complete"), b"", None)?;
         Ok(found)
     }
 
@@ -96,8 +96,8 @@ impl<'a> Wanted<'a> {
         format!("{} {}", self.kind.name, self.range.written)
     }
 
-    fn cache_folder(&self, step: &ToolStep<'_>) -> String {
-        format!("{}/{}", step.lease.tools(), self.kind.name)
+    fn cache_folder(&self, step: &ToolStep<'_>) -> MachinePath {
+        step.lease.tools().join(self.kind.name)
     }
 }
 

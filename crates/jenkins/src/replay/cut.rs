@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use pipewright_model::MachinePath;
+
 use super::entries::{Entry, Line};
 use super::script::Script;
 
@@ -23,7 +25,7 @@ impl Branch {
     }
 
     /// The roots of the workspaces whose `node` it is still inside when its replay ends.
-    fn open_workspaces(&self) -> Vec<String> {
+    fn open_workspaces(&self) -> Vec<MachinePath> {
         let mut open = Vec::new();
         for (_, entry) in self.replayed() {
             match entry {
@@ -70,7 +72,7 @@ impl Cuts {
     }
 
     /// Moves the cuts until they agree with each other. Says whether a lost workspace has moved one.
-    pub fn settle(&mut self, lost_workspaces: &HashSet<String>) -> bool {
+    pub fn settle(&mut self, lost_workspaces: &HashSet<MachinePath>) -> bool {
         let mut has_lost_steps = false;
         loop {
             while self.cut_around_forks() {}
@@ -113,8 +115,8 @@ impl Cuts {
     }
 
     /// Where steps must run in a workspace that is gone, those that filled it run again too.
-    fn cut_for_lost_workspaces(&mut self, lost: &HashSet<String>) -> bool {
-        let needed: HashSet<String> = self.branches.values().flat_map(Branch::open_workspaces).collect();
+    fn cut_for_lost_workspaces(&mut self, lost: &HashSet<MachinePath>) -> bool {
+        let needed: HashSet<MachinePath> = self.branches.values().flat_map(Branch::open_workspaces).collect();
         self.cut_before(|_, entry| entry.root().is_some_and(|root| lost.contains(root) && needed.contains(root)))
     }
 }

@@ -98,9 +98,10 @@ pub fn mark_failure(call: &mut StepCall) {
 
 fn scene(call: &mut StepCall) -> StepProcess {
     let scope = call.scope.clone();
-    let mut process = Process { env: scope.environment_changes(), folder: scope.folder.clone(), ..Process::default() };
+    let mut process =
+        Process { env: scope.environment_changes(), folder: scope.folder.to_string(), ..Process::default() };
     if let (Ok(Some(text)), Ok(folder), "sh") = (call.text("script"), scope.scratch(), call.name) {
-        let path = format!("{folder}/script.sh");
+        let path = String::from(folder.join("script.sh"));
         if !text.starts_with("#!") {
             process.argv = vec!["sh".into(), "-xe".into()];
         }

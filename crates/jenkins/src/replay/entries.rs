@@ -2,6 +2,7 @@
 
 use pipewright_engine::{NodeRef, Workspace};
 use pipewright_groovy::{Result, Thrown, Value};
+use pipewright_model::MachinePath;
 use serde::{Deserialize, Serialize};
 
 use crate::exception_marks;
@@ -36,7 +37,7 @@ pub enum Line {
         after: Option<usize>,
     },
     /// Whether a resumed run finds the workspace as it was at this line, and not as the build left it.
-    Preserved { root: String, is: bool },
+    Preserved { root: MachinePath, is: bool },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,7 +61,7 @@ pub struct StepEntry {
     /// A digest of the step's name, its job and its arguments.
     pub digest: u64,
     /// The workspace that it ran in.
-    pub root: Option<String>,
+    pub root: Option<MachinePath>,
     pub node: NodeRef,
     pub is_unstable: bool,
     /// This is `None` if the result could not be stored.
@@ -76,9 +77,9 @@ impl Entry {
         }
     }
 
-    pub fn root(&self) -> Option<&str> {
+    pub fn root(&self) -> Option<&MachinePath> {
         match self {
-            Self::Step(step) => step.root.as_deref(),
+            Self::Step(step) => step.root.as_ref(),
             Self::Machine(workspace) => Some(&workspace.root),
             _ => None,
         }

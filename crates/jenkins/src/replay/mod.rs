@@ -16,7 +16,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use pipewright_engine::{Earlier, Run, Topic};
 use pipewright_groovy::{Result, Thrown, Vm};
-use pipewright_model::NoteKind;
+use pipewright_model::{MachinePath, NoteKind};
 
 use crate::jobs::ROOT;
 use crate::scope::Scope;
@@ -54,9 +54,9 @@ struct State {
     /// The branches that have ended with an exception.
     failed_branches: Vec<Arc<BranchJournal>>,
     /// By a workspace's root, the branch for whose failure it has been saved.
-    preserved_for: HashMap<String, Arc<BranchJournal>>,
+    preserved_for: HashMap<MachinePath, Arc<BranchJournal>>,
     /// By a workspace's root, the branch that used it last.
-    left_by: HashMap<String, Arc<BranchJournal>>,
+    left_by: HashMap<MachinePath, Arc<BranchJournal>>,
 }
 
 /// The part of the journal that belongs to one branch. The script itself counts as the root branch.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use pipewright_config::Selection;
 use pipewright_engine::{Recalled, Restart, Run};
-use pipewright_model::{Node, NodeKind, NoteKind, RunTree};
+use pipewright_model::{MachinePath, Node, NodeKind, NoteKind, RunTree};
 
 use super::cut::Cuts;
 use super::entries::{Entry, Line};
@@ -59,7 +59,7 @@ fn without_masked_result(recalled: Recalled<Line>) -> Line {
 }
 
 /// The roots of the workspaces that no longer exist.
-fn lost_workspaces(lines: &[Line]) -> HashSet<String> {
+fn lost_workspaces(lines: &[Line]) -> HashSet<MachinePath> {
     let mut roots = HashSet::new();
     for line in lines {
         if let Line::Entry { entry: Entry::Machine(workspace), .. } = line

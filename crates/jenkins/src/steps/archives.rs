@@ -6,13 +6,14 @@ use pipewright_archive::{Format, NewArchive};
 use pipewright_engine::{EntryKind, WalkOptions};
 use pipewright_glob::AntSet;
 use pipewright_groovy::{Result, Value};
+use pipewright_model::MachinePath;
 
 use super::files::refuse_to_overwrite;
 use super::{StepCall, publishing};
 use crate::results::abort;
 
 /// Returns the archive's name as written, and the folder that it is made from or goes into.
-fn archive_and_folder(call: &mut StepCall) -> Result<(String, String)> {
+fn archive_and_folder(call: &mut StepCall) -> Result<(String, MachinePath)> {
     let name = call.text("zipFile")?.map_or_else(|| call.required("file"), Ok)?;
     Ok((name, call.text_or_empty("dir").map(|dir| call.scope.path(&dir))?))
 }
@@ -28,7 +29,7 @@ pub fn pack(call: &mut StepCall) -> Result {
         .matching(&root, &glob, &exclude)?
         .into_iter()
         .map(|entry| entry.path)
-        .filter(|path| format!("{root}/{path}") != file);
+        .filter(|path| root.join(path) != file);
     let format = if call.name == "zip" {
         Format::Zip
     } else if call.flag("compress", true) {
@@ -69,11 +70,11 @@ pub fn unpack(call: &mut StepCall) -> Result {
     let paths = entries.filter(|it| it.kind != EntryKind::Folder && set.matches(&it.path)).map(|it| it.path);
     if reads {
         let texts = paths.map(|path| {
-            call.read(&format!("{staging}/{path}")).map(|bytes| (path, String::from_utf8_lossy(&bytes).into_owned()))
+            call.read(&staging.join(&path)).map(|bytes| (path, String::from_utf8_lossy(&bytes).into_owned()))
         });
         return texts.collect::<Result<Vec<_>>>().map(Value::map);
     }
-    let pairs = paths.map(|path| (format!("{staging}/{path}"), format!("{into}/{path}"))).collect();
+    let pairs = paths.map(|path| (staging.join(&path).into(), into.join(&path).into())).collect();
     let options = pipewright_engine::CopyOptions { overwrite: true, keep_times: true };
     call.on_machine(|lease, _, _| lease.worker().copy(pairs, options)).map(|_| Value::Null)
 }

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use pipewright_engine::{Cancel, Entry, EntryKind, Lease, Node, WalkOptions, WorkerError};
 use pipewright_glob::AntSet;
 use pipewright_groovy::{Map, Result, Thrown, Value, Vm};
+use pipewright_model::MachinePath;
 
 use super::table::Step;
 use crate::globals::Record;
@@ -233,7 +234,7 @@ impl<'a> StepCall<'a> {
         self.scope.wait(self.vm, |cancel| work(lease, node, cancel))
     }
 
-    pub fn path(&mut self, parameter: &str) -> Result<String> {
+    pub fn path(&mut self, parameter: &str) -> Result<MachinePath> {
         self.required(parameter).map(|path| self.scope.path(&path))
     }
 

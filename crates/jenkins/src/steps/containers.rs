@@ -106,6 +106,6 @@ pub fn with_registry(call: &mut StepCall) -> Result {
         0 => call.run_body_in(scope),
         code => Err(abort(format!("docker login returned exit code {code}"))),
     };
-    let removed = call.scope.lease()?.remove_secret_files(vec![folder]).map_err(abort);
+    let removed = call.scope.lease()?.remove_secret_files(vec![folder.into()]).map_err(abort);
     result.and_then(|value| removed.map(|()| value))
 }

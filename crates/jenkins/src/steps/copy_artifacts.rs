@@ -3,7 +3,7 @@
 use pipewright_engine::{Artifacts, CopyOptions, EntryKind, PipelineKey, Run};
 use pipewright_glob::AntSet;
 use pipewright_groovy::{Result, Value};
-use pipewright_model::{Revision, RunResult, paths};
+use pipewright_model::{Revision, RunResult};
 
 use super::StepCall;
 use super::call::{class_of, member};
@@ -35,7 +35,7 @@ impl SourceJob {
                 other.in_history(&own.project).map_err(|error| abort(format!("the project of `{name}`: {error}")))?;
             Some(Self { project, file, reference })
         } else {
-            (name == paths::name(&build.revision.repository)).then(|| this_pipeline(reference))
+            (build.revision.repository.rsplit('/').next() == Some(name)).then(|| this_pipeline(reference))
         })
     }
 
@@ -91,7 +91,11 @@ fn fetch(call: &mut StepCall, artifacts: &Artifacts, files: &[String]) -> Result
     let into = if flattens { call.scope.scratch()? } else { target.clone() };
     call.on_machine(|lease, _, cancel| artifacts.fetch(ARCHIVE, Some(files), lease.worker(), &into, cancel))?;
     if flattens {
-        let moves = files.iter().map(|file| (format!("{into}/{file}"), format!("{target}/{}", paths::name(file))));
+        let moves = files.iter().map(|file| {
+            let from = into.join(file);
+            let to = target.join(from.name());
+            (from.into(), to.into())
+        });
         let options = CopyOptions { overwrite: true, keep_times: true };
         call.on_machine(|lease, _, _| lease.worker().copy(moves.collect(), options))?;
     }

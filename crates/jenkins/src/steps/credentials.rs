@@ -2,6 +2,7 @@
 
 use pipewright_engine::Lease;
 use pipewright_groovy::{Result, Unknown, Value, Vm};
+use pipewright_model::MachinePath;
 
 use super::call::{class_of, member};
 use super::{StepCall, shell};
@@ -55,9 +56,9 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
                 variables.push((name.to_string(), value.to_string()));
             }
         };
-        let mut file = |content: String| -> Result<String> {
+        let mut file = |content: String| -> Result<MachinePath> {
             let folder = scope.scratch()?;
-            let path = member(binding, "target").as_str().map_or(folder + "/secret", |path| scope.path(path));
+            let path = member(binding, "target").as_str().map_or(folder.join("secret"), |path| scope.path(path));
             files.push((path.clone(), content));
             Ok(path)
         };
@@ -100,12 +101,12 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
     };
     let result = written.and_then(|()| scope.with_variables(variables).enter(vm, work));
     // The files are removed even if writing them, or the work, has failed.
-    let paths: Vec<_> = files.into_iter().map(|(path, _)| path).collect();
+    let paths: Vec<_> = files.into_iter().map(|(path, _)| path.into()).collect();
     let removed = lease.map_or(Ok(()), |lease| lease.remove_secret_files(paths));
     result.and_then(|value| removed.map(|()| value).map_err(abort))
 }
 
-fn write_secret_files(lease: &Lease, files: &[(String, String)]) -> Result<()> {
+fn write_secret_files(lease: &Lease, files: &[(MachinePath, String)]) -> Result<()> {
     for (path, content) in files {
         lease.worker().write_file(path, content.as_bytes(), Some(0o400)).map_err(abort)?;
     }

@@ -6,6 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use pipewright_engine::{EntryKind, WalkOptions};
 use pipewright_glob::AntSet;
 use pipewright_groovy::{Result, Value};
+use pipewright_model::MachinePath;
 
 use super::call::member;
 use super::{StepCall, shell};
@@ -73,7 +74,7 @@ pub fn touch(call: &mut StepCall) -> Result {
     if !is_there(call, &path)? {
         call.write(&path, b"", None)?;
     }
-    let process = shell::process(&call.scope, ["touch".to_string()].into_iter().chain(time).chain([path]));
+    let process = shell::process(&call.scope, ["touch".to_string()].into_iter().chain(time).chain([path.into()]));
     match shell::execute(call, process, false)?.code {
         0 => Ok(Value::Null),
         code => Err(abort(format!("touch returned exit code {code}"))),
@@ -107,11 +108,11 @@ pub fn find(call: &mut StepCall) -> Result {
 /// Removes the `chosen` entries. The folder itself stays, since it may be a container's working folder.
 fn remove_below(
     call: &mut StepCall,
-    folder: &str,
+    folder: &MachinePath,
     max_depth: Option<usize>,
     chosen: impl Fn(&pipewright_engine::Entry) -> bool,
 ) -> Result {
-    if !std::path::Path::new(folder).starts_with(call.scope.agent()?.root())
+    if !std::path::Path::new(folder.as_str()).starts_with(call.scope.agent()?.root().as_str())
         && *call.scope.lease()?.backend() == pipewright_model::Backend::Host
     {
         return Err(abort(format!(
@@ -120,7 +121,7 @@ fn remove_below(
         )));
     }
     let entries = call.walk(folder, WalkOptions { max_depth, ..WalkOptions::default() })?;
-    let paths = entries.iter().filter(|entry| chosen(entry)).map(|entry| format!("{folder}/{}", entry.path)).collect();
+    let paths = entries.iter().filter(|entry| chosen(entry)).map(|entry| folder.join(&entry.path).into()).collect();
     call.on_machine(|lease, _, _| lease.worker().remove(paths)).map(Value::from)
 }
 

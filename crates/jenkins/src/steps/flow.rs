@@ -45,7 +45,7 @@ pub fn dir(call: &mut StepCall) -> Result {
 
 pub fn workspace(call: &mut StepCall) -> Result {
     let name = call.text("dir")?.unwrap_or_else(|| format!("workspace@{}", call.scope.build.serial() + 1));
-    let folder = Scope { folder: call.scope.agent()?.root().into(), ..(*call.scope).clone() }.path(&name);
+    let folder = call.scope.agent()?.root().resolve(&name);
     call.run_body_in(call.scope.in_workspace(folder))
 }
 

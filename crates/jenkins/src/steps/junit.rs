@@ -16,7 +16,7 @@ pub fn junit(call: &mut StepCall) -> Result {
     let Some(run) = call.scope.build.mode.run().cloned() else { return Ok(Value::Null) };
     let mut total = TestReport { title: run.fit(&pattern), ..TestReport::default() };
     for file in &files {
-        let path = format!("{folder}/{file}");
+        let path = folder.join(file);
         let bytes = call.on_machine(|lease, _, _| lease.worker().read_file(&path, MAX_REPORT_BYTES))?;
         // As in Jenkins, a report that cannot be read is a failed test.
         let report = read_tests(&bytes, run.masker()).unwrap_or_else(|error| {

@@ -33,7 +33,7 @@ pub fn stash(call: &mut StepCall) -> Result {
     }
     call.line(&format!("Stashed {} file(s)", paths.len()));
     call.on_machine(|lease, node, cancel| {
-        lease.worker().create_folders(vec![folder.clone()])?;
+        lease.worker().create_folders(vec![folder.to_string()])?;
         let publication = Publication { name: &key, from: &folder, paths: Some(paths), if_present: IfPresent::Replace };
         node.publish_stash(publication, lease.worker(), cancel).map(|_| Value::Null)
     })

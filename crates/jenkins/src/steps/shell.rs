@@ -59,9 +59,9 @@ fn run_text(
             "this script names the cloud metadata address {address}, which gives out the machine's credentials; {fix}"
         )));
     }
-    let path = format!("{}/{file}", call.scope.scratch()?);
+    let path = call.scope.scratch()?.join(file);
     let mut process = process(&call.scope, interpreter.iter().copied().chain([path.as_str()]));
-    process.files.push(ScriptFile { path, text, mode: 0o755 });
+    process.files.push(ScriptFile { path: path.into(), text, mode: 0o755 });
     for (name, value) in inputs {
         process.set_env(name, value);
     }

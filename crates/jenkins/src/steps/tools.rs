@@ -2,7 +2,7 @@
 
 use pipewright_engine::tools::{ToolStep, Wanted, kinds};
 use pipewright_groovy::{Result, Value, Vm};
-use pipewright_model::{NoteKind, paths};
+use pipewright_model::{MachinePath, NoteKind};
 
 use super::{StepCall, shell};
 use crate::results::unavailable;
@@ -86,7 +86,7 @@ fn named_version(call: &mut StepCall, name: &str, program: &str) -> Result<Optio
         if cancel.is_canceled() { Err("interrupted") } else { Ok(provided) }
     })?;
     match provided {
-        Ok(found) => Ok(Some(paths::resolve(&found.path, way_to_folder))),
+        Ok(found) => Ok(Some(found.path.resolve(way_to_folder).into())),
         // A name is only a hint at the version, so this does not fail the step.
         Err(error) => {
             call.scope.build.note(NoteKind::Notice, &format!("for the tool `{name}`, {error}"));
@@ -100,7 +100,7 @@ pub fn install(vm: &mut Vm, scope: &Scope, kind: &str, name: &str) -> Result<Sco
     let folder = super::invoke(vm, "tool", &[Value::map([("name", name), ("type", kind)])])?;
     let Some(folder) = folder.as_str() else { return Ok(scope.clone()) };
     let home = kind_of(kind).map(|(.., variable)| (variable, folder.to_string()));
-    Ok(scope.with_variables(home.into_iter().chain([("PATH+TOOL", format!("{folder}/bin"))])))
+    Ok(scope.with_variables(home.into_iter().chain([("PATH+TOOL", MachinePath::new(folder).join("bin").into())])))
 }
 
 /// Implements `withMaven`, `withAnt` and `nodejs`.
