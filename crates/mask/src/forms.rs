@@ -63,6 +63,7 @@ fn in_base64(secret: &str) -> Vec<String> {
 /// The characters that depend on the secret alone when `offset` other bytes come before it, as in `user:password`.
 fn embedded_base64(alphabet: &impl Engine, secret: &str, offset: usize) -> String {
     let encoded = alphabet.encode([&[0; 2][..offset], secret.as_bytes()].concat());
-    let (first, end) = ((offset * 8).div_ceil(6), (offset + secret.len()) * 8 / 6);
+    let first = (offset * 8).div_ceil(6);
+    let end = (offset + secret.len()) * 8 / 6;
     encoded.get(first..end).unwrap_or_default().to_string()
 }

@@ -28,7 +28,8 @@ fn place_of(sample: &[u8; SAMPLE_BYTES]) -> (usize, u64) {
 impl Sieve {
     /// Nothing if a form is too short to be sampled.
     pub fn new(forms: &BTreeSet<Vec<u8>>) -> Option<Self> {
-        let (shortest, longest) = (forms.iter().map(Vec::len).min()?, forms.iter().map(Vec::len).max()?);
+        let shortest = forms.iter().map(Vec::len).min()?;
+        let longest = forms.iter().map(Vec::len).max()?;
         let stride = (shortest.checked_sub(SAMPLE_BYTES)? + 1).min(MAX_STRIDE);
         let mut samples = vec![0; (1 << HASH_BITS) / u64::BITS as usize];
         for (word, bit) in forms.iter().flat_map(|form| form.array_windows().take(stride)).map(place_of) {
@@ -39,7 +40,8 @@ impl Sieve {
 
     /// In order and apart. Every occurrence of a form lies wholly inside one of them.
     pub fn suspects(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let (mut suspects, mut at) = (Vec::<Range<usize>>::new(), 0);
+        let mut suspects = Vec::<Range<usize>>::new();
+        let mut at = 0;
         while let Some((word, bit)) = bytes.get(at..).and_then(<[u8]>::first_chunk).map(place_of) {
             if self.samples[word] & bit != 0 {
                 let around = at.saturating_sub(self.stride)..bytes.len().min(at + self.longest);

@@ -27,7 +27,10 @@ pub fn resolve(mut table: Table, secrets: &IndexMap<String, String>) -> Result<S
     }
     for group in tables_in(table.get_mut("groups")) {
         if let Some(Value::Table(own)) = group.get_mut("secrets") {
-            own.keys().cloned().collect::<Vec<_>>().iter().try_for_each(|key| fill_in(own, key, secrets))?;
+            let keys: Vec<String> = own.keys().cloned().collect();
+            for key in &keys {
+                fill_in(own, key, secrets)?;
+            }
         }
     }
     for connection in tables_in(table.get_mut("azure").and_then(|azure| azure.get_mut("connections"))) {

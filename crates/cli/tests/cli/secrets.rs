@@ -187,3 +187,12 @@ fn a_short_secret_is_named_in_a_warning_and_leaves_names_alone() {
     assert!(name["text"].as_str().unwrap().ends_with(".1"), "{name}");
     project.run(&["--secret", "TINY=1", "--allow", "short-secret", "--strict"]).code(0);
 }
+
+#[test]
+fn checking_several_projects_masks_the_secrets_of_each() {
+    let first = pipeline(&format!("steps:\n- bahs: echo {SECRET}\n"))
+        .file("pipewright.toml", format!("secrets.token = '{SECRET}'"));
+    let second = pipeline("steps:\n- bash: ls\n");
+    let other = second.root().display().to_string();
+    first.pipewright(&["check", ".", &other]).code(2).stderr_has("bahs: echo ***").never_says(SECRET);
+}

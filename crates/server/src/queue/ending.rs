@@ -78,10 +78,10 @@ impl Server {
             self.remove_from_history(old)?;
             self.database.execute("DELETE FROM runs WHERE id = ?", [old])?;
         }
-        Ok(self
-            .past(rules.keep_artifacts, run)?
-            .into_iter()
-            .try_for_each(|old| tree::remove(&self.home.run(old).artifacts()))?)
+        for old in self.past(rules.keep_artifacts, run)? {
+            tree::remove(&self.home.run(old).artifacts())?;
+        }
+        Ok(())
     }
 
     /// Records the end, and with it the runs that it starts.
