@@ -1,10 +1,9 @@
 //! Gitea, and Forgejo, which has the same API.
 
 use axum::http::HeaderMap;
-use pipewright_model::RunResult;
 
 use super::payload::{self, Change, header};
-use super::statuses::{CommitStatus, Progress, ResponseRules, StatusOutcome, StatusRequest, StatusResponse};
+use super::statuses::{CommitStatus, ResponseRules, StatusOutcome, StatusRequest, StatusResponse};
 use super::{ForgeApi, RepositoryAddress};
 use crate::Result;
 
@@ -36,24 +35,14 @@ impl ForgeApi for Gitea {
     }
 
     fn read_change(&self, headers: &HeaderMap, body: &[u8]) -> Result<Option<Change>> {
-        match header(headers, "x-gitea-event") {
-            Some("push") => payload::read_push(&payload::parse(body)?).map(Some),
-            Some("pull_request") => payload::read_pull_request(&payload::parse(body)?),
-            _ => Ok(None),
-        }
+        payload::read_github_event(header(headers, "x-gitea-event"), body)
     }
 
     fn status_request(&self, repository_api: &str, token: &str, status: &CommitStatus<'_>) -> StatusRequest {
-        let state = match status.progress {
-            Progress::Pending => "pending",
-            Progress::Ended(RunResult::Succeeded) => "success",
-            Progress::Ended(RunResult::Failed | RunResult::Partial) => "failure",
-            Progress::Ended(_) | Progress::Interrupted => "error",
-        };
         StatusRequest {
             url: format!("{repository_api}/statuses/{}", status.commit),
             authorization: format!("token {token}"),
-            body: status.to_json(state),
+            body: status.to_json(status.progress.github_state()),
         }
     }
 

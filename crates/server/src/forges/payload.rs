@@ -52,6 +52,15 @@ pub fn verify_hmac_sha256(signature: &str, body: &[u8], secret: &str) -> bool {
     mac.chain_update(body).verify_slice(&signature).is_ok()
 }
 
+/// Reads an event in GitHub's format, which Gitea has adopted.
+pub fn read_github_event(event_name: Option<&str>, body: &[u8]) -> Result<Option<Change>> {
+    match event_name {
+        Some("push") => read_push(&parse(body)?).map(Some),
+        Some("pull_request") => read_pull_request(&parse(body)?),
+        _ => Ok(None),
+    }
+}
+
 pub fn parse(body: &[u8]) -> Result<Value> {
     match serde_json::from_slice(body) {
         Ok(payload) => Ok(payload),
@@ -103,8 +112,7 @@ pub fn read_push(payload: &Value) -> Result<Change> {
     Ok(Change::Push { reference, before, after })
 }
 
-/// GitHub and Gitea share this format.
-pub fn read_pull_request(payload: &Value) -> Result<Option<Change>> {
+fn read_pull_request(payload: &Value) -> Result<Option<Change>> {
     let number = number(payload, "/number")?;
     let request = &payload["pull_request"];
     let changes = &payload["changes"];

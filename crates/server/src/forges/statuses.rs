@@ -41,6 +41,18 @@ pub enum Progress {
     Interrupted,
 }
 
+impl Progress {
+    /// The word for it at GitHub, and at Gitea too.
+    pub fn github_state(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Ended(RunResult::Succeeded) => "success",
+            Self::Ended(RunResult::Failed | RunResult::Partial) => "failure",
+            Self::Ended(_) | Self::Interrupted => "error",
+        }
+    }
+}
+
 impl CommitStatus<'_> {
     /// The body in GitHub's format, which other forges have adopted with their own words for `state`.
     pub fn to_json(&self, state: &str) -> Value {
