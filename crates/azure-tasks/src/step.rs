@@ -1,6 +1,7 @@
 //! A task at work: its inputs, its job, and what all tasks do with them.
 
 use pipewright_config::Settings;
+use pipewright_engine::steps::RecordedCall;
 use pipewright_engine::{EntryKind, Exit, Lease, Process, Run, ScriptFile, WalkOptions, Worker, WorkerError};
 use pipewright_model::{MachinePath, NoteKind, Outcome};
 use pipewright_source::{MAX_FILE_BYTES, decode};
@@ -65,10 +66,7 @@ impl<'a> Step<'a> {
 
     /// Records the call, or the part of it that would send something, instead of running it.
     pub fn record(&mut self, why: &str) -> TaskResult {
-        self.say(&format!("Recorded, not done: {why}"));
-        for (name, value) in &self.inputs.given {
-            self.say(&format!("  {name}: {value}"));
-        }
+        RecordedCall::new(&self.inputs.given).log(self.job.step(), Some(why));
         self.recorded = Some(format!("{}: {why}", self.uses));
         Ok(())
     }

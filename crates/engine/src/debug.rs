@@ -48,7 +48,7 @@ pub trait Debugger: Send + Sync {
     /// Whether to stop before the step that goes by these names, too.
     fn breaks_at(&self, names: &[&str]) -> bool;
 
-    fn attend(&self, halt: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice;
+    fn attend(&self, stop: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice;
 }
 
 impl Run {
@@ -63,23 +63,23 @@ impl Lease {
         &self,
         step: &Node,
         failure: Option<&str>,
-        scene: &StepProcess,
+        step_process: &StepProcess,
         cancel: &Cancel,
     ) -> Option<DebugChoice> {
         let run = step.run();
         let failure = failure.map(|failure| step.run().fit(failure));
-        let halt = DebugStop {
+        let stop = DebugStop {
             job: step.job_key(),
             step: step.name(),
             failure: failure.as_deref(),
-            process: &scene.process,
+            process: &step_process.process,
             cancel,
         };
         let debugger = run.debugger()?;
         if self.is_lost() {
             return None;
         }
-        let choice = debugger.attend(&halt, &|screen| open_shell(self, scene.clone(), cancel, screen));
+        let choice = debugger.attend(&stop, &|screen| open_shell(self, step_process.clone(), cancel, screen));
         match choice {
             DebugChoice::Run => {
                 if let Err(error) = self.update_sources(true, step, cancel) {
@@ -93,13 +93,15 @@ impl Lease {
     }
 
     /// Writes down where a job failed, for a shell after the run.
-    pub fn mark_failure(&self, step: &Node, scene: StepProcess) {
-        let container = self.container_of(scene.target).and_then(|id| self.container(id)).map(|it| it.spec.clone());
+    pub fn mark_failure(&self, step: &Node, step_process: StepProcess) {
+        let container =
+            self.container_of(step_process.target).and_then(|id| self.container(id)).map(|it| it.spec.clone());
         let job = step.job_key().to_string();
         let workspace = self.workspace();
         let needs = self.needs.clone();
-        let spot = FailedStep { job, step: step.name().into(), process: scene.process, workspace, needs, container };
-        step.run().remember(&FAILED_STEPS.about(&spot.job), &spot);
+        let failed_step =
+            FailedStep { job, step: step.name().into(), process: step_process.process, workspace, needs, container };
+        step.run().remember(&FAILED_STEPS.about(&failed_step.job), &failed_step);
     }
 }
 
@@ -119,7 +121,7 @@ impl JournalReader {
     pub fn failed_steps(&self, settings: &Settings) -> Vec<Recalled<FailedStep>> {
         let jobs = self.subjects(&FAILED_STEPS).into_iter();
         let failed_steps = jobs.filter_map(|job| self.recall(&FAILED_STEPS.about(job), settings).pop());
-        failed_steps.filter(|spot| spot.value.workspace.still_exists()).collect()
+        failed_steps.filter(|failed| failed.value.workspace.still_exists()).collect()
     }
 }
 
@@ -147,8 +149,8 @@ impl FailedStep {
             None => machine.start_container(spec, Purpose::Steps, cancel, &mut |it| progress(Progress::Output(it))),
         };
         let target = self.container.as_ref().map_or(Ok(Target::Machine), |spec| enter(spec).map(Target::Container));
-        let scene = target.map(|target| StepProcess { process: self.process, target });
-        let exit = scene.and_then(|scene| Ok(open_shell(&machine, scene, cancel, screen)?));
+        let step_process = target.map(|target| StepProcess { process: self.process, target });
+        let exit = step_process.and_then(|step_process| Ok(open_shell(&machine, step_process, cancel, screen)?));
         // If this fails, the copy from before the shell stays.
         let kept = if machine.backend().is_remote() { machine.preserve(cancel) } else { Ok(()) };
         let kept = kept.map_err(|error| error.reworded(|why| format!("what the shell changed is not kept: {why}")));
@@ -159,11 +161,11 @@ impl FailedStep {
 
 fn open_shell(
     machine: &Machine,
-    scene: StepProcess,
+    step_process: StepProcess,
     cancel: &Cancel,
     screen: &mut dyn Write,
 ) -> Result<Exit, WorkerError> {
-    let StepProcess { mut process, target } = scene;
+    let StepProcess { mut process, target } = step_process;
     if let Some(script) = process.files.first() {
         process.env.push(("STEP_SCRIPT".into(), Some(script.path.clone())));
     }

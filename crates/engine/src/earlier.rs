@@ -189,7 +189,7 @@ impl Node {
     }
 
     /// Takes over the log, notes, reports and explanations of a node of the earlier run. It must print nothing itself.
-    pub fn copy_results_of(&self, done: NodeRef) {
+    pub(crate) fn copy_results_of(&self, done: NodeRef) {
         let run = self.run();
         let (Some(earlier), Some(node)) = (run.earlier(), run.earlier_node(done)) else { return };
         // A node that printed nothing has no log.

@@ -96,7 +96,7 @@ fn send(step: &Step<'_>, package: &Path) -> TaskResult<MachinePath> {
 }
 
 /// Turns a name into the form that it has in an environment variable.
-pub fn env_key(name: &str) -> String {
+fn env_key(name: &str) -> String {
     name.replace([' ', '.'], "_").to_uppercase()
 }
 

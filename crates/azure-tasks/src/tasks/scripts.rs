@@ -1,5 +1,6 @@
 //! Running a script with bash or PowerShell.
 
+use pipewright_engine::steps::{REPLACEMENT_SHELL, replacement_environment};
 use pipewright_engine::{EntryKind, Process};
 use pipewright_model::{MachinePath, Os};
 
@@ -138,9 +139,9 @@ fn shell_script(step: &mut Step<'_>) -> TaskResult {
 
 /// Runs the user's script in a task's place, with the task's inputs as `INPUT_NAME`.
 pub fn replacement(step: &mut Step<'_>, script: &str) -> TaskResult {
-    let mut process = with_script(step, &["bash", "-e"], ".sh", script.into(), &step.default_folder())?;
-    for (name, value) in &step.inputs.given {
-        process.set_env(format!("INPUT_{}", crate::package::env_key(name)), value);
+    let mut process = with_script(step, &REPLACEMENT_SHELL, ".sh", script.into(), &step.default_folder())?;
+    for (name, value) in replacement_environment(&step.inputs.given) {
+        process.set_env(name, value);
     }
     step.execute(process)
 }

@@ -23,7 +23,7 @@ pub struct JobState {
     /// What a task's parts leave for each other, by the position of its step.
     pub task_variables: IndexMap<usize, Variables>,
     /// The last process of the step that is running.
-    pub scene: Option<StepProcess>,
+    pub last_process: Option<StepProcess>,
 }
 
 /// The outcome of a step or a job after its `continueOnError`.
@@ -52,7 +52,7 @@ impl JobState {
             reason: None,
             post_jobs: Vec::new(),
             task_variables: IndexMap::new(),
-            scene: None,
+            last_process: None,
         }
     }
 

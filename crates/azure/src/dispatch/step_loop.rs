@@ -19,7 +19,7 @@ pub trait StepPerformer {
     /// What [`Self::begin`] hands on to [`Self::perform`].
     type Begun;
 
-    /// Whether the step is to be decided. One that is not, the performer has dealt with in another way.
+    /// Whether the step is to be decided at all. The performer may bring `state` up to date first.
     fn takes_turn(&mut self, _position: usize, _state: &mut JobState) -> bool {
         true
     }

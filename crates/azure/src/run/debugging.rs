@@ -19,12 +19,12 @@ impl Steps<'_> {
         state: &mut JobState,
     ) -> tasks::Ended {
         let Some(lease) = self.lease else { return self.run_with_retries(decided, node, cancel, state) };
-        state.scene = None;
-        run_with_debugger(&mut AzureStep { steps: self, decided, node, lease, cancel, state })
+        state.last_process = None;
+        run_with_debugger(&mut DebuggedStep { steps: self, decided, node, lease, cancel, state })
     }
 }
 
-struct AzureStep<'a> {
+struct DebuggedStep<'a> {
     steps: &'a Steps<'a>,
     decided: &'a DecidedStep<'a>,
     node: &'a Node,
@@ -33,21 +33,22 @@ struct AzureStep<'a> {
     state: &'a mut JobState,
 }
 
-impl AzureStep<'_> {
+impl DebuggedStep<'_> {
     /// The step's last process, or what can be told without one. There is none if its container does not start.
-    fn scene(&mut self) -> Option<StepProcess> {
-        if self.state.scene.is_none() {
+    fn step_process(&mut self) -> Option<StepProcess> {
+        if self.state.last_process.is_none() {
             let DecidedStep { position, treatment, .. } = self.decided;
             self.steps.attempt(*position, self.node, &self.steps.stops.grace, self.state, |run| {
-                run.state.scene = Some(StepProcess { process: run.likely_process(treatment), target: run.target });
+                run.state.last_process =
+                    Some(StepProcess { process: run.likely_process(treatment), target: run.target });
                 ended(Outcome::Succeeded, "")
             });
         }
-        self.state.scene.clone()
+        self.state.last_process.clone()
     }
 }
 
-impl DebuggableStep for AzureStep<'_> {
+impl DebuggableStep for DebuggedStep<'_> {
     type End = tasks::Ended;
 
     fn has_breakpoint(&self) -> bool {
@@ -56,7 +57,7 @@ impl DebuggableStep for AzureStep<'_> {
     }
 
     fn perform(&mut self) -> tasks::Ended {
-        self.state.scene = None;
+        self.state.last_process = None;
         self.steps.run_with_retries(self.decided, self.node, self.cancel, self.state)
     }
 
@@ -72,8 +73,8 @@ impl DebuggableStep for AzureStep<'_> {
 
     fn prompt(&mut self, failure: Option<&str>) -> Option<DebugChoice> {
         self.node.run().debugger()?;
-        let scene = self.scene()?;
-        self.lease.prompt(self.node, failure, &scene, &self.steps.stops.job)
+        let step_process = self.step_process()?;
+        self.lease.prompt(self.node, failure, &step_process, &self.steps.stops.job)
     }
 
     fn warn(&self, text: &str) {
@@ -90,9 +91,9 @@ impl DebuggableStep for AzureStep<'_> {
 
     fn mark_failure(&mut self) {
         if !self.steps.failure.has_failed(self.state)
-            && let Some(scene) = self.scene()
+            && let Some(step_process) = self.step_process()
         {
-            self.lease.mark_failure(self.node, scene);
+            self.lease.mark_failure(self.node, step_process);
         }
     }
 }

@@ -39,7 +39,7 @@ impl Steps<'_> {
         if let Some(post_job) = end.post_job.take() {
             state.post_jobs.push((position, post_job));
         }
-        self.finish(step, &node, &name, end, state);
+        self.finish(step, &node, &name, &end, state);
     }
 
     /// The latest runs first. Credentials that they remove also go from the workspace that was saved for a resume.
@@ -76,7 +76,7 @@ impl Steps<'_> {
         {
             lease.warn_of_credentials(&format!("`{name}` did not succeed"));
         }
-        self.finish(step, &node, &name, end, state);
+        self.finish(step, &node, &name, &end, state);
     }
 
     fn begin_phase(&self, step: &Step, name: &str) -> Node {

@@ -10,6 +10,7 @@ mod debugging;
 mod failure_state;
 mod job;
 mod job_phases;
+mod journalled_step;
 mod record;
 mod resume;
 mod scanner;

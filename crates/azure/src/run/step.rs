@@ -1,20 +1,20 @@
-//! Running a pass's steps: their nodes, their results and their records in the journal.
+//! Running a pass's steps, and letting their results count for the job.
 
 use indexmap::IndexMap;
 use pipewright_azure_language::Step;
 use pipewright_azure_tasks as tasks;
+use pipewright_engine::steps::{EarlierResult, run_step};
 use pipewright_engine::{Lease, Node};
 use pipewright_model::{Explanation, NodeInfo, NodeKind, Outcome};
 
 use super::failure_state::FailureState;
-use super::record::{Before, Record, StepRecord};
+use super::journalled_step::AzureStep;
 use super::resume::ResumeAction;
 use super::stops::Stops;
 use crate::dispatch::{
     DecidedStep, Decision, Dispatcher, JobState, Leg, MachineRequest, Pass, StepContext, StepPerformer, Treatment,
     tolerated, walk_steps,
 };
-use crate::why;
 
 pub struct Steps<'a> {
     pub dispatcher: &'a Dispatcher<'a>,
@@ -30,9 +30,10 @@ pub struct Steps<'a> {
 }
 
 pub struct BegunStep {
-    node: Node,
+    /// What `pipewright why` shows of the step's condition, if there is anything to say.
+    pub condition: Option<Explanation>,
     /// Whether the step goes on after the job is canceled, as one with `condition: always()` does.
-    outlives_cancel: bool,
+    pub outlives_cancel: bool,
 }
 
 /// An empty reason counts as none.
@@ -59,11 +60,9 @@ pub fn skip_all(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, pass: &Pass<'_>, job
 impl StepPerformer for Steps<'_> {
     type Begun = BegunStep;
 
-    fn takes_turn(&mut self, position: usize, state: &mut JobState) -> bool {
+    fn takes_turn(&mut self, _position: usize, state: &mut JobState) -> bool {
         self.notice_cancel(state);
-        let Some(ResumeAction::Carry(record)) = self.resume_actions.get(position) else { return true };
-        self.carry_over(position, record, state);
-        false
+        true
     }
 
     fn overrule(&self, position: usize, treatment: &Treatment<'_>, state: &JobState) -> Option<Decision> {
@@ -81,37 +80,21 @@ impl StepPerformer for Steps<'_> {
     }
 
     fn begin(&mut self, decided: &DecidedStep<'_>, context: &StepContext<'_>) -> BegunStep {
-        let node = self.job_node.begin(node_info(decided.step, &decided.treatment.name));
         let condition = decided.step.condition.as_ref();
-        if condition.is_some() || decided.decision != Decision::Run {
-            node.explain(Explanation::Condition(context.explain(condition)));
+        let needs_explaining = condition.is_some() || decided.decision != Decision::Run;
+        BegunStep {
+            condition: needs_explaining.then(|| Explanation::Condition(context.explain(condition))),
+            outlives_cancel: context.status == Outcome::Canceled || context.outlives_cancel(condition),
         }
-        let outlives_cancel = context.status == Outcome::Canceled || context.outlives_cancel(condition);
-        BegunStep { node, outlives_cancel }
     }
 
     fn perform(&mut self, decided: &DecidedStep<'_>, begun: BegunStep, state: &mut JobState) {
-        let DecidedStep { position, step, treatment, decision } = decided;
-        let before = Before::of(state);
-        let mut end = match (decision, decision.outcome()) {
-            (Decision::Depend(_), _) => {
-                ended(Outcome::Unavailable, "it reads an output of a job that could not run here")
-            }
-            (_, Some(outcome)) => ended(outcome, decision.reason().unwrap_or_default()),
-            (_, None) => {
-                if let Some(lease) = self.lease {
-                    self.failure.save_workspace(state, lease, self.job_node, &self.stops.grace);
-                }
-                let cancel = if begun.outlives_cancel { &self.stops.grace } else { &self.stops.job };
-                self.run_debuggable(decided, &begun.node, cancel, state)
-            }
+        let earlier = match self.resume_actions.get(decided.position) {
+            Some(ResumeAction::Carry(record)) => Some(EarlierResult { node: record.node, record: &**record }),
+            _ => None,
         };
-        if let Some(post_job) = end.post_job.take() {
-            state.post_jobs.push((*position, post_job));
-        }
-        let record = StepRecord::new(step, *position, &begun.node, &before, state);
-        self.write_record(record, step, &begun.node, &end, state);
-        self.finish(step, &begun.node, &treatment.name, end, state);
+        let info = node_info(decided.step, &decided.treatment.name);
+        run_step(&mut AzureStep { steps: self, decided, begun, state }, self.job_node, info, earlier);
     }
 }
 
@@ -143,33 +126,8 @@ impl Steps<'_> {
         }
     }
 
-    /// Gives a step the result, the log and the variables that it had in the run that is resumed.
-    fn carry_over(&self, position: usize, record: &StepRecord, state: &mut JobState) {
-        let step = &self.pass.steps[position];
-        let name = self.display_name(step, state);
-        let node = self.job_node.begin(self.job_node.run().carried(node_info(step, &name), record.node));
-        node.copy_results_of(record.node);
-        record.apply(position, self.job_node, state);
-        Record::Step(record.done_by(&node).into()).write(self.job_node);
-        self.finish(step, &node, &name, ended(record.outcome, record.reason.clone().unwrap_or_default()), state);
-    }
-
-    fn write_record(&self, mut record: StepRecord, step: &Step, node: &Node, end: &tasks::Ended, state: &JobState) {
-        if !record.variables().is_empty() {
-            let assignments = record.variables().iter().map(why::assignment);
-            node.explain(Explanation::Variables(assignments.collect()));
-        }
-        // A step that a cancel has kept from starting is still to be done.
-        record.outcome = match state.status {
-            Outcome::Canceled => Outcome::Canceled,
-            _ => tolerated(end.outcome, step.continue_on_error),
-        };
-        record.reason.clone_from(&end.reason);
-        Record::Step(record.into()).write(self.job_node);
-    }
-
     /// Ends a step's node, and lets its result count for the job.
-    pub(super) fn finish(&self, step: &Step, node: &Node, name: &str, end: tasks::Ended, state: &mut JobState) {
+    pub(super) fn finish(&self, step: &Step, node: &Node, name: &str, end: &tasks::Ended, state: &mut JobState) {
         let is_fault = end.outcome == Outcome::Failed && self.is_machine_lost();
         if is_fault {
             self.failure.machine_lost(state);

@@ -161,7 +161,7 @@ impl tasks::Job for StepRun<'_> {
         let process_cancel = self.cancel.child(None);
         let mut wrote_to_stderr = false;
         self.done = Some(process_cancel.clone());
-        self.state.scene = Some(StepProcess { process: process.clone(), target: self.target });
+        self.state.last_process = Some(StepProcess { process: process.clone(), target: self.target });
         let mut streams = [(); 2].map(|()| (Scanner::default(), self.node.log()));
         let exit = lease.run(process, self.target, &process_cancel, &mut |stream, bytes| {
             wrote_to_stderr |= stream == Stream::Stderr;

@@ -4,22 +4,22 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pipewright_engine::steps::{DebuggableStep, StepStatus, run_with_debugger};
 use pipewright_engine::{DebugChoice, Lease, Node, Process, ScriptFile, StepProcess};
-use pipewright_groovy::{Result, Value};
+use pipewright_groovy::Result;
 use pipewright_model::Outcome;
 
 use crate::exception_marks;
 use crate::results::{self, Status};
-use crate::steps::StepCall;
+use crate::steps::{StepCall, empty_result};
 
 /// Does `work`, as often as the user at the debug prompt wants. A failure is marked for a later shell.
 pub fn debuggable(call: &mut StepCall, work: &dyn Fn(&mut StepCall) -> Result) -> Result {
     let scope = call.scope.clone();
     let (Ok(lease), Some(node)) = (scope.lease(), call.node.clone()) else { return work(call) };
     let is_first_of_stage = !scope.job.has_stepped.swap(true, Relaxed);
-    run_with_debugger(&mut JenkinsStep { call, work, lease, node, is_first_of_stage })
+    run_with_debugger(&mut DebuggedStep { call, work, lease, node, is_first_of_stage })
 }
 
-struct JenkinsStep<'a, 'call> {
+struct DebuggedStep<'a, 'call> {
     call: &'a mut StepCall<'call>,
     work: &'a dyn Fn(&mut StepCall) -> Result,
     lease: &'a Lease,
@@ -27,7 +27,7 @@ struct JenkinsStep<'a, 'call> {
     is_first_of_stage: bool,
 }
 
-impl DebuggableStep for JenkinsStep<'_, '_> {
+impl DebuggableStep for DebuggedStep<'_, '_> {
     type End = Result;
 
     fn has_breakpoint(&self) -> bool {
@@ -59,8 +59,8 @@ impl DebuggableStep for JenkinsStep<'_, '_> {
 
     fn prompt(&mut self, failure: Option<&str>) -> Option<DebugChoice> {
         self.node.run().debugger()?;
-        let scene = scene(self.call);
-        self.call.vm.waiting(|| self.lease.prompt(&self.node, failure, &scene, self.node.run().cancel()))
+        let step_process = step_process(self.call);
+        self.call.vm.waiting(|| self.lease.prompt(&self.node, failure, &step_process, self.node.run().cancel()))
     }
 
     fn warn(&self, text: &str) {
@@ -69,13 +69,7 @@ impl DebuggableStep for JenkinsStep<'_, '_> {
 
     fn skip(&mut self, reason: &str) -> Result {
         self.node.finish(Outcome::Omitted, Some(reason));
-        if self.call.flag("returnStatus", false) {
-            Ok(0.into())
-        } else if self.call.flag("returnStdout", false) {
-            Ok("".into())
-        } else {
-            Ok(Value::Null)
-        }
+        Ok(empty_result(self.call))
     }
 
     fn abort(&mut self) -> Option<Result> {
@@ -92,11 +86,11 @@ pub fn mark_failure(call: &mut StepCall) {
     if let (Ok(lease), Some(node)) = (scope.lease(), call.node.clone())
         && !scope.branch_journal.has_open_failure()
     {
-        lease.mark_failure(&node, scene(call));
+        lease.mark_failure(&node, step_process(call));
     }
 }
 
-fn scene(call: &mut StepCall) -> StepProcess {
+fn step_process(call: &mut StepCall) -> StepProcess {
     let scope = call.scope.clone();
     let mut process =
         Process { env: scope.environment_changes(), folder: scope.folder.to_string(), ..Process::default() };

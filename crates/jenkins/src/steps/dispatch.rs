@@ -162,13 +162,15 @@ fn mocked_result(call: &mut StepCall, otherwise: Value) -> Result {
 /// Does a step's work under a node of its own, unless the journal has its result. A dry run gets `stand_in` instead.
 pub fn run_action(call: &mut StepCall, perform: &dyn Fn(&mut StepCall) -> Result, stand_in: Value) -> Result {
     let scope = call.scope.clone();
-    let begin = |call: &mut StepCall| begin_step(call, Support::Native, scope.verdict.clone());
-    let result = crate::replay::replay_or_run(call, &begin, &|call| {
+    let work = |call: &mut StepCall| {
         let stand_in = mocked_result(call, stand_in.clone())?;
         scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) })
-    });
-    if let Some(node) = call.node.take() {
-        node.finish(results::outcome_of(&result), result.as_ref().err().map(results::summary).as_deref());
+    };
+    match &scope.job.node {
+        Some(job) => crate::replay::replay_or_run(call, job, &work),
+        None => {
+            begin_step(call, Support::Native, scope.verdict.clone())?;
+            work(call)
+        }
     }
-    result
 }

@@ -39,9 +39,10 @@ use dispatch::{invoke_with, is_skipped, run_action};
 pub use flow::mark_unstable;
 pub use parallel::fork;
 pub use pods::Pod;
-pub use reporting::list_steps_not_run;
 use reporting::{begin_step, record};
+pub use reporting::{list_steps_not_run, node_info};
 pub use scm::CHECKOUT_VARIABLES;
+pub use shell::empty_result;
 pub use table::{DOCKER_PUSH, is_symbol, names, symbol_names, takes_symbols};
 use table::{Kind, Step};
 

@@ -1,6 +1,7 @@
 //! Showing a step: as a node in a run, and as a line of the outline in a dry run.
 
 use indexmap::IndexMap;
+use pipewright_engine::steps::RecordedCall;
 use pipewright_groovy::Result;
 use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Prediction, Support};
 use pipewright_source::Span;
@@ -11,6 +12,11 @@ use super::table::{self, Step, is_symbol};
 use crate::mode::Mode;
 use crate::scope::Scope;
 
+pub fn node_info(call: &StepCall, title: &str) -> NodeInfo<String> {
+    let location = call.vm.span().map(|span| span.location());
+    NodeInfo { location, ..NodeInfo::new(NodeKind::Step, title, title) }
+}
+
 /// Starts the step's node in a run, or adds the step to the outline in a dry run.
 pub fn begin_step(call: &mut StepCall, support: Support, verdict: Prediction) -> Result<()> {
     let scope = call.scope.clone();
@@ -18,8 +24,7 @@ pub fn begin_step(call: &mut StepCall, support: Support, verdict: Prediction) ->
     let span = call.vm.span();
     scope.build.count_step()?;
     if let Some(job) = &scope.job.node {
-        let location = span.map(|span| span.location());
-        call.node = Some(job.begin(NodeInfo { location, ..NodeInfo::new(NodeKind::Step, &name, &name) }));
+        call.node = Some(job.begin(node_info(call, &name)));
         return Ok(());
     }
     let step = PlanStep { name, uses: call.name.into(), support, verdict, span, inputs: listed_inputs(call)? };
@@ -47,17 +52,12 @@ fn listed_inputs(call: &mut StepCall) -> Result<IndexMap<String, String>> {
 /// Writes the step down with its arguments, and does nothing.
 pub fn record(call: &mut StepCall) -> Result<()> {
     begin_step(call, Support::Recorded, call.scope.verdict.clone())?;
-    let arguments: Vec<String> = call.inputs()?.into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
+    let recorded = RecordedCall::new(&call.inputs()?);
     if let Some(node) = call.node.take() {
-        for argument in &arguments {
-            node.line(argument);
-        }
-        let brief = arguments
-            .iter()
-            .map(|argument| call::brief(&node.run().masker().mask(argument)))
-            .collect::<Vec<_>>()
-            .join(", ");
-        node.finish(Outcome::Recorded, Some(&brief));
+        recorded.log(&node, None);
+        let masker = node.run().masker();
+        let briefs: Vec<_> = recorded.arguments.iter().map(|argument| call::brief(&masker.mask(argument))).collect();
+        node.finish(Outcome::Recorded, Some(&briefs.join(", ")));
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Steps that run a script.
 
 use pipewright_backend::guard;
+use pipewright_engine::steps::{REPLACEMENT_SHELL, replacement_environment};
 use pipewright_engine::{Process, ScriptFile};
 use pipewright_groovy::{Result, Thrown, Value};
 use pipewright_model::{Os, Placement};
@@ -94,15 +95,14 @@ pub fn run(call: &mut StepCall) -> Result {
 
 /// Runs the user's own script in a step's place.
 pub fn replacement(call: &mut StepCall, script: &str) -> Result {
-    let variable = |name: &str| format!("INPUT_{}", name.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_"));
-    let inputs = call.inputs()?.into_iter().map(|(name, value)| (variable(&name), value)).collect();
+    let inputs = replacement_environment(&call.inputs()?);
     let scope = call.scope.clone();
     let StepCall { vm, script: caller, name, args, node, .. } = call;
     scope.on_some_node(vm, |vm| {
         // The call is made again so that it has the scope of the node, which may be new.
         let mut on_node = StepCall::new(vm, caller, name, &super::table::UNKNOWN_STEP, &[Value::Map(args.clone())])?;
         on_node.node = node.clone();
-        run_text(&mut on_node, script.into(), &["bash", "-e"], "script.sh", inputs)
+        run_text(&mut on_node, script.into(), &REPLACEMENT_SHELL, "script.sh", inputs)
     })
 }
 
