@@ -2,15 +2,15 @@
 
 #![no_main]
 
-use pipewright_azure_language::{Input, Purpose, compile, yaml};
+use pipewright_azure_language::{CompileMode, Input, compile, yaml};
 use pipewright_source::{Diagnostics, MemoryLoader, SourceFile};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (root, template) = text.split_once('\0').unwrap_or((text, ""));
     let loader = MemoryLoader::new([("p.yml", root), ("t.yml", template)]);
-    let purpose = if text.len().is_multiple_of(2) { Purpose::Run } else { Purpose::Check };
+    let mode = if text.len().is_multiple_of(2) { CompileMode::Run } else { CompileMode::Check };
     let (pipeline, diagnostics) =
-        compile(&Input { file: "p.yml", loader: &loader, purpose, parameters: Vec::new(), variables: Vec::new() });
+        compile(&Input { file: "p.yml", loader: &loader, mode, parameters: Vec::new(), variables: Vec::new() });
     assert!(pipeline.is_some() || diagnostics.has_errors(), "neither a pipeline nor an error");
     for diagnostic in diagnostics.iter().take(3) {
         diagnostic.render(false);

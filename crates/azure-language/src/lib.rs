@@ -25,7 +25,7 @@ pub use value::{Node, Value};
 
 /// Why a file is being read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum CompileMode {
     /// It must be a whole pipeline, with a value for every parameter.
     Run,
     /// It may be a template, and what only its caller could supply is left unknown.
@@ -36,7 +36,7 @@ pub struct Input<'a> {
     /// The path from the project's root.
     pub file: &'a str,
     pub loader: &'a dyn Loader,
-    pub purpose: Purpose,
+    pub mode: CompileMode,
     /// Queue-time values of the pipeline's parameters.
     pub parameters: Vec<(String, String)>,
     /// The variables that template expressions see before the pipeline defines any.

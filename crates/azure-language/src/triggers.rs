@@ -84,7 +84,7 @@ impl Triggers {
         if trigger.is_off {
             return Decision::new(false, "`trigger` is `none`", Some(&trigger.span));
         }
-        let by_branches = trigger.branches.as_ref().map(|filter| filter.judge_branch(reference));
+        let by_branches = trigger.branches.as_ref().map(|filter| filter.match_branch(reference));
         if let Some(tag) = tag {
             // A pattern under `branches` can name tags too, as `refs/tags/v*` does.
             if let Some(decision) = by_branches
@@ -93,7 +93,7 @@ impl Triggers {
                 return decision;
             }
             return match &trigger.tags {
-                Some(tags) => tags.judge_ref(reference, TAG_PREFIX, "tags"),
+                Some(tags) => tags.match_ref(reference, TAG_PREFIX, "tags"),
                 None => Decision::new(false, format!("no filter includes the tag `{tag}`"), Some(&trigger.span)),
             };
         }
@@ -111,7 +111,7 @@ impl Triggers {
             None => Decision::new(true, "with no `pr`, every pull request triggers", None),
             Some(trigger) if trigger.is_off => Decision::new(false, "`pr` is `none`", Some(&trigger.span)),
             Some(trigger) => {
-                let by_branches = trigger.branches.as_ref().map(|filter| filter.judge_branch(target));
+                let by_branches = trigger.branches.as_ref().map(|filter| filter.match_branch(target));
                 trigger.apply_path_filter(by_branches, changed)
             }
         }
@@ -134,7 +134,7 @@ impl Triggers {
 
 impl Schedule {
     pub fn covers(&self, reference: &str) -> bool {
-        self.branches.as_ref().is_none_or(|filter| filter.judge_branch(reference).triggers)
+        self.branches.as_ref().is_none_or(|filter| filter.match_branch(reference).triggers)
     }
 }
 
@@ -150,7 +150,7 @@ impl Trigger {
         let Some(changed) = changed else {
             return Decision { reason: format!("{}, if a changed file passes `paths`", decision.reason), ..decision };
         };
-        let mut decisions = changed.iter().map(|path| paths.judge_path(path));
+        let mut decisions = changed.iter().map(|path| paths.match_path(path));
         let first = decisions.next().unwrap_or_else(|| Decision::new(false, "no file changed", Some(&paths.span)));
         // If no file passes, the first file's reason is the one given.
         if first.triggers { first } else { decisions.find(|decision| decision.triggers).unwrap_or(first) }
@@ -158,12 +158,12 @@ impl Trigger {
 }
 
 impl Filter {
-    fn judge_branch(&self, reference: &str) -> Decision {
-        self.judge_ref(reference, BRANCH_PREFIX, "branches")
+    fn match_branch(&self, reference: &str) -> Decision {
+        self.match_ref(reference, BRANCH_PREFIX, "branches")
     }
 
     /// Applies the filter to a full ref. A pattern that is not a full ref itself is taken to start with `prefix`.
-    fn judge_ref(&self, reference: &str, prefix: &str, key: &str) -> Decision {
+    fn match_ref(&self, reference: &str, prefix: &str, key: &str) -> Decision {
         let matches = |pattern: &str| {
             let full = if pattern.starts_with("refs/") { pattern.to_string() } else { format!("{prefix}{pattern}") };
             WildMatch::new(&full).matches(reference)
@@ -180,7 +180,7 @@ impl Filter {
     }
 
     /// Applies the filter to a file's path. The most specific pattern wins, and `exclude` wins a tie.
-    fn judge_path(&self, path: &str) -> Decision {
+    fn match_path(&self, path: &str) -> Decision {
         let include = most_specific_match(&self.include, path);
         let exclude = most_specific_match(&self.exclude, path);
         match (include, exclude) {

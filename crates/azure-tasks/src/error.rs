@@ -15,7 +15,7 @@ pub enum TaskError {
     Exited { program: String, code: i32 },
     #[error("the input `{0}` is required")]
     Required(String),
-    #[error("`{value}` is no value for the input `{input}`; choose {choices}")]
+    #[error("`{value}` is not a valid value for the input `{input}`; choose {choices}")]
     BadChoice { input: String, value: String, choices: String },
     #[error("`{program}` is not on the PATH; {fix}")]
     NoProgram { program: String, fix: &'static str },

@@ -56,7 +56,7 @@ impl<'a> Step<'a> {
             (Err(_), _) if self.job.cancel().is_canceled() => (Outcome::Canceled, None),
             (Err(error), _) => {
                 if let TaskError::Missing(uses) = &error {
-                    self.job.step().note(NoteKind::Gap, &format!("the task {uses}"));
+                    self.job.step().note(NoteKind::Unsupported, &format!("the task {uses}"));
                 }
                 (error.outcome(), Some(error.to_string()))
             }

@@ -20,22 +20,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pipewright_azure_language::{self as language, Input, Purpose, recognition};
+use pipewright_azure_language::{self as language, CompileMode, Input, recognition};
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Pipeline, Run};
-use pipewright_model::{Plan, Provenance, RefEvent, RunResult, Scenario, TestRun, TriggerRuling};
+use pipewright_model::{Plan, Provenance, RefEvent, RunResult, Scenario, TestRun, TriggerDecision};
 use pipewright_source::{Diagnostics, SourceFile, has_yaml_extension};
 
-use dispatch::Choice;
+use dispatch::JobSelection;
 
 pub struct Azure;
 
 struct Prepared<'a> {
     request: Request<'a>,
     pipeline: language::Pipeline,
-    choice: Choice,
+    choice: JobSelection,
     /// What the survey wrote down, for the first plan.
-    surveyed: Mutex<Option<plan::Written>>,
+    surveyed: Mutex<Option<plan::PlanDraft>>,
 }
 
 impl Dialect for Azure {
@@ -59,7 +59,7 @@ impl Dialect for Azure {
         "***"
     }
 
-    fn judge(&self, file: &Arc<SourceFile>, reference: &str, occasion: RefEvent<'_>) -> TriggerRuling {
+    fn evaluate_triggers(&self, file: &Arc<SourceFile>, reference: &str, occasion: RefEvent<'_>) -> TriggerDecision {
         rules::evaluate_triggers(file, reference, occasion)
     }
 
@@ -68,7 +68,7 @@ impl Dialect for Azure {
     }
 
     fn check(&self, request: Request<'_>) -> Diagnostics {
-        let (pipeline, mut diagnostics) = compile(request, Purpose::Check);
+        let (pipeline, mut diagnostics) = compile(request, CompileMode::Check);
         if let Some(pipeline) = pipeline {
             lints::lint(&pipeline, request, &mut diagnostics);
         }
@@ -81,12 +81,12 @@ impl Dialect for Azure {
     }
 
     fn prepare<'a>(&self, request: Request<'a>) -> (Option<Box<dyn Pipeline + 'a>>, Diagnostics) {
-        let (pipeline, mut diagnostics) = compile(request, Purpose::Run);
+        let (pipeline, mut diagnostics) = compile(request, CompileMode::Run);
         let mut prepared = None;
         if let Some(pipeline) = pipeline
             && !diagnostics.has_errors()
         {
-            let choice = Choice::new(&pipeline, &request.settings.inputs.select);
+            let choice = JobSelection::new(&pipeline, &request.settings.inputs.select);
             let surveyed = Prepared { request, choice, pipeline, surveyed: Mutex::default() };
             diagnostics.extend(plan::survey(&surveyed));
             prepared = Some(surveyed);
@@ -99,11 +99,11 @@ impl Dialect for Azure {
     }
 }
 
-fn compile(request: Request<'_>, purpose: Purpose) -> (Option<language::Pipeline>, Diagnostics) {
+fn compile(request: Request<'_>, mode: CompileMode) -> (Option<language::Pipeline>, Diagnostics) {
     language::compile(&Input {
         file: request.file,
-        loader: request.loader,
-        purpose,
+        loader: request.loader.as_ref(),
+        mode,
         parameters: request
             .settings
             .inputs

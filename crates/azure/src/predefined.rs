@@ -72,11 +72,11 @@ pub fn is_reserved(name: &str) -> bool {
 /// What template expressions see: what is known of the revision, and the user's values for Azure's own names.
 pub fn at_compile_time(request: Request<'_>) -> Vec<(String, String)> {
     let given = request.settings.inputs.vars.iter().filter(|(name, _)| is_reserved(name));
-    let known = of_revision(request).into_iter().map(|(name, value)| (name.to_string(), value));
+    let known = revision_variables(request).into_iter().map(|(name, value)| (name.to_string(), value));
     known.chain(given.map(|(name, value)| (name.clone(), value.to_string()))).collect()
 }
 
-fn of_revision(request: Request<'_>) -> Vec<(&'static str, String)> {
+fn revision_variables(request: Request<'_>) -> Vec<(&'static str, String)> {
     let revision = request.revision;
     let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_string();
     let project = last(&revision.repository);
@@ -125,7 +125,7 @@ pub fn at_queue_time(request: Request<'_>, run: Option<&RunInfo>) -> Variables {
             variables.set(Variable::unknown(name, Source::Predefined));
         }
     }
-    for (name, value) in of_revision(request) {
+    for (name, value) in revision_variables(request) {
         variables.predefine(name, value);
     }
     let message: String = request.revision.message.chars().take(MAX_MESSAGE_CHARACTERS).collect();

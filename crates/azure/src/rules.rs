@@ -6,15 +6,15 @@ use pipewright_azure_language::triggers::{self, Decision};
 use pipewright_azure_language::{DeclaredParameter, PipelineResource, Text, outline};
 use pipewright_model::{
     Overlap, Parameter, ParameterKind, Provenance, RefEvent, Rules, RunResult, Schedule, Scheduled, Timing,
-    TriggerRuling, Upstream,
+    TriggerDecision, Upstream,
 };
 use pipewright_source::SourceFile;
 
 /// Decides whether an event starts the pipeline, and reads the rules that the file sets for later runs.
-pub fn evaluate_triggers(file: &Arc<SourceFile>, reference: &str, occasion: RefEvent<'_>) -> TriggerRuling {
+pub fn evaluate_triggers(file: &Arc<SourceFile>, reference: &str, occasion: RefEvent<'_>) -> TriggerDecision {
     let Some(outline) = outline(file) else {
         let starts = !matches!(occasion, RefEvent::Discovery) && !reference.starts_with("refs/tags/");
-        return TriggerRuling { starts, reason: "the file is not YAML".into(), rules: Some(Rules::default()) };
+        return TriggerDecision { starts, reason: "the file is not YAML".into(), rules: Some(Rules::default()) };
     };
     let triggers = &outline.triggers;
     let refusal = |reason: &str| Decision { triggers: false, reason: reason.into(), span: None };
@@ -37,7 +37,7 @@ pub fn evaluate_triggers(file: &Arc<SourceFile>, reference: &str, occasion: RefE
         overlap,
         ..Rules::default()
     };
-    TriggerRuling { starts: decision.triggers, reason: decision.reason, rules: Some(rules) }
+    TriggerDecision { starts: decision.triggers, reason: decision.reason, rules: Some(rules) }
 }
 
 fn strings(texts: &[Text]) -> Vec<String> {

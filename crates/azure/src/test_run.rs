@@ -21,7 +21,7 @@ struct JobTester<'a> {
 pub fn test_run(prepared: &Prepared<'_>, scenario: &dyn Scenario) -> TestRun {
     let tester = JobTester { prepared, scenario, jobs: Mutex::default() };
     let result = Dispatcher::new(prepared, None).walk(&tester).into();
-    let trigger = plan::trigger_verdict(prepared, scenario.changed());
+    let trigger = plan::predict_trigger(prepared, scenario.changed());
     TestRun { trigger, result, error: None, jobs: tester.jobs.into_inner() }
 }
 

@@ -114,7 +114,7 @@ pub(crate) fn assignment(variable: &Variable) -> Assignment {
     };
     let value = match &variable.content {
         Content::Unknown => "(only a run can tell)".into(),
-        Content::Lacking => "(a secret that has no value here)".into(),
+        Content::MissingSecret => "(a secret that has no value here)".into(),
         Content::Text(_) if variable.secret => HIDDEN.into(),
         Content::Text(text) => text.to_string(),
     };

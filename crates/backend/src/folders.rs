@@ -47,18 +47,18 @@ impl LocalFolders {
     /// Makes the folders for the run's machine `number`. With `keep_as`, the job gets a workspace that its pool keeps.
     /// Runs that overlap get one each.
     pub fn create(
-        site: &RunPaths,
+        run_paths: &RunPaths,
         number: u32,
         keep_as: Option<PoolWorkspace<'_>>,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {
-        let own = site.home.join("work").join(site.run.to_string()).join(number.to_string());
+        let own = run_paths.home.join("work").join(run_paths.run.to_string()).join(number.to_string());
         let layer = own.with_extension("layer");
         let (root, pool_lock) = match keep_as {
             None => (own, None),
             Some(PoolWorkspace { pool, job_key: key }) => {
-                let name = locks::name_for(&[&site.project.to_string_lossy(), &site.file, pool, key]);
-                let copies = site.home.join(POOL_WORKSPACES).join(name);
+                let name = locks::name_for(&[&run_paths.project.to_string_lossy(), &run_paths.file, pool, key]);
+                let copies = run_paths.home.join(POOL_WORKSPACES).join(name);
                 let busy = || MachineError::Failed(format!("all {MAX_SLOTS} workspaces of `{key}` are in use"));
                 let free = locks::first_free(&copies, 0..MAX_SLOTS)?.ok_or_else(busy)?;
                 (copies.join(free.number.to_string()), Some(free.file))
@@ -69,25 +69,30 @@ impl LocalFolders {
             clear_path(&root, progress)?;
         }
         let reused = pool_lock.is_some() && root.is_dir();
-        Ok(Self { reused, ..Self::open(site, root, layer, pool_lock)? })
+        Ok(Self { reused, ..Self::open(run_paths, root, layer, pool_lock)? })
     }
 
-    fn open(site: &RunPaths, root: PathBuf, layer: PathBuf, pool_lock: Option<File>) -> Result<Self, MachineError> {
+    fn open(
+        run_paths: &RunPaths,
+        root: PathBuf,
+        layer: PathBuf,
+        pool_lock: Option<File>,
+    ) -> Result<Self, MachineError> {
         let root = create_folder(root)?;
-        let tools = create_folder(site.tools.clone())?;
-        let program = site.program.clone();
+        let tools = create_folder(run_paths.tools.clone())?;
+        let program = run_paths.program.clone();
         Ok(Self { root, tools, layer, reused: false, restored: false, pool_lock, program })
     }
 
     /// Takes over an earlier run's folders. If they have a snapshot, it replaces their contents.
     pub fn restore(
-        site: &RunPaths,
+        run_paths: &RunPaths,
         workspace: &Workspace,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {
         let root = PathBuf::from(workspace.root.as_str());
         let snapshot = snapshot_path(&workspace.layer);
-        if !workspace.is_in(&site.home) {
+        if !workspace.is_in(&run_paths.home) {
             return Err(MachineError::Failed(format!("{} is not in the state folder", workspace.root)));
         }
         let busy = || MachineError::Failed(format!("another run is using {}", workspace.root));
@@ -104,7 +109,7 @@ impl LocalFolders {
             }
         }
         tree::remove(&snapshot)?;
-        Ok(Self { restored: true, ..Self::open(site, root, workspace.layer.clone(), pool_lock)? })
+        Ok(Self { restored: true, ..Self::open(run_paths, root, workspace.layer.clone(), pool_lock)? })
     }
 
     /// Whether no other job can be waiting for these folders, so that they may be removed in the background.

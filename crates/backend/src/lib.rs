@@ -23,7 +23,7 @@ use std::path::PathBuf;
 use pipewright_config::Settings;
 use pipewright_model::{Needs, RunId};
 
-pub use containers::{Container, ContainerId, Port, Purpose};
+pub use containers::{Container, ContainerId, ContainerRole, Port};
 pub use folders::POOL_WORKSPACES;
 pub use machine::{Machine, Target};
 pub use machines::Machines;
@@ -73,7 +73,7 @@ pub enum Progress<'a> {
 /// What every job of a run refers to.
 struct RunContext {
     settings: Settings,
-    site: RunPaths,
+    run_paths: RunPaths,
     host_workers: host::WorkerPool,
     cleanup: cleanup::BackgroundCleanup,
 }

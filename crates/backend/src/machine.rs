@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pipewright_model::{Backend, ContainerSpec, MachinePath};
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
-use crate::containers::{Container, ContainerId, Containers, Purpose};
+use crate::containers::{Container, ContainerId, ContainerRole, Containers};
 use crate::folders::LocalFolders;
 use crate::remote::RemoteWorkspace;
 use crate::sandbox::{OutputTail, SandboxLimits};
@@ -106,7 +106,7 @@ impl Machine {
 
     /// Takes a snapshot of the job's folder and the sandbox's changes, for a later run to resume from. The snapshot is
     /// on this machine, wherever the job is.
-    pub fn preserve(&self, cancel: &Cancel) -> Result<(), MachineError> {
+    pub fn save_snapshot(&self, cancel: &Cancel) -> Result<(), MachineError> {
         match &self.location {
             JobLocation::Local(folders) => folders.save_snapshot(cancel),
             JobLocation::Remote(remote) => remote.save_snapshot(&self.worker, cancel),
@@ -114,14 +114,14 @@ impl Machine {
     }
 
     /// Brings `paths`, which lie in the job's folder, up to date in the snapshot, if there is one.
-    pub fn amend_preserved(&self, paths: &[String]) -> Result<(), MachineError> {
+    pub fn sync_paths_to_snapshot(&self, paths: &[String]) -> Result<(), MachineError> {
         match &self.location {
             JobLocation::Local(folders) => Ok(folders.sync_paths_to_snapshot(paths)?),
             JobLocation::Remote(remote) => remote.sync_paths_to_snapshot(&self.worker, paths),
         }
     }
 
-    pub fn discard_preserved(&self) -> Result<(), MachineError> {
+    pub fn discard_snapshot(&self) -> Result<(), MachineError> {
         match &self.location {
             JobLocation::Local(folders) => folders.discard_snapshot()?,
             JobLocation::Remote(remote) => remote.discard_snapshot()?,
@@ -129,7 +129,7 @@ impl Machine {
         Ok(())
     }
 
-    pub fn is_preserved(&self) -> bool {
+    pub fn has_snapshot(&self) -> bool {
         match &self.location {
             JobLocation::Local(folders) => folders.has_snapshot(),
             JobLocation::Remote(remote) => remote.has_snapshot(),
@@ -177,11 +177,11 @@ impl Machine {
     pub fn start_container(
         &self,
         spec: &ContainerSpec,
-        purpose: Purpose<'_>,
+        role: ContainerRole<'_>,
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<ContainerId, MachineError> {
-        self.containers.start(spec, purpose, cancel, output)
+        self.containers.start(spec, role, cancel, output)
     }
 
     /// Whether the machine is a pod with a container of this name, which [`Self::start_container`] then enters.

@@ -9,7 +9,7 @@ use pipewright_model::{Backend, ContainerSpec, Needs, Placement};
 use pipewright_remote::Pod;
 use pipewright_worker::{Cancel, Worker};
 
-use crate::containers::{self, Containers, EngineContainers, PodContainers, Purpose};
+use crate::containers::{self, ContainerRole, Containers, EngineContainers, PodContainers};
 use crate::folders::{LocalFolders, PoolWorkspace};
 use crate::machine::JobLocation;
 use crate::remote::{self, RemoteWorkspace};
@@ -60,13 +60,13 @@ impl<'a> NamedPool<'a> {
 
 impl Machines {
     /// This also removes the containers that killed runs have left.
-    pub fn new(settings: &Settings, site: RunPaths) -> Self {
+    pub fn new(settings: &Settings, run_paths: RunPaths) -> Self {
         Self {
-            slots: Slots::new(settings.site.machines.parallel(), &site.home),
-            sweep_errors: containers::sweep(&site).into(),
+            slots: Slots::new(settings.site.machines.parallel(), &run_paths.home),
+            sweep_errors: containers::sweep(&run_paths).into(),
             context: Arc::new(RunContext {
                 settings: settings.clone(),
-                site,
+                run_paths,
                 host_workers: Default::default(),
                 cleanup: Default::default(),
             }),
@@ -151,7 +151,7 @@ impl Machines {
             added_env.extend(container.env.clone());
         }
         added_env.extend(user_env.iter().cloned());
-        let mut env = worker.facts().env.clone();
+        let mut env = worker.machine_info().env.clone();
         env.extend(added_env.iter().cloned());
 
         let worker = Arc::new(worker);
@@ -214,15 +214,15 @@ impl Machines {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<StartedWorker, MachineError> {
-        let site = &self.context.site;
+        let run_paths = &self.context.run_paths;
         let folders = match job.workspace {
             // After a backup has been restored at another path, the earlier folder is elsewhere, and gone.
-            Some(workspace) if workspace.is_in(&site.home) || workspace.still_exists() => {
-                LocalFolders::restore(site, workspace, progress)?
+            Some(workspace) if workspace.is_in(&run_paths.home) || workspace.still_exists() => {
+                LocalFolders::restore(run_paths, workspace, progress)?
             }
             _ => {
                 let keep_as = keeping_pool.map(|pool| PoolWorkspace { pool, job_key: job.key });
-                LocalFolders::create(site, self.next_number(), keep_as, progress)?
+                LocalFolders::create(run_paths, self.next_number(), keep_as, progress)?
             }
         };
         match self.start_worker(backend, &folders, job.needs, cancel, progress) {
@@ -276,7 +276,7 @@ impl Machines {
         } else if settings.offline {
             progress(Progress::Notice("with no sandbox, --offline holds only for steps that run in the container"));
         }
-        let worker = self.context.host_workers.take(&self.context.site.program, cancel)?;
+        let worker = self.context.host_workers.take(&self.context.run_paths.program, cancel)?;
         Ok(LocalWorker { worker, sandbox_limits: None })
     }
 
@@ -306,7 +306,7 @@ impl Machines {
         };
         machine.containers.start_services(&needs.services, cancel, output).map_err(suggest_skipping)?;
         if let Some(spec) = job_container {
-            let id = machine.start_container(&spec, Purpose::Steps, cancel, output).map_err(suggest_skipping)?;
+            let id = machine.start_container(&spec, ContainerRole::Steps, cancel, output).map_err(suggest_skipping)?;
             machine.job_container = Some(id);
         }
         Ok(())

@@ -63,22 +63,22 @@ impl RemoteWorkspace {
     /// Starts a remote worker for the run's machine `number`, and uploads the snapshot of a job that is resumed.
     pub fn start(
         backend: &Backend,
-        RunContext { settings, site, .. }: &RunContext,
+        RunContext { settings, run_paths, .. }: &RunContext,
         number: u32,
         job: &JobRequest<'_>,
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<(Worker, Self, Option<Pod>), MachineError> {
         let layer = match job.workspace {
-            Some(earlier) if earlier.layer.starts_with(&site.home) => earlier.layer.clone(),
-            _ => site.home.join("work").join(site.run.to_string()).join(format!("{number}.layer")),
+            Some(earlier) if earlier.layer.starts_with(&run_paths.home) => earlier.layer.clone(),
+            _ => run_paths.home.join("work").join(run_paths.run.to_string()).join(format!("{number}.layer")),
         };
         let earlier_name = job.workspace.and_then(|earlier| Path::new(earlier.root.as_str()).file_name()?.to_str());
         let request = RemoteRequest {
             settings: &settings.site.machines,
             needs: job.needs,
             folder: &earlier_name.map_or_else(unique_name, String::from),
-            program: &site.program,
+            program: &run_paths.program,
             holds_secret: job.holds_secret,
             cancel,
         };
@@ -129,7 +129,9 @@ impl RemoteWorkspace {
         let mib = bytes.div_ceil(BYTES_PER_MIB);
         let limit = self.limit_mib;
         if mib > limit.into() || limit == 0 {
-            return Err(MachineError::Failed(format!("it has {mib} MiB, and `machines.copy-back-mib` is {limit}")));
+            return Err(MachineError::Failed(format!(
+                "its size is {mib} MiB, and `machines.copy-back-mib` is {limit}"
+            )));
         }
         let draft = self.layer.with_extension("saving");
         let fetch = || {

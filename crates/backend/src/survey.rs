@@ -7,7 +7,7 @@ use pipewright_worker::Cancel;
 
 use crate::containers::Client;
 pub use crate::environment::find_program;
-pub use crate::sandbox::{NoSandbox, OverlayScope, available as sandbox, best_cover, is_root};
+pub use crate::sandbox::{NoSandbox, OverlayScope, available as sandbox, is_root, widest_overlay_scope};
 use crate::{MachineError, locks};
 
 /// The version of an engine that answers. `worker` is the `pipewright` binary.

@@ -39,13 +39,13 @@ impl Debugger for Prompt {
         self.breaks.iter().any(|pattern| Selection::fits(pattern, names))
     }
 
-    fn attend(&self, halt: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice {
+    fn prompt(&self, stop: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice {
         feed::catch_up();
-        let mut turn = terminal::Turn::take();
-        if self.aborted.load(Relaxed) || halt.cancel.is_canceled() {
-            return if halt.failure.is_some() { DebugChoice::Abort } else { DebugChoice::Run };
+        let mut terminal_lock = terminal::TerminalLock::acquire();
+        if self.aborted.load(Relaxed) || stop.cancel.is_canceled() {
+            return if stop.failure.is_some() { DebugChoice::Abort } else { DebugChoice::Run };
         }
-        let (when, run) = match halt.failure {
+        let (when, run) = match stop.failure {
             Some(failure) => (format!("which failed: {failure}"), "[r]etry"),
             None => ("before it runs".into(), "[r]un"),
         };
@@ -55,7 +55,7 @@ impl Debugger for Prompt {
         loop {
             match answer.as_deref().map(str::trim) {
                 Some("h" | "shell") => {
-                    terminal::say(&greeting(&format!("{} > {}, {when}", halt.job, halt.step), halt.process));
+                    terminal::say(&greeting(&format!("{} > {}, {when}", stop.job, stop.step), stop.process));
                     if let Err(error) = shell(&mut io::stderr()) {
                         terminal::say(&format!("the shell failed: {}", printable(&error.to_string())));
                     }
@@ -68,7 +68,7 @@ impl Debugger for Prompt {
                 }
                 Some(_) => {}
             }
-            answer = turn.ask(&question, halt.cancel);
+            answer = terminal_lock.ask(&question, stop.cancel);
         }
     }
 }

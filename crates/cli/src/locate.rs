@@ -65,7 +65,7 @@ impl Located {
 }
 
 fn current_folder() -> Result<PathBuf, Failure> {
-    std::env::current_dir().map_err(|error| Failure::system(format!("cannot tell the current folder: {error}")))
+    std::env::current_dir().map_err(|error| Failure::system(format!("cannot determine the current folder: {error}")))
 }
 
 /// Takes the only pipeline in `folder` that has a usual name. Failing that, the user has to choose.
@@ -84,7 +84,7 @@ fn choose_pipeline(tree: &WorkTree, folder: &str) -> Result<String, Failure> {
         let message = format!("there is no pipeline in {}", absolute.display());
         return Err(Diagnostic::error(message).help("name its file, which may have any name").into());
     }
-    if terminal::is_attended()
+    if terminal::is_interactive()
         && let Some(chosen) = ask_which(&choices)
     {
         return Ok(chosen.clone());

@@ -42,13 +42,19 @@ impl ValueFiles {
 fn read(path: &Path) -> Result<Pairs, Diagnostic> {
     let text =
         read_text(path).map_err(|error| Diagnostic::error(format!("cannot read {}: {error}", path.display())))?;
-    parse(&text).map_err(|(line, problem)| {
+    parse(&text).map_err(|SyntaxError { line, problem }| {
         Diagnostic::error(format!("{}:{line}: {problem}", path.display()))
             .help("write NAME=VALUE on each line, a value of several lines in quotes, and # before a comment")
     })
 }
 
-fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
+#[derive(Debug, PartialEq)]
+struct SyntaxError {
+    line: usize,
+    problem: &'static str,
+}
+
+fn parse(text: &str) -> Result<Pairs, SyntaxError> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut pairs = Vec::new();
     let mut lines = (1..).zip(text.lines());
@@ -59,7 +65,7 @@ fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
         }
         let pair =
             line.strip_prefix("export ").unwrap_or(line).split_once('=').filter(|(name, _)| !name.trim().is_empty());
-        let (name, value) = pair.ok_or((number, "this line is not NAME=VALUE"))?;
+        let (name, value) = pair.ok_or(SyntaxError { line: number, problem: "this line is not NAME=VALUE" })?;
         let value = match value.trim_start().split_at_checked(1) {
             Some((quote @ ("\"" | "'"), mut rest)) => {
                 let mut quoted = String::new();
@@ -68,7 +74,8 @@ fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
                         Some(last) => break quoted + last,
                         None => quoted.extend([rest, "\n"]),
                     }
-                    rest = lines.next().ok_or((number, "this quote is never closed"))?.1;
+                    (_, rest) =
+                        lines.next().ok_or(SyntaxError { line: number, problem: "this quote is never closed" })?;
                 }
             }
             _ => value.split(" #").next().and_then(|it| it.split("\t#").next()).unwrap_or(value).trim().to_string(),
@@ -97,7 +104,10 @@ mod tests {
 
     #[test]
     fn a_mistake_is_reported_by_its_line() {
-        assert_eq!(parse("A=1\nMy variables\n").unwrap_err().0, 2);
-        assert_eq!(parse("A=1\nB='x\nC=2\n").unwrap_err(), (2, "this quote is never closed"));
+        assert_eq!(parse("A=1\nMy variables\n").unwrap_err().line, 2);
+        assert_eq!(
+            parse("A=1\nB='x\nC=2\n").unwrap_err(),
+            SyntaxError { line: 2, problem: "this quote is never closed" }
+        );
     }
 }

@@ -13,7 +13,7 @@ use crate::project::Project;
 
 /// What `run` would report, for `plan` to show. Errors become warnings, because a plan is useful even on a machine
 /// that would refuse to run it.
-pub fn foresee(plan: &Plan, project: &Project) -> Diagnostics {
+pub fn warnings(plan: &Plan, project: &Project) -> Diagnostics {
     let soften = |found: Diagnostic| match found.severity {
         Severity::Error => Diagnostic {
             severity: Severity::Warning,
@@ -22,10 +22,10 @@ pub fn foresee(plan: &Plan, project: &Project) -> Diagnostics {
         },
         Severity::Warning => found,
     };
-    let mut foreseen = Diagnostics::default();
-    foreseen.extend(guard::metadata_steps(plan, &project.settings).into_iter().map(soften));
-    foreseen.extend(sudo_steps(plan).into_iter().map(soften));
-    foreseen
+    let mut warnings = Diagnostics::default();
+    warnings.extend(guard::metadata_steps(plan, &project.settings).into_iter().map(soften));
+    warnings.extend(sudo_steps(plan).into_iter().map(soften));
+    warnings
 }
 
 fn sudo_steps(plan: &Plan) -> Diagnostics {
@@ -39,7 +39,7 @@ fn sudo_steps(plan: &Plan) -> Diagnostics {
 /// Fails if the run must not start.
 pub fn admit(plan: &Plan, project: &Project) -> Result<(), Failure> {
     project.report(sudo_steps(plan))?;
-    if terminal::is_attended() {
+    if terminal::is_interactive() {
         return ask_about_the_host(plan, project);
     }
     let mut refused = Diagnostics::default();
@@ -68,5 +68,5 @@ fn ask_about_the_host(plan: &Plan, project: &Project) -> Result<(), Failure> {
     let noted = consent.parent().map_or(Ok(()), fs::create_dir_all);
     noted
         .and_then(|()| fs::write(&consent, project.root().as_os_str().as_encoded_bytes()))
-        .map_err(|error| Failure::system(format!("cannot note the answer in {}: {error}", consent.display())))
+        .map_err(|error| Failure::system(format!("cannot save the answer in {}: {error}", consent.display())))
 }

@@ -1,4 +1,4 @@
-//! Which jobs `resume --from STEP` is about.
+//! Chooses the jobs that `resume --from STEP` restarts.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use pipewright_source::Diagnostic;
 
 use crate::commands::is_named;
 
-/// It is about the jobs that did not pass, unless only others have such a step.
+/// Restarts the failed jobs that have a step matching `pattern`. If none of them has one, it restarts every job that does.
 pub fn at(pattern: String, plan: &Plan, earlier: &RunTree) -> Result<Restart, Diagnostic> {
     let jobs = jobs_with_step(&pattern, plan, earlier);
     if jobs.is_empty() {

@@ -54,7 +54,7 @@ impl Session<'_> {
     /// Without a `cancel` of the caller's, Ctrl-C is the way to stop it.
     pub fn run(self, cancel: Option<&Cancel>) -> Result<Status, Failure> {
         let Self { mut project, file, store, invocation, earlier, from, options } = self;
-        if options.is_debugged() && !terminal::is_attended() {
+        if options.is_debugged() && !terminal::is_interactive() {
             let help = "run without it, and open the failure afterwards with `pipewright shell`";
             return Err(Diagnostic::error("--debug and --break need a terminal").help(help).into());
         }
@@ -110,7 +110,7 @@ impl Hooks for TerminalHooks<'_> {
             Some(given) => given.clone(),
             None => signals::interrupts()?,
         };
-        if terminal::is_attended() {
+        if terminal::is_interactive() {
             controls.asker = Some(Arc::new(terminal::User));
         }
         if self.options.is_debugged() {
@@ -142,7 +142,7 @@ impl Hooks for TerminalHooks<'_> {
     }
 
     fn cleanup_failed(&mut self, error: UpkeepError) {
-        terminal::say(&format!("note: not everything could be cleared away: {error}"));
+        terminal::say(&format!("note: the clean-up is incomplete: {error}"));
     }
 }
 

@@ -20,6 +20,7 @@ mod values;
 mod written;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pipewright_model::Revision;
 use pipewright_source::Loader;
@@ -69,7 +70,8 @@ pub enum Replacement {
 pub struct Request<'a> {
     /// The pipeline's path from the project's root.
     pub file: &'a str,
-    pub loader: &'a dyn Loader,
+    /// It is shared, not lent, because the threads of a Groovy script's branches hold on to it.
+    pub loader: &'a Arc<dyn Loader>,
     pub settings: &'a Settings,
     pub revision: &'a Revision,
 }

@@ -64,7 +64,8 @@ pub(crate) fn names_task(given: &str, uses: &str) -> bool {
     fn parts(task: &str) -> (&str, Option<&str>) {
         task.split_once('@').map_or((task, None), |(name, version)| (name, version.split('.').next()))
     }
-    let ((given, given_major), (name, major)) = (parts(given), parts(uses));
+    let (given, given_major) = parts(given);
+    let (name, major) = parts(uses);
     let shorter = name.match_indices('.').map(|(dot, _)| &name[dot + 1..]);
     Selection::fits(given, &shorter.chain([name]).collect::<Vec<_>>())
         && given_major.is_none_or(|_| given_major == major)

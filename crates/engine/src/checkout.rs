@@ -50,7 +50,7 @@ pub enum CheckoutError {
     Seed(#[from] GitError),
     #[error(transparent)]
     Machine(#[from] WorkerError),
-    #[error("the machine has no git, and this one cannot stand in: {0}")]
+    #[error("the machine has no git, and the checkout could not be made here instead: {0}")]
     StandIn(#[from] pipewright_backend::MachineError),
     #[error("git {verb} exited with code {code}")]
     Git { verb: String, code: i32 },

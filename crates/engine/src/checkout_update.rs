@@ -84,7 +84,7 @@ impl Lease {
             }
             if folders.is_empty() && snapshot.revision.commit != record.commit {
                 let name = &snapshot.revision.repository;
-                let text = format!("edits to {name} are not brought in: its checkout is no longer in the job's folder");
+                let text = format!("edits to {name} are not applied: its checkout is no longer in the job's folder");
                 log.note(NoteKind::Notice, &text);
                 continue;
             }

@@ -2,7 +2,9 @@
 
 use std::io::Write;
 
-use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Purpose, RunPaths, Target, Workspace};
+use pipewright_backend::{
+    ContainerRole, JobRequest, Machine, MachineError, Machines, Progress, RunPaths, Target, Workspace,
+};
 use pipewright_config::Settings;
 use pipewright_model::{ContainerSpec, Needs, NoteKind};
 use pipewright_worker::{Cancel, EntryKind, Exit, Process, ScriptFile, WorkerError};
@@ -48,7 +50,7 @@ pub trait Debugger: Send + Sync {
     /// Whether to stop before the step that goes by these names, too.
     fn breaks_at(&self, names: &[&str]) -> bool;
 
-    fn attend(&self, stop: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice;
+    fn prompt(&self, stop: &DebugStop<'_>, shell: Shell<'_>) -> DebugChoice;
 }
 
 impl Run {
@@ -79,11 +81,11 @@ impl Lease {
         if self.is_lost() {
             return None;
         }
-        let choice = debugger.attend(&stop, &|screen| open_shell(self, step_process.clone(), cancel, screen));
+        let choice = debugger.prompt(&stop, &|screen| open_shell(self, step_process.clone(), cancel, screen));
         match choice {
             DebugChoice::Run => {
                 if let Err(error) = self.update_sources(true, step, cancel) {
-                    step.note(NoteKind::Warning, &format!("edited sources were not brought in: {error}"));
+                    step.note(NoteKind::Warning, &format!("edits to the sources were not applied: {error}"));
                 }
             }
             DebugChoice::Abort if failure.is_none() => run.cancel().cancel(),
@@ -146,13 +148,15 @@ impl FailedStep {
         let machine = Machines::new(settings, paths).start(&job, cancel, progress)?;
         let mut enter = |spec: &ContainerSpec| match machine.find_container(&spec.alias) {
             Some(running) => Ok(running),
-            None => machine.start_container(spec, Purpose::Steps, cancel, &mut |it| progress(Progress::Output(it))),
+            None => {
+                machine.start_container(spec, ContainerRole::Steps, cancel, &mut |it| progress(Progress::Output(it)))
+            }
         };
         let target = self.container.as_ref().map_or(Ok(Target::Machine), |spec| enter(spec).map(Target::Container));
         let step_process = target.map(|target| StepProcess { process: self.process, target });
         let exit = step_process.and_then(|step_process| Ok(open_shell(&machine, step_process, cancel, screen)?));
         // If this fails, the copy from before the shell stays.
-        let kept = if machine.backend().is_remote() { machine.preserve(cancel) } else { Ok(()) };
+        let kept = if machine.backend().is_remote() { machine.save_snapshot(cancel) } else { Ok(()) };
         let kept = kept.map_err(|error| error.reworded(|why| format!("what the shell changed is not kept: {why}")));
         let released = machine.release(true, cancel);
         exit.and_then(|exit| kept.and(released).map(|()| exit))

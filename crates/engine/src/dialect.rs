@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pipewright_config::Request;
-use pipewright_model::{Plan, Provenance, RefEvent, RunResult, Scenario, TestRun, TriggerRuling};
+use pipewright_model::{Plan, Provenance, RefEvent, RunResult, Scenario, TestRun, TriggerDecision};
 use pipewright_source::{Diagnostics, SourceFile};
 
 use crate::Run;
@@ -36,9 +36,9 @@ pub trait Dialect: Sync {
 
     /// Whether a server starts the pipeline on `reference`, by its root file alone. Unless the language has filters,
     /// every branch and pull request is built, and no tag.
-    fn judge(&self, _file: &Arc<SourceFile>, reference: &str, _occasion: RefEvent<'_>) -> TriggerRuling {
+    fn evaluate_triggers(&self, _file: &Arc<SourceFile>, reference: &str, _occasion: RefEvent<'_>) -> TriggerDecision {
         let reason = "every branch and pull request is built, and no tag".into();
-        TriggerRuling { starts: !reference.starts_with("refs/tags/"), reason, rules: None }
+        TriggerDecision { starts: !reference.starts_with("refs/tags/"), reason, rules: None }
     }
 
     /// The variables through which a pipeline learns why a server started it.

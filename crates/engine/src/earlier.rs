@@ -27,7 +27,7 @@ pub enum EarlierError {
     InUse(RunId),
     #[error("run {0} cannot be used: {1}")]
     Journal(RunId, JournalError),
-    #[error("cannot take over the artifacts: {0}")]
+    #[error("cannot copy the earlier run's artifacts: {0}")]
     Artifacts(#[from] ArtifactError),
     #[error(transparent)]
     Store(#[from] StoreError),

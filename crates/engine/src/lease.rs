@@ -18,7 +18,7 @@ pub struct Lease {
     /// The node that took the lease. Notes about the machine go to it.
     pub(crate) holder: Node,
     pub(crate) needs: Needs,
-    /// The snapshots that have been checked out on the machine, so that edits can be brought into them later.
+    /// The snapshots that have been checked out on the machine, so that edits can be applied to them later.
     pub(crate) checkouts: Mutex<Vec<CheckoutRecord>>,
 }
 
@@ -133,9 +133,9 @@ impl Lease {
 
     /// Ends the job's processes and frees its slot. With `keep`, its folder stays for the user to look at.
     pub fn release(self, keep: bool) {
-        // With the machine gone, credentials can no longer be removed from the preserved copy, so it is discarded.
+        // With the machine gone, credentials can no longer be removed from the snapshot, so it is discarded.
         if self.is_lost_with_its_files()
-            && let Err(error) = self.discard_preserved()
+            && let Err(error) = self.discard_snapshot()
         {
             self.holder.note(NoteKind::Warning, &self.credentials_warning(&error));
         }

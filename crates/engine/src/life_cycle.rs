@@ -9,7 +9,7 @@ use pipewright_backend::guard;
 use pipewright_config::{Request, Settings};
 use pipewright_git::Sources;
 use pipewright_model::{Plan, Revision, RunResult, RunTree, Verdict, VerdictPolicy};
-use pipewright_source::Diagnostics;
+use pipewright_source::{Diagnostics, Loader};
 use pipewright_store::{Store, StoreError};
 use pipewright_worker::Cancel;
 
@@ -92,7 +92,8 @@ pub enum RunError {
 pub fn run_pipeline<H: Hooks>(mut request: RunRequest<'_>, hooks: &mut H) -> Result<RunReport, H::Error> {
     let RunRequest { dialect, file, settings, revision, .. } = request;
     let sources = Arc::clone(&request.sources);
-    let (pipeline, diagnostics) = dialect.prepare(Request { file, loader: &*sources, settings, revision });
+    let loader: Arc<dyn Loader> = sources.clone();
+    let (pipeline, diagnostics) = dialect.prepare(Request { file, loader: &loader, settings, revision });
     let Some(pipeline) = pipeline else { return Err(hooks.refuse(diagnostics)) };
     let pipeline_has_warnings = review(diagnostics, settings, hooks)?;
     let plan = pipeline.plan(None);
@@ -126,7 +127,7 @@ pub fn run_pipeline<H: Hooks>(mut request: RunRequest<'_>, hooks: &mut H) -> Res
 
     resumed.map_err(RunError::from)?;
     recorded?;
-    let verdict = policy.judge(&tree).ok_or(RunError::Observer)?;
+    let verdict = policy.verdict_of(&tree).ok_or(RunError::Observer)?;
     Ok(RunReport { verdict, artifacts: run.artifacts() })
 }
 

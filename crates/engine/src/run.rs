@@ -9,7 +9,6 @@ use pipewright_backend::{Machines, RunPaths};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
 use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, RunInfo, RunResult, now_millis};
-use pipewright_source::Loader;
 use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
@@ -148,10 +147,6 @@ impl Run {
     }
 
     /// The same loader as the request's, for code that reads files while it runs.
-    pub fn loader(&self) -> Arc<dyn Loader> {
-        self.0.sources.clone()
-    }
-
     /// Whether there is anybody for [`Self::ask`] to ask.
     pub fn can_ask(&self) -> bool {
         self.0.asker.is_some()

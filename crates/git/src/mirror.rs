@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pipewright_model::Revision;
-use pipewright_source::{MAX_FILE_BYTES, NotText, decode};
+use pipewright_source::{DecodeError, MAX_FILE_BYTES, decode};
 
 use crate::GitError;
 use crate::command::{Git, records};
@@ -119,12 +119,12 @@ impl Mirror {
     }
 
     /// A text file at a commit, or nothing if there is none.
-    pub fn read(&self, commit: &str, path: &str) -> Result<Option<Result<String, NotText>>, GitError> {
+    pub fn read(&self, commit: &str, path: &str) -> Result<Option<Result<String, DecodeError>>, GitError> {
         let query = ["cat-file", "--batch-check=%(objecttype) %(objectsize) %(objectname)", "--follow-symlinks"];
         let answer = self.git().input(format!("{commit}:{path}\n")).text(&query)?;
         let ["blob", size, id] = answer.split(' ').collect::<Vec<_>>()[..] else { return Ok(None) };
         if !size.parse::<usize>().is_ok_and(|size| size <= MAX_FILE_BYTES) {
-            return Ok(Some(Err(NotText::TooLarge)));
+            return Ok(Some(Err(DecodeError::TooLarge)));
         }
         Ok(Some(decode(&self.git().bytes(&["cat-file", "blob", id])?)))
     }

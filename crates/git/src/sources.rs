@@ -171,7 +171,7 @@ impl Sources {
                 reference: repository.reference.clone(),
                 anonymous: !self.settings.vouches_for(url),
             }),
-            (None, None) => Err(repository_unavailable(Some(repository), "nothing says where it is".into(), "")),
+            (None, None) => Err(repository_unavailable(Some(repository), "its location is not configured".into(), "")),
         }
     }
 
@@ -221,7 +221,7 @@ impl Sources {
         let Err(error) = clone.fetch() else {
             return clone
                 .snapshot(alias)
-                .ok_or_else(|| repository_unavailable(repository, "its ref is no commit".into(), ""));
+                .ok_or_else(|| repository_unavailable(repository, "its ref does not name a commit".into(), ""));
         };
         match cached {
             Some(cached) => {

@@ -14,10 +14,10 @@ pub struct Limits {
     /// How deep calls may nest, and data that is being printed or compared.
     pub depth: usize,
     /// How many loop iterations and calls a branch may make without waiting for its host.
-    pub turns: u64,
+    pub iterations: u64,
     /// How long the whole script may take, not counting what it does in [`Vm::untimed`].
     pub time: Option<Duration>,
-    /// The longest time between two polls of the host. One turn can do much work that nothing counts.
+    /// The longest time between two polls of the host. One iteration can do much work that nothing counts.
     pub poll_interval: Duration,
     /// The script is halted when [`Host::memory_in_use`] exceeds this.
     pub memory_bytes: usize,
@@ -29,7 +29,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             depth: 2000,
-            turns: 1_000_000_000,
+            iterations: 1_000_000_000,
             time: None,
             poll_interval: Duration::from_millis(50),
             memory_bytes: 2 << 30,
@@ -50,10 +50,10 @@ pub trait Host: Any + Send + Sync {
 
     /// Reports that the script used a feature that is not implemented here.
     /// An exception follows, which the script may catch.
-    fn gap(&self, message: &str, at: Option<Span>);
+    fn report_unsupported(&self, message: &str, at: Option<Span>);
 
     /// Reports that, in a dry run, the script's control flow depended on an unknown value.
-    fn guessed(&self, _at: Option<Span>) {}
+    fn report_guess(&self, _at: Option<Span>) {}
 
     /// Reports that an exception has reached a `try`, whose `catch` and `finally` run next.
     fn handling(&self, _thrown: &Thrown) {}

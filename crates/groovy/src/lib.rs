@@ -21,7 +21,7 @@ pub use class::{Class, Object};
 pub use collections::{List, Map};
 pub use error::{Result, StackFrame, Thrown};
 pub use host::{Host, Limits, Native};
-pub use library::{compile_pattern, from_json, to_json};
+pub use library::{Random, compile_pattern, from_json, to_json};
 pub use string::Text;
 pub use syntax::{ast, parse};
 pub use unknown::Unknown;

@@ -169,7 +169,7 @@ impl Scope {
     pub fn on_node(&self, vm: &mut Vm, label: Option<&str>, work: impl FnOnce(&mut Vm) -> Result) -> Result {
         let label = label.map(str::trim).filter(|label| !label.is_empty());
         let agent = Arc::new(self.acquire_agent(vm, label)?);
-        let name = agent.lease.as_ref().map_or("agent", |lease| &lease.worker().facts().host_name);
+        let name = agent.lease.as_ref().map_or("agent", |lease| &lease.worker().machine_info().host_name);
         let labels = label.map(labels::needs).map_or_else(Vec::new, |needs| {
             needs.pools.into_iter().filter(|it| !it.contains([' ', '&', '|', '!'])).collect()
         });

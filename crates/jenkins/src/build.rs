@@ -18,7 +18,7 @@ use crate::mode::Mode;
 use crate::replay::Replay;
 use crate::results::{self, Status};
 use crate::scope::Scope;
-use crate::selection::Choice;
+use crate::selection::StageSelection;
 use crate::{Jenkinsfile, unknown_steps};
 
 pub struct Build {
@@ -26,7 +26,7 @@ pub struct Build {
     pub settings: Settings,
     pub revision: Revision,
     pub loader: Arc<dyn Loader>,
-    pub choice: Choice,
+    pub choice: StageSelection,
     pub started: i64,
     pub libraries: Mutex<Vec<Arc<Library>>>,
     /// The calls in the Jenkinsfile that nothing answers. Only a dry run needs them.
@@ -60,7 +60,7 @@ pub struct State {
 }
 
 impl Build {
-    pub fn new(jenkinsfile: &Jenkinsfile, loader: Arc<dyn Loader>, mode: Mode) -> Arc<Self> {
+    pub fn new(jenkinsfile: &Jenkinsfile, mode: Mode) -> Arc<Self> {
         let request = jenkinsfile.request;
         let params = request
             .settings
@@ -83,7 +83,7 @@ impl Build {
             unknown_steps,
             settings: request.settings.clone(),
             revision: request.revision.clone(),
-            loader,
+            loader: Arc::clone(request.loader),
             choice: jenkinsfile.choice.clone(),
             libraries: Mutex::new(jenkinsfile.libraries.clone()),
             idle_agents: IdleAgents::default(),

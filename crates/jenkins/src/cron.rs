@@ -1,6 +1,7 @@
 //! Turns Jenkins's schedules into plain cron fields. `H` gives the same numbers as in a Jenkins job of the same name.
 
 use md5::{Digest, Md5};
+use pipewright_groovy::Random;
 use pipewright_model::Timing;
 
 const ALIASES: [(&str, &str); 7] = [
@@ -30,32 +31,23 @@ const BOUNDS: [Bounds; 5] = [
     Bounds { least: 0, greatest: 7, greatest_hashed: 6 },
 ];
 
-/// `java.util.Random`, as its documentation specifies it.
-struct JavaRandom(u64);
+/// Chooses the numbers that `H` stands for. Jenkins seeds a `java.util.Random` with a digest of the job's name.
+struct JobHash(Random);
 
-impl JavaRandom {
-    const MULTIPLIER: u64 = 0x5_DEEC_E66D;
-    const MASK: u64 = (1 << 48) - 1;
-
-    fn for_job(name: &str) -> Self {
-        let digest = u128::from_be_bytes(Md5::digest(name).into());
-        Self(((digest >> 64) as u64 ^ digest as u64 ^ Self::MULTIPLIER) & Self::MASK)
+impl JobHash {
+    fn of(job_name: &str) -> Self {
+        let digest = u128::from_be_bytes(Md5::digest(job_name).into());
+        let seed = (digest >> 64) as u64 ^ digest as u64;
+        Self(Random::new(seed))
     }
 
-    fn below(&mut self, bound: u32) -> u32 {
-        loop {
-            self.0 = self.0.wrapping_mul(Self::MULTIPLIER).wrapping_add(11) & Self::MASK;
-            let bits = (self.0 >> 17) as u32;
-            if bound.is_power_of_two() {
-                return ((u64::from(bound) * u64::from(bits)) >> 31) as u32;
-            } else if bits - bits % bound + (bound - 1) <= i32::MAX as u32 {
-                return bits % bound;
-            }
-        }
+    /// `bound` is at most the number of values that a field has.
+    fn below(&self, bound: u32) -> u32 {
+        self.0.below(bound.cast_signed()).cast_unsigned()
     }
 
     /// Expands one of a field's comma-separated terms into a list of numbers, if the term is valid.
-    fn resolve(&mut self, term: &str, bounds: Bounds) -> Option<String> {
+    fn resolve(&self, term: &str, bounds: Bounds) -> Option<String> {
         let Bounds { least, greatest, greatest_hashed } = bounds;
         let (span, step): (&str, u32) = match term.split_once('/') {
             Some((span, step)) => (span, step.parse().ok()?),
@@ -91,13 +83,13 @@ impl JavaRandom {
 pub fn timings<'a>(text: &'a str, job: &str) -> Result<Vec<Timing>, &'a str> {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
     let zone = lines.next_if(|line| line.starts_with("TZ=")).map(|line| line["TZ=".len()..].to_string());
-    let mut random = JavaRandom::for_job(job);
+    let hash = JobHash::of(job);
     let timing = |line: &'a str| {
         let written = ALIASES.iter().find(|(alias, _)| *alias == line).map_or(line, |(_, fields)| fields);
         let fields: [&str; 5] = written.split_whitespace().collect::<Vec<_>>().try_into().map_err(|_| line)?;
         let field = |(field, bounds): (&str, _)| match field {
             "*" => Some(field.to_string()),
-            _ => Some(field.split(',').map(|term| random.resolve(term, bounds)).collect::<Option<Vec<_>>>()?.join(",")),
+            _ => Some(field.split(',').map(|term| hash.resolve(term, bounds)).collect::<Option<Vec<_>>>()?.join(",")),
         };
         let fields = fields.into_iter().zip(BOUNDS).map(field).collect::<Option<Vec<_>>>().ok_or(line)?;
         Ok(Timing::Cron { fields: fields.join(" "), zone: zone.clone(), both_days: true })

@@ -12,7 +12,7 @@ use pipewright_source::{Diagnostics, SourceFile, Span};
 use crate::libraries::{self, Library};
 use crate::mode::{DryRun, Mode};
 use crate::recognition::library_roots;
-use crate::written::{Named, Written};
+use crate::static_outline::{Named, StaticOutline};
 use crate::{Jenkins, compile, environment, steps};
 
 /// How long the dry run behind a hover may take. The editor gets no other answer meanwhile.
@@ -95,7 +95,7 @@ struct Definitions {
 impl Definitions {
     fn at(cursor: Cursor<'_>) -> Self {
         let word = cursor.word("");
-        let written = Written::of(cursor.source);
+        let written = StaticOutline::of(cursor.source);
         let of_code = |spans| Self { spans, may_be_in_environment: false };
         if let Some((_, declaration)) = written.locals.iter().find(|(used, _)| used.range() == word.range()) {
             return of_code(vec![declaration.clone()]);
@@ -116,13 +116,13 @@ impl Definitions {
 }
 
 /// Reads the file without the line that is being typed, which seldom parses and would take its whole block with it.
-fn without_the_line(cursor: Cursor<'_>) -> Written {
+fn without_the_line(cursor: Cursor<'_>) -> StaticOutline {
     let text = cursor.source.text();
     let start = cursor.offset - cursor.before().len();
     let end = text[start..].find('\n').map_or(text.len(), |length| start + length);
     let braces: String = text[start..end].replace("${", "").chars().filter(|c| matches!(c, '{' | '}')).collect();
     let stand_in = if text[start..end].contains("${") { String::new() } else { braces.replace('{', "block {") };
-    Written::of(&SourceFile::new(cursor.source.name(), [&text[..start], &stand_in, &text[end..]].concat()))
+    StaticOutline::of(&SourceFile::new(cursor.source.name(), [&text[..start], &stand_in, &text[end..]].concat()))
 }
 
 /// A call of a step whose next argument would start at the cursor.
@@ -175,9 +175,9 @@ fn libraries_of(cursor: Cursor<'_>) -> Vec<Arc<Library>> {
         let source = cursor.request.loader.read(None, file).ok()?;
         let ignored = &mut Diagnostics::default();
         let compiled = compile::compile(&source, ignored);
-        let at_run_time = crate::calls::library_steps(&compiled)
-            .into_iter()
-            .filter_map(|(name, _)| Library::open(&name?, None, cursor.request.loader, cursor.request.settings).ok());
+        let at_run_time = crate::calls::library_steps(&compiled).into_iter().filter_map(|(name, _)| {
+            Library::open(&name?, None, cursor.request.loader.as_ref(), cursor.request.settings).ok()
+        });
         let named = libraries::named_by(&compiled, cursor.request, true, ignored);
         Some(named.libraries.into_iter().chain(at_run_time))
     };
@@ -212,7 +212,7 @@ fn value_near(cursor: Cursor<'_>, name: &str) -> Option<String> {
     let dry_run = jenkinsfile.dry_run(Mode::Test(DryRun::within(HOVER_TIME), Arc::new(NoMocks)));
     let outline = dry_run.build.mode.take_outline();
     let key = format!("env.{name}");
-    let seen = outline.jobs.iter().flat_map(|(_, job)| &job.steps).filter_map(|step| {
+    let seen = outline.jobs.iter().flat_map(|job| &job.steps).filter_map(|step| {
         let here = step.span.as_ref().filter(|span| span.file().name() == cursor.source.name()).map(Span::range);
         let distance = here.map(|it| it.start.saturating_sub(cursor.offset).max(cursor.offset.saturating_sub(it.end)));
         Some((distance.unwrap_or(usize::MAX), step.inputs.get(&key)?))

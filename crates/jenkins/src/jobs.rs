@@ -33,7 +33,7 @@ pub struct Job {
     /// Whether it or a job around it was picked by name.
     pub is_picked: bool,
     pub has_stepped: AtomicBool,
-    pub when: Mutex<crate::why::Parts>,
+    pub when: Mutex<crate::why::ConditionTrace>,
     /// A hash of the variables that were last recorded for `pipewright why`.
     pub explained: AtomicU64,
     state: Mutex<State>,
@@ -119,7 +119,7 @@ impl Job {
             node.finish(outcome, Some(reason));
         }
         if let Some(mut outline) = build.mode.outline() {
-            outline.job(self.index).verdict = match outcome {
+            outline.job(self.index).prediction = match outcome {
                 Outcome::Omitted => Prediction::Omit(reason.into()),
                 _ => Prediction::Skip(reason.into()),
             };

@@ -19,7 +19,6 @@ mod interrupts;
 mod job_path;
 mod jobs;
 mod labels;
-mod lent_loader;
 mod libraries;
 mod lints;
 mod mode;
@@ -29,11 +28,11 @@ mod replay;
 mod results;
 mod scope;
 mod selection;
+mod static_outline;
 mod steps;
 mod test_run;
 mod unknown_steps;
 mod why;
-mod written;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -48,7 +47,7 @@ use crate::compile::Compiled;
 use crate::libraries::{Library, NamedLibraries};
 use crate::mode::{DRY_RUN_TIME, DryRun, Mode};
 use crate::outline::Outline;
-use crate::selection::Choice;
+use crate::selection::StageSelection;
 
 pub struct Jenkins;
 
@@ -92,7 +91,7 @@ impl Dialect for Jenkins {
         if let Some(jenkinsfile) = &mut jenkinsfile
             && selection::is_partial(&request.settings.inputs.select)
         {
-            match Choice::of(&jenkinsfile.outline(), &request.settings.inputs.select) {
+            match StageSelection::of(&jenkinsfile.outline(), &request.settings.inputs.select) {
                 Ok(choice) => jenkinsfile.choice = choice,
                 Err(error) => diagnostics.push(error),
             }
@@ -108,7 +107,7 @@ struct Jenkinsfile<'a> {
     request: Request<'a>,
     compiled: Compiled,
     libraries: Vec<Arc<Library>>,
-    choice: Choice,
+    choice: StageSelection,
     plan: OnceLock<Plan>,
 }
 
@@ -126,27 +125,23 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
     let NamedLibraries { libraries, all_found } =
         libraries::named_by(&compiled, request, only_checking, &mut diagnostics);
     lints::lint(&compiled, &libraries, lints::Context { request, all_found, only_checking }, &mut diagnostics);
-    let jenkinsfile = Jenkinsfile { request, compiled, libraries, choice: Choice::default(), plan: OnceLock::new() };
+    let jenkinsfile =
+        Jenkinsfile { request, compiled, libraries, choice: StageSelection::default(), plan: OnceLock::new() };
     ((!diagnostics.has_errors()).then_some(jenkinsfile), diagnostics)
 }
 
 impl Jenkinsfile<'_> {
     fn dry_run(&self, mode: Mode) -> FinishedDryRun {
-        lent_loader::lend(self.request.loader, |loader| {
-            let build = Build::new(self, loader, mode);
-            let outcome = build.execute(&self.compiled);
-            FinishedDryRun { build, outcome }
-        })
+        let build = Build::new(self, mode);
+        let outcome = build.execute(&self.compiled);
+        FinishedDryRun { build, outcome }
     }
 
     fn outline(&self) -> Outline {
-        lent_loader::lend(self.request.loader, |loader| {
-            let build = Build::new(self, loader, Mode::Plan(DryRun::within(DRY_RUN_TIME)));
-            build.execute(&self.compiled);
-            let mut outline = build.mode.take_outline();
-            outline.add_unreached(unknown_steps::find(&self.compiled, &build.libraries.lock(), self.request));
-            outline
-        })
+        let FinishedDryRun { build, .. } = self.dry_run(Mode::Plan(DryRun::within(DRY_RUN_TIME)));
+        let mut outline = build.mode.take_outline();
+        outline.add_unreached(unknown_steps::find(&self.compiled, &build.libraries.lock(), self.request));
+        outline
     }
 }
 
@@ -162,7 +157,7 @@ impl Pipeline for Jenkinsfile<'_> {
 
     fn test_run(&self, scenario: Arc<dyn Scenario>) -> TestRun {
         let FinishedDryRun { build, outcome } = self.dry_run(Mode::Test(DryRun::within(DRY_RUN_TIME), scenario));
-        test_run::report(&build, outcome, &written::Written::of(&self.compiled.module.file))
+        test_run::report(&build, outcome, &static_outline::StaticOutline::of(&self.compiled.module.file))
     }
 
     fn expanded(&self) -> Option<String> {
@@ -170,6 +165,6 @@ impl Pipeline for Jenkinsfile<'_> {
     }
 
     fn run(&self, run: &Run) -> RunResult {
-        Build::new(self, run.loader(), Mode::Run(run.clone())).execute(&self.compiled).into()
+        Build::new(self, Mode::Run(run.clone())).execute(&self.compiled).into()
     }
 }

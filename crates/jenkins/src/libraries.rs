@@ -50,7 +50,7 @@ impl Library {
             }
             Err(error) => (format!("cannot read the library `{name}`: {error}"), format!("add {}", repository.flag())),
         };
-        Err(Diagnostic::error(message).help(help).lacking(MissingSetting::Library(name.into())))
+        Err(Diagnostic::error(message).help(help).for_missing_setting(MissingSetting::Library(name.into())))
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &str> {
@@ -94,7 +94,7 @@ pub fn named_by(
         if !seen.insert(identifier.split('@').next()) {
             continue;
         }
-        match Library::open(identifier, None, request.loader, settings) {
+        match Library::open(identifier, None, request.loader.as_ref(), settings) {
             Ok(library) => libraries.push(library),
             Err(error) => {
                 let Diagnostic { severity, id, .. } =

@@ -28,13 +28,13 @@ pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, d
     let Context { request, mut all_found, .. } = context;
     let mut libraries = libraries.to_vec();
     for (name, span) in library_steps(compiled) {
-        match name.map(|name| Library::open(&name, None, request.loader, request.settings)) {
+        match name.map(|name| Library::open(&name, None, request.loader.as_ref(), request.settings)) {
             Some(Ok(library)) => libraries.push(library),
-            Some(Err(Diagnostic { message, help, lack, .. })) if !span.text().contains("retriever") => {
+            Some(Err(Diagnostic { message, help, missing_setting, .. })) if !span.text().contains("retriever") => {
                 all_found = false;
                 diagnostics.push(Diagnostic {
                     help,
-                    lack,
+                    missing_setting,
                     ..Diagnostic::warning("unmapped-library", message).at(&span)
                 });
             }
@@ -54,7 +54,7 @@ pub fn lint(compiled: &Compiled, libraries: &[Arc<Library>], context: Context, d
             warning
                 .help(steps::how_to_supply(&name))
                 .suggest(&name, steps::names())
-                .lacking(MissingSetting::Step(name.clone())),
+                .for_missing_setting(MissingSetting::Step(name.clone())),
         );
     }
 
@@ -114,7 +114,7 @@ fn lint_arguments(
                 warning
                     .at(&expr.at.span(file))
                     .help(format!("add --secret {id}=VALUE"))
-                    .lacking(MissingSetting::Secret(id.into())),
+                    .for_missing_setting(MissingSetting::Secret(id.into())),
             );
         }
         if name == steps::DECLARED_CREDENTIAL {

@@ -17,7 +17,7 @@ use crate::outline::Outline;
 pub const DRY_RUN_TIME: Duration = Duration::from_secs(5);
 
 /// Every run is planned first, so a dry run gives up on a long computation early.
-const MAX_DRY_RUN_TURNS: u64 = 100_000;
+const MAX_DRY_RUN_ITERATIONS: u64 = 100_000;
 
 const MAX_STEPS: usize = 1_000_000;
 const MAX_DRY_RUN_STEPS: usize = 20_000;
@@ -80,9 +80,12 @@ impl Mode {
     pub fn interpreter_limits(&self) -> Limits {
         match self {
             Self::Run(_) => Limits::default(),
-            Self::Plan(dry_run) | Self::Test(dry_run, _) => {
-                Limits { dry_run: true, turns: MAX_DRY_RUN_TURNS, time: Some(dry_run.time_limit), ..Limits::default() }
-            }
+            Self::Plan(dry_run) | Self::Test(dry_run, _) => Limits {
+                dry_run: true,
+                iterations: MAX_DRY_RUN_ITERATIONS,
+                time: Some(dry_run.time_limit),
+                ..Limits::default()
+            },
         }
     }
 

@@ -11,8 +11,10 @@ use crate::scope::Scope;
 
 #[derive(Default)]
 pub struct Outline {
-    /// The jobs, each with the index of its parent. The first is the root.
-    pub jobs: Vec<(usize, PlanJob)>,
+    /// The first job is the root.
+    pub jobs: Vec<PlanJob>,
+    /// The index of each job's parent. The root is its own parent.
+    pub parents: Vec<usize>,
     /// The first reason why a real run may do more than the outline shows.
     pub partial_reason: Option<String>,
 }
@@ -27,7 +29,7 @@ pub fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
         placement: Placement::Agentless,
         container: None,
         matrix: IndexMap::new(),
-        verdict: Prediction::Run,
+        prediction: Prediction::Run,
         span,
         steps: vec![],
     }
@@ -35,7 +37,8 @@ pub fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
 
 impl Outline {
     pub fn add_root(&mut self, span: Span) {
-        self.jobs.push((0, new_job(ROOT, ROOT, Some(span))));
+        self.jobs.push(new_job(ROOT, ROOT, Some(span)));
+        self.parents.push(0);
     }
 
     pub fn add_job(
@@ -48,15 +51,16 @@ impl Outline {
     ) -> usize {
         let parent = around.job.index;
         let matrix = self.job(parent).matrix.clone();
-        let job = PlanJob { depends_on, matrix, verdict: around.verdict.clone(), ..new_job(id, name, span) };
+        let job = PlanJob { depends_on, matrix, prediction: around.prediction.clone(), ..new_job(id, name, span) };
         let index = self.jobs.len();
-        self.jobs.push((parent, job));
+        self.jobs.push(job);
+        self.parents.push(parent);
         self.assign_machine(index, around);
         index
     }
 
     pub fn job(&mut self, index: usize) -> &mut PlanJob {
-        &mut self.jobs[index].1
+        &mut self.jobs[index]
     }
 
     /// A job is shown on the first machine and in the first container that it uses.
@@ -85,15 +89,15 @@ impl Outline {
             return;
         }
         let mut listed: HashSet<String> =
-            self.jobs.iter().flat_map(|(_, job)| &job.steps).map(|step| step.uses.clone()).collect();
+            self.jobs.iter().flat_map(|job| &job.steps).map(|step| step.uses.clone()).collect();
         for (name, span) in missing {
             if listed.insert(name.clone()) {
-                let verdict = Prediction::Depend("the dry run did not reach it".into());
+                let prediction = Prediction::Depend("the dry run did not reach it".into());
                 let step = PlanStep {
                     name: name.clone(),
                     uses: name,
                     support: Support::Missing,
-                    verdict,
+                    prediction,
                     span: Some(span),
                     inputs: IndexMap::new(),
                 };
@@ -103,7 +107,7 @@ impl Outline {
     }
 
     pub fn into_plan(self) -> Plan {
-        let jobs = self.jobs.into_iter().map(|(_, job)| job).filter(|job| job.id != ROOT || !job.steps.is_empty());
+        let jobs = self.jobs.into_iter().filter(|job| job.id != ROOT || !job.steps.is_empty());
         Plan {
             partial: self.partial_reason.is_some(),
             partial_reason: self.partial_reason,

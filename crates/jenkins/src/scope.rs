@@ -37,7 +37,7 @@ pub struct Scope {
     /// The result that a `post` block was chosen by, which `currentBuild` shows inside it.
     pub status_in_post: Option<Status>,
     /// What a plan says of the steps here.
-    pub verdict: Prediction,
+    pub prediction: Prediction,
 }
 
 impl Scope {
@@ -56,7 +56,7 @@ impl Scope {
             registry: None,
             pod: None,
             status_in_post: None,
-            verdict: Prediction::Run,
+            prediction: Prediction::Run,
         }
     }
 
@@ -106,13 +106,15 @@ impl Host for Scope {
         self.observe(Effect::Random).map_or(0, |bits| bits.to_long() as u64)
     }
 
-    fn gap(&self, message: &str, at: Option<Span>) {
+    fn report_unsupported(&self, message: &str, at: Option<Span>) {
         self.mark_partial(message, at.as_ref());
-        self.build
-            .note(NoteKind::Gap, &at.map_or_else(|| message.into(), |at| format!("{}: {message}", at.location())));
+        self.build.note(
+            NoteKind::Unsupported,
+            &at.map_or_else(|| message.into(), |at| format!("{}: {message}", at.location())),
+        );
     }
 
-    fn guessed(&self, at: Option<Span>) {
+    fn report_guess(&self, at: Option<Span>) {
         self.mark_partial(
             "what follows depends on something that only a run can tell, such as a command's output",
             at.as_ref(),
@@ -154,7 +156,7 @@ impl Host for Scope {
 
     fn unknown_property(&self, vm: &mut Vm, name: &str, otherwise: Thrown) -> Result {
         if globals::UNSUPPORTED.contains(&name) {
-            return vm.gap(&format!("the global variable `{name}`"));
+            return vm.unsupported(&format!("the global variable `{name}`"));
         }
         if self.names_default_to_null {
             return Ok(Value::Null);

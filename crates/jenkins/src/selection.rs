@@ -9,7 +9,7 @@ use crate::jobs::Job;
 use crate::outline::Outline;
 
 #[derive(Clone, Default)]
-pub struct Choice {
+pub struct StageSelection {
     /// Whether each job that the dry run met is wanted.
     wanted: HashMap<String, bool>,
     /// Whether a job that the dry run did not meet is left out unless it is picked by name.
@@ -24,32 +24,32 @@ pub fn picks(selection: &Selection, key: &str, name: &str) -> bool {
     selection.jobs.iter().chain(&selection.stages).any(|pattern| Selection::fits(pattern, &[key, name]))
 }
 
-impl Choice {
+impl StageSelection {
     pub fn of(outline: &Outline, selection: &Selection) -> Result<Self, Diagnostic> {
         let jobs = &outline.jobs;
         let index_of: HashMap<&str, usize> =
-            jobs.iter().enumerate().map(|(index, (_, job))| (job.id.as_str(), index)).collect();
+            jobs.iter().enumerate().map(|(index, job)| (job.id.as_str(), index)).collect();
         let unmatched = selection
             .jobs
             .iter()
             .chain(&selection.stages)
-            .find(|pattern| !jobs.iter().any(|(_, job)| Selection::fits(pattern, &[&job.id, &job.name])));
+            .find(|pattern| !jobs.iter().any(|job| Selection::fits(pattern, &[&job.id, &job.name])));
         if let Some(pattern) = unmatched
             && outline.partial_reason.is_none()
         {
             let error = Diagnostic::error(format!("no stage or branch is called `{pattern}`"))
                 .help("`pipewright plan` lists them");
-            return Err(error.suggest(pattern, jobs.iter().map(|(_, job)| job.name.as_str())));
+            return Err(error.suggest(pattern, jobs.iter().map(|job| job.name.as_str())));
         }
         // A `whole` job runs with all that is inside it. An `entered` one may run only to reach a job inside.
         // Parents and dependencies come earlier in the list, so one pass backwards finds them all.
-        let mut whole: Vec<bool> = jobs.iter().map(|(_, job)| picks(selection, &job.id, &job.name)).collect();
+        let mut whole: Vec<bool> = jobs.iter().map(|job| picks(selection, &job.id, &job.name)).collect();
         let mut entered = whole.clone();
-        for (index, (parent, job)) in jobs.iter().enumerate().rev() {
+        for (index, job) in jobs.iter().enumerate().rev() {
             if !entered[index] {
                 continue;
             }
-            entered[*parent] = true;
+            entered[outline.parents[index]] = true;
             if !selection.no_deps {
                 for earlier in job.depends_on.iter().filter_map(|key| index_of.get(key.as_str())) {
                     whole[*earlier] = true;
@@ -58,8 +58,8 @@ impl Choice {
             }
         }
         let mut wanted = HashMap::new();
-        for (index, (parent, job)) in jobs.iter().enumerate() {
-            whole[index] |= whole[*parent];
+        for (index, job) in jobs.iter().enumerate() {
+            whole[index] |= whole[outline.parents[index]];
             // A job that the dry run missed may lie inside or after any other.
             wanted.insert(job.id.clone(), whole[index] || entered[index] || unmatched.is_some() && !selection.no_deps);
         }

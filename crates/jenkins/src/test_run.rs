@@ -2,13 +2,13 @@
 
 use indexmap::IndexMap;
 use pipewright_groovy::{Result, Value};
-use pipewright_model::{Outcome, PlanJob, PlanStep, Prediction, Scenario, TestRun, TestedNode, TriggerVerdict};
+use pipewright_model::{Outcome, PlanJob, PlanStep, Prediction, Scenario, TestRun, TestedNode, TriggerPrediction};
 use pipewright_source::Span;
 
 use crate::build::Build;
 use crate::results::abort;
+use crate::static_outline::StaticOutline;
 use crate::steps::{self, StepCall};
-use crate::written::Written;
 
 const UNREACHED: &str = "the script does not get to it";
 
@@ -24,7 +24,7 @@ pub fn apply_mock(call: &mut StepCall, scenario: &dyn Scenario, unknown: Value) 
     }
     Ok(match (result == Some(Outcome::Failed), call.name) {
         (failed, _) if call.flag("returnStatus", false) => i32::from(failed).into(),
-        (true, _) => return Err(abort(format!("`{title}` fails, as the test has it"))),
+        (true, _) => return Err(abort(format!("`{title}` fails, as the test specifies"))),
         _ if call.flag("returnStdout", false) => stdout.into(),
         _ if stdout.is_empty() => unknown,
         (_, "fileExists") => stdout.trim().eq_ignore_ascii_case("true").into(),
@@ -33,12 +33,12 @@ pub fn apply_mock(call: &mut StepCall, scenario: &dyn Scenario, unknown: Value) 
 }
 
 /// Reads a finished test run of the file `written`. What it names but did not get to counts as skipped.
-pub fn report(build: &Build, outcome: Outcome, written: &Written) -> TestRun {
+pub fn report(build: &Build, outcome: Outcome, written: &StaticOutline) -> TestRun {
     let outline = build.mode.take_outline();
-    let mut jobs: Vec<PlanJob> = outline.jobs.into_iter().map(|(_, job)| job).collect();
+    let mut jobs = outline.jobs;
     add_unreached(&mut jobs, written);
-    let tested = |names: [&String; 2], verdict: &Prediction, span: &Option<Span>| {
-        let (outcome, why) = match (&outline.partial_reason, verdict) {
+    let tested = |names: [&String; 2], prediction: &Prediction, span: &Option<Span>| {
+        let (outcome, why) = match (&outline.partial_reason, prediction) {
             (Some(reason), _) => (None, Some(reason.clone())),
             (None, Prediction::Run) => (Some(Outcome::Succeeded), None),
             (None, Prediction::Skip(why) | Prediction::Omit(why)) => (Some(Outcome::Skipped), Some(why.clone())),
@@ -47,26 +47,28 @@ pub fn report(build: &Build, outcome: Outcome, written: &Written) -> TestRun {
         let why = why.into_iter().chain(span.iter().map(|span| format!("at {}", span.location()))).collect();
         TestedNode { names: names.map(String::clone).into(), outcome, why, values: IndexMap::new(), steps: vec![] }
     };
-    let step =
-        |it: &PlanStep| TestedNode { values: it.inputs.clone(), ..tested([&it.name, &it.uses], &it.verdict, &it.span) };
+    let step = |it: &PlanStep| TestedNode {
+        values: it.inputs.clone(),
+        ..tested([&it.name, &it.uses], &it.prediction, &it.span)
+    };
     let job = |it: &PlanJob| TestedNode {
         steps: it.steps.iter().map(step).collect(),
-        ..tested([&it.id, &it.name], &it.verdict, &it.span)
+        ..tested([&it.id, &it.name], &it.prediction, &it.span)
     };
     let reason = "a multibranch job builds every branch, whatever its Jenkinsfile says".into();
     TestRun {
-        trigger: Some(TriggerVerdict { triggers: true, reason, location: None }),
+        trigger: Some(TriggerPrediction { triggers: true, reason, location: None }),
         result: outcome.into(),
         error: build.state.lock().error.take(),
         jobs: jobs.iter().map(job).collect(),
     }
 }
 
-fn add_unreached(jobs: &mut Vec<PlanJob>, written: &Written) {
+fn add_unreached(jobs: &mut Vec<PlanJob>, written: &StaticOutline) {
     for (name, span) in &written.stages {
         if !jobs.iter().any(|job| job.name == *name) {
             let job = crate::outline::new_job(name, name, Some(span.clone()));
-            jobs.push(PlanJob { verdict: Prediction::Skip(UNREACHED.into()), ..job });
+            jobs.push(PlanJob { prediction: Prediction::Skip(UNREACHED.into()), ..job });
         }
     }
     let mut unreached: IndexMap<usize, &PlanStep> =
@@ -87,6 +89,6 @@ fn add_unreached(jobs: &mut Vec<PlanJob>, written: &Written) {
     for (start, step) in unreached {
         let stage = written.stages.iter().rfind(|(_, span)| span.range().contains(&start));
         let index = stage.and_then(|(name, _)| jobs.iter().position(|job| job.name == *name)).unwrap_or(0);
-        jobs[index].steps.push(PlanStep { verdict: Prediction::Skip(UNREACHED.into()), ..step.clone() });
+        jobs[index].steps.push(PlanStep { prediction: Prediction::Skip(UNREACHED.into()), ..step.clone() });
     }
 }

@@ -75,8 +75,10 @@ impl<'a> OwnNames<'a> {
         let own = self.written.contains(name).then(|| script.file.clone());
         let neighbour = self.neighbours.get(name).and_then(|path| request.loader.read(None, path).ok());
         let libraries = self.libraries.iter().filter(|library| library.has_variable(name));
-        let mut files =
-            own.into_iter().chain(neighbour).chain(libraries.flat_map(|it| it.sources_behind(name, request.loader)));
+        let mut files = own
+            .into_iter()
+            .chain(neighbour)
+            .chain(libraries.flat_map(|it| it.sources_behind(name, request.loader.as_ref())));
         files.any(|file| DELEGATING.iter().any(|word| file.text().contains(word)))
     }
 }

@@ -12,7 +12,7 @@ use crate::steps::{member, symbol};
 
 /// The parts of one `when`, as they are decided.
 #[derive(Default)]
-pub struct Parts {
+pub struct ConditionTrace {
     all: Vec<Subexpression>,
     depth: usize,
 }
@@ -55,11 +55,11 @@ impl Scope {
             parts.depth += 1;
             at
         };
-        let verdict = decide(vm);
+        let holds = decide(vm);
         let parts = &mut *self.job.when.lock();
         parts.depth -= 1;
-        parts.all[at].value = verdict.as_ref().map_or("an error".into(), |it| it.unwrap_or_default().to_string());
-        verdict
+        parts.all[at].value = holds.as_ref().map_or("an error".into(), |it| it.unwrap_or_default().to_string());
+        holds
     }
 
     pub fn explain_when(&self) {

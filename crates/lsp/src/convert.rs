@@ -43,7 +43,7 @@ pub fn range(span: &Span) -> Range {
 }
 
 /// Returns `None` for a span in a cloned repository, which has no file that the editor could open.
-pub fn location(span: &Span, overlay: &Overlay<'_>) -> Option<Location> {
+pub fn location(span: &Span, overlay: &Overlay) -> Option<Location> {
     let path = overlay.path_of(span.file().name())?;
     let uri = match overlay.documents.get(&path) {
         Some(document) => document.uri.clone(),

@@ -1,7 +1,7 @@
 //! Converts the diagnostics of `check` to those of the protocol.
 
 use lsp_types::{Code, DiagnosticRelatedInformation, DiagnosticSeverity, Message};
-use pipewright_source::{Diagnostic, NotText, Span};
+use pipewright_source::{DecodeError, Diagnostic, Span};
 
 use crate::convert;
 use crate::overlay::Overlay;
@@ -12,7 +12,7 @@ const SOURCE: &str = "pipewright";
 /// Converts a diagnostic for display in `file`.
 ///
 /// A mistake in another file is shown at the line of `file` that leads to it, such as a template call.
-pub fn for_file(diagnostic: &Diagnostic, file: &str, overlay: &Overlay<'_>) -> lsp_types::Diagnostic {
+pub fn for_file(diagnostic: &Diagnostic, file: &str, overlay: &Overlay) -> lsp_types::Diagnostic {
     let mut spans: Vec<(&Span, &str)> = Vec::new();
     if let Some(span) = &diagnostic.span {
         spans.push((span, "the mistake is here"));
@@ -61,7 +61,7 @@ pub fn file_too_large() -> lsp_types::Diagnostic {
         range: convert::START_OF_FILE,
         severity: Some(DiagnosticSeverity::Error),
         source: Some(SOURCE.into()),
-        message: Message::String(format!("cannot check this file: {}", NotText::TooLarge)),
+        message: Message::String(format!("cannot check this file: {}", DecodeError::TooLarge)),
         ..Default::default()
     }
 }

@@ -28,7 +28,7 @@ pub struct Project {
     /// Its pipelines, templates and library sources.
     pub files: Vec<String>,
     /// The error in the project's settings, if there is one. The project is then opened without them.
-    pub fault: Option<Diagnostic>,
+    pub settings_error: Option<Diagnostic>,
 }
 
 /// The command line's way of finding projects and pipelines, so that the editor and `check` agree.

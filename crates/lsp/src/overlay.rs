@@ -1,7 +1,7 @@
 //! A loader that prefers the editor's text to the disk's, and notes which files are read.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use lsp_types::Uri;
@@ -11,6 +11,7 @@ use pipewright_source::{LoadError, Loader, Repository, SourceFile, normalize_pat
 use crate::Project;
 
 /// A file that is open in the editor.
+#[derive(Clone)]
 pub struct Document {
     /// The URI exactly as the editor sent it, so that the editor recognises it in replies.
     pub uri: Uri,
@@ -19,15 +20,15 @@ pub struct Document {
 
 pub type Documents = HashMap<PathBuf, Document>;
 
-pub struct Overlay<'a> {
-    pub root: &'a Path,
-    pub project: &'a Project,
-    pub documents: &'a Documents,
+pub struct Overlay {
+    pub root: PathBuf,
+    pub project: Arc<Project>,
+    pub documents: Arc<Documents>,
     /// Every file that was asked for. Missing files are included, because the user may create them next.
     pub files_read: Mutex<BTreeSet<PathBuf>>,
 }
 
-impl Overlay<'_> {
+impl Overlay {
     /// Returns the path of the file that diagnostics call `name`, which is `path` or `path@alias`.
     ///
     /// Returns `None` for a file in another repository, unless the settings map that repository to a local folder.
@@ -47,7 +48,7 @@ impl Overlay<'_> {
     }
 }
 
-impl Loader for Overlay<'_> {
+impl Loader for Overlay {
     fn read(&self, repository: Option<&Repository>, path: &str) -> Result<Arc<SourceFile>, LoadError> {
         let name = normalize_path(path).map(|path| match repository {
             Some(repository) => format!("{path}@{}", repository.alias),

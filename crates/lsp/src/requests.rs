@@ -13,7 +13,7 @@ use crate::overlay::Overlay;
 pub struct Query<'a> {
     pub editor: &'a dyn Editor,
     pub cursor: Cursor<'a>,
-    pub overlay: &'a Overlay<'a>,
+    pub overlay: &'a Overlay,
 }
 
 /// Each item replaces the part of the current word that lies before the cursor.

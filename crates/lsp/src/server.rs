@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::{
@@ -32,7 +33,7 @@ pub enum ServerError {
 struct Server<'a> {
     host: &'a dyn Host,
     connection: &'a Connection,
-    documents: Documents,
+    documents: Arc<Documents>,
     /// The projects that have been opened, by their root folders.
     workspaces: HashMap<PathBuf, Workspace>,
     diagnostics_are_stale: bool,
@@ -46,7 +47,7 @@ pub fn serve(host: &dyn Host) -> Result<(), ServerError> {
     let mut server = Server {
         host,
         connection: &connection,
-        documents: Documents::new(),
+        documents: Arc::default(),
         workspaces: HashMap::new(),
         diagnostics_are_stale: false,
     };
@@ -108,13 +109,13 @@ impl Server<'_> {
         let path = root.join(&file);
         match event {
             DocumentEvent::Edited(text) if text.len() > MAX_FILE_BYTES => {
-                self.documents.remove(&path);
+                Arc::make_mut(&mut self.documents).remove(&path);
                 let is_pipeline = self.host.is_pipeline(&root, &file, &text);
                 self.publish(uri, if is_pipeline { vec![diagnostics::file_too_large()] } else { Vec::new() });
             }
             DocumentEvent::Edited(text) => {
                 let text = text.trim_start_matches(BYTE_ORDER_MARK).into();
-                self.documents.insert(path.clone(), Document { uri, text });
+                Arc::make_mut(&mut self.documents).insert(path.clone(), Document { uri, text });
             }
             // The project is opened again, with its new settings, when it is next needed.
             DocumentEvent::Saved if file == pipewright_config::FILE_NAME => {
@@ -127,7 +128,7 @@ impl Server<'_> {
                 }
             }
             DocumentEvent::Closed => {
-                self.documents.remove(&path);
+                Arc::make_mut(&mut self.documents).remove(&path);
                 self.publish(uri, Vec::new());
             }
         }
@@ -194,13 +195,14 @@ impl Server<'_> {
         self.open_workspace(&root);
         let workspace = self.workspaces.get(&root)?;
         let overlay = workspace.overlay(&self.documents);
-        let source = overlay.read(None, &file).ok()?;
+        let loader: Arc<dyn Loader> = overlay.clone();
+        let source = loader.read(None, &file).ok()?;
         if !workspace.is_pipeline_source(&file, source.text(), self.host) {
             return None;
         }
         let pipelines = workspace.pipelines(&file);
         let cursor = Cursor {
-            request: workspace.request(&file, &overlay),
+            request: workspace.request(&file, &loader),
             source: &source,
             offset: convert::offset(source.text(), params.position)?,
             pipelines: &pipelines,

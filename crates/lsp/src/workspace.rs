@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pipewright_config::Request;
 use pipewright_source::{Diagnostic, Diagnostics, Loader};
@@ -21,14 +22,14 @@ struct CheckResult {
 
 pub struct Workspace {
     root: PathBuf,
-    project: Project,
+    project: Arc<Project>,
     checked: BTreeMap<String, CheckResult>,
 }
 
 impl Workspace {
     /// Checks every file once, to learn which uses which.
-    pub fn open(root: PathBuf, host: &dyn Host, documents: &Documents) -> Option<Self> {
-        let project = host.open(&root)?;
+    pub fn open(root: PathBuf, host: &dyn Host, documents: &Arc<Documents>) -> Option<Self> {
+        let project = Arc::new(host.open(&root)?);
         let files = project.files.clone();
         let mut workspace = Self { root, project, checked: BTreeMap::new() };
         for file in &files {
@@ -37,11 +38,16 @@ impl Workspace {
         Some(workspace)
     }
 
-    pub fn overlay<'a>(&'a self, documents: &'a Documents) -> Overlay<'a> {
-        Overlay { root: &self.root, project: &self.project, documents, files_read: Default::default() }
+    pub fn overlay(&self, documents: &Arc<Documents>) -> Arc<Overlay> {
+        Arc::new(Overlay {
+            root: self.root.clone(),
+            project: Arc::clone(&self.project),
+            documents: Arc::clone(documents),
+            files_read: Default::default(),
+        })
     }
 
-    pub fn request<'a>(&'a self, file: &'a str, loader: &'a dyn Loader) -> Request<'a> {
+    pub fn request<'a>(&'a self, file: &'a str, loader: &'a Arc<dyn Loader>) -> Request<'a> {
         Request { file, loader, settings: &self.project.settings, revision: &self.project.revision }
     }
 
@@ -82,18 +88,19 @@ impl Workspace {
     }
 
     /// Checks a file, unless its last result still holds.
-    fn check(&mut self, file: &str, host: &dyn Host, documents: &Documents) {
+    fn check(&mut self, file: &str, host: &dyn Host, documents: &Arc<Documents>) {
         let previous = self.checked.get(file);
         if previous.is_some_and(|result| result.diagnostics.is_some()) {
             return;
         }
         let overlay = self.overlay(documents);
-        let mut diagnostics = match overlay.read(None, file) {
-            Ok(source) => host.dialect(file, source.text()).check(self.request(file, &overlay)),
+        let loader: Arc<dyn Loader> = overlay.clone();
+        let mut diagnostics = match loader.read(None, file) {
+            Ok(source) => host.dialect(file, source.text()).check(self.request(file, &loader)),
             Err(_) => Diagnostics::default(),
         };
         diagnostics.retain(|diagnostic| !self.project.settings.silences(diagnostic));
-        let mut files_read = overlay.files_read.into_inner();
+        let mut files_read = overlay.files_read.lock().clone();
         // A half-typed pipeline may fail before it reaches its templates, but it still counts as their user.
         if diagnostics.has_errors()
             && let Some(previous) = previous
@@ -104,9 +111,9 @@ impl Workspace {
     }
 
     /// Returns what is wrong in the file, or wrong elsewhere because of something in it.
-    pub fn diagnostics(&mut self, file: &str, host: &dyn Host, documents: &Documents) -> Diagnostics {
+    pub fn diagnostics(&mut self, file: &str, host: &dyn Host, documents: &Arc<Documents>) -> Diagnostics {
         let mut all = Diagnostics::default();
-        if let Some(settings_error) = &self.project.fault {
+        if let Some(settings_error) = &self.project.settings_error {
             all.push(Diagnostic { span: None, ..settings_error.clone() });
         }
         for pipeline in self.pipelines(file) {

@@ -9,7 +9,7 @@ mod forms;
 mod masked;
 mod masker;
 mod matcher;
-mod sieve;
+mod prefilter;
 mod stream;
 
 pub use masked::Masked;

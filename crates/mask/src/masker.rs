@@ -191,7 +191,9 @@ mod tests {
             secrets in prop::collection::vec("[ab]{2,5}|[ab]{5,7}", 1..4),
             pieces in prop::collection::vec("[ab\n]{0,4}", 0..20),
         ) {
-            let (masker, mut stream, mut shown) = (masker(&secrets), MaskedStream::default(), Vec::<u8>::new());
+            let masker = masker(&secrets);
+            let mut stream = MaskedStream::default();
+            let mut shown = Vec::<u8>::new();
             for piece in &pieces {
                 stream.push(&masker, piece.as_bytes(), &mut |bytes| shown.extend(bytes));
             }

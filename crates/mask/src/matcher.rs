@@ -8,7 +8,7 @@ use aho_corasick::automaton::{Automaton, StateID};
 use aho_corasick::nfa::noncontiguous::NFA;
 use aho_corasick::{Anchored, Input};
 
-use crate::sieve::Sieve;
+use crate::prefilter::Prefilter;
 
 /// Finds one fixed set of forms.
 pub struct Matcher {
@@ -20,7 +20,7 @@ pub struct Matcher {
     start: StateID,
     /// For each state of the automaton, how many bytes of a form lead to it.
     depths: Vec<u32>,
-    sieve: Option<Sieve>,
+    prefilter: Option<Prefilter>,
 }
 
 impl Matcher {
@@ -42,7 +42,7 @@ impl Matcher {
         Some(Self {
             total_bytes: forms.iter().map(Vec::len).sum(),
             longest: forms.iter().map(Vec::len).max().unwrap_or(0),
-            sieve: Sieve::new(&forms),
+            prefilter: Prefilter::new(&forms),
             forms,
             automaton,
             start,
@@ -52,13 +52,13 @@ impl Matcher {
 
     /// The ranges of `bytes` that forms cover, in order. Matches that overlap are joined.
     fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let suspects = match &self.sieve {
-            Some(sieve) => sieve.suspects(bytes),
+        let candidates = match &self.prefilter {
+            Some(prefilter) => prefilter.candidates(bytes),
             None => Vec::from_iter(std::iter::once(0..bytes.len())),
         };
         let mut covered = Vec::new();
-        for suspect in suspects {
-            let input = Input::new(bytes).span(suspect.clone());
+        for candidate in candidates {
+            let input = Input::new(bytes).span(candidate.clone());
             match self.automaton.try_find_overlapping_iter(input) {
                 Ok(matches) => {
                     for found in matches {
@@ -66,7 +66,7 @@ impl Matcher {
                     }
                 }
                 // What cannot be searched is taken to be secret.
-                Err(_) => join(&mut covered, suspect),
+                Err(_) => join(&mut covered, candidate),
             }
         }
         covered

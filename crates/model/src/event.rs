@@ -81,8 +81,9 @@ pub enum NoteKind {
     Warning,
     /// Something about running here that the user should know.
     Notice,
-    /// Something that pipewright lacks. It is shown even if the pipeline caught the error.
-    Gap,
+    /// Something that pipewright does not support. It is shown even if the pipeline caught the error.
+    #[serde(rename = "gap")]
+    Unsupported,
     /// The job has failed because its machine was lost or could not be reached, and not by the pipeline's doing.
     Fault,
     /// A published artifact's name.

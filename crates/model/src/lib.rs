@@ -24,7 +24,7 @@ pub use machine::{
 pub use machine_path::MachinePath;
 pub use outcome::{Outcome, RunResult};
 pub use pipewright_mask::Masked;
-pub use plan::{Plan, PlanJob, PlanStep, Prediction, Support, TriggerVerdict};
+pub use plan::{Plan, PlanJob, PlanStep, Prediction, Support, TriggerPrediction};
 pub use report::{Coverage, FailedTest, TestReport};
 pub use revision::Revision;
 pub use rules::*;

@@ -14,13 +14,13 @@ pub struct Plan {
     pub partial_reason: Option<String>,
     /// Whether the push or pull request that was described would start the pipeline.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub trigger: Option<TriggerVerdict>,
+    pub trigger: Option<TriggerPrediction>,
     /// A job with a matrix has one entry for each of its legs.
     pub jobs: Vec<PlanJob>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct TriggerVerdict {
+pub struct TriggerPrediction {
     pub triggers: bool,
     /// The filter that decided.
     pub reason: String,
@@ -66,7 +66,7 @@ pub struct PlanJob {
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub matrix: IndexMap<String, String>,
     #[serde(flatten)]
-    pub verdict: Prediction,
+    pub prediction: Prediction,
     #[serde(rename = "location", serialize_with = "as_location")]
     pub span: Option<Span>,
     pub steps: Vec<PlanStep>,
@@ -89,7 +89,7 @@ pub struct PlanStep {
     pub uses: String,
     pub support: Support,
     #[serde(flatten)]
-    pub verdict: Prediction,
+    pub prediction: Prediction,
     #[serde(rename = "location", serialize_with = "as_location")]
     pub span: Option<Span>,
     /// Its script or other inputs, with what is known before the run filled in, and never a secret.

@@ -123,7 +123,7 @@ pub enum RefEvent<'a> {
 
 /// A dialect's decision on whether an [`RefEvent`] starts a pipeline.
 #[derive(Clone, Debug, Default)]
-pub struct TriggerRuling {
+pub struct TriggerDecision {
     pub starts: bool,
     pub reason: String,
     /// This is `None` if only a run can tell the rules.

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::{Outcome, RunResult, TriggerVerdict};
+use crate::{Outcome, RunResult, TriggerPrediction};
 
 /// What a test says that a step does. A step without a mock succeeds and prints nothing.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -28,7 +28,7 @@ pub trait Scenario: Send + Sync {
 
 #[derive(Clone, Debug)]
 pub struct TestRun {
-    pub trigger: Option<TriggerVerdict>,
+    pub trigger: Option<TriggerPrediction>,
     pub result: RunResult,
     /// What ended a script, if something did.
     pub error: Option<String>,

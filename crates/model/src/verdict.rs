@@ -29,7 +29,7 @@ pub struct Verdict {
 
 impl VerdictPolicy {
     /// There is no verdict on a run that has not finished.
-    pub fn judge(self, tree: &RunTree) -> Option<Verdict> {
+    pub fn verdict_of(self, tree: &RunTree) -> Option<Verdict> {
         let own = Verdict { result: tree.result?, reason: None };
         if matches!(own.result, RunResult::Failed | RunResult::Canceled) {
             return Some(own);
@@ -53,7 +53,7 @@ fn has_warnings(tree: &RunTree) -> bool {
     let has_note = |kind| tree.notes_of(kind).next().is_some();
     tree.result == Some(RunResult::Partial)
         || has_note(NoteKind::Warning)
-        || has_note(NoteKind::Gap)
+        || has_note(NoteKind::Unsupported)
         || has_outcome(tree, Outcome::Recorded)
 }
 

@@ -7,6 +7,7 @@ mod allocation;
 mod bootstrap;
 mod install;
 mod kubernetes;
+mod query;
 mod shell;
 mod slurm;
 mod ssh;

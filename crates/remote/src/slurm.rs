@@ -1,12 +1,17 @@
 //! `slurm[:PARTITION]`: one allocation for each job.
 
 use std::process::Command;
+use std::time::Duration;
 
 use pipewright_config::{SlurmRequest, SlurmSettings, is_proxy_variable, looks_like_credential};
 use pipewright_model::{Demand, MachineError};
 
 use crate::bootstrap::{Bootstrap, PRIVATE_FOLDER_PRELUDE};
+use crate::query::query;
 use crate::{Allocation, OnWaiting, RemoteRequest, RemoteWorker, unique_name};
+
+/// A cancel waits for `squeue`, so this is short. Past it, the job only goes without a reason for its wait.
+const SQUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn start(
     partition: Option<&str>,
@@ -59,9 +64,11 @@ fn srun(name: &str, partition: Option<&str>, request: &RemoteRequest<'_>) -> Com
 }
 
 fn pending_reason(name: &str) -> Option<String> {
-    let output =
-        Command::new("squeue").args(["--noheader", "--states=PENDING", "--format=%r", "--name", name]).output().ok()?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_string()).filter(|reason| !reason.is_empty())
+    let mut squeue = Command::new("squeue");
+    squeue.args(["--noheader", "--states=PENDING", "--format=%r", "--name", name]);
+    let response = query(squeue, "", SQUEUE_TIMEOUT).ok()?;
+    let reason = String::from_utf8_lossy(&response.stdout).trim().to_string();
+    if reason.is_empty() { None } else { Some(reason) }
 }
 
 /// The `--constraint` and `--gres` options for those demands that the settings name.

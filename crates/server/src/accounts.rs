@@ -73,7 +73,7 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
 }
 
 fn hash(password: &str) -> Result<String> {
-    let _turn = HASHING.lock();
+    let _guard = HASHING.lock();
     let hashed = Argon2::default().hash_password(password.as_bytes());
     hashed.map(|hash| hash.to_string()).map_err(|error| Error::Setup(format!("cannot hash a password: {error}")))
 }
@@ -145,7 +145,7 @@ impl State {
             hash(password)?;
             return Ok(false);
         };
-        let _turn = HASHING.lock();
+        let _guard = HASHING.lock();
         Ok(PasswordHash::new(&stored)
             .is_ok_and(|it| Argon2::default().verify_password(password.as_bytes(), &it).is_ok()))
     }

@@ -11,7 +11,7 @@ use rusqlite::params;
 
 use crate::Result;
 use crate::projects::{Pipeline, Project};
-use crate::runs::Record;
+use crate::runs::RunRecord;
 use crate::server::Server;
 
 /// How far down a branch's history commits with runs are looked for.
@@ -33,14 +33,14 @@ pub enum Counting {
 pub struct BuiltCommits(Mutex<HashMap<(i64, String), Listing>>);
 
 struct Listing {
-    as_of: Moment,
+    as_of: CacheKey,
     /// The branch's commits that have runs, newest first.
     commits: Vec<String>,
 }
 
 /// A listing holds until one of these changes.
 #[derive(PartialEq)]
-struct Moment {
+struct CacheKey {
     latest_run: RunId,
     head: Option<String>,
 }
@@ -52,7 +52,7 @@ impl Server {
         pipeline: &Pipeline,
         reference: &str,
         counting: Counting,
-    ) -> Result<Option<Record>> {
+    ) -> Result<Option<RunRecord>> {
         let commits = self.built_commits(project, pipeline, reference)?;
         let counts = match counting {
             Counting::EveryRun => "TRUE",
@@ -76,7 +76,7 @@ impl Server {
     }
 
     fn built_commits(&self, project: &Project, pipeline: &Pipeline, reference: &str) -> Result<Vec<String>> {
-        let Some(now) = self.moment_of(pipeline, reference)? else { return Ok(Vec::new()) };
+        let Some(now) = self.cache_key_of(pipeline, reference)? else { return Ok(Vec::new()) };
         let key = (pipeline.id, reference.to_string());
         if let Some(listing) = self.built_commits.0.lock().get(&key)
             && listing.as_of == now
@@ -100,13 +100,13 @@ impl Server {
     }
 
     /// Gives `None` if the branch has no run.
-    fn moment_of(&self, pipeline: &Pipeline, reference: &str) -> Result<Option<Moment>> {
+    fn cache_key_of(&self, pipeline: &Pipeline, reference: &str) -> Result<Option<CacheKey>> {
         let latest_run = "SELECT id FROM runs WHERE pipeline = ? AND reference = ? ORDER BY id DESC LIMIT 1";
         let head = "SELECT commit_id FROM branches WHERE pipeline = ? AND reference = ?";
         self.database.read(|tables| {
             let head = tables.value(head, params![pipeline.id, reference])?;
             let latest_run = tables.value(latest_run, params![pipeline.id, reference])?;
-            Ok(latest_run.map(|latest_run| Moment { latest_run, head }))
+            Ok(latest_run.map(|latest_run| CacheKey { latest_run, head }))
         })
     }
 }

@@ -32,7 +32,7 @@ pub use accounts::Role;
 pub use error::{Error, Result};
 pub use forges::{Forge, http_client};
 pub use projects::Definition;
-pub use server::{Listening, Options};
+pub use server::{FirstUser, Listening, Options};
 pub use state::State;
 pub use vault::random_secret;
 pub use web::shapes as api;

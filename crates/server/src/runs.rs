@@ -43,7 +43,7 @@ impl Request {
     }
 }
 
-pub struct Record {
+pub struct RunRecord {
     pub id: RunId,
     pub project_id: i64,
     pub project: String,
@@ -61,7 +61,7 @@ pub struct Record {
     pub request: Request,
 }
 
-impl Record {
+impl RunRecord {
     fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
         let request = row.get::<_, Json<Request>>(12).ok().map(|Json(request)| request);
         Ok(Self {
@@ -109,13 +109,13 @@ pub struct Filter {
 }
 
 impl Tables<'_> {
-    pub fn run(&self, id: RunId) -> Result<Record> {
-        let mut found = self.rows(&format!("{SELECT} WHERE runs.id = ?"), [id], Record::read)?;
+    pub fn run(&self, id: RunId) -> Result<RunRecord> {
+        let mut found = self.rows(&format!("{SELECT} WHERE runs.id = ?"), [id], RunRecord::read)?;
         found.pop().ok_or_else(|| Error::NotFound(format!("run {id}")))
     }
 
     /// Newest first. A page starts from an id, so the last costs no more than the first.
-    pub fn runs(&self, filter: &Filter, limit: u32) -> Result<Vec<Record>> {
+    pub fn runs(&self, filter: &Filter, limit: u32) -> Result<Vec<RunRecord>> {
         let conditions: [(&str, Option<Value>); 4] = [
             ("runs.id < ?", Some(filter.before.unwrap_or(RunId::MAX).into())),
             ("runs.project = ?", filter.project.map(Into::into)),
@@ -125,7 +125,7 @@ impl Tables<'_> {
         let (tests, values): (Vec<_>, Vec<_>) =
             conditions.into_iter().filter_map(|(test, it)| Some((test, it?))).unzip();
         let query = format!("{SELECT} WHERE {} ORDER BY runs.id DESC LIMIT ?", tests.join(" AND "));
-        self.rows(&query, params_from_iter(values.into_iter().chain([limit.into()])), Record::read)
+        self.rows(&query, params_from_iter(values.into_iter().chain([limit.into()])), RunRecord::read)
     }
 
     /// The unfinished runs of a branch.
@@ -168,7 +168,7 @@ impl Tables<'_> {
         )?;
         // A batch's commit is not settled until it starts.
         if overlap != Overlap::Batch {
-            self.announce(id)?;
+            self.queue_commit_status(id)?;
         }
         Ok(id)
     }
@@ -188,12 +188,12 @@ impl Tables<'_> {
             "UPDATE runs SET state = ?, finished = ?, detail = coalesce(?, detail) WHERE id = ? AND finished IS NULL";
         match self.execute(update, params![state, now_millis(), detail, id])? {
             0 => Ok(()),
-            _ => self.announce(id),
+            _ => self.queue_commit_status(id),
         }
     }
 
     /// Queues a commit status with the run's state, unless a later run of the same commit has taken over.
-    pub fn announce(&self, id: RunId) -> Result<()> {
+    pub fn queue_commit_status(&self, id: RunId) -> Result<()> {
         let upsert = "INSERT INTO statuses (pipeline, commit_id, of_pull_request, run, due)
             SELECT pipeline, commit_id, reference LIKE 'refs/pull/%', id, ?2 FROM runs WHERE id = ?1
                 AND EXISTS (SELECT 1 FROM secrets WHERE secrets.project = runs.project AND name = ?3)
@@ -203,7 +203,7 @@ impl Tables<'_> {
 }
 
 impl State {
-    pub(crate) fn run(&self, id: RunId) -> Result<Record> {
+    pub(crate) fn run(&self, id: RunId) -> Result<RunRecord> {
         self.database.read(|tables| tables.run(id))
     }
 

@@ -16,7 +16,7 @@ use crate::clock::ClockWatch;
 use crate::config::Config;
 use crate::disk::{Disk, DiskWatch};
 use crate::health::Health;
-use crate::queue::Live;
+use crate::queue::RunProcess;
 use crate::throttle::Throttle;
 use crate::{DialectOf, Error, Result, Role, State, forges, log, queue, triggers, web};
 
@@ -42,13 +42,13 @@ pub(crate) struct Server {
     pub options: Options,
     /// The server's public address, without a slash at its end.
     pub url: String,
-    pub live: Mutex<HashMap<RunId, Arc<Live>>>,
+    pub live: Mutex<HashMap<RunId, Arc<RunProcess>>>,
     /// The projects whose changes are being looked at, each with the time at which that began.
     pub syncing: Mutex<HashMap<i64, Instant>>,
-    /// For each project, whose turn it is to fetch.
+    /// For each project, the lock that a fetch holds.
     pub fetching: Mutex<HashMap<i64, Arc<Mutex<()>>>>,
-    pub queue_bell: Bell,
-    pub trigger_bell: Bell,
+    pub queue_wakeup: Wakeup,
+    pub trigger_wakeup: Wakeup,
     pub throttle: Throttle,
     pub disk: Disk,
     pub health: Health,
@@ -78,21 +78,21 @@ impl Server {
 
 /// Wakes a thread early.
 #[derive(Default)]
-pub(crate) struct Bell {
-    has_rung: Mutex<bool>,
+pub(crate) struct Wakeup {
+    is_notified: Mutex<bool>,
     waiter: Condvar,
 }
 
-impl Bell {
-    pub fn ring(&self) {
-        *self.has_rung.lock() = true;
+impl Wakeup {
+    pub fn notify(&self) {
+        *self.is_notified.lock() = true;
         self.waiter.notify_one();
     }
 
     fn wait(&self) {
-        let mut has_rung = self.has_rung.lock();
-        self.waiter.wait_while_for(&mut has_rung, |has_rung| !*has_rung, TICK);
-        *has_rung = false;
+        let mut is_notified = self.is_notified.lock();
+        self.waiter.wait_while_for(&mut is_notified, |is_notified| !*is_notified, TICK);
+        *is_notified = false;
     }
 }
 
@@ -100,8 +100,13 @@ impl Bell {
 pub struct Listening {
     server: Arc<Server>,
     listener: TcpListener,
-    /// The name and password of the first user, if this start made one.
-    pub first_user: Option<(&'static str, String)>,
+    /// The administrator that this start has created, if there was none.
+    pub first_user: Option<FirstUser>,
+}
+
+pub struct FirstUser {
+    pub name: &'static str,
+    pub password: String,
 }
 
 impl Listening {
@@ -121,7 +126,11 @@ impl Listening {
         let local = format!("http://{}", listener.local_addr()?);
         let url = state.config.url.as_ref().map_or(local, |url| url.trim_end_matches('/').into());
         let has_admin = state.users()?.iter().any(|user| user.role == Role::Admin);
-        let first_user = if has_admin { None } else { Some((FIRST_USER, state.add_user(FIRST_USER, Role::Admin)?)) };
+        let first_user = if has_admin {
+            None
+        } else {
+            Some(FirstUser { name: FIRST_USER, password: state.add_user(FIRST_USER, Role::Admin)? })
+        };
         let server = Server {
             state,
             options,
@@ -129,8 +138,8 @@ impl Listening {
             live: Mutex::default(),
             syncing: Mutex::default(),
             fetching: Mutex::default(),
-            queue_bell: Bell::default(),
-            trigger_bell: Bell::default(),
+            queue_wakeup: Wakeup::default(),
+            trigger_wakeup: Wakeup::default(),
             throttle: Throttle::default(),
             disk,
             health: Health::default(),
@@ -157,16 +166,16 @@ impl Listening {
         let mut clock = ClockWatch::default();
         repeat(&server, "trigger", Watched::Yes, move |server| {
             clock.check(server)?;
-            triggers::attend(server)?;
-            server.trigger_bell.wait();
+            triggers::tick(server)?;
+            server.trigger_wakeup.wait();
             Ok(())
         })?;
 
         let mut disk = DiskWatch::default();
         repeat(&server, "queue", Watched::Yes, move |server| {
             let has_room = disk.has_room(server);
-            queue::attend(server, has_room)?;
-            server.queue_bell.wait();
+            queue::tick(server, has_room)?;
+            server.queue_wakeup.wait();
             Ok(())
         })?;
 

@@ -49,7 +49,7 @@ pub struct Diagnostic {
     /// Advice on how to fix the mistake.
     pub help: Option<String>,
     /// What is missing, if the fix is a setting. It lets that setting be drafted for the user.
-    pub lack: Option<MissingSetting>,
+    pub missing_setting: Option<MissingSetting>,
 }
 
 impl Diagnostic {
@@ -61,7 +61,7 @@ impl Diagnostic {
             span: None,
             related: vec![],
             help: None,
-            lack: None,
+            missing_setting: None,
         }
     }
 
@@ -84,8 +84,8 @@ impl Diagnostic {
         self
     }
 
-    pub fn lacking(mut self, lack: MissingSetting) -> Self {
-        self.lack = Some(lack);
+    pub fn for_missing_setting(mut self, missing_setting: MissingSetting) -> Self {
+        self.missing_setting = Some(missing_setting);
         self
     }
 

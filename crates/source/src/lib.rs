@@ -11,4 +11,4 @@ mod text;
 pub use diagnostic::{Diagnostic, Diagnostics, Label, MissingSetting, Severity};
 pub use file::{Location, SourceFile, Span};
 pub use loader::{LoadError, Loader, MemoryLoader, Repository, RepositoryKind, has_yaml_extension, normalize_path};
-pub use text::{MAX_FILE_BYTES, NotText, closest, counted, decode, printable, quoted_if_short};
+pub use text::{DecodeError, MAX_FILE_BYTES, closest, counted, decode, printable, quoted_if_short};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{NotText, SourceFile};
+use crate::{DecodeError, SourceFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum RepositoryKind {
@@ -41,7 +41,7 @@ pub enum LoadError {
     #[error("`{path}` lies outside its repository")]
     Outside { path: String },
     #[error("cannot read `{path}`: {cause}")]
-    NotText { path: String, cause: NotText },
+    NotText { path: String, cause: DecodeError },
     #[error("cannot read `{path}`: {cause}")]
     Unreadable { path: String, cause: String },
     #[error("`{alias}` is not on this machine: {cause}")]

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 pub const MAX_FILE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum NotText {
+pub enum DecodeError {
     #[error("line {line} is not valid UTF-8; save the file as UTF-8, or as UTF-16 with a byte order mark")]
     Encoding { line: usize },
     #[error("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
@@ -14,14 +14,14 @@ pub enum NotText {
 }
 
 /// Decodes UTF-8, or whatever a byte order mark announces.
-pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
+pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(NotText::TooLarge);
+        return Err(DecodeError::TooLarge);
     }
     let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
     if had_errors {
         let before_error = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-        return Err(NotText::Encoding { line: before_error.matches('\n').count() + 1 });
+        return Err(DecodeError::Encoding { line: before_error.matches('\n').count() + 1 });
     }
     Ok(text.into_owned())
 }
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn a_bad_byte_is_reported_with_its_line() {
-        assert_eq!(decode(b"a\nb\xE9\n"), Err(NotText::Encoding { line: 2 }));
+        assert_eq!(decode(b"a\nb\xE9\n"), Err(DecodeError::Encoding { line: 2 }));
     }
 
     #[test]

@@ -12,7 +12,7 @@ pub(crate) fn all(view: &RunView<'_>) -> Markup {
     let notes = [
         ("Infrastructure faults", NoteKind::Fault),
         ("Errors", NoteKind::Error),
-        ("Not supported by pipewright", NoteKind::Gap),
+        ("Not supported by pipewright", NoteKind::Unsupported),
         ("Warnings", NoteKind::Warning),
         ("Notes", NoteKind::Notice),
     ];

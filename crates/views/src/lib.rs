@@ -16,7 +16,7 @@ use maud::{Markup, html};
 use pipewright_model::{NodeId, RunTree};
 
 pub use report::report;
-pub use words::{duration, moment, revision, short_reference, size, status};
+pub use words::{duration, revision, short_reference, size, status, timestamp};
 
 pub const STYLE: &str = include_str!("../assets/style.css");
 pub const SCRIPT: &str = include_str!("../assets/logs.js");

@@ -10,7 +10,7 @@ use pipewright_store::RunFolder;
 use sha2::{Digest, Sha256};
 
 use crate::log::Reader;
-use crate::{RunView, SCRIPT, STYLE, moment, revision, status};
+use crate::{RunView, SCRIPT, STYLE, revision, status, timestamp};
 
 // These limits cover all logs together, and keep the page small enough for a browser to search. The logs share them
 // equally, and of a log that is larger than its share only the end is shown.
@@ -54,7 +54,7 @@ pub fn report(tree: &RunTree, folder: &RunFolder) -> io::Result<String> {
             }
             body { main {
                 h1 { (info.revision.repository) " " span.dim { (info.file) " · " (name) } " " (status(word)) }
-                p { (revision(&info.revision)) span.dim { " · " (moment(info.started)) } }
+                p { (revision(&info.revision)) span.dim { " · " (timestamp(info.started)) } }
                 (view.overview())
                 section {
                     h2 { "Logs" }

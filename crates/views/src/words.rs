@@ -80,7 +80,7 @@ pub fn duration(millis: i64) -> String {
     }
 }
 
-pub fn moment(millis: i64) -> Markup {
+pub fn timestamp(millis: i64) -> Markup {
     let time = jiff::Timestamp::from_millisecond(millis).unwrap_or_default();
     html! { time datetime=(time) { (time.strftime("%F %R UTC")) } }
 }

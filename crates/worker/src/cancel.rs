@@ -163,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn clean_up_outlives_a_cancel_but_not_a_hurry() {
+    fn clean_up_outlives_a_cancel_but_not_a_forced_one() {
         let root = Cancel::default();
         let clean_up = root.child(None).detached(None);
         root.cancel();

@@ -69,7 +69,8 @@ pub(crate) enum Request {
     Unpack {
         root: String,
         /// The folder of the chunk cache, if the stream may hold chunked files.
-        kept_files: Option<String>,
+        #[serde(rename = "kept_files")]
+        chunk_cache: Option<String>,
     },
 }
 

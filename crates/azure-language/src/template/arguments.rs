@@ -7,7 +7,7 @@ use super::parameters::{Parameter, ParameterType, Parameters};
 use super::syntax::Syntax;
 use super::{Expander, ParsedFile, Section};
 use crate::origin::with_call_chain;
-use crate::{Node, Purpose, Value, yaml};
+use crate::{CompileMode, Node, Value, yaml};
 
 /// Names and their values. An argument whose name is unknown may stand for any parameter.
 pub(super) type Arguments = Vec<(Node, Node)>;
@@ -83,7 +83,7 @@ impl Expander<'_> {
             }
             Parameters::Typed(declared) => {
                 // `check` has no command line to take the root file's values from.
-                let is_checked_root = self.is_in_root_file() && self.input.purpose == Purpose::Check;
+                let is_checked_root = self.is_in_root_file() && self.input.mode == CompileMode::Check;
                 self.bind_typed(declared, &given, has_unknown_name || is_checked_root);
             }
         }
@@ -165,7 +165,7 @@ impl Expander<'_> {
             }
             None => {
                 let error = error.at(&name.span).help(format!("pass `--param {}=VALUE`", name.key()));
-                error.lacking(MissingSetting::Parameter(name.key().into()))
+                error.for_missing_setting(MissingSetting::Parameter(name.key().into()))
             }
         };
         self.diagnostics.push(error);

@@ -172,7 +172,7 @@ impl Expander<'_> {
             self.scope.frame.loops.push((name.into(), member));
             body(self);
             self.scope.frame.loops.pop();
-            // Each turn is charged, so that nested loops that produce nothing still reach the limit.
+            // Each iteration is charged, so that nested loops that produce nothing still reach the limit.
             let within_budget = self.spend(limits::VALUE_BYTES, &source.span);
             if !within_budget {
                 break;

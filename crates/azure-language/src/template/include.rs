@@ -138,7 +138,8 @@ impl Expander<'_> {
     pub(super) fn enter<T>(&mut self, reference: &Node, body: impl FnOnce(&mut Self, &ParsedFile) -> T) -> Option<T> {
         for (key, _) in reference.entries()? {
             if !matches!(key.as_str(), Some("template" | "parameters") | None) {
-                let error = Diagnostic::error(format!("`{}` cannot stand beside `template`", key.key())).at(&key.span);
+                let error =
+                    Diagnostic::error(format!("`{}` is not allowed next to `template`", key.key())).at(&key.span);
                 self.report(error.help("pass it under `parameters`").suggest(key.key(), ["parameters", "template"]));
             }
         }
@@ -224,9 +225,9 @@ impl Expander<'_> {
     fn explain_load_error(&self, error: &LoadError, file_id: &FileId) -> Diagnostic {
         match error {
             LoadError::NotFound { path } => self.explain_not_found(path, file_id),
-            LoadError::NoRepository { alias, fix, .. } => {
-                Diagnostic::error(error.to_string()).help(fix).lacking(MissingSetting::Repository(alias.clone()))
-            }
+            LoadError::NoRepository { alias, fix, .. } => Diagnostic::error(error.to_string())
+                .help(fix)
+                .for_missing_setting(MissingSetting::Repository(alias.clone())),
             _ => Diagnostic::error(error.to_string()),
         }
     }
@@ -250,7 +251,7 @@ impl Expander<'_> {
 /// The error for a key at the top of a template that should hold only a list of `kind`.
 fn misplaced_key(key: &Node, kind: &str) -> Diagnostic {
     let name = key.key();
-    Diagnostic::error(format!("`{name}` cannot stand in a template that is used under `{kind}`"))
+    Diagnostic::error(format!("`{name}` is not allowed in a template that is used under `{kind}`"))
         .at(&key.span)
         .help(format!("such a template holds only `parameters` and `{kind}`"))
         .suggest(name, [kind, "parameters"])

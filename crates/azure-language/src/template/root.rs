@@ -6,7 +6,7 @@ use pipewright_source::{Diagnostic, Diagnostics, Repository, RepositoryKind};
 
 use super::scope::{FileId, Frame, Scope};
 use super::{Expanded, Expander, ParsedFile, Section};
-use crate::{Input, Node, Purpose, RepositoryResource, Value};
+use crate::{CompileMode, Input, Node, RepositoryResource, Value};
 
 pub(crate) fn expand(input: &Input<'_>, diagnostics: &mut Diagnostics) -> Option<Expanded> {
     let file_id = FileId { repository: None, path: input.file.into() };
@@ -31,7 +31,7 @@ pub(crate) fn expand(input: &Input<'_>, diagnostics: &mut Diagnostics) -> Option
             return None;
         }
     };
-    let may_be_template = input.purpose == Purpose::Check && looks_like_template(&file);
+    let may_be_template = input.mode == CompileMode::Check && looks_like_template(&file);
     expander.scope.may_be_template = may_be_template;
     // A template's defaults need not make sense together.
     expander.speculative = may_be_template && !file.parameters.is_absent();

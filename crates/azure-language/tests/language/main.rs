@@ -7,23 +7,23 @@ mod properties;
 mod templates;
 mod triggers;
 
-use pipewright_azure_language::{Input, Pipeline, Purpose, compile};
+use pipewright_azure_language::{CompileMode, Input, Pipeline, compile};
 use pipewright_source::{Diagnostic, Diagnostics, MemoryLoader};
 
 /// Compiles the first of `files`.
-fn compile_for(purpose: Purpose, files: &[(&str, &str)]) -> (Option<Pipeline>, Diagnostics) {
+fn compile_for(mode: CompileMode, files: &[(&str, &str)]) -> (Option<Pipeline>, Diagnostics) {
     let loader = MemoryLoader::new(files.iter().copied());
-    compile(&Input { file: files[0].0, loader: &loader, purpose, parameters: Vec::new(), variables: Vec::new() })
+    compile(&Input { file: files[0].0, loader: &loader, mode, parameters: Vec::new(), variables: Vec::new() })
 }
 
 fn valid(files: &[(&str, &str)]) -> Pipeline {
-    let (pipeline, diagnostics) = compile_for(Purpose::Run, files);
+    let (pipeline, diagnostics) = compile_for(CompileMode::Run, files);
     assert!(diagnostics.is_empty(), "{:#?}", &*diagnostics);
     pipeline.expect("a pipeline")
 }
 
 fn errors(files: &[(&str, &str)]) -> Vec<Diagnostic> {
-    compile_for(Purpose::Run, files).1.into_iter().filter(Diagnostic::is_error).collect()
+    compile_for(CompileMode::Run, files).1.into_iter().filter(Diagnostic::is_error).collect()
 }
 
 /// The script of every step that has one.

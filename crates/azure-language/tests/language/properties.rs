@@ -1,4 +1,4 @@
-use pipewright_azure_language::{Purpose, Value, expression, yaml};
+use pipewright_azure_language::{CompileMode, Value, expression, yaml};
 use pipewright_source::{Diagnostics, SourceFile};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -82,13 +82,13 @@ proptest! {
 
     #[test]
     fn any_text_gives_a_pipeline_or_an_error(text in text_made_of(YAML, 24)) {
-        let (pipeline, diagnostics) = compile_for(Purpose::Run, &[("p.yml", &text)]);
+        let (pipeline, diagnostics) = compile_for(CompileMode::Run, &[("p.yml", &text)]);
         prop_assert!(pipeline.is_some() || diagnostics.has_errors());
     }
 
     #[test]
     fn an_expression_that_does_not_parse_is_an_error_in_a_pipeline(text in text_made_of(EXPRESSION, 10)) {
-        let (_, diagnostics) = compile_for(Purpose::Run, &[("p.yml", &format!("steps:\n- bash: |\n    ${{{{ {text} }}}}"))]);
+        let (_, diagnostics) = compile_for(CompileMode::Run, &[("p.yml", &format!("steps:\n- bash: |\n    ${{{{ {text} }}}}"))]);
         prop_assert!(expression::parse(&text).is_ok() || diagnostics.has_errors());
     }
 

@@ -1,4 +1,4 @@
-use pipewright_azure_language::{Purpose, yaml};
+use pipewright_azure_language::{CompileMode, yaml};
 
 use crate::{compile_for, errors, place, scripts, valid};
 
@@ -97,7 +97,7 @@ jobs:
   - ${{ if eq(parameters.name, variables.theirs) }}:
     - bash: x
       timeoutInMinutes: soon";
-    let (_, diagnostics) = compile_for(Purpose::Check, &[("job.yml", template)]);
+    let (_, diagnostics) = compile_for(CompileMode::Check, &[("job.yml", template)]);
     assert_eq!(diagnostics.iter().map(place).collect::<Vec<_>>(), ["job.yml:13"]);
 }
 
@@ -111,7 +111,8 @@ fn the_expanded_yaml_is_a_pipeline_with_the_same_steps() {
 
 #[test]
 fn a_title_is_skipped_with_a_warning_and_lines_keep_their_numbers() {
-    let (_, diagnostics) = compile_for(Purpose::Run, &[("p.yml", "ci/nightly build\r\n\r\nsteps:\r\n- bsah: x\r\n")]);
+    let (_, diagnostics) =
+        compile_for(CompileMode::Run, &[("p.yml", "ci/nightly build\r\n\r\nsteps:\r\n- bsah: x\r\n")]);
     let found: Vec<_> = diagnostics.iter().map(|it| (it.id, place(it))).collect();
     assert_eq!(found, [(Some("title-line"), "p.yml:1".into()), (None, "p.yml:4".into())]);
 }
@@ -136,7 +137,7 @@ steps:
     displayName: One
   ${{ if ne(parameters.os, 'linux') }}:
     displayName: Other";
-    assert!(compile_for(Purpose::Check, &[("steps.yml", template)]).1.is_empty());
+    assert!(compile_for(CompileMode::Check, &[("steps.yml", template)]).1.is_empty());
     assert_eq!(errors(&[("steps.yml", template)]).iter().map(place).collect::<Vec<_>>(), ["steps.yml:5"]);
 }
 

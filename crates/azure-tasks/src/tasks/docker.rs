@@ -2,7 +2,7 @@
 
 use pipewright_model::MachinePath;
 
-use super::docker_registry::{Registry, credentials_folder, split_tag};
+use super::docker_registry::{Registry, build_pushes, credentials_folder, split_tag};
 use super::secure_files::RemoveSecretFile;
 use crate::Task;
 use crate::arguments::{argv, split};
@@ -104,7 +104,17 @@ fn find_docker(step: &mut Step<'_>) -> TaskResult {
     Ok(())
 }
 
-fn build(step: &mut Step<'_>, images: &[String], context: Option<MachinePath>, arguments: &[String]) -> TaskResult {
+fn build(
+    step: &mut Step<'_>,
+    registry: &Registry,
+    images: &[String],
+    context: Option<MachinePath>,
+    arguments: &[String],
+) -> TaskResult {
+    let is_configured = registry.login(step)?;
+    if !is_configured && build_pushes(arguments) {
+        return registry.record(step, &format!("building and pushing {}", images.join(", ")));
+    }
     let file = step.file_of("Dockerfile")?;
     let context = context.unwrap_or_else(|| file.parent());
     let tags = images.iter().flat_map(|image| ["-t", image]);
@@ -114,7 +124,9 @@ fn build(step: &mut Step<'_>, images: &[String], context: Option<MachinePath>, a
 /// Runs a command that has no handling of its own. One that sends an image needs a configured registry.
 fn run_command(step: &mut Step<'_>, registry: &Registry, words: Vec<String>) -> TaskResult {
     let is_login = words.iter().take(2).any(|word| word == "login");
-    let is_push = words.iter().take(2).any(|word| word == "push") || words.iter().any(|word| word == "--push");
+    // `docker run` has no such options, but the command that it runs may.
+    let may_build = words.first().is_some_and(|command| command != "run" && command != "exec");
+    let is_push = words.iter().take(2).any(|word| word == "push") || (may_build && build_pushes(&words));
     let sends = is_login || is_push;
     let is_configured = if is_login { registry.login_for_job(step)? } else { registry.login(step)? };
     if sends && !is_configured {
@@ -144,17 +156,13 @@ fn docker(step: &mut Step<'_>) -> TaskResult {
             step.set_variable(LOGGED_IN, "");
             Ok(step.worker()?.remove(vec![credentials_folder(step).into()])?)
         }
-        "build" => {
-            registry.login(step)?;
-            build(step, &images, context, &arguments)
-        }
+        "build" => build(step, &registry, &images, context, &arguments),
         "push" => registry.push(step, &images, &arguments),
         "buildandpush" => {
             if !arguments.is_empty() {
                 step.warn("as in Azure, buildAndPush does not use `arguments`");
             }
-            registry.login(step)?;
-            build(step, &images, context, &[])?;
+            build(step, &registry, &images, context, &[])?;
             registry.push(step, &images, &[])
         }
         "start" | "stop" if step.inputs.optional("container").is_some() => {
@@ -204,8 +212,7 @@ fn old_docker(step: &mut Step<'_>) -> TaskResult {
         "build an image" | "build" => {
             let arguments = argv![..arguments, ..each("--build-arg", "buildArguments")];
             let context = (!inputs.flag("defaultContext")).then(|| step.path("context"));
-            registry.login(step)?;
-            build(step, &images, context, &arguments)
+            build(step, &registry, &images, context, &arguments)
         }
         "push an image" | "push images" | "push" => registry.push(step, &images, &arguments),
         "tag image" | "tag images" | "tag" => {

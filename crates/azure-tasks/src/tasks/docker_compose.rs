@@ -3,7 +3,7 @@
 use pipewright_model::MachinePath;
 
 use super::docker::{OLD_REGISTRY_INPUTS, further_tags};
-use super::docker_registry::Registry;
+use super::docker_registry::{Registry, build_pushes};
 use crate::Task;
 use crate::arguments::{argv, split};
 use crate::error::{TaskError, TaskResult};
@@ -121,7 +121,8 @@ fn compose(step: &mut Step<'_>) -> TaskResult {
         ],
         _ => argv![..split(inputs.required("dockerComposeCommand")?), ..arguments],
     };
-    if !configured && words.iter().any(|word| word == "push" || word == "--push") {
+    let pushes = words.iter().any(|word| word == "push") || build_pushes(&words);
+    if pushes && !configured {
         return registry.record(step, "pushing the services");
     }
     let command = process(step, words)?;

@@ -126,3 +126,33 @@ pub fn split_tag(image: &str) -> (&str, &str) {
         _ => (image, ""),
     }
 }
+
+/// Whether the options of a build send its image or its cache to a registry.
+pub fn build_pushes(options: &[String]) -> bool {
+    let is_on = |value: &str| !matches!(value.to_lowercase().as_str(), "false" | "f" | "0");
+    let exports_to_registry = |exporter: &str| {
+        exporter.split(',').any(|field| match field.split_once('=') {
+            Some(("type", kind)) => kind == "registry",
+            Some(("push", value)) => is_on(value),
+            _ => false,
+        })
+    };
+    for (index, option) in options.iter().enumerate() {
+        let (name, attached) = match option.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (option.as_str(), None),
+        };
+        let value = attached.or(options.get(index + 1).map(String::as_str)).unwrap_or_default();
+        let pushes = match name {
+            "--push" => attached.is_none_or(is_on),
+            "--output" | "-o" => exports_to_registry(value),
+            // A cache that is given as a bare name is an image in a registry.
+            "--cache-to" => exports_to_registry(value) || !value.contains('='),
+            _ => false,
+        };
+        if pushes {
+            return true;
+        }
+    }
+    false
+}

@@ -46,7 +46,7 @@ fn pipeline(step: &Step<'_>) -> TaskResult<Pipeline> {
         return Ok(Pipeline { project: info.project.clone(), file: info.file.clone() });
     }
     Err(TaskError::failed(format!(
-        "nothing says which file the pipeline `{name}` is; add \"{name}\" = {{ file = \"…\" }} under [azure.pipelines] in \
+        "the file of the pipeline `{name}` is not configured; add \"{name}\" = {{ file = \"…\" }} under [azure.pipelines] in \
          pipewright.toml, and run it once"
     )))
 }
@@ -89,5 +89,5 @@ fn latest(step: &Step<'_>) -> TaskResult<RunRow> {
         }
     }
     let on_branch = branch.map(|branch| format!(" on {branch}")).unwrap_or_default();
-    Err(TaskError::failed(format!("this machine has no fitting run of {file}{on_branch}; run it first")))
+    Err(TaskError::failed(format!("this machine has no matching run of {file}{on_branch}; run it first")))
 }

@@ -81,8 +81,8 @@ fn push_connection(inputs: &Inputs) -> &str {
 }
 
 pub fn pushes_without_connection(inputs: &Inputs, settings: &Settings) -> Option<String> {
-    let custom =
-        inputs.is("command", "custom") && split(inputs.text("arguments")).first().is_some_and(|verb| verb == "push");
+    let custom = inputs.is("command", "custom")
+        && split(inputs.text("arguments")).first().is_some_and(|verb| verb.eq_ignore_ascii_case("push"));
     if custom {
         return Some("it pushes a package through no connection".into());
     }
@@ -179,6 +179,14 @@ fn nuget(step: &mut Step<'_>) -> TaskResult {
     }
 }
 
+/// In the task's list of levels, `-` stands for NuGet's default.
+fn verbosity(inputs: &Inputs, input: &str) -> Vec<String> {
+    match inputs.optional(input) {
+        None | Some("-") => Vec::new(),
+        Some(level) => argv!["-Verbosity", level],
+    }
+}
+
 fn restore(step: &mut Step<'_>) -> TaskResult {
     let solutions = matching(step, "solution")?;
     let inputs = &step.inputs;
@@ -188,7 +196,7 @@ fn restore(step: &mut Step<'_>) -> TaskResult {
         ..restore_feed(step).into_iter().flat_map(|url| ["-FallbackSource".into(), url]),
         ..inputs.switch("-NoCache", "noCache"),
         ..inputs.switch("-DisableParallelProcessing", "disableParallelProcessing"),
-        ..inputs.option("-Verbosity", "verbosityRestore"),
+        ..verbosity(inputs, "verbosityRestore"),
     ];
     run_for_files(step, "restore", &solutions, &options)
 }
@@ -210,7 +218,7 @@ fn pack(step: &mut Step<'_>) -> TaskResult {
         ..inputs.switch("-IncludeReferencedProjects", "includeReferencedProjects"),
         ..inputs.switch("-Symbols", "includeSymbols"),
         ..inputs.switch("-Tool", "toolPackage"),
-        ..inputs.option("-Verbosity", "verbosityPack"),
+        ..verbosity(inputs, "verbosityPack"),
     ]);
     run_for_files(step, "pack", &projects, &options)
 }

@@ -102,7 +102,7 @@ pub fn existing_file(step: &Step<'_>, input: &str) -> TaskResult<MachinePath> {
 fn command_line(step: &mut Step<'_>) -> TaskResult {
     let script = step.inputs.text("script").to_string();
     let folder = step.path("workingDirectory");
-    let process = match step.worker()?.facts().os {
+    let process = match step.worker()?.machine_info().os {
         Os::Windows => with_script(step, &["cmd.exe", "/D", "/C"], ".cmd", format!("@echo off\r\n{script}"), &folder),
         _ => with_script(step, &["bash", "--noprofile", "--norc"], ".sh", script, &folder),
     }?;

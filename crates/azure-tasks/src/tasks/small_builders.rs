@@ -17,7 +17,10 @@ pub const TASKS: &[Task] = &[
         .described("Runs a file or inline text with Python.")
         .taking(&[PYTHON_SCRIPT_INPUTS]),
     Task::new("Go", &[0], go).described("Runs `go`.").taking(&[GO_INPUTS]),
-    Task::new("Npm", &[0], npm).described("Runs `npm`.").taking(&[NPM_V0_INPUTS]),
+    Task::new("Npm", &[0], npm)
+        .described("Runs `npm`. Publishing is recorded.")
+        .recorded_when(npm_publishes_without_connection)
+        .taking(&[NPM_V0_INPUTS]),
     Task::new("Npm", &[1], npm)
         .described("Runs `npm`. Publishing is recorded unless its connection is configured.")
         .recorded_when(npm_publishes_without_connection)
@@ -121,7 +124,10 @@ fn npm_words(inputs: &Inputs) -> Vec<String> {
 }
 
 fn npm_publishes(inputs: &Inputs) -> bool {
-    npm_words(inputs).first().is_some_and(|verb| verb == "publish")
+    // Options and their values may come before the command, and `npm run publish` only runs a script.
+    let words = npm_words(inputs);
+    let mut before_script = words.iter().take_while(|word| !matches!(word.as_str(), "run" | "run-script" | "--"));
+    before_script.any(|word| word == "publish")
 }
 
 fn npm_connections(inputs: &Inputs) -> Vec<&str> {

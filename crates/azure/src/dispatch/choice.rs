@@ -25,7 +25,7 @@ struct JobChoice {
     names: Vec<String>,
 }
 
-pub struct Choice {
+pub struct JobSelection {
     selection: Selection,
     /// The outer index is the stage, and the inner one the job.
     jobs: Vec<Vec<JobChoice>>,
@@ -67,7 +67,7 @@ fn reaches(pattern: &str, job: &Job, names: &[String]) -> bool {
         }
 }
 
-impl Choice {
+impl JobSelection {
     pub fn new(pipeline: &Pipeline, selection: &Selection) -> Self {
         let choose = |stage: &Stage, job: &Job| {
             let names = job_names(stage, job);
@@ -120,13 +120,15 @@ impl Choice {
         for (index, stage) in stages.iter().enumerate() {
             let chosen: Vec<_> =
                 (0..stage.jobs.len()).filter(|job| self.jobs[index][*job].inclusion == Inclusion::Chosen).collect();
-            for job in chosen.iter().flat_map(|job| ancestors(*job, stage.jobs.len(), |at| &stage.jobs[at].unit)) {
+            for job in
+                chosen.iter().flat_map(|job| ancestors(*job, stage.jobs.len(), |position| &stage.jobs[position].unit))
+            {
                 self.jobs[index][job].inclusion = Inclusion::Needed;
             }
             if chosen.is_empty() {
                 continue;
             }
-            for earlier in ancestors(index, stages.len(), |at| &stages[at].unit) {
+            for earlier in ancestors(index, stages.len(), |position| &stages[position].unit) {
                 for job in &mut self.jobs[earlier] {
                     job.inclusion = Inclusion::Needed;
                 }

@@ -59,7 +59,7 @@ pub fn in_dependency_order(
 pub fn each_of(count: usize, max_parallel: usize, work: impl Fn(usize) -> Ended + Sync) -> Vec<Ended> {
     let next = AtomicUsize::new(0);
     let ended: Vec<_> = (0..count).map(|_| OnceLock::new()).collect();
-    let take_turns = || loop {
+    let run_ready_units = || loop {
         let index = next.fetch_add(1, Ordering::Relaxed);
         if index >= count {
             break;
@@ -69,9 +69,9 @@ pub fn each_of(count: usize, max_parallel: usize, work: impl Fn(usize) -> Ended 
     thread::scope(|scope| {
         for _ in 1..max_parallel.min(count) {
             // If a thread cannot be started, the others do its share.
-            let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
+            let _ = thread::Builder::new().spawn_scoped(scope, run_ready_units);
         }
-        take_turns();
+        run_ready_units();
     });
     ended.into_iter().filter_map(OnceLock::into_inner).collect()
 }

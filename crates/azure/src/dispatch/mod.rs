@@ -20,7 +20,7 @@ use pipewright_azure_language::Stage;
 use pipewright_engine::Run;
 use pipewright_model::Outcome;
 
-pub use choice::Choice;
+pub use choice::JobSelection;
 pub use conditions::{Decision, StepContext, result_name};
 pub use identity::{JobPosition, LegKey};
 pub use legs::Leg;

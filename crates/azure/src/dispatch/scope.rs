@@ -42,10 +42,12 @@ impl<'a> Scope<'a> {
 
     pub fn of_stage(dispatcher: &'a Dispatcher<'a>, index: usize) -> Self {
         let stages = &dispatcher.prepared.pipeline.stages;
-        let earlier = ancestors(index, stages.len(), |at| &stages[at].unit).into_iter();
+        let earlier = ancestors(index, stages.len(), |position| &stages[position].unit).into_iter();
         Self {
             stage: Some((index, &stages[index])),
-            earlier_stages: earlier.filter_map(|at| Some((&stages[at], dispatcher.stages[at].get()?))).collect(),
+            earlier_stages: earlier
+                .filter_map(|position| Some((&stages[position], dispatcher.stages[position].get()?)))
+                .collect(),
             ..Self::of_pipeline(dispatcher)
         }
     }
@@ -53,16 +55,16 @@ impl<'a> Scope<'a> {
     pub fn of_job(dispatcher: &'a Dispatcher<'a>, stage: usize, index: usize, ended: &'a [OnceLock<Ended>]) -> Self {
         let Stage { unit: stage_unit, jobs, .. } = &dispatcher.prepared.pipeline.stages[stage];
         let unit = &jobs[index].unit;
-        let earlier = ancestors(index, jobs.len(), |at| &jobs[at].unit).into_iter();
+        let earlier = ancestors(index, jobs.len(), |position| &jobs[position].unit).into_iter();
         // A job that depends on no other job waits for what its stage depends on.
         let direct: Vec<&Ended> = if unit.depends_on.is_empty() {
-            stage_unit.depends_on.iter().filter_map(|at| dispatcher.stages[*at].get()).collect()
+            stage_unit.depends_on.iter().filter_map(|position| dispatcher.stages[*position].get()).collect()
         } else {
-            unit.depends_on.iter().filter_map(|at| ended[*at].get()).collect()
+            unit.depends_on.iter().filter_map(|position| ended[*position].get()).collect()
         };
         Self {
             job: Some((index, unit)),
-            earlier_jobs: earlier.filter_map(|at| Some((&jobs[at].unit, ended[at].get()?))).collect(),
+            earlier_jobs: earlier.filter_map(|position| Some((&jobs[position].unit, ended[position].get()?))).collect(),
             waits_for: direct.iter().flat_map(|it| it.keys.iter().cloned()).collect(),
             ..Self::of_stage(dispatcher, stage)
         }

@@ -20,7 +20,7 @@ pub trait StepPerformer {
     type Begun;
 
     /// Whether the step is to be decided at all. The performer may bring `state` up to date first.
-    fn takes_turn(&mut self, _position: usize, _state: &mut JobState) -> bool {
+    fn may_start(&mut self, _position: usize, _state: &mut JobState) -> bool {
         true
     }
 
@@ -47,7 +47,7 @@ pub fn walk_steps(
     performer: &mut impl StepPerformer,
 ) {
     for (position, step) in pass.steps.iter().enumerate() {
-        if !performer.takes_turn(position, state) {
+        if !performer.may_start(position, state) {
             continue;
         }
         let variables = state.variables.expanded();

@@ -12,7 +12,7 @@ use super::{Decision, Leg, MachineRequest};
 use crate::Prepared;
 use crate::variables::{Expanded, Variables};
 
-/// Steps that share their variables: all of a job's, or one turn of a deployment's hook.
+/// Steps that share their variables: all of a job's, or one iteration of a deployment's hook.
 pub struct Pass<'a> {
     pub steps: Vec<Cow<'a, Step>>,
     pub hook: Option<HookKind>,
@@ -135,8 +135,8 @@ fn hooks<'a>(job: &'a Job, deployment: &'a Deployment) -> Vec<Pass<'a>> {
         pass
     };
     let among = |kinds: &'static [HookKind]| deployment.hooks.iter().filter(|hook| kinds.contains(&hook.kind));
-    let turns = increments.iter().map(Some).chain(increments.is_empty().then_some(None));
-    let repeated = turns.flat_map(|increment| {
+    let iterations = increments.iter().map(Some).chain(increments.is_empty().then_some(None));
+    let repeated = iterations.flat_map(|increment| {
         among(&[HookKind::Deploy, HookKind::RouteTraffic, HookKind::PostRouteTraffic])
             .map(move |hook| (hook, increment))
     });

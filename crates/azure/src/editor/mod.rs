@@ -11,7 +11,7 @@ use pipewright_engine::{Completion, Cursor, Editor};
 use pipewright_source::{Repository, RepositoryKind, SourceFile, Span, normalize_path};
 
 use crate::Azure;
-use outline::Outline;
+use outline::{Outline, Parameter};
 use variables::InScope;
 
 /// The cursor with the entry that it is in.
@@ -36,7 +36,7 @@ struct Declaration {
 impl<'a> EditorContext<'a> {
     fn of(cursor: Cursor<'a>) -> Option<Self> {
         let outline = Outline::read(cursor.source.text(), Some(cursor.offset));
-        Some(Self { cursor, index: outline.at(cursor.offset)?, outline })
+        Some(Self { cursor, index: outline.entry_at(cursor.offset)?, outline })
     }
 
     fn key(&self) -> &'a str {
@@ -44,13 +44,17 @@ impl<'a> EditorContext<'a> {
     }
 
     fn is_on_key(&self) -> bool {
-        self.key().is_empty() || self.cursor.offset <= self.outline.entries[self.index].at.end
+        self.key().is_empty() || self.cursor.offset <= self.outline.entries[self.index].key_range.end
     }
 
     /// The value of `key` beside the parent, if the parent is `parent`: the task of `inputs`, the template of `parameters`.
     fn owner(&self, parent: &str, key: &str) -> Option<&'a str> {
-        let at = self.outline.around(self.index).next().filter(|at| self.outline.entries[*at].key == parent)?;
-        self.outline.beside(at, key)
+        let position = self
+            .outline
+            .ancestors(self.index)
+            .next()
+            .filter(|position| self.outline.entries[*position].key == parent)?;
+        self.outline.sibling_value(position, key)
     }
 
     fn name(&self) -> Option<Name> {
@@ -82,10 +86,13 @@ impl<'a> EditorContext<'a> {
     fn repository(&self, alias: &str) -> Repository {
         let declared = |file: Arc<SourceFile>| {
             let outline = Outline::read(file.text(), None);
-            let at =
+            let position =
                 outline.entries.iter().position(|it| it.key == "repository" && it.value.eq_ignore_ascii_case(alias))?;
-            let url = RepositoryResource::url(outline.beside(at, "type")?, outline.beside(at, "name")?);
-            Some((url, outline.beside(at, "ref").map(String::from)))
+            let url = RepositoryResource::url(
+                outline.sibling_value(position, "type")?,
+                outline.sibling_value(position, "name")?,
+            );
+            Some((url, outline.sibling_value(position, "ref").map(String::from)))
         };
         let mut files =
             self.cursor.pipelines.iter().filter_map(|file| self.cursor.request.loader.read(None, file).ok());
@@ -105,8 +112,9 @@ impl<'a> EditorContext<'a> {
     fn declaration(&self) -> Option<Declaration> {
         let (file, name) = self.parameter()?;
         let all = Outline::read(file.text(), None).parameters();
-        let (name, at, about) = all.into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(&name))?;
-        Some(Declaration { span: Span::new(&file, at), description: format!("{name}: {about}") })
+        let Parameter { name, key_range, description } =
+            all.into_iter().find(|known| known.name.eq_ignore_ascii_case(&name))?;
+        Some(Declaration { span: Span::new(&file, key_range), description: format!("{name}: {description}") })
     }
 
     fn keys(&self) -> Vec<Completion> {
@@ -119,10 +127,11 @@ impl<'a> EditorContext<'a> {
             Outline::read(file.text(), None)
                 .parameters()
                 .into_iter()
-                .map(|(name, _, about)| Completion::key(name, about))
+                .map(|parameter| Completion::key(parameter.name, parameter.description))
                 .collect()
         } else {
-            let mut path: Vec<&str> = self.outline.around(self.index).map(|at| self.outline.entries[at].key).collect();
+            let mut path: Vec<&str> =
+                self.outline.ancestors(self.index).map(|position| self.outline.entries[position].key).collect();
             path.reverse();
             let first = others.first().copied().filter(|first| *first != self.key());
             Vec::from_iter(vocabulary::keys(&path, first).into_iter().map(|key| Completion::key(key, "")))
@@ -163,9 +172,12 @@ impl Editor for Azure {
     fn complete(&self, cursor: Cursor<'_>) -> Vec<Completion> {
         let Some(context) = EditorContext::of(cursor) else { return vec![] };
         match context.name() {
-            Some(Name::Parameter(_)) => {
-                context.outline.parameters().into_iter().map(|(name, _, about)| Completion::new(name, about)).collect()
-            }
+            Some(Name::Parameter(_)) => context
+                .outline
+                .parameters()
+                .into_iter()
+                .map(|parameter| Completion::new(parameter.name, parameter.description))
+                .collect(),
             Some(Name::Variable(typed)) => {
                 // Only what follows the last dot is replaced.
                 let scope = InScope::at(cursor);

@@ -1,7 +1,7 @@
 //! The variables that hold at a place in a file.
 
 use indexmap::IndexMap;
-use pipewright_azure_language::{self as language, Purpose, Text};
+use pipewright_azure_language::{self as language, CompileMode, Text};
 use pipewright_config::Request;
 use pipewright_engine::Cursor;
 use pipewright_source::Span;
@@ -27,7 +27,7 @@ impl InScope {
             this.values.set(Variable::unknown(name, Source::Predefined));
         }
         let file = cursor.pipelines.first().map_or(cursor.request.file, String::as_str);
-        match crate::compile(Request { file, ..cursor.request }, Purpose::Check).0 {
+        match crate::compile(Request { file, ..cursor.request }, CompileMode::Check).0 {
             Some(pipeline) => this.add_pipeline(&pipeline, cursor),
             None => this.add_outline(cursor),
         }
@@ -93,10 +93,10 @@ impl InScope {
     /// For a file that cannot be parsed: whatever stands under any `variables`.
     fn add_outline(&mut self, cursor: Cursor<'_>) {
         let outline = Outline::read(cursor.source.text(), None);
-        for (at, entry) in outline.entries.iter().enumerate() {
-            if outline.around(at).next().is_some_and(|parent| outline.entries[parent].key == "variables") {
-                let span = Span::new(cursor.source, entry.at.clone());
-                match (entry.key, outline.beside(at, "value")) {
+        for (index, entry) in outline.entries.iter().enumerate() {
+            if outline.ancestors(index).next().is_some_and(|parent| outline.entries[parent].key == "variables") {
+                let span = Span::new(cursor.source, entry.key_range.clone());
+                match (entry.key, outline.sibling_value(index, "value")) {
                     ("name", Some(value)) => self.define(entry.value, value, &span),
                     ("group" | "template", _) | (_, Some(_)) => {}
                     (name, None) => self.define(name, entry.value, &span),

@@ -24,9 +24,9 @@ pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnos
         diagnostics.extend(found.into_iter().take(room).map(|warning| origin.explain(warning)));
     };
     for (index, stage) in pipeline.stages.iter().enumerate() {
-        report(&stage.unit.origin, [outputs::lint(pipeline, index, None), of_unit(&stage.unit)].concat());
+        report(&stage.unit.origin, [outputs::lint(pipeline, index, None), lint_unit(&stage.unit)].concat());
         for (position, job) in stage.jobs.iter().enumerate() {
-            let found = [outputs::lint(pipeline, index, Some(position)), of_unit(&job.unit), retired::images(job)];
+            let found = [outputs::lint(pipeline, index, Some(position)), lint_unit(&job.unit), retired::images(job)];
             report(&job.unit.origin, found.concat());
             for (position, step) in job.steps().filter(|step| step.enabled).enumerate() {
                 // Nothing can have failed before the first step.
@@ -38,14 +38,14 @@ pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnos
                     step.inputs.iter().chain(&step.env).map(|(name, value)| (&**name, &**value)).collect();
                 let is_new = seen.insert((step.origin.span.file().name(), step.origin.span.range(), texts));
                 if is_new {
-                    report(&step.origin, [of_task(step), names.lint(step)].concat());
+                    report(&step.origin, [lint_task(step), names.lint(step)].concat());
                 }
             }
         }
     }
 }
 
-fn of_unit(unit: &Unit) -> Vec<Diagnostic> {
+fn lint_unit(unit: &Unit) -> Vec<Diagnostic> {
     if unit.depends_on.is_empty() {
         return Vec::new();
     }
@@ -70,7 +70,7 @@ fn drops_succeeded(condition: &Condition) -> Option<Diagnostic> {
     (can_vary && !asks_result).then(|| warning.at(&condition.text.span).help(help))
 }
 
-fn of_task(step: &Step) -> Vec<Diagnostic> {
+fn lint_task(step: &Step) -> Vec<Diagnostic> {
     let Action::Task(uses) = &step.action else { return Vec::new() };
     let mut found = Vec::from_iter(retired::task(uses));
     let Some(task) = tasks::find(uses) else {

@@ -1,37 +1,62 @@
-//! Outputs and results that are read from where there can be none. Azure just gives an empty value.
+//! Warns of an expression that reads an output or a result that cannot exist. Azure silently gives an empty value.
 
+use pipewright_azure_language::expression::Expression;
 use pipewright_azure_language::{Body, Job, Legs, Pipeline, Stage, Text, Unit, Variable, narrow};
 use pipewright_source::Diagnostic;
 
 use crate::dispatch::graph::ancestors;
 
-/// What a stage reads, or with `job`, what that job of it reads.
+/// Checks what a stage reads from its dependencies. With `job`, it checks that job of the stage instead.
 pub fn lint(pipeline: &Pipeline, stage: usize, job: Option<usize>) -> Vec<Diagnostic> {
     let reader = Reader { pipeline, stage, job };
     let job = job.map(|job| &pipeline.stages[stage].jobs[job]);
     let unit = job.map_or(&pipeline.stages[stage].unit, |job| &job.unit);
-    let variables =
-        unit.variables.iter().filter_map(|it| if let Variable::Value { value, .. } = it { Some(value) } else { None });
-    let legs =
-        job.and_then(|job| if let Legs::ComputedMatrix(it) | Legs::Slices(it) = &job.legs { Some(it) } else { None });
-    let computed = variables.chain(legs).filter_map(|it| Some((it.expression.as_deref()?, &it.text, false)));
     let mut found = Vec::new();
-    for (expression, text, in_condition) in
-        computed.chain(unit.condition.iter().map(|it| (&it.expression, &it.text, true)))
-    {
-        // A stage's variables are evaluated for each of its jobs, where `dependencies` means something else.
-        let is_clear =
-            |path: &Vec<&str>| job.is_some() || in_condition != path[0].eq_ignore_ascii_case("stageDependencies");
-        expression.walk(&mut |part| {
-            if let Some(path) = part.path()
-                && is_clear(&path)
-                && let Err(warning) = reader.check(&path, text)
-            {
+    for read in expressions_of(unit, job) {
+        read.expression.walk(&mut |part| {
+            let Some(path) = part.path() else { return };
+            // A stage's variables are evaluated for each of its jobs, where `dependencies` means something else.
+            let reads_stages = path[0].eq_ignore_ascii_case("stageDependencies");
+            let is_ambiguous = job.is_none() && read.is_condition == reads_stages;
+            if !is_ambiguous && let Err(warning) = reader.check(&path, read.text) {
                 found.push(warning);
             }
         });
     }
     found
+}
+
+/// An expression that is evaluated at run time, and so can read outputs.
+struct RuntimeExpression<'a> {
+    expression: &'a Expression,
+    text: &'a Text,
+    is_condition: bool,
+}
+
+fn expressions_of<'a>(unit: &'a Unit, job: Option<&'a Job>) -> Vec<RuntimeExpression<'a>> {
+    let mut values = Vec::new();
+    for variable in &unit.variables {
+        if let Variable::Value { value, .. } = variable {
+            values.push(value);
+        }
+    }
+    if let Some(Legs::ComputedMatrix(value) | Legs::Slices(value)) = job.map(|job| &job.legs) {
+        values.push(value);
+    }
+    let mut expressions = Vec::new();
+    for value in values {
+        if let Some(expression) = &value.expression {
+            expressions.push(RuntimeExpression { expression, text: &value.text, is_condition: false });
+        }
+    }
+    if let Some(condition) = &unit.condition {
+        expressions.push(RuntimeExpression {
+            expression: &condition.expression,
+            text: &condition.text,
+            is_condition: true,
+        });
+    }
+    expressions
 }
 
 struct Reader<'a> {
@@ -72,7 +97,7 @@ impl Reader<'_> {
         }
     }
 
-    /// The sibling of that name, which `own` must depend on. A template's caller may have it instead.
+    /// Finds the sibling called `name`, which `own` must depend on. In a template, the caller may supply it instead.
     fn earlier<'a, T>(
         &self,
         all: &'a [T],
@@ -82,7 +107,9 @@ impl Reader<'_> {
         text: &Text,
     ) -> Result<Option<&'a T>, Diagnostic> {
         match all.iter().position(|it| unit(it).name.eq_ignore_ascii_case(name)) {
-            Some(at) if ancestors(own, all.len(), |at| unit(&all[at])).contains(&at) => Ok(Some(&all[at])),
+            Some(position) if ancestors(own, all.len(), |position| unit(&all[position])).contains(&position) => {
+                Ok(Some(&all[position]))
+            }
             _ if self.pipeline.is_template => Ok(None),
             None if self.pipeline.is_partial => Ok(None),
             Some(_) => {
@@ -115,9 +142,9 @@ impl Reader<'_> {
         let parts: Vec<_> = output.split('.').collect();
         let names: Vec<_> = job.steps().filter_map(|it| it.name.as_deref()).collect();
         let step = parts.get(usize::from(has_prefix)).copied().unwrap_or(output);
-        if parts.len() > 1 + usize::from(has_prefix) && names.iter().any(|name| name.eq_ignore_ascii_case(step))
-            || self.pipeline.is_partial
-        {
+        let names_a_variable = parts.len() > 1 + usize::from(has_prefix);
+        let step_exists = names.iter().any(|name| name.eq_ignore_ascii_case(step));
+        if (names_a_variable && step_exists) || self.pipeline.is_partial {
             return Ok(());
         }
         let form =

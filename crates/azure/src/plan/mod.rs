@@ -1,4 +1,4 @@
-//! The walk of a run, written down in place of being carried out. Every step is taken to succeed.
+//! Plans a pipeline by going through it as a run would, without running anything. Every step is assumed to succeed.
 
 mod selectors;
 mod steps;
@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pipewright_azure_language::Stage;
 use pipewright_azure_language::triggers::Decision as TriggerDecision;
-use pipewright_model::{Outcome, Placement, Plan, PlanJob, TriggerVerdict};
+use pipewright_model::{Outcome, Placement, Plan, PlanJob, TriggerPrediction};
 use pipewright_source::{Diagnostic, Span};
 
 use crate::dispatch::{Decision, Dispatcher, Ended, JobPosition, Leg, Performer};
@@ -24,18 +24,18 @@ const MAX_INPUT_BYTES: usize = 100 << 20;
 const BYTES_PER_NAME: usize = 16;
 
 #[derive(Default)]
-pub struct Written {
+pub struct PlanDraft {
     /// The legs, each with its job's position, by which they are sorted into written order.
     jobs: Vec<(JobPosition, PlanJob)>,
     /// What this site lacks for the steps that may run.
-    lacks: Vec<Diagnostic>,
+    missing_settings: Vec<Diagnostic>,
     /// The key of the first job whose legs only a run can name.
     placeholder: Option<String>,
     steps: usize,
     input_bytes: usize,
 }
 
-impl Written {
+impl PlanDraft {
     fn is_too_large(&self) -> bool {
         self.steps > MAX_STEPS || self.input_bytes > MAX_INPUT_BYTES
     }
@@ -43,30 +43,30 @@ impl Written {
 
 struct Planner<'a> {
     prepared: &'a Prepared<'a>,
-    written: Mutex<Written>,
+    draft: Mutex<PlanDraft>,
 }
 
-fn write_down(prepared: &Prepared<'_>) -> Written {
-    let planner = Planner { prepared, written: Mutex::default() };
+fn draft_plan(prepared: &Prepared<'_>) -> PlanDraft {
+    let planner = Planner { prepared, draft: Mutex::default() };
     Dispatcher::new(prepared, None).walk(&planner);
-    let mut written = planner.written.into_inner();
-    written.jobs.sort_by_key(|(position, _)| *position);
-    written
+    let mut draft = planner.draft.into_inner();
+    draft.jobs.sort_by_key(|(position, _)| *position);
+    draft
 }
 
 pub fn plan(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Plan {
-    let Written { jobs, placeholder, .. } = prepared.surveyed.lock().take().unwrap_or_else(|| write_down(prepared));
+    let PlanDraft { jobs, placeholder, .. } = prepared.surveyed.lock().take().unwrap_or_else(|| draft_plan(prepared));
     Plan {
         partial: placeholder.is_some(),
         partial_reason: placeholder.map(|job| format!("the legs of `{job}` are known only when it runs")),
-        trigger: trigger_verdict(prepared, changed),
+        trigger: predict_trigger(prepared, changed),
         jobs: jobs.into_iter().map(|(_, job)| job).collect(),
     }
 }
 
-pub fn trigger_verdict(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Option<TriggerVerdict> {
+pub fn predict_trigger(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Option<TriggerPrediction> {
     let TriggerDecision { triggers, reason, span } = trigger(prepared, changed)?;
-    Some(TriggerVerdict { triggers, reason, location: span.as_ref().map(Span::location) })
+    Some(TriggerPrediction { triggers, reason, location: span.as_ref().map(Span::location) })
 }
 
 /// Returns `None` unless the user describes a push, a pull request or a schedule.
@@ -101,7 +101,7 @@ impl Performer for Planner<'_> {
     fn end_stage(&self, _: Self::Stage, _: Outcome, _: &Decision) {}
 
     fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended {
-        let mut written = self.written.lock();
+        let mut draft = self.draft.lock();
         let placement = match &leg.decision {
             Decision::Unavailable(reason) => Placement::Unavailable { reason: reason.clone() },
             _ => leg.machine_request.placement(self.prepared.request.settings),
@@ -109,25 +109,25 @@ impl Performer for Planner<'_> {
         let starts =
             if matches!(placement, Placement::Unavailable { .. }) { Outcome::Unavailable } else { Outcome::Succeeded };
         let outcome = leg.decision.outcome().unwrap_or(starts);
-        written.input_bytes += BYTES_PER_NAME * (leg.variables.count() + leg.depends_on.len());
-        let mut lacks = Vec::new();
-        survey::of_leg(&leg, self.prepared, &mut lacks);
+        draft.input_bytes += BYTES_PER_NAME * (leg.variables.count() + leg.depends_on.len());
+        let mut missing_settings = Vec::new();
+        survey::check_leg(&leg, self.prepared, &mut missing_settings);
         let mut steps = Vec::new();
         for pass in &leg.passes {
-            written.steps += pass.steps.len() + 1;
-            steps.extend(steps::plan_pass(self.prepared, &leg, pass, &mut written, &mut lacks));
+            draft.steps += pass.steps.len() + 1;
+            steps.extend(steps::plan_pass(self.prepared, &leg, pass, &mut draft, &mut missing_settings));
         }
         if outcome == Outcome::Succeeded {
-            written.lacks.extend(lacks);
-            if leg.is_placeholder && written.placeholder.is_none() {
-                written.placeholder = Some(leg.key.clone());
+            draft.missing_settings.extend(missing_settings);
+            if leg.is_placeholder && draft.placeholder.is_none() {
+                draft.placeholder = Some(leg.key.clone());
             }
         }
         let job = PlanJob {
             stage: stage.clone(),
             pool: leg.machine_request.pool().cloned(),
             container: leg.machine_request.needs.container.map(|container| container.image),
-            verdict: leg.decision.verdict(),
+            prediction: leg.decision.prediction(),
             span: Some(leg.job.unit.origin.span.clone()),
             id: leg.key,
             name: leg.name,
@@ -136,7 +136,7 @@ impl Performer for Planner<'_> {
             placement,
             steps,
         };
-        written.jobs.push((leg.position, job));
+        draft.jobs.push((leg.position, job));
         Ended {
             outputs: (!outcome.ran() && outcome != Outcome::Unavailable).then(IndexMap::new),
             ..Ended::new(outcome)
@@ -144,6 +144,6 @@ impl Performer for Planner<'_> {
     }
 
     fn is_full(&self) -> bool {
-        self.written.lock().is_too_large()
+        self.draft.lock().is_too_large()
     }
 }

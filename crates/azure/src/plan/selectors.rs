@@ -5,7 +5,7 @@ use pipewright_model::{PlanJob, Prediction};
 use pipewright_source::Diagnostic;
 
 use crate::Prepared;
-use crate::dispatch::{Choice, step_names};
+use crate::dispatch::{JobSelection, step_names};
 
 pub(super) fn unmatched_selectors(
     prepared: &Prepared<'_>,
@@ -46,8 +46,8 @@ pub(super) fn unmatched_selectors(
             .collect()
     };
     let values = || jobs.iter().flat_map(|job| &job.matrix).map(|(key, value)| format!("{key}:{value}")).collect();
-    check("--stage", &selection.stages, &stages, &|pattern, _| Choice::finds_stage(pipeline, pattern));
-    check("--job", &selection.jobs, &job_names, &|pattern, _| Choice::finds_job(pipeline, pattern));
+    check("--stage", &selection.stages, &stages, &|pattern, _| JobSelection::finds_stage(pipeline, pattern));
+    check("--job", &selection.jobs, &job_names, &|pattern, _| JobSelection::finds_job(pipeline, pattern));
     check("--step", &selection.steps, &steps, &Selection::fits);
     check("--skip-step", &selection.skip_steps, &steps, &Selection::fits);
     check("--matrix", &selection.matrix, &values, &|pattern, values| {
@@ -65,7 +65,7 @@ pub(super) fn unmatched_selectors(
     }
     let chooses =
         [&selection.stages, &selection.jobs, &selection.steps, &selection.matrix].iter().any(|it| !it.is_empty());
-    let omitted = |job: &&PlanJob| matches!(job.verdict, Prediction::Omit(_));
+    let omitted = |job: &&PlanJob| matches!(job.prediction, Prediction::Omit(_));
     if chooses && !found.iter().any(Diagnostic::is_error) && jobs.iter().all(omitted) {
         found.push(Diagnostic::error("no job matches all the selectors together").help("leave one of them out"));
     }

@@ -6,7 +6,7 @@ use pipewright_azure_tasks::TaskCall;
 use pipewright_model::{Os, PlanStep, Support};
 use pipewright_source::Diagnostic;
 
-use super::{Written, survey};
+use super::{PlanDraft, survey};
 use crate::dispatch::{DecidedStep, Decision, JobState, Leg, Pass, StepContext, StepPerformer, Treatment, walk_steps};
 use crate::variables::{Expanded, Source, Variable};
 use crate::{Prepared, lints, predefined};
@@ -15,18 +15,18 @@ struct StepPlanner<'a> {
     prepared: &'a Prepared<'a>,
     is_failure_hook: bool,
     may_lack_variables: bool,
-    written: &'a mut Written,
-    lacks: &'a mut Vec<Diagnostic>,
+    draft: &'a mut PlanDraft,
+    missing_settings: &'a mut Vec<Diagnostic>,
     steps: Vec<PlanStep>,
 }
 
-/// Adds what this site lacks for the steps to `lacks`, and their size to `written`.
+/// Adds what this site lacks for the steps to `missing_settings`, and their size to `draft`.
 pub fn plan_pass(
     prepared: &Prepared<'_>,
     leg: &Leg<'_>,
     pass: &Pass<'_>,
-    written: &mut Written,
-    lacks: &mut Vec<Diagnostic>,
+    draft: &mut PlanDraft,
+    missing_settings: &mut Vec<Diagnostic>,
 ) -> Vec<PlanStep> {
     let os = pass.machine_request.as_ref().unwrap_or(&leg.machine_request).needs.os.unwrap_or(Os::HERE);
     let mut variables = pass.variables(leg);
@@ -35,8 +35,8 @@ pub fn plan_pass(
         prepared,
         is_failure_hook: pass.hook == Some(HookKind::Failure),
         may_lack_variables: leg.is_placeholder,
-        written,
-        lacks,
+        draft,
+        missing_settings,
         steps: Vec::new(),
     };
     walk_steps(prepared, leg, pass, &mut JobState::planned(variables), &mut planner);
@@ -46,8 +46,8 @@ pub fn plan_pass(
 impl StepPerformer for StepPlanner<'_> {
     type Begun = PlanStep;
 
-    fn takes_turn(&mut self, _position: usize, _state: &mut JobState) -> bool {
-        !self.written.is_too_large()
+    fn may_start(&mut self, _position: usize, _state: &mut JobState) -> bool {
+        !self.draft.is_too_large()
     }
 
     fn overrule(&self, _position: usize, treatment: &Treatment<'_>, _state: &JobState) -> Option<Decision> {
@@ -61,16 +61,16 @@ impl StepPerformer for StepPlanner<'_> {
 
     fn begin(&mut self, decided: &DecidedStep<'_>, context: &StepContext<'_>) -> PlanStep {
         let planned = self.describe(decided, context.variables);
-        self.written.input_bytes += planned.inputs.values().map(String::len).sum::<usize>();
-        if planned.verdict.may_run() {
-            survey::of_step(decided.step, &planned, context.variables, self.prepared, self.lacks);
+        self.draft.input_bytes += planned.inputs.values().map(String::len).sum::<usize>();
+        if planned.prediction.may_run() {
+            survey::check_step(decided.step, &planned, context.variables, self.prepared, self.missing_settings);
         }
         planned
     }
 
     fn perform(&mut self, decided: &DecidedStep<'_>, planned: PlanStep, state: &mut JobState) {
         let step = decided.step;
-        if planned.verdict.may_run() {
+        if planned.prediction.may_run() {
             self.may_lack_variables |= !matches!(step.action, Action::Checkout);
             for name in step.inputs.iter().flat_map(|(_, input)| lints::variables_set_by(input)) {
                 state.variables.set(Variable::unknown(name, Source::Step(step.origin.span.location())));
@@ -101,7 +101,7 @@ impl StepPlanner<'_> {
             name: treatment.name.clone(),
             uses: with_major_version(treatment.uses),
             support,
-            verdict: decision.verdict(),
+            prediction: decision.prediction(),
             span: Some(step.origin.span.clone()),
             inputs,
         }

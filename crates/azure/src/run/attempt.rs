@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pipewright_azure_language::{Action, Step};
 use pipewright_azure_tasks::{self as tasks, TaskCall};
-use pipewright_backend::Purpose;
+use pipewright_backend::ContainerRole;
 use pipewright_engine::{Cancel, MachineError, Node, Target};
 use pipewright_model::{NoteKind, Outcome};
 
@@ -115,7 +115,7 @@ impl Steps<'_> {
             return Ok(Target::Container(running));
         }
         let mut log = node.log();
-        let started = lease.start_container(spec, Purpose::Steps, cancel, &mut |bytes| log.push(bytes))?;
+        let started = lease.start_container(spec, ContainerRole::Steps, cancel, &mut |bytes| log.push(bytes))?;
         Ok(Target::Container(started))
     }
 }

@@ -39,7 +39,7 @@ pub enum CommandError {
     Unknown,
     #[error("`{0}` is required")]
     Required(&'static str),
-    #[error("`{0}` is no value for `{1}`")]
+    #[error("`{0}` is not a valid value for `{1}`")]
     BadValue(String, &'static str),
     #[error("the variable `{0}` is read-only")]
     ReadOnly(String),
@@ -140,7 +140,7 @@ impl StepRun<'_> {
                 if command.property("field") == Some("authParameter") {
                     self.node.run().add_secret(name, &command.data);
                 }
-                self.node.note(NoteKind::Gap, &format!("the logging command {name}"));
+                self.node.note(NoteKind::Unsupported, &format!("the logging command {name}"));
             }
             _ => return Err(CommandError::Unknown),
         }

@@ -61,7 +61,7 @@ impl FailureState {
             return;
         }
         self.must_save_workspace.set(false);
-        let is_saved = lease.preserve(cancel);
+        let is_saved = lease.save_snapshot(cancel);
         if !is_saved {
             Record::Disturbed.write(job);
         }

@@ -53,7 +53,7 @@ impl Steps<'_> {
             }
         };
         match self.lease {
-            Some(lease) => lease.also_in_preserved(run_all),
+            Some(lease) => lease.with_changes_in_snapshot(run_all),
             None => run_all(),
         }
     }

@@ -90,7 +90,7 @@ impl Identity {
 pub fn storable(variable: &Variable, run: &Run) -> Variable {
     match &variable.content {
         Content::Text(text) if !run.can_remember(text) => {
-            Variable { content: Content::Lacking, secret: true, ..variable.clone() }
+            Variable { content: Content::MissingSecret, secret: true, ..variable.clone() }
         }
         _ => variable.clone(),
     }
@@ -102,12 +102,12 @@ pub fn restored(variable: &Variable, job: &Node) -> Variable {
     let run = job.run();
     let supplied = run.settings().inputs.secrets.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     match (&variable.content, supplied.and_then(|(_, secret)| secret.value())) {
-        (Content::Lacking, Some(value)) => {
+        (Content::MissingSecret, Some(value)) => {
             return Variable { content: Content::Text(value.into()), ..variable.clone() };
         }
-        (Content::Lacking, None) => {
+        (Content::MissingSecret, None) => {
             let fix = format!("pass --secret {name}=VALUE, or run that step again");
-            job.note(NoteKind::Notice, &format!("the secret `{name}`, which a step set, is not brought back; {fix}"));
+            job.note(NoteKind::Notice, &format!("the secret `{name}`, which a step set, is not restored; {fix}"));
         }
         (Content::Text(text), _) if variable.secret => run.add_secret(name, text),
         _ => {}

@@ -60,7 +60,7 @@ pub fn skip_all(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, pass: &Pass<'_>, job
 impl StepPerformer for Steps<'_> {
     type Begun = BegunStep;
 
-    fn takes_turn(&mut self, _position: usize, state: &mut JobState) -> bool {
+    fn may_start(&mut self, _position: usize, state: &mut JobState) -> bool {
         self.notice_cancel(state);
         true
     }

@@ -42,7 +42,7 @@ impl StepRun<'_> {
         let variables = self.state.variables.expanded();
         let run = self.node.run();
         for (variable, expansion) in variables.iter() {
-            if expansion.secret && expansion.lacks.is_none() {
+            if expansion.secret && expansion.missing_secret.is_none() {
                 run.add_secret(&variable.name, &expansion.text);
             }
             if expansion.unexpandable {
@@ -54,7 +54,7 @@ impl StepRun<'_> {
             }
         }
         let mut inputs = IndexMap::new();
-        let mut lacks = None;
+        let mut missing_secret = None;
         for (index, (name, value)) in self.step.inputs.iter().chain(&self.step.env).enumerate() {
             let expansion =
                 self.expand_with(&variables, value.trim()).map_err(|error| format!("`{}`: {error}", &**name))?;
@@ -64,10 +64,10 @@ impl StepRun<'_> {
             if expansion.unknown {
                 return Err(format!("`{}` reads an output that has no value here", &**name));
             }
-            lacks = lacks.or(expansion.lacks);
+            missing_secret = missing_secret.or(expansion.missing_secret);
         }
         let call = TaskCall { uses: treatment.uses, inputs: &inputs, replacement: treatment.replacement };
-        if let Some(secret) = lacks
+        if let Some(secret) = missing_secret
             && treatment.replacement.is_none()
             && tasks::support(&call, run.settings()) == Support::Native
         {
@@ -90,7 +90,7 @@ impl StepRun<'_> {
 
 fn for_a_task(variables: &Variables) -> Vec<tasks::Variable> {
     let variables = variables.expanded();
-    let supplied = variables.iter().filter(|(_, it)| it.lacks.is_none());
+    let supplied = variables.iter().filter(|(_, it)| it.missing_secret.is_none());
     supplied
         .map(|(it, now)| tasks::Variable { name: it.name.to_string(), value: now.text.to_string(), secret: now.secret })
         .collect()
@@ -114,7 +114,7 @@ impl tasks::Job for StepRun<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        self.state.variables.expanded().get(name).filter(|it| it.lacks.is_none()).map(|it| it.text.to_string())
+        self.state.variables.expanded().get(name).filter(|it| it.missing_secret.is_none()).map(|it| it.text.to_string())
     }
 
     fn variables(&self) -> Vec<tasks::Variable> {

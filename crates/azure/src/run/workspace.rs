@@ -42,7 +42,7 @@ pub fn prepare(lease: &Lease, job: &Job) -> Result<(), WorkerError> {
 }
 
 pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl AsRef<str>>, variables: &mut Variables) {
-    let facts = lease.worker().facts();
+    let machine_info = lease.worker().machine_info();
     let workspace = workspace(lease);
     for (name, folder) in WORKSPACE_FOLDERS.iter() {
         variables.predefine(name, workspace.with_suffix(folder).as_str());
@@ -54,10 +54,10 @@ pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl A
         ("Agent.TempDirectory", temporary(lease).into()),
         ("Agent.ToolsDirectory", lease.tools().into()),
         ("Agent.Id", (lease.slot() + 1).to_string()),
-        ("Agent.Name", format!("{}-{}", facts.host_name, lease.slot() + 1)),
-        ("Agent.MachineName", facts.host_name.clone()),
-        ("Agent.OS", os_name(facts.os).into()),
-        ("Agent.OSArchitecture", facts.short_architecture().to_uppercase()),
+        ("Agent.Name", format!("{}-{}", machine_info.host_name, lease.slot() + 1)),
+        ("Agent.MachineName", machine_info.host_name.clone()),
+        ("Agent.OS", os_name(machine_info.os).into()),
+        ("Agent.OSArchitecture", machine_info.short_architecture().to_uppercase()),
         ("Agent.Version", AGENT_VERSION.into()),
         ("System.JobId", identifier(job.run().build().id, job.id() + 1)),
     ] {

@@ -21,7 +21,7 @@ pub struct Expansion {
     pub secret: bool,
     pub unknown: bool,
     /// The name of a secret that it needs and that is not supplied.
-    pub lacks: Option<Arc<str>>,
+    pub missing_secret: Option<Arc<str>>,
     /// Whether it is left as it was set, because it refers to itself or grows past a limit.
     pub unexpandable: bool,
 }
@@ -55,7 +55,7 @@ impl<'a> Expanded<'a> {
     pub fn value(&self, name: &str) -> Option<Value> {
         self.get(name).map(|expansion| match expansion {
             Expansion { unknown: true, .. } => Value::Unknown,
-            Expansion { lacks: Some(_), .. } => Value::Null,
+            Expansion { missing_secret: Some(_), .. } => Value::Null,
             Expansion { text, .. } => Value::String(text),
         })
     }
@@ -81,12 +81,12 @@ impl<'a> Expanded<'a> {
             || Expansion { text: format!("$({name})").into(), secret: variable.secret, ..Expansion::default() };
         let raw = match &variable.content {
             Content::Unknown => return Expansion { unknown: true, ..as_macro() },
-            Content::Lacking => return Expansion { lacks: Some(variable.name.clone()), ..as_macro() },
+            Content::MissingSecret => return Expansion { missing_secret: Some(variable.name.clone()), ..as_macro() },
             Content::Text(raw) => Expansion {
                 text: raw.clone(),
                 secret: variable.secret,
                 unknown: false,
-                lacks: None,
+                missing_secret: None,
                 unexpandable: false,
             },
         };
@@ -116,7 +116,7 @@ impl<'a> Expanded<'a> {
             whole.secret |= part.secret;
             whole.unknown |= part.unknown;
             whole.unexpandable |= part.unexpandable;
-            whole.lacks = whole.lacks.take().or(part.lacks);
+            whole.missing_secret = whole.missing_secret.take().or(part.missing_secret);
             Some(part.text)
         })?;
         Ok(Expansion { text: text.into(), ..whole })

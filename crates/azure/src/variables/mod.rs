@@ -30,7 +30,8 @@ pub enum Content {
     /// Only the run can tell.
     Unknown,
     /// A secret that this site has not supplied.
-    Lacking,
+    #[serde(rename = "lacking")]
+    MissingSecret,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,7 +49,7 @@ impl Variable {
     }
 
     pub fn secret(name: &str, text: Option<&str>, source: Source) -> Self {
-        let content = text.map_or(Content::Lacking, |text| Content::Text(text.into()));
+        let content = text.map_or(Content::MissingSecret, |text| Content::Text(text.into()));
         Self { name: name.into(), content, secret: true, read_only: false, source }
     }
 
@@ -121,7 +122,7 @@ impl Variables {
     pub fn exported(&self) -> &IndexMap<String, String> {
         self.exported.get_or_init(|| {
             let expanded = self.expanded();
-            let public = expanded.iter().filter(|(_, it)| !it.secret && it.lacks.is_none());
+            let public = expanded.iter().filter(|(_, it)| !it.secret && it.missing_secret.is_none());
             Arc::new(public.map(|(it, now)| (environment_name(&it.name), now.text.to_string())).collect())
         })
     }

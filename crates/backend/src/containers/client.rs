@@ -56,7 +56,7 @@ impl Client {
             let program = worker.which(engine.program(), None)?;
             Ok(program.map(|program| Self { engine, worker: Arc::clone(worker), is_remote: true, program }))
         });
-        client.map_err(|error| error.reworded(|why| format!("on {}, {why}", worker.facts().host_name)))
+        client.map_err(|error| error.reworded(|why| format!("on {}, {why}", worker.machine_info().host_name)))
     }
 
     /// `installed` returns the client for an engine, or `None` if its command is not installed.

@@ -13,7 +13,7 @@ use super::exec::ExecContext;
 use super::inspect::{self, Inspection};
 use super::options::Options;
 use super::run_command::RunCommand;
-use super::{Container, ContainerId, Containers, Purpose, ledger};
+use super::{Container, ContainerId, ContainerRole, Containers, ledger};
 use crate::machine::JobLocation;
 use crate::{MachineError, RunContext};
 
@@ -77,9 +77,9 @@ impl EngineContainers {
         }
         let client = match &self.remote_worker {
             Some(worker) => Client::connect_remote(self.wanted, worker, cancel)?,
-            None => Client::connect(self.wanted, &self.context.site.program, cancel)?,
+            None => Client::connect(self.wanted, &self.context.run_paths.program, cancel)?,
         };
-        let entry = ledger::LedgerEntry::create(&self.context.site, &self.root, &client)?;
+        let entry = ledger::LedgerEntry::create(&self.context.run_paths, &self.root, &client)?;
         Ok(self.engine.get_or_init(|| Engine { client, entry }))
     }
 
@@ -91,7 +91,7 @@ impl EngineContainers {
             network: self.network.as_deref(),
             root: &self.root,
             tools: &self.tools,
-            shared: &self.context.site.shared,
+            shared: &self.context.run_paths.shared,
         }
     }
 
@@ -138,7 +138,7 @@ impl Containers for EngineContainers {
 
         let mut ids = Vec::new();
         for service in services {
-            ids.push(self.start(service, Purpose::Command(&[]), cancel, output)?);
+            ids.push(self.start(service, ContainerRole::Command(&[]), cancel, output)?);
         }
         let client = &self.engine(cancel)?.client;
         for service in ids.into_iter().filter_map(|id| self.get(id)) {
@@ -154,7 +154,7 @@ impl Containers for EngineContainers {
     fn start(
         &self,
         spec: &ContainerSpec,
-        purpose: Purpose<'_>,
+        role: ContainerRole<'_>,
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<ContainerId, MachineError> {
@@ -173,16 +173,16 @@ impl Containers for EngineContainers {
         }
         output(format!("Starting the container {alias} from {image}\n").as_bytes());
         let user_chosen = options.has(&["--user", "-u"]);
-        let run = self.run_command(engine).build(spec, options, purpose)?;
+        let run = self.run_command(engine).build(spec, options, role)?;
         // This cannot be canceled: if the client were stopped half way, the container could appear after the clean-up.
         let answer = client.run_process(run, &Cancel::default())?;
         let id = answer.lines().last().unwrap_or_default().to_string();
 
         let found = Inspection::of(&id, client, cancel)?;
         let mut env = found.env();
-        let mut exec_context = match purpose {
-            Purpose::Command(_) => ExecContext::default(),
-            Purpose::Steps => match ExecContext::prepare(&id, &self.root, user_chosen, &env, client, cancel) {
+        let mut exec_context = match role {
+            ContainerRole::Command(_) => ExecContext::default(),
+            ContainerRole::Steps => match ExecContext::prepare(&id, &self.root, user_chosen, &env, client, cancel) {
                 Ok(prepared) => prepared,
                 Err(error) => {
                     show_log(&id, client, cancel, output);
@@ -253,7 +253,7 @@ impl Containers for EngineContainers {
             return Ok(());
         }
         // The client's worker may be what has failed, so try again with a new one.
-        let new_client = Client::connect(Some(client.engine), &self.context.site.program, &Cancel::default())?;
+        let new_client = Client::connect(Some(client.engine), &self.context.run_paths.program, &Cancel::default())?;
         entry.clean_up(&new_client)
     }
 }

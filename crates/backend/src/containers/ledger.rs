@@ -32,9 +32,9 @@ enum Record {
 }
 
 impl LedgerEntry {
-    pub fn create(site: &RunPaths, job_folder: &str, client: &Client) -> Result<Self, MachineError> {
+    pub fn create(run_paths: &RunPaths, job_folder: &str, client: &Client) -> Result<Self, MachineError> {
         let unique = locks::name_for(&[job_folder, &now_millis().to_string(), &std::process::id().to_string()]);
-        let owner = format!("pipewright-{}-{unique}", site.run);
+        let owner = format!("pipewright-{}-{unique}", run_paths.run);
         if client.is_remote {
             let arguments = shlex::try_join([client.engine.program(), &label_of(&owner), job_folder]);
             let arguments = arguments.map_err(|error| MachineError::Failed(error.to_string()))?;
@@ -43,7 +43,7 @@ impl LedgerEntry {
             client.worker.write_file(&script, text.as_bytes(), None)?;
             return Ok(Self { owner, record: Record::Remote { script } });
         }
-        let draft = site.home.join(FOLDER).join(&owner);
+        let draft = run_paths.home.join(FOLDER).join(&owner);
         // It gets its real name only once it is locked, or another run could take it for abandoned.
         let lock = locks::try_lock_file(&draft)?.ok_or_else(|| MachineError::Failed(format!("{owner} is in use")))?;
         let path = draft.with_extension(client.engine.program());
@@ -112,12 +112,12 @@ fn label_of(owner: &str) -> String {
 }
 
 /// Removes the containers and networks of runs that were killed, and returns what went wrong.
-pub fn sweep(site: &RunPaths) -> Vec<MachineError> {
-    let Ok(files) = fs::read_dir(site.home.join(FOLDER)) else { return Vec::new() };
+pub fn sweep(run_paths: &RunPaths) -> Vec<MachineError> {
+    let Ok(files) = fs::read_dir(run_paths.home.join(FOLDER)) else { return Vec::new() };
     let mut errors = Vec::new();
     for file in files.flatten() {
         let Some((entry, engine)) = LedgerEntry::abandoned(&file.path()) else { continue };
-        let client = Client::connect(Some(engine), &site.program, &Cancel::default());
+        let client = Client::connect(Some(engine), &run_paths.program, &Cancel::default());
         if let Err(error) = client.and_then(|client| entry.clean_up(&client)) {
             errors.push(error);
         }

@@ -27,7 +27,7 @@ pub(crate) use pod::PodContainers;
 pub struct ContainerId(usize);
 
 #[derive(Clone, Copy, Debug)]
-pub enum Purpose<'a> {
+pub enum ContainerRole<'a> {
     /// The container idles with the job's folder mounted, and steps run in it as the folder's owner.
     Steps,
     /// The container runs this command, or the image's own if that is empty. Nobody waits for its health check.
@@ -73,7 +73,7 @@ pub(crate) trait Containers: Send + Sync {
     fn start(
         &self,
         spec: &ContainerSpec,
-        purpose: Purpose<'_>,
+        role: ContainerRole<'_>,
         cancel: &Cancel,
         output: &mut dyn FnMut(&[u8]),
     ) -> Result<ContainerId, MachineError>;

@@ -7,7 +7,7 @@ use pipewright_model::{ContainerSpec, Needs};
 use pipewright_remote::Pod;
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
-use super::{Container, ContainerId, Containers, Port, Purpose};
+use super::{Container, ContainerId, ContainerRole, Containers, Port};
 use crate::{MachineError, environment};
 
 struct PodContainer {
@@ -25,7 +25,7 @@ pub struct PodContainers {
 
 impl PodContainer {
     fn new(spec: &ContainerSpec, worker: Option<Arc<Worker>>, added_env: Vec<(String, String)>) -> Self {
-        let mut env = worker.as_ref().map(|worker| worker.facts().env.clone()).unwrap_or_default();
+        let mut env = worker.as_ref().map(|worker| worker.machine_info().env.clone()).unwrap_or_default();
         env.extend(added_env.iter().cloned());
         // A pod's containers share one network, so no port is mapped to another.
         let ports = spec.ports.iter().filter_map(|written| container_port(written));
@@ -96,7 +96,7 @@ impl Containers for PodContainers {
     fn start(
         &self,
         spec: &ContainerSpec,
-        _: Purpose<'_>,
+        _: ContainerRole<'_>,
         cancel: &Cancel,
         _: &mut dyn FnMut(&[u8]),
     ) -> Result<ContainerId, MachineError> {

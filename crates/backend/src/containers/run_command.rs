@@ -6,7 +6,7 @@ use pipewright_config::MachineSettings;
 use pipewright_model::ContainerSpec;
 use pipewright_worker::Process;
 
-use super::Purpose;
+use super::ContainerRole;
 use super::client::Client;
 use super::options::Options;
 use crate::MachineError;
@@ -44,13 +44,18 @@ pub struct RunCommand<'a> {
 }
 
 impl RunCommand<'_> {
-    pub fn build(&self, spec: &ContainerSpec, options: Options, purpose: Purpose<'_>) -> Result<Process, MachineError> {
+    pub fn build(
+        &self,
+        spec: &ContainerSpec,
+        options: Options,
+        role: ContainerRole<'_>,
+    ) -> Result<Process, MachineError> {
         let mut run = self.client.command(&["run", "--detach", "--stop-timeout=0", "--label", &self.label]);
         if !options.has(&["--network", "--net"]) {
             self.add_network(&mut run, &spec.alias);
         }
         let mut volumes = Vec::new();
-        if let Purpose::Steps = purpose {
+        if let ContainerRole::Steps = role {
             run.argv.extend(["--tty".into(), format!("--workdir={}", self.root)]);
             volumes = self.step_volumes();
         }
@@ -73,9 +78,9 @@ impl RunCommand<'_> {
         }
         options.add_to(&mut run)?;
         run.argv.push(spec.image.clone());
-        match purpose {
-            Purpose::Steps => run.argv.extend(IDLE_COMMAND.map(String::from)),
-            Purpose::Command(command) => run.argv.extend_from_slice(command),
+        match role {
+            ContainerRole::Steps => run.argv.extend(IDLE_COMMAND.map(String::from)),
+            ContainerRole::Command(command) => run.argv.extend_from_slice(command),
         }
         Ok(run)
     }

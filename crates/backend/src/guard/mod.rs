@@ -96,7 +96,7 @@ fn quoted(word: &str) -> String {
 }
 
 fn may_run(job: &PlanJob) -> bool {
-    job.verdict.may_run() && !matches!(job.placement, Placement::Unavailable { .. })
+    job.prediction.may_run() && !matches!(job.placement, Placement::Unavailable { .. })
 }
 
 fn jobs_without_container(plan: &Plan) -> impl Iterator<Item = &PlanJob> {
@@ -111,7 +111,7 @@ fn backend(job: &PlanJob) -> Option<&Backend> {
 }
 
 fn runnable_steps(job: &PlanJob) -> impl Iterator<Item = &PlanStep> {
-    job.steps.iter().filter(|step| step.verdict.may_run())
+    job.steps.iter().filter(|step| step.prediction.may_run())
 }
 
 fn any_input(step: &PlanStep, test: fn(&str) -> bool) -> bool {

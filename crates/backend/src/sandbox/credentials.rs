@@ -41,7 +41,7 @@ pub fn homes(user_id: u32) -> Vec<PathBuf> {
 }
 
 /// Every path to hide, whether it exists or not.
-pub fn paths(homes: &[PathBuf], RunContext { settings, site, .. }: &RunContext) -> Vec<PathBuf> {
+pub fn paths(homes: &[PathBuf], RunContext { settings, run_paths, .. }: &RunContext) -> Vec<PathBuf> {
     let inside =
         |folder: &Path, names: &str| names.split_whitespace().map(|name| folder.join(name)).collect::<Vec<_>>();
     let mut paths: Vec<_> = homes.iter().flat_map(|home| inside(home, IN_HOME)).collect();
@@ -57,7 +57,7 @@ pub fn paths(homes: &[PathBuf], RunContext { settings, site, .. }: &RunContext) 
         paths.push(data.join("pipewright"));
     }
     paths.extend(settings.private_files());
-    paths.push(site.project.join(pipewright_config::FILE_NAME));
+    paths.push(run_paths.project.join(pipewright_config::FILE_NAME));
     paths.extend(settings.site.machines.sandbox.hidden.iter().map(|path| path.to_path_buf()));
     paths
 }

@@ -22,7 +22,7 @@ impl OutputTail {
 
 /// The limits of one job's sandbox, which decide the hints that apply.
 pub struct SandboxLimits {
-    pub cover: OverlayScope,
+    pub overlay_scope: OverlayScope,
     pub is_root: bool,
     pub offline: bool,
     pub socket_withheld: bool,
@@ -40,7 +40,7 @@ impl SandboxLimits {
         {
             format!("sudo cannot work in an ordinary user's sandbox. It does in a container: add {flag}")
         } else if says(&["read-only file system"]) {
-            let (place, upgrade) = match self.cover {
+            let (place, upgrade) = match self.overlay_scope {
                 OverlayScope::System => ("there", ""),
                 OverlayScope::Home => ("outside your home, /tmp and the job's folder", ""),
                 OverlayScope::Nothing => {

@@ -34,22 +34,24 @@ const SYSTEM_NEEDS: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/ru
 const USER_DATABASE_SOCKET: &str = "/var/lib/sss/pipes/nss";
 
 pub fn view(
-    cover: OverlayScope,
+    overlay_scope: OverlayScope,
     context: &RunContext,
     folders: &LocalFolders,
     socket: Option<&Path>,
 ) -> Result<View, MachineError> {
-    let RunContext { settings, site, .. } = context;
+    let RunContext { settings, run_paths, .. } = context;
     let mut view = View::default();
-    match cover {
+    match overlay_scope {
         OverlayScope::System => cover_the_system(&mut view),
-        OverlayScope::Home | OverlayScope::Nothing => cover_own_folders(&mut view, cover == OverlayScope::Home),
+        OverlayScope::Home | OverlayScope::Nothing => {
+            overlay_own_folders(&mut view, overlay_scope == OverlayScope::Home)
+        }
     }
     replace_kernel_folders(&mut view);
 
     let checkouts =
         settings.site.repos.values().chain(settings.jenkins.library_folders.values()).map(|path| path.to_path_buf());
-    let sources: Vec<_> = checkouts.chain([site.project.clone()]).chain(site.shared.clone()).collect();
+    let sources: Vec<_> = checkouts.chain([run_paths.project.clone()]).chain(run_paths.shared.clone()).collect();
     reveal_what_programs_need(&mut view);
     for path in &sources {
         view.reveal(path);
@@ -70,10 +72,10 @@ pub fn view(
     }
 
     hide_credentials(&mut view, context, &writable);
-    view.hide(&site.home);
+    view.hide(&run_paths.home);
     // Some of these lie inside the state folder or another hidden path, and must show again.
-    for path in sources.iter().chain([&site.program]) {
-        if *path != site.home {
+    for path in sources.iter().chain([&run_paths.program]) {
+        if *path != run_paths.home {
             view.reveal(path);
         }
     }
@@ -159,7 +161,7 @@ fn cover_the_system(view: &mut View) {
 /// Makes the system read-only, and with `overlays` puts one on the home, tool and temporary folders. In a user
 /// namespace the kernel refuses an overlay on a folder with a mount beneath it, so such a folder's subfolders get one
 /// each.
-fn cover_own_folders(view: &mut View, overlays: bool) {
+fn overlay_own_folders(view: &mut View, overlays: bool) {
     view.set("/", Access::ReadOnly);
     let mounts = os::mounts();
     let has_mounts = |folder: &Path| mounts.iter().any(|mount| mount.at != folder && mount.at.starts_with(folder));

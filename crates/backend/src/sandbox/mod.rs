@@ -37,7 +37,7 @@ pub enum OverlayScope {
 
 #[derive(Clone, Copy)]
 struct SandboxMode {
-    cover: OverlayScope,
+    overlay_scope: OverlayScope,
     /// Whether overlays keep their changes on disk. They use memory if the state folder's file system cannot hold them.
     on_disk: bool,
 }
@@ -47,12 +47,12 @@ impl SandboxMode {
     fn candidates() -> Vec<Self> {
         let mut modes = Vec::new();
         if is_root() {
-            modes.push(Self { cover: OverlayScope::System, on_disk: true });
-            modes.push(Self { cover: OverlayScope::System, on_disk: false });
+            modes.push(Self { overlay_scope: OverlayScope::System, on_disk: true });
+            modes.push(Self { overlay_scope: OverlayScope::System, on_disk: false });
         }
-        modes.push(Self { cover: OverlayScope::Home, on_disk: true });
-        modes.push(Self { cover: OverlayScope::Home, on_disk: false });
-        modes.push(Self { cover: OverlayScope::Nothing, on_disk: true });
+        modes.push(Self { overlay_scope: OverlayScope::Home, on_disk: true });
+        modes.push(Self { overlay_scope: OverlayScope::Home, on_disk: false });
+        modes.push(Self { overlay_scope: OverlayScope::Nothing, on_disk: true });
         modes
     }
 }
@@ -111,8 +111,8 @@ pub fn available() -> Result<(), NoSandbox> {
     FOUND.get_or_init(|| probe(&["--ro-bind", "/", "/"])).clone()
 }
 
-/// The widest cover that works on this machine.
-pub fn best_cover() -> Result<OverlayScope, NoSandbox> {
+/// The widest overlay that works on this machine.
+pub fn widest_overlay_scope() -> Result<OverlayScope, NoSandbox> {
     available()?;
     Ok(if is_root() && probe(&["--overlay-src", "/", "--tmp-overlay", "/"]).is_ok() {
         OverlayScope::System
@@ -153,7 +153,7 @@ impl Sandboxes {
             match Worker::start(command(&bwrap, mode, context, folders)?, cancel) {
                 Ok(worker) => {
                     let is_first_sandbox = self.working_mode.set(mode).is_ok();
-                    if is_first_sandbox && mode.cover == OverlayScope::Nothing {
+                    if is_first_sandbox && mode.overlay_scope == OverlayScope::Nothing {
                         let limit = "the sandbox has no overlays, so steps can write only in /tmp and their own folder";
                         progress(Progress::Notice(&format!("{limit}; overlays need bubblewrap 0.11 ({last_error})")));
                     }
@@ -163,7 +163,7 @@ impl Sandboxes {
                     }
                     let settings = &context.settings.site.machines;
                     let sandbox_limits = SandboxLimits {
-                        cover: mode.cover,
+                        overlay_scope: mode.overlay_scope,
                         is_root: is_root(),
                         offline: settings.offline,
                         socket_withheld: !settings.shares_docker_socket(),
@@ -215,9 +215,9 @@ fn command(
     if let Some(socket) = &socket {
         point_clients_at(socket, &mut command);
     }
-    let view = layout::view(mode.cover, context, folders, socket.as_deref())?;
+    let view = layout::view(mode.overlay_scope, context, folders, socket.as_deref())?;
     view.add_to(&mut command, &folders.layer, mode.on_disk)?;
-    let program = context.site.program.canonicalize().map_err(tree::about(&context.site.program))?;
+    let program = context.run_paths.program.canonicalize().map_err(tree::about(&context.run_paths.program))?;
     command.args(["--chdir", "/", "--"]).arg(program).arg(SUBCOMMAND);
     Ok(command)
 }

@@ -20,7 +20,8 @@ pub const ALL: &[Workload] = &[
 const TARGET: f64 = 12.0;
 
 fn tenfold(what: &str, count: usize, make: fn(usize) -> Project) -> Vec<Finding> {
-    let (large, small) = (make(10 * count), make(count));
+    let large = make(10 * count);
+    let small = make(count);
     let smaller = Runner { name: format!("with {count}"), ..Runner::pipewright(&small, &[]) };
     let scores = race(3, vec![Runner::pipewright(&large, &[]), smaller], || {});
     let what = format!("{} {what}", 10 * count);

@@ -133,7 +133,8 @@ fn log() -> Vec<Finding> {
 }
 
 fn checkout() -> Vec<Finding> {
-    let (project, mut noise) = (project().file(PIPELINE, "steps:\n- bash: test -f src/new.c\n"), Noise::default());
+    let project = project().file(PIPELINE, "steps:\n- bash: test -f src/new.c\n");
+    let mut noise = Noise::default();
     let mut source = || (0..40).map(|_| format!("int v{:x} = {};\n", noise.next(), noise.next())).collect::<String>();
     (0..20_000).for_each(|file| project.write(&format!("src/{}/{file}.c", file / 100), source()));
     project.git(&["config", "gc.auto", "0"]);
@@ -154,7 +155,8 @@ fn artifacts() -> Vec<Finding> {
   dependsOn: build
   steps: [{ checkout: none }, { download: current }, { bash: test -s ../built/99/9999.bin }]
 ";
-    let (project, mut noise) = (project().file(PIPELINE, pipeline).commit(), Noise::default());
+    let project = project().file(PIPELINE, pipeline).commit();
+    let mut noise = Noise::default();
     for file in 0..10_000 {
         let content: Vec<_> = (0..12_500).flat_map(|_| noise.next().to_le_bytes()).collect();
         project.write(&format!("../built/{}/{file}.bin", file / 100), content);
@@ -170,14 +172,14 @@ fn groovy() -> Vec<Finding> {
     if !is_installed("groovy") {
         return Vec::new();
     }
-    let (looping, short) =
-        (project().file("Jenkinsfile", GROOVY_LOOP), project().file("Jenkinsfile", "node { sh ':' }"));
+    let looping = project().file("Jenkinsfile", GROOVY_LOOP);
+    let short = project().file("Jenkinsfile", "node { sh ':' }");
     let against_groovy = |project: Project, arguments: &[&str], what: &str, target| {
         let project = project.commit();
         let runners = vec![Runner::pipewright(&project, &[]), Runner::new("Groovy", &project, "groovy", arguments)];
         findings(what, &race(5, runners, || {}), target)
     };
-    let mut found = against_groovy(looping, &["Jenkinsfile"], "a Groovy loop of 1,000,000 turns", 1.0);
+    let mut found = against_groovy(looping, &["Jenkinsfile"], "a Groovy loop of 1,000,000 iterations", 1.0);
     found.extend(against_groovy(short, &["-e", "println 1"], "a Jenkinsfile of one step", 0.05));
     found
 }
@@ -196,7 +198,8 @@ fn sandbox() -> Vec<Finding> {
         let scores = race(rounds, vec![on("sandbox"), on("host"), shells(&project, steps)], settle);
         (scores[0].millis - scores[1].millis, scores[2].millis / steps as f64)
     };
-    let ((to_a_job, bash), (to_all, bash_in_a_row)) = (added(1, 41), added(STEPS + 1, 9));
+    let (to_a_job, bash) = added(1, 41);
+    let (to_all, bash_in_a_row) = added(STEPS + 1, 9);
     let in_shells = |what: &str, millis: f64, bash: f64, target| Finding {
         what: what.into(),
         measured: format!("{millis:.2} ms"),

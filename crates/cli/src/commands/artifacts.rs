@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Status};
 use crate::flags;
-use crate::history::History;
-use crate::output::style::{self, BOLD, DIM, paint};
+use crate::history::{History, ListedArtifact};
+use crate::output::style::{BOLD, DIM, paint};
 use crate::output::{counted, terminal};
 
 #[derive(clap::Args)]
@@ -40,12 +40,13 @@ fn show(history: &dyn History, arguments: &Arguments) -> Result<Status, Failure>
     let run = history.run(arguments.run)?.row.info.id;
     let mut artifacts = history.artifacts(run)?;
     let names = &arguments.names;
-    if let Some(pattern) = names.iter().find(|it| !artifacts.iter().any(|(name, _)| Selection::fits(it, &[name]))) {
+    let matches = |pattern: &String, artifact: &ListedArtifact| Selection::fits(pattern, &[&artifact.name]);
+    if let Some(pattern) = names.iter().find(|pattern| !artifacts.iter().any(|artifact| matches(pattern, artifact))) {
         let absent = Diagnostic::error(format!("run {run} has no artifact `{pattern}`"));
-        return Err(absent.suggest(pattern, artifacts.iter().map(|(name, _)| name.as_str())).into());
+        return Err(absent.suggest(pattern, artifacts.iter().map(|artifact| artifact.name.as_str())).into());
     }
-    artifacts.retain(|(name, _)| names.is_empty() || names.iter().any(|pattern| Selection::fits(pattern, &[name])));
-    for (name, entries) in &mut artifacts {
+    artifacts.retain(|artifact| names.is_empty() || names.iter().any(|pattern| matches(pattern, artifact)));
+    for ListedArtifact { name, entries } in &mut artifacts {
         entries.retain(|entry| entry.kind != EntryKind::Folder);
         if let Some(folder) = &arguments.output {
             history.copy_artifact(run, name, folder)?;
@@ -65,18 +66,18 @@ fn bytes_of(files: &[Entry]) -> u64 {
     files.iter().map(|file| file.size).sum()
 }
 
-fn as_json((name, files): &(String, Vec<Entry>)) -> Value {
+fn as_json(ListedArtifact { name, entries: files }: &ListedArtifact) -> Value {
     let listed: Value = files.iter().map(|file| json!({"path": file.path, "bytes": file.size})).collect();
     json!({"name": name, "bytes": bytes_of(files), "files": listed})
 }
 
-fn as_text((name, files): &(String, Vec<Entry>), with_files: bool) -> String {
+fn as_text(ListedArtifact { name, entries: files }: &ListedArtifact, with_files: bool) -> String {
     let count = counted(files.len(), "file");
-    let size = style::size(bytes_of(files));
+    let size = pipewright_views::size(bytes_of(files));
     let mut text = format!("{}  {count}, {size}\n", paint(BOLD, printable(name)));
     if with_files {
         for file in files {
-            text += &format!("  {}  {}\n", printable(&file.path), paint(DIM, style::size(file.size)));
+            text += &format!("  {}  {}\n", printable(&file.path), paint(DIM, pipewright_views::size(file.size)));
         }
     }
     text

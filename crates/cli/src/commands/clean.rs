@@ -5,7 +5,7 @@ use pipewright_model::RunId;
 
 use crate::failure::{Failure, Status};
 use crate::history::{History, Local};
-use crate::output::{counted, style, terminal};
+use crate::output::{counted, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -63,6 +63,6 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     }
     let verb = if arguments.dry_run { "Would remove" } else { "Removed" };
     let what = if arguments.workspaces { "the workspaces of " } else { "" };
-    terminal::print(&format!("{verb} {what}{}: {}\n", counted(count, "run"), style::size(bytes)));
+    terminal::print(&format!("{verb} {what}{}: {}\n", counted(count, "run"), pipewright_views::size(bytes)));
     Ok(status)
 }

@@ -67,7 +67,7 @@ pub fn execute() -> Result<Status, Failure> {
 }
 
 fn sandbox() -> Finding {
-    let (health, text) = match survey::best_cover() {
+    let (health, text) = match survey::widest_overlay_scope() {
         Ok(OverlayScope::System) => (Health::Good, "steps can write anywhere, and it is thrown away".into()),
         Ok(OverlayScope::Home) => (
             Health::Good,

@@ -46,7 +46,7 @@ struct Table {
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let ProjectPipeline { project, file } = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
     let (pipeline, mut diagnostics) = project.dialect(&file)?.prepare(project.request(&file));
-    let mut drafts: Vec<Draft> = diagnostics.iter().filter_map(|it| it.lack.as_ref()).map(draft).collect();
+    let mut drafts: Vec<Draft> = diagnostics.iter().filter_map(|it| it.missing_setting.as_ref()).map(draft).collect();
     for job in pipeline.iter().flat_map(|pipeline| pipeline.plan(None).jobs) {
         if let (Placement::Unavailable { .. }, Some(pool)) = (&job.placement, &job.pool) {
             let table = Table { name: "machines.pools", about: "Where to run the jobs that this machine cannot." };
@@ -56,7 +56,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         let missing = job.steps.iter().filter(|step| step.support == Support::Missing && !step.uses.contains('@'));
         drafts.extend(missing.map(|step| draft(&MissingSetting::Step(step.uses.clone()))));
     }
-    diagnostics.retain(|diagnostic| diagnostic.is_error() && diagnostic.lack.is_none());
+    diagnostics.retain(|diagnostic| diagnostic.is_error() && diagnostic.missing_setting.is_none());
     if drafts.is_empty() {
         project.report(diagnostics)?;
     }
@@ -84,9 +84,9 @@ fn key(name: &str) -> String {
     if bare { name.into() } else { serde_json::Value::from(name).to_string() }
 }
 
-fn draft(lack: &MissingSetting) -> Draft {
+fn draft(missing_setting: &MissingSetting) -> Draft {
     const STAND_IN: &str = "Each is \"skip\", \"record\", or a { script = \"…\" } to run in its place.";
-    let (table, about, name, value) = match lack {
+    let (table, about, name, value) = match missing_setting {
         MissingSetting::Parameter(name) => ("params", "Parameters that have no default.", name, "\"\""),
         MissingSetting::Secret(name) => {
             ("secrets", "Secrets, from your environment. Needs `pipewright trust`.", name, "{ env = \"NAME\" }")

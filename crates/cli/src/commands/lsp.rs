@@ -42,9 +42,9 @@ impl pipewright_lsp::Host for OnDisk {
         settings.inputs.fetch = false;
         settings.inputs.commit = None;
         let files = discover::pipeline_files(&tree, "");
-        let fault = loaded.err();
+        let settings_error = loaded.err();
         let Project { settings, revision, sources, .. } = Project::with_settings(tree, settings, home).ok()?;
-        Some(pipewright_lsp::Project { settings, revision, loader: sources, files, fault })
+        Some(pipewright_lsp::Project { settings, revision, loader: sources, files, settings_error })
     }
 
     fn is_pipeline(&self, root: &Path, file: &str, text: &str) -> bool {

@@ -5,7 +5,7 @@ use pipewright_source::printable;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Status};
-use crate::history::{Listed, Local};
+use crate::history::{ListedRun, Local};
 use crate::output::style::{self, BOLD, CYAN, YELLOW, paint};
 use crate::output::{summary, terminal};
 
@@ -49,7 +49,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     Ok(Status::Success)
 }
 
-fn as_json(run: &Listed) -> Value {
+fn as_json(run: &ListedRun) -> Value {
     let info = &run.row.info;
     json!({
         "run": info.id, "number": info.number, "project": info.project, "file": info.file, "result": run.state(),
@@ -57,9 +57,9 @@ fn as_json(run: &Listed) -> Value {
     })
 }
 
-fn table(runs: &[Listed], with_project: bool) -> String {
+fn table(runs: &[ListedRun], with_project: bool) -> String {
     let now = now_millis();
-    let cells = |run: &Listed| {
+    let cells = |run: &ListedRun| {
         let info = &run.row.info;
         let revision = &info.revision;
         let ended = run.row.finished.or(run.in_progress.then_some(now));

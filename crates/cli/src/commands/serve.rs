@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use pipewright_backend::survey;
 use pipewright_model::Backend;
-use pipewright_server::{Listening, Options, runner};
+use pipewright_server::{FirstUser, Listening, Options, runner};
 
 use crate::discover::dialect_of;
 use crate::failure::{Failure, Status};
@@ -32,7 +32,9 @@ pub fn execute(Arguments { listen, backend }: Arguments) -> Result<Status, Failu
     let program = std::env::current_exe().map_err(Failure::system)?;
     let server = Listening::open(&state_folder()?, Options { listen, backend, program, dialect_of })?;
     let how = match &server.first_user {
-        Some((name, password)) => format!("as {name} with the password {password}\nThe password is not shown again."),
+        Some(FirstUser { name, password }) => {
+            format!("as {name} with the password {password}\nThe password is not shown again.")
+        }
         None => "with your account; `pipewright admin user reset NAME` makes a new password.".into(),
     };
     terminal::print(&format!("Listening on http://{}\nSign in at {}/ {how}\n", server.address()?, server.url()));

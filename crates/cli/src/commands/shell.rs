@@ -37,13 +37,13 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     }
     let HeldRun { store, earlier } = invocation::hold(run)?;
     let Reopened { project, missing_secrets, .. } = Invocation::reopen(&earlier, arguments.flags, None)?;
-    let Recalled { value: spot, whole } =
+    let Recalled { value: failed_step, whole } =
         choose(earlier.journal.failed_steps(&project.settings), job.as_deref(), &earlier)?;
-    terminal::say(&debugger::greeting(&format!("{} > {}", spot.job, spot.step), &spot.process));
+    terminal::say(&debugger::greeting(&format!("{} > {}", failed_step.job, failed_step.step), &failed_step.process));
     if !whole {
         let fix =
             if missing_secrets.is_empty() { String::new() } else { format!("; add {}", missing_secrets.join(" ")) };
-        terminal::say(&format!("note: stars stand for secrets, which are never kept{}", printable(&fix)));
+        terminal::say(&format!("note: secrets are never stored, so they are masked in this shell{}", printable(&fix)));
     }
     let paths = RunPaths {
         home: store.home().path().into(),
@@ -58,7 +58,8 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         Progress::Waiting(text) | Progress::Notice(text) => terminal::say(&format!("note: {}", printable(text))),
         Progress::Output(bytes) => terminal::say(String::from_utf8_lossy(bytes).trim_end()),
     };
-    let exit = spot.open_shell(&project.settings, paths, &signals::interrupts()?, &mut io::stdout(), &mut progress);
+    let exit =
+        failed_step.open_shell(&project.settings, paths, &signals::interrupts()?, &mut io::stdout(), &mut progress);
     let _ = io::stdout().flush();
     Ok(if exit.map_err(Failure::system)? == Exit::Code(0) { Status::Success } else { Status::Failed })
 }
@@ -72,13 +73,13 @@ fn choose(
     let id = earlier.id();
     let jobs = || earlier.tree.of_kind(NodeKind::Job);
     let ended_well = |job: &Node| job.outcome.is_some_and(|outcome| outcome.ran()) && !job.went_wrong();
-    failed_steps.retain(|spot| !jobs().any(|job| job.info.key == spot.value.job && ended_well(job)));
-    let names: Vec<_> = failed_steps.iter().map(|spot| spot.value.job.clone()).collect();
+    failed_steps.retain(|failed_step| !jobs().any(|job| job.info.key == failed_step.value.job && ended_well(job)));
+    let names: Vec<_> = failed_steps.iter().map(|failed_step| failed_step.value.job.clone()).collect();
     if let Some(pattern) = job {
         let is_exact = names.iter().any(|name| name == pattern);
         let fits =
             |key: &str| key == pattern || !is_exact && jobs().any(|it| it.info.key == key && is_named(it, pattern));
-        failed_steps.retain(|spot| fits(&spot.value.job));
+        failed_steps.retain(|failed_step| fits(&failed_step.value.job));
     }
     let message = match (failed_steps.len(), job) {
         (1, _) => return Ok(failed_steps.remove(0)),

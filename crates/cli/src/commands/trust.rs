@@ -15,7 +15,7 @@ pub fn execute() -> Result<Status, Failure> {
     let home = pipewright_store::Home::create(&state_folder()?)?;
     Trust::new(home.path())
         .grant(&file, &text)
-        .map_err(|error| Failure::system(format!("cannot note the trust: {error}")))?;
+        .map_err(|error| Failure::system(format!("cannot save the trust decision: {error}")))?;
     terminal::print(&format!("Trusted {} until it changes.\n", printable(&file.to_string_lossy())));
     Ok(Status::Success)
 }

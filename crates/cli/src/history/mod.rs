@@ -15,14 +15,19 @@ use crate::failure::Failure;
 use crate::{locate, project};
 pub use server::Source;
 
-pub struct Listed {
+pub struct ListedArtifact {
+    pub name: String,
+    pub entries: Vec<Entry>,
+}
+
+pub struct ListedRun {
     pub row: RunRow,
     pub in_progress: bool,
     /// Whether it has yet to start, which only a server's run can.
     pub queued: bool,
 }
 
-impl Listed {
+impl ListedRun {
     pub fn state(&self) -> &'static str {
         match self.row.result {
             Some(result) => result.word(),
@@ -35,10 +40,10 @@ impl Listed {
 
 pub trait History {
     /// Lists runs, newest first: this project's, or with `all_projects` those of every project.
-    fn runs(&self, all_projects: bool, limit: u32) -> Result<Vec<Listed>, Failure>;
+    fn runs(&self, all_projects: bool, limit: u32) -> Result<Vec<ListedRun>, Failure>;
 
     /// Finds the run with this id, or else this project's latest run.
-    fn run(&self, id: Option<RunId>) -> Result<Listed, Failure>;
+    fn run(&self, id: Option<RunId>) -> Result<ListedRun, Failure>;
 
     /// Reads a run's events, leaving out the first `skipped` of them.
     fn events(&self, run: RunId, skipped: usize) -> Result<Vec<Event>, Failure>;
@@ -47,7 +52,7 @@ pub trait History {
     fn log(&self, run: RunId, node: NodeId, offset: u64) -> io::Result<Box<dyn Read>>;
 
     /// Each artifact's name and content.
-    fn artifacts(&self, run: RunId) -> Result<Vec<(String, Vec<Entry>)>, Failure>;
+    fn artifacts(&self, run: RunId) -> Result<Vec<ListedArtifact>, Failure>;
 
     /// Copies an artifact to a folder of its name under `to`.
     fn copy_artifact(&self, run: RunId, name: &str, to: &Path) -> Result<(), Failure>;
@@ -65,13 +70,13 @@ impl Local {
         Ok(Self { store: Store::open(&project::state_folder()?)?, project })
     }
 
-    fn listed(&self, mut row: RunRow) -> Result<Listed, Failure> {
+    fn listed(&self, mut row: RunRow) -> Result<ListedRun, Failure> {
         let in_progress = row.result.is_none() && self.store.home().run(row.info.id).is_in_progress();
         if row.result.is_none() && !in_progress {
             // The run looks interrupted, but it may have finished normally since its row was read.
             row = self.store.run(row.info.id)?.unwrap_or(row);
         }
-        Ok(Listed { row, in_progress, queued: false })
+        Ok(ListedRun { row, in_progress, queued: false })
     }
 
     fn artifacts_of(&self, run: RunId) -> Artifacts {
@@ -80,12 +85,12 @@ impl Local {
 }
 
 impl History for Local {
-    fn runs(&self, all_projects: bool, limit: u32) -> Result<Vec<Listed>, Failure> {
+    fn runs(&self, all_projects: bool, limit: u32) -> Result<Vec<ListedRun>, Failure> {
         let rows = self.store.latest_runs((!all_projects).then_some(&self.project), limit)?;
         rows.into_iter().map(|row| self.listed(row)).collect()
     }
 
-    fn run(&self, id: Option<RunId>) -> Result<Listed, Failure> {
+    fn run(&self, id: Option<RunId>) -> Result<ListedRun, Failure> {
         let row = match id {
             Some(id) => self.store.run(id)?,
             None => self.store.latest_runs(Some(&self.project), 1)?.pop(),
@@ -115,9 +120,11 @@ impl History for Local {
         }
     }
 
-    fn artifacts(&self, run: RunId) -> Result<Vec<(String, Vec<Entry>)>, Failure> {
+    fn artifacts(&self, run: RunId) -> Result<Vec<ListedArtifact>, Failure> {
         let artifacts = self.artifacts_of(run);
-        let listed = |name: String| artifacts.entries(&name).map(|entries| (name, entries)).map_err(Failure::system);
+        let listed = |name: String| {
+            artifacts.entries(&name).map(|entries| ListedArtifact { name, entries }).map_err(Failure::system)
+        };
         artifacts.list().map_err(Failure::system)?.into_iter().map(listed).collect()
     }
 

@@ -13,7 +13,7 @@ use pipewright_store::RunRow;
 use serde::de::DeserializeOwned;
 
 use crate::failure::Failure;
-use crate::history::{History, Listed, Local};
+use crate::history::{History, ListedArtifact, ListedRun, Local};
 
 const TOKEN_VARIABLE: &str = "PIPEWRIGHT_TOKEN";
 const PAGE_ITEMS: usize = 500;
@@ -51,7 +51,7 @@ struct Remote {
     client: ureq::Agent,
 }
 
-impl From<Run> for Listed {
+impl From<Run> for ListedRun {
     fn from(run: Run) -> Self {
         let Run { id, project, file, revision, finished, .. } = run;
         let info = RunInfo {
@@ -122,12 +122,12 @@ impl Remote {
 }
 
 impl History for Remote {
-    fn runs(&self, everywhere: bool, limit: u32) -> Result<Vec<Listed>, Failure> {
+    fn runs(&self, everywhere: bool, limit: u32) -> Result<Vec<ListedRun>, Failure> {
         let query = format!("runs?project={}&before", if everywhere { "" } else { &self.project });
         Ok(self.list::<Run>(&query, Some(RunId::MAX), limit as usize)?.into_iter().map(Into::into).collect())
     }
 
-    fn run(&self, id: Option<RunId>) -> Result<Listed, Failure> {
+    fn run(&self, id: Option<RunId>) -> Result<ListedRun, Failure> {
         match id {
             Some(id) => self.json::<Run>(&format!("runs/{id}")).map(Into::into),
             None => self.runs(false, 1)?.pop().ok_or_else(|| Failure::invalid("the server has no such run")),
@@ -142,7 +142,7 @@ impl History for Remote {
         Ok(Box::new(self.get(&format!("runs/{run}/logs/{node}?offset={offset}"))?))
     }
 
-    fn artifacts(&self, run: RunId) -> Result<Vec<(String, Vec<Entry>)>, Failure> {
+    fn artifacts(&self, run: RunId) -> Result<Vec<ListedArtifact>, Failure> {
         let mut artifacts = IndexMap::<_, Vec<_>>::new();
         for File { artifact, path, bytes } in self.list(&format!("runs/{run}/artifacts?offset"), Some(0), usize::MAX)? {
             artifacts.entry(artifact).or_default().push(Entry {
@@ -153,7 +153,7 @@ impl History for Remote {
                 modified: 0,
             });
         }
-        Ok(artifacts.into_iter().collect())
+        Ok(artifacts.into_iter().map(|(name, entries)| ListedArtifact { name, entries }).collect())
     }
 
     fn copy_artifact(&self, run: RunId, name: &str, to: &Path) -> Result<(), Failure> {

@@ -7,12 +7,12 @@ const BELL: u8 = 7;
 /// A carriage return, with which progress bars redraw themselves, goes back to `line_start` in `into`.
 pub fn append_sanitized(mut bytes: &[u8], color: bool, line_start: usize, into: &mut Vec<u8>) {
     // 0xC2 leads the UTF-8 form of the eight-bit controls.
-    let suspect = |byte: &u8| *byte < b' ' && *byte != b'\t' || matches!(byte, 0x7f | 0xc2);
+    let may_be_control = |byte: &u8| *byte < b' ' && *byte != b'\t' || matches!(byte, 0x7f | 0xc2);
     // Unlike `any`, a fold has no early exit, so the compiler can vectorise this common case.
-    if !bytes.iter().fold(false, |found, byte| found | suspect(byte)) {
+    if !bytes.iter().fold(false, |found, byte| found | may_be_control(byte)) {
         return into.extend_from_slice(bytes);
     }
-    while let Some(at) = bytes.iter().position(suspect) {
+    while let Some(at) = bytes.iter().position(may_be_control) {
         into.extend_from_slice(&bytes[..at]);
         bytes = &bytes[at..];
         let (length, keep) = match bytes {

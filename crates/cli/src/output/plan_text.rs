@@ -12,10 +12,10 @@ use super::style::{BOLD, CYAN, DIM, GREEN, MAGENTA, RED, YELLOW, paint};
 pub fn tree(plan: &Plan) -> String {
     let mut lines = Vec::new();
     if let Some(trigger) = &plan.trigger {
-        let (color, verdict) = if trigger.triggers { (GREEN, "Triggers") } else { (YELLOW, "Does not trigger") };
+        let (color, prediction) = if trigger.triggers { (GREEN, "Triggers") } else { (YELLOW, "Does not trigger") };
         let place = trigger.location.as_ref().map(|location| format!(" ({location})")).unwrap_or_default();
         lines.extend([
-            format!("{}: {}", paint(color, verdict), printable(&(trigger.reason.clone() + &place))),
+            format!("{}: {}", paint(color, prediction), printable(&(trigger.reason.clone() + &place))),
             String::new(),
         ]);
     }
@@ -26,7 +26,7 @@ pub fn tree(plan: &Plan) -> String {
         for (index, job) in stage.iter().enumerate() {
             let guides = if job.stage.is_some() { Guides::of(index, stage.len()) } else { Guides::NONE };
             lines.push(format!("{}{}", guides.item, job_line(job)));
-            if !job.verdict.may_run() {
+            if !job.prediction.may_run() {
                 continue;
             }
             for (index, step) in job.steps.iter().enumerate() {
@@ -37,7 +37,7 @@ pub fn tree(plan: &Plan) -> String {
     }
     lines.extend([String::new(), totals(plan)]);
     if plan.partial {
-        let reason = plan.partial_reason.as_deref().unwrap_or("its course depends on what commands print");
+        let reason = plan.partial_reason.as_deref().unwrap_or("its control flow depends on what commands print");
         lines.push(paint(YELLOW, format!("This plan is partial: {}", printable(reason))));
     }
     lines.join("\n") + "\n"
@@ -58,8 +58,8 @@ impl Guides {
     }
 }
 
-fn verdict(verdict: &Prediction) -> String {
-    match verdict {
+fn prediction(prediction: &Prediction) -> String {
+    match prediction {
         Prediction::Run => String::new(),
         Prediction::Skip(why) => paint(DIM, format!("  skipped: {}", printable(why))),
         Prediction::Omit(why) => paint(DIM, format!("  skipped on request: {}", printable(why))),
@@ -80,7 +80,7 @@ fn job_line(job: &PlanJob) -> String {
     if !job.depends_on.is_empty() {
         line += &paint(DIM, printable(&format!("  after {}", job.depends_on.join(", "))));
     }
-    line + &verdict(&job.verdict)
+    line + &prediction(&job.prediction)
 }
 
 fn step_line(step: &PlanStep) -> String {
@@ -91,14 +91,14 @@ fn step_line(step: &PlanStep) -> String {
         Support::Missing => paint(RED, "  not supported"),
     };
     let uses = if step.uses == step.name { String::new() } else { paint(DIM, format!("  {}", printable(&step.uses))) };
-    format!("{}{uses}{support}{}", printable(&step.name), verdict(&step.verdict))
+    format!("{}{uses}{support}{}", printable(&step.name), prediction(&step.prediction))
 }
 
 fn totals(plan: &Plan) -> String {
-    let chosen = plan.jobs.iter().filter(|job| job.verdict.may_run());
+    let chosen = plan.jobs.iter().filter(|job| job.prediction.may_run());
     let (unavailable, here): (Vec<_>, Vec<_>) =
         chosen.partition(|job| matches!(job.placement, Placement::Unavailable { .. }));
-    let steps = || here.iter().flat_map(|job| &job.steps).filter(|step| step.verdict.may_run());
+    let steps = || here.iter().flat_map(|job| &job.steps).filter(|step| step.prediction.may_run());
     let with = |support| steps().filter(|step| step.support == support).count();
     let mut text = format!("{} with {} would run", counted(here.len(), "job"), counted(steps().count(), "step"));
     for (count, noun, what) in [
@@ -161,7 +161,7 @@ pub fn mermaid(plan: &Plan) -> String {
             lines.push(format!("  subgraph stage{number}[\"{}\"]", label(name)));
         }
         for (job, number) in stage.iter().zip(&mut job_numbers) {
-            let runs = job.verdict.may_run() && !matches!(job.placement, Placement::Unavailable { .. });
+            let runs = job.prediction.may_run() && !matches!(job.placement, Placement::Unavailable { .. });
             lines.push(format!("  job{number}[\"{}\"]{}", label(&job.id), if runs { "" } else { ":::idle" }));
         }
         if stage[0].stage.is_some() {

@@ -56,8 +56,3 @@ pub fn age(millis: i64) -> String {
     let (unit, length) = units.into_iter().find(|(_, length)| millis >= *length).unwrap_or(("s", 1000));
     format!("{}{unit} ago", millis.max(0) / length)
 }
-
-pub fn size(bytes: u64) -> String {
-    let unit = [("GiB", 30), ("MiB", 20), ("KiB", 10)].into_iter().find(|(_, shift)| bytes >> shift > 0);
-    unit.map_or(format!("{bytes} B"), |(unit, shift)| format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)))
-}

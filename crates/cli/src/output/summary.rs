@@ -35,7 +35,7 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
     }
     for (title, kind, color) in [
         ("Infrastructure faults", NoteKind::Fault, RED),
-        ("Not supported by pipewright", NoteKind::Gap, MAGENTA),
+        ("Not supported by pipewright", NoteKind::Unsupported, MAGENTA),
         ("Errors logged", NoteKind::Error, RED),
         ("Warnings", NoteKind::Warning, YELLOW),
         ("Notes", NoteKind::Notice, CYAN),
@@ -76,7 +76,8 @@ fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
     // A job has a shell for as long as its workspace is kept.
     let failed_steps =
         JournalReader::read(&folder.journal()).map(|it| it.failed_steps(&Default::default())).unwrap_or_default();
-    let has_shell = |job: &&Node| job.went_wrong() && failed_steps.iter().any(|spot| job.info.key == spot.value.job);
+    let has_shell =
+        |job: &&Node| job.went_wrong() && failed_steps.iter().any(|failed_step| job.info.key == failed_step.value.job);
     let failed = || tree.of_kind(NodeKind::Step).filter(|step| step.outcome == Some(Outcome::Failed));
     let jobs = failed().filter_map(|step| tree.job_of(step.id)).filter(has_shell);
     let jobs: indexmap::IndexSet<_> = jobs.map(|job| printable(&job.info.key)).collect();
@@ -91,7 +92,8 @@ fn next_commands(tree: &RunTree, folder: &RunFolder) -> Vec<String> {
         let arguments = format!("shell {id} {separator}{job}");
         suggestions.push(Suggestion { arguments, purpose: "a shell where it failed" });
     }
-    suggestions.push(Suggestion { arguments: format!("resume {id}"), purpose: "carry on from there, with your edits" });
+    suggestions
+        .push(Suggestion { arguments: format!("resume {id}"), purpose: "continue from that step, with your edits" });
     let width = suggestions.iter().map(|suggestion| suggestion.arguments.chars().count()).max().unwrap_or(0);
     let line = |Suggestion { arguments, purpose }: &Suggestion| {
         format!("  pipewright {arguments:width$}  {}", paint(DIM, format!("# {purpose}")))

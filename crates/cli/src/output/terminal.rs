@@ -16,7 +16,7 @@ static STATUS_LINES: Mutex<usize> = Mutex::new(0);
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
 
 /// Whether there is somebody to answer a question.
-pub fn is_attended() -> bool {
+pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
@@ -100,12 +100,12 @@ fn erase(shown: &mut usize, stdout: &mut impl Write) -> io::Result<()> {
 }
 
 /// Exclusive use of the terminal. A run's output waits on disk until this is dropped.
-pub struct Turn {
+pub struct TerminalLock {
     _held: MutexGuard<'static, usize>,
 }
 
-impl Turn {
-    pub fn take() -> Self {
+impl TerminalLock {
+    pub fn acquire() -> Self {
         let mut shown = STATUS_LINES.lock();
         let _ = erase(&mut shown, &mut io::stdout()).and_then(|()| io::stdout().flush());
         Self { _held: shown }
@@ -117,7 +117,7 @@ impl Turn {
 }
 
 pub fn ask(question: &str, cancel: &Cancel) -> Option<String> {
-    Turn::take().ask(question, cancel)
+    TerminalLock::acquire().ask(question, cancel)
 }
 
 /// A thread that reads one line from stdin for each request. A read cannot be interrupted, but waiting for the

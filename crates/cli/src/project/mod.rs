@@ -22,6 +22,8 @@ pub struct Project {
     pub home: PathBuf,
     pub settings: Settings,
     pub sources: Arc<Sources>,
+    /// The same sources, as a dialect reads them.
+    loader: Arc<dyn Loader>,
     pub revision: Revision,
     /// Masks secrets in what is printed outside a run. A run masks its own logs.
     masker: Masker,
@@ -94,7 +96,8 @@ impl Project {
 
     fn new(sources: Sources, settings: Settings, home: PathBuf) -> Self {
         let masker = masker_for(&settings, "***");
-        Self { home, revision: sources.revision().clone(), settings, sources: Arc::new(sources), masker }
+        let sources = Arc::new(sources);
+        Self { home, revision: sources.revision().clone(), settings, loader: sources.clone(), sources, masker }
     }
 
     pub fn root(&self) -> &Path {
@@ -102,7 +105,7 @@ impl Project {
     }
 
     pub fn request<'a>(&'a self, file: &'a str) -> Request<'a> {
-        Request { file, loader: &*self.sources, settings: &self.settings, revision: &self.revision }
+        Request { file, loader: &self.loader, settings: &self.settings, revision: &self.revision }
     }
 
     pub fn dialect(&self, file: &str) -> Result<&'static dyn Dialect, Failure> {

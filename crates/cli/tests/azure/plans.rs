@@ -23,7 +23,8 @@ jobs:
 fn a_plan_tells_what_is_known_from_what_only_a_run_can_tell() {
     let output = pipeline(PIPELINE).pipewright(&["plan", "--json", "--secret", "phrase=open-sesame"]);
     let plan = output.code(0).never_says("open-sesame").json();
-    let (steps, jobs) = (&plan["jobs"][0]["steps"], &plan["jobs"]);
+    let steps = &plan["jobs"][0]["steps"];
+    let jobs = &plan["jobs"];
     assert_eq!([0, 1, 2, 3].map(|at| &steps[at]["would"]), ["run", "run", "depend", "skip"]);
     assert!(steps[1]["inputs"]["script"].as_str().unwrap().ends_with("make all $(phrase)"));
     assert_eq!([&jobs[1]["steps"][1]["uses"], &jobs[1]["steps"][1]["support"]], ["Teleport@4", "missing"]);

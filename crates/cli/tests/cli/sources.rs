@@ -170,7 +170,8 @@ fn an_edit_after_the_start_reaches_no_job_even_if_the_tree_was_clean() {
 - { job: look, dependsOn: edit, steps: [{ bash: 'echo \"@@ $(cat a.txt)\"' }] }
 ";
     let project = project!().file("azure-pipelines.yml", yaml).file("a.txt", "first").commit();
-    let (root, expected) = (project.root(), [["first"], ["later"]]);
+    let root = project.root();
+    let expected = [["first"], ["later"]];
     let project = project.env("PROJECT", root);
     expected.iter().for_each(|seen| assert_eq!(project.run(&[]).code(0).prints(), seen));
 }

@@ -156,7 +156,7 @@ runs = ["Ship"]
 }
 
 #[test]
-fn hover_answers_in_a_file_with_a_loop_of_slow_turns() {
+fn hover_answers_in_a_file_with_a_loop_of_slow_iterations() {
     let script = "env.EARLY = 'set'\ndef log = 'a line\\n' * 100000\nwhile (!log.readLines().contains(env.EAR§LY)) { }";
     let mut client = Client::start(project!().file(MAIN, ""));
     assert!(client.hover(MAIN, script).contains("set"));

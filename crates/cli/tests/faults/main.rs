@@ -54,7 +54,8 @@ fn processes_of(project: &Project) -> Vec<String> {
     let scratch = project.scratch().into_os_string().into_string().unwrap();
     let processes = fs::read_dir("/proc").unwrap().flatten().filter_map(|process| {
         let read = |name| Some(String::from_utf8_lossy(&fs::read(process.path().join(name)).ok()?).replace('\0', " "));
-        let (arguments, environment) = (read("cmdline")?, read("environ")?);
+        let arguments = read("cmdline")?;
+        let environment = read("environ")?;
         (arguments.contains(&scratch) || environment.contains(&scratch)).then_some(arguments)
     });
     processes.collect()

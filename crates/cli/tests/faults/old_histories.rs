@@ -2,35 +2,47 @@
 
 use std::io::{BufRead, BufReader};
 
-use pipewright_testkit::{Project, project};
+use pipewright_testkit::{Output, Project, project};
 
 use crate::{open_history, start};
 
-fn with_each_history(test: impl Fn(Project)) {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/faults/histories")).unwrap();
-    let archives: Vec<_> = files.map(|it| it.unwrap().path()).filter(|it| it.extension().unwrap() == "gz").collect();
+const HISTORIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/faults/histories");
+
+/// Calls `test` for each archive in `folder`, with a project in whose scratch folder it has been unpacked.
+fn with_each_archive(folder: &str, test: impl Fn(Project)) {
+    let files = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    let archives: Vec<_> = files.filter(|file| file.extension().is_some_and(|it| it == "gz")).collect();
     assert!(!archives.is_empty());
     for archive in archives {
         println!("{}", archive.display());
         let project = project!().file("azure-pipelines.yml", "steps: [bash: echo new]");
-        assert!(
-            project
-                .program("tar")
-                .arg("-xzf")
-                .arg(archive)
-                .arg("-C")
-                .arg(project.scratch())
-                .status()
-                .unwrap()
-                .success()
-        );
+        let mut tar = project.program("tar");
+        tar.arg("-xzf").arg(archive).arg("-C").arg(project.scratch());
+        assert!(tar.status().unwrap().success());
         test(project);
     }
 }
 
 #[test]
+#[ignore = "needs unshare"]
+fn needs_unshare_the_failed_runs_of_an_earlier_version_resume() {
+    with_each_archive(&format!("{HISTORIES}/failed"), |project| {
+        std::fs::write(project.scratch().join("project/fixed"), "").unwrap();
+        for run in ["1", "2"] {
+            // A workspace can be resumed only at the path where it was made.
+            let script =
+                r#"mount --bind "$1" /mnt; cd /mnt/project; PIPEWRIGHT_HOME=/mnt/state "$2" resume "$3" --json"#;
+            let mut resume = project.program("unshare");
+            resume.args(["--map-root-user", "--mount", "sh", "-ec", script, "sh"]);
+            resume.arg(project.scratch()).arg(project.binary()).arg(run);
+            assert_eq!(Output::from(resume.output().unwrap()).code(0).prints(), ["built remembered"]);
+        }
+    });
+}
+
+#[test]
 fn the_runs_of_an_earlier_version_open_whole() {
-    with_each_history(|project| {
+    with_each_archive(HISTORIES, |project| {
         let pipewright = |line: &str| project.pipewright(&Vec::from_iter(line.split(' '))).code(0);
         assert_eq!(open_history(|arguments| project.pipewright(arguments)), ["succeeded", "failed"]);
 
@@ -53,7 +65,7 @@ fn the_runs_of_an_earlier_version_open_whole() {
 
 #[test]
 fn the_server_of_an_earlier_version_opens_whole() {
-    with_each_history(|project| {
+    with_each_archive(HISTORIES, |project| {
         let admin =
             |line: &str| project.pipewright(&Vec::from_iter(["admin"].into_iter().chain(line.split(' ')))).code(0);
         admin("project list").stdout_has("shop");

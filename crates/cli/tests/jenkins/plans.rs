@@ -94,13 +94,13 @@ timeout(time: 1, unit: 'SECONDS') { while (!log.readLines().contains('ready')) {
 ";
 
 #[test]
-fn a_loop_of_slow_turns_makes_the_plan_partial() {
+fn a_loop_of_slow_iterations_makes_the_plan_partial() {
     let plan =
         crate::jenkinsfile(SLOW_LOOP).pipewright(&["plan", "--json"]).code(0).stdout_has("the limit of 5 s").json();
     assert_eq!(plan["partial"], true);
 }
 
 #[test]
-fn a_loop_of_slow_turns_obeys_its_timeout() {
+fn a_loop_of_slow_iterations_obeys_its_timeout() {
     crate::jenkinsfile(SLOW_LOOP).run(&[]).code(1).stdout_has("Timeout has been exceeded");
 }

@@ -43,7 +43,7 @@ fn needs_root_a_failed_jobs_folder_that_cannot_be_removed_is_reported_once() {
     let pipewright = as_a_user(&project);
     give_to_root(&pipewright(&["run", "--json"]).code(1).prints()[0]);
     pipewright(&["run"]).says("set aside");
-    pipewright(&["run"]).never_says("cleared away");
+    pipewright(&["run"]).never_says("clean-up is incomplete");
     assert!(fs::exists(project.state().join("work/1")).is_ok_and(|exists| !exists));
 }
 

@@ -58,7 +58,8 @@ fn needs_bwrap_a_step_leaves_the_machine_unchanged() {
         until grep -qs ^sleep /proc/$!/cmdline; do :; done";
     for setting in ALL {
         let project = setting.prepare(script(text)).file("../home/build/kept", "").file("kept", "kept");
-        let (nap, root) = (unique_sleep(&project), project.root());
+        let nap = unique_sleep(&project);
+        let root = project.root();
         let trace = format!("/tmp/pipewright-trace-{nap}");
         let project = project.env("NAP", &nap).env("TRACE", &trace).env("PROJECT", &root);
         let expected =
@@ -115,7 +116,8 @@ fn needs_bwrap_credentials_state_and_sockets_are_hidden() {
         for name in [".ssh/id", ".aws/credentials", ".netrc", "elsewhere/key", "own", ".kube/config", "plain"] {
             project = project.file(&format!("../home/{name}"), format!("@@ {name}\n"));
         }
-        let (agent, moved) = (project.home().join("agent"), project.home().join("elsewhere"));
+        let agent = project.home().join("agent");
+        let moved = project.home().join("elsewhere");
         let _listening = UnixListener::bind(&agent).unwrap();
         let settings = "# hush\n[machines.sandbox]\nhidden = ['~/own']\nreadable = ['~/.kube']";
         let project = project.env("AGENT", agent).env("GNUPGHOME", moved).user_settings(settings);
@@ -153,7 +155,8 @@ fn needs_bwrap_named_folders_stay_writable_but_never_the_working_tree() {
     for setting in ALL {
         let project =
             setting.prepare(script("echo a > ~/cache/hit; touch $PROJECT/new; cat ~/.ssh/id; [ -c /dev/kmsg ]"));
-        let (scratch, root) = (project.scratch(), project.root());
+        let scratch = project.scratch();
+        let root = project.root();
         let settings = format!("[machines.sandbox]\nwritable = ['~/cache', {scratch:?}]\ndevices = ['/dev/kmsg']");
         let project = project.user_settings(&settings).env("PROJECT", &root).file("../home/.ssh/id", "hush");
         setting.run(&project, &[]).code(0).never_says("hush");

@@ -46,7 +46,8 @@ pub fn read(path: &str) -> Page {
                 let opening = if let CodeBlockKind::Fenced(opening) = &kind { opening } else { "" };
                 let mut words = opening.split_whitespace().map(String::from);
                 let place = format!("{path}:{}", markdown[..range.start].matches('\n').count() + 1);
-                let (language, file) = (words.next().unwrap_or_default(), words.next());
+                let language = words.next().unwrap_or_default();
+                let file = words.next();
                 page.blocks.push(Block { place, language, file, text: String::new() });
                 text.clear();
             }

@@ -139,7 +139,8 @@ pub fn shows_no_secret(backend: &str, more_yaml: &str, records: impl Fn() -> Str
     let steps = "steps:\n- checkout: none\n- bash: echo \"@@ ${#PIN}\"; sleep 600; echo $(pin)\n  env: {PIN: $(pin)}";
     let project = pipeline(&format!("{more_yaml}\n{steps}")).env("pin", &secret);
     let (mut run, _log, length) = start(&project, &["--backend", backend, "-s", "pin"]);
-    let (in_command_lines, records) = (processes_with(&secret), records());
+    let in_command_lines = processes_with(&secret);
+    let records = records();
     signal("INT", &run.id().to_string());
     run.wait().unwrap();
     assert_eq!(length, secret.len().to_string());

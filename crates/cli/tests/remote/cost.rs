@@ -31,9 +31,11 @@ fn floor(kind: &str) -> &'static str {
 
 /// The time on the clock, and the processor time of all that the script has waited for.
 fn measure(project: &Project, script: &str, argument: &str) -> [Duration; 2] {
-    let (mut bash, start) = (project.program("bash"), Instant::now());
+    let mut bash = project.program("bash");
+    let start = Instant::now();
     bash.args(["-ec", &format!("TIMEFORMAT='%3U %3S'; time {{ {script}; }}"), argument]);
-    let (output, elapsed) = (Output::from(bash.output().unwrap()).code(0), start.elapsed());
+    let output = Output::from(bash.output().unwrap()).code(0);
+    let elapsed = start.elapsed();
     let seconds = output.stderr.lines().last().unwrap().split(' ').map(|part| part.parse::<f64>().unwrap());
     [elapsed, Duration::from_secs_f64(seconds.sum())]
 }
@@ -81,10 +83,12 @@ fn benchmark_one_job() {
         times.sort();
         times[ROUNDS / 2].as_secs_f64() * 1000.0
     };
-    let (bare, ours) = (median(0, 0), median(1, 0));
+    let bare = median(0, 0);
+    let ours = median(1, 0);
     println!("{backend}: a run of one job {ours:.0} ms, the bare client {bare:.0} ms, ratio {:.2}", ours / bare);
     println!("  processor time here: {:.0} ms, the bare client {:.0} ms", median(1, 1), median(0, 1));
-    let (one, several) = (memory_holding(1, &project), memory_holding(AT_ONCE, &project));
+    let one = memory_holding(1, &project);
+    let several = memory_holding(AT_ONCE, &project);
     let [own, client] = [0, 1].map(|part| (several[part] - one[part]) / (AT_ONCE - 1) as f64);
     println!(
         "  memory here: {:.1} MiB with one job; each further one {own:.1}, and its client {client:.1}",

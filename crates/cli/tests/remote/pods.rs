@@ -73,7 +73,8 @@ fn needs_kubernetes_a_pod_reaches_the_node_only_as_far_as_the_user_allows() {
            node(POD_LABEL) { sh 'echo @@ $(cat /node/word)' }
          }",
     );
-    let (project, backend) = (project.file("word", "reached"), backend());
+    let project = project.file("word", "reached");
+    let backend = backend();
     let arguments = ["--backend", &backend, "--var", &format!("FOLDER={}", project.root().display())];
     project.run(&arguments).code(1).says("sets `spec.volumes.hostPath.path`").says("machines.kubernetes.pod-fields");
     let project = project.user_settings("machines.kubernetes.pod-fields = ['spec.volumes.hostPath']");

@@ -54,7 +54,8 @@ fn needs_ssh_what_is_unchanged_is_not_sent_again() {
     let counting = "#!/bin/bash\nPATH=${PATH#*:}\nexec ssh \"$@\" < <(tee \"$SENT\")";
     let project = pipeline("steps: [bash: wc -c < large]").file("../bin/ssh", counting);
     project.program("sh").args(["-c", "head -c 16000000 /dev/urandom > large"]).status().unwrap();
-    let (sent, bin) = (project.scratch().join("sent"), project.scratch().join("bin"));
+    let sent = project.scratch().join("sent");
+    let bin = project.scratch().join("bin");
     let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
     let project = project.commit().env("PATH", path).env("SENT", &sent);
     let bytes_sent = || {

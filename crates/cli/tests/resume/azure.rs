@@ -39,7 +39,7 @@ fn ten_steps_go_on_from_the_ninth(backend: &str) {
         git fetch -q origin
         echo "@@ $COLOR $(tool) $(date -r build/a +%Y) $(cat ~/outside || echo afresh)""#,
     );
-    let second = resume(&project, &[]).code(0).stdout_has("background are not brought back");
+    let second = resume(&project, &[]).code(0).stdout_has("background are not restored");
     // Only the sandbox can preserve more than the job's own folder.
     let outside = if backend == "sandbox" { "outside" } else { "afresh" };
     assert_eq!(second.prints(), ["9", &format!("green tool 2020 {outside}"), "10", " M kept.txt", "tidy"]);
@@ -131,7 +131,7 @@ fn flags_come_back_and_secrets_do_not() {
     ["hunter2", "t0ken-1", "new-s3cret"].iter().for_each(|secret| project.assert_not_stored(secret));
     project.write("ok", "");
     resume(&project, &[]).code(2).stderr_has("--secret key=… --env MY_TOKEN=…");
-    resume(&project, &given).code(1).stdout_has("the secret `made`, which a step set, is not brought back");
+    resume(&project, &given).code(1).stdout_has("the secret `made`, which a step set, is not restored");
     let last = resume(&project, &[&given[..], &["-s", "made=other", "--var", "v=2"]].concat()).code(0);
     assert_eq!(last.prints(), ["uses", "2 p 7 ***"]);
 }

@@ -58,7 +58,7 @@ fn another_course_stops_the_replay_and_loses_nothing() {
     let project = jenkinsfile(&script("echo @@ one", "false"));
     project.run(&[]).code(1);
     project.write("Jenkinsfile", script("echo @@ two", "test -e a"));
-    let astray = resume(&project, &[]).code(1).stdout_has("takes another course").stdout_has("--from S");
+    let astray = resume(&project, &[]).code(1).stdout_has("takes a different path").stdout_has("--from S");
     assert_eq!(astray.stdout_has("`sh echo @@ two` where it came to `sh echo @@ one`").prints(), [""; 0]);
     assert_eq!(resume(&project, &["--from", "S"]).code(0).prints(), ["two"]);
 }

@@ -31,7 +31,8 @@ impl Terminal {
         let mut command = project.command(arguments);
         command.env("NO_COLOR", "1").env("TERM", "xterm");
         command.stdin(inner.try_clone().unwrap()).stdout(inner.try_clone().unwrap()).stderr(inner);
-        let (mut output, (sender, screen)) = (keyboard.try_clone().unwrap(), channel());
+        let mut output = keyboard.try_clone().unwrap();
+        let (sender, screen) = channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = output.read(&mut buffer) {

@@ -50,7 +50,8 @@ fn each_role_may_do_only_its_part() {
 #[test]
 fn tokens_and_sign_ins_can_be_revoked() {
     let site = site();
-    let (admin, elsewhere) = (site.as_admin(), site.as_admin());
+    let admin = site.as_admin();
+    let elsewhere = site.as_admin();
     let token = admin.post("/account/tokens", "name=laptop").between("class=\"secret\">", "<");
     site.api_as(&token, "GET", "runs", json!({})).is(200);
     let listed = site.admin(&["token", "list", "admin"]);
@@ -68,8 +69,10 @@ fn tokens_and_sign_ins_can_be_revoked() {
 #[test]
 fn a_form_from_another_site_is_refused() {
     let site = site();
-    let (admin, start) = (site.as_admin(), format!("{}/pipelines/app/start", site.url));
-    let (cookie, token) = (("cookie", &*admin.cookie), format!("csrf={}", admin.form_token));
+    let admin = site.as_admin();
+    let start = format!("{}/pipelines/app/start", site.url);
+    let cookie = ("cookie", &*admin.cookie);
+    let token = format!("csrf={}", admin.form_token);
     send("POST", &start, &[cookie], "").is(403);
     send("POST", &start, &[cookie], &format!("csrf={}", site.as_admin().form_token)).is(403);
     for elsewhere in [("origin", "https://elsewhere.invalid"), ("sec-fetch-site", "same-site")] {
@@ -96,7 +99,8 @@ fn guessing_is_cut_off() {
 fn a_large_request_is_refused_before_it_is_read() {
     let site = site();
     for (path, length) in [("/sign-in", 2 << 20), ("/hooks/app", 26 << 20)] {
-        let (mut stream, mut answer) = (std::net::TcpStream::connect(&site.url["http://".len()..]).unwrap(), [0; 12]);
+        let mut stream = std::net::TcpStream::connect(&site.url["http://".len()..]).unwrap();
+        let mut answer = [0; 12];
         write!(stream, "POST {path} HTTP/1.1\r\nhost: x\r\ncontent-length: {length}\r\n\r\n").unwrap();
         stream.read_exact(&mut answer).unwrap();
         assert_eq!(&answer, b"HTTP/1.1 413");

@@ -30,7 +30,8 @@ fn a_burst_of_a_thousand_webhooks() {
     };
     (0..1000).for_each(grow);
     let commits: Vec<String> = site.repository.git(&["rev-list", "-1000", "HEAD"]).lines().map(Into::into).collect();
-    let (start, url) = (Instant::now(), &site.url);
+    let start = Instant::now();
+    let url = &site.url;
     std::thread::scope(|scope| {
         for share in commits.chunks(commits.len() / SENDERS) {
             let send = move |it: &String| {
@@ -52,7 +53,8 @@ fn a_burst_of_a_thousand_webhooks() {
 
 /// Follows a log as the page's script does. Gives the time that each line took to arrive.
 fn watch(visitor: &Visitor, run: i64) -> Vec<i64> {
-    let (mut next, mut delays) = (Some(format!("/runs/{run}/logs/2/more")), Vec::new());
+    let mut next = Some(format!("/runs/{run}/logs/2/more"));
+    let mut delays = Vec::new();
     for _ in 0..600 {
         let Some(address) = next else { break };
         let more = visitor.get(&address).is(200).json();

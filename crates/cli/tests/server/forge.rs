@@ -21,7 +21,8 @@ pub fn hooked(forge: &str) -> Value {
 }
 
 pub fn deliver(url: &str, forge: &str, secret: &str, id: &str, is_push: bool, payload: &Value) -> Reply {
-    let (body, event) = (payload.to_string(), if is_push { "push" } else { "pull_request" });
+    let body = payload.to_string();
+    let event = if is_push { "push" } else { "pull_request" };
     let signature = hex::encode(
         Hmac::<Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(&body).finalize().into_bytes(),
     );
@@ -81,7 +82,8 @@ impl Site {
 
     /// Commits to the current branch, and waits until the server has dealt with GitHub's webhook.
     pub fn push(&self, path: &str, message: &str) -> String {
-        let (before, after) = (self.repository.git(&["rev-parse", "HEAD"]), self.commit(path, message));
+        let before = self.repository.git(&["rev-parse", "HEAD"]);
+        let after = self.commit(path, message);
         self.announce("github", true, &push(&self.repository.git(&["symbolic-ref", "HEAD"]), &before, &after));
         after
     }
@@ -118,7 +120,8 @@ pub struct StatusApi {
 impl StatusApi {
     /// It gives these answers first, each a status with any headers, and then takes everything.
     pub fn start(first_answers: &'static [&'static str]) -> Self {
-        let (listener, posted) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<Posted>>>::default());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let posted = Arc::<Mutex<Vec<Posted>>>::default();
         let api = Self { url: format!("http://{}/repo", listener.local_addr().unwrap()), posted: Arc::clone(&posted) };
         let answers = first_answers.iter().chain(std::iter::repeat_n(&"201 Created", 100));
         std::thread::spawn(move || {

@@ -98,6 +98,23 @@ fn a_build_starts_another_and_copies_artifacts_only_where_it_is_let() {
 }
 
 #[test]
+fn a_rerun_remembers_the_result_of_a_build_and_does_not_start_it_again() {
+    let builds = "def built = build job: 'app/main'\nnode { sh 'test -e ~/gate' }\necho \"it was ${built.result}\"";
+    let repository = project!().file("Jenkinsfile", "echo 'hello'").file("builds", builds).commit();
+    let site = Site::serving(repository, json!({"pipelines": ["Jenkinsfile"], "trusts": ["builder"]}));
+    site.ends_as(1, "succeeded");
+    site.define("builder", json!({"pipelines": ["builds"]}));
+    site.ends_as(2, "failed");
+    site.ends_as(3, "succeeded");
+
+    site.open_gate();
+    site.api("POST", "runs/2/rerun", json!({"only_failed": true})).is(201);
+    site.ends_as(4, "succeeded");
+    assert!(site.log(4).contains("it was SUCCESS"));
+    site.get("runs/5").is(404);
+}
+
+#[test]
 fn a_pipeline_cannot_check_out_a_folder_of_the_servers_machine() {
     let private = project!().file("private", "").commit();
     let site = serving(&format!("node {{ git url: '{}', branch: 'main' }}", private.root().display()));

@@ -74,8 +74,8 @@ fn a_million_lines_are_paged_searched_and_linked() {
 #[test]
 fn a_project_is_added_changed_and_removed_on_the_page() {
     let site = Site::start(repository("steps:\n- bash: echo"));
-    let (admin, fields) =
-        (site.as_admin(), format!("url={}&pipelines={}&poll=0", site.repository.root().display(), crate::FILE));
+    let admin = site.as_admin();
+    let fields = format!("url={}&pipelines={}&poll=0", site.repository.root().display(), crate::FILE);
     admin.post("/new-project", &format!("name=../up&{fields}")).is(400).says("cannot name a project");
     admin
         .post("/new-project", &format!("name=app&{fields}&settings=bakend%3D1"))

@@ -139,7 +139,8 @@ impl Site {
     }
 
     pub fn wait_for_none(&self, rows: &str) {
-        let (database, query) = (self.database(), format!("SELECT 1 FROM {rows}"));
+        let database = self.database();
+        let query = format!("SELECT 1 FROM {rows}");
         wait_until(&format!("there are no {rows}"), || !database.prepare(&query).unwrap().exists([]).unwrap());
     }
 

@@ -72,7 +72,7 @@ fn a_run_that_waits_on_its_agent_takes_no_slot() {
 }
 
 #[test]
-fn a_run_in_a_loop_of_slow_turns_can_be_canceled() {
+fn a_run_in_a_loop_of_slow_iterations_can_be_canceled() {
     let script = "def log = 'a line\\n' * 100000; while (!log.readLines().contains('ready')) { }";
     let site = Site::serving(project!().file("Jenkinsfile", script).commit(), json!({"pipelines": ["Jenkinsfile"]}));
     site.run_when(1, |run| run["state"] == "running");

@@ -12,7 +12,8 @@ fn each_forge_is_told_in_its_own_words() {
         let api = StatusApi::start(&[]);
         let site = Site::serving(repository("steps:\n- bash: exit 1"), api.definition(forge));
         site.run_by_hand("app");
-        let (posted, commit) = (api.verdict(), site.repository.git(&["rev-parse", "HEAD"]));
+        let posted = api.verdict();
+        let commit = site.repository.git(&["rev-parse", "HEAD"]);
         assert!(posted.head.starts_with(&format!("post /repo/statuses/{commit} ")));
         assert!(posted.head.contains(&format!("authorization: {scheme} the-token")));
         assert_eq!([&posted.body["state"], &posted.body["context"]], [word, "pipewright/app"]);

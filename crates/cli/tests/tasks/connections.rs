@@ -82,3 +82,27 @@ fn a_push_of_no_image_warns() {
         .code(0)
         .stdout_has("nothing was pushed");
 }
+
+#[test]
+fn every_way_to_push_or_publish_is_recorded_without_a_connection() {
+    let recorded = [
+        "{task: Docker@2, inputs: {command: build, repository: app, arguments: --push}}",
+        "{task: Docker@1, inputs: {command: build, arguments: '--output type=registry'}}",
+        "{task: Docker@2, inputs: {command: buildx, arguments: 'build --push=true .'}}",
+        "{task: Docker@2, inputs: {command: buildx, arguments: 'build -o=type=image,push=true .'}}",
+        "{task: Docker@2, inputs: {command: buildx, arguments: 'build --cache-to team/cache .'}}",
+        "{task: DockerCompose@1, inputs: {action: Build services, dockerComposePath: docker, arguments: --push=true}}",
+        "{task: Npm@0, inputs: {command: publish}}",
+        "{task: Npm@1, inputs: {command: custom, customCommand: --tag next publish}}",
+        "{task: NuGetCommand@2, inputs: {command: custom, arguments: Push a.nupkg}}",
+    ];
+    let local = [
+        "{task: Docker@2, inputs: {command: buildx, arguments: 'build --push=false -o type=local,dest=out .'}}",
+        "{task: Npm@1, inputs: {command: custom, customCommand: run publish}}",
+    ];
+    let yaml = format!("steps: [{}, {}]", recorded.join(", "), local.join(", "));
+    let project = pipeline(&yaml).file("Dockerfile", "").file("docker-compose.yml", "");
+    let project = with_programs(project, &[("docker", ""), ("npm", ""), ("nuget", "")]);
+    let output = project.run(&[]).code(0).stderr_has("9 steps only recorded");
+    assert_eq!(output.prints(), ["docker buildx build --push=false -o type=local,dest=out .", "npm run publish"]);
+}

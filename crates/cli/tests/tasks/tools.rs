@@ -27,7 +27,7 @@ fn the_highest_installed_match_is_used_and_never_another_version() {
 fn a_missing_version_is_installed_once_and_checked() {
     let install = r#"echo "@@ installing $2"; mkdir -p "$3/bin"; cp "$HOME/node" "$3/bin/""#;
     let project = with_programs(pipeline(NODE), &[("mise", install)]).file("../home/node", node("74.1.0"));
-    project.run(&["--var", "v=75"]).code(1).stdout_has("what was installed is no node 75");
+    project.run(&["--var", "v=75"]).code(1).stdout_has("the installed tool is not node 75");
     assert_eq!(project.run(&["--var", "v=74.x"]).code(0).prints(), ["installing node@74", "74.1.0"]);
     assert_eq!(project.run(&["--var", "v=74.x"]).code(0).prints(), ["74.1.0"]);
 }

@@ -11,7 +11,7 @@ impl Wanted<'_> {
     /// Returns that folder. `rejected` is the versions that were found and do not suit.
     pub(super) fn install(&self, step: &ToolStep<'_>, rejected: Vec<String>) -> Result<MachinePath, ToolError> {
         let unique = format!("{}+{}.{}", self.range.prefix(), step.node.run().info().started, step.node.id());
-        let architecture = step.lease.worker().facts().short_architecture();
+        let architecture = step.lease.worker().machine_info().short_architecture();
         let root = self.cache_folder(step).join(unique).join(architecture);
         let Some(argv) = self.installer(step, &root)? else {
             return Err(ToolError::NotFound {

@@ -29,7 +29,7 @@ pub enum ToolError {
     NotFound { wanted: String, others: Vec<String>, installers: &'static str },
     #[error("{program} exited with code {code}")]
     InstallerFailed { program: String, code: i32 },
-    #[error("what was installed is no {0}")]
+    #[error("the installed tool is not {0}")]
     WrongInstallation(String),
     #[error(transparent)]
     Search(#[from] SearchError),

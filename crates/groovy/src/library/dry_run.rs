@@ -36,7 +36,7 @@ fn call_on_unknown(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Met
         ("replace" | "replaceAll" | "toLowerCase" | "toUpperCase", _) => returning(this.clone()),
         // The closure runs once, so that the dry run sees what it does.
         (_, Some(block @ Value::Closure(closure))) => {
-            vm.guess();
+            vm.record_guess();
             vm.invoke(block, &vec![Unknown.into(); closure.arity()])?;
             returning(Unknown)
         }

@@ -71,7 +71,7 @@ impl<'a> Specifier<'a> {
             }
             'd' | 'x' | 'o' | 'f' => return Err(self.bad_argument()),
             _ => {
-                let unknown = vm.gap(&format!("the format %{}", self.conversion))?;
+                let unknown = vm.unsupported(&format!("the format %{}", self.conversion))?;
                 vm.text(&unknown)?
             }
         })

@@ -52,7 +52,7 @@ impl Vm {
         Ok(match value {
             Value::Null => vec![],
             _ if self.is_unknown(value) => {
-                self.guess();
+                self.record_guess();
                 vec![Unknown.into()]
             }
             Value::List(list) => list.to_vec(),

@@ -36,6 +36,7 @@ pub(crate) use numbers::{arithmetic, parse_number};
 pub use pattern_syntax::compile_pattern;
 pub(crate) use patterns::{PatternCache, match_operator};
 pub(crate) use statics::constant;
+pub use utilities::Random;
 
 use crate::{Result, Value, Vm};
 

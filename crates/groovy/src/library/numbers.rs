@@ -93,7 +93,11 @@ pub(crate) fn parse_number(class: &str, text: &str) -> Result {
         "BigInteger" => text.parse::<BigInt>().ok().map(|number| Value::Big(number.into())),
         _ => text.parse().ok().map(Value::decimal).transpose()?,
     };
-    number.ok_or_else(|| Thrown::new("NumberFormatException", format!("For input string: \"{text}\"")))
+    number.ok_or_else(|| not_a_number(text))
+}
+
+pub(crate) fn not_a_number(text: &str) -> Thrown {
+    Thrown::new("NumberFormatException", format!("For input string: \"{text}\""))
 }
 
 fn arithmetic_exception(message: &str) -> Thrown {

@@ -86,7 +86,7 @@ impl Pattern {
         if from > text.len() {
             return Ok(None);
         }
-        vm.count_turn()?;
+        vm.count_iteration()?;
         let captures = self.compiled(vm, whole)?.captures_from_pos(text, from);
         let captures = captures.map_err(|error| Thrown::new("StackOverflowError", format!("{error}: {}", self.0)))?;
         let Some(captures) = captures else { return Ok(None) };

@@ -13,7 +13,7 @@ use crate::{Result, Thrown, Vm};
 
 /// Compares two items. `by` is a closure that compares two items, or one that gives an item's key, or absent.
 fn compare_by(vm: &mut Vm, by: Option<&Value>, a: &Value, b: &Value) -> Result<Ordering> {
-    vm.count_turn()?;
+    vm.count_iteration()?;
     match by {
         Some(Closure(closure)) if closure.arity() == 2 => {
             Ok(vm.call_closure(closure, &[a.clone(), b.clone()])?.to_long().cmp(&0))

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::numbers::not_a_number;
 use super::utilities::{self, Random};
 use super::{
     MethodResult, codecs, dates, first_match, format, json, locations, number_methods, parse_number, patterns,
@@ -109,8 +110,7 @@ fn core_method(vm: &mut Vm, class: &Class, name: &str, args: &[Value]) -> Method
         ("Integer" | "Long", _, [Str(text), Int(radix @ 2..=36)]) if parses => {
             match i64::from_str_radix(text, *radix as u32) {
                 Ok(number) => Value::Long(number).to_number(class_name)?,
-                // The added space makes this fail too, with a `NumberFormatException`.
-                Err(_) => parse_number("", &format!("{text} "))?,
+                Err(_) => return Err(not_a_number(text)),
             }
         }
         (_, _, [value]) if parses && class.is_a("java.lang.Number") => {

@@ -10,14 +10,14 @@ pub type Name = Arc<str>;
 
 /// A range of bytes in the module's file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct At {
+pub struct TextRange {
     pub start: u32,
     pub end: u32,
 }
 
-impl At {
-    pub fn to(self, last: At) -> At {
-        At { start: self.start, end: last.end }
+impl TextRange {
+    pub fn to(self, last: TextRange) -> TextRange {
+        TextRange { start: self.start, end: last.end }
     }
 
     pub fn span(self, file: &Arc<SourceFile>) -> Span {
@@ -72,7 +72,7 @@ pub struct Annotation {
     /// The annotation's name without its package.
     pub name: Name,
     pub args: Vec<Expr>,
-    pub at: At,
+    pub at: TextRange,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -124,7 +124,7 @@ pub struct Function {
     pub is_static: bool,
     pub is_abstract: bool,
     pub body: Vec<Stmt>,
-    pub at: At,
+    pub at: TextRange,
     /// How many local variables a call needs room for.
     pub(crate) slots: usize,
     /// For each captured variable, its slot in the enclosing function and then its slot in this one.
@@ -141,12 +141,12 @@ pub struct Param {
 pub struct Variable {
     pub name: Name,
     pub ty: Option<Type>,
-    pub at: At,
+    pub at: TextRange,
     pub(crate) slot: usize,
 }
 
 impl Variable {
-    pub(crate) fn new(name: Name, ty: Option<Type>, at: At) -> Self {
+    pub(crate) fn new(name: Name, ty: Option<Type>, at: TextRange) -> Self {
         Self { name, ty, at, slot: 0 }
     }
 }
@@ -154,7 +154,7 @@ impl Variable {
 #[derive(Clone, Debug)]
 pub struct Stmt {
     pub kind: StmtKind,
-    pub at: At,
+    pub at: TextRange,
 }
 
 #[derive(Clone, Debug)]
@@ -198,7 +198,7 @@ pub struct Catch {
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
-    pub at: At,
+    pub at: TextRange,
 }
 
 #[derive(Clone, Debug)]
@@ -302,12 +302,12 @@ pub enum Operator {
 }
 
 impl Expr {
-    pub fn literal(value: impl Into<Value>, at: At) -> Self {
+    pub fn literal(value: impl Into<Value>, at: TextRange) -> Self {
         Self { kind: ExprKind::Literal(value.into()), at }
     }
 
     /// A closure with no parameters.
-    pub fn closure(body: Vec<Stmt>, at: At) -> Self {
+    pub fn closure(body: Vec<Stmt>, at: TextRange) -> Self {
         Self { kind: ExprKind::Closure(Arc::new(Function { body, at, ..Function::default() })), at }
     }
 

@@ -70,7 +70,7 @@ pub fn gather_named(items: Vec<Item>) -> Vec<Expr> {
 
 impl Parser<'_> {
     /// Makes an expression that reaches from `start` to the last token consumed.
-    pub fn expr_from(&self, start: At, kind: ExprKind) -> Expr {
+    pub fn expr_from(&self, start: TextRange, kind: ExprKind) -> Expr {
         Expr { kind, at: self.range_from(start) }
     }
 

@@ -7,7 +7,7 @@ use bigdecimal::num_bigint::BigInt;
 use pipewright_source::{Diagnostic, SourceFile, Span};
 
 use super::MAX_ERRORS;
-use super::ast::{At, Name};
+use super::ast::{Name, TextRange};
 use crate::Value;
 
 const MAX_NUMBER_CHARS: usize = 1000;
@@ -42,7 +42,7 @@ pub enum Piece {
 #[derive(Debug)]
 pub struct Token {
     pub kind: TokenKind,
-    pub at: At,
+    pub at: TextRange,
     pub on_new_line: bool,
     /// For an opening bracket, the index of the one that closes it.
     pub closer: Option<usize>,
@@ -156,7 +156,7 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn token(&self, kind: TokenKind, start: usize) -> Token {
-        Token { kind, at: At { start: start as u32, end: self.offset as u32 }, on_new_line: false, closer: None }
+        Token { kind, at: TextRange { start: start as u32, end: self.offset as u32 }, on_new_line: false, closer: None }
     }
 
     /// Reads tokens up to the end of the file or, if `braced`, up to the brace that closes the first one.

@@ -122,7 +122,7 @@ impl Parser<'_> {
         Ok(Function { params, implicit, body, at: self.range_from(start), ..Function::default() })
     }
 
-    fn template(&mut self, pieces: &[Piece], at: At) -> Parsed<ExprKind> {
+    fn template(&mut self, pieces: &[Piece], at: TextRange) -> Parsed<ExprKind> {
         let mut parts = vec![];
         for piece in pieces {
             match piece {

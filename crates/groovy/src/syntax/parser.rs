@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipewright_source::{Diagnostic, SourceFile};
 
-use super::ast::{At, Name};
+use super::ast::{Name, TextRange};
 use super::lexer::{Token, TokenKind};
 use super::{MAX_DEPTH, MAX_ERRORS};
 
@@ -120,7 +120,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The range from `start` to the last token consumed.
-    pub fn range_from(&self, start: At) -> At {
+    pub fn range_from(&self, start: TextRange) -> TextRange {
         start.to(self.tokens[self.index.saturating_sub(1)].at)
     }
 
@@ -141,7 +141,7 @@ impl<'a> Parser<'a> {
         Ok(word.clone())
     }
 
-    pub fn error(&self, at: At, message: impl Into<String>) -> Box<Diagnostic> {
+    pub fn error(&self, at: TextRange, message: impl Into<String>) -> Box<Diagnostic> {
         Box::new(Diagnostic::error(message).at(&at.span(self.file)))
     }
 

@@ -39,7 +39,7 @@ struct FrameLayout {
 }
 
 impl Resolver {
-    fn error(&mut self, at: At, message: String) {
+    fn error(&mut self, at: TextRange, message: String) {
         self.errors.push(Diagnostic::error(message).at(&at.span(&self.file)));
     }
 

@@ -171,7 +171,7 @@ impl Parser<'_> {
         Ok(cases)
     }
 
-    fn try_statement(&mut self, at: At) -> Parsed<StmtKind> {
+    fn try_statement(&mut self, at: TextRange) -> Parsed<StmtKind> {
         let body = self.block()?;
         let mut catches = vec![];
         while self.eat("catch") {

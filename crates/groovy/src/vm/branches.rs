@@ -10,7 +10,7 @@ use std::time::Instant;
 use parking_lot::{Condvar, Mutex};
 
 use super::{Activation, Runtime, STACK_BYTES, Vm, stack_position};
-use crate::ast::At;
+use crate::ast::TextRange;
 use crate::{Host, Limits, Result, Thrown};
 
 const MAX_BRANCHES: usize = 2000;
@@ -79,7 +79,7 @@ struct ForkPoint {
     runtime: Arc<Runtime>,
     host: Arc<dyn Host>,
     calls: Vec<Activation>,
-    at: At,
+    at: TextRange,
     depth: usize,
 }
 
@@ -105,7 +105,7 @@ impl ForkPoint {
                 at,
                 depth,
                 stack_base: stack_position(),
-                turns: 0,
+                iterations: 0,
                 work: 0,
                 last_poll: Instant::now(),
                 guesses: 0.into(),
@@ -137,13 +137,13 @@ impl Vm {
             classes: Mutex::default(),
             patterns: Default::default(),
         };
-        let fork_point = ForkPoint { runtime: runtime.into(), host, calls: vec![], at: At::default(), depth: 0 };
+        let fork_point = ForkPoint { runtime: runtime.into(), host, calls: vec![], at: TextRange::default(), depth: 0 };
         std::thread::scope(|scope| join(fork_point.spawn(scope, Box::new(work))))
     }
 
     /// Lets other branches run while `wait` blocks, so `wait` must not touch the script's values.
     pub fn waiting<T>(&mut self, wait: impl FnOnce() -> T) -> T {
-        self.turns = 0;
+        self.iterations = 0;
         self.runtime.interpreter_lock.release();
         let acquire = AcquireOnDrop(&self.runtime.interpreter_lock);
         let result = wait();

@@ -238,7 +238,7 @@ impl Vm {
                 Err(Thrown::new("NullPointerException", format!("an argument of {name}() is null")))
             }
             _ if library::may_exist(target, name) => {
-                self.gap_as("MissingMethodException", &format!("{class}.{name}({})", argument_types(args)))
+                self.unsupported_as("MissingMethodException", &format!("{class}.{name}({})", argument_types(args)))
             }
             _ => Err(self.no_such_method(class, name, args)),
         }

@@ -45,7 +45,7 @@ impl Vm {
             if let Some(value) = library::construct(self, class, args)? {
                 return Ok(value);
             }
-            return self.gap(&format!("new {}({})", class.name, argument_types(args)));
+            return self.unsupported(&format!("new {}({})", class.name, argument_types(args)));
         }
         if class.source.as_ref().is_some_and(|source| source.decl.is_abstract) || class.is_enum() {
             return Err(Thrown::new("GroovyRuntimeException", format!("{} cannot be instantiated", class.name)));
@@ -158,7 +158,7 @@ impl Vm {
                 Ok(())
             }
             _ if matches!(class.simple_name(), "Object" | "GroovyObject" | "Script" | "Enum") => Ok(()),
-            _ => self.gap(&format!("extending {}", class.name)).map(drop),
+            _ => self.unsupported(&format!("extending {}", class.name)).map(drop),
         }
     }
 

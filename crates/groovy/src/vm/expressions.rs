@@ -78,7 +78,7 @@ impl Vm {
                 let class = self.resolve_class(frame.class, &ty.0)?;
                 Ok(if self.is_unknown(&value) { Unknown.into() } else { value.distance_to(&class).is_some().into() })
             }
-            ExprKind::Unsupported(what) => self.gap(what),
+            ExprKind::Unsupported(what) => self.unsupported(what),
             _ => Err(Thrown::new("GroovyRuntimeException", "`*` spreads only in a list or in arguments")),
         }
     }
@@ -109,7 +109,7 @@ impl Vm {
             // An entry with no key is `*: other`.
             match self.eval(frame, value)? {
                 Value::Map(other) => map.insert_all(other.entries()),
-                other if self.is_unknown(&other) => self.guess(),
+                other if self.is_unknown(&other) => self.record_guess(),
                 other => return Err(self.cannot_cast(&other, "java.util.Map")),
             }
         }

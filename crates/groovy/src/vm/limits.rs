@@ -13,9 +13,9 @@ const TURN_COST: usize = 256;
 const WORK_BETWEEN_POLLS: usize = 4 << 20;
 
 impl Vm {
-    /// Counts a turn, which is one loop iteration or one call.
-    pub(crate) fn count_turn(&mut self) -> Result<()> {
-        self.turns += 1;
+    /// Counts a loop iteration or a call.
+    pub(crate) fn count_iteration(&mut self) -> Result<()> {
+        self.iterations += 1;
         self.count_work(TURN_COST)
     }
 
@@ -25,9 +25,11 @@ impl Vm {
         if self.work < WORK_BETWEEN_POLLS && self.last_poll.elapsed() < self.runtime.limits.poll_interval {
             return Ok(());
         }
-        let Limits { turns, memory_bytes, .. } = self.runtime.limits;
-        if self.turns > turns {
-            return Err(Thrown::halt(format!("the script made more than {turns} loop turns and calls without a step")));
+        let Limits { iterations, memory_bytes, .. } = self.runtime.limits;
+        if self.iterations > iterations {
+            return Err(Thrown::halt(format!(
+                "the script made more than {iterations} loop iterations and calls without a step"
+            )));
         }
         if self.host.memory_in_use() > memory_bytes {
             return Err(Thrown::halt(format!("the script uses more than the limit of {} MiB", memory_bytes >> 20)));
@@ -88,7 +90,7 @@ impl Vm {
                 format!("calls or data nest too deep; the limit is {limit}"),
             ));
         }
-        self.count_turn()?;
+        self.count_iteration()?;
         self.depth += 1;
         let result = work(self);
         self.depth -= 1;

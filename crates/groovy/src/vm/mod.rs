@@ -33,7 +33,7 @@ pub use closures::Closure;
 pub(crate) use closures::Code;
 pub(crate) use text::Style;
 
-use crate::ast::{At, Name};
+use crate::ast::{Name, TextRange};
 use crate::collections::Shared;
 use crate::library::PatternCache;
 use crate::{Class, Host, Limits, Result, StackFrame, Text, Thrown, Unknown, Value};
@@ -59,13 +59,13 @@ pub struct Vm {
     /// The calls in progress, innermost last.
     calls: Vec<Activation>,
     /// The position in the source that the innermost call has reached.
-    at: At,
+    at: TextRange,
     /// How many calls of [`Vm::deeper`] are in progress.
     depth: usize,
     /// The address at which this thread's native stack started.
     stack_base: usize,
     /// The loop iterations and calls since the branch last waited.
-    turns: u64,
+    iterations: u64,
     /// The work done since the last poll, in bytes.
     work: usize,
     last_poll: Instant,
@@ -78,7 +78,7 @@ pub struct Vm {
 struct Activation {
     function: Name,
     class: Arc<Class>,
-    called_from: At,
+    called_from: TextRange,
 }
 
 /// The storage of a local variable. The value moves to a shared cell when a closure first captures it.
@@ -164,14 +164,14 @@ impl Vm {
 
     /// Reports a feature of Groovy, or of the system that the host imitates, that is not implemented here.
     /// It throws an exception, except in a dry run, which continues with an unknown value.
-    pub fn gap(&self, what: &str) -> Result {
-        self.gap_as("UnsupportedOperationException", what)
+    pub fn unsupported(&self, what: &str) -> Result {
+        self.unsupported_as("UnsupportedOperationException", what)
     }
 
-    /// Like `gap`, but throws the given class of exception.
-    pub(crate) fn gap_as(&self, exception: &str, what: &str) -> Result {
+    /// Like `unsupported`, but throws the given class of exception.
+    pub(crate) fn unsupported_as(&self, exception: &str, what: &str) -> Result {
         let message = format!("pipewright does not support {what}");
-        self.host.gap(&message, self.span());
+        self.host.report_unsupported(&message, self.span());
         if self.is_dry_run() { Ok(Unknown.into()) } else { Err(Thrown::new(exception, message)) }
     }
 
@@ -185,8 +185,8 @@ impl Vm {
     }
 
     /// Records that the script's control flow has depended on an unknown value.
-    pub fn guess(&self) {
+    pub fn record_guess(&self) {
         self.guesses.set(self.guesses.get() + 1);
-        self.host.guessed(self.span());
+        self.host.report_guess(self.span());
     }
 }

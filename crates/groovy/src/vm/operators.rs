@@ -70,7 +70,7 @@ impl Vm {
             Value::Char(c) => *c != '\0',
             Value::Str(_) | Value::GStr(_) => {
                 if self.is_unknown(value) {
-                    self.guess();
+                    self.record_guess();
                 }
                 value.as_text().is_some_and(|text| !text.is_empty())
             }
@@ -198,7 +198,7 @@ impl Vm {
         let chars = code_point(from).zip(code_point(to));
         match integers.or(chars) {
             Some((from, to)) => Ok(Value::Range(Arc::new(Range { from, to, inclusive, of_chars: integers.is_none() }))),
-            None => self.gap(&format!("a range from {} to {}", from.class_name(), to.class_name())),
+            None => self.unsupported(&format!("a range from {} to {}", from.class_name(), to.class_name())),
         }
     }
 }

@@ -79,7 +79,7 @@ impl Vm {
             }
             _ if library::may_exist(target, &accessor_name("get", name)) => {
                 let class = class_of(target).map_or(target.class_name(), |class| &class.name);
-                self.gap_as("MissingPropertyException", &format!("{class}.{name}"))
+                self.unsupported_as("MissingPropertyException", &format!("{class}.{name}"))
             }
             _ => Err(no_such_property(target, name)),
         }
@@ -193,7 +193,7 @@ impl Vm {
             Value::Null => {
                 Err(Thrown::new("NullPointerException", format!("Cannot set property '{name}' on null object")))
             }
-            Value::Native(_) => self.gap(&format!("setting {}.{name}", target.class_name())).map(drop),
+            Value::Native(_) => self.unsupported(&format!("setting {}.{name}", target.class_name())).map(drop),
             _ => Err(no_such_property(target, name)),
         }
     }

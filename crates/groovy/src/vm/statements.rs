@@ -110,7 +110,7 @@ impl Vm {
         let value = self.eval(frame, test)?;
         if self.is_unknown(&value) {
             self.at = test.at;
-            self.guess();
+            self.record_guess();
             return Ok(None);
         }
         self.truth(&value).map(Some)
@@ -146,7 +146,7 @@ impl Vm {
         label: Option<&Name>,
     ) -> Result<Flow> {
         loop {
-            self.count_turn()?;
+            self.count_iteration()?;
             let condition = match test {
                 Some(test) => self.eval_condition(frame, test)?,
                 None => Some(true),
@@ -180,7 +180,7 @@ impl Vm {
         let items = self.eval(frame, items)?;
         frame.slots[variable.slot] = Slot::Own(Value::Null);
         for item in self.iterate(&items)? {
-            self.count_turn()?;
+            self.count_iteration()?;
             self.set_local(frame, variable, item)?;
             if let Some(flow) = self.execute(frame, body, None)?.loop_exit(label) {
                 return Ok(flow);
@@ -192,7 +192,7 @@ impl Vm {
     fn switch(&mut self, frame: &mut Frame, value: &Expr, cases: &[(Option<Expr>, Vec<Stmt>)]) -> Result<Flow> {
         let value = self.eval(frame, value)?;
         if self.is_unknown(&value) {
-            self.guess();
+            self.record_guess();
             // The extra, empty alternative is that no case matches.
             return self.run_every_alternative(frame, cases.iter().map(|(_, body)| body.as_slice()).chain([&[][..]]));
         }

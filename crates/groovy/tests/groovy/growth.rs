@@ -10,7 +10,7 @@ use crate::{Console, run_on};
 
 #[test]
 fn building_a_value_takes_linear_work() {
-    for (start, turn, size) in [
+    for (start, body, size) in [
         ("def v = ''", "v += 'x'", "v.size()"),
         ("v = ''", "v = 'é' + v; assert v.length() > i", "v.size()"),
         ("def v = ''", "v = \"${v}x\"", "v.size()"),
@@ -24,14 +24,14 @@ fn building_a_value_takes_linear_work() {
         ("def v = [] as Set", "v += [i, 'a']; v.remove('a'); assert i in v", "v.size()"),
         ("def v = [:]", "v += [(i): i]", "v.size()"),
     ] {
-        let [few, many] = [4000, 16_000].map(|turns| {
+        let [few, many] = [4000, 16_000].map(|iterations| {
             let console = Arc::<Console>::default();
             // Only work may bring a poll about here, and not time that passes.
             let limits = Limits { poll_interval: Duration::MAX, ..Limits::default() };
-            let script = format!("def n = {turns}; {start}; n.times {{ i -> {turn} }}; {size}");
-            assert_eq!(run_on(&console, limits, &script).unwrap(), turns.to_string(), "{script}");
+            let script = format!("def n = {iterations}; {start}; n.times {{ i -> {body} }}; {size}");
+            assert_eq!(run_on(&console, limits, &script).unwrap(), iterations.to_string(), "{script}");
             console.polls.load(Relaxed)
         });
-        assert!(many < 5 * (few + 1), "{turn}: {few} polls, and {many} for four times the turns");
+        assert!(many < 5 * (few + 1), "{body}: {few} polls, and {many} for four times the iterations");
     }
 }

@@ -33,7 +33,7 @@ fn a_gap_is_reported_even_when_caught_but_a_mistake_or_an_unused_import_is_not()
     let script = "import a.Unused\nimport b.Used\n[{ 'a'.execute() }, { new Used() }, { 'a'.nonsense() }].each { try { it() } catch (e) {} }";
     run_on(&console, Limits::default(), script).unwrap();
     assert_eq!(
-        *console.gaps.lock(),
+        *console.unsupported.lock(),
         ["pipewright does not support java.lang.String.execute()", "pipewright does not support new b.Used()"]
     );
 }

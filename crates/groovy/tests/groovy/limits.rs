@@ -43,7 +43,7 @@ fn a_huge_value_is_refused() {
 #[test]
 fn an_endless_loop_is_halted_past_any_catch() {
     let script = "while (true) { try { while (true) {} } catch (Throwable t) {} }";
-    let thrown = run_on(&Arc::default(), Limits { turns: 1000, ..Limits::default() }, script).unwrap_err();
+    let thrown = run_on(&Arc::default(), Limits { iterations: 1000, ..Limits::default() }, script).unwrap_err();
     assert!(thrown.is_halt() && !thrown.stack().is_empty());
 }
 

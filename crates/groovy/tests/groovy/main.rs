@@ -17,7 +17,7 @@ use pipewright_source::{SourceFile, Span};
 #[derive(Default)]
 struct Console {
     lines: Mutex<Vec<String>>,
-    gaps: Mutex<Vec<String>>,
+    unsupported: Mutex<Vec<String>>,
     interrupted: bool,
     polls: AtomicUsize,
 }
@@ -36,8 +36,8 @@ impl Host for Console {
         7
     }
 
-    fn gap(&self, message: &str, _: Option<Span>) {
-        self.gaps.lock().push(message.into());
+    fn report_unsupported(&self, message: &str, _: Option<Span>) {
+        self.unsupported.lock().push(message.into());
     }
 
     fn poll(&self) -> Result<()> {

@@ -54,15 +54,15 @@ fn fits(comparator: &str, pattern: &str, actual: Option<String>) -> Result<bool>
 impl Executor<'_> {
     /// Says whether all the conditions hold or, with `any`, one does. Returns `None` if a dry run cannot tell.
     pub fn hold(&self, vm: &mut Vm, conditions: &[Directive], any: bool) -> Result<Option<bool>> {
-        let mut verdict = Some(!any);
+        let mut holds = Some(!any);
         for condition in conditions {
             match self.holds(vm, condition)? {
                 Some(decisive) if decisive == any => return Ok(Some(any)),
-                None => verdict = None,
+                None => holds = None,
                 Some(_) => {}
             }
         }
-        Ok(verdict)
+        Ok(holds)
     }
 
     fn holds(&self, vm: &mut Vm, condition: &Directive) -> Result<Option<bool>> {
@@ -88,7 +88,7 @@ impl Executor<'_> {
             return Ok(None);
         }
         Ok(Some(match name {
-            "not" => return Ok(self.hold(vm, &condition.children, false)?.map(|verdict| !verdict)),
+            "not" => return Ok(self.hold(vm, &condition.children, false)?.map(|holds| !holds)),
             "allOf" | "anyOf" => return self.hold(vm, &condition.children, name == "anyOf"),
             "expression" => vm.truth(&value)?,
             "equals" => vm.equal(&member(&named, "expected"), &member(&named, "actual"))?,
@@ -111,10 +111,10 @@ impl Executor<'_> {
                     ("authorDisplayName", "CHANGE_AUTHOR_DISPLAY_NAME"),
                     ("authorEmail", "CHANGE_AUTHOR_EMAIL"),
                 ];
-                let verdicts =
+                let matches =
                     filters.iter().filter_map(|(key, variable)| Some(compare("EQUALS", &given(key)?, variable)));
                 scope.variable("CHANGE_ID").is_some()
-                    && verdicts.collect::<Result<Vec<_>>>()?.into_iter().all(|fits| fits)
+                    && matches.collect::<Result<Vec<_>>>()?.into_iter().all(|fits| fits)
             }
             "triggeredBy" => {
                 let cause = given("cause").unwrap_or(main);
@@ -129,8 +129,8 @@ impl Executor<'_> {
                 .map_err(abort)?,
             "changeset" if let Some(paths) = scope.build.mode.scenario().and_then(|it| it.changed()) => {
                 let comparator = given("comparator").unwrap_or_else(|| "GLOB".into());
-                let verdicts = paths.iter().map(|path| fits(&comparator, &main, Some(path.clone())));
-                verdicts.collect::<Result<Vec<_>>>()?.contains(&true)
+                let matches = paths.iter().map(|path| fits(&comparator, &main, Some(path.clone())));
+                matches.collect::<Result<Vec<_>>>()?.contains(&true)
             }
             "changeset" => {
                 scope.build.note(NoteKind::Notice, "`when { changeset }` is false here, as in a branch's first build");

@@ -6,7 +6,7 @@ use pipewright_groovy::ast::{Access, Call, Expr, ExprKind, StmtKind};
 use pipewright_source::Diagnostic;
 
 use super::conditions::POST;
-use super::model::{Directive, Moment, Settings};
+use super::model::{Directive, Settings, WhenPosition};
 use super::reader::{Item, Reader};
 use crate::steps;
 
@@ -28,8 +28,11 @@ const CONDITIONS: &[&str] = &[
     "tag",
     "triggeredBy",
 ];
-const MOMENTS: [(&str, Moment); 3] =
-    [("beforeOptions", Moment::Options), ("beforeInput", Moment::Input), ("beforeAgent", Moment::Agent)];
+const MOMENTS: [(&str, WhenPosition); 3] = [
+    ("beforeOptions", WhenPosition::Options),
+    ("beforeInput", WhenPosition::Input),
+    ("beforeAgent", WhenPosition::Agent),
+];
 
 /// The options that are neither steps nor job properties.
 pub const OWN_OPTIONS: &[&str] = &[

@@ -3,7 +3,7 @@
 use pipewright_groovy::{Branch, Result, Value, Vm};
 use pipewright_model::{Outcome, Prediction};
 
-use super::model::{Body, Code, Directive, Moment, Pipeline, Settings, Stage};
+use super::model::{Body, Code, Directive, Pipeline, Settings, Stage, WhenPosition};
 use crate::jobs::NOT_CHOSEN;
 use crate::results::{self, Status};
 use crate::scope::Scope;
@@ -93,19 +93,18 @@ impl<'a> Executor<'a> {
             return self.skip(vm, stage, Outcome::Omitted, NOT_CHOSEN);
         }
         // `beforeOptions`, `beforeInput` and `beforeAgent` choose the one gate at which `when` is evaluated.
-        let gate = |vm: &mut Vm, moment: Moment, work: Work| {
-            let verdict =
-                if settings.when_moment == moment { self.hold(vm, &settings.when, false)? } else { Some(true) };
+        let gate = |vm: &mut Vm, moment: WhenPosition, work: Work| {
+            let holds = if settings.when_moment == moment { self.hold(vm, &settings.when, false)? } else { Some(true) };
             scope.explain_when();
-            match verdict {
+            match holds {
                 Some(true) => work(vm),
                 Some(false) => self.skip(vm, stage, Outcome::Skipped, "its `when` does not hold"),
                 None => {
-                    let verdict = Prediction::Depend("only a run can tell whether its `when` holds".into());
+                    let prediction = Prediction::Depend("only a run can tell whether its `when` holds".into());
                     if let Some(mut outline) = scope.build.mode.outline() {
-                        outline.job(scope.job.index).verdict = verdict.clone();
+                        outline.job(scope.job.index).prediction = prediction.clone();
                     }
-                    Scope { verdict, ..(*Scope::of(vm)?).clone() }.enter(vm, work)
+                    Scope { prediction, ..(*Scope::of(vm)?).clone() }.enter(vm, work)
                 }
             }
         };
@@ -117,12 +116,12 @@ impl<'a> Executor<'a> {
                 })
             };
             let on_agent: Work = &|vm| {
-                self.on_agent(vm, settings.agent.as_ref(), &inherited, &|vm| gate(vm, Moment::Environment, inner))
+                self.on_agent(vm, settings.agent.as_ref(), &inherited, &|vm| gate(vm, WhenPosition::Environment, inner))
             };
             let after_input: Work =
-                &|vm| self.after_input(vm, &settings.input, &|vm| gate(vm, Moment::Agent, on_agent));
-            gate(vm, Moment::Options, &|vm| {
-                self.in_options(vm, &settings.options, &|vm| gate(vm, Moment::Input, after_input))
+                &|vm| self.after_input(vm, &settings.input, &|vm| gate(vm, WhenPosition::Agent, on_agent));
+            gate(vm, WhenPosition::Options, &|vm| {
+                self.in_options(vm, &settings.options, &|vm| gate(vm, WhenPosition::Input, after_input))
             })
         })
     }
@@ -220,8 +219,8 @@ impl<'a> Executor<'a> {
         let scope = Scope::of(vm)?;
         self.skip_children(vm, stage, outcome, reason)?;
         if let Body::Steps(steps) = &stage.body {
-            let verdict = if outcome == Outcome::Omitted { Prediction::Omit } else { Prediction::Skip };
-            steps::list_steps_not_run(&scope, &steps.calls, &verdict(reason.into()));
+            let prediction = if outcome == Outcome::Omitted { Prediction::Omit } else { Prediction::Skip };
+            steps::list_steps_not_run(&scope, &steps.calls, &prediction(reason.into()));
         }
         scope.job.skip(&scope.build, outcome, reason);
         Ok(Value::Null)

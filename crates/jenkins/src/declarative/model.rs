@@ -47,7 +47,7 @@ pub struct Settings {
     pub tools: Vec<Directive>,
     pub input: Vec<Directive>,
     pub when: Vec<Directive>,
-    pub when_moment: Moment,
+    pub when_moment: WhenPosition,
     /// The blocks with their conditions, in the order in which they run.
     pub post: Vec<(&'static str, Steps)>,
     pub fail_fast: bool,
@@ -55,7 +55,7 @@ pub struct Settings {
 
 /// What a stage's `when` is tested before.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub enum Moment {
+pub enum WhenPosition {
     Options,
     Input,
     Agent,

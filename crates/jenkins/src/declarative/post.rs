@@ -37,8 +37,9 @@ impl Executor<'_> {
             let has_no_result =
                 result.as_ref().is_err_and(results::is_unavailable) && !matches!(*condition, "always" | "cleanup");
             if has_no_result || !post_applies(condition, status, || globals::previous_status(&scope.build)) {
-                let verdict = scope.build.mode.prediction_for_unused_post(format!("it is in `post {{ {condition} }}`"));
-                steps::list_steps_not_run(&scope, &block.calls, &verdict);
+                let prediction =
+                    scope.build.mode.prediction_for_unused_post(format!("it is in `post {{ {condition} }}`"));
+                steps::list_steps_not_run(&scope, &block.calls, &prediction);
                 continue;
             }
             let outcome =

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use pipewright_groovy::ast::{At, Expr, ExprKind, Stmt, StmtKind};
+use pipewright_groovy::ast::{Expr, ExprKind, Stmt, StmtKind, TextRange};
 use pipewright_source::{Diagnostic, Diagnostics, SourceFile};
 
 use super::model::{Code, Directive, Steps};
@@ -16,7 +16,7 @@ pub struct Item<'a> {
     pub block: Option<&'a [Stmt]>,
     pub whole: &'a Expr,
     /// The position of the name.
-    pub at: At,
+    pub at: TextRange,
 }
 
 impl<'a> Item<'a> {
@@ -49,11 +49,11 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub fn error(&mut self, at: At, message: impl Into<String>) {
+    pub fn error(&mut self, at: TextRange, message: impl Into<String>) {
         self.diagnostics.push(Diagnostic::error(message).at(&at.span(self.file)));
     }
 
-    pub fn code(&mut self, body: Vec<Stmt>, at: At) -> Code {
+    pub fn code(&mut self, body: Vec<Stmt>, at: TextRange) -> Code {
         self.closures.push(Expr::closure(body, at));
         Code(self.closures.len() - 1)
     }

@@ -11,7 +11,7 @@ use crate::scope::Scope;
 const MAX_EARLIER_RUNS: u32 = 200;
 
 #[derive(Clone)]
-pub struct Earlier {
+pub struct EarlierBuild {
     pub id: RunId,
     number: i64,
     status: Option<Status>,
@@ -20,15 +20,15 @@ pub struct Earlier {
 }
 
 /// The current build, unless it holds an earlier one.
-pub struct BuildView(pub Option<Earlier>);
+pub struct BuildView(pub Option<EarlierBuild>);
 
 /// Lists the earlier builds of this branch, newest first.
-fn earlier(build: &Build, before: Option<RunId>) -> impl Iterator<Item = Earlier> {
+fn earlier(build: &Build, before: Option<RunId>) -> impl Iterator<Item = EarlierBuild> {
     let rows = build.mode.run().and_then(|run| {
         run.history().runs_of(run.info().into(), before.unwrap_or(run.build().id), MAX_EARLIER_RUNS).ok()
     });
     let same_branch = rows.into_iter().flatten().filter(|row| row.info.revision.reference == build.revision.reference);
-    same_branch.map(|row| Earlier {
+    same_branch.map(|row| EarlierBuild {
         id: row.info.id,
         number: row.info.number,
         status: row.result.map(Status::from),

@@ -13,7 +13,7 @@ pub use docker::{build_image, pull_image};
 use crate::scope::Scope;
 use crate::steps;
 
-/// The global variables of common plugins that are not implemented. Using one is reported as a gap.
+/// The global variables of common plugins that are not implemented. Using one is reported as unsupported.
 pub const UNSUPPORTED: &[&str] = &["manager", "pullRequest", "Artifactory", "openshift", "fileLoader"];
 
 pub const PROJECT_REMOTE: &str = "pipewright:project";

@@ -47,8 +47,12 @@ impl Cuts {
             match line {
                 Line::Entry { branch, entry } => branches.entry(branch).or_default().entries.push((number, entry)),
                 Line::Failure { branch, after } => branches.entry(branch).or_default().cut = after,
-                Line::Preserved { root, is: true } => drop(saved_at_line.insert(root, number)),
-                Line::Preserved { root, is: false } => drop(saved_at_line.remove(&root)),
+                Line::Snapshot { root, is_saved: true } => {
+                    saved_at_line.insert(root, number);
+                }
+                Line::Snapshot { root, is_saved: false } => {
+                    saved_at_line.remove(&root);
+                }
             }
         }
         let mut cuts = Self { branches };

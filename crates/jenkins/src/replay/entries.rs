@@ -37,7 +37,12 @@ pub enum Line {
         after: Option<usize>,
     },
     /// Whether a resumed run finds the workspace as it was at this line, and not as the build left it.
-    Preserved { root: MachinePath, is: bool },
+    #[serde(rename = "preserved")]
+    Snapshot {
+        root: MachinePath,
+        #[serde(rename = "is")]
+        is_saved: bool,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]

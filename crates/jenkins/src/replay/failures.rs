@@ -13,7 +13,7 @@ use crate::scope::Scope;
 pub struct Failures {
     /// The exceptions that are being handled, oldest first.
     open: Vec<OpenFailure>,
-    pub suspect: Option<Suspect>,
+    pub possible_failure: Option<PossibleFailure>,
     last_fork: Option<Fork>,
 }
 
@@ -24,7 +24,7 @@ struct OpenFailure {
 }
 
 /// The branch's last step, if it threw or returned an exit code other than zero. The next exception is put down to it.
-pub struct Suspect {
+pub struct PossibleFailure {
     /// How many of the branch's entries came before it.
     pub after: usize,
     pub thrown: Option<Thrown>,
@@ -43,7 +43,7 @@ fn is_same(first: &Thrown, second: &Thrown) -> bool {
 
 impl Failures {
     pub fn forked(&mut self, after: usize, branches: &[Arc<BranchJournal>]) {
-        self.suspect = None;
+        self.possible_failure = None;
         self.last_fork = Some(Fork { after, branches: branches.iter().map(|branch| branch.name.clone()).collect() });
     }
 
@@ -70,8 +70,10 @@ impl Scope {
         if self.build.mode.run().is_none() || state.failures.position_of(thrown).is_some() {
             return;
         }
-        let after = match &state.failures.suspect {
-            Some(suspect) if suspect.thrown.as_ref().is_none_or(|cause| is_same(cause, thrown)) => suspect.after,
+        let after = match &state.failures.possible_failure {
+            Some(possible_failure) if possible_failure.thrown.as_ref().is_none_or(|cause| is_same(cause, thrown)) => {
+                possible_failure.after
+            }
             _ => state.written,
         };
         let is_first = state.failures.open.is_empty();

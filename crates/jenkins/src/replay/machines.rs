@@ -25,7 +25,7 @@ pub fn bring_back_stashes(run: &Run) {
     if let Some(earlier) = run.earlier()
         && let Err(error) = history.stashes_of(earlier.id()).link_into(&run.stashes())
     {
-        run.note(NoteKind::Warning, &format!("the stashes are not brought back: {error}"));
+        run.note(NoteKind::Warning, &format!("the stashes are not restored: {error}"));
     }
 }
 
@@ -40,7 +40,7 @@ impl Scope {
         let workspace = lease.workspace();
         let before = self.build.replay.state.lock().left_by.insert(workspace.root.clone(), self.branch_journal.clone());
         if let Some(failed) = before.filter(|it| it.name != self.branch_journal.name && it.has_open_failure()) {
-            self.preserve(lease, failed);
+            self.save_snapshot(lease, failed);
         }
         self.append_entry(Entry::Machine(workspace));
     }
@@ -55,20 +55,20 @@ impl Scope {
         if let Ok(lease) = self.lease()
             && (self.branch_journal.has_open_failure() || self.build.status() >= Status::Failure)
         {
-            self.preserve(lease, self.branch_journal.clone());
+            self.save_snapshot(lease, self.branch_journal.clone());
         }
     }
 
-    fn preserve(&self, lease: &Lease, failed: std::sync::Arc<super::BranchJournal>) {
+    fn save_snapshot(&self, lease: &Lease, failed: std::sync::Arc<super::BranchJournal>) {
         let root = lease.workspace().root;
         let Some(run) = self.build.mode.run() else { return };
-        if self.build.replay.state.lock().preserved_for.contains_key(&root) {
+        if self.build.replay.state.lock().snapshot_owners.contains_key(&root) {
             return;
         }
-        self.build.replay.state.lock().preserved_for.insert(root.clone(), failed);
+        self.build.replay.state.lock().snapshot_owners.insert(root.clone(), failed);
         // No other branch may start or end a step meanwhile, or the journal would not say what the copy holds.
-        if lease.preserve(run.cancel().force_token()) {
-            self.write(Line::Preserved { root, is: true });
+        if lease.save_snapshot(run.cancel().force_token()) {
+            self.write(Line::Snapshot { root, is_saved: true });
         }
     }
 
@@ -76,14 +76,14 @@ impl Scope {
     pub(super) fn forget_stale_copy(&self) {
         let Ok(lease) = self.lease() else { return };
         let root = lease.workspace().root;
-        let failed = self.build.replay.state.lock().preserved_for.get(&root).cloned();
+        let failed = self.build.replay.state.lock().snapshot_owners.get(&root).cloned();
         let has_recovered = failed.is_some_and(|it| !it.has_open_failure()) && self.build.status() < Status::Failure;
         if !has_recovered {
             return;
         }
-        if lease.discard_preserved().is_ok() {
-            self.build.replay.state.lock().preserved_for.remove(&root);
-            self.write(Line::Preserved { root, is: false });
+        if lease.discard_snapshot().is_ok() {
+            self.build.replay.state.lock().snapshot_owners.remove(&root);
+            self.write(Line::Snapshot { root, is_saved: false });
         }
     }
 }

@@ -54,7 +54,7 @@ struct State {
     /// The branches that have ended with an exception.
     failed_branches: Vec<Arc<BranchJournal>>,
     /// By a workspace's root, the branch for whose failure it has been saved.
-    preserved_for: HashMap<MachinePath, Arc<BranchJournal>>,
+    snapshot_owners: HashMap<MachinePath, Arc<BranchJournal>>,
     /// By a workspace's root, the branch that used it last.
     left_by: HashMap<MachinePath, Arc<BranchJournal>>,
 }
@@ -183,9 +183,9 @@ impl Scope {
             let change = if before == doing {
                 format!("{doing} has other arguments")
             } else {
-                format!("it comes to {doing} where it came to {before}")
+                format!("it reaches {doing} where that run reached {before}")
             };
-            return Err(self.diverge(&format!("{change}; go on from there with --from {}", quoted(from))));
+            return Err(self.diverge(&format!("{change}; continue from there with --from {}", quoted(from))));
         };
         replay.await_turn(vm, order);
         replay.pass([(order, entry)]);
@@ -201,8 +201,9 @@ impl Scope {
 
     /// From here on no step runs, so that none cleans up what a better attempt will need.
     fn diverge(&self, how: &str) -> Thrown {
-        let message =
-            format!("the script now takes another course than in the run that is resumed: {how}, or start a new run");
+        let message = format!(
+            "the script now takes a different path from the run that is being resumed: {how}, or start a new run"
+        );
         self.build.replay.state.lock().diverged.get_or_insert(message.clone());
         self.build.replay.moved.notify_all();
         Thrown::halt(message)

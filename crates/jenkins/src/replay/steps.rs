@@ -6,7 +6,7 @@ use pipewright_groovy::{Result, Value};
 use pipewright_model::{NoteKind, Outcome};
 
 use super::entries::{Entry, StepEntry, StoredResult};
-use super::failures::Suspect;
+use super::failures::PossibleFailure;
 use super::script::restarts_at;
 use crate::results::{self, Status};
 use crate::steps::{StepCall, node_info};
@@ -154,7 +154,7 @@ impl JournalledStep for JenkinsStep<'_, '_> {
         let mut root = None;
         if self.call.name != "echo" {
             root = scope.lease().ok().map(|lease| lease.workspace().root);
-            self.note_suspect(result);
+            self.note_possible_failure(result);
         }
         let entry = StepEntry {
             job: scope.job.key.clone(),
@@ -178,14 +178,14 @@ impl JournalledStep for JenkinsStep<'_, '_> {
 
 impl JenkinsStep<'_, '_> {
     /// If the step threw or returned an exit code other than zero, the branch's next exception is put down to it.
-    fn note_suspect(&self, result: &Result) {
-        let is_suspect = match result {
+    fn note_possible_failure(&self, result: &Result) {
+        let is_possible_failure = match result {
             Ok(code) => self.call.flag("returnStatus", false) && code.as_int() != Some(0),
             Err(_) => true,
         };
         let mut state = self.call.scope.branch_journal.state.lock();
-        let suspect = Suspect { after: state.written, thrown: result.as_ref().err().cloned() };
-        state.failures.suspect = is_suspect.then_some(suspect);
+        let possible_failure = PossibleFailure { after: state.written, thrown: result.as_ref().err().cloned() };
+        state.failures.possible_failure = is_possible_failure.then_some(possible_failure);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Steps that run their body in a container, or against a registry.
 
-use pipewright_backend::{ContainerId, Purpose};
+use pipewright_backend::{ContainerId, ContainerRole};
 use pipewright_engine::Target;
 use pipewright_engine::steps::RegistryLogin;
 use pipewright_groovy::{Result, Vm};
@@ -37,11 +37,10 @@ pub fn start(
     let command = command.map(|it| words(scope, it)).transpose()?;
     spec.options = words(scope, options)?;
     spec.alias = format!("container-{}", scope.build.serial());
-    let purpose = command.as_deref().map_or(Purpose::Steps, Purpose::Command);
+    let role = command.as_deref().map_or(ContainerRole::Steps, ContainerRole::Command);
     let mut log = job.log();
-    let mut attempt = |spec: &ContainerSpec| {
-        vm.waiting(|| lease.start_container(spec, purpose, &cancel, &mut |bytes| log.push(bytes)))
-    };
+    let mut attempt =
+        |spec: &ContainerSpec| vm.waiting(|| lease.start_container(spec, role, &cancel, &mut |bytes| log.push(bytes)));
     // An image that was not built here comes from the registry in force.
     let started = match (attempt(&spec), &scope.registry) {
         (Err(_), Some(registry)) if !image.starts_with(registry) => {

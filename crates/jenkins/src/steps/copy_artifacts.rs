@@ -71,7 +71,7 @@ pub fn copy(call: &mut StepCall) -> Result {
             call.line(&format!("There is no job `{name}` here"));
             return Ok(Value::Null);
         }
-        None => return call.vm.gap(&format!("copying artifacts from another job, `{name}`")),
+        None => return call.vm.unsupported(&format!("copying artifacts from another job, `{name}`")),
     };
     let set =
         AntSet::new(&call.text_or_empty("filter")?, &call.text_or_empty("excludes")?, false, false).map_err(abort)?;

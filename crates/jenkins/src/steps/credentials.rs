@@ -91,7 +91,7 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
                     variables.extend([(format!("{name}_USR"), user.into()), (format!("{name}_PSW"), password.into())]);
                 }
             }
-            other => _ = vm.gap(&format!("the credential binding `{other}`"))?,
+            other => _ = vm.unsupported(&format!("the credential binding `{other}`"))?,
         }
     }
     let lease = if files.is_empty() { None } else { scope.lease().ok() };

@@ -79,11 +79,11 @@ pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     if let Mode::Run(_) = scope.build.mode {
         let hint = pipewright_source::closest(name, names())
             .map_or_else(|| how_to_supply(name), |near| format!("did you mean `{near}`?"));
-        scope.gap(&format!("there is no step `{name}`"), vm.span());
+        scope.report_unsupported(&format!("there is no step `{name}`"), vm.span());
         return Err(Thrown::new("NoSuchMethodError", format!("No such DSL method '{name}' found among steps; {hint}")));
     }
     let mut call = StepCall::new(vm, &Value::Null, name, &table::UNKNOWN_STEP, args)?;
-    begin_step(&mut call, Support::Missing, scope.verdict.clone())?;
+    begin_step(&mut call, Support::Missing, scope.prediction.clone())?;
     // The block may be a body or a description, so an ordinary failure in it is ignored.
     if let Some(body) = call.body.clone()
         && let Err(thrown) = body(call.vm)
@@ -169,7 +169,7 @@ pub fn run_action(call: &mut StepCall, perform: &dyn Fn(&mut StepCall) -> Result
     match &scope.job.node {
         Some(job) => crate::replay::replay_or_run(call, job, &work),
         None => {
-            begin_step(call, Support::Native, scope.verdict.clone())?;
+            begin_step(call, Support::Native, scope.prediction.clone())?;
             work(call)
         }
     }

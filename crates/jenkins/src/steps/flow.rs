@@ -54,7 +54,7 @@ pub fn with_env(call: &mut StepCall) -> Result {
     for entry in call.list("overrides")? {
         match call.vm.text(&entry)?.split_once('=') {
             Some((name, value)) => variables.push((name.trim().to_string(), value.to_string())),
-            None if call.vm.is_unknown(&entry) => call.vm.guess(),
+            None if call.vm.is_unknown(&entry) => call.vm.record_guess(),
             None => return Err(abort(format!("`withEnv` takes NAME=VALUE, not `{}`", call.vm.text(&entry)?))),
         }
     }
@@ -110,7 +110,7 @@ pub fn sleep(call: &mut StepCall) -> Result {
         steps.filter(|step| step.span == here).take(POLLS + 1).count()
     });
     if sleeps_here > POLLS {
-        call.vm.guess();
+        call.vm.record_guess();
     }
     super::run_action(call, &|call| pause(call, duration), Value::Null)
 }
@@ -119,8 +119,8 @@ pub fn wait_until(call: &mut StepCall) -> Result {
     const LONGEST: Duration = Duration::from_secs(15);
     let mut period = Duration::from_millis(call.number("initialRecurrencePeriod").unwrap_or(250.0) as u64);
     loop {
-        let verdict = call.run_body()?;
-        if !call.scope.build.mode.repeats_blocks() || call.vm.truth(&verdict)? {
+        let is_done = call.run_body()?;
+        if !call.scope.build.mode.repeats_blocks() || call.vm.truth(&is_done)? {
             return Ok(Value::Null);
         }
         pause(call, period)?;
@@ -157,12 +157,12 @@ pub fn catch_error(call: &mut StepCall) -> Result {
 
 pub fn error(call: &mut StepCall) -> Result {
     let thrown = abort(call.text_or_empty("message")?);
-    let verdict = if call.scope.build.mode.outline().is_some_and(|outline| outline.partial_reason.is_some()) {
-        Prediction::Depend("it lies past a guess".into())
+    let prediction = if call.scope.build.mode.outline().is_some_and(|outline| outline.partial_reason.is_some()) {
+        Prediction::Depend("it comes after a branch that the dry run had to guess".into())
     } else {
-        call.scope.verdict.clone()
+        call.scope.prediction.clone()
     };
-    super::begin_step(call, Support::Native, verdict)?;
+    super::begin_step(call, Support::Native, prediction)?;
     if let Some(node) = &call.node {
         node.finish(Outcome::Failed, thrown.message().as_deref());
     }

@@ -47,7 +47,7 @@ pub fn load(call: &mut StepCall) -> Result {
 
 pub fn evaluate(call: &mut StepCall) -> Result {
     if call.vm.is_unknown(&call.value("text")) {
-        call.vm.guess();
+        call.vm.record_guess();
         return Ok(Unknown.into());
     }
     call.required("text").and_then(|text| run(call, &SourceFile::new("evaluate()", text)))

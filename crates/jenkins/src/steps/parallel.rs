@@ -12,7 +12,7 @@ use crate::scope::Scope;
 
 pub fn parallel(call: &mut StepCall) -> Result {
     if call.vm.is_unknown(&call.value("branches")) {
-        call.vm.guess();
+        call.vm.record_guess();
         return Ok(Value::Null);
     }
     let fail_fast = call.flag("failFast", false);

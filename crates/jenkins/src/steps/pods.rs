@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use pipewright_backend::Purpose;
+use pipewright_backend::ContainerRole;
 use pipewright_engine::Target;
 use pipewright_groovy::{Result, Value};
 use pipewright_model::{Backend, ContainerSpec, NoteKind, PodSpec};
@@ -95,7 +95,7 @@ pub fn container(call: &mut StepCall) -> Result {
             )));
         }
         let cancel = scope.interrupts.token()?;
-        let id = call.vm.waiting(|| lease.start_container(&spec, Purpose::Steps, &cancel, &mut |_| {}));
+        let id = call.vm.waiting(|| lease.start_container(&spec, ContainerRole::Steps, &cancel, &mut |_| {}));
         let id = id.map_err(|error| scope.machine_error(error))?;
         return call.run_body_in(containers::scope_inside(&scope, Some(id), spec.image));
     }

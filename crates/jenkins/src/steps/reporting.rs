@@ -18,7 +18,7 @@ pub fn node_info(call: &StepCall, title: &str) -> NodeInfo<String> {
 }
 
 /// Starts the step's node in a run, or adds the step to the outline in a dry run.
-pub fn begin_step(call: &mut StepCall, support: Support, verdict: Prediction) -> Result<()> {
+pub fn begin_step(call: &mut StepCall, support: Support, prediction: Prediction) -> Result<()> {
     let scope = call.scope.clone();
     let name = call.title()?;
     let span = call.vm.span();
@@ -27,7 +27,7 @@ pub fn begin_step(call: &mut StepCall, support: Support, verdict: Prediction) ->
         call.node = Some(job.begin(node_info(call, &name)));
         return Ok(());
     }
-    let step = PlanStep { name, uses: call.name.into(), support, verdict, span, inputs: listed_inputs(call)? };
+    let step = PlanStep { name, uses: call.name.into(), support, prediction, span, inputs: listed_inputs(call)? };
     if let Some(mut outline) = scope.build.mode.outline() {
         outline.assign_machine(scope.job.index, &scope);
         outline.job(scope.job.index).steps.push(step);
@@ -51,7 +51,7 @@ fn listed_inputs(call: &mut StepCall) -> Result<IndexMap<String, String>> {
 
 /// Writes the step down with its arguments, and does nothing.
 pub fn record(call: &mut StepCall) -> Result<()> {
-    begin_step(call, Support::Recorded, call.scope.verdict.clone())?;
+    begin_step(call, Support::Recorded, call.scope.prediction.clone())?;
     let recorded = RecordedCall::new(&call.inputs()?);
     if let Some(node) = call.node.take() {
         recorded.log(&node, None);
@@ -63,7 +63,7 @@ pub fn record(call: &mut StepCall) -> Result<()> {
 }
 
 /// Enters in a plan the steps of a block that the dry run leaves out.
-pub fn list_steps_not_run(scope: &Scope, calls: &[(String, Span)], verdict: &Prediction) {
+pub fn list_steps_not_run(scope: &Scope, calls: &[(String, Span)], prediction: &Prediction) {
     let Some(mut outline) = scope.build.mode.outline() else { return };
     for (name, span) in calls {
         let is_listed = table::find(name).is_none_or(Step::is_leaf) && !is_symbol(name);
@@ -77,7 +77,7 @@ pub fn list_steps_not_run(scope: &Scope, calls: &[(String, Span)], verdict: &Pre
             name: name.clone(),
             uses: name.clone(),
             support,
-            verdict: verdict.clone(),
+            prediction: prediction.clone(),
             span: Some(span.clone()),
             inputs: IndexMap::new(),
         });

@@ -71,7 +71,7 @@ pub fn git(call: &mut StepCall) -> Result {
 pub fn checkout(call: &mut StepCall) -> Result {
     let scm = call.value("scm");
     if !matches!(class_of(&scm).as_str(), "" | "GitSCM" | "scmGit") {
-        return call.vm.gap(&format!("checking out with {}", class_of(&scm)));
+        return call.vm.unsupported(&format!("checking out with {}", class_of(&scm)));
     }
     let mut options = Checkout { folder: call.scope.folder.clone(), ..Checkout::default() };
     for extension in member(&scm, "extensions").elements() {

@@ -80,7 +80,7 @@ fn run_text(
 
 pub fn run(call: &mut StepCall) -> Result {
     let script = call.required("script")?;
-    let is_windows = call.scope.lease()?.worker().facts().os == Os::Windows;
+    let is_windows = call.scope.lease()?.worker().machine_info().os == Os::Windows;
     match call.name {
         "sh" if script.starts_with("#!") => run_text(call, script, &[], "script.sh", vec![]),
         "sh" => run_text(call, script, &["sh", "-xe"], "script.sh", vec![]),
@@ -109,7 +109,7 @@ pub fn replacement(call: &mut StepCall, script: &str) -> Result {
 pub fn is_unix(call: &mut StepCall) -> Result {
     let agent = call.scope.agent()?;
     let os = match (&agent.lease, &agent.placement) {
-        (Some(lease), _) => Some(lease.worker().facts().os),
+        (Some(lease), _) => Some(lease.worker().machine_info().os),
         (None, Placement::Unavailable { .. }) => {
             agent.label.as_deref().and_then(|label| crate::labels::needs(label).os)
         }

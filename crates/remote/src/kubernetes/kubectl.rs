@@ -1,6 +1,5 @@
 //! The user's own `kubectl`, with JSON in and out.
 
-use std::io::{Read, Write};
 use std::process::Command;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use pipewright_config::KubernetesSettings;
 use pipewright_model::MachineError;
 use serde_json::Value;
 
-use crate::bootstrap;
+use crate::query::{Response, query};
 
 /// How long a request may take. It is enforced here and not with `--request-timeout`, because with that flag kubectl
 /// ignores a pod's service account and looks for a cluster on localhost.
@@ -49,26 +48,8 @@ impl Kubectl {
 
     /// Runs kubectl with `input` on its stdin, and parses its output as JSON.
     pub fn run(&self, arguments: &[&str], input: &str) -> Result<Value, MachineError> {
-        let mut kubectl = bootstrap::spawn(self.command(&[arguments, &["--output=json"]].concat()))?;
-        let (Some(mut stdin), Some(mut stdout)) = (kubectl.child.stdin.take(), kubectl.child.stdout.take()) else {
-            return Err(MachineError::Failed(kubectl.kill()));
-        };
-        let input = input.to_string();
-        let (sender, answers) = crossbeam_channel::bounded(1);
-        std::thread::Builder::new().spawn(move || {
-            // If kubectl does not take its input, its stderr says why.
-            let _ = stdin.write_all(input.as_bytes());
-            drop(stdin);
-            let mut answer = Vec::new();
-            sender.send(stdout.read_to_end(&mut answer).map(|_| answer))
-        })?;
-        let answer = answers.recv_timeout(REQUEST_TIMEOUT);
-        // Its stdout ends only when it exits, so its stderr is complete too, unless it has timed out.
-        let stderr = kubectl.kill();
-        let Ok(answer) = answer else {
-            let why = format!("the cluster did not answer within {} s. {stderr}", REQUEST_TIMEOUT.as_secs());
-            return Err(MachineError::Unreachable(why.trim_end().into()));
-        };
-        serde_json::from_slice(&answer?).map_err(|_| MachineError::Unreachable(stderr))
+        let command = self.command(&[arguments, &["--output=json"]].concat());
+        let Response { stdout, stderr } = query(command, input, REQUEST_TIMEOUT)?;
+        serde_json::from_slice(&stdout).map_err(|_| MachineError::Unreachable(stderr))
     }
 }

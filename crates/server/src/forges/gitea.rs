@@ -46,8 +46,8 @@ impl ForgeApi for Gitea {
         }
     }
 
-    fn judge_response(&self, response: &StatusResponse<'_>) -> StatusOutcome {
-        response.judge(&ResponseRules {
+    fn classify_response(&self, response: &StatusResponse<'_>) -> StatusOutcome {
+        response.classify(&ResponseRules {
             remaining_header: "x-ratelimit-remaining",
             reset_header: "x-ratelimit-reset",
             least_pause_millis: 0,

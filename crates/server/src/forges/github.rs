@@ -50,8 +50,8 @@ impl ForgeApi for GitHub {
         }
     }
 
-    fn judge_response(&self, response: &StatusResponse<'_>) -> StatusOutcome {
-        response.judge(&ResponseRules {
+    fn classify_response(&self, response: &StatusResponse<'_>) -> StatusOutcome {
+        response.classify(&ResponseRules {
             remaining_header: "x-ratelimit-remaining",
             reset_header: "x-ratelimit-reset",
             // GitHub asks for a second between requests that write.

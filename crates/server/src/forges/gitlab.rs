@@ -63,11 +63,11 @@ impl ForgeApi for GitLab {
         }
     }
 
-    fn judge_response(&self, response: &StatusResponse<'_>) -> StatusOutcome {
+    fn classify_response(&self, response: &StatusResponse<'_>) -> StatusOutcome {
         // GitLab refuses a state that the commit has already.
         let is_already_set =
             response.code == StatusCode::BAD_REQUEST && response.body.contains("Cannot transition status");
-        response.judge(&ResponseRules {
+        response.classify(&ResponseRules {
             remaining_header: "ratelimit-remaining",
             reset_header: "ratelimit-reset",
             least_pause_millis: 0,

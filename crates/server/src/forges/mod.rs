@@ -58,7 +58,7 @@ pub(crate) trait ForgeApi {
     fn status_request(&self, repository_api: &str, token: &str, status: &CommitStatus<'_>) -> StatusRequest;
 
     /// Decides whether the status was set, whether to retry, and how long to leave the forge alone.
-    fn judge_response(&self, response: &StatusResponse<'_>) -> StatusOutcome;
+    fn classify_response(&self, response: &StatusResponse<'_>) -> StatusOutcome;
 }
 
 impl Forge {
@@ -127,7 +127,7 @@ pub(crate) fn git_authorization(token: &str) -> String {
     format!("Basic {}", BASE64_STANDARD.encode(format!("x-access-token:{token}")))
 }
 
-/// The client follows no redirect, which could take a token elsewhere. Its caller judges each status code.
+/// The client follows no redirect, which could take a token elsewhere. Its caller handles each status code.
 pub fn http_client() -> ureq::Agent {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use ureq::http::{HeaderMap, StatusCode};
 
 use crate::run_state::RunState;
-use crate::runs::Record;
+use crate::runs::RunRecord;
 use crate::secrets::FORGE_TOKEN;
 use crate::server::Server;
 use crate::{Result, log};
@@ -94,7 +94,7 @@ pub struct StatusOutcome {
 }
 
 impl StatusResponse<'_> {
-    pub fn judge(&self, rules: &ResponseRules) -> StatusOutcome {
+    pub fn classify(&self, rules: &ResponseRules) -> StatusOutcome {
         let requested_pause = self.requested_pause_millis(rules);
         let is_rate_limited = match self.code {
             StatusCode::TOO_MANY_REQUESTS => true,
@@ -158,7 +158,7 @@ fn next_due(server: &Server) -> Result<Option<DueStatus>> {
     Ok(rows.pop().map(|(run, attempts)| DueStatus { run, attempts }))
 }
 
-fn record_outcome(server: &Server, run: &Record, attempts: u32, outcome: StatusOutcome) -> Result<()> {
+fn record_outcome(server: &Server, run: &RunRecord, attempts: u32, outcome: StatusOutcome) -> Result<()> {
     server.count("statuses", if outcome.fault.is_some() { "failed" } else { "sent" });
     let fault = outcome.fault.map(|fault| format!("the status of run {} was not sent: {fault}", run.id));
     if let Some(fault) = &fault {
@@ -182,7 +182,7 @@ fn record_outcome(server: &Server, run: &Record, attempts: u32, outcome: StatusO
     })
 }
 
-fn status_of<'a>(server: &Server, run: &'a Record) -> CommitStatus<'a> {
+fn status_of<'a>(server: &Server, run: &'a RunRecord) -> CommitStatus<'a> {
     let progress = match run.result() {
         _ if run.finished.is_none() => Progress::Pending,
         Some(result) => Progress::Ended(result),
@@ -203,7 +203,7 @@ fn status_of<'a>(server: &Server, run: &'a Record) -> CommitStatus<'a> {
     }
 }
 
-fn send(server: &Server, client: &ureq::Agent, run: &Record) -> Result<StatusOutcome> {
+fn send(server: &Server, client: &ureq::Agent, run: &RunRecord) -> Result<StatusOutcome> {
     let project = server.database.read(|tables| tables.project(run.project_id))?;
     let token = server.secret(&project, FORGE_TOKEN)?;
     let repository_api = project.definition.repository_api();
@@ -217,7 +217,7 @@ fn send(server: &Server, client: &ureq::Agent, run: &Record) -> Result<StatusOut
     let mut response = post.send(request.body.to_string()).map_err(std::io::Error::other)?;
     let body = response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_string().unwrap_or_default();
     let response = StatusResponse { code: response.status(), headers: response.headers(), body: &body };
-    Ok(forge.api().judge_response(&response))
+    Ok(forge.api().classify_response(&response))
 }
 
 #[cfg(test)]
@@ -225,10 +225,10 @@ mod tests {
     use super::*;
     use crate::Forge;
 
-    fn judged(forge: Forge, status: u16, headers: &[(&'static str, i64)], body: &str) -> (bool, i64) {
+    fn classified(forge: Forge, status: u16, headers: &[(&'static str, i64)], body: &str) -> (bool, i64) {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), (*value).into())).collect();
         let response = StatusResponse { code: status.try_into().unwrap(), headers: &headers, body };
-        let sent = forge.api().judge_response(&response);
+        let sent = forge.api().classify_response(&response);
         (sent.worth_retrying, (sent.quiet_millis + 30_000) / 60_000)
     }
 
@@ -236,17 +236,17 @@ mod tests {
     fn each_way_of_naming_a_limit_is_heeded() {
         let soon = now_millis() / 1000 + 600;
         assert_eq!(
-            judged(Forge::GitHub, 201, &[("x-ratelimit-remaining", 0), ("x-ratelimit-reset", soon)], ""),
+            classified(Forge::GitHub, 201, &[("x-ratelimit-remaining", 0), ("x-ratelimit-reset", soon)], ""),
             (false, 10)
         );
-        assert_eq!(judged(Forge::GitHub, 403, &[("retry-after", 120)], ""), (true, 2));
-        assert_eq!(judged(Forge::GitHub, 403, &[], "a secondary rate limit"), (true, 1));
+        assert_eq!(classified(Forge::GitHub, 403, &[("retry-after", 120)], ""), (true, 2));
+        assert_eq!(classified(Forge::GitHub, 403, &[], "a secondary rate limit"), (true, 1));
         assert_eq!(
-            judged(Forge::GitHub, 403, &[("x-ratelimit-remaining", 9), ("x-ratelimit-reset", soon)], ""),
+            classified(Forge::GitHub, 403, &[("x-ratelimit-remaining", 9), ("x-ratelimit-reset", soon)], ""),
             (false, 0)
         );
         assert_eq!(
-            judged(Forge::GitLab, 429, &[("ratelimit-remaining", 0), ("ratelimit-reset", soon)], ""),
+            classified(Forge::GitLab, 429, &[("ratelimit-remaining", 0), ("ratelimit-reset", soon)], ""),
             (true, 10)
         );
     }

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use pipewright_model::{Answer, Approval};
 
 use crate::accounts::User;
-use crate::runner::protocol::{Order, Reply};
-use crate::runs::Record;
+use crate::runner::protocol::{Reply, ServerMessage};
+use crate::runs::RunRecord;
 use crate::server::Server;
 use crate::{Error, Result, triggers};
 
@@ -33,7 +33,7 @@ impl Server {
     /// Approves or rejects. An answer that is refused leaves the approval waiting.
     pub fn answer(
         &self,
-        run: &Record,
+        run: &RunRecord,
         id: u32,
         user: &User,
         approved: bool,
@@ -55,13 +55,13 @@ impl Server {
         drop(pending);
 
         let answer = Answer { approved, user: user.name.clone(), values: checked_values };
-        live.order(&Order::Reply(id, Reply::Answer(answer)));
+        live.send(&ServerMessage::Reply(id, Reply::Answer(answer)));
         Ok(())
     }
 }
 
 /// An approval that names no approvers is open to every user who may start runs.
-fn check_rights(approval: &Approval, run: &Record, user: &User, approved: bool) -> Result<()> {
+fn check_rights(approval: &Approval, run: &RunRecord, user: &User, approved: bool) -> Result<()> {
     let is_user = |name: &String| name.eq_ignore_ascii_case(&user.name);
     if !approval.approvers.is_empty() && !approval.approvers.iter().any(is_user) {
         return Err(Error::Forbidden(format!("only these users may answer: {}", approval.approvers.join(", "))));

@@ -7,8 +7,9 @@ use pipewright_config::merge;
 use wildmatch::WildMatch;
 
 use crate::projects::Project;
-use crate::runner::{self, protocol::Assignment};
-use crate::runs::Record;
+use crate::runner;
+use crate::runner::protocol::{Assignment, ReadablePipeline};
+use crate::runs::RunRecord;
 use crate::server::Server;
 use crate::{Result, log, settings};
 
@@ -30,12 +31,12 @@ impl Server {
     }
 
     /// A fork's tools and clones last for its run alone.
-    pub(super) fn stock_of(&self, project: &Project, run: &Record) -> PathBuf {
+    pub(super) fn tool_cache_of(&self, project: &Project, run: &RunRecord) -> PathBuf {
         let name = if run.request.is_from_fork() { format!("stock-{}", run.id) } else { "stock".into() };
         self.folder_of(project).join(name)
     }
 
-    pub(super) fn assignment(&self, run: &Record) -> Result<Assignment> {
+    pub(super) fn assignment(&self, run: &RunRecord) -> Result<Assignment> {
         let project = self.database.read(|tables| tables.project(run.project_id))?;
         let mirror = self.mirror(&project);
         let mut request = run.request.clone();
@@ -55,14 +56,14 @@ impl Server {
             request,
             home: self.folder().into(),
             root: mirror.root().into(),
-            stock: self.stock_of(&project, run),
+            tool_cache: self.tool_cache_of(&project, run),
             hidden: hidden.chain(pipewright_config::user_file()).collect(),
             settings: table.to_string(),
             defaults: self.config.defaults.to_string(),
             secrets: Default::default(),
             secret_parameters: Vec::new(),
             approvals: project.definition.approvals.clone(),
-            neighbours: Vec::new(),
+            readable_pipelines: Vec::new(),
         };
         if run.request.is_from_fork() {
             // Under another root, no other run takes its caches or artifacts for the project's own.
@@ -75,17 +76,17 @@ impl Server {
         }
         Ok(Assignment {
             secrets: self.secrets_for_runs(&project)?,
-            neighbours: self.neighbours(&project, run)?,
+            readable_pipelines: self.readable_pipelines(&project, run)?,
             ..assignment
         })
     }
 
-    /// The name, root and file of each pipeline whose artifacts the run may read.
-    fn neighbours(&self, own: &Project, run: &Record) -> Result<Vec<(String, PathBuf, String)>> {
+    /// Lists the pipelines whose artifacts the run may read.
+    fn readable_pipelines(&self, own: &Project, run: &RunRecord) -> Result<Vec<ReadablePipeline>> {
         let rules = |pipeline, reference: &str| self.database.read(|tables| tables.rules(pipeline, reference));
         let upstreams = rules(run.pipeline_id, &run.request.revision.reference)?.upstreams;
         let names_us = |pattern: &String| WildMatch::new(pattern).matches(&run.pipeline);
-        let mut neighbours = Vec::new();
+        let mut readable_pipelines = Vec::new();
         for project in self.projects()? {
             let root = self.mirror(&project).root().to_owned();
             for pipeline in &project.pipelines {
@@ -93,11 +94,13 @@ impl Server {
                 let readers = rules(pipeline.id, &project.default_branch).unwrap_or_default().artifact_readers;
                 if project.trusts(own) || readers.iter().any(names_us) {
                     let aliases = upstreams.iter().filter(|it| it.name.eq_ignore_ascii_case(&pipeline.name));
-                    let names = aliases.map(|upstream| &upstream.alias).chain([&pipeline.name]);
-                    neighbours.extend(names.map(|name| (name.clone(), root.clone(), pipeline.file.clone())));
+                    for name in aliases.map(|upstream| &upstream.alias).chain([&pipeline.name]) {
+                        let file = pipeline.file.clone();
+                        readable_pipelines.push(ReadablePipeline { name: name.clone(), root: root.clone(), file });
+                    }
                 }
             }
         }
-        Ok(neighbours)
+        Ok(readable_pipelines)
     }
 }

@@ -5,14 +5,14 @@ use pipewright_worker::tree;
 use rusqlite::params;
 
 use crate::run_state::RunState;
-use crate::runs::{DAY_MILLIS, Record};
+use crate::runs::{DAY_MILLIS, RunRecord};
 use crate::server::Server;
 use crate::{Result, log};
 
 const MAX_DETAIL_CHARACTERS: usize = 64 << 10;
 
 /// What is known of a run whose process has gone.
-pub struct Ending {
+pub struct ProcessExit {
     pub tree: Option<RunTree>,
     /// Why the run could not go on, whatever its result.
     pub fault: Option<String>,
@@ -29,8 +29,8 @@ impl Server {
         }
         match self.tree(id)? {
             Some(tree) => {
-                let ending = Ending { tree: Some(tree), fault: None, interruption: "the server stopped".into() };
-                log::run_span(&run.project, id).in_scope(|| self.settle(&run, &ending))
+                let ending = ProcessExit { tree: Some(tree), fault: None, interruption: "the server stopped".into() };
+                log::run_span(&run.project, id).in_scope(|| self.record_end(&run, &ending))
             }
             None => self.database.change(|tables| {
                 tables.execute("UPDATE runs SET state = 'queued', started = NULL WHERE id = ? AND stops = 0", [id])?;
@@ -41,11 +41,11 @@ impl Server {
     }
 
     /// Records the end of a run, and clears up after it. After an error, it may be called again.
-    pub(super) fn settle(&self, run: &Record, ending: &Ending) -> Result<()> {
+    pub(super) fn record_end(&self, run: &RunRecord, ending: &ProcessExit) -> Result<()> {
         let was_stopped =
             self.database.read(|it| it.exists("SELECT 1 FROM runs WHERE id = ? AND stops > 0", [run.id]))?;
         let tree = ending.tree.as_ref();
-        let verdict = tree.and_then(|tree| VerdictPolicy::Server.judge(tree));
+        let verdict = tree.and_then(|tree| VerdictPolicy::Server.verdict_of(tree));
         let (state, detail): (RunState, _) = match (ending.fault.as_deref(), verdict) {
             (Some(fault), _) => (RunResult::Failed.into(), Some(fault)),
             (None, Some(verdict)) => (verdict.result.into(), verdict.reason),
@@ -67,18 +67,18 @@ impl Server {
         Ok(())
     }
 
-    fn clear_up_after(&self, run: &Record) -> Result<()> {
+    fn clear_up_after(&self, run: &RunRecord) -> Result<()> {
         let (project, rules) = self.database.read(|tables| {
             Ok((tables.project(run.project_id)?, tables.rules(run.pipeline_id, &run.request.revision.reference)?))
         })?;
         if run.request.is_from_fork() {
-            tree::remove(&self.stock_of(&project, run))?;
+            tree::remove(&self.tool_cache_of(&project, run))?;
         }
-        for old in self.past(rules.keep_runs, run)? {
+        for old in self.expired_runs(rules.keep_runs, run)? {
             self.remove_from_history(old)?;
             self.database.execute("DELETE FROM runs WHERE id = ?", [old])?;
         }
-        for old in self.past(rules.keep_artifacts, run)? {
+        for old in self.expired_runs(rules.keep_artifacts, run)? {
             tree::remove(&self.home.run(old).artifacts())?;
         }
         Ok(())
@@ -86,15 +86,15 @@ impl Server {
 
     /// Records the end, and with it the runs that it starts.
     pub(super) fn end(&self, id: RunId, state: RunState, detail: Option<&str>, tree: Option<&RunTree>) -> Result<()> {
-        let run = Record { state, ..self.run(id)? };
-        let followers = run.result().zip(tree).map(|(result, tree)| self.followers(&run, result, tree));
-        let followers =
-            followers.and_then(|found| found.inspect_err(|error| error.log("starting later pipelines")).ok());
+        let run = RunRecord { state, ..self.run(id)? };
+        let downstream_runs = run.result().zip(tree).map(|(result, tree)| self.downstream_runs(&run, result, tree));
+        let downstream_runs =
+            downstream_runs.and_then(|found| found.inspect_err(|error| error.log("starting later pipelines")).ok());
         let name = tree.and_then(|tree| tree.notes_of(NoteKind::RunName).last()).map(|(_, name)| name);
         self.database.change(|tables| {
             tables.execute("UPDATE runs SET name = ? WHERE id = ?", params![name, id])?;
             tables.conclude(id, state, detail)?;
-            for (pipeline, request) in followers.iter().flatten() {
+            for (pipeline, request) in downstream_runs.iter().flatten() {
                 if let Err(error) = tables.enqueue(*pipeline, request, None) {
                     error.log("starting a later pipeline");
                 }
@@ -107,7 +107,7 @@ impl Server {
     }
 
     /// The runs of `latest`'s branch that a pipeline's own rule no longer keeps. The last success always stays.
-    fn past(&self, kept: Retention, latest: &Record) -> Result<Vec<RunId>> {
+    fn expired_runs(&self, kept: Retention, latest: &RunRecord) -> Result<Vec<RunId>> {
         if kept == Retention::default() {
             return Ok(Vec::new());
         }
@@ -116,9 +116,9 @@ impl Server {
         let runs: Vec<(RunId, RunState, i64)> = self.database.read(|tables| tables.tuples(query, values))?;
         let success = runs.iter().find(|(_, state, _)| *state == RunResult::Succeeded.into()).map(|(id, ..)| *id);
         let oldest = kept.days.map_or(0, |days| now_millis() - i64::from(days) * DAY_MILLIS);
-        let past = (0..)
+        let expired_runs = (0..)
             .zip(&runs)
             .filter(|(newer, (.., created))| kept.count.is_some_and(|count| *newer >= count) || *created < oldest);
-        Ok(past.map(|(_, (id, ..))| *id).filter(|id| Some(*id) != success && *id != latest.id).collect())
+        Ok(expired_runs.map(|(_, (id, ..))| *id).filter(|id| Some(*id) != success && *id != latest.id).collect())
     }
 }

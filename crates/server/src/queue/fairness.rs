@@ -1,4 +1,4 @@
-//! Whose turn it is. The project with the fewest runs under way goes first, and within a project the oldest run.
+//! The order of the queue. The project with the fewest runs under way goes first, and within a project the oldest run.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -29,7 +29,7 @@ pub struct Entry {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Turn {
+pub enum QueuePosition {
     Now,
     Held,
     After(RunId),
@@ -37,7 +37,7 @@ pub enum Turn {
     Behind(usize),
 }
 
-impl fmt::Display for Turn {
+impl fmt::Display for QueuePosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Now => f.write_str("about to start"),
@@ -51,7 +51,7 @@ impl fmt::Display for Turn {
 }
 
 /// `entries` are in the order of their ids.
-pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
+pub fn positions(entries: &[Entry], slots: usize) -> Vec<(RunId, QueuePosition)> {
     let (running, waiting): (Vec<&Entry>, Vec<&Entry>) =
         entries.iter().partition(|entry| entry.state == RunState::Running);
     let mut load = HashMap::<i64, usize>::new();
@@ -66,15 +66,15 @@ pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
     let mut others = Vec::new();
     for entry in waiting {
         if entry.state == RunState::Held {
-            others.push((entry.id, Turn::Held));
+            others.push((entry.id, QueuePosition::Held));
             continue;
         }
         let first = *first_of_branch.entry(&entry.branch).or_insert(entry.id);
         if entry.alone && first != entry.id {
-            others.push((entry.id, Turn::After(first)));
+            others.push((entry.id, QueuePosition::After(first)));
         } else if entry.is_awaited && running.len() < slots + 2 * MAX_IDLE {
             // The run that waits for this one may hold the last slot, so making it queue could deadlock.
-            others.push((entry.id, Turn::Now));
+            others.push((entry.id, QueuePosition::Now));
         } else {
             let project_load = load.entry(entry.project).or_default();
             *project_load += 1;
@@ -84,13 +84,13 @@ pub fn turns(entries: &[Entry], slots: usize) -> Vec<(RunId, Turn)> {
 
     // Each run is ranked by the load that its project would have with it, and then by its age.
     ready.sort_unstable();
-    let mut turns = Vec::new();
+    let mut positions = Vec::new();
     for (place, (_, id)) in ready.into_iter().enumerate() {
-        let turn = if place < free { Turn::Now } else { Turn::Behind(place - free) };
-        turns.push((id, turn));
+        let position = if place < free { QueuePosition::Now } else { QueuePosition::Behind(place - free) };
+        positions.push((id, position));
     }
-    turns.extend(others);
-    turns
+    positions.extend(others);
+    positions
 }
 
 #[cfg(test)]
@@ -109,13 +109,16 @@ mod tests {
             entry(3, 1, RunState::Queued),
             entry(4, 2, RunState::Queued),
         ];
-        assert_eq!(turns(&entries, 2), [(4, Turn::Now), (2, Turn::Behind(0)), (3, Turn::Behind(1))]);
+        assert_eq!(
+            positions(&entries, 2),
+            [(4, QueuePosition::Now), (2, QueuePosition::Behind(0)), (3, QueuePosition::Behind(1))]
+        );
     }
 
     #[test]
     fn a_run_that_only_waits_takes_no_slot_but_still_holds_its_branch() {
         let idle = Entry { is_idle: true, ..entry(1, 1, RunState::Running) };
         let entries = [idle, Entry { alone: true, ..entry(2, 1, RunState::Queued) }, entry(3, 2, RunState::Queued)];
-        assert_eq!(turns(&entries, 1), [(3, Turn::Now), (2, Turn::After(1))]);
+        assert_eq!(positions(&entries, 1), [(3, QueuePosition::Now), (2, QueuePosition::After(1))]);
     }
 }

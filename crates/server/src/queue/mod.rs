@@ -4,7 +4,7 @@ mod approvals;
 mod assignment;
 mod ending;
 mod fairness;
-mod live;
+mod process;
 mod waiting;
 
 use std::sync::Arc;
@@ -15,24 +15,24 @@ use crate::api::QueueEntry;
 use crate::run_state::RunState;
 use crate::server::Server;
 use crate::{Error, Result, log};
-use fairness::{Entry, Turn};
-pub use live::Live;
+use fairness::{Entry, QueuePosition};
+pub use process::RunProcess;
 
 /// One round of the queue. What goes wrong with one run ends that run, and holds up no other.
 ///
 /// An error means that the database itself is at fault.
-pub fn attend(server: &Arc<Server>, may_start_runs: bool) -> Result<()> {
+pub fn tick(server: &Arc<Server>, may_start_runs: bool) -> Result<()> {
     let entries = server.entries()?;
     let mut outcome = Ok(());
     for entry in &entries {
-        let attended = attend_to(server, entry);
-        outcome = outcome.and(give_up_if_failed(server, entry.id, attended));
+        let supervised = supervise_run(server, entry);
+        outcome = outcome.and(give_up_if_failed(server, entry.id, supervised));
     }
     if !may_start_runs {
         return outcome;
     }
-    for (id, turn) in fairness::turns(&entries, server.config.parallel_runs()) {
-        if turn == Turn::Now {
+    for (id, position) in fairness::positions(&entries, server.config.parallel_runs()) {
+        if position == QueuePosition::Now {
             let started = start(server, id);
             outcome = outcome.and(give_up_if_failed(server, id, started));
         }
@@ -40,12 +40,12 @@ pub fn attend(server: &Arc<Server>, may_start_runs: bool) -> Result<()> {
     outcome
 }
 
-fn attend_to(server: &Server, entry: &Entry) -> Result<()> {
+fn supervise_run(server: &Server, entry: &Entry) -> Result<()> {
     match entry.state {
         RunState::Held | RunState::Queued => Ok(()),
         RunState::Running => match server.live_run(entry.id) {
             Some(live) => {
-                live.attend(server, entry.stops);
+                live.supervise(server, entry.stops);
                 Ok(())
             }
             None => server.recover(entry.id),
@@ -71,7 +71,7 @@ fn start(server: &Arc<Server>, id: RunId) -> Result<()> {
         let claim = "UPDATE runs SET state = 'running', started = ? WHERE id = ? AND state = 'queued'";
         let is_claimed = tables.execute(claim, [now_millis(), id])? > 0;
         if is_claimed && !tables.exists("SELECT 1 FROM statuses WHERE run = ?", [id])? {
-            tables.announce(id)?;
+            tables.queue_commit_status(id)?;
         }
         Ok(is_claimed)
     })?;
@@ -80,14 +80,14 @@ fn start(server: &Arc<Server>, id: RunId) -> Result<()> {
     }
     let run = server.run(id)?;
     let _span = log::run_span(&run.project, id).entered();
-    if let Err(error) = live::launch(server, run) {
+    if let Err(error) = process::launch(server, run) {
         server.end(id, RunResult::Failed.into(), Some(&error.to_string()), None)?;
     }
     Ok(())
 }
 
 impl Server {
-    pub fn live_run(&self, id: RunId) -> Option<Arc<Live>> {
+    pub fn live_run(&self, id: RunId) -> Option<Arc<RunProcess>> {
         self.live.lock().get(&id).cloned()
     }
 
@@ -110,7 +110,7 @@ impl Server {
         Ok(rows.into_iter().map(entry).collect())
     }
 
-    /// Each unfinished run with what it waits for: those that have started, then the others in their turn.
+    /// Each unfinished run with what it waits for: those that have started, then the others in their position.
     pub fn waits(&self) -> Result<Vec<QueueEntry>> {
         let entries = self.entries()?;
         let mut queue = Vec::new();
@@ -120,10 +120,10 @@ impl Server {
                 queue.push(QueueEntry { run: entry.id, waits });
             }
         }
-        for (run, turn) in fairness::turns(&entries, self.config.parallel_runs()) {
+        for (run, position) in fairness::positions(&entries, self.config.parallel_runs()) {
             let reason = match self.health.state_problem() {
-                Some(problem) if turn == Turn::Now => format!("waiting because {problem}"),
-                _ => turn.to_string(),
+                Some(problem) if position == QueuePosition::Now => format!("waiting because {problem}"),
+                _ => position.to_string(),
             };
             queue.push(QueueEntry { run, waits: vec![reason] });
         }

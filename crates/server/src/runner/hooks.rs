@@ -9,7 +9,7 @@ use pipewright_model::{Event, NoteKind, Plan, RunTree};
 use pipewright_source::{Diagnostic, Diagnostics};
 
 use super::link::{Link, report};
-use super::protocol::Report;
+use super::protocol::RunnerMessage;
 use crate::{Error, Result};
 
 pub struct ServerHooks {
@@ -40,7 +40,7 @@ impl Hooks for ServerHooks {
     }
 
     fn observer(&mut self, run: &Run) -> Observer {
-        report(&Report::Began(run.info().clone()));
+        report(&RunnerMessage::Began(run.info().clone()));
         Box::new(forward_events)
     }
 
@@ -66,7 +66,7 @@ fn forward_events(run: &Run, events: &Subscription) -> RunTree {
             tree.apply(&event);
             // The server reads output from the log files.
             if !matches!(event, Event::Output { .. }) {
-                report(&Report::Event(event));
+                report(&RunnerMessage::Event(event));
             }
         }
     }

@@ -10,7 +10,7 @@ use pipewright_engine::{Cancel, Coordinator};
 use pipewright_model::{Answer, Approval, BuildRequest, Rules, TriggeredBuild};
 use wildmatch::WildMatch;
 
-use super::protocol::{self, Order, Reply, Report};
+use super::protocol::{self, Reply, RunnerMessage, ServerMessage};
 
 #[derive(Default)]
 pub struct Link {
@@ -20,35 +20,47 @@ pub struct Link {
     pub asked: AtomicU32,
 }
 
-/// If the server has gone, [`Link::obey`] is about to end the process.
-pub fn report(report: &Report) {
+/// If the server has gone, [`Link::listen`] is about to end the process.
+pub fn report(report: &RunnerMessage) {
     let _ = protocol::send(io::stdout().lock(), report);
 }
 
 impl Link {
     /// Ends the process when the server ends, however it does. Each worker then ends its job.
-    pub fn obey(&self) -> ! {
+    pub fn listen(&self) -> ! {
         let mut stops = 0;
-        for order in io::stdin().lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
-            stops += u32::from(matches!(order, Order::Stop));
-            match (order, stops) {
-                (Order::Reply(id, reply), _) => drop(self.waiting.lock().remove(&id).map(|asker| asker.send(reply))),
-                (Order::Stop, 1) => self.cancel.cancel(),
-                (Order::Stop, 2) => self.cancel.force_cancel(),
-                (Order::Stop, _) => break,
+        for message in io::stdin().lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+            match message {
+                ServerMessage::Reply(id, reply) => self.deliver(id, reply),
+                ServerMessage::Stop => {
+                    stops += 1;
+                    match stops {
+                        1 => self.cancel.cancel(),
+                        2 => self.cancel.force_cancel(),
+                        _ => break,
+                    }
+                }
             }
         }
         std::process::exit(1)
     }
 
-    fn ask(&self, question: impl FnOnce(u32) -> Report, cancel: &Cancel) -> Option<Reply> {
-        let (id, (sender, replies)) = (self.asked.fetch_add(1, Relaxed), bounded(1));
+    fn deliver(&self, id: u32, reply: Reply) {
+        if let Some(asker) = self.waiting.lock().remove(&id) {
+            // The asker may have been canceled since, and then needs no reply.
+            let _ = asker.send(reply);
+        }
+    }
+
+    fn ask(&self, question: impl FnOnce(u32) -> RunnerMessage, cancel: &Cancel) -> Option<Reply> {
+        let id = self.asked.fetch_add(1, Relaxed);
+        let (sender, replies) = bounded(1);
         self.waiting.lock().insert(id, sender);
         report(&question(id));
         let reply = cancel.recv(&replies, None).ok().flatten();
         if reply.is_none() {
             self.waiting.lock().remove(&id);
-            report(&Report::Withdraw(id));
+            report(&RunnerMessage::Withdraw(id));
         }
         reply
     }
@@ -56,7 +68,7 @@ impl Link {
 
 impl Coordinator for Link {
     fn approve(&self, approval: Approval, cancel: &Cancel) -> Option<Answer> {
-        match self.ask(|id| Report::Approve(id, approval), cancel)? {
+        match self.ask(|id| RunnerMessage::Approve(id, approval), cancel)? {
             Reply::Answer(answer) => Some(answer),
             Reply::Built(_) => None,
         }
@@ -71,11 +83,11 @@ impl Coordinator for Link {
     }
 
     fn declare(&self, rules: Rules) {
-        report(&Report::Declare(rules));
+        report(&RunnerMessage::Declare(rules));
     }
 
     fn build(&self, request: BuildRequest, cancel: &Cancel) -> Option<Result<TriggeredBuild, String>> {
-        match self.ask(|id| Report::Build(id, request), cancel)? {
+        match self.ask(|id| RunnerMessage::Build(id, request), cancel)? {
             Reply::Built(built) => Some(built),
             Reply::Answer(_) => None,
         }

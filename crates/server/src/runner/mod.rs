@@ -19,7 +19,7 @@ use crate::error::invalid;
 use crate::{DialectOf, Error, Result, log, settings};
 use hooks::ServerHooks;
 use link::{Link, report};
-use protocol::{Assignment, Report};
+use protocol::{Assignment, ReadablePipeline, RunnerMessage};
 
 pub const SUBCOMMAND: &str = "__runner";
 
@@ -36,14 +36,14 @@ pub fn serve(program: PathBuf, dialect_of: DialectOf) -> Result<()> {
     let _span = log::run_span(&assignment.request.provenance.project, assignment.run).entered();
     let link = Arc::new(Link { approvals: assignment.approvals.clone(), ..Link::default() });
     let listener = Arc::clone(&link);
-    std::thread::Builder::new().spawn(move || listener.obey())?;
+    std::thread::Builder::new().spawn(move || listener.listen())?;
     let masker = Masker::default();
     let secrets = assignment.secrets.values().chain(assignment.secret_parameters.iter().map(|(_, value)| value));
     for secret in secrets {
         masker.add(secret);
     }
     if let Err(error) = carry_out(&assignment, link, program, dialect_of) {
-        report(&Report::Fault(masker.mask(&error.to_string())));
+        report(&RunnerMessage::Fault(masker.mask(&error.to_string())));
     }
     Ok(())
 }
@@ -66,20 +66,21 @@ fn settings_for(assignment: &Assignment) -> Result<Settings> {
     for (name, value) in &assignment.secret_parameters {
         settings.inputs.secrets.insert(format!("parameter:{name}"), Secret::new(value));
     }
-    for (name, root, file) in &assignment.neighbours {
+    for ReadablePipeline { name, root, file } in &assignment.readable_pipelines {
         let other = OtherPipeline { file: file.clone(), project: Some(SettingPath(root.clone())) };
         settings.azure.pipelines.insert(name.clone(), other);
     }
     let machines = &mut settings.site.machines;
     machines.sandbox.hidden.extend(assignment.hidden.iter().cloned().map(SettingPath));
-    machines.confinement = Some(Confinement { tools: assignment.stock.join("tools"), plain_containers: from_fork });
+    machines.confinement =
+        Some(Confinement { tools: assignment.tool_cache.join("tools"), plain_containers: from_fork });
     Ok(settings)
 }
 
 fn carry_out(assignment: &Assignment, link: Arc<Link>, program: PathBuf, dialect_of: DialectOf) -> Result<()> {
     let file = &assignment.file;
     let mut settings = settings_for(assignment)?;
-    let sources = Arc::new(Sources::open(WorkTree::at(&assignment.root), &settings, &assignment.stock)?);
+    let sources = Arc::new(Sources::open(WorkTree::at(&assignment.root), &settings, &assignment.tool_cache)?);
     let source = sources.read(None, file).map_err(|error| Error::Invalid(error.to_string()))?;
     let dialect = dialect_of(file, source.text());
     for (name, value) in dialect.variables(&assignment.request.provenance) {

@@ -20,7 +20,7 @@ pub struct Assignment {
     /// The repository, which is also what tells this project's history from another's.
     pub root: PathBuf,
     /// Where other repositories and tools are kept.
-    pub stock: PathBuf,
+    pub tool_cache: PathBuf,
     /// What no job may see, apart from `home`.
     pub hidden: Vec<PathBuf>,
     /// As TOML.
@@ -30,12 +30,21 @@ pub struct Assignment {
     pub secrets: IndexMap<String, String>,
     pub secret_parameters: Vec<(String, String)>,
     pub approvals: Vec<String>,
-    /// The pipelines whose artifacts it may read: the name that it uses, the repository and the file.
-    pub neighbours: Vec<(String, PathBuf, String)>,
+    pub readable_pipelines: Vec<ReadablePipeline>,
+}
+
+/// A pipeline whose artifacts a run may read.
+#[derive(Serialize, Deserialize)]
+pub struct ReadablePipeline {
+    /// The name or alias under which the run asks for it.
+    pub name: String,
+    /// Its repository.
+    pub root: PathBuf,
+    pub file: String,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum ServerMessage {
     /// The first cancels, the second skips the waits, and the third ends the process.
     Stop,
     Reply(u32, Reply),
@@ -48,7 +57,7 @@ pub enum Reply {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum RunnerMessage {
     /// Why the run cannot go on.
     Fault(Masked),
     Began(RunInfo),

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pipewright_model::{RefEvent, Rules, TriggerRuling};
+use pipewright_model::{RefEvent, Rules, TriggerDecision};
 use rusqlite::params;
 
 use super::repository::{Repository, TriggerOutcome, request_for};
@@ -35,17 +35,20 @@ pub fn catch_up(repository: &Repository<'_>, pipeline: &Pipeline, announced: &Ha
         }
         // A repository may come with thousands of old tags, none of which is built.
         let is_old_tag = is_first_scan && !reference.starts_with("refs/heads/");
-        let ruling =
-            if is_old_tag { None } else { repository.judge(pipeline, reference, commit, RefEvent::Discovery)? };
+        let decision = if is_old_tag {
+            None
+        } else {
+            repository.evaluate_triggers(pipeline, reference, commit, RefEvent::Discovery)?
+        };
         let is_announced = announced.contains(&(reference.clone(), commit.clone()));
         let before = known.get(reference).map(String::as_str).filter(|commit| !commit.is_empty());
         let moved = MovedRef { reference, before, commit };
-        let outcome = match &ruling {
-            Some(ruling) if !is_announced => trigger(repository, pipeline, &moved, ruling, is_first_scan)?,
+        let outcome = match &decision {
+            Some(decision) if !is_announced => trigger(repository, pipeline, &moved, decision, is_first_scan)?,
             _ => None,
         };
-        let rules = match ruling {
-            Some(ruling) => ruling.rules,
+        let rules = match decision {
+            Some(decision) => decision.rules,
             None => Some(Rules::default()),
         };
         database.change(|tables| {
@@ -60,7 +63,7 @@ pub fn catch_up(repository: &Repository<'_>, pipeline: &Pipeline, announced: &Ha
             }
             Ok(())
         })?;
-        repository.server.queue_bell.ring();
+        repository.server.queue_wakeup.notify();
     }
 
     database.change(|tables| {
@@ -79,7 +82,7 @@ fn trigger(
     repository: &Repository<'_>,
     pipeline: &Pipeline,
     moved: &MovedRef<'_>,
-    discovery: &TriggerRuling,
+    discovery: &TriggerDecision,
     is_first_scan: bool,
 ) -> Result<Option<TriggerOutcome>> {
     if !is_first_scan {

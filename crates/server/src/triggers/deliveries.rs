@@ -73,7 +73,7 @@ pub fn process_all(repository: &Repository<'_>, pending: Vec<PendingDelivery>) -
             let update = "UPDATE deliveries SET due = ?, attempts = ?, verdict = ? WHERE id = ?";
             repository.server.database.execute(update, params![due, attempts, error.to_string(), delivery.id])?;
         }
-        repository.server.queue_bell.ring();
+        repository.server.queue_wakeup.notify();
     }
     Ok(announced)
 }
@@ -85,7 +85,7 @@ fn process(
     announced: &mut HashSet<(String, String)>,
 ) -> Result<()> {
     let change: Change = serde_json::from_str(&delivery.change_json)?;
-    let outcomes = verdicts(repository, &change, announced)?;
+    let outcomes = trigger_outcomes(repository, &change, announced)?;
     repository.server.database.change(|tables| {
         let mut lines = Vec::new();
         for (pipeline, outcome) in repository.project.pipelines.iter().zip(&outcomes) {
@@ -118,7 +118,7 @@ fn close(tables: &Tables<'_>, pipeline: &Pipeline, reference: &str) -> Result<()
 }
 
 /// Decides what each of the project's pipelines does about a change, in their order.
-fn verdicts(
+fn trigger_outcomes(
     repository: &Repository<'_>,
     change: &Change,
     announced: &mut HashSet<(String, String)>,
@@ -168,24 +168,24 @@ fn on_pull_request(repository: &Repository<'_>, pull: &PullRequest) -> Result<Ve
 
     // A webhook that comes late must not cancel the run of a later commit. The forge's ref may also lag behind.
     let overtaken = latest != pull.head && mirror.is_ancestor(&pull.head, &latest);
-    let verdict = |pipeline: &Pipeline| {
+    let outcome_of = |pipeline: &Pipeline| {
         let occasion = RefEvent::PullRequest { target, draft: pull.draft, changed: Some(&changed) };
-        let ruling = repository.judge(pipeline, &reference, &merged, occasion)?;
-        let overlap = ruling.as_ref().and_then(|ruling| ruling.rules.as_ref()).map(|rules| rules.overlap);
+        let decision = repository.evaluate_triggers(pipeline, &reference, &merged, occasion)?;
+        let overlap = decision.as_ref().and_then(|decision| decision.rules.as_ref()).map(|rules| rules.overlap);
         let query =
             "SELECT 1 FROM runs INDEXED BY runs_by_commit WHERE pipeline = ? AND commit_id = ? AND reference = ?
             AND state != 'canceled' AND request ->> '$.provenance.pull_request.target' = ?";
         let has_run = server
             .database
             .read(|tables| tables.exists(query, params![pipeline.id, pull.head, reference, pull.target]))?;
-        Ok(match ruling {
+        Ok(match decision {
             _ if has_run => TriggerOutcome::Skip("it has a run of this commit already".into()),
             _ if overtaken && overlap == Some(Overlap::Cancel) => {
                 TriggerOutcome::Skip("a later commit has been pushed".into())
             }
-            Some(ruling) if ruling.starts => TriggerOutcome::Start(request.clone().into(), overlap),
+            Some(decision) if decision.starts => TriggerOutcome::Start(request.clone().into(), overlap),
             other => TriggerOutcome::skipped(other),
         })
     };
-    project.pipelines.iter().map(verdict).collect()
+    project.pipelines.iter().map(outcome_of).collect()
 }

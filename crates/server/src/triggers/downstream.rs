@@ -8,14 +8,14 @@ use wildmatch::WildMatch;
 use super::Start;
 use super::repository::{Repository, request_for};
 use crate::database::Json;
-use crate::runs::{Record, Request};
+use crate::runs::{Request, RunRecord};
 use crate::server::Server;
 use crate::{Error, Result};
 
 /// How long a chain of runs may get, which ends a loop of them.
 const MAX_DEPTH: u32 = 10;
 
-fn set_upstream(request: &mut Request, cause: &Record, alias: &str) {
+fn set_upstream(request: &mut Request, cause: &RunRecord, alias: &str) {
     request.provenance.upstream = Some(UpstreamRun {
         alias: alias.into(),
         pipeline: cause.pipeline.clone(),
@@ -27,7 +27,7 @@ fn set_upstream(request: &mut Request, cause: &Record, alias: &str) {
 }
 
 /// Whether the end of `run` is what a pipeline's `upstream` trigger waits for.
-fn awaits(upstream: &Upstream, run: &Record, result: RunResult, tree: &RunTree) -> bool {
+fn awaits(upstream: &Upstream, run: &RunRecord, result: RunResult, tree: &RunTree) -> bool {
     let fits = |pattern: &String| WildMatch::new(pattern).matches(&run.request.revision.reference);
     let has_tag = |tag: &String| tree.notes_of(NoteKind::Tag).any(|(_, known)| known.eq_ignore_ascii_case(tag));
     let passed = |name: &String| {
@@ -48,7 +48,7 @@ fn awaits(upstream: &Upstream, run: &Record, result: RunResult, tree: &RunTree) 
 impl Server {
     /// The pipelines that the end of a run starts, each with its request. In the same project that is on the same
     /// commit, and in another on the default branch.
-    pub fn followers(&self, run: &Record, result: RunResult, tree: &RunTree) -> Result<Vec<(i64, Request)>> {
+    pub fn downstream_runs(&self, run: &RunRecord, result: RunResult, tree: &RunTree) -> Result<Vec<(i64, Request)>> {
         if run.request.provenance.pull_request.is_some() || run.request.depth >= MAX_DEPTH {
             return Ok(Vec::new());
         }
@@ -59,20 +59,20 @@ impl Server {
         let values = rusqlite::params![run.pipeline_id, run.project_id, revision.reference];
         let candidates: Vec<(i64, i64, String, String, Json<Rules>)> =
             self.database.read(|it| it.tuples(query, values))?;
-        let mut followers = Vec::new();
+        let mut downstream_runs = Vec::new();
         for (project, pipeline, reference, commit, Json(rules)) in candidates {
             let Some(upstream) = rules.upstreams.iter().find(|it| awaits(it, run, result, tree)) else { continue };
             let commit = if project == run.project_id { &revision.commit } else { &commit };
             let mirror = self.mirror(&self.database.read(|tables| tables.project(project))?);
             let mut request = request_for(&mirror, &reference, commit, "ResourceTrigger")?;
             set_upstream(&mut request, run, &upstream.alias);
-            followers.push((pipeline, request));
+            downstream_runs.push((pipeline, request));
         }
-        Ok(followers)
+        Ok(downstream_runs)
     }
 
     /// Queues what a run asks for.
-    pub fn build(&self, asker: &Record, wanted: BuildRequest) -> Result<RunId> {
+    pub fn build(&self, asker: &RunRecord, wanted: BuildRequest) -> Result<RunId> {
         let name = &wanted.pipeline;
         let own = self.database.read(|tables| tables.project(asker.project_id))?;
         let (project, pipeline) = self.database.read(|tables| tables.pipeline(name))?;

@@ -9,7 +9,7 @@ use super::repository::{Repository, request_for};
 use crate::accounts::User;
 use crate::error::invalid;
 use crate::projects::Pipeline;
-use crate::runs::{Record, Request};
+use crate::runs::{Request, RunRecord};
 use crate::server::Server;
 use crate::{Error, Result};
 
@@ -40,10 +40,10 @@ impl Repository<'_> {
     /// What the pipeline takes on a branch, as its file says or else as its last run there did.
     pub fn parameters(&self, pipeline: &Pipeline, branch: Option<&str>) -> Result<Vec<Parameter>> {
         let (reference, commit) = self.resolve(branch)?;
-        let ruling = self.judge(pipeline, reference, commit, RefEvent::Discovery)?;
-        let ruling = ruling.ok_or_else(|| Error::NotFound(format!("`{}` on `{reference}`", pipeline.file)))?;
+        let decision = self.evaluate_triggers(pipeline, reference, commit, RefEvent::Discovery)?;
+        let decision = decision.ok_or_else(|| Error::NotFound(format!("`{}` on `{reference}`", pipeline.file)))?;
         let declared = || self.server.database.read(|tables| tables.rules(pipeline.id, reference));
-        Ok(ruling.rules.map_or_else(declared, Ok)?.parameters)
+        Ok(decision.rules.map_or_else(declared, Ok)?.parameters)
     }
 
     pub(super) fn request(&self, pipeline: &Pipeline, start: Start, reason: &str) -> Result<Request> {
@@ -77,7 +77,7 @@ impl Server {
     }
 
     /// A new run of the same commit and parameters.
-    pub fn run_again(&self, run: Record, only_failed: bool, user: &User) -> Result<RunId> {
+    pub fn run_again(&self, run: RunRecord, only_failed: bool, user: &User) -> Result<RunId> {
         if run.finished.is_none() {
             return Err(Error::Conflict(format!("run {} has not ended", run.id)));
         }
@@ -92,7 +92,7 @@ impl Server {
 
     pub(super) fn accept(&self, pipeline: i64, request: &Request) -> Result<RunId> {
         let id = self.database.change(|tables| tables.enqueue(pipeline, request, None))?;
-        self.queue_bell.ring();
+        self.queue_wakeup.notify();
         Ok(id)
     }
 
@@ -102,13 +102,13 @@ impl Server {
         if self.database.execute(update, rusqlite::params![format!("approved by {}", user.name), id])? == 0 {
             return Err(Error::Conflict(format!("run {id} is not waiting for approval")));
         }
-        self.queue_bell.ring();
+        self.queue_wakeup.notify();
         Ok(())
     }
 
     pub fn cancel(&self, id: RunId, user: &User) -> Result<()> {
         self.database.change(|tables| tables.stop(id, &format!("canceled by {}", user.name)))?;
-        self.queue_bell.ring();
+        self.queue_wakeup.notify();
         Ok(())
     }
 }

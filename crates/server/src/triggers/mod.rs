@@ -29,33 +29,33 @@ const SLOW_FETCH: Duration = Duration::from_secs(2);
 const RETRY_MILLIS: i64 = 30_000;
 
 /// Starts a thread for each project that is due for a poll or has a webhook waiting, and fires the schedules.
-pub fn attend(server: &Arc<Server>) -> Result<()> {
+pub fn tick(server: &Arc<Server>) -> Result<()> {
     let query = "SELECT id, name FROM projects WHERE poll_due <= ?1
         OR EXISTS (SELECT 1 FROM deliveries WHERE project = projects.id AND due IS NOT NULL AND due <= ?1) ORDER BY poll_due";
     let due: Vec<(i64, String)> = server.database.read(|tables| tables.tuples(query, [now_millis()]))?;
     for (id, name) in due {
-        let Some(turn) = Turn::take(server, id) else { continue };
+        let Some(guard) = SyncGuard::acquire(server, id) else { continue };
         std::thread::Builder::new().spawn(move || {
             let _span = log::project_span(&name).entered();
-            if let Err(error) = sync(&turn.server, id) {
+            if let Err(error) = sync(&guard.server, id) {
                 error.log("looking for changes");
                 // The project is still due, and would otherwise be tried again at once.
                 std::thread::sleep(SLOW_FETCH);
             }
-            drop(turn);
+            drop(guard);
         })?;
     }
     schedules::fire_those_due(server)
 }
 
-/// A project's turn to be looked at. It ends when this is dropped.
-struct Turn {
+/// Marks a project as being synced, until it is dropped.
+struct SyncGuard {
     server: Arc<Server>,
     project: i64,
 }
 
-impl Turn {
-    fn take(server: &Arc<Server>, project: i64) -> Option<Self> {
+impl SyncGuard {
+    fn acquire(server: &Arc<Server>, project: i64) -> Option<Self> {
         let mut syncing = server.syncing.lock();
         let busy = syncing.values().filter(|started| started.elapsed() < SLOW_FETCH).count();
         if busy >= MAX_SYNCING || syncing.contains_key(&project) {
@@ -66,10 +66,10 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for SyncGuard {
     fn drop(&mut self) {
         self.server.syncing.lock().remove(&self.project);
-        self.server.queue_bell.ring();
+        self.server.queue_wakeup.notify();
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pipewright_git::{Mirror, full_reference};
-use pipewright_model::{Overlap, RefEvent, Revision, TriggerRuling};
+use pipewright_model::{Overlap, RefEvent, Revision, TriggerDecision};
 use pipewright_source::SourceFile;
 use rusqlite::params;
 
@@ -33,8 +33,8 @@ pub enum TriggerOutcome {
 impl Server {
     /// Runs a fetch in its turn, and gives it the address and the credentials.
     pub(super) fn fetch<T>(&self, project: &Project, fetch: impl FnOnce(&str, Option<&str>) -> Result<T>) -> Result<T> {
-        let turn = Arc::clone(self.fetching.lock().entry(project.id).or_default());
-        let _turn = turn.lock();
+        let fetch_lock = Arc::clone(self.fetching.lock().entry(project.id).or_default());
+        let _guard = fetch_lock.lock();
         let authorization = self.secret(project, FORGE_TOKEN)?.map(|token| forges::git_authorization(&token));
         fetch(&project.definition.url, authorization.as_deref())
     }
@@ -83,17 +83,17 @@ impl<'a> Repository<'a> {
     }
 
     /// Returns `None` if the commit has no such pipeline. A pipeline that cannot be read is started, so that its run says why.
-    pub fn judge(
+    pub fn evaluate_triggers(
         &self,
         pipeline: &Pipeline,
         reference: &str,
         commit: &str,
         occasion: RefEvent<'_>,
-    ) -> Result<Option<TriggerRuling>> {
+    ) -> Result<Option<TriggerDecision>> {
         let Some(text) = self.mirror.read(commit, &pipeline.file)? else { return Ok(None) };
         let text = text.unwrap_or_default();
         let dialect = (self.server.options.dialect_of)(&pipeline.file, &text);
-        Ok(Some(dialect.judge(&SourceFile::new(&pipeline.file, text), reference, occasion)))
+        Ok(Some(dialect.evaluate_triggers(&SourceFile::new(&pipeline.file, text), reference, occasion)))
     }
 
     pub fn on_push(
@@ -113,19 +113,23 @@ impl<'a> Repository<'a> {
         let range = before.map(|before| format!("{before}..{commit}")).or_else(of_new_branch);
         // After a forced push the earlier commit may be gone, and then no path filter holds a run back.
         let changed = range.and_then(|range| self.mirror.changed(&range).ok());
-        let ruling =
-            self.judge(pipeline, reference, commit, RefEvent::Push { message: &message, changed: changed.as_deref() })?;
-        let overlap = ruling.as_ref().and_then(|ruling| ruling.rules.as_ref()).map(|rules| rules.overlap);
-        Ok(match ruling {
-            Some(ruling) if ruling.starts && overlap == Some(Overlap::Batch) => {
+        let decision = self.evaluate_triggers(
+            pipeline,
+            reference,
+            commit,
+            RefEvent::Push { message: &message, changed: changed.as_deref() },
+        )?;
+        let overlap = decision.as_ref().and_then(|decision| decision.rules.as_ref()).map(|rules| rules.overlap);
+        Ok(match decision {
+            Some(decision) if decision.starts && overlap == Some(Overlap::Batch) => {
                 // Webhooks may come out of order, and a batch is always of the latest.
                 let latest = self.heads.get(reference).map_or(commit, String::as_str);
                 if was_triggered(latest)? {
-                    return Ok(TriggerOutcome::Skip("a batch has taken it in already".into()));
+                    return Ok(TriggerOutcome::Skip("a batched run already includes it".into()));
                 }
                 TriggerOutcome::Start(request_for(&self.mirror, reference, latest, "BatchedCI")?.into(), overlap)
             }
-            Some(ruling) if ruling.starts => {
+            Some(decision) if decision.starts => {
                 // A webhook that comes late must not cancel the run of a later commit.
                 if let Some(head) = self.heads.get(reference)
                     && was_triggered(head)?
@@ -146,8 +150,8 @@ impl<'a> Repository<'a> {
 }
 
 impl TriggerOutcome {
-    pub fn skipped(ruling: Option<TriggerRuling>) -> Self {
-        Self::Skip(ruling.map_or_else(|| "the commit does not have its file".into(), |ruling| ruling.reason))
+    pub fn skipped(decision: Option<TriggerDecision>) -> Self {
+        Self::Skip(decision.map_or_else(|| "the commit does not have its file".into(), |decision| decision.reason))
     }
 }
 

@@ -135,7 +135,7 @@ fn fire(server: &Server, due: &Due) -> Result<()> {
             params![next_after(&due.schedule.timing, now_millis()), due.id],
         )
     })?;
-    server.queue_bell.ring();
+    server.queue_wakeup.notify();
     Ok(())
 }
 

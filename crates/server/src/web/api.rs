@@ -13,7 +13,7 @@ use crate::Result;
 use crate::Role::{self, Admin, Run, View};
 use crate::error::invalid;
 use crate::projects::Project;
-use crate::runs::Record;
+use crate::runs::RunRecord;
 
 const DEFAULT_PAGE: u32 = 50;
 const MAX_PAGE: u32 = 500;
@@ -149,7 +149,7 @@ fn show_project(call: &HttpCall, project: Project) -> shapes::Project {
     }
 }
 
-fn show_run(call: &HttpCall, run: Record) -> shapes::Run {
+fn show_run(call: &HttpCall, run: RunRecord) -> shapes::Run {
     let mut approvals = Vec::new();
     if let Some(live) = call.server.live_run(run.id) {
         for (id, approval) in live.approvals() {

@@ -13,7 +13,7 @@ use super::shapes::Page;
 use crate::accounts::User;
 use crate::error::invalid;
 use crate::projects::Project;
-use crate::runs::{Filter, Record};
+use crate::runs::{Filter, RunRecord};
 use crate::server::Server;
 use crate::vault::digest;
 use crate::{Error, Result, Role};
@@ -85,7 +85,7 @@ impl HttpCall {
     /// An empty body counts as `{}`.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         let body = if self.body.is_empty() { b"{}" } else { &self.body[..] };
-        serde_json::from_slice(body).or_else(|error| invalid(format!("the body does not fit: {error}")))
+        serde_json::from_slice(body).or_else(|error| invalid(format!("the request body is invalid: {error}")))
     }
 
     pub fn user(&self) -> Result<&User> {
@@ -101,7 +101,7 @@ impl HttpCall {
         digest(format!("form {}", self.sign_in.as_deref().unwrap_or_default()))
     }
 
-    pub fn run(&self) -> Result<Record> {
+    pub fn run(&self) -> Result<RunRecord> {
         self.server.run(self.numbered("run")?)
     }
 
@@ -110,7 +110,7 @@ impl HttpCall {
     }
 
     /// A page of the runs that the query asks for. Its `next` is the `before` of the next page.
-    pub fn runs(&self, project: Option<&Project>, limit: u32) -> Result<Page<Record>> {
+    pub fn runs(&self, project: Option<&Project>, limit: u32) -> Result<Page<RunRecord>> {
         self.server.database.read(|tables| {
             let pipeline = self.query("pipeline").map(|name| tables.pipeline(name)).transpose()?;
             let filter = Filter {

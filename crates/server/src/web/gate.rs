@@ -97,7 +97,7 @@ async fn answer(mut call: HttpCall, access: Access, handler: Handler, body: Opti
         return Err(Error::TooLarge(limit));
     }
     let may_be_large = access == Access::Forge && length.is_none_or(|length| length > MAX_BODY_BYTES);
-    let _turn = if may_be_large { LARGE_BODIES.acquire().await.ok() } else { None };
+    let _guard = if may_be_large { LARGE_BODIES.acquire().await.ok() } else { None };
     call.body = read(body, limit).await?;
     if matches!(access, Access::Page(_) | Access::Anyone) {
         call.form = pairs(&call.body);

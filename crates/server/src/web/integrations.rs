@@ -97,7 +97,7 @@ fn webhook(call: &HttpCall) -> Result<Response> {
 
 fn receive(call: &HttpCall) -> Result<&'static str> {
     // A stranger is not told which projects there are.
-    let unsigned = || Error::Unauthenticated("the signature does not fit this project's forge and webhook secret");
+    let unsigned = || Error::Unauthenticated("the signature does not match this project's forge and webhook secret");
     let project = match call.project() {
         Err(Error::NotFound(_)) => return Err(unsigned()),
         project => project?,
@@ -112,6 +112,6 @@ fn receive(call: &HttpCall) -> Result<&'static str> {
     let digest = digest(&call.body);
     let is_new = call.server.database.change(|tables| tables.accept_delivery(project.id, id, &digest, &change))?;
     tracing::debug!(project = %project.name, is_new, change = change.to_string(), "received a webhook");
-    call.server.trigger_bell.ring();
+    call.server.trigger_wakeup.notify();
     Ok(if is_new { "accepted" } else { "repeated" })
 }

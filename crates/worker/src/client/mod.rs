@@ -47,7 +47,7 @@ impl From<WorkerError> for MachineError {
 /// A running worker. Dropping it ends every process of its job.
 pub struct Worker {
     connection: Connection,
-    facts: MachineInfo,
+    machine_info: MachineInfo,
     /// The folder on the worker's machine that caches chunks of large files, so that they need not be sent again.
     pub chunk_cache: Option<String>,
     /// Whether the worker sees the same files as the engine, with the same rights. Folders are then copied directly
@@ -75,15 +75,15 @@ impl Worker {
             connection.kill_child();
             return Err(WorkerError::Canceled);
         };
-        let facts = connection.decode(answer.map(|frame| frame.payload))?;
+        let machine_info = connection.decode(answer.map(|frame| frame.payload))?;
         if let Some(interval) = heartbeat {
             connection.start_heartbeats(interval);
         }
-        Ok(Self { connection, facts, chunk_cache: None, shares_files: false })
+        Ok(Self { connection, machine_info, chunk_cache: None, shares_files: false })
     }
 
-    pub fn facts(&self) -> &MachineInfo {
-        &self.facts
+    pub fn machine_info(&self) -> &MachineInfo {
+        &self.machine_info
     }
 
     /// Whether the connection has ended unexpectedly.

@@ -62,14 +62,14 @@ impl Worker {
 
     /// Uploads a tar stream, which [`tree::unpack`] unpacks into `root`.
     pub fn unpack(&self, root: &str, cancel: &Cancel) -> Result<Upload<'_, Unpacked>, WorkerError> {
-        self.upload(&Request::Unpack { root: root.into(), kept_files: None }, cancel)
+        self.upload(&Request::Unpack { root: root.into(), chunk_cache: None }, cancel)
     }
 
     /// Unpacks a tar stream that pipewright has made into the worker's folder `to`. Chunks that the worker's machine
     /// has cached are not sent.
     pub fn send_tar(&self, tar: impl Read, to: &str, cancel: &Cancel) -> Result<Unpacked, WorkerError> {
         let mut tar = io::BufReader::with_capacity(MAX_DATA_BYTES, tar);
-        let request = Request::Unpack { root: to.into(), kept_files: self.chunk_cache.clone() };
+        let request = Request::Unpack { root: to.into(), chunk_cache: self.chunk_cache.clone() };
         let mut upload = self.upload(&request, cancel)?;
         let sent = match &self.chunk_cache {
             Some(folder) => {

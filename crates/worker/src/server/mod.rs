@@ -87,8 +87,8 @@ impl Server {
             Request::Pack { root, paths } => {
                 end_download(&channel, tree::pack(Path::new(&root), paths.as_deref(), &channel));
             }
-            Request::Unpack { root, kept_files } => {
-                let chunk_cache = kept_files.as_deref().map(Path::new);
+            Request::Unpack { root, chunk_cache } => {
+                let chunk_cache = chunk_cache.as_deref().map(Path::new);
                 reply(&channel, tree::unpack_with_cache(incoming, Path::new(&root), chunk_cache));
             }
         }

@@ -1,14 +1,14 @@
-//! Whether a stage, job or step starts. `of_unit` and `of_step` hold what the expressions of each can read.
+//! Whether a stage, job or step starts. `unit_context` and `step_context` hold what the expressions of each can read.
 
-mod of_step;
-mod of_unit;
+mod step_context;
+mod unit_context;
 
 use pipewright_azure_language::expression::{Context, Expression, Function, Status};
 use pipewright_azure_language::{Condition, Value};
 use pipewright_model::{Outcome, Prediction};
 
-pub use of_step::StepContext;
-pub(super) use of_unit::UnitContext;
+pub use step_context::StepContext;
+pub(super) use unit_context::UnitContext;
 
 use crate::variables::Expanded;
 use crate::why;
@@ -48,7 +48,7 @@ impl Decision {
         }
     }
 
-    pub fn verdict(&self) -> Prediction {
+    pub fn prediction(&self) -> Prediction {
         match self.clone() {
             Self::Run | Self::Unavailable(_) => Prediction::Run,
             Self::Skip(why) | Self::Cancel(why) => Prediction::Skip(why),

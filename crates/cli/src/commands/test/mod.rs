@@ -1,7 +1,7 @@
 //! `pipewright test`
 
+mod expectations;
 mod file;
-mod judge;
 mod junit;
 
 use std::path::{Path, PathBuf};
@@ -120,5 +120,5 @@ fn run_test(project: &Project, file: &str, test: &Arc<Test>) -> Result<Vec<Strin
     let Some(pipeline) = pipeline else {
         return Ok(diagnostics.iter().filter(|it| it.is_error()).map(|it| it.render(false)).collect());
     };
-    Ok(judge::failures(test, &pipeline.test_run(test.clone())))
+    Ok(expectations::failures(test, &pipeline.test_run(test.clone())))
 }

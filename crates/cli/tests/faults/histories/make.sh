@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: make.sh PIPEWRIGHT
-# Writes VERSION.tar.gz beside this script: a state folder as that binary leaves it. Make one for each release that
-# changes a format, and never make an old one again. It works in a private /mnt, so no real path or name gets in.
+# Writes two archives of what that binary leaves behind. VERSION.tar.gz is a state folder with a server's, and
+# failed/VERSION.tar.gz is a project with failed runs and their workspaces. Make them for each release that changes a
+# format, and never make an old one again. It works in a private /mnt, so no real path or name gets in.
 set -euo pipefail
 if [ "$1" != --inside ]; then
   exec env -i PATH=/usr/bin:/bin unshare --map-root-user --mount --uts "$0" --inside "$(realpath "$1")"
@@ -61,6 +62,24 @@ until pipewright runs --server "$url" | grep succeeded; do sleep 1; done
 kill "$server"
 wait "$server" || true
 
+archive=$(pipewright --version | cut -d' ' -f2).tar.gz
+pack() { tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --directory=/mnt "$@"; }
 # Clones are fetched again when they are missing.
-tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --exclude='*.git' --directory=/mnt state \
-  --file "$histories/$(pipewright --version | cut -d' ' -f2).tar.gz"
+pack --file "$histories/$archive" --exclude='*.git' state
+
+rm -r /mnt/state
+cat >azure-pipelines.yml <<'END'
+steps:
+- bash: echo "@@ building"; echo built >out.txt; echo "##vso[task.setvariable variable=word]remembered"
+- bash: test -e fixed && echo "@@ $(<out.txt) $(word)"
+END
+cat >Jenkinsfile <<'END'
+node {
+  checkout scm
+  def word = sh(script: 'echo built >out.txt; echo "@@ building" >&2; printf remembered', returnStdout: true)
+  sh "test -e fixed && echo @@ \$(cat out.txt) ${word}"
+}
+END
+pipewright run azure-pipelines.yml || [ $? = 1 ]
+pipewright run Jenkinsfile || [ $? = 1 ]
+pack --file "$histories/failed/$archive" --exclude='*.sample' project state

@@ -3,7 +3,7 @@
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use pipewright_views::moment;
+use pipewright_views::timestamp;
 
 use super::forms::{self, form, line, password};
 use super::{go_to, page, shown_once};
@@ -71,7 +71,7 @@ fn account_with(call: &HttpCall, notice: Markup) -> Result<Response> {
         section {
             h2 { "API tokens" }
             table { @for token in call.server.tokens(&user.name)? { tr {
-                td { (token.name) } td { (moment(token.created)) }
+                td { (token.name) } td { (timestamp(token.created)) }
                 td { (form(call, &format!("/account/tokens/{}/revoke", token.id), html! { button { "Revoke" } })) }
             } } }
             (form(call, "/account/tokens", html! { (line("Name", "a token may do all that you may", "name", "")) button { "Make a token" } }))

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::page;
 use super::run::{trail, tree_of};
-use crate::runs::Record;
+use crate::runs::RunRecord;
 use crate::web::HttpCall;
 use crate::web::call::escaped;
 use crate::{Error, Result};
@@ -33,7 +33,7 @@ struct Excerpt {
 }
 
 /// This is asked before the file is read, so that a log's last bytes are not missed.
-fn is_complete(call: &HttpCall, run: &Record, node: NodeId) -> bool {
+fn is_complete(call: &HttpCall, run: &RunRecord, node: NodeId) -> bool {
     run.finished.is_some() || call.server.live_run(run.id).is_some_and(|live| !live.is_writing(node))
 }
 

@@ -2,13 +2,13 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use pipewright_views::{duration, moment, revision, short_reference, status};
+use pipewright_views::{duration, revision, short_reference, status, timestamp};
 
 use super::{forms, go_to, page};
 use crate::api::Page;
 use crate::branch_state::Counting;
 use crate::projects::Project;
-use crate::runs::Record;
+use crate::runs::RunRecord;
 use crate::triggers::{Repository, Start};
 use crate::web::HttpCall;
 use crate::web::call::escaped;
@@ -17,7 +17,7 @@ use crate::{Result, Role};
 const PAGE_RUNS: u32 = 30;
 const QUEUE_RUNS: usize = 200;
 
-fn run_row(run: &Record, more: Markup) -> Markup {
+fn run_row(run: &RunRecord, more: Markup) -> Markup {
     html! {
         li.run {
             (status(run.state.word()))
@@ -25,7 +25,7 @@ fn run_row(run: &Record, more: Markup) -> Markup {
             span.clipped { (revision(&run.request.revision)) }
             span.dim {
                 @if let Some((started, finished)) = run.started.zip(run.finished) { (duration(finished - started)) " · " }
-                (moment(run.created))
+                (timestamp(run.created))
             }
             (more)
         }
@@ -82,7 +82,7 @@ pub fn one(call: &HttpCall) -> Result<Response> {
             section {
                 (pipelines(call, &project)?)
                 @for run in coming {
-                    p.dim { (run.pipeline) " on " (short_reference(&run.reference)) " is scheduled for " (moment(run.due)) }
+                    p.dim { (run.pipeline) " on " (short_reference(&run.reference)) " is scheduled for " (timestamp(run.due)) }
                 }
             }
             section {

@@ -3,29 +3,29 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use pipewright_model::{Node, NodeKind, RunResult, RunTree};
-use pipewright_views::{RunView, moment, revision, size, status};
+use pipewright_views::{RunView, revision, size, status, timestamp};
 
 use super::forms::{self, form};
 use super::{go_to, page};
 use crate::error::invalid;
 use crate::run_state::RunState;
-use crate::runs::Record;
+use crate::runs::RunRecord;
 use crate::web::call::escaped;
 use crate::web::{HttpCall, files};
 use crate::{Result, Role};
 
 const PAGE_FILES: usize = 1000;
 
-pub fn tree_of(call: &HttpCall, run: &Record) -> Result<Option<RunTree>> {
+pub fn tree_of(call: &HttpCall, run: &RunRecord) -> Result<Option<RunTree>> {
     call.server.live_run(run.id).map_or_else(|| call.server.tree(run.id), |live| Ok(live.tree()))
 }
 
 /// Links to the project and the run.
-pub fn trail(run: &Record) -> Markup {
+pub fn trail(run: &RunRecord) -> Markup {
     html! { a href={ "/projects/" (run.project) } { (run.project) } " / " a href={ "/runs/" (run.id) } { (run.pipeline) " #" (run.id) } }
 }
 
-fn cause(run: &Record) -> Markup {
+fn cause(run: &RunRecord) -> Markup {
     let provenance = &run.request.provenance;
     html! {
         (run.request.revision.reason)
@@ -40,7 +40,7 @@ fn cause(run: &Record) -> Markup {
     }
 }
 
-fn actions(call: &HttpCall, run: &Record, has_tree: bool) -> Markup {
+fn actions(call: &HttpCall, run: &RunRecord, has_tree: bool) -> Markup {
     let action = |value: &str, label: &str| html! { button name="action" value=(value) { (label) } };
     let buttons = html! {
         @if run.state == RunState::Held { button.main name="action" value="release" { "Approve and run" } }
@@ -50,7 +50,7 @@ fn actions(call: &HttpCall, run: &Record, has_tree: bool) -> Markup {
     html! { @if call.may(Role::Run) { div.actions { (form(call, &format!("/runs/{}", run.id), buttons)) } } }
 }
 
-fn approvals(call: &HttpCall, run: &Record) -> Markup {
+fn approvals(call: &HttpCall, run: &RunRecord) -> Markup {
     html! {
         @for (id, approval) in call.server.live_run(run.id).iter().flat_map(|live| live.approvals()) {
             section.notice {
@@ -69,7 +69,7 @@ fn approvals(call: &HttpCall, run: &Record) -> Markup {
     }
 }
 
-fn progress(call: &HttpCall, run: &Record, tree: &RunTree) -> Markup {
+fn progress(call: &HttpCall, run: &RunRecord, tree: &RunTree) -> Markup {
     let link = |node| format!("/runs/{}/logs/{node}", run.id);
     let view = RunView { tree, live: run.finished.is_none(), log_link: &link };
     let folder = call.server.home.run(run.id);
@@ -95,7 +95,7 @@ pub fn show(call: &HttpCall) -> Result<Response> {
             }
             p { (revision(&run.request.revision)) }
             p.dim {
-                (cause(&run)) " · " (moment(run.created))
+                (cause(&run)) " · " (timestamp(run.created))
                 @for (name, value) in &run.request.parameters { " " code { (name) "=" (value) } }
             }
             @for reason in waits.iter().filter(|entry| entry.run == run.id).flat_map(|entry| &entry.waits) { section.notice { "It is " (reason) "." } }

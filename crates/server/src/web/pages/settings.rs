@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use pipewright_views::moment;
+use pipewright_views::timestamp;
 
 use super::forms::{self, labelled, line, lines, password, with_plain_endings};
 use super::{go_to, page, shown_once};
@@ -113,7 +113,7 @@ fn settings_page(call: &HttpCall, project: &Project, notice: Markup) -> Result<R
             div.scrolls { table {
                 @for delivery in call.server.database.read(|tables| tables.latest_deliveries(project.id))? {
                     tr {
-                        td { (moment(delivery.received)) }
+                        td { (timestamp(delivery.received)) }
                         td { (delivery.change) }
                         td { samp { (delivery.verdict.as_deref().unwrap_or("waiting")) } }
                     }

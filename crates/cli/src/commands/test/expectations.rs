@@ -15,10 +15,10 @@ pub fn failures(test: &Test, run: &TestRun) -> Vec<String> {
         (Some(_), None) => {
             failures.push("`triggers` needs a `branch`, `changed` or `reason` that describes a trigger".into())
         }
-        (Some(expected), Some(verdict)) if expected != verdict.triggers => {
-            let place = verdict.location.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
+        (Some(expected), Some(prediction)) if expected != prediction.triggers => {
+            let place = prediction.location.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
             let should = if expected { "should" } else { "should not" };
-            failures.push(format!("the pipeline {should} trigger\n  {}{place}", verdict.reason));
+            failures.push(format!("the pipeline {should} trigger\n  {}{place}", prediction.reason));
         }
         _ => {}
     }
@@ -83,7 +83,7 @@ fn check_running(name: &str, found: &TestedNode, should_run: bool) -> Option<Str
         Some(ran) if ran == should_run => None,
         Some(true) => explained(format!("`{name}` should be skipped, but it runs"), found),
         Some(false) => explained(format!("`{name}` should run, but it is skipped"), found),
-        None => explained(format!("whether `{name}` runs hangs on a value that the test does not give"), found),
+        None => explained(format!("whether `{name}` runs depends on a value that the test does not give"), found),
     }
 }
 

@@ -13,7 +13,7 @@ const PARAMETER_KINDS: &[&str] = &["string", "text", "booleanParam", "choice", "
 
 pub type Named = Vec<(String, Span)>;
 
-pub struct Written {
+pub struct StaticOutline {
     pub file: Arc<SourceFile>,
     /// The stages, outermost first. Each span covers the stage's whole block.
     pub stages: Named,
@@ -26,7 +26,7 @@ pub struct Written {
     pub locals: Vec<(Span, Span)>,
 }
 
-impl Written {
+impl StaticOutline {
     pub fn of(file: &Arc<SourceFile>) -> Self {
         let (mut module, _) = pipewright_groovy::parse(file);
         let methods = module.classes.iter().chain([&module.script]).flat_map(|class| &class.methods);
@@ -76,7 +76,7 @@ impl Written {
                     name: label.map_or_else(|| steps::title(name, main.as_deref()), String::from),
                     uses: name.into(),
                     support: Support::Native,
-                    verdict: Prediction::Run,
+                    prediction: Prediction::Run,
                     span: Some(span),
                     inputs: Default::default(),
                 });

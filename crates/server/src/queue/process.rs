@@ -12,14 +12,14 @@ use pipewright_model::{Approval, BuildRequest, NodeId, Overlap, Rules, RunId, Ru
 use rusqlite::params;
 
 use super::approvals::PendingApprovals;
-use super::ending::Ending;
+use super::ending::ProcessExit;
 use super::waiting::OpenNodes;
-use crate::runner::protocol::{self, Order, Reply, Report};
-use crate::runs::Record;
+use crate::runner::protocol::{self, Reply, RunnerMessage, ServerMessage};
+use crate::runs::RunRecord;
 use crate::server::Server;
 use crate::{Error, Result, log};
 
-pub struct Live {
+pub struct RunProcess {
     orders: Mutex<ChildStdin>,
     stops_sent: AtomicU32,
     /// Why the server has stopped it, if it has.
@@ -35,7 +35,7 @@ pub struct Live {
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// Starts a run's process, and a thread that follows it to its end.
-pub fn launch(server: &Arc<Server>, run: Record) -> Result<()> {
+pub fn launch(server: &Arc<Server>, run: RunRecord) -> Result<()> {
     run.ensure_whole()?;
     let id = run.id;
     let assignment = server.assignment(&run)?;
@@ -48,7 +48,7 @@ pub fn launch(server: &Arc<Server>, run: Record) -> Result<()> {
     let revision = &run.request.revision;
     tracing::info!(pipeline = %run.pipeline, reference = revision.reference, commit = %revision.commit, "started");
 
-    let live = Arc::new(Live {
+    let live = Arc::new(RunProcess {
         orders: orders.into(),
         stops_sent: AtomicU32::default(),
         abort_reason: OnceLock::new(),
@@ -65,8 +65,8 @@ pub fn launch(server: &Arc<Server>, run: Record) -> Result<()> {
         let fault = live.follow(server, &run, reports);
         let fault = live.abort_reason.get().cloned().or(fault);
         let exit = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let ending = Ending { tree: live.tree(), fault, interruption: format!("its process ended ({exit})") };
-        while let Err(error) = server.settle(&run, &ending) {
+        let ending = ProcessExit { tree: live.tree(), fault, interruption: format!("its process ended ({exit})") };
+        while let Err(error) = server.record_end(&run, &ending) {
             error.log("ending the run");
             if !error.is_temporary() {
                 break;
@@ -87,13 +87,13 @@ struct Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         self.server.live.lock().remove(&self.id);
-        self.server.queue_bell.ring();
+        self.server.queue_wakeup.notify();
     }
 }
 
-impl Live {
+impl RunProcess {
     /// Reads reports until the process ends. Returns the last fault that it reported, if any.
-    fn follow(&self, server: &Server, run: &Record, reports: ChildStdout) -> Option<String> {
+    fn follow(&self, server: &Server, run: &RunRecord, reports: ChildStdout) -> Option<String> {
         let mut last_fault = None;
         for line in BufReader::new(reports).lines().map_while(Result::ok) {
             match self.handle_report(server, run, &line) {
@@ -106,26 +106,26 @@ impl Live {
     }
 
     /// Returns the fault, if the report is of one.
-    fn handle_report(&self, server: &Server, run: &Record, line: &str) -> Result<Option<String>> {
+    fn handle_report(&self, server: &Server, run: &RunRecord, line: &str) -> Result<Option<String>> {
         match serde_json::from_str(line)? {
-            Report::Fault(fault) => return Ok(Some(fault.into())),
-            Report::Began(info) => *self.tree.lock() = Some(RunTree::new(info)),
-            Report::Event(event) => {
+            RunnerMessage::Fault(fault) => return Ok(Some(fault.into())),
+            RunnerMessage::Began(info) => *self.tree.lock() = Some(RunTree::new(info)),
+            RunnerMessage::Event(event) => {
                 self.open_nodes.lock().apply(&event);
                 if let Some(tree) = &mut *self.tree.lock() {
                     tree.apply(&event);
                 }
             }
-            Report::Approve(id, approval) => self.approvals.add(id, approval),
-            Report::Declare(rules) => store_rules(server, run, &rules)?,
-            Report::Build(id, request) => self.start_downstream(server, run, id, request),
-            Report::Withdraw(id) => self.withdraw(server, run, id)?,
+            RunnerMessage::Approve(id, approval) => self.approvals.add(id, approval),
+            RunnerMessage::Declare(rules) => store_rules(server, run, &rules)?,
+            RunnerMessage::Build(id, request) => self.start_downstream(server, run, id, request),
+            RunnerMessage::Withdraw(id) => self.withdraw(server, run, id)?,
         }
         Ok(None)
     }
 
-    /// If the run wants to wait for the result, the reply is left to `attend`.
-    fn start_downstream(&self, server: &Server, run: &Record, id: u32, request: BuildRequest) {
+    /// If the run wants to wait for the result, the reply is left to `supervise`.
+    fn start_downstream(&self, server: &Server, run: &RunRecord, id: u32, request: BuildRequest) {
         let waits_for_result = request.wait;
         let built = match server.build(run, request) {
             Ok(started) if waits_for_result => {
@@ -135,27 +135,27 @@ impl Live {
             Ok(started) => Ok(TriggeredBuild { run: started, url: server.url_of(started), result: None }),
             Err(error) => Err(error.to_string()),
         };
-        self.order(&Order::Reply(id, Reply::Built(built)));
+        self.send(&ServerMessage::Reply(id, Reply::Built(built)));
     }
 
     /// Forgets a request for an approval or a downstream run, and cancels that run.
-    fn withdraw(&self, server: &Server, run: &Record, id: u32) -> Result<()> {
+    fn withdraw(&self, server: &Server, run: &RunRecord, id: u32) -> Result<()> {
         self.approvals.withdraw(id);
         let Some(downstream) = self.builds.lock().remove(&id) else { return Ok(()) };
         let reason = format!("run {}, which started it, no longer waits for it", run.id);
         server.database.change(|tables| tables.stop(downstream, &reason))
     }
 
-    pub(super) fn order(&self, order: &Order) {
+    pub(super) fn send(&self, message: &ServerMessage) {
         // A process that has ended needs no orders.
-        let _ = protocol::send(&mut *self.orders.lock(), order);
+        let _ = protocol::send(&mut *self.orders.lock(), message);
     }
 
     /// Passes on requests to stop, and the results of the runs that it waits for.
-    pub(super) fn attend(&self, server: &Server, stops: u32) {
+    pub(super) fn supervise(&self, server: &Server, stops: u32) {
         let already_sent = self.stops_sent.swap(stops, Relaxed);
         for _ in already_sent..stops {
-            self.order(&Order::Stop);
+            self.send(&ServerMessage::Stop);
         }
         let builds = self.builds.lock().clone();
         for (id, run) in builds {
@@ -168,15 +168,15 @@ impl Live {
             };
             self.builds.lock().remove(&id);
             let built = result.map(|result| TriggeredBuild { run, url: server.url_of(run), result: Some(result) });
-            self.order(&Order::Reply(id, Reply::Built(built)));
+            self.send(&ServerMessage::Reply(id, Reply::Built(built)));
         }
     }
 
     /// Fails the run without its clean-up, and without writing to the database. A second call ends its process.
     pub fn abort(&self, reason: String) {
         self.abort_reason.get_or_init(|| reason);
-        self.order(&Order::Stop);
-        self.order(&Order::Stop);
+        self.send(&ServerMessage::Stop);
+        self.send(&ServerMessage::Stop);
     }
 
     pub(super) fn awaited(&self) -> Vec<RunId> {
@@ -208,7 +208,7 @@ impl Live {
 }
 
 /// Keeps the rules that a pipeline declares as it runs, for its branch. A fork is not trusted to set any.
-fn store_rules(server: &Server, run: &Record, rules: &Rules) -> Result<()> {
+fn store_rules(server: &Server, run: &RunRecord, rules: &Rules) -> Result<()> {
     if run.request.is_from_fork() {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! Keeping a job's files as they were at a failure, and going on in them.
+//! Snapshots of a job's files at a failure, and resuming from them.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -10,7 +10,7 @@ use pipewright_worker::{Cancel, EntryKind, WalkOptions};
 use crate::{Lease, Node};
 
 impl Node {
-    /// Like [`Self::lease`], in the folders that an earlier run has left, with the edited sources brought in.
+    /// Like [`Self::lease`], in the folders that an earlier run has left, with the edits to the sources applied.
     pub fn lease_again(
         &self,
         needs: &Needs,
@@ -23,16 +23,16 @@ impl Node {
         if !is_there {
             return Ok(lease);
         }
-        // A distant machine has been sent the copy, which is out of date from here on.
-        lease.discard_preserved()?;
+        // A remote machine has been sent the snapshot, which is out of date from here on.
+        lease.discard_snapshot()?;
         lease.recall_checkouts();
         if let Err(error) = lease.update_sources(false, self, cancel) {
             lease.release(true);
-            let failed = MachineError::Failed(format!("cannot bring in the edited sources: {error}"));
+            let failed = MachineError::Failed(format!("cannot apply the edits to the sources: {error}"));
             return Err(if cancel.is_canceled() { MachineError::Canceled } else { failed });
         }
         let say = |text: &str| self.run().note(NoteKind::Notice, text);
-        say("processes that earlier steps left in the background are not brought back");
+        say("processes that earlier steps left in the background are not restored");
         if lease.container_of(Default::default()).is_some() || !needs.services.is_empty() {
             say("containers start afresh: what earlier steps changed in them outside the job's folder is gone");
         }
@@ -44,34 +44,34 @@ impl Node {
 }
 
 impl Lease {
-    /// Keeps the job's files as they are now for a resumed run, before something changes them. Says whether it did.
-    pub fn preserve(&self, cancel: &Cancel) -> bool {
+    /// Saves a snapshot of the job's files for a resumed run, before something changes them. Returns whether it did.
+    pub fn save_snapshot(&self, cancel: &Cancel) -> bool {
         // A cancel is not held up by a copy over the network.
         let cancel = if self.backend().is_remote() { self.holder.run().cancel() } else { cancel };
         if self.is_lost() || cancel.is_canceled() {
             return false;
         }
-        let preserved = self.machine.preserve(cancel);
-        if let Err(MachineError::Failed(why)) = &preserved {
+        let saved = self.machine.save_snapshot(cancel);
+        if let Err(MachineError::Failed(why)) = &saved {
             let text = format!("the workspace could not be kept as it was at the failure: {why}");
             self.holder.note(NoteKind::Notice, &text);
         }
-        preserved.is_ok()
+        saved.is_ok()
     }
 
-    /// Removes files that hold credentials, from the preserved copy too.
+    /// Removes files that hold credentials, from the snapshot too.
     pub fn remove_secret_files(&self, paths: Vec<String>) -> Result<(), MachineError> {
         let removed = self.worker().remove(paths.clone()).map_err(MachineError::from);
-        let removed = removed.and_then(|()| self.amend_preserved(&paths));
+        let removed = removed.and_then(|()| self.sync_paths_to_snapshot(&paths));
         if let Err(error) = &removed {
             self.warn_of_credentials(error);
         }
         removed
     }
 
-    /// Does `work`, which removes credentials, and then makes the same changes to the files of the preserved copy.
-    pub fn also_in_preserved<T>(&self, work: impl FnOnce() -> T) -> T {
-        if !self.is_preserved() {
+    /// Does `work`, which removes credentials, and then makes the same changes to the files of the snapshot.
+    pub fn with_changes_in_snapshot<T>(&self, work: impl FnOnce() -> T) -> T {
+        if !self.has_snapshot() {
             return work();
         }
         let before = self.file_states();
@@ -92,7 +92,7 @@ impl Lease {
         let after = self.file_states()?;
         let changed = before.iter().filter(|(path, state)| after.get(*path) != Some(state));
         let paths: Vec<_> = changed.map(|(path, _)| self.root().join(path).into()).collect();
-        self.amend_preserved(&paths)
+        self.sync_paths_to_snapshot(&paths)
     }
 
     /// Says that credentials could not be removed from the job's folder.
@@ -110,7 +110,7 @@ impl Lease {
         )
     }
 
-    /// A distant machine removes the job's folder when it loses the connection.
+    /// A remote machine removes the job's folder when it loses the connection.
     pub(crate) fn is_lost_with_its_files(&self) -> bool {
         self.is_lost() && self.backend().is_remote()
     }

@@ -13,7 +13,7 @@ const MAX_STRIDE: usize = 16;
 
 const HASH_BITS: u32 = 18;
 
-pub struct Sieve {
+pub struct Prefilter {
     stride: usize,
     longest: usize,
     /// A bit for the hash of each sample that a form could give.
@@ -25,7 +25,7 @@ fn place_of(sample: &[u8; SAMPLE_BYTES]) -> (usize, u64) {
     ((hash / u64::BITS) as usize, 1 << (hash % u64::BITS))
 }
 
-impl Sieve {
+impl Prefilter {
     /// Nothing if a form is too short to be sampled.
     pub fn new(forms: &BTreeSet<Vec<u8>>) -> Option<Self> {
         let shortest = forms.iter().map(Vec::len).min()?;
@@ -39,20 +39,20 @@ impl Sieve {
     }
 
     /// In order and apart. Every occurrence of a form lies wholly inside one of them.
-    pub fn suspects(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let mut suspects = Vec::<Range<usize>>::new();
+    pub fn candidates(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut candidates = Vec::<Range<usize>>::new();
         let mut at = 0;
         while let Some((word, bit)) = bytes.get(at..).and_then(<[u8]>::first_chunk).map(place_of) {
             if self.samples[word] & bit != 0 {
                 let around = at.saturating_sub(self.stride)..bytes.len().min(at + self.longest);
-                match suspects.last_mut().filter(|last| last.end >= around.start) {
+                match candidates.last_mut().filter(|last| last.end >= around.start) {
                     Some(last) => last.end = around.end,
-                    None => suspects.push(around),
+                    None => candidates.push(around),
                 }
             }
             at += self.stride;
         }
-        suspects
+        candidates
     }
 }
 
@@ -71,15 +71,16 @@ mod tests {
             forms in prop::collection::btree_set("[a-z]{4,40}".prop_map(String::into_bytes), 1..4),
             gaps in prop::collection::vec("[ A-Z]{0,70}", 1..6),
         ) {
-            let (mut text, mut places) = (Vec::new(), Vec::new());
+            let mut text = Vec::new();
+            let mut places = Vec::new();
             for (gap, form) in gaps.iter().zip(forms.iter().cycle()) {
                 text.extend(gap.bytes().chain(form.iter().copied()));
                 places.push(text.len() - form.len()..text.len());
             }
-            let suspects = Sieve::new(&forms).unwrap().suspects(&text);
-            prop_assert!(suspects.windows(2).all(|pair| pair[0].end < pair[1].start));
+            let candidates = Prefilter::new(&forms).unwrap().candidates(&text);
+            prop_assert!(candidates.windows(2).all(|pair| pair[0].end < pair[1].start));
             for place in places {
-                prop_assert!(suspects.iter().any(|it| it.start <= place.start && place.end <= it.end), "{:?}", place);
+                prop_assert!(candidates.iter().any(|it| it.start <= place.start && place.end <= it.end), "{:?}", place);
             }
         }
     }
