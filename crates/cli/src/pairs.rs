@@ -93,7 +93,7 @@ fn closed_by<'a>(quote: &str, line: &'a str) -> Option<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::*;
 
     #[test]
     fn values_are_kept_as_written() {

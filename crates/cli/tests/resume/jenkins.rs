@@ -51,7 +51,7 @@ pipeline {
 }
 
 #[test]
-fn another_course_stops_the_replay_and_loses_nothing() {
+fn a_different_path_stops_the_replay_and_loses_nothing() {
     let script = |first: &str, last: &str| {
         format!("node {{ try {{ sh 'touch a'; stage('S') {{ sh '{first}'; sh '{last}' }} }} finally {{ sh 'rm a' }} }}")
     };
@@ -59,7 +59,7 @@ fn another_course_stops_the_replay_and_loses_nothing() {
     project.run(&[]).code(1);
     project.write("Jenkinsfile", script("echo @@ two", "test -e a"));
     let astray = resume(&project, &[]).code(1).stdout_has("takes a different path").stdout_has("--from S");
-    assert_eq!(astray.stdout_has("`sh echo @@ two` where it came to `sh echo @@ one`").prints(), [""; 0]);
+    assert_eq!(astray.stdout_has("`sh echo @@ two` where that run reached `sh echo @@ one`").prints(), [""; 0]);
     assert_eq!(resume(&project, &["--from", "S"]).code(0).prints(), ["two"]);
 }
 

@@ -110,7 +110,7 @@ impl Server {
         Ok(rows.into_iter().map(entry).collect())
     }
 
-    /// Each unfinished run with what it waits for: those that have started, then the others in their position.
+    /// Each unfinished run with what it waits for: those that have started, then the others in queue order.
     pub fn waits(&self) -> Result<Vec<QueueEntry>> {
         let entries = self.entries()?;
         let mut queue = Vec::new();
