@@ -5,8 +5,10 @@
 mod arguments;
 mod catalog;
 mod error;
+mod image_tools;
 mod inputs;
 mod job;
+mod needs;
 mod package;
 mod post_job;
 mod search;
@@ -21,7 +23,9 @@ use pipewright_config::{Replacement, Settings};
 use pipewright_model::{Outcome, Support};
 
 pub use catalog::{Task, find, known_tasks};
+pub use image_tools::ImageTool;
 pub use job::{Finished, Job, Variable};
+pub use needs::needs;
 pub use post_job::PostJob;
 
 use catalog::Action;

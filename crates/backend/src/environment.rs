@@ -3,25 +3,54 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pipewright_config::{GIT_LOCATIONS, is_withheld_from_steps};
+use pipewright_config::{GIT_LOCATIONS, is_registry_variable, is_withheld_from_steps, without_logins};
 use pipewright_worker::{Process, os};
 
 pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 pub const PODMAN_SOCKET_NAME: &str = "podman.sock";
 
-pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
-    std::env::vars_os().filter(|(name, value)| {
-        let name = name.to_string_lossy();
+/// The system's own folders for programs. Whatever the user has put before them on the `PATH` is the user's choice.
+const SYSTEM_PROGRAMS: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+
+pub fn inherited() -> Vec<(OsString, OsString)> {
+    let mut variables = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let name_text = name.to_string_lossy();
         // `cd -` and `$OLDPWD` would lead into the user's own folders.
-        let is_callers_location = matches!(&*name, "PWD" | "OLDPWD") || GIT_LOCATIONS.contains(&&*name);
-        !is_callers_location && !is_withheld_from_steps(&name, &value.to_string_lossy())
-    })
+        if matches!(&*name_text, "PWD" | "OLDPWD") || GIT_LOCATIONS.contains(&&*name_text) {
+            continue;
+        }
+        // Without the address, a package tool would go to the public registry.
+        let value =
+            if is_registry_variable(&name_text) { without_logins(&value.to_string_lossy()).into() } else { value };
+        if !is_withheld_from_steps(&name_text, &value.to_string_lossy()) {
+            variables.push((name, value));
+        }
+    }
+    variables
+}
+
+/// The variables from whose addresses [`inherited`] takes a login.
+pub fn with_registry_logins() -> impl Iterator<Item = String> {
+    let has_login = |(name, value): &(String, String)| is_registry_variable(name) && without_logins(value) != *value;
+    text_variables().filter(has_login).map(|(name, _)| name)
+}
+
+fn text_variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+/// Adds a folder of stand-ins to a `PATH`, so that they win over the system's programs and over no others.
+pub fn insert_before_system(path: &str, folder: &str) -> String {
+    let mut folders: Vec<&str> = path.split(':').collect();
+    let position = folders.iter().position(|folder| SYSTEM_PROGRAMS.contains(&folder.trim_end_matches('/')));
+    folders.insert(position.unwrap_or(folders.len()), folder);
+    folders.join(":")
 }
 
 /// What [`inherited`] leaves out for looking like a credential. A registry's credential helper may need it.
 pub fn withheld() -> impl Iterator<Item = (String, Option<String>)> {
-    let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
-    let withheld = std::env::vars_os().filter_map(text).filter(|(name, value)| is_withheld_from_steps(name, value));
+    let withheld = text_variables().filter(|(name, value)| is_withheld_from_steps(name, value));
     withheld.map(|(name, value)| (name, Some(value)))
 }
 

@@ -4,14 +4,19 @@
 
 mod cleanup;
 mod containers;
+mod context;
 mod environment;
 mod folders;
 pub mod guard;
+mod hints;
 mod host;
+mod hosted;
+mod local;
 mod locks;
 mod machine;
 mod machines;
 mod pool_queue;
+pub mod preflight;
 mod remote;
 mod sandbox;
 mod slots;
@@ -20,10 +25,10 @@ mod workspace;
 
 use std::path::PathBuf;
 
-use pipewright_config::Settings;
 use pipewright_model::{Needs, RunId};
 
 pub use containers::{Container, ContainerId, ContainerRole, Port};
+use context::RunContext;
 pub use folders::POOL_WORKSPACES;
 pub use machine::{Machine, Target};
 pub use machines::Machines;
@@ -70,10 +75,16 @@ pub enum Progress<'a> {
     Notice(&'a str),
 }
 
-/// What every job of a run refers to.
-struct RunContext {
-    settings: Settings,
-    run_paths: RunPaths,
-    host_workers: host::WorkerPool,
-    cleanup: cleanup::BackgroundCleanup,
+/// The flag that moves a pool's jobs into a container. For a hosted image, it names the same release of Ubuntu.
+fn container_flag(pool: Option<&str>, hosted_image: Option<&str>) -> String {
+    let image = format!("ubuntu:{}", pipewright_model::ubuntu_release(hosted_image.unwrap_or_default()));
+    match pool {
+        Some(pool) => format!("-P {}=docker:{image}", quoted(pool)),
+        None => format!("--backend docker:{image}"),
+    }
+}
+
+/// Quotes a word as a shell needs it.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
 }

@@ -9,10 +9,11 @@ use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::containers::{Container, ContainerId, ContainerRole, Containers};
 use crate::folders::LocalFolders;
+use crate::hints::{Circumstances, OutputTail};
 use crate::remote::RemoteWorkspace;
-use crate::sandbox::{OutputTail, SandboxLimits};
+use crate::sandbox::Isolation;
 use crate::slots::Slot;
-use crate::{MachineError, RunContext, Workspace, environment};
+use crate::{MachineError, RunContext, Workspace, environment, hosted};
 
 /// Where a process runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,8 +38,13 @@ pub struct Machine {
     pub(crate) context: Arc<RunContext>,
     pub(crate) backend: Backend,
     pub(crate) worker: Arc<Worker>,
-    /// This is `Some` exactly if the worker is in a sandbox.
-    pub(crate) sandbox_limits: Option<SandboxLimits>,
+    pub(crate) isolation: Isolation,
+    /// Whether it takes the place of a hosted image.
+    pub(crate) is_hosted: bool,
+    /// The flag that would move the job into a container.
+    pub(crate) container_flag: String,
+    /// This counts the job among those on this machine, unless it is elsewhere.
+    pub(crate) _presence: Option<Arc<()>>,
     pub(crate) containers: Box<dyn Containers>,
     pub(crate) job_container: Option<ContainerId>,
     /// What the user's settings add to the worker's environment.
@@ -83,6 +89,16 @@ impl Machine {
     /// Whether the job's folder is as an earlier run left it, which only a pool that keeps workspaces allows.
     pub fn is_reused(&self) -> bool {
         matches!(&self.location, JobLocation::Local(folders) if folders.reused)
+    }
+
+    /// Whether this machine takes the place of the hosted image that the job is written for.
+    pub fn is_hosted_image(&self) -> bool {
+        self.is_hosted
+    }
+
+    /// The variables by which a hosted image names its tools, with the values that they have in this job.
+    pub fn image_variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.env.iter().filter(|(name, _)| self.is_hosted && hosted::is_tool_variable(name))
     }
 
     /// Whether the connection to the machine, or to a container of its pod, has ended unexpectedly.
@@ -211,7 +227,10 @@ impl Machine {
             return self.containers.run(id, process, cancel, output);
         }
         environment::prepend(&mut process, &self.added_env);
-        let Some(sandbox_limits) = &self.sandbox_limits else { return self.worker.run(process, cancel, output) };
+        if self.backend.is_remote() {
+            return self.worker.run(process, cancel, output);
+        }
+        let began_beside_another_job = self.context.has_several_local_jobs();
         let error_stream = if process.split_stderr { Stream::Stderr } else { Stream::Stdout };
         let mut tail = OutputTail::default();
         let exit = self.worker.run(process, cancel, &mut |stream, bytes| {
@@ -220,8 +239,14 @@ impl Machine {
             }
             output(stream, bytes);
         })?;
+        let circumstances = Circumstances {
+            context: &self.context,
+            isolation: self.isolation,
+            container_flag: &self.container_flag,
+            is_beside_another_job: began_beside_another_job || self.context.has_several_local_jobs(),
+        };
         if let Exit::Code(1..) = exit
-            && let Some(lines) = sandbox_limits.hint_for(&tail)
+            && let Some(lines) = circumstances.hint_for(&tail)
         {
             output(error_stream, lines.as_bytes());
         }
@@ -273,10 +298,10 @@ impl Machine {
         if let Some(worker) = Arc::into_inner(self.worker)
             && worker.end_processes().is_ok()
         {
-            if self.sandbox_limits.is_some() {
-                sandbox_worker = Some(worker);
-            } else {
+            if self.isolation == Isolation::None {
                 self.context.host_workers.give_back(worker);
+            } else {
+                sandbox_worker = Some(worker);
             }
         }
         let containers_removed = self.containers.remove_all();

@@ -11,11 +11,12 @@ use pipewright_worker::{Cancel, Worker};
 
 use crate::containers::{self, ContainerRole, Containers, EngineContainers, PodContainers};
 use crate::folders::{LocalFolders, PoolWorkspace};
+use crate::hosted::ImageSetup;
 use crate::machine::JobLocation;
 use crate::remote::{self, RemoteWorkspace};
-use crate::sandbox::{self, SandboxLimits, Sandboxes};
+use crate::sandbox::{ConfinedWorker, Isolation, SandboxRequest, Sandboxes};
 use crate::slots::{MAX_SLOTS, PoolSlots, Slots};
-use crate::{JobRequest, Machine, MachineError, Progress, RunContext, RunPaths};
+use crate::{JobRequest, Machine, MachineError, Progress, RunContext, RunPaths, local};
 
 pub struct Machines {
     context: Arc<RunContext>,
@@ -31,15 +32,8 @@ pub struct Machines {
 struct StartedWorker {
     worker: Worker,
     location: JobLocation,
-    sandbox_limits: Option<SandboxLimits>,
+    isolation: Isolation,
     pod: Option<Pod>,
-}
-
-/// A worker that has just started on this machine.
-struct LocalWorker {
-    worker: Worker,
-    /// This is `Some` exactly if the worker is in a sandbox.
-    sandbox_limits: Option<SandboxLimits>,
 }
 
 /// The pool that a job is placed in.
@@ -64,12 +58,7 @@ impl Machines {
         Self {
             slots: Slots::new(settings.site.machines.parallel(), &run_paths.home),
             sweep_errors: containers::sweep(&run_paths).into(),
-            context: Arc::new(RunContext {
-                settings: settings.clone(),
-                run_paths,
-                host_workers: Default::default(),
-                cleanup: Default::default(),
-            }),
+            context: Arc::new(RunContext::new(settings.clone(), run_paths)),
             sandboxes: Sandboxes::default(),
             started: 0.into(),
         }
@@ -136,7 +125,7 @@ impl Machines {
             (backend, _) => backend,
         };
         let keeping_pool = pool.filter(|pool| pool.settings.keep_workspaces).map(|pool| pool.name);
-        let StartedWorker { worker, location, sandbox_limits, pod } = if backend.is_remote() {
+        let StartedWorker { worker, location, isolation, pod } = if backend.is_remote() {
             self.start_remote(&backend, keeping_pool, job, cancel, progress)?
         } else {
             self.start_local(&backend, keeping_pool, job, cancel, progress)?
@@ -144,6 +133,10 @@ impl Machines {
 
         let user_env = self.user_env(pool, slot.number());
         let mut added_env = Vec::new();
+        let is_hosted = stands_in_for_hosted_image(&backend, job.needs);
+        if is_hosted {
+            added_env = ImageSetup::apply(self.context.installed_tools(), &worker, isolation, location.root())?;
+        }
         // In a pod the worker runs in the job's container, whose variables may be secrets and so are not in the spec.
         if pod.is_some()
             && let Some(container) = &job.needs.container
@@ -160,16 +153,23 @@ impl Machines {
             None => Box::new(EngineContainers::new(&self.context, &backend, &location, &worker, &user_env)),
         };
         let backend = match backend {
-            Backend::Auto if sandbox_limits.is_some() => Backend::Sandbox,
-            Backend::Auto => Backend::Host,
+            Backend::Auto if isolation == Isolation::None => Backend::Host,
+            Backend::Auto => Backend::Sandbox,
             chosen => chosen,
         };
         let context = Arc::clone(&self.context);
+        let presence = (!backend.is_remote()).then(|| Arc::clone(&context.local_jobs));
         Ok(Machine {
             context,
             backend,
             worker,
-            sandbox_limits,
+            isolation,
+            is_hosted,
+            container_flag: crate::container_flag(
+                job.needs.pools.first().map(String::as_str),
+                job.needs.hosted_image.as_deref(),
+            ),
+            _presence: presence,
             containers,
             job_container: None,
             added_env,
@@ -203,7 +203,7 @@ impl Machines {
         }
         let (worker, remote, pod) =
             RemoteWorkspace::start(backend, &self.context, self.next_number(), job, cancel, progress)?;
-        Ok(StartedWorker { worker, location: JobLocation::Remote(remote), sandbox_limits: None, pod })
+        Ok(StartedWorker { worker, location: JobLocation::Remote(remote), isolation: Isolation::None, pod })
     }
 
     fn start_local(
@@ -225,9 +225,11 @@ impl Machines {
                 LocalFolders::create(run_paths, self.next_number(), keep_as, progress)?
             }
         };
-        match self.start_worker(backend, &folders, job.needs, cancel, progress) {
-            Ok(LocalWorker { worker, sandbox_limits }) => {
-                Ok(StartedWorker { worker, location: JobLocation::Local(folders), sandbox_limits, pod: None })
+        let is_hosted = stands_in_for_hosted_image(backend, job.needs);
+        let request = SandboxRequest { context: &self.context, folders: &folders, is_hosted };
+        match local::start_worker(backend, &self.sandboxes, request, cancel, progress) {
+            Ok(ConfinedWorker { worker, isolation }) => {
+                Ok(StartedWorker { worker, location: JobLocation::Local(folders), isolation, pod: None })
             }
             Err(error) => {
                 // An earlier run's folders are kept, so that it can still be resumed.
@@ -235,49 +237,6 @@ impl Machines {
                 Err(error)
             }
         }
-    }
-
-    /// Starts a worker in the sandbox or on the host. Under `docker:IMAGE` the worker only serves checkouts and files,
-    /// and is placed as under `auto`.
-    fn start_worker(
-        &self,
-        backend: &Backend,
-        folders: &LocalFolders,
-        needs: &Needs,
-        cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress<'_>),
-    ) -> Result<LocalWorker, MachineError> {
-        let settings = &self.context.settings.site.machines;
-        if *backend != Backend::Host {
-            let pool = needs.pools.first().map(String::as_str);
-            let may_use_host = *backend != Backend::Sandbox && settings.confinement.is_none();
-            match self.sandboxes.start(&self.context, folders, pool, cancel, progress) {
-                Ok((worker, sandbox_limits)) => {
-                    return Ok(LocalWorker { worker, sandbox_limits: Some(sandbox_limits) });
-                }
-                // Only a machine with no sandbox falls back to the host. A sandbox that fails to start is an error.
-                Err(MachineError::Unavailable(_)) if may_use_host => {}
-                Err(error) => return Err(error),
-            }
-        }
-        if *backend == Backend::Auto
-            && let Err(why) = sandbox::available()
-        {
-            progress(Progress::Notice(&why.notice()));
-        }
-        if matches!(backend, Backend::Auto | Backend::Host) {
-            if settings.offline {
-                let why = "the back end `host` cannot honour --offline; use the sandbox or --backend docker:IMAGE";
-                return Err(MachineError::Failed(why.into()));
-            }
-            if !settings.shares_docker_socket() {
-                progress(Progress::Notice("the back end `host` cannot keep the Docker socket from steps"));
-            }
-        } else if settings.offline {
-            progress(Progress::Notice("with no sandbox, --offline holds only for steps that run in the container"));
-        }
-        let worker = self.context.host_workers.take(&self.context.run_paths.program, cancel)?;
-        Ok(LocalWorker { worker, sandbox_limits: None })
     }
 
     fn start_containers(
@@ -311,6 +270,13 @@ impl Machines {
         }
         Ok(())
     }
+}
+
+/// Whether this machine takes the place of the hosted image that a job is written for.
+fn stands_in_for_hosted_image(backend: &Backend, needs: &Needs) -> bool {
+    let runs_steps_here =
+        matches!(backend, Backend::Auto | Backend::Sandbox | Backend::Host) && needs.container.is_none();
+    runs_steps_here && needs.hosted_image.is_some()
 }
 
 /// The container that stands for the machine under `docker:IMAGE`.

@@ -7,7 +7,10 @@ use pipewright_worker::Cancel;
 
 use crate::containers::Client;
 pub use crate::environment::find_program;
-pub use crate::sandbox::{NoSandbox, OverlayScope, available as sandbox, is_root, widest_overlay_scope};
+pub use crate::sandbox::apparmor::{
+    profile as apparmor_profile, restricts_namespaces as apparmor_restricts_namespaces,
+};
+pub use crate::sandbox::{LANDLOCK_LIMITS, Launcher, NoSandbox, has_landlock, is_root, launcher as sandbox};
 use crate::{MachineError, locks};
 
 /// The version of an engine that answers. `worker` is the `pipewright` binary.

@@ -33,6 +33,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if let Some(exit_code) = pipewright_sandbox::run_helper() {
+        return exit_code;
+    }
     // Every job starts a worker, so the internal subcommands skip the cost of building the argument parser.
     let result = match std::env::args_os().nth(1) {
         Some(first) if first == pipewright_worker::SUBCOMMAND => {

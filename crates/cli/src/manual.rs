@@ -56,6 +56,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("init --stdout", "Only show the draft"),
     ("trust", "Accept the project's pipewright.toml, once you have read it"),
     ("doctor", "See which back ends work on this machine"),
+    ("doctor azure-pipelines.yml", "See what this machine lacks for a pipeline"),
     ("completions bash", "Print the script; in ~/.bashrc, write: source <(pipewright completions bash)"),
     ("man", "Print the page; to read it, write: pipewright man | man -l -"),
 ];

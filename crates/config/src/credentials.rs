@@ -16,7 +16,7 @@ pub(crate) fn without_credentials(mut values: IndexMap<String, Text>) -> IndexMa
     values
 }
 
-fn has_credential_name(name: &str) -> bool {
+pub fn has_credential_name(name: &str) -> bool {
     const PARTS: [&str; 8] =
         ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "CONNECTION_STRING", "CONNECTIONSTRING"];
     const WORDS: [&str; 9] = ["KEY", "PASS", "PAT", "AUTH", "COOKIE", "JWT", "SAS", "WEBHOOK", "ASKPASS"];
@@ -41,6 +41,33 @@ pub fn is_proxy_variable(name: &str) -> bool {
 /// Steps cannot reach the network without their proxy, so that is passed on, and its password is masked instead.
 pub fn is_withheld_from_steps(name: &str, value: &str) -> bool {
     if is_proxy_variable(name) { has_credential_name(name) } else { looks_like_credential(name, value) }
+}
+
+/// Removes `user:password@` or `token@` from each web address in a text, and from a proxy that has no scheme.
+pub fn without_logins(text: &str) -> String {
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '<' | '>');
+    text.split_inclusive(is_separator).map(without_login).collect()
+}
+
+fn without_login(word: &str) -> String {
+    let authority_start = match word.find("://") {
+        // The user in an address such as `ssh://git@host` is no secret, and is needed.
+        Some(end) if word[..end].ends_with("ssh") => return word.into(),
+        Some(end) => end + "://".len(),
+        None if proxy_password(word).is_some() => word.strip_prefix("proxy=").map_or(0, |_| "proxy=".len()),
+        None => return word.into(),
+    };
+    let (before, rest) = word.split_at(authority_start);
+    let authority = rest.split('/').next().unwrap_or(rest);
+    let host_start = authority.rfind('@').map_or(0, |at| at + 1);
+    format!("{before}{}", &rest[host_start..])
+}
+
+/// Whether a variable tells a package tool where its registry is.
+pub fn is_registry_variable(name: &str) -> bool {
+    const SUFFIXES: [&str; 6] = ["_INDEX_URL", "_INDEX", "_REGISTRY", "_FIND_LINKS", "_MIRROR", "_REPOURL"];
+    let name = name.to_uppercase();
+    SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 /// The password in `scheme://user:password@host`, as it is written.

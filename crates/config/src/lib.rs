@@ -28,7 +28,10 @@ use serde::Deserialize;
 
 pub use azure::*;
 pub use confinement::Confinement;
-pub use credentials::{NamedSecret, is_proxy_variable, is_withheld_from_steps, looks_like_credential};
+pub use credentials::{
+    NamedSecret, has_credential_name, is_proxy_variable, is_registry_variable, is_withheld_from_steps,
+    looks_like_credential, without_logins,
+};
 pub use files::{FILE_NAME, explain_toml_error, load, merge, read_text};
 pub use history::HistorySettings;
 pub use inputs::RunInputs;

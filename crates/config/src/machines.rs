@@ -8,6 +8,9 @@ use serde::Deserialize;
 
 use crate::{Selection, SettingPath, Text, looks_like_credential};
 
+/// The pattern that covers every pool, and also the jobs that name none.
+const EVERY_POOL: &str = "*";
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct MachineSettings {
@@ -122,6 +125,10 @@ impl Pool {
         all.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 
+    fn chooses_machines(&self) -> bool {
+        self.backend.is_some() || !self.hosts.is_empty()
+    }
+
     fn states_capabilities(&self) -> bool {
         !self.capabilities.is_empty() || !self.labels.is_empty()
     }
@@ -159,14 +166,19 @@ impl MachineSettings {
 
     /// Where a job with these needs runs. This looks at settings alone, so that a plan can use it.
     pub fn place(&self, needs: &Needs) -> Placement {
-        let Some((name, pool)) = self.pool_for(needs) else {
-            let pool = needs.pools.first().map_or("POOL", String::as_str);
-            return match needs.os.filter(|os| *os != Os::HERE) {
-                Some(os) => Placement::Unavailable {
-                    reason: format!("it needs {os}; to run it elsewhere, add -P '{pool}=ssh:HOST'"),
-                },
-                None => Placement::Backend { backend: self.backend.clone(), pool: None },
-            };
+        let found = self.pool_for(needs);
+        // Settings for every pool say nothing about another system, unless they send the jobs somewhere.
+        let is_mapped = found.is_some_and(|(name, pool)| name != EVERY_POOL || pool.chooses_machines());
+        if let Some(os) = needs.os
+            && os != Os::HERE
+            && !is_mapped
+        {
+            let pool = needs.pools.first().map_or(EVERY_POOL, String::as_str);
+            let reason = format!("it needs {os}; to run it elsewhere, add -P '{pool}=ssh:HOST'");
+            return Placement::Unavailable { reason };
+        }
+        let Some((name, pool)) = found else {
+            return Placement::Backend { backend: self.backend.clone(), pool: None };
         };
         match pool.unmet(needs) {
             Some(demand) => Placement::Unavailable { reason: format!("the pool `{name}` does not meet `{demand}`") },
@@ -184,7 +196,10 @@ impl MachineSettings {
     /// The pool that the job names, or else the first that meets its demands.
     fn pool_for(&self, needs: &Needs) -> Option<(&String, &Pool)> {
         let by_name = |wanted: &String| self.pools.iter().find(|(pattern, _)| Selection::fits(pattern, &[wanted]));
-        let named = needs.pools.iter().find_map(by_name);
+        let mut named = needs.pools.iter().find_map(by_name);
+        if needs.pools.is_empty() {
+            named = self.pools.get_key_value(EVERY_POOL);
+        }
         if named.is_some() || needs.demands.is_empty() {
             return named;
         }

@@ -28,6 +28,9 @@ pub fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
         pool: None,
         placement: Placement::Agentless,
         container: None,
+        services: vec![],
+        hosted_image: None,
+        shares_machine: true,
         matrix: IndexMap::new(),
         prediction: Prediction::Run,
         span,
@@ -100,6 +103,7 @@ impl Outline {
                     prediction,
                     span: Some(span),
                     inputs: IndexMap::new(),
+                    needs: Default::default(),
                 };
                 self.job(0).steps.push(step);
             }

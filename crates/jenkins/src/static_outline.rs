@@ -79,6 +79,7 @@ impl StaticOutline {
                     prediction: Prediction::Run,
                     span: Some(span),
                     inputs: Default::default(),
+                    needs: Default::default(),
                 });
             }
             _ => {}

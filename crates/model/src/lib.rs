@@ -20,11 +20,12 @@ pub use event::{Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, RunId, RunInf
 pub use git_address::GitAddress;
 pub use machine::{
     Backend, ContainerEngine, ContainerSpec, Demand, MachineError, Needs, Os, ParseBackendError, Placement, PodSpec,
+    ubuntu_release,
 };
 pub use machine_path::MachinePath;
 pub use outcome::{Outcome, RunResult};
 pub use pipewright_mask::Masked;
-pub use plan::{Plan, PlanJob, PlanStep, Prediction, Support, TriggerPrediction};
+pub use plan::{Plan, PlanJob, PlanStep, Prediction, StepNeeds, Support, TriggerPrediction};
 pub use report::{Coverage, FailedTest, TestReport};
 pub use revision::Revision;
 pub use rules::*;

@@ -52,6 +52,12 @@ impl fmt::Display for Os {
     }
 }
 
+/// The release of Ubuntu in a hosted image's name, such as `ubuntu-22.04`. Any other name means that of `ubuntu-latest`.
+pub fn ubuntu_release(image: &str) -> &str {
+    let is_release = |text: &&str| matches!(text.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'.', b'0', b'4']);
+    image.split('-').find(is_release).unwrap_or("24.04")
+}
+
 /// A condition on a machine's capabilities. Names and values ignore case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Demand {
@@ -120,6 +126,8 @@ pub struct Needs {
     pub pools: Vec<String>,
     /// The system that the pipeline plainly names.
     pub os: Option<Os>,
+    /// The hosted Ubuntu image that the job is written for, if it is.
+    pub hosted_image: Option<String>,
     pub demands: Vec<Demand>,
     /// The container that the job's steps run in, unless they say otherwise.
     pub container: Option<ContainerSpec>,

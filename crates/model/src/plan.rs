@@ -62,6 +62,15 @@ pub struct PlanJob {
     /// The image that its steps run in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
+    /// The images of its services.
+    #[serde(skip)]
+    pub services: Vec<String>,
+    /// The hosted Ubuntu image that it is written for, if it is.
+    #[serde(skip)]
+    pub hosted_image: Option<String>,
+    /// Whether it may find its machine as the jobs before it have left it.
+    #[serde(skip)]
+    pub shares_machine: bool,
     /// The values that make this leg differ from the others.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub matrix: IndexMap<String, String>,
@@ -95,6 +104,30 @@ pub struct PlanStep {
     /// Its script or other inputs, with what is known before the run filled in, and never a secret.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub inputs: IndexMap<String, String>,
+    #[serde(skip)]
+    pub needs: StepNeeds,
+}
+
+impl PlanStep {
+    /// The script that is written in the step, in whatever language.
+    pub fn script(&self) -> Option<&str> {
+        self.inputs.iter().find(|(name, _)| name.eq_ignore_ascii_case("script")).map(|(_, text)| text.as_str())
+    }
+}
+
+/// What a step asks of its machine, as far as a plan can tell.
+#[derive(Clone, Debug, Default)]
+pub struct StepNeeds {
+    /// Whether its script is for a POSIX shell, and fails the step if it calls a program that is absent.
+    pub shell: bool,
+    pub powershell: bool,
+    pub container_engine: bool,
+    /// The image that it runs in, which may be its job's.
+    pub container: Option<String>,
+    /// If it waits for a person, this is the flag with which it does not.
+    pub flag_to_skip_asking: Option<&'static str>,
+    /// Whether it, and the steps after it, may find programs that the machine does not have now.
+    pub may_add_programs: bool,
 }
 
 fn as_location<S: Serializer>(span: &Option<Span>, serializer: S) -> Result<S::Ok, S::Error> {

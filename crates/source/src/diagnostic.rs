@@ -31,6 +31,8 @@ pub enum MissingSetting {
     Library(String),
     /// A container, by its alias.
     Container(String),
+    /// No engine is there to run the containers, so they could be left out.
+    ContainerEngine,
     /// An Azure task.
     Task(String),
     /// A Jenkins step.

@@ -8,6 +8,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod output;
+#[cfg(target_os = "linux")]
+mod refusals;
 mod small_disk;
 
 use std::fs;
@@ -16,6 +18,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use output::Output;
+#[cfg(target_os = "linux")]
+pub use refusals::Refusal;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -32,6 +36,8 @@ pub struct Project {
     scratch: TempDir,
     env: Vec<(String, String)>,
     namespace: Option<small_disk::Namespace>,
+    #[cfg(target_os = "linux")]
+    refusal: Option<Refusal>,
 }
 
 impl Project {
@@ -41,6 +47,8 @@ impl Project {
             scratch: TempDir::with_prefix("pipewright-").unwrap(),
             env: vec![],
             namespace: None,
+            #[cfg(target_os = "linux")]
+            refusal: None,
         };
         [project.root(), project.home()].iter().for_each(|folder| fs::create_dir(folder).unwrap());
         project.git(&["init", "-qb", "main"]);
@@ -92,6 +100,13 @@ impl Project {
         self
     }
 
+    /// Makes the kernel refuse this to every program that the project starts.
+    #[cfg(target_os = "linux")]
+    pub fn refusing(mut self, refusal: Refusal) -> Self {
+        self.refusal = Some(refusal);
+        self
+    }
+
     pub fn commit(self) -> Self {
         self.git(&["add", "-A"]);
         self.git(&["commit", "-qm", "Work", "--allow-empty"]);
@@ -114,6 +129,10 @@ impl Project {
         }
         command.env("HOME", self.home()).env("PIPEWRIGHT_HOME", self.state()).env("PIPEWRIGHT_BACKEND", "host");
         command.env("PIPEWRIGHT_CONFIG", self.home().join("pipewright.toml")).envs(self.env.clone());
+        #[cfg(target_os = "linux")]
+        if let Some(refusal) = self.refusal {
+            refusal.apply_to(&mut command);
+        }
         command
     }
 

@@ -28,7 +28,7 @@ const DOTNET_INSTALL_INPUTS: &[Input] = &[
 
 pub const TASKS: &[Task] = &[
     Task::new("UsePythonVersion", &[0], python)
-        .described("Makes a virtual environment for the job from a matching Python.")
+        .described("Makes a virtual environment for the job from a matching Python or PyPy.")
         .taking(&[USE_PYTHON_VERSION_INPUTS]),
     Task::new("NodeTool", &[0], node)
         .described("Puts a matching Node.js on the PATH.")
@@ -103,7 +103,12 @@ fn python(step: &mut Step<'_>) -> TaskResult {
     if step.inputs.is("architecture", "x86") {
         return Err(TaskError::failed("`architecture: x86` is not supported"));
     }
-    let found = step.provide(&kinds::PYTHON, step.inputs.required("versionSpec")?)?;
+    let wanted = step.inputs.required("versionSpec")?.to_lowercase();
+    let found = match wanted.strip_prefix("pypy") {
+        Some("") => step.provide(&kinds::PYPY, "3")?,
+        Some(version) => step.provide(&kinds::PYPY, version.trim_start_matches('-'))?,
+        None => step.provide(&kinds::PYTHON, &wanted)?,
+    };
     let mut home = found.path.resolve("../..");
     if found.version.major >= 3 {
         home = step.temporary("-python");

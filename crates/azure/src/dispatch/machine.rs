@@ -7,7 +7,6 @@ use pipewright_config::Settings;
 use pipewright_model::{ContainerSpec, Demand, Needs, Os, Placement};
 
 use super::scope::Scope;
-use crate::predefined::os_name;
 use crate::variables::Variables;
 
 /// What a leg, or a deployment's hook, asks of the machine that it runs on.
@@ -34,16 +33,12 @@ impl MachineRequest {
         let mut pools =
             names.filter(|name| !name.as_ref().is_ok_and(String::is_empty)).collect::<Result<Vec<_>, _>>()?;
         let demands: Vec<_> = pool.demands.iter().map(|text| demand(&variables.expanded().public(text))).collect();
-        let demanded = demands.iter().find_map(|demand| match demand {
-            Demand::Equals(name, value) if name.eq_ignore_ascii_case("Agent.OS") => {
-                [Os::Linux, Os::MacOs, Os::Windows].into_iter().find(|os| os_name(*os).eq_ignore_ascii_case(value))
-            }
-            _ => None,
-        });
+        let demanded = demands.iter().find_map(demanded_system);
         let plain =
             pool.os.as_deref().into_iter().chain(pools.iter().map(String::as_str)).filter(|it| !it.contains('$'));
         let os = demanded.or(plain.filter_map(Os::named_by).next());
         let is_server = pools.iter().any(|name| name.eq_ignore_ascii_case("server"));
+        let hosted_image = hosted_ubuntu_image(&pools, pool.image.is_some(), os);
         if let Body::Deployment(deployment) = &job.body {
             pools.insert(0, format!("environment:{}", variables.expanded().public(&deployment.environment)));
         }
@@ -58,7 +53,7 @@ impl MachineRequest {
                 targets.push((alias.to_string(), resolver.container(&Container::named(alias))?));
             }
         }
-        let needs = Needs { pools, os, demands, container, services, time_limit, ..Needs::default() };
+        let needs = Needs { pools, os, hosted_image, demands, container, services, time_limit, ..Needs::default() };
         Ok(Self { needs, is_server, targets, undeclared: resolver.undeclared })
     }
 
@@ -70,6 +65,31 @@ impl MachineRequest {
     pub fn pool(&self) -> Option<&String> {
         self.needs.pools.iter().find(|name| !name.starts_with("environment:"))
     }
+}
+
+/// The system that a demand plainly names, as `Agent.OS -equals Darwin` and `ImageOverride -equals windows-2022` do.
+fn demanded_system(demand: &Demand) -> Option<Os> {
+    match demand {
+        Demand::Has(name) if name.eq_ignore_ascii_case("visualstudio") => Some(Os::Windows),
+        Demand::Has(name) => Os::named_by(name),
+        // A value with a macro in it is not known yet.
+        Demand::Equals(_, value) if value.contains('$') => None,
+        Demand::Equals(name, value) if value.eq_ignore_ascii_case("true") => Os::named_by(name),
+        Demand::Equals(_, value) => Os::named_by(value),
+        Demand::Not(_) | Demand::All(_) | Demand::Any(_) => None,
+    }
+}
+
+/// `pools` are the job's image, if it `has_image`, and then its pool. A job that names neither gets `ubuntu-latest`.
+fn hosted_ubuntu_image(pools: &[String], has_image: bool, os: Option<Os>) -> Option<String> {
+    if os.is_some_and(|os| os != Os::Linux) {
+        return None;
+    }
+    let name = pools.first().map_or("azure pipelines".into(), |name| name.to_lowercase());
+    if name == "azure pipelines" || name.starts_with("hosted ubuntu") {
+        return Some("ubuntu-latest".into());
+    }
+    (has_image && name.starts_with("ubuntu")).then_some(name)
 }
 
 fn demand(text: &str) -> Demand {

@@ -1,13 +1,15 @@
 //! A pass's steps, as a plan lists them.
 
 use indexmap::IndexMap;
-use pipewright_azure_language::{Action, HookKind};
+use pipewright_azure_language::{Action, HookKind, Step};
 use pipewright_azure_tasks::TaskCall;
-use pipewright_model::{Os, PlanStep, Support};
+use pipewright_model::{Os, PlanStep, StepNeeds, Support};
 use pipewright_source::Diagnostic;
 
 use super::{PlanDraft, survey};
-use crate::dispatch::{DecidedStep, Decision, JobState, Leg, Pass, StepContext, StepPerformer, Treatment, walk_steps};
+use crate::dispatch::{
+    DecidedStep, Decision, JobState, Leg, MachineRequest, Pass, StepContext, StepPerformer, Treatment, walk_steps,
+};
 use crate::variables::{Expanded, Source, Variable};
 use crate::{Prepared, lints, predefined};
 
@@ -16,6 +18,7 @@ struct StepPlanner<'a> {
     is_failure_hook: bool,
     may_lack_variables: bool,
     draft: &'a mut PlanDraft,
+    machine_request: &'a MachineRequest,
     missing_settings: &'a mut Vec<Diagnostic>,
     steps: Vec<PlanStep>,
 }
@@ -28,7 +31,8 @@ pub fn plan_pass(
     draft: &mut PlanDraft,
     missing_settings: &mut Vec<Diagnostic>,
 ) -> Vec<PlanStep> {
-    let os = pass.machine_request.as_ref().unwrap_or(&leg.machine_request).needs.os.unwrap_or(Os::HERE);
+    let machine_request = pass.machine_request.as_ref().unwrap_or(&leg.machine_request);
+    let os = machine_request.needs.os.unwrap_or(Os::HERE);
     let mut variables = pass.variables(leg);
     variables.predefine_default("Agent.OS", predefined::os_name(os));
     let mut planner = StepPlanner {
@@ -36,6 +40,7 @@ pub fn plan_pass(
         is_failure_hook: pass.hook == Some(HookKind::Failure),
         may_lack_variables: leg.is_placeholder,
         draft,
+        machine_request,
         missing_settings,
         steps: Vec::new(),
     };
@@ -94,6 +99,7 @@ impl StepPlanner<'_> {
             (Action::Checkout, None) => Support::Native,
             _ => pipewright_azure_tasks::support(&call, self.prepared.request.settings),
         };
+        let needs = self.needs_of(step, &call, support, variables);
         for (name, value) in &step.env {
             inputs.insert(format!("env.{}", &**name), variables.public(value.trim()));
         }
@@ -104,7 +110,23 @@ impl StepPlanner<'_> {
             prediction: decision.prediction(),
             span: Some(step.origin.span.clone()),
             inputs,
+            needs,
         }
+    }
+
+    fn needs_of(&self, step: &Step, call: &TaskCall<'_>, support: Support, variables: &Expanded<'_>) -> StepNeeds {
+        let mut needs = match step.action {
+            Action::Checkout => StepNeeds::default(),
+            _ => pipewright_azure_tasks::needs(call, support),
+        };
+        needs.may_add_programs |= variables.get("PATH").is_some() || step.env.iter().any(|(name, _)| &**name == "PATH");
+        let MachineRequest { needs: job_needs, targets, .. } = self.machine_request;
+        let container = match &step.target.container {
+            Some(alias) => targets.iter().find(|(known, _)| known == &**alias).and_then(|(_, spec)| spec.as_ref()),
+            None => job_needs.container.as_ref(),
+        };
+        needs.container = container.map(|spec| spec.image.clone());
+        needs
     }
 }
 

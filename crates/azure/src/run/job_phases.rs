@@ -1,16 +1,19 @@
 //! The parts of tasks that run before a job's first step, and after its last.
 
+use indexmap::IndexMap;
 use pipewright_azure_language::Step;
-use pipewright_azure_tasks::{self as tasks, PostJob, TaskCall};
-use pipewright_engine::Node;
+use pipewright_azure_tasks::{self as tasks, ImageTool, PostJob, TaskCall};
+use pipewright_engine::{Node, Target};
 use pipewright_model::{NodeInfo, NodeKind, Outcome};
 
 use super::failure_state::is_failure;
 use super::step::{Steps, ended};
 use crate::dispatch::{JobState, Treatment};
+use crate::variables::Content;
 
 impl Steps<'_> {
     pub(super) fn run_pre_jobs(&self, state: &mut JobState) {
+        self.provide_image_tools(state);
         // Only a task's package can have such a part, and only the settings can name a package.
         let settings = self.job_node.run().settings();
         if settings.azure.tasks.is_empty() && settings.site.steps.is_empty() {
@@ -21,6 +24,48 @@ impl Steps<'_> {
                 self.run_pre_job(position, step, state);
             }
         }
+    }
+
+    /// Supplies those tools of a hosted image whose variables the job reads, and which this machine has not set.
+    fn provide_image_tools(&self, state: &mut JobState) {
+        let Some(lease) = self.lease.filter(|lease| lease.is_hosted_image()) else { return };
+        for (tool, position) in self.image_tools_read(state) {
+            let variable = tool.variable();
+            if state.variables.get(&variable).is_some() || lease.env(Target::Machine).contains_key(&variable) {
+                continue;
+            }
+            let step = &self.pass.steps[position];
+            let name = format!("Pre-job: provide {variable}");
+            let node = self.begin_phase(step, &name);
+            let end = self.attempt(position, &node, &self.stops.job, state, |run| tool.provide(run));
+            self.finish(step, &node, &name, &end, state);
+        }
+    }
+
+    /// Returns each tool with the position of the first step that may read its variable.
+    fn image_tools_read(&self, state: &JobState) -> IndexMap<ImageTool, usize> {
+        let mut tools = IndexMap::new();
+        let mut in_variables = Vec::new();
+        for variable in state.variables.iter() {
+            if let Content::Text(text) = &variable.content {
+                in_variables.extend(ImageTool::read_by(text));
+            }
+        }
+        for (position, step) in self.pass.steps.iter().enumerate().filter(|(_, step)| step.enabled) {
+            let texts = step.inputs.iter().chain(&step.env).map(|(_, text)| text);
+            let read: Vec<ImageTool> =
+                texts.flat_map(|text| ImageTool::read_by(text)).chain(in_variables.drain(..)).collect();
+            if read.is_empty() {
+                continue;
+            }
+            let treatment = Treatment::of(step, self.leg, &state.variables.expanded(), self.dispatcher.prepared);
+            if treatment.omitted.is_none() {
+                for tool in read {
+                    tools.entry(tool).or_insert(position);
+                }
+            }
+        }
+        tools
     }
 
     fn run_pre_job(&self, position: usize, step: &Step, state: &mut JobState) {

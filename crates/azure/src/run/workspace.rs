@@ -5,7 +5,7 @@ use pipewright_engine::{Lease, Node, WorkerError};
 use pipewright_model::MachinePath;
 
 use crate::predefined::{WORKSPACE_FOLDERS, identifier, os_name};
-use crate::variables::Variables;
+use crate::variables::{Source, Variable, Variables};
 
 /// The agent whose behaviour is followed.
 const AGENT_VERSION: &str = "4.255.0";
@@ -62,6 +62,12 @@ pub fn describe(lease: &Lease, job: &Node, services: impl Iterator<Item = impl A
         ("System.JobId", identifier(job.run().build().id, job.id() + 1)),
     ] {
         variables.predefine_default(name, value);
+    }
+    // An agent's own variables can be read as macros. A pipeline's variable of the same name wins.
+    for (name, value) in lease.image_variables() {
+        if variables.get(name).is_none() {
+            variables.set(Variable::new(name, value.as_str(), Source::Predefined));
+        }
     }
     if let Some(network) = lease.network() {
         variables.predefine("Agent.ContainerNetwork", network);

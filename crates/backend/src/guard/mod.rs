@@ -6,13 +6,12 @@ use pipewright_config::Settings;
 use pipewright_model::{Backend, Placement, Plan, PlanJob, PlanStep};
 use pipewright_source::Diagnostic;
 
+use crate::quoted;
 pub use text::metadata_address;
+pub(crate) use text::uses_sudo;
 
 /// The entry of `allow` that lets a step name a metadata address.
 pub const METADATA_ADDRESS: &str = "metadata-address";
-
-/// The id of the warning that `sudo` will not work.
-pub const SUDO_IN_SANDBOX: &str = "sudo-in-sandbox";
 
 pub fn allows_metadata(settings: &Settings) -> bool {
     settings.site.allow.iter().any(|id| id == METADATA_ADDRESS)
@@ -35,35 +34,11 @@ pub fn metadata_steps(plan: &Plan, settings: &Settings) -> Vec<Diagnostic> {
     plan.jobs.iter().filter(|job| may_run(job)).flat_map(runnable_steps).filter_map(refuse).collect()
 }
 
-/// A warning for each step that uses `sudo` in the sandbox, for a user who is not root. `auto_is_sandboxed` says
-/// whether the back end `auto` means the sandbox here.
-pub fn sudo_in_sandbox(plan: &Plan, auto_is_sandboxed: impl Fn() -> bool) -> Vec<Diagnostic> {
-    let sandboxed = |job: &PlanJob| match backend(job) {
-        Some(Backend::Sandbox) => true,
-        Some(Backend::Auto) => auto_is_sandboxed(),
-        _ => false,
-    };
-    let warn = |job: &PlanJob, step: &PlanStep| {
-        let message = format!("the step `{}` uses sudo, which cannot work in an ordinary user's sandbox", step.name);
-        let help = format!("run the job in a container, where it does: {}", container_flag(job.pool.as_deref()));
-        with_span(Diagnostic::warning(SUDO_IN_SANDBOX, message).help(help), step)
-    };
-    let mut warnings = Vec::new();
-    for job in jobs_without_container(plan) {
-        for step in runnable_steps(job) {
-            if any_input(step, text::uses_sudo) && sandboxed(job) {
-                warnings.push(warn(job, step));
-            }
-        }
-    }
-    warnings
-}
-
 /// An error for each step that would plainly change this machine. It is for a run in which `auto` means the host and
 /// the user cannot be asked for consent.
 pub fn unprotected_steps(plan: &Plan) -> Vec<Diagnostic> {
     let refuse = |job: &PlanJob, step: &PlanStep| {
-        let action = if any_input(step, text::uses_sudo) {
+        let action = if any_input(step, uses_sudo) {
             "uses sudo"
         } else if any_input(step, text::deletes_in_home) {
             "deletes in your home folder"
@@ -71,7 +46,7 @@ pub fn unprotected_steps(plan: &Plan) -> Vec<Diagnostic> {
             return None;
         };
         let message = format!("the step `{}` {action}, and there is no sandbox here", step.name);
-        let flag = container_flag(job.pool.as_deref());
+        let flag = container_flag(job);
         let help = format!("add --backend host to let it change this machine, or {flag}; see `pipewright doctor`");
         Some(with_span(Diagnostic::error(message).help(help), step))
     };
@@ -83,19 +58,12 @@ pub fn left_to_auto(plan: &Plan) -> impl Iterator<Item = &PlanJob> {
     jobs_without_container(plan).filter(|job| backend(job) == Some(&Backend::Auto))
 }
 
-/// The flag that moves a pool's jobs into a container.
-pub(crate) fn container_flag(pool: Option<&str>) -> String {
-    match pool {
-        Some(pool) => format!("-P {}=docker:IMAGE", quoted(pool)),
-        None => "--backend docker:IMAGE".into(),
-    }
+/// The flag that moves a job into a container.
+pub(crate) fn container_flag(job: &PlanJob) -> String {
+    crate::container_flag(job.pool.as_deref(), job.hosted_image.as_deref())
 }
 
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
-}
-
-fn may_run(job: &PlanJob) -> bool {
+pub(crate) fn may_run(job: &PlanJob) -> bool {
     job.prediction.may_run() && !matches!(job.placement, Placement::Unavailable { .. })
 }
 
@@ -103,14 +71,14 @@ fn jobs_without_container(plan: &Plan) -> impl Iterator<Item = &PlanJob> {
     plan.jobs.iter().filter(|job| may_run(job) && job.container.is_none())
 }
 
-fn backend(job: &PlanJob) -> Option<&Backend> {
+pub(crate) fn backend(job: &PlanJob) -> Option<&Backend> {
     match &job.placement {
         Placement::Backend { backend, .. } => Some(backend),
         _ => None,
     }
 }
 
-fn runnable_steps(job: &PlanJob) -> impl Iterator<Item = &PlanStep> {
+pub(crate) fn runnable_steps(job: &PlanJob) -> impl Iterator<Item = &PlanStep> {
     job.steps.iter().filter(|step| step.prediction.may_run())
 }
 
@@ -118,6 +86,6 @@ fn any_input(step: &PlanStep, test: fn(&str) -> bool) -> bool {
     step.inputs.values().any(|input| test(input))
 }
 
-fn with_span(diagnostic: Diagnostic, step: &PlanStep) -> Diagnostic {
+pub(crate) fn with_span(diagnostic: Diagnostic, step: &PlanStep) -> Diagnostic {
     Diagnostic { span: step.span.clone(), ..diagnostic }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::RunContext;
 
-const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .npmrc .pypirc .pgpass \
+const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pypirc .pgpass \
     .my.cnf .vault-token .s3cfg .boto .password-store .pki .Xauthority .bash_history .zsh_history .mozilla \
-    .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings-security.xml .gradle/gradle.properties \
+    .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings-security.xml \
     .terraform.d/credentials.tfrc.json .pulumi/credentials.json .cache/huggingface/token .local/share/keyrings \
     .local/share/kwalletd .local/share/pipewright";
 

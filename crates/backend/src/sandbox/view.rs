@@ -1,20 +1,21 @@
-//! What a sandbox shows at each path, and how bubblewrap is told so.
+//! What a sandbox shows at each path.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::process::Command;
-
-use pipewright_worker::os;
-use pipewright_worker::tree::about;
-
-use crate::locks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     /// The machine's files, with changes kept apart. Sockets and other mounts do not show through.
     Overlay,
+    /// Like `Overlay`, for a system folder in an ordinary user's sandbox. Only `sudo` can write in it.
+    SystemOverlay,
+    /// Like `SystemOverlay`, but it shows only the skeleton's files, and none of the machine's.
+    SkeletonOnly,
+    /// A scratch folder with copies of the machine's files and links. Its subfolders have entries of their own. This is
+    /// for a folder that cannot take an overlay.
+    Rebuilt,
+    /// Like `Rebuilt`, but only `sudo` can write in it.
+    SystemRebuilt,
     ReadOnly,
     /// The machine's files, and changes last.
     Writable,
@@ -26,7 +27,8 @@ pub enum Access {
     Empty,
     /// An empty folder on disk.
     Scratch,
-    EmptyFile,
+    /// A file with other text than the machine's, or with none.
+    Replaced,
     /// A new `/proc`, which shows only the sandbox's processes.
     ProcFolder,
     /// A new `/dev`, with only the harmless devices.
@@ -35,37 +37,44 @@ pub enum Access {
 
 impl Access {
     pub fn shows_the_machine(self) -> bool {
-        matches!(self, Self::Overlay | Self::ReadOnly | Self::Writable | Self::Device | Self::Link)
+        !matches!(self, Self::Empty | Self::Scratch | Self::Replaced | Self::ProcFolder | Self::DevFolder)
+    }
+
+    pub fn is_sudo_only(self) -> bool {
+        matches!(self, Self::SystemOverlay | Self::SkeletonOnly | Self::SystemRebuilt)
     }
 }
 
-/// The sandbox's mounts. A path has the access of the nearest entry at or above it. Paths sort with parents first,
-/// which is the order in which they must be mounted.
+/// A path has the access of the nearest entry at or above it.
 #[derive(Debug, Default)]
-pub struct View(BTreeMap<PathBuf, Access>);
+pub struct View {
+    entries: BTreeMap<PathBuf, Access>,
+    /// The text of each replaced file that is not simply empty.
+    replacements: BTreeMap<PathBuf, String>,
+}
 
 impl View {
     /// Sets the access to `path` and to all beneath it.
     pub fn set(&mut self, path: impl Into<PathBuf>, access: Access) {
         let path = path.into();
-        self.0.retain(|other, _| !other.starts_with(&path));
-        self.0.insert(path, access);
+        self.entries.retain(|other, _| !other.starts_with(&path));
+        self.entries.insert(path, access);
     }
 
     /// Like [`Self::set`], but what was set beneath it stays.
     pub fn underlay(&mut self, path: impl Into<PathBuf>, access: Access) {
         let path = path.into();
         // Links beneath it are dropped, since the machine's own links show there again.
-        self.0.retain(|other, found| *found != Access::Link || !other.starts_with(&path));
-        self.0.insert(path, access);
+        self.entries.retain(|other, found| *found != Access::Link || !other.starts_with(&path));
+        self.entries.insert(path, access);
     }
 
     pub fn at(&self, path: &Path) -> Access {
-        path.ancestors().find_map(|above| self.0.get(above)).copied().unwrap_or(Access::Empty)
+        path.ancestors().find_map(|above| self.entries.get(above)).copied().unwrap_or(Access::Empty)
     }
 
-    pub fn count(&self, access: Access) -> usize {
-        self.0.values().filter(|found| **found == access).count()
+    pub fn overlay_count(&self) -> usize {
+        self.entries.values().filter(|access| matches!(access, Access::Overlay | Access::SystemOverlay)).count()
     }
 
     /// Makes `path` readable if it exists and is not shown already, both as written and where its links lead.
@@ -87,58 +96,29 @@ impl View {
             && self.at(&real).shows_the_machine()
             && real.parent().is_some()
         {
-            self.set(&real, if real.is_dir() { Access::Empty } else { Access::EmptyFile });
+            self.set(&real, if real.is_dir() { Access::Empty } else { Access::Replaced });
         }
     }
 
-    /// Adds bubblewrap's arguments, and makes in `layer` what they refer to. Overlays go there too if `on_disk`.
-    pub fn add_to(&self, bwrap: &mut Command, layer: &Path, on_disk: bool) -> io::Result<()> {
-        for (path, access) in &self.0 {
-            // This is the path's own file or folder in the layer.
-            let backing = || layer.join(locks::name_for(&[&path.to_string_lossy()]));
-            match access {
-                // Few steps write in /var/tmp, and each overlay on disk costs every job a flush.
-                Access::Overlay if on_disk && path != Path::new("/var/tmp") => {
-                    let changes = backing();
-                    let work = changes.with_extension("work");
-                    // The top of an overlay has the mode and the owner of its upper folder.
-                    create_folder_like(path, &changes)?;
-                    fs::create_dir_all(&work).map_err(about(&work))?;
-                    bwrap.arg("--overlay-src").arg(path).arg("--overlay").args([&changes, &work, path])
-                }
-                Access::Overlay => {
-                    bwrap.arg("--overlay-src").arg(path).arg("--tmp-overlay").arg(path);
-                    bwrap.arg("--chmod").arg(octal_mode(path)).arg(path)
-                }
-                Access::ReadOnly => bwrap.arg("--ro-bind-try").args([path, path]),
-                Access::Writable => bwrap.arg("--bind").args([path, path]),
-                Access::Device => bwrap.arg("--dev-bind").args([path, path]),
-                Access::Link => bwrap.arg("--symlink").arg(path.canonicalize().map_err(about(path))?).arg(path),
-                Access::Empty => bwrap.arg("--perms").arg(octal_mode(path)).arg("--tmpfs").arg(path),
-                Access::Scratch => {
-                    create_folder_like(path, &backing())?;
-                    bwrap.arg("--bind").args([&backing(), path])
-                }
-                Access::EmptyFile => {
-                    fs::create_dir_all(layer).and_then(|()| fs::write(backing(), "")).map_err(about(layer))?;
-                    os::set_mode(&backing(), 0o600)?;
-                    bwrap.arg("--bind").args([&backing(), path])
-                }
-                Access::ProcFolder => bwrap.arg("--proc").arg(path),
-                Access::DevFolder => bwrap.arg("--dev").arg(path).args(["--chmod", "1777"]).arg(path.join("shm")),
-            };
+    /// Like [`Self::hide`] for a file, but it has `text` in place of its own.
+    pub fn replace(&mut self, path: &Path, text: String) {
+        let Ok(real) = path.canonicalize() else { return };
+        if self.at(&real).shows_the_machine() {
+            self.set(&real, Access::Replaced);
+            self.replacements.insert(real, text);
         }
-        Ok(())
     }
-}
 
-/// Creates `folder` with the mode and, if possible, the owner of `model`.
-fn create_folder_like(model: &Path, folder: &Path) -> io::Result<()> {
-    let metadata = fs::metadata(model).map_err(about(model))?;
-    fs::create_dir_all(folder).and_then(|()| os::copy_access(&metadata, folder)).map_err(about(folder))
-}
+    pub fn replacement(&self, path: &Path) -> &str {
+        self.replacements.get(path).map_or("", String::as_str)
+    }
 
-/// The mode of `path` as bubblewrap takes it, with full access for the owner.
-fn octal_mode(path: &Path) -> String {
-    format!("{:04o}", fs::metadata(path).map_or(0o755, |metadata| os::mode(&metadata)) | 0o700)
+    pub fn has_entry(&self, path: &Path) -> bool {
+        self.entries.contains_key(path)
+    }
+
+    /// A parent comes before what lies in it, which is the order in which they must be mounted.
+    pub fn entries(&self) -> impl Iterator<Item = (&Path, Access)> {
+        self.entries.iter().map(|(path, access)| (path.as_path(), *access))
+    }
 }

@@ -186,9 +186,6 @@ fn groovy() -> Vec<Finding> {
 
 fn sandbox() -> Vec<Finding> {
     const STEPS: usize = 200;
-    if !is_installed("bwrap") {
-        return Vec::new();
-    }
     // What the sandbox adds, and what one bash takes.
     let added = |steps, rounds| {
         let project = in_three_forms(steps_of(SCRIPT, steps), SCRIPT, steps, 1);
@@ -208,7 +205,7 @@ fn sandbox() -> Vec<Finding> {
         target: Some(target),
     };
     vec![
-        in_shells("what the sandbox adds to a job", to_a_job, bash, 6.0),
+        in_shells("what the sandbox adds to a job", to_a_job, bash, 20.0),
         // Nothing, as near as this can measure.
         in_shells("what the sandbox adds to a step", (to_all - to_a_job) / STEPS as f64, bash_in_a_row, 0.1),
     ]

@@ -1,13 +1,32 @@
 //! `pipewright doctor`
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use pipewright_backend::survey::{self, OverlayScope};
-use pipewright_model::ContainerEngine;
+use pipewright_backend::survey::{self, LANDLOCK_LIMITS, Launcher};
+use pipewright_model::{ContainerEngine, Os, Placement};
+use pipewright_source::printable;
 
 use crate::failure::{Failure, Status};
+use crate::flags::Flags;
 use crate::output::style::{GREEN, RED, YELLOW, paint};
 use crate::output::terminal;
+use crate::preflight;
+use crate::project::{Prepared, Project, ProjectPipeline};
+
+/// These install the profile that lets this binary make namespaces.
+const APPARMOR_COMMANDS: &str = "  pipewright doctor --apparmor-profile | sudo tee /etc/apparmor.d/pipewright
+  sudo apparmor_parser --replace /etc/apparmor.d/pipewright";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also check this pipeline against the machine
+    file: Option<PathBuf>,
+    /// Only print the AppArmor profile that allows the sandbox on Ubuntu 24.04 and later
+    #[arg(long, conflicts_with = "file")]
+    apparmor_profile: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
 
 /// A program that steps may need.
 struct Program {
@@ -49,8 +68,12 @@ struct Finding {
     text: String,
 }
 
-pub fn execute() -> Result<Status, Failure> {
+pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let binary = std::env::current_exe().map_err(Failure::system)?;
+    if arguments.apparmor_profile {
+        terminal::print(&survey::apparmor_profile(&binary));
+        return Ok(Status::Success);
+    }
     let mut findings = vec![sandbox()];
     findings.extend([ContainerEngine::Docker, ContainerEngine::Podman].map(|kind| engine(kind, &binary)));
     findings.extend(PROGRAMS.map(program));
@@ -62,26 +85,69 @@ pub fn execute() -> Result<Status, Failure> {
         };
         terminal::print(&format!("{mark} {name:8} {}\n", text.replace('\n', "\n           ")));
     }
+    if let Some(file) = &arguments.file {
+        check_pipeline(file, arguments.flags)?;
+    }
     let is_broken = findings.iter().any(|finding| matches!(finding.health, Health::Broken));
     Ok(if is_broken { Status::Failed } else { Status::Success })
 }
 
+fn check_pipeline(file: &Path, flags: Flags) -> Result<(), Failure> {
+    let ProjectPipeline { project, file } = Project::with_pipeline(Some(file), flags, |_| {})?;
+    let Prepared { pipeline, has_warnings } = project.prepare(&file)?;
+    let plan = pipeline.plan(None);
+    let reported = project.report(preflight::warnings(&plan, &project)?)?;
+    let mut is_ready = !has_warnings && !reported.has_warnings;
+    for job in plan.jobs.iter().filter(|job| job.prediction.may_run()) {
+        if let Placement::Unavailable { reason } = &job.placement {
+            is_ready = false;
+            let text = project.mask(&format!("the job `{}` cannot run here: {reason}", job.name));
+            terminal::print(&format!("{} {}\n", paint(YELLOW, "!"), printable(&text)));
+        }
+    }
+    if is_ready {
+        terminal::print(&format!("{} found nothing that {} lacks here\n", paint(GREEN, "✓"), printable(&file)));
+    }
+    Ok(())
+}
+
 fn sandbox() -> Finding {
-    let (health, text) = match survey::widest_overlay_scope() {
-        Ok(OverlayScope::System) => (Health::Good, "steps can write anywhere, and it is thrown away".into()),
-        Ok(OverlayScope::Home) => (
+    let (health, text) = match survey::sandbox() {
+        Ok(Launcher::Builtin) if survey::is_root() => {
+            (Health::Good, "steps can write anywhere, and it is thrown away".into())
+        }
+        Ok(Launcher::Builtin) => (
             Health::Good,
-            "steps can write in your home and /tmp, and it is thrown away\nfor sudo, use -P POOL=docker:IMAGE".into(),
+            "steps can write in your home and /tmp, and elsewhere with sudo, and it is thrown away".into(),
         ),
-        Ok(OverlayScope::Nothing) => (
-            Health::Limited,
-            "no overlays, so steps can write only in /tmp and their own folder\n\
-             get bubblewrap 0.11 or later, not set-user-id, on Linux 5.11 or later"
-                .into(),
-        ),
-        Err(why) => (Health::Limited, format!("{}, so `auto` runs steps unprotected\n{}", why.reason, why.fix)),
+        Ok(Launcher::Bubblewrap(_)) => {
+            let limits =
+                "only bubblewrap can make one here, so sudo does not work, and a writable home needs its version 0.11";
+            (Health::Limited, format!("{limits}\n{}", how_to_allow_namespaces()))
+        }
+        Err(why) if Os::HERE != Os::Linux => {
+            (Health::Limited, format!("{}, so `auto` runs steps unprotected\n{}", why.reason, why.fix))
+        }
+        Err(why) => {
+            let fallback = if survey::has_landlock() {
+                format!("`auto` runs steps under Landlock, which is weaker: {LANDLOCK_LIMITS}")
+            } else {
+                "`auto` runs steps unprotected".into()
+            };
+            (Health::Limited, format!("{}\n{fallback}\n{}", why.reason, how_to_allow_namespaces()))
+        }
     };
     Finding { name: "sandbox", health, text }
+}
+
+fn how_to_allow_namespaces() -> String {
+    if survey::apparmor_restricts_namespaces() {
+        return format!("to get the full sandbox, install pipewright's AppArmor profile:\n{APPARMOR_COMMANDS}");
+    }
+    format!(
+        "the full sandbox needs Linux 5.12, the sysctl user.max_user_namespaces above 0, and in a container --privileged\n\
+         where AppArmor refuses namespaces, as on Ubuntu 24.04, install pipewright's profile:\n{APPARMOR_COMMANDS}"
+    )
 }
 
 fn engine(kind: ContainerEngine, binary: &Path) -> Finding {

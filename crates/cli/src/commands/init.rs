@@ -11,6 +11,7 @@ use pipewright_source::{MissingSetting, printable};
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
 use crate::output::terminal;
+use crate::preflight;
 use crate::project::{Project, ProjectPipeline};
 
 const INTRODUCTION: &str = "\
@@ -46,8 +47,12 @@ struct Table {
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let ProjectPipeline { project, file } = Project::with_pipeline(arguments.file.as_deref(), arguments.flags, |_| {})?;
     let (pipeline, mut diagnostics) = project.dialect(&file)?.prepare(project.request(&file));
-    let mut drafts: Vec<Draft> = diagnostics.iter().filter_map(|it| it.missing_setting.as_ref()).map(draft).collect();
-    for job in pipeline.iter().flat_map(|pipeline| pipeline.plan(None).jobs) {
+    let plan = pipeline.map(|pipeline| pipeline.plan(None)).unwrap_or_default();
+    let machine_warnings = project.without_silenced(preflight::warnings(&plan, &project)?);
+    let missing_settings =
+        diagnostics.iter().chain(machine_warnings.iter()).filter_map(|it| it.missing_setting.as_ref());
+    let mut drafts: Vec<Draft> = missing_settings.map(draft).collect();
+    for job in plan.jobs {
         if let (Placement::Unavailable { .. }, Some(pool)) = (&job.placement, &job.pool) {
             let table = Table { name: "machines.pools", about: "Where to run the jobs that this machine cannot." };
             drafts.push(Draft { table, line: format!("{} = {{ backend = \"ssh:HOST\" }}", key(pool)) });
@@ -61,7 +66,9 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         project.report(diagnostics)?;
     }
 
-    let text = render(drafts);
+    project.show(&machine_warnings);
+
+    let text = render(drafts, !machine_warnings.is_empty());
     if arguments.stdout {
         terminal::print(&text);
         return Ok(Status::Success);
@@ -86,6 +93,7 @@ fn key(name: &str) -> String {
 
 fn draft(missing_setting: &MissingSetting) -> Draft {
     const STAND_IN: &str = "Each is \"skip\", \"record\", or a { script = \"…\" } to run in its place.";
+    const CONTAINERS: &str = "An image, or \"none\" to do without.";
     let (table, about, name, value) = match missing_setting {
         MissingSetting::Parameter(name) => ("params", "Parameters that have no default.", name, "\"\""),
         MissingSetting::Secret(name) => {
@@ -98,23 +106,27 @@ fn draft(missing_setting: &MissingSetting) -> Draft {
         MissingSetting::Library(name) => {
             ("libraries", "Local copies of libraries. Needs `pipewright trust`.", name, "\"../DIR\"")
         }
-        MissingSetting::Container(name) => {
-            ("machines.containers", "An image, or \"none\" to do without.", name, "\"IMAGE\"")
-        }
+        MissingSetting::Container(name) => ("machines.containers", CONTAINERS, name, "\"IMAGE\""),
+        MissingSetting::ContainerEngine => ("machines.containers", CONTAINERS, &"*".to_string(), "\"none\""),
         MissingSetting::Task(name) => ("tasks", STAND_IN, name, "\"record\""),
         MissingSetting::Step(name) => ("steps", STAND_IN, name, "\"record\""),
     };
     Draft { table: Table { name: table, about }, line: format!("{} = {value}", key(name)) }
 }
 
-fn render(drafts: Vec<Draft>) -> String {
+fn render(drafts: Vec<Draft>, has_machine_warnings: bool) -> String {
     let mut tables: IndexMap<_, IndexSet<String>> = IndexMap::new();
     for Draft { table, line } in drafts {
         tables.entry(table).or_default().insert(line);
     }
     let mut text = INTRODUCTION.to_string();
+    if has_machine_warnings {
+        text += "# `pipewright plan` has warnings about running it on this machine, each with its fix.\n";
+    } else if tables.is_empty() {
+        text += "# It lacks nothing now.\n";
+    }
     if tables.is_empty() {
-        text += "# It lacks nothing now.\n\n[vars]\n# NAME = \"VALUE\"\n";
+        text += "\n[vars]\n# NAME = \"VALUE\"\n";
     }
     for (Table { name, about }, lines) in tables {
         text += &format!("\n# {about}\n[{name}]\n");

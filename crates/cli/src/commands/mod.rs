@@ -67,7 +67,7 @@ pub enum Command {
     /// Trust this project's pipewright.toml, as it is now, to set anything
     Trust,
     /// Show what this machine can run, and how to get the rest
-    Doctor,
+    Doctor(doctor::Arguments),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Arguments),
     /// Print the man page
@@ -94,7 +94,7 @@ impl Command {
             Self::Admin(command) => admin::execute(command),
             Self::Init(arguments) => init::execute(arguments),
             Self::Trust => trust::execute(),
-            Self::Doctor => doctor::execute(),
+            Self::Doctor(arguments) => doctor::execute(arguments),
             Self::Completions(arguments) => Ok(completions::execute(arguments)),
             Self::Man => man::execute(),
         }

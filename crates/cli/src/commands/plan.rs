@@ -49,7 +49,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     let changed: Option<Vec<String>> =
         arguments.changed.map(|paths| paths.iter().filter_map(|path| normalize_path(path)).collect());
     let plan = pipeline.plan(changed.as_deref());
-    has_warnings |= project.report(preflight::warnings(&plan, &project))?.has_warnings;
+    has_warnings |= project.report(preflight::warnings(&plan, &project)?)?.has_warnings;
     let format = if arguments.json { Format::Json } else { arguments.format };
     let text = match (&arguments.diff, format) {
         (Some(commit), _) => project.mask(&difference(&project, &file, commit, &comparable_text(&*pipeline, &plan))?),

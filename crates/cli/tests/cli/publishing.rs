@@ -99,7 +99,7 @@ fn an_artifact_or_a_stash_past_the_limit_is_refused() {
 }
 
 #[test]
-#[ignore = "needs bubblewrap"]
-fn needs_bwrap_an_artifact_or_a_stash_past_the_limit_is_refused() {
+#[ignore = "needs the sandbox"]
+fn needs_sandbox_an_artifact_or_a_stash_past_the_limit_is_refused() {
     refuses_what_is_too_large("sandbox");
 }

@@ -41,8 +41,8 @@ fn a_kill_at_any_moment_harms_no_later_run() {
 }
 
 #[test]
-#[ignore = "needs bubblewrap"]
-fn a_kill_at_any_moment_ends_the_sandbox_too_needs_bwrap() {
+#[ignore = "needs the sandbox"]
+fn a_kill_at_any_moment_ends_the_sandbox_too_needs_sandbox() {
     kill_at_random_moments(&both_pipelines().env("PIPEWRIGHT_BACKEND", "sandbox"));
 }
 

@@ -32,7 +32,7 @@ fn a_metadata_address_is_refused_unless_skipped_or_allowed() {
 #[test]
 fn auto_without_a_sandbox_says_so_and_goes_on() {
     let output = without_sandbox(script("echo '@@ ran'")).run(&[]).code(0);
-    assert_eq!(output.stdout_has("no sandbox").stdout_has("No permissions to create new namespace").prints(), ["ran"]);
+    assert_eq!(output.stdout_has("no sandbox").stdout_has("refuses namespaces").prints(), ["ran"]);
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn a_sandbox_that_was_asked_for_is_never_replaced_by_the_host() {
 /// Ignored only because it needs util-linux's `script` for a terminal.
 #[test]
 #[ignore]
-fn needs_bwrap_on_a_terminal_the_host_is_asked_about_once() {
+fn needs_sandbox_on_a_terminal_the_host_is_asked_about_once() {
     let project = without_sandbox(script("touch ~/ran")).env("BINARY", env!("CARGO_BIN_EXE_pipewright"));
     let answering = |answer: &str| {
         let mut terminal = project.program("script");
@@ -89,10 +89,21 @@ fn a_container_job_is_unavailable_without_an_engine() {
 
 #[test]
 fn doctor_names_what_is_missing_and_fails_only_for_what_all_pipelines_need() {
-    let output = with_only(project!(), &["git", "bash"]).pipewright(&["doctor"]).code(0);
+    let output = without_sandbox(with_only(project!(), &["git", "bash"])).pipewright(&["doctor"]).code(0);
     output
-        .stdout_has("install the package bubblewrap")
+        .stdout_has("sudo apparmor_parser --replace /etc/apparmor.d/pipewright")
         .stdout_has("install PowerShell")
         .stdout_has("install the package git-lfs");
     with_only(project!(), &["bash"]).pipewright(&["doctor"]).code(1).stdout_has("checkouts need it");
+}
+
+#[test]
+fn the_apparmor_profile_names_this_binary() {
+    let project = project!();
+    let binary = project.scratch().join("a [b]");
+    std::fs::copy(project.binary(), &binary).unwrap();
+    let mut doctor = project.program("sh");
+    doctor.args(["-c", r#""$0" doctor --apparmor-profile"#]).arg(&binary);
+    let attachment = format!(r#"profile pipewright "{}/a \[b\]" flags=(unconfined)"#, project.scratch().display());
+    Output::from(doctor.output().unwrap()).code(0).stdout_has(&attachment).stdout_has("userns,");
 }

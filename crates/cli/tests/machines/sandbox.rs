@@ -1,10 +1,10 @@
-//! The sandbox, as root and as an ordinary user, with overlays and without.
+//! The sandbox, as root and as an ordinary user, made by pipewright and by bubblewrap.
 
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
-use pipewright_testkit::{Output, Project, json};
+use pipewright_testkit::{Output, Project, Refusal, json};
 use walkdir::WalkDir;
 
 use crate::support::{as_nobody, is_sleeping, pipeline, script, unique_sleep, with_bwrap_behind, with_meeting_place};
@@ -16,21 +16,45 @@ const THROWAWAY: &str = r#"
     "$@"; code=$?
     echo "left: [$(find /usr/local "$HOME/mounted" -mindepth 1)]" >&2; exit $code"#;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Launcher {
+    Builtin,
+    Bubblewrap,
+    /// It answers as the versions before 0.11 do.
+    OldBubblewrap,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Setting {
     root: bool,
-    overlays: bool,
+    launcher: Launcher,
 }
 
-const ROOT: Setting = Setting { root: true, overlays: true };
-const USER: Setting = Setting { root: false, overlays: true };
-const ALL: [Setting; 4] = [ROOT, USER, Setting { overlays: false, ..ROOT }, Setting { overlays: false, ..USER }];
+const ROOT: Setting = Setting { root: true, launcher: Launcher::Builtin };
+const USER: Setting = Setting { root: false, launcher: Launcher::Builtin };
+const USER_WITHOUT_OVERLAYS: Setting = Setting { launcher: Launcher::OldBubblewrap, ..USER };
+const ALL: [Setting; 6] = [
+    ROOT,
+    USER,
+    Setting { launcher: Launcher::Bubblewrap, ..ROOT },
+    Setting { launcher: Launcher::Bubblewrap, ..USER },
+    Setting { launcher: Launcher::OldBubblewrap, ..ROOT },
+    USER_WITHOUT_OVERLAYS,
+];
 
 impl Setting {
     fn prepare(self, project: Project) -> Project {
         println!("{self:?}");
         let too_old = "case $* in *--overlay*) echo 'bwrap: Unknown option --overlay-src' >&2; exit 1; esac";
-        if self.overlays { project } else { with_bwrap_behind(project, too_old) }
+        match self.launcher {
+            Launcher::Builtin => with_bwrap_behind(project, "exit 1"),
+            Launcher::Bubblewrap => project.refusing(Refusal::OwnNamespaces),
+            Launcher::OldBubblewrap => with_bwrap_behind(project, too_old).refusing(Refusal::OwnNamespaces),
+        }
+    }
+
+    fn has_overlays(self) -> bool {
+        self.launcher != Launcher::OldBubblewrap
     }
 
     fn run(self, project: &Project, arguments: &[&str]) -> Output {
@@ -49,7 +73,7 @@ impl Setting {
 
 #[test]
 #[ignore]
-fn needs_bwrap_a_step_leaves_the_machine_unchanged() {
+fn needs_sandbox_a_step_leaves_the_machine_unchanged() {
     let text = "rm -rf ~/build && echo '@@ deleted'
         touch /usr/local/new && echo '@@ installed'
         touch $TRACE && echo '@@ wrote in /tmp'
@@ -62,8 +86,11 @@ fn needs_bwrap_a_step_leaves_the_machine_unchanged() {
         let root = project.root();
         let trace = format!("/tmp/pipewright-trace-{nap}");
         let project = project.env("NAP", &nap).env("TRACE", &trace).env("PROJECT", &root);
-        let expected =
-            [("deleted", setting.overlays), ("installed", setting.overlays && setting.root), ("wrote in /tmp", true)];
+        let expected = [
+            ("deleted", setting.has_overlays()),
+            ("installed", setting.has_overlays() && setting.root),
+            ("wrote in /tmp", true),
+        ];
         let expected: Vec<_> = expected.into_iter().filter_map(|(line, happens)| happens.then_some(line)).collect();
         assert_eq!(setting.run(&project, &[]).code(0).prints(), expected);
         assert!(project.home().join("build/kept").exists() && !fs::exists(trace).unwrap() && !is_sleeping(&nap));
@@ -74,18 +101,23 @@ fn needs_bwrap_a_step_leaves_the_machine_unchanged() {
 
 #[test]
 #[ignore]
-fn needs_bwrap_a_mount_inside_the_home_is_covered_too() {
+fn needs_sandbox_a_mount_inside_the_home_is_covered_too() {
     for setting in [ROOT, USER] {
-        let project = script("set -e; touch ~/mounted/new; rm ~/build/kept").file("../home/build/kept", "");
+        let project =
+            script("set -e; touch ~/mounted/new ~/new; rm ~/build/kept; echo more >>~/.profile; cat ~/.netrc; false");
+        let project =
+            project.file("../home/build/kept", "").file("../home/.profile", "").file("../home/.netrc", "private-word");
         let project = project.env("MOUNT_IN_HOME", "yes");
-        setting.run(&project, &[]).code(0);
-        assert!(project.home().join("build/kept").exists());
+        setting.run(&project, &[]).code(1).never_says("Read-only").never_says("private-word");
+        assert!(project.home().join("build/kept").exists() && !project.home().join("new").exists());
+        assert_eq!(fs::read_to_string(project.home().join(".profile")).unwrap(), "");
+        project.assert_not_stored("private-word");
     }
 }
 
 #[test]
 #[ignore]
-fn needs_bwrap_parallel_jobs_do_not_see_each_others_writes() {
+fn needs_sandbox_parallel_jobs_do_not_see_each_others_writes() {
     let job = |me: &str, other: &str| {
         let text = format!(
             "touch ~/{me} /tmp/pipewright-{me}; echo $PWD > $MEET/{me}.part; mv $MEET/{me}.part $MEET/{me}
@@ -105,7 +137,7 @@ fn needs_bwrap_parallel_jobs_do_not_see_each_others_writes() {
 
 #[test]
 #[ignore]
-fn needs_bwrap_credentials_state_and_sockets_are_hidden() {
+fn needs_sandbox_credentials_state_and_sockets_are_hidden() {
     let text =
         "cat ~/.ssh/id ~/.aws/credentials ~/.netrc ~/elsewhere/key ~/own $PIPEWRIGHT_CONFIG ~/.kube/config ~/plain
         [ -e $PIPEWRIGHT_HOME/history.sqlite ] && echo '@@ history'
@@ -127,7 +159,7 @@ fn needs_bwrap_credentials_state_and_sockets_are_hidden() {
 
 #[test]
 #[ignore]
-fn needs_bwrap_a_home_behind_a_link_hides_its_credentials_too() {
+fn needs_sandbox_a_home_behind_a_link_hides_its_credentials_too() {
     for setting in ALL {
         let project = setting.prepare(script("cat ~/.ssh/id; cat ~/plain"));
         let link = project.scratch().join("link");
@@ -139,7 +171,7 @@ fn needs_bwrap_a_home_behind_a_link_hides_its_credentials_too() {
 
 #[test]
 #[ignore]
-fn needs_bwrap_root_cannot_undo_the_sandbox() {
+fn needs_sandbox_root_cannot_undo_the_sandbox() {
     let text = "mount -t tmpfs tmpfs /usr/local && echo '@@ mounted'
         umount $PIPEWRIGHT_HOME/tools && echo '@@ unmounted'
         mknod /tmp/null c 1 3 && echo '@@ made a device'
@@ -151,7 +183,7 @@ fn needs_bwrap_root_cannot_undo_the_sandbox() {
 
 #[test]
 #[ignore]
-fn needs_bwrap_named_folders_stay_writable_but_never_the_working_tree() {
+fn needs_sandbox_named_folders_stay_writable_but_never_the_working_tree() {
     for setting in ALL {
         let project =
             setting.prepare(script("echo a > ~/cache/hit; touch $PROJECT/new; cat ~/.ssh/id; [ -c /dev/kmsg ]"));
@@ -166,7 +198,7 @@ fn needs_bwrap_named_folders_stay_writable_but_never_the_working_tree() {
 
 #[test]
 #[ignore]
-fn needs_bwrap_offline_leaves_only_a_loopback_of_its_own() {
+fn needs_sandbox_offline_leaves_only_a_loopback_of_its_own() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
     let text = format!(
@@ -183,19 +215,19 @@ fn needs_bwrap_offline_leaves_only_a_loopback_of_its_own() {
 
 #[test]
 #[ignore]
-fn needs_bwrap_a_refusal_comes_with_its_fix() {
+fn needs_sandbox_a_refusal_comes_with_its_fix() {
     USER.run(&script("touch /usr/local/new"), &[]).code(1).says("refuses writes outside your home").says("`writable`");
-    let old = Setting { overlays: false, ..USER };
+    let old = USER_WITHOUT_OVERLAYS;
     old.run(&old.prepare(script("touch ~/new")), &[]).code(1).says("has no overlays").says("get overlays");
     let steps = json!([{ "bash": "if false; then sudo true; fi" }]);
     let project = || pipeline(json!({ "pool": { "vmImage": "ubuntu-latest" }, "steps": steps }));
-    USER.run(&project(), &[]).code(0).says("-P ubuntu-latest=docker:IMAGE");
-    ROOT.run(&project(), &[]).code(0).never_says("docker:IMAGE");
+    old.run(&old.prepare(project()), &[]).code(0).stderr_has("-P ubuntu-latest=docker:ubuntu:24.04");
+    USER.run(&project(), &[]).code(0).never_says("docker:");
 }
 
 #[test]
 #[ignore]
-fn needs_bwrap_a_failed_job_keeps_its_layer() {
+fn needs_sandbox_a_failed_job_keeps_its_layer() {
     for setting in [ROOT, USER] {
         let project = script("touch ~/written-in-the-home; false");
         setting.run(&project, &[]).code(1);
@@ -205,8 +237,8 @@ fn needs_bwrap_a_failed_job_keeps_its_layer() {
 }
 
 #[test]
-#[ignore = "needs bubblewrap"]
-fn needs_bwrap_a_secret_file_that_a_flag_names_is_hidden() {
+#[ignore = "needs the sandbox"]
+fn needs_sandbox_a_secret_file_that_a_flag_names_is_hidden() {
     let project = crate::support::script("echo @@ $(wc -c < $FILE)").file("../home/ci.values", "token=private-word");
     let file = project.home().join("ci.values");
     let flags = ["--backend", "sandbox", "--secret-file", file.to_str().unwrap()];

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use pipewright_backend::survey::find_program;
-use pipewright_testkit::{Output, Project, Value, json, project};
+use pipewright_testkit::{Output, Project, Refusal, Value, json, project};
 
 pub const NOBODY: u32 = 65534;
 
@@ -36,8 +36,7 @@ pub fn with_bwrap_behind(project: Project, guard: &str) -> Project {
 }
 
 pub fn without_sandbox(project: Project) -> Project {
-    let refusal = "echo 'bwrap: No permissions to create new namespace' >&2; exit 1";
-    with_bwrap_behind(project, refusal).env("PIPEWRIGHT_BACKEND", "auto")
+    project.refusing(Refusal::NamespacesAndLandlock).env("PIPEWRIGHT_BACKEND", "auto")
 }
 
 /// A `PATH` with nothing on it but these programs.
@@ -60,6 +59,25 @@ pub fn as_nobody(project: &Project) -> Vec<String> {
     let group = Path::new("/var/run/docker.sock").metadata().map_or(NOBODY, |socket| socket.gid());
     let words = format!("setpriv --reuid={NOBODY} --regid={NOBODY} --groups={group}");
     words.split(' ').map(String::from).chain([binary.display().to_string()]).collect()
+}
+
+/// Runs `pipewright ARGUMENTS` as an ordinary user. Before that, root runs the script `setup` with mounts of its own.
+pub fn as_user_after(setup: &str, project: &Project, arguments: &[&str]) -> Output {
+    let mut command = project.program("unshare");
+    command.args(["--mount", "sh", "-ec", &format!("{setup}\nexec \"$@\""), "sh"]);
+    command.args(as_nobody(project)).args(arguments).env("PIPEWRIGHT_BACKEND", "auto");
+    command.output().unwrap().into()
+}
+
+/// `pipewright run --json` as an ordinary user.
+pub fn run_as_user(project: &Project) -> Output {
+    as_user_after("", project, &["run", "--json"])
+}
+
+/// A pipeline of these scripts, each of which stops at its first failure, on a `PATH` of the system's folders alone.
+pub fn scripts_on_a_plain_system(scripts: &[&str]) -> Project {
+    let steps: Vec<Value> = scripts.iter().map(|text| json!({ "bash": format!("set -e\n{text}") })).collect();
+    pipeline(json!({ "steps": steps })).env("PATH", "/usr/local/bin:/usr/bin:/bin")
 }
 
 /// An argument for `sleep` that no other process has.

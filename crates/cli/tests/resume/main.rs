@@ -22,7 +22,7 @@ macro_rules! on_every_back_end {
     };
     (here: $($case:ident),*) => {
         mod host { $(#[test] fn $case() { super::$case("host") })* }
-        mod needs_bwrap { $(#[test] #[ignore] fn $case() { super::$case("sandbox") })* }
+        mod needs_sandbox { $(#[test] #[ignore] fn $case() { super::$case("sandbox") })* }
         mod needs_docker { $(#[test] #[ignore] fn $case() { super::$case(&crate::in_an_image("docker")) })* }
     };
     (elsewhere: $($case:ident),*) => {

@@ -56,8 +56,8 @@ fn a_forks_pull_request_waits_for_approval_of_each_commit() {
 }
 
 #[test]
-#[ignore = "needs bubblewrap"]
-fn a_job_sees_neither_the_servers_state_nor_other_jobs_needs_bwrap() {
+#[ignore = "needs the sandbox"]
+fn a_job_sees_neither_the_servers_state_nor_other_jobs_needs_sandbox() {
     let site = Site::with_flags(repository("steps:\n- bash: touch left-behind; exit 1"), &[]);
     site.define("app", json!({}));
     site.ends_as(site.run_by_hand("app"), "failed");
@@ -84,8 +84,8 @@ steps:
   env: {KEY: $(key)}";
 
 #[test]
-#[ignore = "needs bubblewrap"]
-fn a_fork_gets_no_secret_and_leaves_nothing_for_other_runs_needs_bwrap() {
+#[ignore = "needs the sandbox"]
+fn a_fork_gets_no_secret_and_leaves_nothing_for_other_runs_needs_sandbox() {
     let site = Site::with_flags(repository(LEAVES_TRACES), &[]);
     site.define("app", hooked("github"));
     site.api("PUT", "projects/app/secrets/key", json!({"value": "real-secret"})).is(204);

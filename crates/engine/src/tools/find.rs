@@ -21,7 +21,7 @@ impl Wanted<'_> {
             let root = marker.trim_end_matches(".complete");
             roots.push(root.to_string());
             // uv makes a folder of its own inside the one that it is given.
-            roots.push(format!("{root}/cpython-*"));
+            roots.push(format!("{root}/@(cpython|pypy)-*"));
         }
         self.program_folders(step, &roots)
     }

@@ -28,7 +28,11 @@ impl Wanted<'_> {
     }
 
     fn is_python(&self) -> bool {
-        self.kind.name == kinds::PYTHON.name
+        self.kind.name == kinds::PYTHON.name || self.is_pypy()
+    }
+
+    fn is_pypy(&self) -> bool {
+        self.kind.name == kinds::PYPY.name
     }
 
     /// The command that installs the tool in `root`, if the machine has a program for that.
@@ -37,18 +41,30 @@ impl Wanted<'_> {
         let command = |words: &[&str]| Ok(Some(words.iter().map(|word| word.to_string()).collect()));
         if self.is_python() && step.has_program("uv")? {
             let version = if prefix.is_empty() { "3" } else { &prefix };
-            return command(&["uv", "python", "install", "--install-dir", root, version]);
+            let request = if self.is_pypy() { format!("pypy@{version}") } else { version.into() };
+            return command(&["uv", "python", "install", "--install-dir", root, &request]);
         }
         if step.has_program("micromamba")? {
             let name = self.kind.conda_package;
-            let package = if prefix.is_empty() { name.to_string() } else { format!("{name}={prefix}") };
+            let mut packages = vec![name.to_string()];
+            if !prefix.is_empty() {
+                // The package `pypy` has PyPy's own version, and depends on a `python` that has the language's.
+                let versioned = if self.is_pypy() { kinds::PYTHON.conda_package } else { name };
+                packages.retain(|package| package != versioned);
+                packages.push(format!("{versioned}={prefix}"));
+            }
             let downloads = step.lease.tools().join("micromamba");
             let create = ["micromamba", "create", "--quiet", "--yes", "--prefix", root];
             let source = ["--root-prefix", &downloads, "--override-channels", "--channel", "conda-forge"];
-            return command(&[&create[..], &source, &[&package]].concat());
+            let packages: Vec<&str> = packages.iter().map(String::as_str).collect();
+            return command(&[&create[..], &source, &packages].concat());
         }
         if step.has_program("mise")? {
-            let version = if prefix.is_empty() { "latest" } else { &prefix };
+            let version = match prefix.as_str() {
+                _ if self.is_pypy() => format!("pypy{prefix}"),
+                "" => "latest".into(),
+                prefix => prefix.into(),
+            };
             return command(&["mise", "install-into", &format!("{}@{version}", self.kind.mise_name), root]);
         }
         Ok(None)

@@ -60,6 +60,15 @@ pub const PYTHON: Kind = Kind {
     mise_name: "python",
 };
 
+/// Its path is the interpreter, and its version is that of the language, not PyPy's own.
+pub const PYPY: Kind = Kind {
+    name: "PyPy",
+    program: "pypy?(3|[23].+([0-9]))",
+    roots: &[".pyenv/versions/pypy*", ".local/share/uv/python/pypy-*"],
+    conda_package: "pypy",
+    ..PYTHON
+};
+
 /// Its path is the program.
 pub const NODE: Kind = Kind {
     name: "node",

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use pipewright_engine::steps::RecordedCall;
 use pipewright_groovy::Result;
-use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Prediction, Support};
+use pipewright_model::{NodeInfo, NodeKind, Outcome, PlanStep, Prediction, StepNeeds, Support};
 use pipewright_source::Span;
 
 use super::call::{self, StepCall};
@@ -27,12 +27,33 @@ pub fn begin_step(call: &mut StepCall, support: Support, prediction: Prediction)
         call.node = Some(job.begin(node_info(call, &name)));
         return Ok(());
     }
-    let step = PlanStep { name, uses: call.name.into(), support, prediction, span, inputs: listed_inputs(call)? };
+    let inputs = listed_inputs(call)?;
+    let needs = needs_of(call, support, &inputs);
+    let step = PlanStep { name, uses: call.name.into(), support, prediction, span, inputs, needs };
     if let Some(mut outline) = scope.build.mode.outline() {
         outline.assign_machine(scope.job.index, &scope);
         outline.job(scope.job.index).steps.push(step);
     }
     Ok(())
+}
+
+fn needs_of(call: &StepCall, support: Support, inputs: &IndexMap<String, String>) -> StepNeeds {
+    let settings = &call.scope.build.settings;
+    let container = call.scope.image.clone();
+    if support != Support::Native || settings.step_replacement(&[call.name]).is_some() {
+        return StepNeeds { container, may_add_programs: support != Support::Recorded, ..StepNeeds::default() };
+    }
+    let may_fail = inputs.get("returnStatus").is_some_and(|value| value == "true");
+    let asks = call.name == "input" && !settings.jenkins.approve_input;
+    let changes_path = call.scope.overrides.iter().any(|(name, _)| name.split('+').next() == Some("PATH"));
+    StepNeeds {
+        shell: call.name == "sh" && !may_fail,
+        powershell: matches!(call.name, "pwsh" | "powershell"),
+        container_engine: false,
+        container,
+        flag_to_skip_asking: asks.then_some("--approve-input"),
+        may_add_programs: changes_path || call.name == "tool",
+    }
 }
 
 /// The inputs that a dry run writes down for a step.
@@ -80,6 +101,7 @@ pub fn list_steps_not_run(scope: &Scope, calls: &[(String, Span)], prediction: &
             prediction: prediction.clone(),
             span: Some(span.clone()),
             inputs: IndexMap::new(),
+            needs: Default::default(),
         });
     }
 }

@@ -21,21 +21,21 @@ pub(crate) use process_table::kill_orphans;
 pub(crate) use terminal::{Keyboard, give_terminal, resize};
 #[cfg(unix)]
 pub(crate) use unix::{
-    PROGRAM_EXTENSIONS, adopt_orphans_and_handle_signals, as_local_worker, leave_the_terminal, make_link,
-    set_file_mode, standard_streams, without_a_terminal,
+    PROGRAM_EXTENSIONS, adopt_orphans_and_handle_signals, as_local_worker, leave_the_terminal, set_file_mode,
+    standard_streams, without_a_terminal,
 };
 #[cfg(unix)]
 pub use unix::{
-    copy_access, disk_space, identity, in_own_group, is_program, is_socket, may_change_folder, mode, owning_group,
-    set_mode,
+    copy_access, disk_space, identity, in_own_group, is_program, is_socket, make_link, may_change_folder, mode,
+    owning_group, set_mode,
 };
 #[cfg(windows)]
 pub(crate) use windows::{
     Children, Keyboard, PROGRAM_EXTENSIONS, adopt_orphans_and_handle_signals, as_local_worker, give_terminal,
-    kill_orphans, leave_the_terminal, make_link, resize, set_file_mode, standard_streams, without_a_terminal,
+    kill_orphans, leave_the_terminal, resize, set_file_mode, standard_streams, without_a_terminal,
 };
 #[cfg(windows)]
-pub use windows::{disk_space, identity, in_own_group, is_program, may_change_folder, mode, set_mode};
+pub use windows::{disk_space, identity, in_own_group, is_program, make_link, may_change_folder, mode, set_mode};
 
 /// This machine's name, and the effective user and group of this process.
 pub struct Identity {

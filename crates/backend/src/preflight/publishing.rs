@@ -1,0 +1,70 @@
+//! Scripts that plainly publish something. Unlike a task, a script cannot be recorded in place of being run.
+
+use pipewright_model::PlanStep;
+use pipewright_source::Diagnostic;
+
+use super::shell::{self, SimpleCommand};
+use crate::guard::with_span;
+use crate::quoted;
+
+/// Each entry has the programs that publish when they are given one of its words.
+const PUBLISHERS: [(&[&str], &[&str]); 7] = [
+    (&["twine", "anaconda", "maturin"], &["upload"]),
+    (
+        &["npm", "yarn", "pnpm", "lerna", "vsce", "cargo", "poetry", "flit", "hatch", "uv", "pdm", "maturin"],
+        &["publish"],
+    ),
+    (&["docker", "docker-compose", "podman", "buildah", "helm"], &["push", "--push"]),
+    (&["gem", "nuget", "dotnet"], &["push"]),
+    (&["mvn", "mvnw"], &["deploy"]),
+    (&["gradle", "gradlew"], &["publish"]),
+    (&["codecovcli"], &["upload-process", "do-upload"]),
+];
+
+/// These do nothing but upload coverage.
+const COVERAGE_UPLOADERS: [&str; 4] = ["codecov", "coveralls", "codeclimate-test-reporter", "goveralls"];
+
+/// These run the program that follows them.
+const RUNNERS: [&[&str]; 8] = [
+    &["npx"],
+    &["uvx"],
+    &["pipx", "run"],
+    &["uv", "run"],
+    &["poetry", "run"],
+    &["python", "-m"],
+    &["python3", "-m"],
+    &["bundle", "exec"],
+];
+
+pub fn warning(step: &PlanStep) -> Option<Diagnostic> {
+    let what = shell::parse(step.script()?).commands.iter().find_map(publishing_command)?;
+    let message = format!("the step `{}` publishes with `{what}`, and would do so from this machine", step.name);
+    let help = format!("leave it out with --skip-step {}", quoted(&step.name));
+    Some(with_span(Diagnostic::warning("publishes", message).help(help), step))
+}
+
+/// Returns the words that show that a command publishes, if it does.
+fn publishing_command(command: &SimpleCommand) -> Option<String> {
+    let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
+    if words.contains(&"--dry-run") || words.first() == Some(&"echo") {
+        return None;
+    }
+    // Codecov's uploader is often fetched and run in one command.
+    if words.iter().any(|word| word.contains("codecov.io/bash")) {
+        return Some("codecov".into());
+    }
+    let words = RUNNERS.iter().find_map(|runner| words.strip_prefix(*runner)).unwrap_or(&words);
+    let (path, arguments) = words.split_first()?;
+    let program = path.rsplit('/').next()?;
+    if COVERAGE_UPLOADERS.contains(&program) {
+        return Some(program.into());
+    }
+    if let ("gh", ["release", verb @ ("create" | "upload"), ..]) = (program, arguments) {
+        return Some(format!("gh release {verb}"));
+    }
+    // What follows one of these words is a script's name, or another program's command line.
+    let mut own_arguments = arguments.iter().take_while(|word| !matches!(**word, "run" | "run-script" | "exec" | "--"));
+    let publishes =
+        |word: &&&str| PUBLISHERS.iter().any(|(programs, verbs)| programs.contains(&program) && verbs.contains(word));
+    own_arguments.find(publishes).map(|verb| format!("{program} {verb}"))
+}

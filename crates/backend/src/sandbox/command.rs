@@ -1,0 +1,116 @@
+//! The command that starts a confined worker.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+use pipewright_sandbox::{Confinement, DPKG_HOOK_LINK, Mount, MountKind, SUDO_FOLDER, SUDO_LINK, Spec, SudoOnly};
+use pipewright_worker::tree::about;
+use pipewright_worker::{SUBCOMMAND, os};
+
+use super::layer::Layer;
+use super::skeleton::Skeleton;
+use super::view::View;
+use super::{Launcher, OverlayScope, SandboxMode, SandboxRequest, bubblewrap, landlock, layout};
+use crate::{MachineError, RunContext, environment, host};
+
+/// These lead to sockets that have no path, and so cannot be hidden.
+const DESKTOP_VARIABLES: [&str; 3] = ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY"];
+
+/// On the hosted Ubuntu images, every user may write in these folders.
+const OPEN_ON_HOSTED_IMAGES: [&str; 3] = ["/opt", "/usr/local/bin", "/usr/share"];
+
+pub fn in_sandbox(
+    request: SandboxRequest<'_>,
+    launcher: &Launcher,
+    mode: SandboxMode,
+    skeleton: Option<&Skeleton>,
+) -> Result<Command, MachineError> {
+    let SandboxRequest { context, folders, .. } = request;
+    let program = real_program(context)?;
+    let socket = shared_socket(context);
+    let mut view = layout::system_view(mode.overlay_scope, skeleton, &context.run_paths.home);
+    layout::apply_job_rules(&mut view, context, folders, socket.as_deref())?;
+    let mut mounts = Layer { folder: &folders.layer, on_disk: mode.on_disk, skeleton }.mounts(&view)?;
+    let has_sudo = mode.overlay_scope == OverlayScope::System;
+    if has_sudo {
+        for link in [SUDO_LINK, DPKG_HOOK_LINK] {
+            mounts.push(Mount { path: link.into(), kind: MountKind::Link { target: program.clone() } });
+        }
+    }
+
+    let offline = context.settings.site.machines.offline;
+    let mut command = match launcher {
+        Launcher::Builtin => {
+            let sudo_only = mode.needs_skeleton().then(|| sudo_only(&view, request.is_hosted));
+            let mut command = host::command(&program);
+            add_spec(&mut command, Confinement::Namespaces { mounts, sudo_only, offline }, request)?;
+            command
+        }
+        Launcher::Bubblewrap(bwrap) => {
+            let mut command = bubblewrap::command(bwrap, &mounts, offline);
+            command.arg(&program).arg(SUBCOMMAND);
+            command
+        }
+    };
+    // The process that stays outside the sandbox must not get Ctrl-C.
+    os::in_own_group(&mut command);
+    adjust_environment(&mut command, context, socket.as_deref());
+    if has_sudo && let Ok(path) = std::env::var("PATH") {
+        command.env("PATH", environment::insert_before_system(&path, SUDO_FOLDER));
+    }
+    Ok(command)
+}
+
+pub fn under_landlock(request: SandboxRequest<'_>) -> Result<Command, MachineError> {
+    let mut command = host::command(&real_program(request.context)?);
+    let confinement = landlock::confinement(&mut command, request.context, request.folders)?;
+    add_spec(&mut command, confinement, request)?;
+    adjust_environment(&mut command, request.context, shared_socket(request.context).as_deref());
+    Ok(command)
+}
+
+fn real_program(context: &RunContext) -> io::Result<PathBuf> {
+    let program = &context.run_paths.program;
+    program.canonicalize().map_err(about(program))
+}
+
+/// Makes `command`, which runs the `pipewright` binary, confine itself and then become the worker.
+fn add_spec(command: &mut Command, confinement: Confinement, request: SandboxRequest<'_>) -> io::Result<()> {
+    let spec = Spec { confinement, program: command.get_program().into(), arguments: vec![SUBCOMMAND.into()] };
+    // A spec can be too large for a command line.
+    let file = request.folders.layer.join("spec.json");
+    fs::write(&file, serde_json::to_vec(&spec)?).map_err(about(&file))?;
+    command.arg(pipewright_sandbox::SUBCOMMAND).arg(file);
+    Ok(())
+}
+
+fn sudo_only(view: &View, is_hosted: bool) -> SudoOnly {
+    let mounts = view.entries().filter(|(_, access)| access.is_sudo_only()).map(|(path, _)| path.into()).collect();
+    let exceptions = if is_hosted { OPEN_ON_HOSTED_IMAGES.map(PathBuf::from).to_vec() } else { Vec::new() };
+    SudoOnly { mounts, exceptions }
+}
+
+/// The container engine's socket, if there is one and steps may use it.
+fn shared_socket(context: &RunContext) -> Option<PathBuf> {
+    if context.settings.site.machines.shares_docker_socket() { environment::docker_socket() } else { None }
+}
+
+fn adjust_environment(command: &mut Command, context: &RunContext, socket: Option<&Path>) {
+    for name in DESKTOP_VARIABLES {
+        command.env_remove(name);
+    }
+    if !context.settings.site.machines.shares_docker_socket() {
+        command.env_remove("DOCKER_HOST").env_remove("CONTAINER_HOST");
+    }
+    let Some(socket) = socket else { return };
+    let address = format!("unix://{}", socket.display());
+    // Docker's own record of an unusual socket, its context, is hidden with its credentials.
+    if socket != Path::new("/run/docker.sock") {
+        command.env("DOCKER_HOST", &address).env_remove("DOCKER_CONTEXT");
+    }
+    // Podman cannot make containers from inside the sandbox, but it can ask its service to.
+    if socket.ends_with(environment::PODMAN_SOCKET_NAME) {
+        command.env("CONTAINER_HOST", &address);
+    }
+}

@@ -1,0 +1,92 @@
+//! A copy of `/etc` that belongs to the user. Its files are edited in place, so empty folders would not do.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::Result;
+use super::mounts::under;
+use super::ownership::{copy_attributes, copy_file};
+use crate::error::Context;
+use crate::{DPKG_HOOK_LINK, SandboxError};
+
+const MAX_MIB: u64 = 1024;
+
+/// apt reads its settings in the order of their names, so this file has the last word.
+const APT_SETTINGS_FILE: &str = "/etc/apt/apt.conf.d/zzz-pipewright";
+const APT_SETTINGS: &str = r#"// Only one user exists in the sandbox, so downloads cannot be handed to another.
+APT::Sandbox::User "root";
+
+// The machine's hooks talk to its services, or rewrite files of root's.
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear DPkg::Pre-Invoke;
+#clear DPkg::Pre-Install-Pkgs;
+#clear DPkg::Post-Invoke;
+
+// The machine's package lists serve until an update, which could not rewrite them.
+APT::Update::Pre-Invoke { "find /var/lib/apt/lists -type f ! -user root -delete"; };
+"#;
+
+const DPKG_SETTINGS_FILE: &str = "/etc/dpkg/dpkg.cfg.d/pipewright";
+
+/// Makes the copy as `etc` in `folder`.
+pub fn copy_configuration(folder: &Path) -> Result {
+    let mut bytes = 0;
+    let mut copied_folders = Vec::new();
+    // An error is about a folder that the user may not list, or an entry that has just gone.
+    for entry in WalkDir::new("/etc").into_iter().flatten() {
+        let Ok(metadata) = fs::symlink_metadata(entry.path()) else { continue };
+        bytes += metadata.len();
+        if bytes > MAX_MIB << 20 {
+            return Err(SandboxError::ConfigurationTooLarge(MAX_MIB));
+        }
+        let copy = under(folder, entry.path());
+        copy_entry(&entry, &metadata, &copy).context(|| format!("copy {}", entry.path().display()))?;
+        if metadata.is_dir() {
+            copied_folders.push((copy, metadata));
+        }
+    }
+    add_settings(folder).context(|| "add the sandbox's settings to its /etc")?;
+    for (copy, metadata) in &copied_folders {
+        let copied = File::open(copy).and_then(|folder| copy_attributes(&folder, metadata));
+        copied.context(|| format!("set the mode of {}", copy.display()))?;
+    }
+    Ok(())
+}
+
+fn copy_entry(entry: &DirEntry, metadata: &fs::Metadata, copy: &Path) -> io::Result<()> {
+    if metadata.is_dir() {
+        fs::create_dir(copy)
+    } else if metadata.is_symlink() {
+        symlink(fs::read_link(entry.path())?, copy)
+    } else if metadata.is_file() {
+        copy_file(entry.path(), metadata, copy)
+    } else {
+        Ok(())
+    }
+}
+
+fn add_settings(folder: &Path) -> io::Result<()> {
+    let dpkg_settings = format!("pre-invoke=exec {DPKG_HOOK_LINK}\n");
+    for (path, text) in [(APT_SETTINGS_FILE, APT_SETTINGS), (DPKG_SETTINGS_FILE, &dpkg_settings)] {
+        let file = under(folder, path);
+        if file.parent().is_some_and(Path::is_dir) {
+            fs::write(file, text)?;
+        }
+    }
+    // `su` refuses an account that has no entry in this file, of which the user can read nothing.
+    let shadow = under(folder, "/etc/shadow");
+    if shadow.exists() {
+        let accounts = fs::read("/etc/passwd")?;
+        let accounts = String::from_utf8_lossy(&accounts);
+        let names = accounts.lines().filter_map(|line| line.split_once(':')).map(|(name, _)| name);
+        fs::remove_file(&shadow)?;
+        fs::write(shadow, names.map(|name| format!("{name}:*:::::::\n")).collect::<String>())?;
+    }
+    Ok(())
+}
