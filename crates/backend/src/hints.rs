@@ -148,10 +148,9 @@ impl Circumstances<'_> {
     fn about_refused_write(&self) -> String {
         let (refusal, first_fix) = match self.isolation {
             Isolation::Sandbox(OverlayScope::System) if is_root() => ("the sandbox refuses writes there", ""),
-            Isolation::Sandbox(OverlayScope::System) => (
-                "the sandbox refuses writes outside your home, /tmp and the job's folder",
-                "use sudo for the system's folders, ",
-            ),
+            Isolation::Sandbox(OverlayScope::System) => {
+                ("the sandbox refuses writes there", "use sudo if that is in /etc or /usr, ")
+            }
             Isolation::Sandbox(OverlayScope::Home) => {
                 ("the sandbox refuses writes outside your home, /tmp and the job's folder", "")
             }

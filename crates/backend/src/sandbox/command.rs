@@ -10,15 +10,19 @@ use pipewright_worker::{SUBCOMMAND, os};
 
 use super::layer::Layer;
 use super::skeleton::Skeleton;
-use super::view::View;
+use super::view::{Access, View};
 use super::{Launcher, OverlayScope, SandboxMode, SandboxRequest, bubblewrap, landlock, layout};
 use crate::{MachineError, RunContext, environment, host};
 
 /// These lead to sockets that have no path, and so cannot be hidden.
 const DESKTOP_VARIABLES: [&str; 3] = ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY"];
 
+/// A step that writes in these folders without `sudo` fails, as it would on an agent. The rest of the system is left open,
+/// because pipelines hand folders there to their own user with `sudo chown`, which cannot lift this restriction.
+const SUDO_ONLY: [&str; 6] = ["/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64"];
+
 /// On the hosted Ubuntu images, every user may write in these folders.
-const OPEN_ON_HOSTED_IMAGES: [&str; 3] = ["/opt", "/usr/local/bin", "/usr/share"];
+const OPEN_ON_HOSTED_IMAGES: [&str; 2] = ["/usr/local/bin", "/usr/share"];
 
 pub fn in_sandbox(
     request: SandboxRequest<'_>,
@@ -86,7 +90,13 @@ fn add_spec(command: &mut Command, confinement: Confinement, request: SandboxReq
 }
 
 fn sudo_only(view: &View, is_hosted: bool) -> SudoOnly {
-    let mounts = view.entries().filter(|(_, access)| access.is_sudo_only()).map(|(path, _)| path.into()).collect();
+    let mut mounts = Vec::new();
+    for (path, access) in view.entries() {
+        let is_system = matches!(access, Access::SystemOverlay | Access::SkeletonOnly | Access::Rebuilt);
+        if is_system && SUDO_ONLY.iter().any(|folder| path.starts_with(folder)) {
+            mounts.push(path.into());
+        }
+    }
     let exceptions = if is_hosted { OPEN_ON_HOSTED_IMAGES.map(PathBuf::from).to_vec() } else { Vec::new() };
     SudoOnly { mounts, exceptions }
 }

@@ -31,7 +31,7 @@ impl Layer<'_> {
         for (path, access) in view.entries() {
             let is_new = !self.backing(path).exists();
             mounts.push(Mount { path: path.into(), kind: self.mount_kind(view, path, access)? });
-            if matches!(access, Access::Rebuilt | Access::SystemRebuilt) {
+            if access == Access::Rebuilt {
                 mounts.extend(self.rebuild(view, path, is_new)?);
             }
         }
@@ -44,9 +44,7 @@ impl Layer<'_> {
             Access::Overlay => self.overlay(path, vec![path.into()])?,
             Access::SystemOverlay => self.overlay(path, in_skeleton.into_iter().chain([path.into()]).collect())?,
             Access::SkeletonOnly => self.overlay(path, Vec::from_iter(in_skeleton))?,
-            Access::Scratch | Access::Rebuilt | Access::SystemRebuilt => {
-                MountKind::Writable { source: self.create_backing_folder(path)? }
-            }
+            Access::Scratch | Access::Rebuilt => MountKind::Writable { source: self.create_backing_folder(path)? },
             Access::Replaced => {
                 let source = self.backing(path);
                 fs::write(&source, view.replacement(path)).map_err(about(&source))?;

@@ -28,7 +28,7 @@ use skeleton::Skeleton;
 /// How much of the machine is covered by overlays, in which steps can write and whose changes are thrown away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OverlayScope {
-    /// The whole system is covered. An ordinary user needs `sudo` to write outside their own folders.
+    /// The whole system is covered. An ordinary user needs `sudo` to write in `/etc` and `/usr`.
     System,
     /// The home, tool and temporary folders are covered.
     Home,

@@ -35,7 +35,7 @@ const TOOL_FOLDERS: [&str; 6] = ["CARGO_HOME", "RUSTUP_HOME", "PYENV_ROOT", "CON
 /// The folders that the skeleton mirrors. All but the first three are links on most systems.
 pub const MIRRORED: [&str; 8] = ["/usr", "/var", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 
-/// `sudo` can add to these folders, but cannot change the data that the machine keeps in them.
+/// A job can add to these folders, but cannot change the data that the machine keeps in them.
 const MOUNT_FOLDERS: [&str; 4] = ["/mnt", "/media", "/srv", "/home"];
 
 /// If `/var` has to be rebuilt, only these parts of it get an overlay. They are those that installing a package changes.
@@ -98,11 +98,11 @@ pub fn cover_system_for_root(view: &mut View) {
 
 /// Lets an ordinary user's `sudo` write in the system's folders.
 pub fn cover_system_for_user(view: &mut View, mounts: &MountTable, skeleton: &Skeleton, state_folder: &Path) {
-    rebuild(view, Path::new("/"), Access::SystemRebuilt);
+    rebuild(view, Path::new("/"));
     view.set("/etc", Access::SkeletonOnly);
     for folder in MOUNT_FOLDERS.iter().map(Path::new) {
         if is_real_folder(folder) && mounts.suits_an_overlay(folder) {
-            rebuild(view, folder, Access::SystemRebuilt);
+            rebuild(view, folder);
         }
     }
     // This is the home folder of commands under `sudo`.
@@ -122,7 +122,7 @@ pub fn cover_system_for_user(view: &mut View, mounts: &MountTable, skeleton: &Sk
         if EMPTIED.iter().any(|emptied| folder == Path::new(emptied)) {
             view.set(folder, Access::SkeletonOnly);
         } else if holds_skeleton || mounts.has_mount_beneath(&folder) {
-            let subfolders = rebuild(view, &folder, Access::SystemRebuilt);
+            let subfolders = rebuild(view, &folder);
             pending.extend(subfolders.into_iter().filter(|subfolder| is_worth_an_overlay(subfolder)));
         } else if fs::read_dir(&folder).is_ok() {
             view.set(folder, Access::SystemOverlay);
@@ -151,15 +151,15 @@ pub fn cover_own_folders(view: &mut View, mounts: &MountTable) {
             continue;
         }
         if mounts.has_mount_beneath(&folder) {
-            pending.extend(rebuild(view, &folder, Access::Rebuilt));
+            pending.extend(rebuild(view, &folder));
         } else if fs::read_dir(&folder).is_ok() {
             view.set(folder, Access::Overlay);
         }
     }
 }
 
-/// Gives `folder` this kind of rebuilt access. Returns its subfolders, which are read-only to begin with.
-fn rebuild(view: &mut View, folder: &Path, access: Access) -> Vec<PathBuf> {
+/// Has `folder` rebuilt. Returns its subfolders, which are read-only to begin with.
+fn rebuild(view: &mut View, folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
     let entries: Vec<_> = entries.flatten().collect();
     let subfolders = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
@@ -169,7 +169,7 @@ fn rebuild(view: &mut View, folder: &Path, access: Access) -> Vec<PathBuf> {
         view.set(folder, Access::ReadOnly);
         return subfolders;
     }
-    view.set(folder, access);
+    view.set(folder, Access::Rebuilt);
     for subfolder in &subfolders {
         view.set(subfolder, Access::ReadOnly);
     }

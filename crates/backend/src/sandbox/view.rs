@@ -7,15 +7,13 @@ use std::path::{Component, Path, PathBuf};
 pub enum Access {
     /// The machine's files, with changes kept apart. Sockets and other mounts do not show through.
     Overlay,
-    /// Like `Overlay`, for a system folder in an ordinary user's sandbox. Only `sudo` can write in it.
+    /// Like `Overlay`, for a system folder in an ordinary user's sandbox, with the skeleton as a further layer.
     SystemOverlay,
     /// Like `SystemOverlay`, but it shows only the skeleton's files, and none of the machine's.
     SkeletonOnly,
     /// A scratch folder with copies of the machine's files and links. Its subfolders have entries of their own. This is
     /// for a folder that cannot take an overlay.
     Rebuilt,
-    /// Like `Rebuilt`, but only `sudo` can write in it.
-    SystemRebuilt,
     ReadOnly,
     /// The machine's files, and changes last.
     Writable,
@@ -38,10 +36,6 @@ pub enum Access {
 impl Access {
     pub fn shows_the_machine(self) -> bool {
         !matches!(self, Self::Empty | Self::Scratch | Self::Replaced | Self::ProcFolder | Self::DevFolder)
-    }
-
-    pub fn is_sudo_only(self) -> bool {
-        matches!(self, Self::SystemOverlay | Self::SkeletonOnly | Self::SystemRebuilt)
     }
 }
 

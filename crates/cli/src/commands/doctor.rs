@@ -116,10 +116,9 @@ fn sandbox() -> Finding {
         Ok(Launcher::Builtin) if survey::is_root() => {
             (Health::Good, "steps can write anywhere, and it is thrown away".into())
         }
-        Ok(Launcher::Builtin) => (
-            Health::Good,
-            "steps can write in your home and /tmp, and elsewhere with sudo, and it is thrown away".into(),
-        ),
+        Ok(Launcher::Builtin) => {
+            (Health::Good, "steps can write in your home and use sudo, and what they change is thrown away".into())
+        }
         Ok(Launcher::Bubblewrap(_)) => {
             let limits =
                 "only bubblewrap can make one here, so sudo does not work, and a writable home needs its version 0.11";

@@ -216,7 +216,10 @@ fn needs_sandbox_offline_leaves_only_a_loopback_of_its_own() {
 #[test]
 #[ignore]
 fn needs_sandbox_a_refusal_comes_with_its_fix() {
-    USER.run(&script("touch /usr/local/new"), &[]).code(1).says("refuses writes outside your home").says("`writable`");
+    USER.run(&script("touch /usr/local/new"), &[])
+        .code(1)
+        .says("use sudo if that is in /etc or /usr")
+        .says("`writable`");
     let old = USER_WITHOUT_OVERLAYS;
     old.run(&old.prepare(script("touch ~/new")), &[]).code(1).says("has no overlays").says("get overlays");
     let steps = json!([{ "bash": "if false; then sudo true; fi" }]);

@@ -12,7 +12,8 @@ use crate::support::{NOBODY, as_user_after, run_as_user, scripts_on_a_plain_syst
 fn needs_sandbox_only_sudo_writes_in_the_system_and_nothing_lasts() {
     let project = scripts_on_a_plain_system(&[
         "echo @@ $(id -u) $(sudo id -u) $(/usr/bin/sudo -u daemon id -un) $(sudo sudo -u nobody id -u)",
-        "for path in /etc/new /usr/bin/new /new; do touch $path && echo @@ wrote $path; done; touch /usr/local/bin/new",
+        "for path in /etc/new /usr/bin/new /usr/local/lib/new; do touch $path && echo @@ wrote $path; done; true",
+        "sudo mkdir /mnt/own /var/own; sudo chown nobody /mnt/own /var/own; touch /mnt/own/a /var/own/a /usr/local/bin/new",
         "./install.sh; echo @@ $(made-up-tool) $(tail -n 1 /etc/hosts) $(tail -n 1 /usr/bin/zcat) $(ls /made-up /usr/bin/*.old)",
         "export A=1 B=2; echo @@ $(sudo C=3 sh -c 'echo $A $C $HOME') $(sudo -E printenv A) $(sudo --preserve-env=B printenv B)",
     ]);
@@ -26,7 +27,8 @@ fn needs_sandbox_only_sudo_writes_in_the_system_and_nothing_lasts() {
     let output = run_as_user(&project.file("install.sh", install)).code(0);
     let identities = format!("{NOBODY} 0 daemon {NOBODY}");
     assert_eq!(output.prints(), [&identities, "tool hosts zcat /made-up /usr/bin/awk.old", "3 /root 1 2"]);
-    for path in ["/usr/local/bin/new", "/usr/bin/made-up-tool", "/usr/bin/awk.old", "/made-up"] {
+    for path in ["/usr/local/bin/new", "/usr/bin/made-up-tool", "/usr/bin/awk.old", "/made-up", "/mnt/own", "/var/own"]
+    {
         assert!(!Path::new(path).exists(), "{path}");
     }
 }
