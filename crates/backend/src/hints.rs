@@ -7,6 +7,12 @@ use crate::sandbox::{Isolation, OverlayScope, is_root};
 /// How much of the end of a step's output is searched.
 const TAIL_BYTES: usize = 4096;
 
+pub const SHARED_PORTS: &str = "jobs on this machine share its ports. To run one job at a time, add --parallel 1";
+
+pub fn says_port_is_taken(text: &str) -> bool {
+    Output(text.to_lowercase()).says(&["address already in use", "eaddrinuse", "port is already allocated"])
+}
+
 /// The end of a step's output.
 #[derive(Default)]
 pub struct OutputTail(Vec<u8>);
@@ -50,9 +56,8 @@ impl Circumstances<'_> {
     }
 
     fn about_any_job(&self, output: &Output) -> Option<String> {
-        let is_port_taken = output.says(&["address already in use", "eaddrinuse", "port is already allocated"]);
-        if is_port_taken && self.is_beside_another_job {
-            return Some("jobs on this machine share its ports. To run one job at a time, add --parallel 1".into());
+        if self.is_beside_another_job && says_port_is_taken(&output.0) {
+            return Some(SHARED_PORTS.into());
         }
         if output.says(&[
             "apt-get: not found",

@@ -11,6 +11,7 @@ use pipewright_worker::{Cancel, Worker};
 
 use crate::containers::{self, ContainerRole, Containers, EngineContainers, PodContainers};
 use crate::folders::{LocalFolders, PoolWorkspace};
+use crate::hints::{SHARED_PORTS, says_port_is_taken};
 use crate::hosted::ImageSetup;
 use crate::machine::JobLocation;
 use crate::remote::{self, RemoteWorkspace};
@@ -257,15 +258,18 @@ impl Machines {
             return Err(MachineError::Failed(why.into()));
         }
         let first_container = needs.container.iter().chain(&needs.services).next();
-        let suggest_skipping = |error| match (error, first_container) {
+        let suggest_fix = |error| match (error, first_container) {
             (MachineError::Unavailable(why), Some(ContainerSpec { alias, .. })) => {
                 MachineError::Unavailable(format!("{why}; to do without, add --container {alias}=none"))
             }
+            (MachineError::Failed(why), _) if self.context.has_several_local_jobs() && says_port_is_taken(&why) => {
+                MachineError::Failed(format!("{why}; {SHARED_PORTS}"))
+            }
             (error, _) => error,
         };
-        machine.containers.start_services(&needs.services, cancel, output).map_err(suggest_skipping)?;
+        machine.containers.start_services(&needs.services, cancel, output).map_err(suggest_fix)?;
         if let Some(spec) = job_container {
-            let id = machine.start_container(&spec, ContainerRole::Steps, cancel, output).map_err(suggest_skipping)?;
+            let id = machine.start_container(&spec, ContainerRole::Steps, cancel, output).map_err(suggest_fix)?;
             machine.job_container = Some(id);
         }
         Ok(())

@@ -55,7 +55,8 @@ fn unanswered_question(step: &PlanStep) -> Option<Diagnostic> {
     let flag = step.needs.flag_to_skip_asking?;
     let message = format!("the step `{}` asks a question, and there is no terminal to answer it on", step.name);
     Some(with_span(
-        Diagnostic::warning("missing-terminal", message).help(format!("run on a terminal, or add {flag}")),
+        Diagnostic::warning("missing-terminal", message)
+            .help(format!("run the pipeline on a terminal, or with {flag}")),
         step,
     ))
 }
@@ -120,5 +121,17 @@ fn engine_need(job: &PlanJob) -> Option<EngineNeed<'_>> {
     if job.container.is_some() || !job.services.is_empty() || has_step_container {
         return Some(EngineNeed::Containers);
     }
-    runnable_steps(job).find(|step| step.needs.container_engine).map(EngineNeed::Task)
+    runnable_steps(job).find(|step| calls_docker(job, step)).map(EngineNeed::Task)
+}
+
+fn calls_docker(job: &PlanJob, step: &PlanStep) -> bool {
+    if step.needs.container_engine {
+        return true;
+    }
+    if !step.needs.shell || !runs_here(job, step) {
+        return false;
+    }
+    let parsed = shell::parse(step.script().unwrap_or_default());
+    let is_called = parsed.commands.iter().any(|command| command.program() == "docker" && !command.is_conditional);
+    is_called && !parsed.provides("docker")
 }

@@ -25,6 +25,9 @@ pub use pipewright_sandbox::has_landlock;
 pub use registries::RegistryFile;
 use skeleton::Skeleton;
 
+const CHANGES_LOST: &str =
+    "the sandbox keeps its changes in memory here, so what steps wrote outside their folder is gone";
+
 /// How much of the machine is covered by overlays, in which steps can write and whose changes are thrown away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OverlayScope {
@@ -137,8 +140,7 @@ impl Sandboxes {
                         tell_of_fallback(mode, &last_error, progress);
                     }
                     if folders.restored && !mode.on_disk {
-                        let lost = "the sandbox keeps its changes in memory here, so what steps wrote outside their folder is gone";
-                        progress(Progress::Notice(lost));
+                        progress(Progress::Notice(CHANGES_LOST));
                     }
                     return Ok(ConfinedWorker { worker, isolation: Isolation::Sandbox(mode.overlay_scope) });
                 }

@@ -33,8 +33,8 @@ fn run_plan_init_and_doctor_give_the_same_warnings() {
         }
     }
     project.pipewright(&["init", "--stdout", "Jenkinsfile"]).stdout_has(r#"# "*" = "none""#);
-    let fixes = ["plan", "Jenkinsfile", "--container", "*=none", "--approve-input"];
-    project.pipewright(&fixes).code(0).never_says("missing-engine").never_says("missing-terminal");
+    let fixes = ["run", "Jenkinsfile", "--container", "*=none", "--approve-input"];
+    project.pipewright(&fixes).code(1).never_says("missing-engine").never_says("missing-terminal");
 }
 
 #[test]
@@ -84,7 +84,10 @@ fn a_script_that_publishes_is_warned_of() {
 
 #[test]
 fn a_demand_for_another_system_is_not_met_here_even_with_settings_for_every_pool() {
-    let job = |name: &str, demand: &str| json!({"job": name, "pool": {"name": "Lab", "demands": demand}, "steps": [{"bash": "true"}]});
+    let job = |name: &str, demand: &str| {
+        let pool = json!({"name": "Lab", "demands": demand});
+        json!({"job": name, "pool": pool, "steps": [{"bash": "true"}]})
+    };
     let jobs = [
         job("a", "ImageOverride -equals 1es-windows-2022"),
         job("b", "VisualStudio"),
@@ -111,9 +114,10 @@ fn settings_for_every_pool_cover_the_jobs_that_name_none() {
 fn a_port_that_is_taken_beside_another_job_names_the_flag() {
     let wait_for = |name: &str| format!("until [ -e $MEET/{name} ]; do sleep .05; done");
     let fail = "echo 'bind: Address already in use'; exit 1";
+    let release_a = json!({"bash": "touch $MEET/b", "condition": "always()"});
     let jobs = json!([
         {"job": "a", "steps": [{"bash": format!("touch $MEET/a; {}", wait_for("b"))}]},
-        {"job": "b", "steps": [{"bash": wait_for("a")}, {"bash": fail}, {"bash": "touch $MEET/b", "condition": "always()"}]},
+        {"job": "b", "steps": [{"bash": wait_for("a")}, {"bash": fail}, release_a]},
     ]);
     let (project, _) = with_meeting_place(pipeline(json!({"jobs": jobs})));
     project.run(&[]).code(1).stdout_has("add --parallel 1");

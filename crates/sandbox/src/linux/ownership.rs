@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
-/// Replaces a file or a link of another user's with a copy. It does so only in an overlay, where that changes nothing for good.
+/// Replaces a file or a link of another user's with a copy. It does so only in an overlay, where that does not last.
 pub fn take_ownership(path: &Path) -> io::Result<()> {
     let metadata = fs::symlink_metadata(path)?;
     let is_own = metadata.uid() == rustix::process::geteuid().as_raw();

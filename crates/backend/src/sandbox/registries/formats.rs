@@ -50,7 +50,8 @@ pub fn pip_configuration(text: &str) -> Result<String, Malformed> {
 /// and Java's settings, and addresses.
 pub fn gradle_properties(text: &str) -> Result<String, Malformed> {
     let mut logical_lines: Vec<String> = Vec::new();
-    for line in text.split_inclusive('\n') {
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    for line in text.split_inclusive(line_end) {
         match logical_lines.last_mut() {
             Some(previous) if previous.trim_end_matches(['\r', '\n']).ends_with('\\') => previous.push_str(line),
             _ => logical_lines.push(line.into()),
@@ -88,7 +89,7 @@ fn is_xml_login(node: Node<'_, '_>) -> bool {
         return node.text().is_some_and(has_credential_name);
     }
     let name = node.tag_name().name();
-    // NuGet writes a setting as `<add key="http_proxy.user" value="…"/>`. The key of a source is the user's own name for it.
+    // NuGet writes a setting as `<add key="http_proxy.user" value="…"/>`. Elsewhere a key is a name that the user chose.
     let is_setting = node.parent_element().is_some_and(|parent| parent.has_tag_name("config"));
     let key = node.attribute("key").filter(|_| is_setting).unwrap_or_default();
     let is_listed = XML_LOGIN_ELEMENTS.iter().any(|login| login.eq_ignore_ascii_case(name));
@@ -125,23 +126,37 @@ mod tests {
 
     use super::*;
 
+    /// In each, `$` stands for a secret.
+    const FILES: [(Cleaner, &str); 6] = [
+        (npmrc, "registry = https://me:$@host/a\n//host/:_authToken=$\n; _auth = \"$\"\n//host/:_password=$\n"),
+        (pip_configuration, "[global]\nindex-url = https://$@host/a\nproxy = me:$@proxy:80\n"),
+        (gradle_properties, "mirror=https://host/a\nsigning=\\\n $\nsystemProp.http.proxyPassword=$\nmine $\n"),
+        (
+            xml_settings,
+            "<settings><!-- <password>$</password> -->
+               <servers><server><id>a</id><password>$</password></server></servers>
+               <mirror><url>https://host/a</url></mirror><gpg.passphrase>$</gpg.passphrase>
+             </settings>",
+        ),
+        (
+            xml_settings,
+            "<configuration><add key='a' value='https://me:$@host/a'/>
+               <packageSourceCredentials><a><add key='x' value='$'/></a></packageSourceCredentials>
+               <config><add key='http_proxy.password' value='$'/></config>
+             </configuration>",
+        ),
+        (
+            cargo_configuration,
+            "[registries.auth]\nindex = 'https://host/a'\ntoken = '$'\n# token = '$'\n[env]\nA_KEY.value = '$'",
+        ),
+    ];
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn a_secret_goes_and_the_registry_stays(secret in "Zq[A-Za-z0-9_+=]{8,20}", line_end in "\r?\n") {
-            let files: [(Cleaner, &str); 6] = [
-                (npmrc, "registry = https://me:$@host/a\n//host/:_authToken=$\n; _auth = \"$\"\n//host/:_password=$\n"),
-                (pip_configuration, "[global]\nindex-url = https://$@host/a\nproxy = me:$@proxy:80\n"),
-                (gradle_properties, "mirror=https://host/a\nsigning=\\\n $\nsystemProp.http.proxyPassword=$\nmine $\n"),
-                (xml_settings, "<settings><!-- <password>$</password> -->\n<servers><server><id>a</id><password>$</password>\
-                    </server></servers><mirror><url>https://host/a</url></mirror><gpg.passphrase>$</gpg.passphrase></settings>"),
-                (xml_settings, "<configuration><add key='a' value='https://me:$@host/a'/>\n<packageSourceCredentials><a>\
-                    <add key='x' value='$'/></a></packageSourceCredentials><config><add key='http_proxy.password' value='$'/>\
-                    </config></configuration>"),
-                (cargo_configuration, "[registries.auth]\nindex = 'https://host/a'\ntoken = '$'\n# token = '$'\n[env]\nA_KEY.value = '$'"),
-            ];
-            for (cleaner, text) in files {
+            for (cleaner, text) in FILES {
                 let cleaned = cleaner(&text.replace('$', &secret).replace('\n', &line_end)).unwrap();
                 prop_assert!(cleaned.contains("https://host/a") && !cleaned.contains("Zq"), "{}", cleaned);
                 prop_assert_eq!(cleaner(&cleaned).unwrap(), cleaned);
