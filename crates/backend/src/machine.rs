@@ -55,6 +55,10 @@ pub struct Machine {
 }
 
 impl JobLocation {
+    pub fn is_reused(&self) -> bool {
+        matches!(self, Self::Local(folders) if folders.reused)
+    }
+
     pub fn root(&self) -> &MachinePath {
         match self {
             Self::Local(folders) => &folders.root,
@@ -88,7 +92,7 @@ impl Machine {
 
     /// Whether the job's folder is as an earlier run left it, which only a pool that keeps workspaces allows.
     pub fn is_reused(&self) -> bool {
-        matches!(&self.location, JobLocation::Local(folders) if folders.reused)
+        self.location.is_reused()
     }
 
     /// Whether this machine takes the place of the hosted image that the job is written for.

@@ -136,7 +136,7 @@ impl Machines {
         let mut added_env = Vec::new();
         let is_hosted = stands_in_for_hosted_image(&backend, job.needs);
         if is_hosted {
-            added_env = ImageSetup::apply(self.context.installed_tools(), &worker, isolation, location.root())?;
+            added_env = ImageSetup::apply(self.context.installed_tools(), &worker, isolation, &location)?;
         }
         // In a pod the worker runs in the job's container, whose variables may be secrets and so are not in the spec.
         if pod.is_some()

@@ -8,6 +8,7 @@ use pipewright_model::MachinePath;
 use pipewright_worker::{Worker, WorkerError};
 
 use crate::environment::insert_before_system;
+use crate::machine::JobLocation;
 use crate::sandbox::{Isolation, OverlayScope, is_root};
 pub use installed::{InstalledTools, is_tool_variable};
 
@@ -36,10 +37,14 @@ impl<'a> ImageSetup<'a> {
         tools: &'a InstalledTools,
         worker: &'a Worker,
         isolation: Isolation,
-        job_folder: &MachinePath,
+        location: &JobLocation,
     ) -> Result<Vec<(String, String)>, WorkerError> {
         let path = worker.machine_info().env.get("PATH").cloned().unwrap_or_default();
-        let folder = job_folder.join(FOLDER);
+        let folder = location.root().join(FOLDER);
+        // A pool may keep the job's folder, but on a hosted image every run starts with nothing installed.
+        if location.is_reused() {
+            worker.remove(vec![folder.to_string()])?;
+        }
         let mut setup = Self { tools, worker, isolation, folder, path, variables: tools.variables.clone() };
         setup.add_python_stand_ins()?;
         setup.let_pip_install();

@@ -80,3 +80,12 @@ fn needs_npm_what_pip_and_npm_install_stays_in_the_job_even_on_the_host() {
     assert_eq!(run_as_user(&project).code(0).prints(), ["npm", "pip"]);
     assert!(!project.home().join(".local").exists());
 }
+
+#[test]
+fn what_a_job_installs_globally_is_gone_even_from_a_kept_workspace() {
+    let install = "test ! -e $PYTHONUSERBASE/installed && mkdir -p $PYTHONUSERBASE/installed";
+    let project = pipeline(json!({"steps": [{"bash": install}]}));
+    let project = project.user_settings("machines.pools.'*'.keep-workspaces = true");
+    project.run(&[]).code(0);
+    project.run(&[]).code(0);
+}
