@@ -21,7 +21,7 @@ pub fn needs(call: &TaskCall<'_>, support: Support) -> StepNeeds {
         powershell: name == "PowerShell",
         container_engine: matches!(name, "Docker" | "DockerCompose"),
         container: None,
-        flag_to_skip_asking: (name == "ManualValidation").then_some("--skip-task ManualValidation"),
+        fix_for_no_terminal: (name == "ManualValidation").then_some("add --skip-task ManualValidation"),
         may_add_programs: !adds_none,
     }
 }

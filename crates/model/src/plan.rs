@@ -124,8 +124,8 @@ pub struct StepNeeds {
     pub container_engine: bool,
     /// The image that it runs in, which may be its job's.
     pub container: Option<String>,
-    /// If it waits for a person, this is the flag with which it does not.
-    pub flag_to_skip_asking: Option<&'static str>,
+    /// If it waits for a person, this says how to do without one.
+    pub fix_for_no_terminal: Option<&'static str>,
     /// Whether it, and the steps after it, may find programs that the machine does not have now.
     pub may_add_programs: bool,
 }

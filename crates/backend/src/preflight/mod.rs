@@ -52,11 +52,10 @@ fn runs_here(job: &PlanJob, step: &PlanStep) -> bool {
 }
 
 fn unanswered_question(step: &PlanStep) -> Option<Diagnostic> {
-    let flag = step.needs.flag_to_skip_asking?;
+    let fix = step.needs.fix_for_no_terminal?;
     let message = format!("the step `{}` asks a question, and there is no terminal to answer it on", step.name);
     Some(with_span(
-        Diagnostic::warning("missing-terminal", message)
-            .help(format!("run the pipeline on a terminal, or with {flag}")),
+        Diagnostic::warning("missing-terminal", message).help(format!("run the pipeline on a terminal, or {fix}")),
         step,
     ))
 }

@@ -24,17 +24,20 @@ fn run_plan_init_and_doctor_give_the_same_warnings() {
     let jenkins =
         "node { sh 'made-up'; pwsh 'Get-Date'; docker.image('image').inside { sh 'in-the-image' }; input 'Go?' }";
     let project = on_a_bare_machine(pipeline(azure).file("Jenkinsfile", jenkins));
-    for (file, flag) in [("azure-pipelines.yml", "--skip-task ManualValidation"), ("Jenkinsfile", "--approve-input")] {
+    for (file, fix) in
+        [("azure-pipelines.yml", "--skip-task ManualValidation"), ("Jenkinsfile", "`approve-input = true`")]
+    {
         for command in [&["run"][..], &["plan"], &["init", "--stdout"], &["doctor"]] {
-            let output = project.pipewright(&[command, &[file]].concat()).stderr_has(flag);
+            let output = project.pipewright(&[command, &[file]].concat()).stderr_has(fix);
             let output =
                 output.stderr_has("--container '*=none'").stderr_has("needs `pwsh`").stderr_has("needs `made-up`");
             output.never_says("needs `in-the-image`").never_says("lacks nothing");
         }
     }
     project.pipewright(&["init", "--stdout", "Jenkinsfile"]).stdout_has(r#"# "*" = "none""#);
-    let fixes = ["run", "Jenkinsfile", "--container", "*=none", "--approve-input"];
-    project.pipewright(&fixes).code(1).never_says("missing-engine").never_says("missing-terminal");
+    let project = project.user_settings("jenkins.approve-input = true");
+    let fixes = ["plan", "Jenkinsfile", "--container", "*=none"];
+    project.pipewright(&fixes).code(0).never_says("missing-engine").never_says("missing-terminal");
 }
 
 #[test]

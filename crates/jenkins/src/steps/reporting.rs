@@ -51,7 +51,7 @@ fn needs_of(call: &StepCall, support: Support, inputs: &IndexMap<String, String>
         powershell: matches!(call.name, "pwsh" | "powershell"),
         container_engine: false,
         container,
-        flag_to_skip_asking: asks.then_some("--approve-input"),
+        fix_for_no_terminal: asks.then_some("set `approve-input = true` under [jenkins] in pipewright.toml"),
         may_add_programs: changes_path || call.name == "tool",
     }
 }
