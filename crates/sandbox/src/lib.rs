@@ -56,3 +56,8 @@ pub const ROOT_CAPABILITIES: [&str; 15] = [
 /// Change this whenever [`build_skeleton`] or [`copy_configuration`] makes something else than before, so that what
 /// users have stored is made again.
 pub const SKELETON_FORMAT: &str = "1";
+
+/// Whether every user may read a file or list a folder that has this mode.
+pub fn is_public(mode: u32) -> bool {
+    mode & 0o004 != 0
+}

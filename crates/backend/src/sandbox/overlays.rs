@@ -100,6 +100,9 @@ pub fn cover_system_for_root(view: &mut View) {
 pub fn cover_system_for_user(view: &mut View, mounts: &MountTable, skeleton: &Skeleton, state_folder: &Path) {
     rebuild(view, Path::new("/"));
     view.set("/etc", Access::SkeletonOnly);
+    for path in skeleton.private_configuration.iter().filter(|path| path.to_str().is_some()) {
+        view.set(path, Access::ReadOnly);
+    }
     for folder in MOUNT_FOLDERS.iter().map(Path::new) {
         if is_real_folder(folder) && mounts.suits_an_overlay(folder) {
             rebuild(view, folder);

@@ -4,11 +4,11 @@
 //! packages, and a copy of `/etc`, which is quick to make and changes more often. Each lies in the state folder under a
 //! digest of what it mirrors.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pipewright_sandbox::{SKELETON_FORMAT, SandboxError};
+use pipewright_sandbox::{SKELETON_FORMAT, SandboxError, is_public};
 use pipewright_worker::os;
 use pipewright_worker::tree::{self, about};
 use walkdir::WalkDir;
@@ -38,6 +38,8 @@ const LEFT_OUT: [&str; 6] =
 pub struct Skeleton {
     folders: SkeletonPart,
     configuration: SkeletonPart,
+    /// The files and folders in `/etc` that this user can read and others cannot. The copy has them empty.
+    pub private_configuration: Vec<PathBuf>,
 }
 
 struct SkeletonPart {
@@ -50,8 +52,6 @@ impl Skeleton {
     pub fn prepare(state_folder: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Self, MachineError> {
         let store = state_folder.join(FOLDER);
         fs::create_dir_all(&store).map_err(about(&store))?;
-        // The copy of /etc may have files that only this user can read.
-        os::set_mode(&store, 0o700).map_err(about(&store))?;
         let one_run_at_a_time = File::create(store.join("lock")).map_err(about(&store))?;
         one_run_at_a_time.lock().map_err(about(&store))?;
 
@@ -65,10 +65,10 @@ impl Skeleton {
             let roots: Vec<PathBuf> = MIRRORED.iter().map(PathBuf::from).filter(|root| is_real_folder(root)).collect();
             pipewright_sandbox::build_skeleton(&roots, &is_left_out, draft)
         })?;
-        let configuration =
-            SkeletonPart::open(&store, &digest_of_configuration(), pipewright_sandbox::copy_configuration)?;
+        let ConfigurationSurvey { digest, private_paths } = survey_configuration();
+        let configuration = SkeletonPart::open(&store, &digest, pipewright_sandbox::copy_configuration)?;
         remove_unused(&store)?;
-        Ok(Self { folders, configuration })
+        Ok(Self { folders, configuration, private_configuration: private_paths })
     }
 
     /// Where a system folder's mirror lies.
@@ -116,7 +116,10 @@ fn remove_unused(store: &Path) -> io::Result<()> {
 }
 
 fn digest_of_folders(is_left_out: &dyn Fn(&Path) -> bool) -> String {
-    let mut facts: Vec<String> = PACKAGE_DATABASES.iter().map(|database| describe(Path::new(database))).collect();
+    let mut facts = Vec::new();
+    for database in PACKAGE_DATABASES.map(Path::new) {
+        facts.extend(database.metadata().map(|metadata| describe(database, &metadata)));
+    }
     for (root, depth) in UNPACKAGED {
         let walk = WalkDir::new(root).max_depth(depth).same_file_system(true).sort_by_file_name().into_iter();
         let folders = walk.filter_entry(|entry| entry.file_type().is_dir() && !is_left_out(entry.path()));
@@ -125,16 +128,34 @@ fn digest_of_folders(is_left_out: &dyn Fn(&Path) -> bool) -> String {
     digest("folders", &facts)
 }
 
-fn digest_of_configuration() -> String {
-    let entries = WalkDir::new("/etc").into_iter().flatten();
-    let facts: Vec<String> = entries.map(|entry| describe(entry.path())).collect();
-    digest("etc", &facts)
+struct ConfigurationSurvey {
+    digest: String,
+    private_paths: Vec<PathBuf>,
+}
+
+fn survey_configuration() -> ConfigurationSurvey {
+    let mut facts = Vec::new();
+    let mut private_paths: Vec<PathBuf> = Vec::new();
+    for entry in WalkDir::new("/etc").into_iter().flatten() {
+        let path = entry.into_path();
+        let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+        facts.push(describe(&path, &metadata));
+        // The walk goes depth first, so what lies in a private folder comes right after it.
+        let is_covered = private_paths.last().is_some_and(|folder| path.starts_with(folder));
+        if !is_public(os::mode(&metadata)) && !is_covered && is_accessible(&path, &metadata) {
+            private_paths.push(path);
+        }
+    }
+    ConfigurationSurvey { digest: digest("etc", &facts), private_paths }
+}
+
+fn is_accessible(path: &Path, metadata: &Metadata) -> bool {
+    if metadata.is_dir() { path.join(".").exists() } else { metadata.is_file() && File::open(path).is_ok() }
 }
 
 /// Returns a text that changes when the file does.
-fn describe(path: &Path) -> String {
-    let Ok(metadata) = fs::symlink_metadata(path) else { return String::new() };
-    format!("{path:?} {} {:o} {:?}", metadata.len(), os::mode(&metadata), metadata.modified().ok())
+fn describe(path: &Path, metadata: &Metadata) -> String {
+    format!("{path:?} {} {:o} {:?}", metadata.len(), os::mode(metadata), metadata.modified().ok())
 }
 
 fn digest(part: &str, facts: &[String]) -> String {

@@ -121,3 +121,13 @@ fn needs_sandbox_the_preparation_lasts_until_the_machine_changes() {
         fs::read_dir(project.state().join("skeletons")).unwrap().filter(|part| part.as_ref().unwrap().path().is_dir());
     assert_eq!(parts.count(), 2);
 }
+
+#[test]
+#[ignore = "needs the sandbox"]
+fn needs_sandbox_private_files_in_etc_can_be_read_but_are_never_copied() {
+    let project = scripts_on_a_plain_system(&["echo @@ $(cat /etc/debian_version /etc/opt/key | wc -c)"]);
+    let setup = "mount -t tmpfs -o mode=700,uid=65534 tmpfs /etc/opt; echo private-word >/etc/opt/key
+        install -m 600 -o nobody /etc/opt/key ../key; mount --bind ../key /etc/debian_version";
+    assert_eq!(as_user_after(setup, &project, &["run", "--json"]).code(0).prints(), ["26"]);
+    project.assert_not_stored("private-word");
+}

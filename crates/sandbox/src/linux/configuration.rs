@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
@@ -11,7 +11,7 @@ use super::Result;
 use super::mounts::under;
 use super::ownership::{copy_attributes, copy_file};
 use crate::error::Context;
-use crate::{DPKG_HOOK_LINK, SandboxError};
+use crate::{DPKG_HOOK_LINK, SandboxError, is_public};
 
 const MAX_MIB: u64 = 1024;
 
@@ -34,13 +34,18 @@ APT::Update::Pre-Invoke { "find /var/lib/apt/lists -type f ! -user root -delete"
 
 const DPKG_SETTINGS_FILE: &str = "/etc/dpkg/dpkg.cfg.d/pipewright";
 
-/// Makes the copy as `etc` in `folder`.
+/// Makes the copy as `etc` in `folder`. What not everyone may read is left empty, so that the copy holds no secret.
 pub fn copy_configuration(folder: &Path) -> Result {
     let mut bytes = 0;
     let mut copied_folders = Vec::new();
-    // An error is about a folder that the user may not list, or an entry that has just gone.
-    for entry in WalkDir::new("/etc").into_iter().flatten() {
+    let mut walk = WalkDir::new("/etc").into_iter();
+    while let Some(entry) = walk.next() {
+        // An entry may have gone since its folder was listed.
+        let Ok(entry) = entry else { continue };
         let Ok(metadata) = fs::symlink_metadata(entry.path()) else { continue };
+        if metadata.is_dir() && !is_public(metadata.mode()) {
+            walk.skip_current_dir();
+        }
         bytes += metadata.len();
         if bytes > MAX_MIB << 20 {
             return Err(SandboxError::ConfigurationTooLarge(MAX_MIB));
@@ -64,8 +69,10 @@ fn copy_entry(entry: &DirEntry, metadata: &fs::Metadata, copy: &Path) -> io::Res
         fs::create_dir(copy)
     } else if metadata.is_symlink() {
         symlink(fs::read_link(entry.path())?, copy)
-    } else if metadata.is_file() {
+    } else if metadata.is_file() && is_public(metadata.mode()) {
         copy_file(entry.path(), metadata, copy)
+    } else if metadata.is_file() {
+        copy_attributes(&File::create(copy)?, metadata)
     } else {
         Ok(())
     }
