@@ -1,7 +1,7 @@
 //! Tools that a hosted image has from the start, and that a job finds by a variable such as `JAVA_HOME_17_X64`. If a job
 //! names the variable and this machine lacks the tool, it is installed.
 
-use pipewright_engine::tools::kinds;
+use pipewright_engine::tools::{kinds, micromamba_create};
 use pipewright_model::MachinePath;
 
 use crate::arguments::argv;
@@ -78,12 +78,8 @@ fn install_conda(step: &mut Step<'_>) -> TaskResult<MachinePath> {
             fix: "install it, or put micromamba on the PATH to do so",
         });
     }
-    let downloads = step.lease()?.tools().join("micromamba");
-    let source = argv!["--root-prefix", downloads, "--override-channels", "--channel", "conda-forge"];
+    let create = micromamba_create(step.lease()?, &root);
     // With copies in place of hard links, a job that edits a file cannot change the shared downloads.
-    step.tool(
-        argv!["micromamba", "create", "--quiet", "--yes", "--always-copy", "--prefix", root, ..source, "conda"],
-        "/",
-    )?;
+    step.tool(argv![..create, "--always-copy", "conda"], "/")?;
     Ok(root)
 }

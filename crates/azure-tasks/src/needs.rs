@@ -4,14 +4,15 @@ use pipewright_model::{StepNeeds, Support};
 
 use crate::{TaskCall, find};
 
-/// These tasks put no program on the `PATH`. Any other may.
+/// A task whose name starts with one of these puts no program on the `PATH`. Any other may.
 const ADD_NO_PROGRAMS: [&str; 9] =
     ["Cache", "CmdLine", "Copy", "Delete", "Docker", "Download", "Publish", "Archive", "Extract"];
 
 pub fn needs(call: &TaskCall<'_>, support: Support) -> StepNeeds {
-    let task = find(call.uses).filter(|_| support == Support::Native && call.replacement.is_none());
-    let Some(name) = task.map(|task| task.name) else {
-        return StepNeeds { may_add_programs: support != Support::Recorded, ..StepNeeds::default() };
+    let runs_built_in_task = support == Support::Native && call.replacement.is_none();
+    let name = match find(call.uses) {
+        Some(task) if runs_built_in_task => task.name,
+        _ => return StepNeeds { may_add_programs: support != Support::Recorded, ..StepNeeds::default() },
     };
     let has_input = |wanted: &str| call.inputs.keys().any(|name| name.eq_ignore_ascii_case(wanted));
     let shell = name == "CmdLine" || (name == "Bash" && !has_input("filePath"));

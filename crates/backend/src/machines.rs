@@ -278,8 +278,7 @@ impl Machines {
 
 /// Whether this machine takes the place of the hosted image that a job is written for.
 fn stands_in_for_hosted_image(backend: &Backend, needs: &Needs) -> bool {
-    let runs_steps_here =
-        matches!(backend, Backend::Auto | Backend::Sandbox | Backend::Host) && needs.container.is_none();
+    let runs_steps_here = backend.uses_this_system() && needs.container.is_none();
     runs_steps_here && needs.hosted_image.is_some()
 }
 

@@ -219,6 +219,11 @@ impl Backend {
     pub fn is_remote(&self) -> bool {
         matches!(self, Self::Ssh(_) | Self::Slurm(_) | Self::Kubernetes(_))
     }
+
+    /// Whether steps get this machine's own programs, and not those of an image or of another machine.
+    pub fn uses_this_system(&self) -> bool {
+        matches!(self, Self::Auto | Self::Sandbox | Self::Host)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

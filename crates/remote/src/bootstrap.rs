@@ -54,7 +54,7 @@ impl Bootstrap<'_> {
     /// Starts the worker. `while_waiting` is called every [`WAITING_INTERVAL`] until the shell has started it.
     pub fn start(self, cancel: &Cancel, while_waiting: &mut dyn FnMut()) -> Result<RemoteWorker, MachineError> {
         let mut process = spawn(self.command)?;
-        let (Some(input), Some(output)) = (process.child.stdin.take(), process.child.stdout.take()) else {
+        let Some((input, output)) = process.take_streams() else {
             return Err(MachineError::Failed(process.kill()));
         };
         let prelude = self.prelude.to_string();

@@ -16,7 +16,7 @@ pub struct Response {
 /// Runs `command` with `input` on its stdin. It is killed if it takes longer than `timeout`.
 pub fn query(command: Command, input: &str, timeout: Duration) -> Result<Response, MachineError> {
     let mut client = bootstrap::spawn(command)?;
-    let (Some(mut stdin), Some(mut stdout)) = (client.child.stdin.take(), client.child.stdout.take()) else {
+    let Some((mut stdin, mut stdout)) = client.take_streams() else {
         return Err(MachineError::Failed(client.kill()));
     };
     let input = input.to_string();

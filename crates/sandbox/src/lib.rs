@@ -11,6 +11,8 @@ mod spec;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
+use std::path::{Path, PathBuf};
+
 pub use error::SandboxError;
 #[cfg(target_os = "linux")]
 pub use linux::{build_skeleton, copy_configuration, has_landlock, run_helper};
@@ -60,4 +62,10 @@ pub const SKELETON_FORMAT: &str = "1";
 /// Whether every user may read a file or list a folder that has this mode.
 pub fn is_public(mode: u32) -> bool {
     mode & 0o004 != 0
+}
+
+/// Where an absolute path lies if `root` stands for `/`.
+pub fn under(root: impl AsRef<Path>, path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    root.as_ref().join(path.strip_prefix("/").unwrap_or(path))
 }

@@ -54,7 +54,7 @@ fn python_stand_ins(python: &Path) -> Vec<&'static str> {
     let has_modules = library.join("ensurepip").exists() && Path::new("/usr/bin/pip3").exists();
     let lacks_modules = interpreter.starts_with("/usr/bin") && !has_modules;
     let needs_stand_in = |name: &&str| find_program(name).is_none() || (lacks_modules && name.starts_with("python"));
-    ["python", "python3", "pip", "pip3"].into_iter().filter(needs_stand_in).collect()
+    super::PYTHON_PROGRAMS.into_iter().filter(needs_stand_in).collect()
 }
 
 fn tool_variables() -> Vec<(String, String)> {

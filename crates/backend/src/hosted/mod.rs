@@ -18,6 +18,9 @@ const FOLDER: &str = "_image";
 /// The system's folders of programs for administrators.
 pub const ADMIN_PROGRAMS: [&str; 3] = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
 
+/// The programs that get a stand-in, unless the user has their own.
+pub const PYTHON_PROGRAMS: [&str; 4] = ["python", "python3", "pip", "pip3"];
+
 const PYTHON_STAND_IN: &str = include_str!("python.sh");
 const APT_SETTINGS: &str = "APT::Get::Assume-Yes \"true\";\n";
 

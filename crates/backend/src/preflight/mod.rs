@@ -47,7 +47,7 @@ pub fn check(plan: &Plan, machine: &ThisMachine<'_>) -> Vec<Diagnostic> {
 
 /// Whether a step runs directly on this machine, and not in a container or elsewhere.
 fn runs_here(job: &PlanJob, step: &PlanStep) -> bool {
-    let is_local = matches!(backend(job), Some(Backend::Auto | Backend::Sandbox | Backend::Host));
+    let is_local = backend(job).is_some_and(Backend::uses_this_system);
     is_local && step.needs.container.is_none()
 }
 
@@ -131,6 +131,5 @@ fn calls_docker(job: &PlanJob, step: &PlanStep) -> bool {
         return false;
     }
     let parsed = shell::parse(step.script().unwrap_or_default());
-    let is_called = parsed.commands.iter().any(|command| command.program() == "docker" && !command.is_conditional);
-    is_called && !parsed.provides("docker")
+    parsed.commands.iter().any(|command| command.program() == "docker" && parsed.depends_on(command))
 }

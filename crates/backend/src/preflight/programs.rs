@@ -15,7 +15,7 @@ use super::runs_here;
 use super::shell::{self, SimpleCommand};
 use crate::environment::find_program;
 use crate::guard::{container_flag, runnable_steps, with_span};
-use crate::hosted::ADMIN_PROGRAMS;
+use crate::hosted::{ADMIN_PROGRAMS, PYTHON_PROGRAMS};
 use crate::quoted;
 
 const MISSING_PROGRAM: &str = "missing-program";
@@ -32,13 +32,11 @@ const SCRIPT_RUNNERS: [&str; 8] = [".", "source", "eval", "alias", "sh", "bash",
 const INSTALLING_WORDS: [&str; 10] =
     ["install", "reinstall", "add", "-i", "--install", "--global", "-g", "global", "enable", "activate"];
 
-/// These install into the project unless they are told otherwise, and so put nothing on the `PATH`.
-const PROJECT_INSTALLERS: [&str; 5] = ["npm", "yarn", "pnpm", "git", "sed"];
+/// With one of these words, a package manager for Node installs outside the project.
+const GLOBAL_WORDS: [&str; 4] = ["-g", "--global", "global", "link"];
 
 /// No step can install these, since they belong to one family of systems.
 const DEBIAN_TOOLS: [&str; 5] = ["apt", "apt-get", "apt-cache", "apt-key", "dpkg"];
-
-const PYTHON_STAND_INS: [&str; 4] = ["python", "python3", "pip", "pip3"];
 
 pub fn missing(jobs: &[&PlanJob], settings: &Settings) -> Vec<Diagnostic> {
     let mut search = ProgramSearch::default();
@@ -87,7 +85,7 @@ impl ProgramSearch {
         let is_checked = step.needs.shell && step.prediction == Prediction::Run;
         let parsed = shell::parse(script);
         for command in &parsed.commands {
-            if is_checked && !command.is_conditional && !parsed.provides(command.program()) {
+            if is_checked && parsed.depends_on(command) {
                 self.check_command(job, step, command);
             }
             self.may_have_installed |= may_install(command);
@@ -104,7 +102,7 @@ impl ProgramSearch {
             return;
         }
         let is_hosted = job.hosted_image.is_some();
-        let has_stand_in = is_hosted && PYTHON_STAND_INS.contains(&program) && self.is_on_path("python3");
+        let has_stand_in = is_hosted && PYTHON_PROGRAMS.contains(&program) && self.is_on_path("python3");
         let is_admin_program = ADMIN_PROGRAMS.iter().any(|folder| os::is_program(&Path::new(folder).join(program)));
         if has_stand_in || (is_admin_program && (is_hosted || command.is_under_sudo)) {
             return;
@@ -139,10 +137,12 @@ fn may_install(command: &SimpleCommand) -> bool {
     let names_the_path = |word: &String| ["PATH", "prependpath", "/bin"].iter().any(|part| word.contains(part));
     // The program may be a script of the project's, or be named by a variable.
     let runs_other_code = SCRIPT_RUNNERS.contains(&program) || program.contains(['/', '$']);
-    let installs = if PROJECT_INSTALLERS.contains(&program) {
-        has_word(&["-g", "--global", "global", "link"]) && program != "git"
-    } else {
-        has_word(&INSTALLING_WORDS)
+    let installs = match program {
+        // `git add` and `git config --global` install nothing.
+        "git" => false,
+        // `npm install` and `sed -i` change only the project, and so put nothing on the `PATH`.
+        "npm" | "yarn" | "pnpm" | "sed" => has_word(&GLOBAL_WORDS),
+        _ => has_word(&INSTALLING_WORDS),
     };
     runs_other_code || installs || command.assignments.iter().chain(&command.words).any(names_the_path)
 }

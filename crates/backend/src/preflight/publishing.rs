@@ -59,12 +59,21 @@ fn publishing_command(command: &SimpleCommand) -> Option<String> {
     if COVERAGE_UPLOADERS.contains(&program) {
         return Some(program.into());
     }
-    if let ("gh", ["release", verb @ ("create" | "upload"), ..]) = (program, arguments) {
-        return Some(format!("gh release {verb}"));
+    if program == "gh" {
+        return publishing_gh_command(arguments);
     }
     // What follows one of these words is a script's name, or another program's command line.
     let mut own_arguments = arguments.iter().take_while(|word| !matches!(**word, "run" | "run-script" | "exec" | "--"));
     let publishes =
         |word: &&&str| PUBLISHERS.iter().any(|(programs, verbs)| programs.contains(&program) && verbs.contains(word));
     own_arguments.find(publishes).map(|verb| format!("{program} {verb}"))
+}
+
+/// GitHub's client takes a subject and then a verb.
+fn publishing_gh_command(arguments: &[&str]) -> Option<String> {
+    match arguments {
+        ["release", "create", ..] => Some("gh release create".into()),
+        ["release", "upload", ..] => Some("gh release upload".into()),
+        _ => None,
+    }
 }

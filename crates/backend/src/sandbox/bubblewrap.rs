@@ -1,5 +1,5 @@
 //! Making a sandbox with bubblewrap, where the machine lets that program make namespaces and not pipewright. Such a
-//! sandbox has no `sudo` of its own, and has overlays only with bubblewrap 0.11 or later.
+//! sandbox has no `sudo` for an ordinary user, and has overlays only with bubblewrap 0.11 or later.
 
 use std::path::Path;
 use std::process::Command;

@@ -29,9 +29,11 @@ impl Layer<'_> {
         fs::create_dir_all(self.folder).map_err(about(self.folder))?;
         let mut mounts = Vec::new();
         for (path, access) in view.entries() {
-            let is_new = !self.backing(path).exists();
+            let is_rebuilt = access == Access::Rebuilt;
+            // This is asked first, because `mount_kind` makes the backing folder.
+            let is_new = is_rebuilt && !self.backing(path).exists();
             mounts.push(Mount { path: path.into(), kind: self.mount_kind(view, path, access)? });
-            if access == Access::Rebuilt {
+            if is_rebuilt {
                 mounts.extend(self.rebuild(view, path, is_new)?);
             }
         }

@@ -74,7 +74,7 @@ impl Skeleton {
     /// Where a system folder's mirror lies.
     pub fn mirror_of(&self, folder: &Path) -> PathBuf {
         let part = if folder.starts_with("/etc") { &self.configuration } else { &self.folders };
-        part.path.join(folder.strip_prefix("/").unwrap_or(folder))
+        pipewright_sandbox::under(&part.path, folder)
     }
 }
 

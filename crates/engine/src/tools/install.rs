@@ -5,6 +5,7 @@ use pipewright_model::MachinePath;
 use pipewright_worker::{Exit, WorkerError};
 
 use super::{ToolError, ToolStep, Wanted, kinds};
+use crate::Lease;
 
 impl Wanted<'_> {
     /// Installs into a folder that no other job uses, so that jobs which install at the same time need no lock.
@@ -53,11 +54,9 @@ impl Wanted<'_> {
                 packages.retain(|package| package != versioned);
                 packages.push(format!("{versioned}={prefix}"));
             }
-            let downloads = step.lease.tools().join("micromamba");
-            let create = ["micromamba", "create", "--quiet", "--yes", "--prefix", root];
-            let source = ["--root-prefix", &downloads, "--override-channels", "--channel", "conda-forge"];
-            let packages: Vec<&str> = packages.iter().map(String::as_str).collect();
-            return command(&[&create[..], &source, &packages].concat());
+            let mut create = micromamba_create(step.lease, root);
+            create.extend(packages);
+            return Ok(Some(create));
         }
         if step.has_program("mise")? {
             let version = match prefix.as_str() {
@@ -69,6 +68,14 @@ impl Wanted<'_> {
         }
         Ok(None)
     }
+}
+
+/// The start of the command that installs packages from conda-forge in `root`. Downloads are kept in the tool cache.
+pub fn micromamba_create(lease: &Lease, root: &str) -> Vec<String> {
+    let downloads = lease.tools().join("micromamba");
+    let create = ["micromamba", "create", "--quiet", "--yes", "--prefix", root];
+    let source = ["--root-prefix", &downloads, "--override-channels", "--channel", "conda-forge"];
+    create.into_iter().chain(source).map(String::from).collect()
 }
 
 fn run_installer(step: &ToolStep<'_>, argv: Vec<String>) -> Result<(), ToolError> {

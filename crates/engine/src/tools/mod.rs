@@ -14,6 +14,7 @@ use pipewright_worker::{Cancel, Exit, Process, WorkerError};
 use semver::Version;
 
 use crate::{Lease, Node, SearchError};
+pub use install::micromamba_create;
 use kinds::Kind;
 use range::Range;
 

@@ -8,10 +8,9 @@ use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Result;
-use super::mounts::under;
-use super::ownership::{copy_attributes, copy_file};
+use super::ownership::{copy_attributes, copy_file, finish_folders};
 use crate::error::Context;
-use crate::{DPKG_HOOK_LINK, SandboxError, is_public};
+use crate::{DPKG_HOOK_LINK, SandboxError, is_public, under};
 
 const MAX_MIB: u64 = 1024;
 
@@ -57,11 +56,7 @@ pub fn copy_configuration(folder: &Path) -> Result {
         }
     }
     add_settings(folder).context(|| "add the sandbox's settings to its /etc")?;
-    for (copy, metadata) in &copied_folders {
-        let copied = File::open(copy).and_then(|folder| copy_attributes(&folder, metadata));
-        copied.context(|| format!("set the mode of {}", copy.display()))?;
-    }
-    Ok(())
+    finish_folders(&copied_folders)
 }
 
 fn copy_entry(entry: &DirEntry, metadata: &fs::Metadata, copy: &Path) -> io::Result<()> {

@@ -16,7 +16,7 @@ use rustix::process;
 
 use super::Result;
 use crate::error::Context;
-use crate::{Mount, MountKind, OverlayStorage, SudoOnly};
+use crate::{Mount, MountKind, OverlayStorage, SudoOnly, under};
 
 const MACHINE: &str = "/machine";
 const SANDBOX: &str = "/sandbox";
@@ -213,10 +213,4 @@ fn add_attributes(mount_point: &Path, attributes: u64, flags: libc::c_int) -> io
 
 fn create_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
-}
-
-/// Where an absolute path lies if `root` stands for `/`.
-pub fn under(root: impl AsRef<Path>, path: impl AsRef<Path>) -> PathBuf {
-    let path = path.as_ref();
-    root.as_ref().join(path.strip_prefix("/").unwrap_or(path))
 }

@@ -6,7 +6,10 @@
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use super::Result;
+use crate::error::Context;
 
 /// Replaces a file or a link of another user's with a copy. It does so only in an overlay, where that does not last.
 pub fn take_ownership(path: &Path) -> io::Result<()> {
@@ -45,6 +48,16 @@ pub fn copy_file(original: &Path, metadata: &Metadata, copy: &Path) -> io::Resul
 fn fill(copy: &mut File, original: &Path, metadata: &Metadata) -> io::Result<()> {
     io::copy(&mut File::open(original)?, copy)?;
     copy_attributes(copy, metadata)
+}
+
+/// Gives each copy of a folder the attributes of its original. Making an entry changes its folder's time, so this must
+/// come after the folders have been filled.
+pub fn finish_folders(copies: &[(PathBuf, Metadata)]) -> Result {
+    for (copy, metadata) in copies {
+        let copied = File::open(copy).and_then(|folder| copy_attributes(&folder, metadata));
+        copied.context(|| format!("set the mode of {}", copy.display()))?;
+    }
+    Ok(())
 }
 
 /// Caches such as fontconfig's go by the times of files and folders. The owner gets full access to a folder, and may

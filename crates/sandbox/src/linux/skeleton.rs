@@ -12,10 +12,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, XattrFlags};
 
 use super::Result;
-use super::mounts::under;
-use super::ownership::{copy_attributes, copy_file};
+use super::ownership::{copy_file, finish_folders};
 use crate::error::Context;
-use crate::{EMPTIED, SUDO_LINK};
+use crate::{EMPTIED, SUDO_LINK, under};
 
 /// Past this many folders, the deepest are left out, and `sudo` cannot write in them.
 const MAX_FOLDERS: usize = 200_000;
@@ -53,12 +52,7 @@ pub fn build_skeleton(roots: &[PathBuf], is_left_out: &dyn Fn(&Path) -> bool, sk
         mirrored.push((mirror, metadata));
     }
     add_files(skeleton).context(|| "add sudo to the skeleton")?;
-    // Making an entry changes its folder's time, so the times are set last.
-    for (mirror, metadata) in &mirrored {
-        let copied = File::open(mirror).and_then(|folder| copy_attributes(&folder, metadata));
-        copied.context(|| format!("set the mode of {}", mirror.display()))?;
-    }
-    Ok(())
+    finish_folders(&mirrored)
 }
 
 fn mirror_folder(folder: &Path, mirror: &Path) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! A child process with piped streams, such as a worker, `ssh` or `kubectl`.
 
 use std::io::{self, Read};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use pipewright_model::now_millis;
@@ -40,6 +40,13 @@ impl PipedChild {
             }
         })?;
         Ok(Self { child, marker })
+    }
+
+    /// Hands over the child's stdin and stdout, unless they have been taken already.
+    pub fn take_streams(&mut self) -> Option<(ChildStdin, ChildStdout)> {
+        let stdin = self.child.stdin.take()?;
+        let stdout = self.child.stdout.take()?;
+        Some((stdin, stdout))
     }
 
     /// Kills the child and its descendants, and returns the end of what it wrote to stderr.

@@ -3,6 +3,8 @@
 
 mod lexer;
 
+use std::collections::HashSet;
+
 use lexer::Token;
 
 /// A program and its arguments, without quotes, redirections, and wrappers such as `sudo`.
@@ -11,7 +13,7 @@ pub struct SimpleCommand {
     pub assignments: Vec<String>,
     pub words: Vec<String>,
     /// Whether it may not run, or may fail without failing the script.
-    pub is_conditional: bool,
+    is_conditional: bool,
     pub is_under_sudo: bool,
 }
 
@@ -29,15 +31,14 @@ impl SimpleCommand {
 #[derive(Debug, Default)]
 pub struct Script {
     pub commands: Vec<SimpleCommand>,
-    functions: Vec<String>,
+    /// The names that the script defines as functions, or checks for and so presumably copes without.
+    provided: HashSet<String>,
 }
 
 impl Script {
-    /// Whether the script defines `name` itself, or checks for it and so presumably copes without it.
-    pub fn provides(&self, name: &str) -> bool {
-        let checks_for_it =
-            |command: &SimpleCommand| command.is_test() && command.words.iter().any(|word| word == name);
-        self.functions.iter().any(|function| function == name) || self.commands.iter().any(checks_for_it)
+    /// Whether the script is sure to fail if the machine lacks the program of `command`, which is one of its own.
+    pub fn depends_on(&self, command: &SimpleCommand) -> bool {
+        !command.is_conditional && !self.provided.contains(command.program())
     }
 }
 
@@ -71,7 +72,7 @@ impl Parser {
     fn accept(&mut self, token: Token) {
         match token {
             Token::Word(word) => self.accept_word(word),
-            Token::FunctionParentheses => self.script.functions.append(&mut self.words),
+            Token::FunctionParentheses => self.script.provided.extend(self.words.drain(..)),
             Token::Pipe => self.end_command(),
             Token::And => {
                 self.end_command();
@@ -96,7 +97,7 @@ impl Parser {
     fn accept_word(&mut self, word: String) {
         if self.words == ["function"] {
             self.words.clear();
-            self.script.functions.push(word);
+            self.script.provided.insert(word);
             return;
         }
         if !self.words.is_empty() {
@@ -135,6 +136,9 @@ impl Parser {
             words.next();
         }
         command.words = words.collect();
+        if command.is_test() {
+            self.script.provided.extend(command.words.iter().cloned());
+        }
         if !command.words.is_empty() || !command.assignments.is_empty() {
             self.script.commands.push(command);
         }
@@ -150,7 +154,7 @@ mod tests {
 
     fn certain_programs(text: &str) -> Vec<String> {
         let script = parse(text);
-        let certain = script.commands.iter().filter(|it| !it.is_conditional && !script.provides(it.program()));
+        let certain = script.commands.iter().filter(|command| script.depends_on(command));
         certain.map(|command| command.program().to_string()).filter(|program| !program.is_empty()).collect()
     }
 

@@ -89,11 +89,17 @@ fn is_xml_login(node: Node<'_, '_>) -> bool {
         return node.text().is_some_and(has_credential_name);
     }
     let name = node.tag_name().name();
-    // NuGet writes a setting as `<add key="http_proxy.user" value="…"/>`. Elsewhere a key is a name that the user chose.
-    let is_setting = node.parent_element().is_some_and(|parent| parent.has_tag_name("config"));
-    let key = node.attribute("key").filter(|_| is_setting).unwrap_or_default();
     let is_listed = XML_LOGIN_ELEMENTS.iter().any(|login| login.eq_ignore_ascii_case(name));
-    is_listed || has_credential_name(name) || has_credential_name(key) || key.ends_with(".user")
+    is_listed || has_credential_name(name) || is_nuget_login_setting(node)
+}
+
+/// NuGet writes a setting as `<add key="http_proxy.user" value="…"/>` in `<config>`. Elsewhere a key is a name that the
+/// user chose.
+fn is_nuget_login_setting(node: Node<'_, '_>) -> bool {
+    let Some(key) = node.attribute("key") else { return false };
+    let is_setting = node.parent_element().is_some_and(|parent| parent.has_tag_name("config"));
+    let names_a_login = has_credential_name(key) || key.ends_with(".user");
+    is_setting && names_a_login
 }
 
 pub fn cargo_configuration(text: &str) -> Result<String, Malformed> {
