@@ -1,6 +1,7 @@
 //! The part of a task that runs when the job ends, and the state that the main part leaves for it.
 
 use indexmap::IndexMap;
+use pipewright_engine::Lease;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,6 +26,9 @@ pub struct PostJob {
 pub trait PostJobAction: Serialize + DeserializeOwned {
     /// Whether the action also runs in a job that has failed or was canceled.
     const ALWAYS: bool;
+
+    /// Keeps the credentials that the action will remove out of the job's checkpoints.
+    fn protect(&self, _lease: &Lease) {}
 
     fn run(self, step: &mut Step<'_>) -> TaskResult;
 }

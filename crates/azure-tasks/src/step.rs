@@ -73,6 +73,9 @@ impl<'a> Step<'a> {
 
     /// Schedules `action` for the job's end. The task must name the action's type with [`crate::Task::after_job`].
     pub fn after_job<A: PostJobAction>(&mut self, action: A) -> TaskResult {
+        if let Some(lease) = self.job.lease() {
+            action.protect(lease);
+        }
         let state = serde_json::to_value(action).map_err(TaskError::UnstorablePostJobState)?;
         let inputs = self.inputs.given.clone();
         self.post_job = Some(PostJob { always: A::ALWAYS, uses: self.uses.into(), inputs, state });

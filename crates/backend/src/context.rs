@@ -1,7 +1,10 @@
 //! What every job of a run refers to.
 
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use pipewright_config::Settings;
 
 use crate::RunPaths;
@@ -17,6 +20,7 @@ pub struct RunContext {
     pub cleanup: BackgroundCleanup,
     /// Each job on this machine holds a clone, so the count of clones tells how many there are.
     pub local_jobs: Arc<()>,
+    reserved_roots: Mutex<HashSet<PathBuf>>,
     registry_files: OnceLock<Vec<RegistryFile>>,
     installed_tools: OnceLock<InstalledTools>,
 }
@@ -29,6 +33,7 @@ impl RunContext {
             host_workers: WorkerPool::default(),
             cleanup: BackgroundCleanup::default(),
             local_jobs: Arc::default(),
+            reserved_roots: Mutex::default(),
             registry_files: OnceLock::new(),
             installed_tools: OnceLock::new(),
         }
@@ -37,6 +42,12 @@ impl RunContext {
     pub fn has_several_local_jobs(&self) -> bool {
         // The context's own reference is not a job's.
         Arc::strong_count(&self.local_jobs) > 2
+    }
+
+    /// Keeps new jobs of this run from a path, since the journal tells workspaces apart by their paths. Returns false if
+    /// it was reserved already.
+    pub fn reserve_root(&self, root: &Path) -> bool {
+        self.reserved_roots.lock().insert(root.into())
     }
 
     pub fn registry_files(&self) -> &[RegistryFile] {

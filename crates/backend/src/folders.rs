@@ -3,14 +3,19 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use pipewright_model::{MachinePath, Os};
+use pipewright_recording::JobFiles;
 use pipewright_worker::tree::{self, about};
 use pipewright_worker::{Cancel, Exit, Process, Worker};
 
 use crate::slots::MAX_SLOTS;
-use crate::workspace::{Workspace, has_real_parent, snapshot_path};
-use crate::{MachineError, Progress, RunPaths, host, locks};
+use crate::stable_path::{self, StablePath};
+use crate::workspace::{
+    Workspace, has_real_parent, remove_job_folders, remove_run_folder_if_empty, resting_place, snapshot_path,
+};
+use crate::{MachineError, Progress, RunContext, RunPaths, host, locks};
 
 /// The folder, inside the state folder, of the workspaces that pools keep from run to run.
 pub const POOL_WORKSPACES: &str = "workspaces";
@@ -22,6 +27,9 @@ const SNAPSHOT_LAYER: &str = "layer";
 /// How much of the output of `cp` is kept for an error message.
 const MAX_ERROR_BYTES: usize = 1024;
 
+/// How often a resumed job asks whether its path is free.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
 pub struct LocalFolders {
     pub root: MachinePath,
     pub tools: MachinePath,
@@ -31,90 +39,112 @@ pub struct LocalFolders {
     pub reused: bool,
     /// Whether these are the folders of an earlier run that is being resumed.
     pub restored: bool,
-    /// The lock on a workspace that its pool keeps for the next run.
-    pool_lock: Option<File>,
+    tenure: Tenure,
     /// The `pipewright` binary.
     program: PathBuf,
 }
 
-/// Identifies a workspace that a pool keeps from run to run.
-pub struct PoolWorkspace<'a> {
-    pub pool: &'a str,
-    pub job_key: &'a str,
+/// How a job holds its root.
+enum Tenure {
+    /// No other run knows the path.
+    Private,
+    Stable(StablePath),
+    /// Its pool keeps the folder for the next run.
+    Pool {
+        _lock: File,
+    },
 }
 
 impl LocalFolders {
-    /// Makes the folders for the run's machine `number`. With `keep_as`, the job gets a workspace that its pool keeps.
-    /// Runs that overlap get one each.
+    /// Makes the folders for a new job. With a `keeping_pool`, it gets the workspace that the pool keeps for it. Runs
+    /// that overlap get one each.
     pub fn create(
-        run_paths: &RunPaths,
-        number: u32,
-        keep_as: Option<PoolWorkspace<'_>>,
+        context: &RunContext,
+        layer: PathBuf,
+        job_key: &str,
+        keeping_pool: Option<&str>,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {
-        let own = run_paths.home.join("work").join(run_paths.run.to_string()).join(number.to_string());
-        let layer = own.with_extension("layer");
-        let (root, pool_lock) = match keep_as {
-            None => (own, None),
-            Some(PoolWorkspace { pool, job_key: key }) => {
-                let name = locks::name_for(&[&run_paths.project.to_string_lossy(), &run_paths.file, pool, key]);
-                let copies = run_paths.home.join(POOL_WORKSPACES).join(name);
-                let busy = || MachineError::Failed(format!("all {MAX_SLOTS} workspaces of `{key}` are in use"));
-                let free = locks::first_free(&copies, 0..MAX_SLOTS)?.ok_or_else(busy)?;
-                (copies.join(free.number.to_string()), Some(free.file))
+        let run_paths = &context.run_paths;
+        let busy = || MachineError::Failed(format!("all {MAX_SLOTS} workspaces of `{job_key}` are in use"));
+        if let Some(pool) = keeping_pool {
+            let name = locks::name_for(&[&run_paths.project.to_string_lossy(), &run_paths.file, pool, job_key]);
+            let copies = run_paths.home.join(POOL_WORKSPACES).join(name);
+            let free = locks::first_free(&copies, 0..MAX_SLOTS)?.ok_or_else(busy)?;
+            let root = copies.join(free.number.to_string());
+            // Neither a step nor a checkout can remove another user's files, so every later run would fail on them.
+            if root.is_dir() && tree::find_unremovable(&root).is_some() {
+                clear_path(&root, progress)?;
             }
-        };
-        // Neither a step nor a checkout can remove another user's files, so every later run would fail on them.
-        if pool_lock.is_some() && root.is_dir() && tree::find_unremovable(&root).is_some() {
-            clear_path(&root, progress)?;
+            let reused = root.is_dir();
+            return Ok(Self { reused, ..Self::open(run_paths, root, layer, Tenure::Pool { _lock: free.file })? });
         }
-        let reused = pool_lock.is_some() && root.is_dir();
-        Ok(Self { reused, ..Self::open(run_paths, root, layer, pool_lock)? })
+        // A server takes no checkpoints, and its runs of one pipeline often overlap.
+        if context.settings.site.machines.confinement.is_some() {
+            return Self::open(run_paths, resting_place(&layer), layer, Tenure::Private);
+        }
+        for root in stable_path::candidates(run_paths, job_key) {
+            if context.reserve_root(&root)
+                && let Some(stable) = StablePath::try_take(&root, &resting_place(&layer), &run_paths.home)?
+            {
+                return Self::open(run_paths, root, layer, Tenure::Stable(stable));
+            }
+        }
+        Err(busy())
     }
 
-    fn open(
-        run_paths: &RunPaths,
-        root: PathBuf,
-        layer: PathBuf,
-        pool_lock: Option<File>,
-    ) -> Result<Self, MachineError> {
+    fn open(run_paths: &RunPaths, root: PathBuf, layer: PathBuf, tenure: Tenure) -> Result<Self, MachineError> {
         let root = create_folder(root)?;
         let tools = create_folder(run_paths.tools.clone())?;
         let program = run_paths.program.clone();
-        Ok(Self { root, tools, layer, reused: false, restored: false, pool_lock, program })
+        Ok(Self { root, tools, layer, reused: false, restored: false, tenure, program })
     }
 
     /// Takes over an earlier run's folders. If they have a snapshot, it replaces their contents.
     pub fn restore(
-        run_paths: &RunPaths,
+        context: &RunContext,
         workspace: &Workspace,
+        cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Self, MachineError> {
         let root = PathBuf::from(workspace.root.as_str());
-        let snapshot = snapshot_path(&workspace.layer);
-        if !workspace.is_in(&run_paths.home) {
+        let layer = &workspace.layer;
+        if !workspace.is_in(&context.run_paths.home) {
             return Err(MachineError::Failed(format!("{} is not in the state folder", workspace.root)));
         }
-        let busy = || MachineError::Failed(format!("another run is using {}", workspace.root));
-        let pool_lock = if workspace.is_shared() {
-            Some(locks::try_lock_file(&root.with_extension("lock"))?.ok_or_else(busy)?)
-        } else {
-            None
-        };
-        for (part, place) in [(snapshot.join(SNAPSHOT_ROOT), &root), (snapshot.join(SNAPSHOT_LAYER), &workspace.layer)]
-        {
+        let tenure = Tenure::at(context, &root, layer, cancel, progress)?;
+        if matches!(tenure, Tenure::Stable(_)) && resting_place(layer).exists() {
+            stable_path::move_folder(&resting_place(layer), &root)?;
+        }
+        let snapshot = snapshot_path(layer);
+        for (part, place) in [(snapshot.join(SNAPSHOT_ROOT), &root), (snapshot.join(SNAPSHOT_LAYER), layer)] {
             if part.exists() {
                 clear_path(place, progress)?;
                 fs::rename(&part, place).map_err(about(place))?;
             }
         }
+        let reused = matches!(tenure, Tenure::Pool { .. }) && !snapshot.exists() && root.is_dir();
         tree::remove(&snapshot)?;
-        Ok(Self { restored: true, ..Self::open(run_paths, root, workspace.layer.clone(), pool_lock)? })
+        Ok(Self { reused, restored: true, ..Self::open(&context.run_paths, root, layer.clone(), tenure)? })
+    }
+
+    pub fn files(&self) -> JobFiles<'_> {
+        JobFiles { root: Path::new(self.root.as_str()), layer: &self.layer }
+    }
+
+    /// Whether a pool keeps the folder, so that the job's files depend on its earlier runs.
+    pub fn is_kept_by_pool(&self) -> bool {
+        matches!(self.tenure, Tenure::Pool { .. })
+    }
+
+    /// Whether the job works at a path to which no later run can go back.
+    pub fn has_private_path(&self) -> bool {
+        matches!(self.tenure, Tenure::Private)
     }
 
     /// Whether no other job can be waiting for these folders, so that they may be removed in the background.
     pub fn is_disposable(&self) -> bool {
-        self.pool_lock.is_none() && !self.restored
+        !self.is_kept_by_pool() && !self.restored
     }
 
     pub fn has_snapshot(&self) -> bool {
@@ -171,28 +201,57 @@ impl LocalFolders {
     }
 
     /// Removes the folders, unless told to `keep` them for a later run. A pool's workspace is never removed.
-    pub fn release(&self, keep: bool) -> Result<(), MachineError> {
+    pub fn release(self, keep: bool) -> Result<(), MachineError> {
         if keep {
             // The pool's next run will change the folder itself, so only a snapshot keeps its state.
-            let needs_snapshot = self.pool_lock.is_some() && !self.has_snapshot();
+            let needs_snapshot = self.is_kept_by_pool() && !self.has_snapshot();
             return if needs_snapshot { self.save_snapshot(&Cancel::default()) } else { Ok(()) };
         }
-        let root_removed =
-            if self.pool_lock.is_some() { Ok(()) } else { tree::remove_abandoned(Path::new(self.root.as_str())) };
-        let layer_removed = tree::remove(&self.layer);
-        let snapshot_removed = self.discard_snapshot();
-        if self.restored {
-            remove_run_folder_if_empty(&self.layer);
+        let Self { layer, tenure, restored, .. } = self;
+        let moved = match &tenure {
+            Tenure::Stable(stable) => stable.put_to_rest(),
+            Tenure::Private | Tenure::Pool { .. } => Ok(()),
+        };
+        // The path is free for the next run before the slow part begins.
+        drop(tenure);
+        let removed = moved.and(remove_job_folders(&layer));
+        if restored {
+            remove_run_folder_if_empty(&layer);
         }
-        let removed = layer_removed.and(snapshot_removed).and(root_removed);
         removed.map_err(|error| MachineError::Failed(format!("cannot remove {error}")))
     }
 }
 
-/// Removes the folder of the earlier run that `layer` belongs to, once the last of that run's jobs has left it.
-pub fn remove_run_folder_if_empty(layer: &Path) {
-    if let Some(run_folder) = layer.parent() {
-        let _ = fs::remove_dir(run_folder);
+impl Tenure {
+    /// Takes the root that an earlier run had. A stable path may be in use by another run, and is waited for.
+    fn at(
+        context: &RunContext,
+        root: &Path,
+        layer: &Path,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Self, MachineError> {
+        let home = &context.run_paths.home;
+        if root.starts_with(home.join(POOL_WORKSPACES)) {
+            let busy = || MachineError::Failed(format!("another run is using {}", root.display()));
+            let lock = locks::try_lock_file(&root.with_extension("lock"))?.ok_or_else(busy)?;
+            return Ok(Self::Pool { _lock: lock });
+        }
+        if !stable_path::is_stable(root, home) {
+            return Ok(Self::Private);
+        }
+        context.reserve_root(root);
+        let mut has_waited = false;
+        loop {
+            if let Some(stable) = StablePath::try_take(root, &resting_place(layer), home)? {
+                return Ok(Self::Stable(stable));
+            }
+            if !has_waited {
+                progress(Progress::Waiting("for another run or shell to leave the job's path"));
+                has_waited = true;
+            }
+            cancel.sleep(POLL_INTERVAL).map_err(|_| MachineError::Canceled)?;
+        }
     }
 }
 

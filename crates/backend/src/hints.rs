@@ -146,20 +146,17 @@ impl Circumstances<'_> {
     }
 
     fn explain_refused_write(&self) -> String {
-        let refusal = match self.isolation {
-            Isolation::Sandbox(OverlayScope::System) => "the sandbox refuses writes there",
-            Isolation::Sandbox(OverlayScope::Home) => {
-                "the sandbox refuses writes outside your home, /tmp and the job's folder"
-            }
-            Isolation::Sandbox(OverlayScope::Nothing) => "the sandbox refuses writes outside /tmp and the job's folder",
-            Isolation::Landlock | Isolation::None => {
-                "Landlock refuses writes outside $HOME, $TMPDIR and the job's folder"
-            }
+        let scope = self.isolation.overlay_scope();
+        let refusal = match scope {
+            Some(OverlayScope::System) => "the sandbox refuses writes there",
+            Some(OverlayScope::Home) => "the sandbox refuses writes outside your home, /tmp and the job's folder",
+            Some(OverlayScope::Nothing) => "the sandbox refuses writes outside /tmp and the job's folder",
+            None => "Landlock refuses writes outside $HOME, $TMPDIR and the job's folder",
         };
-        let first_fix = match self.isolation {
-            Isolation::Sandbox(OverlayScope::System) if !is_root() => "use sudo if that is in /etc or /usr, ",
-            Isolation::Sandbox(OverlayScope::Nothing) => "get overlays (see `pipewright doctor`), ",
-            Isolation::Landlock => "get the sandbox (see `pipewright doctor`), ",
+        let first_fix = match scope {
+            Some(OverlayScope::System) if !is_root() => "use sudo if that is in /etc or /usr, ",
+            Some(OverlayScope::Nothing) => "get overlays (see `pipewright doctor`), ",
+            None if self.isolation == Isolation::Landlock => "get the sandbox (see `pipewright doctor`), ",
             _ => "",
         };
         let keep = "list the folder under `writable` in [machines.sandbox]";

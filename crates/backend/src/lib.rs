@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
+mod checkpoints;
 mod cleanup;
 mod containers;
 mod context;
@@ -20,6 +21,7 @@ pub mod preflight;
 mod remote;
 mod sandbox;
 mod slots;
+mod stable_path;
 pub mod survey;
 mod workspace;
 
@@ -27,12 +29,14 @@ use std::path::PathBuf;
 
 use pipewright_model::{Needs, RunId};
 
+pub use checkpoints::{CheckpointObstacle, Rewind};
 pub use containers::{Container, ContainerId, ContainerRole, Port};
 use context::RunContext;
 pub use folders::POOL_WORKSPACES;
 pub use machine::{Machine, Target};
 pub use machines::Machines;
 pub use pipewright_model::MachineError;
+pub use stable_path::recover_abandoned;
 pub use workspace::Workspace;
 
 /// What the machines of one run have in common.
@@ -61,8 +65,17 @@ pub struct JobRequest<'a> {
     pub nested: bool,
     /// The workspace of an earlier run that the job resumes in.
     pub workspace: Option<&'a Workspace>,
+    /// With this, the job gets only the path of `workspace`, and not the files that were kept there.
+    pub rewind: Option<Rewind<'a>>,
     /// Whether a text has a secret in it, and so must not be shown to a scheduler.
     pub holds_secret: &'a dyn Fn(&str) -> bool,
+}
+
+impl JobRequest<'_> {
+    /// Whether the job starts with files that exist nowhere else.
+    fn has_kept_files(&self) -> bool {
+        self.workspace.is_some() && self.rewind.is_none()
+    }
 }
 
 /// What happens while a machine is being prepared.

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use pipewright_model::{Backend, ContainerSpec, MachinePath};
+use pipewright_recording::SavedFiles;
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::containers::{Container, ContainerId, ContainerRole, Containers};
@@ -52,6 +55,10 @@ pub struct Machine {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) location: JobLocation,
     pub(crate) slot: Slot,
+    /// Up to this time, the job is known to have changed nothing that lies outside a checkpoint.
+    pub(crate) contained_until: Mutex<SystemTime>,
+    /// What the job's latest checkpoint holds.
+    pub(crate) saved_files: Mutex<Option<SavedFiles>>,
 }
 
 impl JobLocation {

@@ -1,23 +1,27 @@
 //! Starting a job's machine: from what the job needs to a machine that is ready for its first step.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use pipewright_config::{Pool, Settings};
 use pipewright_model::{Backend, ContainerSpec, Needs, Placement};
+use pipewright_recording::SavedFiles;
 use pipewright_remote::Pod;
 use pipewright_worker::{Cancel, Worker};
 
 use crate::containers::{self, ContainerRole, Containers, EngineContainers, PodContainers};
-use crate::folders::{LocalFolders, PoolWorkspace};
+use crate::folders::LocalFolders;
 use crate::hints::{SHARED_PORTS, says_port_is_taken};
 use crate::hosted::ImageSetup;
 use crate::machine::JobLocation;
 use crate::remote::{self, RemoteWorkspace};
 use crate::sandbox::{ConfinedWorker, Isolation, SandboxRequest, Sandboxes};
 use crate::slots::{MAX_SLOTS, PoolSlots, Slots};
-use crate::{JobRequest, Machine, MachineError, Progress, RunContext, RunPaths, local};
+use crate::workspace::layer_path;
+use crate::{JobRequest, Machine, MachineError, Progress, RunContext, RunPaths, Workspace, local};
 
 pub struct Machines {
     context: Arc<RunContext>,
@@ -35,6 +39,8 @@ struct StartedWorker {
     location: JobLocation,
     isolation: Isolation,
     pod: Option<Pod>,
+    /// The files that a checkpoint has given the job.
+    saved_files: Option<SavedFiles>,
 }
 
 /// The pool that a job is placed in.
@@ -91,7 +97,7 @@ impl Machines {
         let mut machine = self.start_machine(backend, pool, job, cancel, progress)?;
         let mut output = |bytes: &[u8]| progress(Progress::Output(bytes));
         if let Err(error) = self.start_containers(&mut machine, job.needs, cancel, &mut output) {
-            let _ = machine.release(job.workspace.is_some(), cancel);
+            let _ = machine.release(job.has_kept_files(), cancel);
             return Err(error);
         }
         Ok(machine)
@@ -115,7 +121,9 @@ impl Machines {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Machine, MachineError> {
-        let job = &JobRequest { workspace: remote::resumable_workspace(job.workspace, &backend)?, ..*job };
+        let emptied = job.rewind.and(job.workspace).map(|earlier| self.new_workspace_at(earlier));
+        let workspace = remote::resumable_workspace(emptied.as_ref().or(job.workspace), &backend)?;
+        let job = &JobRequest { workspace, ..*job };
         // A resumed job goes back to the host that it ran on.
         let earlier_host = pool.and_then(|pool| remote::earlier_host(pool.settings, job.workspace?));
         let pool_slots = pool.and_then(|pool| pool.slots_on(earlier_host));
@@ -126,7 +134,7 @@ impl Machines {
             (backend, _) => backend,
         };
         let keeping_pool = pool.filter(|pool| pool.settings.keep_workspaces).map(|pool| pool.name);
-        let StartedWorker { worker, location, isolation, pod } = if backend.is_remote() {
+        let StartedWorker { worker, location, isolation, pod, saved_files } = if backend.is_remote() {
             self.start_remote(&backend, keeping_pool, job, cancel, progress)?
         } else {
             self.start_local(&backend, keeping_pool, job, cancel, progress)?
@@ -177,7 +185,26 @@ impl Machines {
             env,
             location,
             slot,
+            contained_until: Mutex::new(SystemTime::now()),
+            saved_files: Mutex::new(saved_files),
         })
+    }
+
+    /// A workspace of this run with nothing in it, at the path of an earlier one.
+    fn new_workspace_at(&self, earlier: &Workspace) -> Workspace {
+        loop {
+            let layer = layer_path(&self.context.run_paths, self.next_number());
+            let workspace = Workspace { layer, ..earlier.clone() };
+            // A shell's machine belongs to a run that has ended, and that may have kept a workspace under this number.
+            if !workspace.still_exists() {
+                return workspace;
+            }
+        }
+    }
+
+    /// Keeps new jobs from the path of a workspace that a later job of this run will need.
+    pub fn reserve(&self, workspace: &Workspace) {
+        self.context.reserve_root(Path::new(workspace.root.as_str()));
     }
 
     /// The variables that the user's settings give to every job, followed by those of the pool's slot.
@@ -204,7 +231,13 @@ impl Machines {
         }
         let (worker, remote, pod) =
             RemoteWorkspace::start(backend, &self.context, self.next_number(), job, cancel, progress)?;
-        Ok(StartedWorker { worker, location: JobLocation::Remote(remote), isolation: Isolation::None, pod })
+        Ok(StartedWorker {
+            worker,
+            location: JobLocation::Remote(remote),
+            isolation: Isolation::None,
+            pod,
+            saved_files: None,
+        })
     }
 
     fn start_local(
@@ -219,22 +252,25 @@ impl Machines {
         let folders = match job.workspace {
             // After a backup has been restored at another path, the earlier folder is elsewhere, and gone.
             Some(workspace) if workspace.is_in(&run_paths.home) || workspace.still_exists() => {
-                LocalFolders::restore(run_paths, workspace, progress)?
+                LocalFolders::restore(&self.context, workspace, cancel, progress)?
             }
             _ => {
-                let keep_as = keeping_pool.map(|pool| PoolWorkspace { pool, job_key: job.key });
-                LocalFolders::create(run_paths, self.next_number(), keep_as, progress)?
+                let layer = layer_path(run_paths, self.next_number());
+                LocalFolders::create(&self.context, layer, job.key, keeping_pool, progress)?
             }
         };
         let is_hosted = stands_in_for_hosted_image(backend, job.needs);
         let request = SandboxRequest { context: &self.context, folders: &folders, is_hosted };
-        match local::start_worker(backend, &self.sandboxes, request, cancel, progress) {
-            Ok(ConfinedWorker { worker, isolation }) => {
-                Ok(StartedWorker { worker, location: JobLocation::Local(folders), isolation, pod: None })
+        let started = job.rewind.map_or(Ok(None), |rewind| rewind.fill(&folders)).and_then(|saved_files| {
+            Ok((saved_files, local::start_worker(backend, &self.sandboxes, request, cancel, progress)?))
+        });
+        match started {
+            Ok((saved_files, ConfinedWorker { worker, isolation })) => {
+                Ok(StartedWorker { worker, location: JobLocation::Local(folders), isolation, pod: None, saved_files })
             }
             Err(error) => {
                 // An earlier run's folders are kept, so that it can still be resumed.
-                let _ = folders.release(folders.restored);
+                let _ = folders.release(job.has_kept_files());
                 Err(error)
             }
         }

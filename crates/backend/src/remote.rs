@@ -12,8 +12,9 @@ use pipewright_remote::{Allocation, Pod, RemoteRequest, RemoteWorker, unique_nam
 use pipewright_worker::tree::{self, about};
 use pipewright_worker::{Cancel, EntryKind, WalkOptions, Worker};
 
-use crate::folders::remove_run_folder_if_empty;
-use crate::workspace::{Workspace, has_real_parent, snapshot_path};
+use crate::workspace::{
+    Workspace, has_real_parent, layer_path, remove_job_folders, remove_run_folder_if_empty, snapshot_path,
+};
 use crate::{JobRequest, MachineError, Progress, RunContext};
 
 const BYTES_PER_MIB: u64 = 1 << 20;
@@ -71,7 +72,7 @@ impl RemoteWorkspace {
     ) -> Result<(Worker, Self, Option<Pod>), MachineError> {
         let layer = match job.workspace {
             Some(earlier) if earlier.layer.starts_with(&run_paths.home) => earlier.layer.clone(),
-            _ => run_paths.home.join("work").join(run_paths.run.to_string()).join(format!("{number}.layer")),
+            _ => layer_path(run_paths, number),
         };
         let earlier_name = job.workspace.and_then(|earlier| Path::new(earlier.root.as_str()).file_name()?.to_str());
         let request = RemoteRequest {
@@ -174,7 +175,7 @@ impl RemoteWorkspace {
     /// run is canceled or copying back is turned off.
     pub fn release(&self, worker: &Worker, keep: bool, cancel: &Cancel) -> Result<(), MachineError> {
         if !keep {
-            self.discard_snapshot()?;
+            remove_job_folders(&self.layer)?;
             if self.is_restored {
                 remove_run_folder_if_empty(&self.layer);
             }

@@ -6,10 +6,11 @@ use pipewright_model::ContainerEngine;
 use pipewright_worker::Cancel;
 
 use crate::containers::Client;
-pub use crate::environment::find_program;
+pub use crate::environment::{find_program, inherited as inherited_environment};
 pub use crate::sandbox::apparmor::{
     profile as apparmor_profile, restricts_namespaces as apparmor_restricts_namespaces,
 };
+pub use crate::sandbox::package_state;
 pub use crate::sandbox::{LANDLOCK_LIMITS, Launcher, NoSandbox, has_landlock, is_root, launcher as sandbox};
 use crate::{MachineError, locks};
 

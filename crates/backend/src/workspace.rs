@@ -3,9 +3,13 @@
 //! A snapshot here is a copy of the job's folder and of the sandbox's changes, kept in the state folder.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use pipewright_model::{Backend, MachinePath};
+use pipewright_worker::tree;
 use serde::{Deserialize, Serialize};
+
+use crate::{RunPaths, stable_path};
 
 /// Where a job worked. It is stored in the run's journal, so that a later run can find the job's files again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,18 +21,60 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Whether other runs use its folder too, as they do in a pool that keeps workspaces.
-    pub(crate) fn is_shared(&self) -> bool {
-        Path::new(self.root.as_str()).parent() != self.layer.parent()
-    }
-
     pub(crate) fn is_in(&self, state_folder: &Path) -> bool {
         Path::new(self.root.as_str()).starts_with(state_folder) && self.layer.starts_with(state_folder)
     }
 
     /// Whether it has a snapshot, or else a folder that no other run can have changed.
     pub fn still_exists(&self) -> bool {
-        snapshot_path(&self.layer).exists() || (!self.is_shared() && Path::new(self.root.as_str()).exists())
+        snapshot_path(&self.layer).exists() || resting_place(&self.layer).exists()
+    }
+
+    /// Whether a job or a shell is working at its path, so that no other can go there now.
+    pub fn is_taken(&self) -> bool {
+        stable_path::is_taken(Path::new(self.root.as_str()))
+    }
+
+    /// The file in which the engine notes what it knows about the kept workspace. It is removed with the workspace.
+    pub fn state_file(&self) -> PathBuf {
+        state_path(&self.layer)
+    }
+
+    /// Removes all that was kept of it.
+    pub fn discard(&self) -> io::Result<()> {
+        remove_job_folders(&self.layer)?;
+        remove_run_folder_if_empty(&self.layer);
+        Ok(())
+    }
+}
+
+/// The layer of a run's machine `number`. The job's other folders are named after it.
+pub fn layer_path(run_paths: &RunPaths, number: u32) -> PathBuf {
+    run_paths.home.join("work").join(run_paths.run.to_string()).join(format!("{number}.layer"))
+}
+
+/// Where a job's own folder is kept after the job. On a server, the job works there too.
+pub fn resting_place(layer: &Path) -> PathBuf {
+    layer.with_extension("")
+}
+
+fn state_path(layer: &Path) -> PathBuf {
+    layer.with_extension("state")
+}
+
+/// Removes the layer and all that is named after it. Each part is tried, even after another has failed.
+pub fn remove_job_folders(layer: &Path) -> io::Result<()> {
+    let snapshot_removed = tree::remove(&snapshot_path(layer));
+    let root_removed = tree::remove_abandoned(&resting_place(layer));
+    let layer_removed = tree::remove(layer);
+    let state_removed = tree::remove(&state_path(layer));
+    snapshot_removed.and(root_removed).and(layer_removed).and(state_removed)
+}
+
+/// Removes the folder of the earlier run that `layer` belongs to, once the last of that run's jobs has left it.
+pub fn remove_run_folder_if_empty(layer: &Path) {
+    if let Some(run_folder) = layer.parent() {
+        let _ = fs::remove_dir(run_folder);
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pipewright_config::Selection;
-use pipewright_engine::{DebugChoice, DebugStop, Debugger, Process, Shell};
+use pipewright_engine::{DebugChoice, DebugStop, Debugger, Process, Shell, ShellEnd};
 use pipewright_source::printable;
 
 use crate::output::style::{BOLD, CYAN, paint};
@@ -26,6 +26,15 @@ pub fn greeting(place: &str, process: &Process) -> String {
     }
     hints.push("`exit` leaves");
     format!("{}\n{}.", paint(CYAN.bold(), format!("A shell at {}", printable(place))), hints.join(", "))
+}
+
+/// Tells the user how to bring what they have edited in a shell into the project.
+pub fn offer_patch(end: &ShellEnd) {
+    let Some(file) = &end.patch_file else { return };
+    let file = file.to_string_lossy();
+    let command = format!("git apply {}", shlex::try_quote(&file).unwrap_or_default());
+    let edits = printable(&end.new_edits.describe()).into_owned();
+    terminal::say(&format!("{edits}.\nTo keep the patch, run this in the project's root:\n  {}", printable(&command)));
 }
 
 impl Prompt {
@@ -56,8 +65,9 @@ impl Debugger for Prompt {
             match answer.as_deref().map(str::trim) {
                 Some("h" | "shell") => {
                     terminal::say(&greeting(&format!("{} > {}, {when}", stop.job, stop.step), stop.process));
-                    if let Err(error) = shell(&mut io::stderr()) {
-                        terminal::say(&format!("the shell failed: {}", printable(&error.to_string())));
+                    match shell(&mut io::stderr()) {
+                        Ok(end) => offer_patch(&end),
+                        Err(error) => terminal::say(&format!("the shell failed: {}", printable(&error.to_string()))),
                     }
                 }
                 Some("r" | "retry" | "run") => return DebugChoice::Run,

@@ -102,7 +102,7 @@ pub struct Flags {
     #[arg(long, help_heading = "Machines")]
     offline: bool,
 
-    /// Exit with 1 on a warning, a partial result or a step that was only recorded
+    /// Exit with 1 on a warning, a partial result, a step that was only recorded or an edit made in a shell
     #[arg(long)]
     strict: bool,
     /// Silence the warning with this id
@@ -171,6 +171,12 @@ impl Flags {
             }
         }
         flags
+    }
+
+    pub fn clear_choice_of_jobs(&mut self) {
+        self.jobs.clear();
+        self.stages.clear();
+        self.matrix.clear();
     }
 
     pub fn names_a_backend(&self) -> bool {

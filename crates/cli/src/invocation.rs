@@ -26,6 +26,16 @@ pub struct Invocation {
     artifacts: Option<SettingPath>,
 }
 
+/// How a resumed run or a shell differs from the earlier run.
+#[derive(Default)]
+pub struct Changes {
+    pub flags: Flags,
+    pub artifacts: Option<SettingPath>,
+    /// Whether to forget which jobs the earlier resumes chose, because those have passed by now.
+    pub selects_afresh: bool,
+    pub may_publish_again: bool,
+}
+
 /// A run's project, set up as it was.
 pub struct Reopened {
     pub project: Project,
@@ -67,8 +77,9 @@ impl Invocation {
         run.remember(&TOPIC, self);
     }
 
-    /// Opens the earlier run's project with its flags, and `flags` on top.
-    pub fn reopen(earlier: &Earlier, mut flags: Flags, artifacts: Option<SettingPath>) -> Result<Reopened, Failure> {
+    /// Opens the earlier run's project with its flags, and `changes` on top.
+    pub fn reopen(earlier: &Earlier, changes: Changes) -> Result<Reopened, Failure> {
+        let Changes { mut flags, artifacts, selects_afresh, may_publish_again } = changes;
         let info = &earlier.tree.info;
         if !Path::new(&info.project).is_dir() {
             return Err(Failure::invalid(format!("the project of run {}, {}, is gone", info.id, info.project)));
@@ -85,11 +96,17 @@ impl Invocation {
         // The journal masks a secret that appears in a flag's value. Reading it again with the settings restores it.
         let settings = invocation.settings(&tree, &flags)?;
         invocation = recall(&settings).unwrap_or(invocation);
+        if selects_afresh {
+            for flags in invocation.flags.iter_mut().skip(1) {
+                flags.clear_choice_of_jobs();
+            }
+        }
         let mut settings = invocation.settings(&tree, &flags)?;
         let missing_secrets =
             invocation.withheld.iter().filter(|it| !it.is_supplied_by(&settings)).map(Withheld::flag).collect();
         let invocation = invocation.with_attempt(flags, artifacts);
         settings.inputs.fetch = true;
+        settings.inputs.may_publish_again = may_publish_again;
         settings.inputs.artifacts = invocation.artifacts.clone().or(settings.inputs.artifacts);
         settings.inputs.branch.get_or_insert_with(|| info.revision.reference.clone());
         let project = Project::with_settings(tree, settings, crate::project::state_folder()?)?;

@@ -29,6 +29,10 @@ pub struct RunInputs {
     /// Where the run's artifacts are copied.
     pub artifacts: Option<SettingPath>,
     pub strict: bool,
+    /// Whether steps that nothing has touched are taken from earlier runs. No setting asks for it.
+    pub reuse: bool,
+    /// Whether a resumed run may repeat a step that publishes or deploys, without asking.
+    pub may_publish_again: bool,
 }
 
 impl RunInputs {

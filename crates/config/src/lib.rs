@@ -95,6 +95,11 @@ impl Settings {
         named(&self.site.repos, alias).map(|path| path.to_path_buf())
     }
 
+    /// Whether a run notes what its steps read, and keeps checkpoints. A server's runs do neither.
+    pub fn records_steps(&self) -> bool {
+        self.site.machines.confinement.is_none() && self.site.history.reuse_hours > 0
+    }
+
     pub fn group(&self, name: &str) -> Option<&Group> {
         named(&self.azure.groups, name)
     }

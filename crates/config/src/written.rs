@@ -58,6 +58,8 @@ impl From<WrittenSettings> for Settings {
                 select: written.select,
                 artifacts: written.artifacts,
                 strict: written.strict,
+                reuse: false,
+                may_publish_again: false,
             },
             site: SiteSettings {
                 machines: written.machines,

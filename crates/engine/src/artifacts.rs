@@ -92,15 +92,8 @@ impl Artifacts {
 
     /// Gives `other` all of these. Their files are never changed in place, so links to them will do.
     pub fn link_into(&self, other: &Self) -> Result<(), ArtifactError> {
-        let link = |found: walkdir::DirEntry| {
-            let to = other.folder.join(found.path().strip_prefix(&self.folder).unwrap_or(found.path()));
-            if found.file_type().is_dir() { std::fs::create_dir_all(to) } else { std::fs::hard_link(found.path(), to) }
-        };
-        let linked = walkdir::WalkDir::new(&self.folder).into_iter().try_for_each(|found| link(found?));
-        if linked.is_err() {
-            // Not every file system has hard links, so the files are copied instead.
-            tree::remove(&other.folder)?;
-            self.export(&other.folder)?;
+        if self.folder.exists() {
+            tree::link(&self.folder, &other.folder)?;
         }
         Ok(())
     }

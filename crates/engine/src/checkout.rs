@@ -7,7 +7,8 @@ use pipewright_source::{LoadError, Repository};
 use pipewright_worker::{Cancel, Exit, Process, WorkerError};
 
 use crate::checkout_update::CheckoutRecord;
-use crate::{Lease, Node};
+use crate::reuse::SourceId;
+use crate::{Lease, Node, Run};
 
 /// The parts of an earlier checkout's `.git` that are replaced. The index stays, so that git leaves unchanged files
 /// and their times alone.
@@ -56,20 +57,39 @@ pub enum CheckoutError {
     Git { verb: String, code: i32 },
 }
 
+impl Run {
+    /// The revision that a checkout gives in this run. `None` stands for the project's own repository.
+    pub fn revision_of(&self, repository: Option<&Repository>) -> Result<Revision, LoadError> {
+        Ok(self.sources().snapshot(repository)?.revision.clone())
+    }
+}
+
 impl Lease {
     /// Checks a snapshot out, with git's output going to the log of `step`, and says which revision that was.
     pub fn checkout(&self, checkout: &Checkout<'_>, step: &Node, cancel: &Cancel) -> Result<Revision, CheckoutError> {
+        let sources = step.run().sources();
+        let snapshot = sources.snapshot(checkout.repository)?;
         if self.lacks_git()? {
+            self.watch_checkout(
+                SourceId { repository: checkout.repository.cloned(), submodule: vec![] },
+                &snapshot,
+                None,
+            )?;
             return self.with_git_here(&checkout.folder, step, cancel, |here, folder| {
                 here.checkout(&Checkout { folder, ..checkout.clone() }, step, cancel)
             });
         }
-        let sources = step.run().sources();
-        let snapshot = sources.snapshot(checkout.repository)?;
         for notice in sources.take_notices() {
             step.run().note(NoteKind::Notice, &notice);
         }
-        GitRunner { lease: self, step, cancel }.check_out(&snapshot, &[], checkout)?;
+        std::thread::scope(|scope| {
+            if self.recorder.is_on() {
+                // The listing is needed afterwards, and is made meanwhile. If it fails, it does so again then.
+                scope.spawn(|| snapshot.listing());
+            }
+            GitRunner { lease: self, step, cancel }.check_out(&snapshot, &[], checkout)
+        })?;
+        self.disregard_reads_of(step);
         let Revision { repository, commit, edited, .. } = &snapshot.revision;
         let edits = if *edited { ", with uncommitted edits" } else { "" };
         step.line(&format!("Checked out {repository} at {commit:.10}{edits}"));
@@ -102,6 +122,7 @@ impl GitRunner<'_> {
         let repository = checkout.repository.cloned();
         let commit = snapshot.revision.commit.clone();
         let record = CheckoutRecord { repository, submodule: submodule.into(), commit, depth, large_files };
+        let source = record.source();
         self.lease.change_checkouts(|all| {
             if !all.contains(&record) {
                 all.push(record);
@@ -140,7 +161,8 @@ impl GitRunner<'_> {
             }
             git(&arguments)?;
         }
-        Ok(())
+        self.lease.apply_shell_edits(&source, &folder, self.step, self.cancel)?;
+        Ok(self.lease.watch_checkout(source, snapshot, Some(&folder))?)
     }
 
     /// Writes `.git` and the working tree.

@@ -1,24 +1,19 @@
 //! Bringing edited sources into checkouts that steps have worked in, and may have moved or copied.
 
-use std::collections::HashSet;
-
-use pipewright_backend::Target;
 use pipewright_git::{SeedOptions, Snapshot};
 use pipewright_model::{MachinePath, NoteKind};
 use pipewright_source::Repository;
-use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
+use pipewright_worker::Cancel;
 use serde::{Deserialize, Serialize};
 
 use crate::checkout::GitRunner;
+use crate::repositories::{FoundRepository, JobGit, MAX_ANSWER_BYTES, locate_checkouts};
+use crate::reuse::SourceId;
 use crate::{CheckoutError, Lease, Node, Topic};
-
-/// How deep in a job's folder a checkout is looked for.
-const MAX_DEPTH: &str = "16";
-const MAX_ANSWER_BYTES: usize = 16 << 20;
 
 /// A snapshot that was checked out on a machine.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct CheckoutRecord {
+pub struct CheckoutRecord {
     pub repository: Option<Repository>,
     /// The paths that lead down to it, if it is a submodule.
     pub submodule: Vec<String>,
@@ -27,31 +22,26 @@ pub(crate) struct CheckoutRecord {
     pub large_files: bool,
 }
 
-/// A git repository in the job's folder.
-struct FoundRepository {
-    folder: MachinePath,
-    /// The commit that it is at.
-    head: String,
+impl CheckoutRecord {
+    pub fn source(&self) -> SourceId {
+        SourceId { repository: self.repository.clone(), submodule: self.submodule.clone() }
+    }
 }
 
-struct CommandOutput {
-    succeeded: bool,
-    stdout: String,
+/// The checkouts in the workspace at `root`. The last entry counts.
+pub(crate) fn checkouts_topic(root: &MachinePath) -> Topic<Vec<CheckoutRecord>> {
+    Topic::new("checkouts", 1).about(root)
 }
 
 impl Lease {
-    fn checkouts_topic(&self) -> Topic<Vec<CheckoutRecord>> {
-        Topic::new("checkouts", 1).about(self.root())
-    }
-
     pub(crate) fn recall_checkouts(&self) {
-        *self.checkouts.lock() = self.holder.run().recall_last(&self.checkouts_topic()).unwrap_or_default();
+        *self.checkouts.lock() = self.holder.run().recall_last(&checkouts_topic(self.root())).unwrap_or_default();
     }
 
     pub(crate) fn change_checkouts(&self, change: impl FnOnce(&mut Vec<CheckoutRecord>)) {
         let mut checkouts = self.checkouts.lock();
         change(&mut checkouts);
-        self.holder.run().remember(&self.checkouts_topic(), &*checkouts);
+        self.holder.run().remember(&checkouts_topic(self.root()), &*checkouts);
     }
 
     /// Changes only the files that differ between the commit that was checked out and the run's, or with `afresh`
@@ -62,37 +52,33 @@ impl Lease {
         if all.is_empty() {
             return Ok(());
         }
-        if self.lacks_git()? {
-            return self.with_git_here(self.root(), log, cancel, |here, _| here.update_sources(afresh, log, cancel));
+        let lacks_git = self.lacks_git()?;
+        let mut located = vec![Vec::new(); all.len()];
+        if lacks_git {
+            self.with_git_here(self.root(), log, cancel, |here, _| here.update_sources(afresh, log, cancel))?;
+        } else {
+            located = locate_checkouts(self, &all, cancel)?;
         }
         let runner = GitRunner { lease: self, step: log, cancel };
-        let found = runner.repositories()?;
-        let mut updated = HashSet::new();
-        for (index, record) in all.iter().enumerate() {
+        for (index, (record, folders)) in all.iter().zip(located).enumerate() {
             let repository = record.repository.as_ref();
             let outer = if afresh { sources.snapshot_afresh(repository) } else { sources.snapshot(repository) }?;
-            let snapshot = record.submodule.iter().try_fold(&*outer, |snapshot, path| {
-                snapshot.submodules.iter().find(|(known, _)| known == path).map(|(_, inner)| inner)
-            });
-            let Some(snapshot) = snapshot else { continue };
-            let mut folders: Vec<_> = found.iter().filter(|it| it.head == record.commit).collect();
-            if folders.is_empty() {
-                // A step may have committed on top, or gone to another branch.
-                let has_commit = |folder| runner.query(&["git", "cat-file", "-e", &record.commit], folder);
-                folders =
-                    found.iter().filter(|it| has_commit(&it.folder).is_ok_and(|output| output.succeeded)).collect();
-            }
-            if folders.is_empty() && snapshot.revision.commit != record.commit {
-                let name = &snapshot.revision.repository;
-                let text = format!("edits to {name} are not applied: its checkout is no longer in the job's folder");
-                log.note(NoteKind::Notice, &text);
+            let Some(snapshot) = outer.submodule(&record.submodule) else { continue };
+            let is_covered_by_another = all[..index].iter().any(|other| other.commit == record.commit);
+            if folders.is_empty() && !is_covered_by_another {
+                self.watch_checkout(record.source(), snapshot, None)?;
+                if snapshot.revision.commit != record.commit && !lacks_git {
+                    let name = &snapshot.revision.repository;
+                    let text =
+                        format!("edits to {name} are not applied: its checkout is no longer in the job's folder");
+                    log.note(NoteKind::Notice, &text);
+                }
                 continue;
             }
-            for FoundRepository { folder, head } in folders {
-                let is_first_visit = updated.insert(folder);
-                if is_first_visit {
-                    runner.update(folder, head, record, snapshot)?;
-                }
+            for FoundRepository { folder, head } in &folders {
+                runner.update(folder, head, record, snapshot)?;
+                self.apply_shell_edits(&record.source(), folder, log, cancel)?;
+                self.watch_checkout(record.source(), snapshot, Some(folder))?;
             }
             self.change_checkouts(|all| all[index].commit.clone_from(&snapshot.revision.commit));
         }
@@ -101,32 +87,6 @@ impl Lease {
 }
 
 impl GitRunner<'_> {
-    /// Runs a command for its output. Nothing of it goes to the log.
-    fn query(&self, argv: &[&str], folder: &str) -> Result<CommandOutput, WorkerError> {
-        let process = Process { split_stderr: true, ..Process::new(argv.to_vec(), folder) };
-        let mut stdout = Vec::new();
-        let exit = self.lease.run(process, Target::Machine, self.cancel, &mut |stream, bytes| {
-            if stream == Stream::Stdout {
-                let room = MAX_ANSWER_BYTES - stdout.len();
-                stdout.extend(bytes.iter().take(room));
-            }
-        })?;
-        let Exit::Code(code) = exit else { return Err(WorkerError::Canceled) };
-        Ok(CommandOutput { succeeded: code == 0, stdout: String::from_utf8_lossy(&stdout).trim_end().into() })
-    }
-
-    fn repositories(&self) -> Result<Vec<FoundRepository>, WorkerError> {
-        let root = self.lease.root();
-        let find = ["find", root, "-maxdepth", MAX_DEPTH, "-name", ".git", "-type", "d", "-prune", "-print0"];
-        let paths = self.query(&find, root)?.stdout;
-        let mut found = Vec::new();
-        for folder in paths.split('\0').filter_map(|path| path.strip_suffix("/.git")) {
-            let head = self.query(&["git", "rev-parse", "HEAD"], folder)?.stdout;
-            found.push(FoundRepository { folder: MachinePath::new(folder), head });
-        }
-        Ok(found)
-    }
-
     fn update(
         &self,
         folder: &MachinePath,
@@ -162,7 +122,8 @@ impl GitRunner<'_> {
         if seed.large_files {
             self.git(folder, &["lfs", "pull"])?;
         }
-        let changed = self.query(&["git", "diff-tree", "-r", "--name-only", old, new], folder)?.stdout;
+        let git = JobGit::new(self.lease, folder.clone(), self.cancel);
+        let changed = git.output(&["diff-tree", "-r", "--name-only", old, new]).unwrap_or_default();
         let count = changed.lines().count();
         let more = if count > 10 { format!(" and {} more", count - 10) } else { String::new() };
         self.step

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::sync::Arc;
 
-use pipewright_model::{Explanation, NodeId, NodeInfo, NoteKind, RunId, RunInfo, RunTree};
+use pipewright_model::{Explanation, NodeId, NodeInfo, NodeKind, NoteKind, Outcome, RunId, RunInfo, RunTree};
 use pipewright_store::{RunRow, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{JournalError, JournalReader};
+use crate::reuse::TRACES;
 use crate::{ArtifactError, Artifacts, Node, Run, Topic};
 
 const ORIGIN: Topic<Origin> = Topic::new("origin", 1);
@@ -18,6 +20,9 @@ const MAX_EXPLAINED_BYTES: usize = 300;
 
 /// How far back a run with the wanted results is looked for.
 const MAX_RUNS_SEARCHED: u32 = 200;
+
+/// How many of a pipeline's latest runs `--reuse` looks at.
+const MAX_RUNS_REUSED: u32 = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EarlierError {
@@ -70,6 +75,7 @@ impl Earlier {
 
     /// Takes the latest attempt of a run, with its workspaces, until this is dropped.
     pub fn hold(store: &Store, mut id: RunId) -> Result<Self, EarlierError> {
+        pipewright_backend::recover_abandoned(store.home().path());
         let mut holds = Vec::new();
         let mut held = BTreeSet::new();
         let mut hold = |id| {
@@ -104,11 +110,38 @@ impl Earlier {
     pub fn is_resumed(&self) -> bool {
         !self.holds.is_empty()
     }
+
+    /// The keys of the jobs that went wrong in an attempt before this one, and that every attempt since has left out.
+    pub fn jobs_left_failed(&self, store: &Store) -> Result<Vec<String>, StoreError> {
+        let mut failed = BTreeSet::new();
+        for id in &self.origin.attempts {
+            let Some(row) = store.run(*id)? else { continue };
+            for job in store.tree(row.info)?.of_kind(NodeKind::Job) {
+                if job.went_wrong() && *id != self.id() {
+                    failed.insert(job.info.key.to_string());
+                } else if job.outcome != Some(Outcome::Omitted) {
+                    failed.remove(job.info.key.as_str());
+                }
+            }
+        }
+        let omitted = self.tree.of_kind(NodeKind::Job).filter(|job| job.outcome == Some(Outcome::Omitted));
+        Ok(omitted.map(|job| job.info.key.to_string()).filter(|key| failed.contains(key)).collect())
+    }
 }
 
 /// A node of some run.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NodeRef(RunId, NodeId);
+
+impl NodeRef {
+    pub(crate) fn run(self) -> RunId {
+        self.0
+    }
+
+    pub(crate) fn node(self) -> NodeId {
+        self.1
+    }
+}
 
 /// What a run wrote down about one of its nodes.
 pub fn explanations(journal: &JournalReader, node: NodeId) -> Vec<Explanation> {
@@ -118,7 +151,8 @@ pub fn explanations(journal: &JournalReader, node: NodeId) -> Vec<Explanation> {
 impl Run {
     /// Makes this run the next attempt of `earlier`.
     pub(crate) fn resume(&self, earlier: Earlier) -> Result<(), EarlierError> {
-        self.inherit(&earlier.journal, &EXPLANATIONS);
+        // These are about the earlier run's nodes, and are copied for each step that is carried over.
+        self.inherit(&earlier.journal, |topic| !EXPLANATIONS.covers(topic) && !TRACES.covers(topic));
         let lasting = [NoteKind::Tag, NoteKind::RunName, NoteKind::Description];
         for note in earlier.tree.notes.iter().filter(|note| lasting.contains(&note.kind)) {
             self.note(note.kind, &note.text);
@@ -145,12 +179,41 @@ impl Run {
         let artifacts = Artifacts::at(self.home().run(earlier.id()).artifacts());
         artifacts.link_into(&self.artifacts())?;
         self.0.artifact_claims.adopt(&artifacts, &earlier.tree);
-        self.0.earlier.get_or_init(|| earlier);
+        let earlier = self.0.earlier.get_or_init(|| Arc::new(earlier));
+        self.0.other_runs.lock().insert(earlier.id(), Some(Arc::clone(earlier)));
         Ok(())
     }
 
     pub fn earlier(&self) -> Option<&Earlier> {
-        self.0.earlier.get()
+        self.0.earlier.get().map(Arc::as_ref)
+    }
+
+    pub fn is_resumed(&self) -> bool {
+        self.earlier().is_some_and(Earlier::is_resumed)
+    }
+
+    /// Whether the user has named the step to go on from.
+    pub fn has_restart(&self) -> bool {
+        self.earlier().is_some_and(|earlier| earlier.restart.is_some())
+    }
+
+    /// Under `--reuse`, the runs from which steps may be taken over, newest first. Otherwise there are none.
+    pub fn reusable_runs(&self) -> Vec<Arc<Earlier>> {
+        if !self.settings().inputs.reuse || !self.settings().records_steps() {
+            return Vec::new();
+        }
+        // Without the history, every step runs.
+        let rows = self.store().runs_of(self.info().into(), self.info().id, MAX_RUNS_REUSED).unwrap_or_default();
+        let ended = rows.iter().map(|row| row.info.id).filter(|id| !self.home().run(*id).is_in_progress());
+        ended.filter_map(|id| self.other_run(id)).collect()
+    }
+
+    pub(crate) fn other_run(&self, id: RunId) -> Option<Arc<Earlier>> {
+        let read = || {
+            let store = self.store();
+            Earlier::read(&store, store.run(id).ok()??).ok().map(Arc::new)
+        };
+        self.0.other_runs.lock().entry(id).or_insert_with(read).clone()
     }
 
     /// The run whose id, number and start the pipeline sees: the first attempt.
@@ -166,12 +229,8 @@ impl Run {
 
     /// Marks `info` as carried over from the node `done`. It names the run that really did the work.
     pub fn carried(&self, info: NodeInfo<String>, done: NodeRef) -> NodeInfo<String> {
-        let first = self.earlier_node(done).and_then(|node| node.info.carried_from);
+        let first = self.other_run(done.0).and_then(|earlier| earlier.tree.node(done.1)?.info.carried_from);
         NodeInfo { carried_from: first.or(Some(done.0)), ..info }
-    }
-
-    fn earlier_node(&self, NodeRef(run, node): NodeRef) -> Option<&pipewright_model::Node> {
-        self.earlier().filter(|earlier| earlier.id() == run)?.tree.node(node)
     }
 }
 
@@ -191,11 +250,12 @@ impl Node {
     /// Takes over the log, notes, reports and explanations of a node of the earlier run. It must print nothing itself.
     pub(crate) fn copy_results_of(&self, done: NodeRef) {
         let run = self.run();
-        let (Some(earlier), Some(node)) = (run.earlier(), run.earlier_node(done)) else { return };
+        let Some(earlier) = run.other_run(done.0) else { return };
+        let Some(node) = earlier.tree.node(done.1) else { return };
         // A node that printed nothing has no log.
         let _ = fs::hard_link(run.home().run(done.0).log(done.1), run.folder().log(self.id()));
-        let notes = node.notes.iter().filter(|note| !matches!(note.kind, NoteKind::Waiting | NoteKind::Notice));
-        for note in notes {
+        let of_that_run_only = [NoteKind::Waiting, NoteKind::Notice, NoteKind::Rerun];
+        for note in node.notes.iter().filter(|note| !of_that_run_only.contains(&note.kind)) {
             self.note(note.kind, &note.text);
             if note.kind == NoteKind::Artifact {
                 run.0.artifact_claims.confirm(&note.text);

@@ -1,12 +1,13 @@
 //! A machine in a job's hands.
 
 use parking_lot::Mutex;
-use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Target, Workspace};
+use pipewright_backend::{JobRequest, Machine, MachineError, Machines, Progress, Rewind, Target, Workspace};
 use pipewright_model::{Needs, NoteKind};
 use pipewright_worker::{Cancel, Exit, Process, Stream, WorkerError};
 
-use crate::Node;
 use crate::checkout_update::CheckoutRecord;
+use crate::reuse::Recorder;
+use crate::{Node, StepProcess};
 
 /// The most output that [`Lease::capture`] keeps.
 const MAX_CAPTURED_BYTES: usize = 64 << 20;
@@ -20,6 +21,14 @@ pub struct Lease {
     pub(crate) needs: Needs,
     /// The snapshots that have been checked out on the machine, so that edits can be applied to them later.
     pub(crate) checkouts: Mutex<Vec<CheckoutRecord>>,
+    pub(crate) recorder: Recorder,
+}
+
+/// What a machine gets of an earlier run's workspace.
+#[derive(Clone, Copy)]
+pub(crate) struct EarlierFiles<'a> {
+    pub workspace: &'a Workspace,
+    pub rewind: Option<Rewind<'a>>,
 }
 
 pub struct Captured {
@@ -38,10 +47,10 @@ impl Node {
         &self,
         needs: &Needs,
         nested: bool,
-        workspace: Option<&Workspace>,
+        earlier: Option<EarlierFiles<'_>>,
         cancel: &Cancel,
     ) -> Result<Lease, MachineError> {
-        let lease = self.lease_with(Machines::start, needs, nested, workspace, cancel)?;
+        let lease = self.lease_with(Machines::start, needs, nested, earlier, cancel)?;
         self.note(NoteKind::Machine, &lease.backend().to_string());
         Ok(lease)
     }
@@ -51,7 +60,7 @@ impl Node {
         start: Start,
         needs: &Needs,
         nested: bool,
-        workspace: Option<&Workspace>,
+        earlier: Option<EarlierFiles<'_>>,
         cancel: &Cancel,
     ) -> Result<Lease, MachineError> {
         let mut log = self.log();
@@ -60,7 +69,9 @@ impl Node {
         let time_limit = if run.debugger().is_some() { None } else { needs.time_limit };
         let needs = Needs { time_limit, ..needs.clone() };
         let holds_secret = &|text: &str| run.masker().holds_secret(text);
-        let job = JobRequest { key: self.key(), needs: &needs, nested, workspace, holds_secret };
+        let workspace = earlier.map(|earlier| earlier.workspace);
+        let rewind = earlier.and_then(|earlier| earlier.rewind);
+        let job = JobRequest { key: self.key(), needs: &needs, nested, workspace, rewind, holds_secret };
         let machine = start(&run.0.machines, &job, cancel, &mut |progress| match progress {
             Progress::Waiting(reason) => self.note(NoteKind::Waiting, reason),
             Progress::Output(bytes) => log.push(bytes),
@@ -68,7 +79,8 @@ impl Node {
         })?;
         run.add_proxy_passwords(machine.env(Target::Machine));
         run.add_proxy_passwords(machine.env(Target::Job));
-        Ok(Lease { machine, holder: self.clone(), needs, checkouts: Mutex::default() })
+        let recorder = Recorder::new(run, &machine);
+        Ok(Lease { machine, holder: self.clone(), needs, checkouts: Mutex::default(), recorder })
     }
 }
 
@@ -84,6 +96,7 @@ impl Lease {
         let masker = self.holder.run().masker();
         let with_secrets = process.files.iter().filter(|file| masker.holds_secret(&file.text));
         let with_secrets: Vec<String> = with_secrets.map(|file| file.path.clone()).collect();
+        self.recorder.observe(|| StepProcess { process: process.clone(), target });
         let exit = self.machine.run(process, target, cancel, output);
         if !with_secrets.is_empty()
             && let Err(error) = self.worker().remove(with_secrets)
@@ -138,6 +151,9 @@ impl Lease {
             && let Err(error) = self.discard_snapshot()
         {
             self.holder.note(NoteKind::Warning, &self.credentials_warning(&error));
+        }
+        if keep && !self.has_snapshot() && self.local_files().is_some() {
+            self.describe_kept_files();
         }
         match self.machine.release(keep, self.holder.run().cancel()) {
             Ok(()) | Err(MachineError::Canceled) => {}

@@ -120,6 +120,7 @@ pub fn run_pipeline<H: Hooks>(mut request: RunRequest<'_>, hooks: &mut H) -> Res
     let result = if resumed.is_ok() { pipeline.run(&run) } else { RunResult::Failed };
     let recorded = run.finish(result);
     let tree = observer.join().map_err(|_| RunError::Observer)?;
+    let marked = if tree.has_shell_edits() { run.folder().mark_shell_edits() } else { Ok(()) };
     hooks.finished(&run, &tree);
     if let Err(error) = run.clean_up() {
         hooks.cleanup_failed(error);
@@ -127,6 +128,7 @@ pub fn run_pipeline<H: Hooks>(mut request: RunRequest<'_>, hooks: &mut H) -> Res
 
     resumed.map_err(RunError::from)?;
     recorded?;
+    marked.map_err(RunError::from)?;
     let verdict = policy.verdict_of(&tree).ok_or(RunError::Observer)?;
     Ok(RunReport { verdict, artifacts: run.artifacts() })
 }

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use pipewright_model::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, TestReport, now_millis};
 
+use crate::reuse::Transfers;
 use crate::{Masked, MaskedStream, Run};
 
 /// The most notes that a node keeps. A step that reports more errors than this still has them all in its log.
@@ -28,6 +29,7 @@ struct Shared {
     log: Mutex<LogFile>,
     notes: AtomicU32,
     outcome: OnceLock<Outcome>,
+    transfers: Mutex<Transfers>,
 }
 
 #[derive(Default)]
@@ -62,6 +64,7 @@ impl Node {
             log: Mutex::default(),
             notes: 0.into(),
             outcome: OnceLock::new(),
+            transfers: Mutex::default(),
         }))
     }
 
@@ -129,6 +132,10 @@ impl Node {
     /// Ends the node; a second call does nothing. Anything but a success should come with its reason.
     pub fn finish(&self, outcome: Outcome, reason: Option<&str>) {
         self.0.finish(outcome, reason);
+    }
+
+    pub(crate) fn transfers(&self) -> MutexGuard<'_, Transfers> {
+        self.0.transfers.lock()
     }
 
     fn emit(&self, event: Event) {

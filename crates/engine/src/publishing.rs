@@ -11,12 +11,19 @@ use parking_lot::Mutex;
 use pipewright_model::{NoteKind, RunTree};
 use pipewright_worker::tree::{self, Unpacked, about};
 use pipewright_worker::{Cancel, Worker, WorkerError};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use crate::artifacts::MAX_NAME_BYTES;
+use crate::reuse::{Published, ShelfKind};
 use crate::{ArtifactError, Artifacts, Node, upkeep};
 
+/// The name of a publication's files in its staging folder.
+const STAGED: &str = "files";
+
 /// What a publication does if its name is taken.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum IfPresent {
     /// Its files join those that are there.
     Add,
@@ -42,6 +49,8 @@ pub(crate) struct Claims(Mutex<HashMap<String, Claim>>);
 struct Claim {
     /// The keys of the jobs that have published under the name. An earlier run may not tell them.
     jobs: BTreeSet<String>,
+    /// The ids of the publications that it is made of.
+    publications: BTreeSet<String>,
     bytes: u64,
     /// Whether it comes from an attempt that is being repeated, so that its job may publish it anew.
     is_superseded: bool,
@@ -59,7 +68,9 @@ impl Claims {
         let mut claims = self.0.lock();
         for name in artifacts.names() {
             let bytes = upkeep::size_of(&artifacts.folder().join(&name));
-            claims.insert(name.to_ascii_lowercase(), Claim { bytes, is_superseded: true, ..Claim::default() });
+            let publications = BTreeSet::from([format!("run-{}", earlier.info.id)]);
+            let claim = Claim { publications, bytes, is_superseded: true, ..Claim::default() };
+            claims.insert(name.to_ascii_lowercase(), claim);
         }
         for (node, name) in earlier.notes_of(NoteKind::Artifact) {
             if let Some(job) = node.and_then(|node| earlier.job_of(node.id))
@@ -68,6 +79,13 @@ impl Claims {
                 claim.jobs.insert(job.info.key.to_string());
             }
         }
+    }
+
+    /// The ids of the publications under `name`, or with none under every name.
+    pub fn publications(&self, name: Option<&str>) -> BTreeSet<String> {
+        let claims = self.0.lock();
+        let named = claims.iter().filter(|(known, _)| name.is_none_or(|name| known.eq_ignore_ascii_case(name)));
+        named.flat_map(|(_, claim)| claim.publications.iter().cloned()).collect()
     }
 
     /// The step that published this artifact is carried over, so the artifact counts as this run's own.
@@ -85,8 +103,7 @@ impl Node {
         worker: &Worker,
         cancel: &Cancel,
     ) -> Result<Unpacked, ArtifactError> {
-        let shelf = Shelf { artifacts: self.run().artifacts(), claims: &self.run().0.artifact_claims, step: self };
-        shelf.publish(publication, worker, cancel)
+        Shelf::of(self, ShelfKind::Artifacts).publish(publication, worker, cancel)
     }
 
     pub fn publish_stash(
@@ -95,8 +112,15 @@ impl Node {
         worker: &Worker,
         cancel: &Cancel,
     ) -> Result<Unpacked, ArtifactError> {
-        let shelf = Shelf { artifacts: self.run().stashes(), claims: &self.run().0.stash_claims, step: self };
-        shelf.publish(publication, worker, cancel)
+        Shelf::of(self, ShelfKind::Stashes).publish(publication, worker, cancel)
+    }
+
+    /// Repeats the publication of a step that is carried over. Its files are in the folder `from`.
+    pub(crate) fn publish_from(&self, published: &Published, from: &Path) -> Result<(), ArtifactError> {
+        let shelf = Shelf::of(self, published.shelf);
+        let staging = shelf.staging_folder()?;
+        tree::link(from, &staging.path().join(STAGED))?;
+        shelf.put_on_shelf(published, &staging, upkeep::size_of(from))
     }
 
     /// Lets this job, which starts again, publish anew what it has published itself.
@@ -111,12 +135,22 @@ impl Node {
 
 /// The artifacts or the stashes of a run, as one step publishes to them.
 struct Shelf<'a> {
+    kind: ShelfKind,
     artifacts: Artifacts,
     claims: &'a Claims,
     step: &'a Node,
 }
 
-impl Shelf<'_> {
+impl<'a> Shelf<'a> {
+    fn of(step: &'a Node, kind: ShelfKind) -> Self {
+        let run = step.run();
+        let claims = match kind {
+            ShelfKind::Artifacts => &run.0.artifact_claims,
+            ShelfKind::Stashes => &run.0.stash_claims,
+        };
+        Self { kind, artifacts: kind.of(&run.folder()), claims, step }
+    }
+
     fn publish(
         &self,
         publication: Publication<'_>,
@@ -128,30 +162,49 @@ impl Shelf<'_> {
         // This spares a publication that is bound to be refused its transfer. The check that counts comes afterwards.
         let room = self.room_for(name, if_present, &self.claims.0.lock())?;
 
-        let run_folder = self.step.run().folder();
-        let staging = tempfile::Builder::new().prefix("staging-").tempdir_in(run_folder.path());
-        let staging = staging.map_err(about(run_folder.path()))?;
-        let staged = staging.path().join("files");
-        let received = match worker.fetch_tree_within(room, from, paths, &staged, cancel) {
+        let staging = self.staging_folder()?;
+        let received = match worker.fetch_tree_within(room, from, paths, &staging.path().join(STAGED), cancel) {
             Err(WorkerError::TooLarge) => return Err(self.too_large(name)),
             received => received?,
         };
+        let earlier_count = self.step.transfers().published.len();
+        let id = format!("{}-{}-{earlier_count}", self.step.run().info().id, self.step.id());
+        let published = Published { id, shelf: self.kind, name: name.into(), if_present };
+        self.put_on_shelf(&published, &staging, received.bytes)?;
+        self.step.transfers().published.push(published);
+        Ok(received)
+    }
 
+    fn staging_folder(&self) -> Result<TempDir, ArtifactError> {
+        let run_folder = self.step.run().folder();
+        let staging = tempfile::Builder::new().prefix("staging-").tempdir_in(run_folder.path());
+        Ok(staging.map_err(about(run_folder.path()))?)
+    }
+
+    fn put_on_shelf(&self, published: &Published, staging: &TempDir, bytes: u64) -> Result<(), ArtifactError> {
+        let Published { id, name, if_present, .. } = published;
+        let run = self.step.run();
+        let staged = staging.path().join(STAGED);
+        let own_folder = published.folder(&run.folder());
+        if published.has_own_folder() && run.settings().records_steps() && !own_folder.exists() {
+            tree::link(&staged, &own_folder)?;
+        }
         let mut claims = self.claims.0.lock();
-        if received.bytes > self.room_for(name, if_present, &claims)? {
+        if bytes > self.room_for(name, *if_present, &claims)? {
             return Err(self.too_large(name));
         }
         let target = self.artifacts.path(name).unwrap_or_else(|_| self.artifacts.folder().join(name));
         let claim = claims.entry(name.to_ascii_lowercase()).or_default();
-        if if_present != IfPresent::Add && target.exists() {
+        if *if_present != IfPresent::Add && target.exists() {
             fs::rename(&target, staging.path().join("replaced")).map_err(about(&target))?;
             *claim = Claim::default();
         }
         self.move_in(&staged, &target)?;
         claim.jobs.insert(self.step.job_key().into());
-        claim.bytes += received.bytes;
+        claim.publications.insert(id.clone());
+        claim.bytes += bytes;
         claim.is_superseded = false;
-        Ok(received)
+        Ok(())
     }
 
     /// How many bytes may be published under `name`, if any may.

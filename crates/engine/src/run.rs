@@ -1,6 +1,6 @@
 //! A run in progress: what a dialect reports to, and the services that it may use.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::sync::{Arc, OnceLock};
 
@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use pipewright_backend::{Machines, RunPaths};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
-use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, RunInfo, RunResult, now_millis};
+use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, RunId, RunInfo, RunResult, now_millis};
 use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
@@ -45,7 +45,10 @@ pub(crate) struct Shared {
     masker: Masker,
     pub coordinator: Option<Arc<dyn Coordinator>>,
     pub journal: Journal,
-    pub earlier: OnceLock<Earlier>,
+    pub earlier: OnceLock<Arc<Earlier>>,
+    /// The runs that have been read so far. One that cannot be read is `None`.
+    pub other_runs: Mutex<HashMap<RunId, Option<Arc<Earlier>>>>,
+    pub digest_of_surroundings: OnceLock<u64>,
     pub artifact_claims: Claims,
     pub stash_claims: Claims,
     pub debugger: Option<Arc<dyn Debugger>>,
@@ -91,6 +94,8 @@ impl Run {
             debugger: controls.debugger,
             coordinator: controls.coordinator,
             earlier: OnceLock::new(),
+            other_runs: Mutex::default(),
+            digest_of_surroundings: OnceLock::new(),
             artifact_claims: Claims::default(),
             stash_claims: Claims::default(),
             events: Events::default(),
@@ -131,7 +136,8 @@ impl Run {
         // This fails, as it should, if a job's folder was kept inside.
         let _ = std::fs::remove_dir(self.home().work(self.info().id));
         let workspaces = upkeep::limit_workspaces(&mut self.store(), self.info(), self.settings());
-        runs.and(last_job).and(workspaces)
+        let checkpoints = upkeep::limit_checkpoints(&self.store(), self.info(), self.settings());
+        runs.and(last_job).and(workspaces).and(checkpoints)
     }
 
     pub fn info(&self) -> &RunInfo {
@@ -146,7 +152,6 @@ impl Run {
         &self.0.sources
     }
 
-    /// The same loader as the request's, for code that reads files while it runs.
     /// Whether there is anybody for [`Self::ask`] to ask.
     pub fn can_ask(&self) -> bool {
         self.0.asker.is_some()

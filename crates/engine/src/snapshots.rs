@@ -1,47 +1,13 @@
-//! Snapshots of a job's files at a failure, and resuming from them.
+//! Snapshots of a job's files at a failure.
 
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use pipewright_backend::{MachineError, Workspace};
-use pipewright_model::{Backend, Needs, NoteKind};
+use pipewright_backend::MachineError;
+use pipewright_model::NoteKind;
 use pipewright_worker::{Cancel, EntryKind, WalkOptions};
 
-use crate::{Lease, Node};
-
-impl Node {
-    /// Like [`Self::lease`], in the folders that an earlier run has left, with the edits to the sources applied.
-    pub fn lease_again(
-        &self,
-        needs: &Needs,
-        nested: bool,
-        workspace: &Workspace,
-        cancel: &Cancel,
-    ) -> Result<Lease, MachineError> {
-        let is_there = workspace.still_exists();
-        let lease = self.lease_in(needs, nested, Some(workspace), cancel)?;
-        if !is_there {
-            return Ok(lease);
-        }
-        // A remote machine has been sent the snapshot, which is out of date from here on.
-        lease.discard_snapshot()?;
-        lease.recall_checkouts();
-        if let Err(error) = lease.update_sources(false, self, cancel) {
-            lease.release(true);
-            let failed = MachineError::Failed(format!("cannot apply the edits to the sources: {error}"));
-            return Err(if cancel.is_canceled() { MachineError::Canceled } else { failed });
-        }
-        let say = |text: &str| self.run().note(NoteKind::Notice, text);
-        say("processes that earlier steps left in the background are not restored");
-        if lease.container_of(Default::default()).is_some() || !needs.services.is_empty() {
-            say("containers start afresh: what earlier steps changed in them outside the job's folder is gone");
-        }
-        if workspace.backend != *lease.backend() || matches!(workspace.backend, Backend::Kubernetes(_)) {
-            say(&format!("what earlier steps changed outside the job's folder on `{}` is gone", workspace.backend));
-        }
-        Ok(lease)
-    }
-}
+use crate::Lease;
 
 impl Lease {
     /// Saves a snapshot of the job's files for a resumed run, before something changes them. Returns whether it did.
@@ -51,7 +17,9 @@ impl Lease {
         if self.is_lost() || cancel.is_canceled() {
             return false;
         }
+        self.describe_kept_files();
         let saved = self.machine.save_snapshot(cancel);
+        self.forget_own_reads();
         if let Err(MachineError::Failed(why)) = &saved {
             let text = format!("the workspace could not be kept as it was at the failure: {why}");
             self.holder.note(NoteKind::Notice, &text);

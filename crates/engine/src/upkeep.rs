@@ -1,16 +1,21 @@
 //! Removing what earlier runs have left. Nothing here touches a run that is in progress, or that a resumed run or a
 //! shell is using.
 
-use std::collections::HashMap;
-use std::io;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::time::Duration;
+use std::{fs, io};
 
-use pipewright_config::Settings;
+use pipewright_config::{Settings, SiteSettings};
 use pipewright_model::{RunId, RunInfo, now_millis};
 use pipewright_store::{Home, Store, StoreError};
-use pipewright_worker::tree;
+use pipewright_worker::{os, tree};
 
-const DAY_MILLIS: i64 = 24 * 3600 * 1000;
+const HOUR_MILLIS: i64 = 3600 * 1000;
+const DAY_MILLIS: i64 = 24 * HOUR_MILLIS;
+
+/// A list of a commit's files is removed when no run has checked such a commit out for this long.
+const FILE_LIST_LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
 
 #[derive(Debug, thiserror::Error)]
 pub enum UpkeepError {
@@ -27,20 +32,42 @@ pub enum UpkeepError {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Removal {
+    /// The kept workspaces and the checkpoints.
     Workspaces,
     Everything,
 }
 
 /// The bytes of all files below `folder`. What cannot be read counts for nothing.
 pub fn size_of(folder: &Path) -> u64 {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    entries.filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file()).map(|file| file.len()).sum()
+    DiskUsage::default().add(folder)
+}
+
+/// Measures folders. A file that has several names counts once.
+#[derive(Default)]
+pub struct DiskUsage {
+    counted: HashSet<u64>,
+}
+
+impl DiskUsage {
+    /// Returns the bytes that `folder` adds to those measured before it.
+    pub fn add(&mut self, folder: &Path) -> u64 {
+        let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+        let mut bytes = 0;
+        for file in entries.filter_map(|entry| entry.path().symlink_metadata().ok()).filter(|found| found.is_file()) {
+            let is_new = os::shared_file_id(&file).is_none_or(|id| self.counted.insert(id));
+            if is_new {
+                bytes += file.len();
+            }
+        }
+        bytes
+    }
 }
 
 /// Removes `part` of a run. Returns false, and removes nothing, if the run is in progress or in use.
 pub fn remove(store: &mut Store, run: RunId, part: Removal) -> Result<bool, UpkeepError> {
     let home = store.home().clone();
     remove_workspaces_and(&home, run, || {
+        remove_checkpoints(&home, run)?;
         if part == Removal::Everything {
             // The row goes last, so that a removal that is cut short is taken up again.
             tree::remove(home.run(run).path())?;
@@ -50,7 +77,7 @@ pub fn remove(store: &mut Store, run: RunId, part: Removal) -> Result<bool, Upke
     })
 }
 
-/// As [`remove`] with [`Removal::Workspaces`]. It needs no database, which may not open on a full disk.
+/// Removes only a run's kept workspaces. It needs no database, which may not open on a full disk.
 pub fn remove_workspaces(home: &Home, run: RunId) -> Result<bool, UpkeepError> {
     remove_workspaces_and(home, run, || Ok(()))
 }
@@ -65,6 +92,7 @@ fn remove_workspaces_and(
         return Ok(false);
     }
     let Some(_held) = folder.hold()? else { return Ok(false) };
+    pipewright_backend::recover_abandoned(home.path());
     let set_aside = tree::remove_or_set_aside(&home.work(run))?;
     remove_more()?;
     set_aside.map_or(Ok(true), |set_aside| Err(set_aside.into()))
@@ -82,22 +110,81 @@ pub(crate) fn limit_runs(store: &mut Store, latest: &RunInfo, settings: &Setting
     let shared_mib = settings.site.shared_history.max_mib.max(own_mib);
     let mut runs = store.runs_beyond(latest.into(), settings.site.history.keep_runs.get())?;
     runs.extend(store.runs_over(Some(&latest.project), u64::from(own_mib) << 20)?);
-    remove_each(store, runs, Removal::Everything)?;
+    remove_each(store, runs)?;
     // This is measured only now, so that what the project has just given up costs no other project a run.
     let runs = store.runs_over(None, u64::from(shared_mib) << 20)?;
-    remove_each(store, runs, Removal::Everything)
+    remove_each(store, runs)
 }
 
 pub(crate) fn limit_workspaces(store: &mut Store, latest: &RunInfo, settings: &Settings) -> Result<(), UpkeepError> {
-    let runs = surplus_workspaces(store, latest, settings)?;
-    remove_each(store, runs, Removal::Workspaces)
+    pipewright_backend::recover_abandoned(store.home().path());
+    let mut result = Ok(());
+    for run in surplus_workspaces(store, latest, settings)? {
+        result = result.and(remove_workspaces(store.home(), run).map(drop));
+    }
+    result
+}
+
+/// Removes the checkpoints that are past the limits of number, age and size. Those of other projects go only by the
+/// site's limits of age and size.
+pub(crate) fn limit_checkpoints(store: &Store, latest: &RunInfo, settings: &Settings) -> Result<(), UpkeepError> {
+    let home = store.home();
+    let SiteSettings { history, shared_history, .. } = &settings.site;
+    let mut runs = home.runs_with_checkpoints();
+    runs.retain(|run| *run == latest.id || !home.run(*run).is_in_progress());
+    runs.sort_unstable_by(|a, b| b.cmp(a));
+    let mut kept_by_file = HashMap::<String, u32>::new();
+    let mut usage = DiskUsage::default();
+    let mut kept_bytes = 0;
+    for run in runs {
+        let Some(row) = store.run(run)? else { continue };
+        let is_own = row.info.project == latest.project;
+        let limits = if is_own { history } else { shared_history };
+        let age = now_millis() - row.finished.unwrap_or(row.info.started);
+        let mut is_surplus = age > i64::from(limits.reuse_hours) * HOUR_MILLIS;
+        if is_own {
+            let kept = kept_by_file.entry(row.info.file).or_default();
+            *kept += 1;
+            is_surplus |= *kept > history.keep_workspaces;
+        }
+        if !is_surplus {
+            kept_bytes += usage.add(&home.checkpoints(run));
+            is_surplus = kept_bytes > u64::from(limits.max_mib) << 20;
+        }
+        if is_surplus && let Some(_held) = home.run(run).hold()? {
+            remove_checkpoints(home, run)?;
+        }
+    }
+    remove_older_than(&home.file_lists(), FILE_LIST_LIFETIME);
+    Ok(())
+}
+
+/// They are renamed first, so that another run never finds half a checkpoint.
+fn remove_checkpoints(home: &Home, run: RunId) -> io::Result<()> {
+    let folder = home.checkpoints(run);
+    let doomed = folder.with_extension("removing");
+    tree::remove(&doomed)?;
+    if folder.exists() {
+        fs::rename(&folder, &doomed).map_err(tree::about(&folder))?;
+    }
+    tree::remove(&doomed)
+}
+
+/// Failure is passed over, since another run may be removing the same files.
+fn remove_older_than(folder: &Path, age: Duration) {
+    for file in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let modified = file.metadata().and_then(|metadata| metadata.modified());
+        if modified.is_ok_and(|time| time.elapsed().is_ok_and(|own| own > age)) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
 }
 
 /// Tries every run, even after one cannot be removed, and returns the first error.
-fn remove_each(store: &mut Store, runs: Vec<RunId>, part: Removal) -> Result<(), UpkeepError> {
+fn remove_each(store: &mut Store, runs: Vec<RunId>) -> Result<(), UpkeepError> {
     let mut result = Ok(());
     for run in runs {
-        let removed = remove(store, run, part);
+        let removed = remove(store, run, Removal::Everything);
         result = result.and(removed.map(drop));
     }
     result

@@ -5,6 +5,7 @@
 mod clones;
 mod command;
 mod edits;
+mod listing;
 mod mirror;
 mod references;
 mod scratch;
@@ -14,6 +15,7 @@ mod sources;
 mod work_tree;
 
 pub use command::GitError;
+pub use listing::Listing;
 pub use mirror::{Mirror, is_commit_id};
 pub use seed::{Seed, SeedOptions};
 pub use snapshot::Snapshot;

@@ -2,14 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pipewright_model::Revision;
 
 use crate::command::records;
 use crate::edits::{Edits, OffLimits};
 use crate::references::{RefTarget, References, is_valid_reference, read_references, start_listing_references};
 use crate::scratch::Scratch;
-use crate::{GitError, WorkTree};
+use crate::{GitError, Listing, WorkTree};
 
 pub struct Snapshot {
     pub revision: Revision,
@@ -26,6 +28,7 @@ pub struct Snapshot {
     pub(crate) partial: bool,
     /// The user's objects, which `repository` borrows.
     pub(crate) borrowed: Option<PathBuf>,
+    pub(crate) listing: Mutex<Option<Arc<Listing>>>,
 }
 
 /// Where the user's repository keeps its parts, which in a linked working tree are two places.
@@ -67,6 +70,7 @@ impl Snapshot {
             references: References::new(),
             partial: false,
             borrowed: None,
+            listing: Mutex::default(),
         };
         if let Some(layout) = &layout {
             snapshot.borrow_from(layout)?;
@@ -86,6 +90,16 @@ impl Snapshot {
         }
         snapshot.publish_references()?;
         Ok(snapshot)
+    }
+
+    /// The submodule at the end of `paths`, which lead down through each level of nesting. With none, it is this one.
+    pub fn submodule(&self, paths: &[String]) -> Option<&Self> {
+        let mut snapshot = self;
+        for path in paths {
+            let (_, inner) = snapshot.submodules.iter().find(|(known, _)| known == path)?;
+            snapshot = inner;
+        }
+        Some(snapshot)
     }
 
     /// The repository from which git on this machine can read the commit's files, if none of them may be missing.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use pipewright_engine::reuse::StartingPoint;
 use pipewright_engine::{Lease, MachineError, Target, Workspace};
 use pipewright_groovy::{Result, Vm};
 use pipewright_model::{Backend, MachinePath, Needs, NoteKind, Outcome, Placement};
@@ -15,6 +16,7 @@ use crate::{exception_marks, labels};
 pub struct Agent {
     /// A dry run has no lease.
     pub lease: Option<Lease>,
+    root: MachinePath,
     pub label: Option<String>,
     pub placement: Placement,
     /// A pod, or what stands in for one, serves a single `node`.
@@ -25,7 +27,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn root(&self) -> MachinePath {
-        self.lease.as_ref().map_or_else(|| MachinePath::new("/agent"), |lease| lease.root().clone())
+        self.root.clone()
     }
 
     fn release(self) {
@@ -128,16 +130,18 @@ impl Scope {
         let label = label.map(String::from);
         let is_pod = pod.is_some();
         let Some(node) = &self.job.node else {
-            return Ok(Agent { lease: None, label, placement, is_pod, failed: false.into() });
+            // A comparison has the earlier run's paths, and a dry run a made-up one.
+            let root = self.earlier_start(vm)?.map_or(MachinePath::new("/agent"), |it| it.workspace().root.clone());
+            return Ok(Agent { lease: None, root, label, placement, is_pod, failed: false.into() });
         };
         if let Some(pod) = pod
             && matches!(placement, Placement::Backend { backend: Backend::Kubernetes(_), .. })
         {
             needs.pod = Some(pod.spec(&|text| self.build.note(NoteKind::Notice, text)));
         }
-        let earlier = self.earlier_workspace(vm)?;
-        let has_failed_before = earlier.as_ref().is_some_and(Workspace::still_exists);
-        if !is_pod && let Some(agent) = idle_agents.take(&placement, earlier.as_ref()) {
+        let earlier = self.earlier_start(vm)?;
+        let has_failed_before = earlier.as_ref().is_some_and(StartingPoint::is_kept);
+        if !is_pod && let Some(agent) = idle_agents.take(&placement, earlier.as_ref().map(StartingPoint::workspace)) {
             if let Some(lease) = &agent.lease {
                 node.note(NoteKind::Machine, &lease.backend().to_string());
             }
@@ -151,13 +155,15 @@ impl Scope {
         let lease = vm.waiting(|| {
             idle_agents.release_all();
             match &earlier {
-                Some(workspace) => node.lease_again(&needs, self.agent.is_some(), workspace, &cancel),
+                Some(start) => node.lease_again(&needs, self.agent.is_some(), start, &cancel),
                 None => node.lease(&needs, self.agent.is_some(), &cancel),
             }
         });
         idle_agents.waiting_branches.fetch_sub(1, Relaxed);
+        let lease = lease.map_err(|error| self.machine_error(error))?;
         Ok(Agent {
-            lease: Some(lease.map_err(|error| self.machine_error(error))?),
+            root: lease.root().clone(),
+            lease: Some(lease),
             label,
             placement,
             is_pod,
@@ -169,15 +175,16 @@ impl Scope {
     pub fn on_node(&self, vm: &mut Vm, label: Option<&str>, work: impl FnOnce(&mut Vm) -> Result) -> Result {
         let label = label.map(str::trim).filter(|label| !label.is_empty());
         let agent = Arc::new(self.acquire_agent(vm, label)?);
-        let name = agent.lease.as_ref().map_or("agent", |lease| &lease.worker().machine_info().host_name);
+        let name = self.machine_fact(&agent, "its name", |lease| Some(lease.worker().machine_info().host_name.clone()));
+        let name = name.as_deref().unwrap_or("agent");
         let labels = label.map(labels::needs).map_or_else(Vec::new, |needs| {
             needs.pools.into_iter().filter(|it| !it.contains([' ', '&', '|', '!'])).collect()
         });
-        let slot = agent.lease.as_ref().map_or(0, |lease| lease.slot());
+        let slot = self.machine_fact(&agent, "its slot", |lease| Some(lease.slot().to_string()));
         let variables = [
             ("NODE_NAME", name.into()),
             ("NODE_LABELS", [labels, vec![name.into()]].concat().join(" ")),
-            ("EXECUTOR_NUMBER", slot.to_string()),
+            ("EXECUTOR_NUMBER", slot.unwrap_or_else(|| "0".into())),
         ];
         let scope =
             Scope { agent: Some(agent.clone()), target: Target::Job, image: None, ..self.with_variables(variables) }

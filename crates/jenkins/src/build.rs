@@ -60,7 +60,7 @@ pub struct State {
 }
 
 impl Build {
-    pub fn new(jenkinsfile: &Jenkinsfile, mode: Mode) -> Arc<Self> {
+    pub fn new(jenkinsfile: &Jenkinsfile, mode: Mode, replay: Replay) -> Arc<Self> {
         let request = jenkinsfile.request;
         let params = request
             .settings
@@ -69,10 +69,8 @@ impl Build {
             .iter()
             .map(|(name, value)| (name.clone(), value.0.as_str().into()))
             .collect();
-        // This comes first, since it may adopt an earlier build and with it that build's start.
-        let replay = Replay::of(mode.run());
-        let started = mode.run().map_or_else(now_millis, |run| run.build().started);
-        let unknown_steps = match mode.run() {
+        let started = mode.seen_run().map_or_else(now_millis, |run| run.build().started);
+        let unknown_steps = match mode.seen_run() {
             Some(_) => Vec::new(),
             None => unknown_steps::find(&jenkinsfile.compiled, &jenkinsfile.libraries, request),
         };
@@ -92,7 +90,7 @@ impl Build {
     }
 
     pub fn execute(self: &Arc<Self>, compiled: &Compiled) -> Outcome {
-        let cancel = self.mode.run().map_or_else(Cancel::default, |run| run.cancel().clone());
+        let cancel = self.mode.seen_run().map_or_else(Cancel::default, |run| run.cancel().clone());
         let scope = Arc::new(Scope::root(self, &compiled.module.file, cancel));
         let limits = self.mode.interpreter_limits();
         let result = Vm::start(scope.clone(), limits, |vm| {
@@ -133,7 +131,7 @@ impl Build {
     }
 
     pub fn number(&self) -> i64 {
-        self.mode.run().map_or(1, |run| run.build().number)
+        self.mode.seen_run().map_or(1, |run| run.build().number)
     }
 
     /// Ends the script once it is past the limit of steps.

@@ -21,7 +21,7 @@ pub enum Effect<'a> {
 impl Scope {
     pub fn observe(&self, effect: Effect) -> Result {
         match self.build.mode {
-            Mode::Run(_) => self.observe_for_real(effect),
+            Mode::Run(_) | Mode::Compare(_) => self.observe_for_real(effect),
             Mode::Plan(_) | Mode::Test(..) => Ok(self.stand_in_for(effect)),
         }
     }

@@ -113,16 +113,15 @@ impl Scope {
     }
 
     fn machine_variable(&self, name: &str) -> Option<String> {
-        match &self.agent.as_ref()?.lease {
-            Some(lease) => lease.env(self.target).get(name).cloned(),
-            None => self
-                .build
-                .settings
-                .inputs
-                .env
-                .get(name)
-                .map(|it| it.0.clone())
-                .or_else(|| matches!(name, "PATH" | "HOME" | "USER").then(|| Unknown.to_string())),
+        let agent = self.agent.as_ref()?;
+        let given = self.build.settings.inputs.env.get(name).map(|it| it.0.clone());
+        match &agent.lease {
+            Some(lease) if given.is_some() => lease.env(self.target).get(name).cloned(),
+            None if given.is_some() => given,
+            None if self.build.mode.seen_run().is_none() => {
+                matches!(name, "PATH" | "HOME" | "USER").then(|| Unknown.to_string())
+            }
+            _ => self.machine_fact(agent, name, |lease| lease.env(self.target).get(name).cloned()),
         }
     }
 

@@ -39,7 +39,7 @@ use std::sync::{Arc, OnceLock};
 
 use pipewright_config::Request;
 use pipewright_engine::{Dialect, Editor, Pipeline, Run};
-use pipewright_model::{Outcome, Plan, RunResult, Scenario, TestRun};
+use pipewright_model::{NoteKind, Outcome, Plan, RunResult, Scenario, TestRun};
 use pipewright_source::{Diagnostic, Diagnostics, has_yaml_extension};
 
 use crate::build::Build;
@@ -47,6 +47,7 @@ use crate::compile::Compiled;
 use crate::libraries::{Library, NamedLibraries};
 use crate::mode::{DRY_RUN_TIME, DryRun, Mode};
 use crate::outline::Outline;
+use crate::replay::Replay;
 use crate::selection::StageSelection;
 
 pub struct Jenkins;
@@ -132,7 +133,7 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
 
 impl Jenkinsfile<'_> {
     fn dry_run(&self, mode: Mode) -> FinishedDryRun {
-        let build = Build::new(self, mode);
+        let build = Build::new(self, mode, Replay::default());
         let outcome = build.execute(&self.compiled);
         FinishedDryRun { build, outcome }
     }
@@ -165,6 +166,12 @@ impl Pipeline for Jenkinsfile<'_> {
     }
 
     fn run(&self, run: &Run) -> RunResult {
-        Build::new(self, Mode::Run(run.clone())).execute(&self.compiled).into()
+        match replay::prepare(self, run) {
+            Ok(replay) => Build::new(self, Mode::Run(run.clone()), replay).execute(&self.compiled).into(),
+            Err(refusal) => {
+                run.note(NoteKind::Error, &refusal.to_string());
+                RunResult::Failed
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! The three ways in which a Jenkinsfile is executed, and all that differs between them.
+//! The ways in which a Jenkinsfile is executed, and all that differs between them.
 //!
-//! A plan and a test are both dry runs. A dry run has no [`Run`], and so no machine on which a step could act.
+//! A plan and a test are both dry runs. Neither they nor a comparison have a machine on which a step could act.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,6 +12,7 @@ use pipewright_groovy::Limits;
 use pipewright_model::{Prediction, Scenario};
 
 use crate::outline::Outline;
+use crate::replay::Comparison;
 
 /// How long a dry run may take. That of a real pipeline takes a few milliseconds.
 pub const DRY_RUN_TIME: Duration = Duration::from_secs(5);
@@ -24,6 +25,8 @@ const MAX_DRY_RUN_STEPS: usize = 20_000;
 
 pub enum Mode {
     Run(Run),
+    /// Before a run takes over an earlier one's steps, the script is followed as far as it matches that one's journal.
+    Compare(Comparison),
     /// It shows what would run if every step succeeds.
     Plan(DryRun),
     /// Steps give what their mocks say, and a failure has its real consequences.
@@ -46,14 +49,26 @@ impl Mode {
     pub fn run(&self) -> Option<&Run> {
         match self {
             Self::Run(run) => Some(run),
-            Self::Plan(_) | Self::Test(..) => None,
+            Self::Compare(_) | Self::Plan(_) | Self::Test(..) => None,
+        }
+    }
+
+    /// The run whose number, secrets and earlier builds the script sees. A comparison must see what its run will.
+    pub fn seen_run(&self) -> Option<&Run> {
+        self.comparison().map_or(self.run(), |comparison| Some(&comparison.run))
+    }
+
+    pub fn comparison(&self) -> Option<&Comparison> {
+        match self {
+            Self::Compare(comparison) => Some(comparison),
+            Self::Run(_) | Self::Plan(_) | Self::Test(..) => None,
         }
     }
 
     /// What a dry run writes down in place of acting.
     pub fn outline(&self) -> Option<MutexGuard<'_, Outline>> {
         match self {
-            Self::Run(_) => None,
+            Self::Run(_) | Self::Compare(_) => None,
             Self::Plan(dry_run) | Self::Test(dry_run, _) => Some(dry_run.outline.lock()),
         }
     }
@@ -66,20 +81,20 @@ impl Mode {
     pub fn scenario(&self) -> Option<&Arc<dyn Scenario>> {
         match self {
             Self::Test(_, scenario) => Some(scenario),
-            Self::Run(_) | Self::Plan(_) => None,
+            Self::Run(_) | Self::Compare(_) | Self::Plan(_) => None,
         }
     }
 
     pub fn masker(&self, settings: &Settings) -> &Masker {
         match self {
-            Self::Run(run) => run.masker(),
+            Self::Run(run) | Self::Compare(Comparison { run, .. }) => run.masker(),
             Self::Plan(dry_run) | Self::Test(dry_run, _) => dry_run.masker.get_or_init(|| masker_for(settings, "***")),
         }
     }
 
     pub fn interpreter_limits(&self) -> Limits {
         match self {
-            Self::Run(_) => Limits::default(),
+            Self::Run(_) | Self::Compare(_) => Limits::default(),
             Self::Plan(dry_run) | Self::Test(dry_run, _) => Limits {
                 dry_run: true,
                 iterations: MAX_DRY_RUN_ITERATIONS,
@@ -91,14 +106,14 @@ impl Mode {
 
     pub fn max_steps(&self) -> usize {
         match self {
-            Self::Run(_) => MAX_STEPS,
+            Self::Run(_) | Self::Compare(_) => MAX_STEPS,
             Self::Plan(_) | Self::Test(..) => MAX_DRY_RUN_STEPS,
         }
     }
 
     /// Whether `retry` and `waitUntil` repeat their bodies. In a dry run each round would be the same.
     pub fn repeats_blocks(&self) -> bool {
-        matches!(self, Self::Run(_))
+        matches!(self, Self::Run(_) | Self::Compare(_))
     }
 
     /// Whether `failFast` stops the other branches. A dry run lists them all.
@@ -120,7 +135,7 @@ impl Mode {
     pub fn prediction_for_unused_post(&self, reason: String) -> Prediction {
         match self {
             Self::Test(..) => Prediction::Skip(reason),
-            Self::Run(_) | Self::Plan(_) => Prediction::Depend(reason),
+            Self::Run(_) | Self::Compare(_) | Self::Plan(_) => Prediction::Depend(reason),
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct Scope {
     pub target: Target,
     /// The image that `target` leads into.
     pub image: Option<String>,
+    /// The options that its container was started with.
+    pub container_options: String,
     /// The variables that enclosing blocks set, outermost first. As in `withEnv`, an empty value unsets the name.
     pub overrides: Vec<(String, String)>,
     /// Whether an undefined name gives null instead of an error, as it does in `environment { }`.
@@ -51,6 +53,7 @@ impl Scope {
             folder: MachinePath::default(),
             target: Target::Job,
             image: None,
+            container_options: String::new(),
             overrides: vec![],
             names_default_to_null: false,
             registry: None,
@@ -162,7 +165,7 @@ impl Host for Scope {
             return Ok(Value::Null);
         }
         match self.build.mode {
-            Mode::Run(_) => Err(otherwise),
+            Mode::Run(_) | Mode::Compare(_) => Err(otherwise),
             Mode::Plan(_) | Mode::Test(..) => {
                 let why = format!("`{name}` is not defined; a run needs it from --var, --param or a library");
                 self.mark_partial(&why, vm.span().as_ref());

@@ -96,6 +96,10 @@ pub enum NoteKind {
     Machine,
     /// Why a job is waiting.
     Waiting,
+    /// Why a step's result from an earlier run could not be taken over.
+    Rerun,
+    /// The step ran on files that the user had changed in a shell, and that are not in the project.
+    ShellEdit,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

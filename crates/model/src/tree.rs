@@ -121,6 +121,11 @@ impl RunTree {
         self.result == Some(RunResult::Failed) && failed().next().is_some() && failed().all(Node::has_fault)
     }
 
+    /// Whether steps ran on files that the user had changed in a shell.
+    pub fn has_shell_edits(&self) -> bool {
+        self.notes_of(NoteKind::ShellEdit).next().is_some()
+    }
+
     /// Every note of one kind, with the node that it is about.
     pub fn notes_of(&self, kind: NoteKind) -> impl Iterator<Item = (Option<&Node>, &str)> {
         let of_nodes = self.nodes.iter().flat_map(|node| node.notes.iter().map(move |note| (Some(node), note)));

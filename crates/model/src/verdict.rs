@@ -11,7 +11,7 @@ const RECORDED_STEP: &str = "a step was only recorded, not done; to do without i
 pub enum VerdictPolicy {
     /// The pipeline's own result stands. On a laptop, recording a deployment in place of doing it is the point.
     Local,
-    /// For `--strict`: any warning, partial result, unsupported feature or recorded step fails the run.
+    /// For `--strict`: any warning, partial result, unsupported feature, recorded step or edit in a shell fails the run.
     Strict {
         /// Whether reading the pipeline gave warnings, which are not part of the run's events.
         pipeline_has_warnings: bool,
@@ -54,6 +54,7 @@ fn has_warnings(tree: &RunTree) -> bool {
     tree.result == Some(RunResult::Partial)
         || has_note(NoteKind::Warning)
         || has_note(NoteKind::Unsupported)
+        || tree.has_shell_edits()
         || has_outcome(tree, Outcome::Recorded)
 }
 

@@ -49,6 +49,16 @@ impl Home {
         self.0.join("work").join(id.to_string())
     }
 
+    /// Holds the checkpoints that a run has taken, or has taken over.
+    pub fn checkpoints(&self, id: RunId) -> PathBuf {
+        self.0.join("checkpoints").join(id.to_string())
+    }
+
+    /// Holds lists of the files in a commit, by which a later run tells which file was added or removed.
+    pub fn file_lists(&self) -> PathBuf {
+        self.0.join("file-lists")
+    }
+
     /// Holds the entries of the Cache task.
     pub fn caches(&self) -> PathBuf {
         self.0.join("caches")
@@ -65,7 +75,15 @@ impl Home {
     }
 
     pub fn runs_with_workspaces(&self) -> Vec<RunId> {
-        let entries = fs::read_dir(self.0.join("work")).into_iter().flatten().flatten();
+        self.runs_in("work")
+    }
+
+    pub fn runs_with_checkpoints(&self) -> Vec<RunId> {
+        self.runs_in("checkpoints")
+    }
+
+    fn runs_in(&self, folder: &str) -> Vec<RunId> {
+        let entries = fs::read_dir(self.0.join(folder)).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 }
@@ -93,9 +111,28 @@ impl RunFolder {
         self.0.join("stashes")
     }
 
+    /// Holds hard links to the files that each step has added to an artifact or a stash.
+    pub fn publications(&self) -> PathBuf {
+        self.0.join("publications")
+    }
+
     /// The journal, from which a later run can resume this one.
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.jsonl")
+    }
+
+    /// The edits that were made in the latest shell, for `git apply`.
+    pub fn shell_patch(&self) -> PathBuf {
+        self.0.join("shell.patch")
+    }
+
+    /// Whether steps of the run ran on files that were changed in a shell. A list of runs need not read events for this.
+    pub fn has_shell_edits(&self) -> bool {
+        self.0.join("shell-edits").exists()
+    }
+
+    pub fn mark_shell_edits(&self) -> Result<(), StoreError> {
+        fs::write(self.0.join("shell-edits"), "").map_err(StoreError::folder(&self.0))
     }
 
     /// The run that resumed this one, and so took its workspaces.

@@ -13,8 +13,10 @@ pub(crate) fn all(view: &RunView<'_>) -> Markup {
         ("Infrastructure faults", NoteKind::Fault),
         ("Errors", NoteKind::Error),
         ("Not supported by pipewright", NoteKind::Unsupported),
+        ("Changed in a shell", NoteKind::ShellEdit),
         ("Warnings", NoteKind::Warning),
         ("Notes", NoteKind::Notice),
+        ("Ran again", NoteKind::Rerun),
     ];
     // Each step with this outcome is listed with its reason.
     let steps = |outcome| {

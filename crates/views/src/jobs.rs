@@ -14,7 +14,7 @@ fn explanation(node: &Node) -> Option<String> {
         return Some(String::from(reason.clone()));
     }
     if let Some(run) = node.info.carried_from {
-        return Some(format!("done in run {run}"));
+        return Some(format!("reused from run {run}"));
     }
     waiting_for(node).map(|reason| format!("waiting {reason}"))
 }

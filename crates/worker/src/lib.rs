@@ -17,7 +17,9 @@ pub mod tree;
 pub use cancel::{Cancel, Cause};
 pub use client::{Download, Exit, PipedChild, Running, Upload, Worker, WorkerError};
 pub use frame::{Frame, FrameError};
-pub use protocol::{CopyOptions, Entry, EntryKind, MachineInfo, Process, ScriptFile, Signal, Stream, WalkOptions};
+pub use protocol::{
+    CopyOptions, Entry, EntryKind, LiveProcess, MachineInfo, Process, ScriptFile, Signal, Stream, WalkOptions,
+};
 pub use server::serve;
 
 /// The subcommand under which the `pipewright` binary calls [`serve`].

@@ -33,6 +33,7 @@ pub(crate) enum Request {
         signal: Signal,
     },
     EndProcesses,
+    ListProcesses,
     Which {
         program: String,
         path: Option<String>,
@@ -141,6 +142,14 @@ impl Process {
     pub fn set_env(&mut self, name: impl Into<String>, value: impl Into<String>) {
         self.env.push((name.into(), Some(value.into())));
     }
+}
+
+/// A process that the worker has started or adopted, and that has not ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LiveProcess {
+    pub id: u32,
+    /// Its program and arguments, separated by spaces.
+    pub command: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

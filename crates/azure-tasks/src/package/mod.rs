@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use pipewright_config::Connection;
-use pipewright_engine::Process;
+use pipewright_engine::{Lease, Process};
 use pipewright_model::MachinePath;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -42,6 +42,10 @@ impl PackagePostJob {
 
 impl PostJobAction for PackagePostJob {
     const ALWAYS: bool = true;
+
+    fn protect(&self, lease: &Lease) {
+        lease.prevent_checkpoints("a task's package may have credentials to remove at the job's end");
+    }
 
     fn run(self, step: &mut Step<'_>) -> TaskResult {
         run(step, &self.package, TaskPhase::PostJob)

@@ -3,6 +3,7 @@
 use base64::Engine;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pipewright_config::{Connection, Settings};
+use pipewright_engine::Lease;
 use pipewright_model::MachinePath;
 use serde::{Deserialize, Serialize};
 
@@ -168,6 +169,10 @@ impl From<NpmSignOut> for (MachinePath, String) {
 
 impl PostJobAction for NpmSignOut {
     const ALWAYS: bool = true;
+
+    fn protect(&self, lease: &Lease) {
+        lease.add_credentials(&self.file, Some(&self.added_lines));
+    }
 
     fn run(self, step: &mut Step<'_>) -> TaskResult {
         if step.kind_of(&self.file)?.is_some() {

@@ -17,11 +17,12 @@ pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
         inputs.optional("source").is_none() || inputs.is("source", "specific") && inputs.is("runVersion", "specific");
     let run_id = if by_id { inputs.optional("runId") } else { None };
     let row = match run_id {
-        Some(id) if id == run.build().id.to_string() => return Ok(run.artifacts()),
+        Some(id) if id == run.build().id.to_string() => return Ok(of_this_run(step)),
         Some(id) => with_id(step, id)?,
         None if inputs.is("source", "specific") => latest(step)?,
-        None => return Ok(run.artifacts()),
+        None => return Ok(of_this_run(step)),
     };
+    step.job.step().forbid_reuse("it downloads from another run");
     step.say(&format!("Downloading from run {} of {}", row.info.id, row.info.file));
     Ok(run.history().artifacts_of(row.info.id))
 }
@@ -90,4 +91,10 @@ fn latest(step: &Step<'_>) -> TaskResult<RunRow> {
     }
     let on_branch = branch.map(|branch| format!(" on {branch}")).unwrap_or_default();
     Err(TaskError::failed(format!("this machine has no matching run of {file}{on_branch}; run it first")))
+}
+
+fn of_this_run(step: &Step<'_>) -> Artifacts {
+    let name = if step.inputs.is("downloadType", "specific") { None } else { step.inputs.optional("artifact") };
+    step.job.step().record_download(name);
+    step.run().artifacts()
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use pipewright_engine::Lease;
 use pipewright_model::MachinePath;
 
 use crate::Task;
@@ -30,6 +31,10 @@ pub struct RemoveSecretFile {
 
 impl PostJobAction for RemoveSecretFile {
     const ALWAYS: bool = true;
+
+    fn protect(&self, lease: &Lease) {
+        lease.add_credentials(&self.path, None);
+    }
 
     fn run(self, step: &mut Step<'_>) -> TaskResult {
         Ok(step.worker()?.remove(vec![self.path.into()])?)

@@ -1,11 +1,13 @@
 //! One leg: its machines, its passes, and starting again after a fault.
 
 use indexmap::IndexMap;
+use pipewright_engine::reuse::StartingPoint;
 use pipewright_engine::steps::fault_retries;
-use pipewright_engine::{Cancel, Lease, MachineError, Node, Workspace};
+use pipewright_engine::{Cancel, Lease, MachineError, Node};
 use pipewright_model::{Explanation, Needs, NoteKind, Outcome};
 
 use super::failure_state::{FailureState, is_failure};
+use super::inputs::LegInputs;
 use super::record::{self, Record};
 use super::resume::{ResumeAction, Resumption};
 use super::step::{Steps, skip_all};
@@ -27,8 +29,17 @@ struct AttemptEnd {
     fault: Option<String>,
 }
 
-pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, mut resumption: Resumption) -> LegEnd {
-    if !resumption.is_whole
+pub fn run<'a>(
+    dispatcher: &Dispatcher<'_>,
+    leg: &'a Leg<'a>,
+    inputs: &'a LegInputs<'a>,
+    node: &Node,
+    mut resumption: Resumption,
+) -> LegEnd {
+    if let Some(reason) = resumption.refusal {
+        return LegEnd { ended: Ended::new(Outcome::Failed), reason: Some(reason) };
+    }
+    if resumption.whole.is_none()
         && let Some((outcome, reason)) = approvals::refusal(leg.job, node)
     {
         return LegEnd { ended: Ended::new(outcome), reason: Some(reason) };
@@ -36,7 +47,7 @@ pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, mut resumpti
     let mut retries = fault_retries(&node.run().settings().site.machines);
     let mut number = 1;
     loop {
-        let AttemptEnd { end, fault } = LegAttempt::new(dispatcher, leg, node, &resumption, number).run();
+        let AttemptEnd { end, fault } = LegAttempt::new(dispatcher, leg, inputs, node, &resumption, number).run();
         let Some(fault) = fault else { return end };
         let Some(retry) = retries.next() else {
             node.note(NoteKind::Fault, &fault);
@@ -51,8 +62,8 @@ pub fn run(dispatcher: &Dispatcher<'_>, leg: &Leg<'_>, node: &Node, mut resumpti
         node.note(NoteKind::Warning, &warning);
         node.supersede_own_artifacts();
         // Steps that were carried over cannot stay so once the files that they made are gone.
-        if resumption.workspace.as_ref().is_some_and(|workspace| !workspace.still_exists()) {
-            resumption.workspace = None;
+        if resumption.starting_point.as_ref().is_some_and(StartingPoint::is_lost) {
+            resumption.starting_point = None;
             resumption.resume_actions.clear();
         }
         number += 1;
@@ -67,6 +78,7 @@ struct HeldMachine<'a> {
 struct LegAttempt<'a> {
     dispatcher: &'a Dispatcher<'a>,
     leg: &'a Leg<'a>,
+    inputs: &'a LegInputs<'a>,
     node: &'a Node,
     resumption: &'a Resumption,
     /// It starts at 1.
@@ -74,8 +86,8 @@ struct LegAttempt<'a> {
     cancel: Cancel,
     /// The hooks of a deployment share a machine for as long as they ask for the same.
     machine: Option<HeldMachine<'a>>,
-    /// The workspace of the run that is resumed, until a machine is leased in it.
-    earlier_workspace: Option<Workspace>,
+    /// The files of an earlier run, until a machine is leased with them.
+    starting_point: Option<&'a StartingPoint>,
     failure: FailureState,
     is_journalled: bool,
     outputs: IndexMap<String, Variable>,
@@ -90,6 +102,7 @@ impl<'a> LegAttempt<'a> {
     fn new(
         dispatcher: &'a Dispatcher<'a>,
         leg: &'a Leg<'a>,
+        inputs: &'a LegInputs<'a>,
         node: &'a Node,
         resumption: &'a Resumption,
         number: u32,
@@ -98,12 +111,13 @@ impl<'a> LegAttempt<'a> {
         Self {
             dispatcher,
             leg,
+            inputs,
             node,
             resumption,
             number,
             cancel: if leg.outlives_cancel { run_cancel.detached(None) } else { run_cancel.clone() },
             machine: None,
-            earlier_workspace: resumption.workspace.clone(),
+            starting_point: resumption.starting_point.as_ref(),
             failure: FailureState::new(leg),
             is_journalled: false,
             outputs: IndexMap::new(),
@@ -140,7 +154,7 @@ impl<'a> LegAttempt<'a> {
                 skip_all(self.dispatcher, self.leg, pass, self.node, &reason);
                 continue;
             }
-            let has_passed_before = !later.is_empty() || self.resumption.is_whole;
+            let has_passed_before = later.iter().any(|action| !action.runs()) || self.resumption.whole.is_some();
             let is_carried_over = has_passed_before && !actions.iter().any(ResumeAction::runs);
             let end = match self.run_pass(pass, actions, is_carried_over) {
                 Ok(end) => end,
@@ -199,6 +213,7 @@ impl<'a> LegAttempt<'a> {
         let mut steps = Steps {
             dispatcher: self.dispatcher,
             leg: self.leg,
+            inputs: self.inputs,
             pass,
             machine_request,
             job_node: self.node,
@@ -228,8 +243,8 @@ impl<'a> LegAttempt<'a> {
         if self.machine.is_some() {
             return Ok(());
         }
-        let lease = match self.earlier_workspace.take() {
-            Some(workspace) => self.node.lease_again(needs, false, &workspace, &self.cancel)?,
+        let lease = match self.starting_point.take() {
+            Some(start) => self.node.lease_again(needs, false, start, &self.cancel)?,
             None => self.node.lease(needs, false, &self.cancel)?,
         };
         let lease = &self.machine.insert(HeldMachine { needs, lease }).lease;

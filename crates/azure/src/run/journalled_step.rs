@@ -6,8 +6,10 @@ use pipewright_engine::steps::JournalledStep;
 use pipewright_model::{Explanation, Outcome};
 
 use super::record::{Before, Record, StepRecord};
+use super::resume::{ResumeAction, went_wrong};
 use super::step::{BegunStep, Steps, ended};
 use crate::dispatch::{DecidedStep, Decision, JobState, tolerated};
+use crate::variables::Content;
 use crate::why;
 
 pub struct AzureStep<'a> {
@@ -28,6 +30,13 @@ impl<'a> JournalledStep for AzureStep<'a> {
 
     fn restore(&mut self, record: &StepRecord, node: &Node) -> StepEnd {
         record.apply(self.decided.position, self.steps.job_node, self.state);
+        // A resumed run has the earlier one's number already.
+        if !node.run().is_resumed()
+            && let Some(number) = record.variables().iter().find(|variable| &*variable.name == "Build.BuildNumber")
+            && let Content::Text(number) = &number.content
+        {
+            super::name_build(number, self.steps.dispatcher, node.run());
+        }
         let reason = record.reason.clone().unwrap_or_default();
         StepEnd { ended: ended(record.outcome, reason), record: record.done_by(node) }
     }
@@ -36,6 +45,9 @@ impl<'a> JournalledStep for AzureStep<'a> {
         let DecidedStep { position, step, .. } = self.decided;
         if let Some(condition) = self.begun.condition.take() {
             node.explain(condition);
+        }
+        if let Some(ResumeAction::Omit(_)) = self.steps.resume_actions.get(*position) {
+            node.forbid_reuse("a resumed run left it out");
         }
         let before = Before::of(self.state);
         let mut ended = self.carry_out_decision(node);
@@ -54,6 +66,10 @@ impl<'a> JournalledStep for AzureStep<'a> {
             node.explain(Explanation::Variables(assignments.collect()));
         }
         StepEnd { ended, record }
+    }
+
+    fn has_passed(&self, end: &StepEnd) -> bool {
+        !went_wrong(end.record.outcome) && !self.steps.failure.has_failed(self.state)
     }
 
     fn journal(&mut self, end: &StepEnd, _node: &Node) {

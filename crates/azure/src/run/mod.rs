@@ -8,14 +8,17 @@ mod checkout;
 mod commands;
 mod debugging;
 mod failure_state;
+mod inputs;
 mod job;
 mod job_phases;
 mod journalled_step;
 mod record;
 mod resume;
+mod rewind;
 mod scanner;
 mod step;
 mod stops;
+mod takeover;
 mod task;
 mod workspace;
 
@@ -23,7 +26,7 @@ use std::collections::HashSet;
 
 use parking_lot::Mutex;
 use pipewright_azure_language::Stage;
-use pipewright_engine::{Earlier, Node, Run, Topic};
+use pipewright_engine::{Node, NodeRef, Run, Topic};
 use pipewright_model::{Explanation, NodeInfo, NodeKind, NoteKind, Outcome, RunResult};
 
 use crate::build_number::{DEFAULT_FORMAT, build_number};
@@ -31,6 +34,7 @@ use crate::dispatch::{Decision, Dispatcher, Ended, Leg, Performer};
 use crate::variables::Source;
 use crate::{Prepared, predefined, why};
 pub use checkout::{NamedRepository, repository};
+use inputs::LegInputs;
 use job::LegEnd;
 use record::Record;
 use resume::Attempt;
@@ -100,57 +104,61 @@ impl Performer for Runner<'_> {
     }
 
     fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended {
-        let run = self.run;
-        let earlier = run.earlier();
-        let restart = earlier.and_then(|earlier| earlier.restart.as_ref()).filter(|it| it.jobs.contains(&leg.key));
-        // If a dependency runs again, this job's earlier results are out of date. Azure's rerun does the same.
-        let is_stale = leg.depends_on.iter().any(|key| self.redone.lock().contains(key));
-        let is_resumed = earlier.is_some_and(Earlier::is_resumed) && !is_stale;
-        let is_omitted = leg.decision.outcome() == Some(Outcome::Omitted);
-        let attempt = if is_resumed || is_omitted { Attempt::of(&leg.key, run) } else { Attempt::default() };
-        let passed = if restart.is_none() { attempt.passed().cloned() } else { None };
-        let may_start = leg.decision.outcome().is_none();
+        let follows_new_work = leg.depends_on.iter().any(|key| self.redone.lock().contains(key));
+        if let Some(outcome) = leg.decision.outcome() {
+            let node = self.begin_leg(stage, &leg, None);
+            let ended = self.leave_out(&leg, &node, outcome, follows_new_work);
+            node.finish(outcome, leg.decision.reason());
+            return ended;
+        }
+        let inputs = LegInputs::of(&leg, self.dispatcher.prepared);
+        let resumption = takeover::choose(self.run, &leg, &inputs, follows_new_work);
+        let node = self.begin_leg(stage, &leg, resumption.whole.as_ref().map(|whole| whole.node));
+        if resumption.whole.is_none() {
+            self.redone.lock().insert(leg.key.clone());
+        }
+        for notice in &resumption.notices {
+            node.note(NoteKind::Notice, notice);
+        }
+        let LegEnd { ended, reason } = job::run(self.dispatcher, &leg, &inputs, &node, resumption);
+        node.finish(ended.outcome, reason.as_deref());
+        ended
+    }
+}
 
+impl Runner<'_> {
+    /// `done` is the earlier node of a leg that is carried over whole.
+    fn begin_leg(&self, stage: &Option<Node>, leg: &Leg<'_>, done: Option<NodeRef>) -> Node {
         let info = NodeInfo::new(NodeKind::Job, &leg.key, &leg.name);
         let mut info = info.at(leg.job.unit.origin.span.location()).after(leg.depends_on.clone());
-        if may_start && let Some(passed) = &passed {
-            info = run.carried(info, passed.node);
+        if let Some(done) = done {
+            info = self.run.carried(info, done);
         }
         let node = match stage {
             Some(stage) => stage.begin(info),
-            None => run.begin(info),
+            None => self.run.begin(info),
         };
-        explain(&leg, stage.as_ref(), &node);
-        if is_stale || (may_start && passed.is_none()) {
+        explain(leg, stage.as_ref(), &node);
+        node
+    }
+
+    /// Ends a leg that does not start. One that the user has left out still gives the outputs that it had earlier.
+    fn leave_out(&self, leg: &Leg<'_>, node: &Node, outcome: Outcome, follows_new_work: bool) -> Ended {
+        if follows_new_work {
             self.redone.lock().insert(leg.key.clone());
         }
-        let LegEnd { ended, reason } = match (leg.decision.outcome(), passed) {
-            (Some(Outcome::Omitted), Some(passed)) => {
-                let outputs = passed.outputs.iter().map(|(name, it)| (name.clone(), record::restored(it, &node)));
-                let ended = Ended { outputs: Some(outputs.collect()), ..Ended::new(Outcome::Omitted) };
-                if !is_resumed {
-                    Record::Ended(passed).write(&node);
-                }
-                LegEnd { ended, reason: leg.decision.reason().map(String::from) }
+        let attempt = if outcome == Outcome::Omitted { Attempt::of(&leg.key, self.run) } else { Attempt::default() };
+        let Some(passed) = attempt.passed() else {
+            if follows_new_work && self.run.is_resumed() {
+                Record::Began.write(node);
             }
-            (Some(outcome), _) => {
-                if is_stale {
-                    Record::Began.write(&node);
-                }
-                LegEnd { ended: Ended::new(outcome), reason: leg.decision.reason().map(String::from) }
-            }
-            (None, passed) => {
-                let from = restart.map(|restart| restart.pattern.as_str());
-                let resumption =
-                    if passed.is_some() { attempt.carried_whole(&leg) } else { attempt.resume(&leg, from) };
-                for notice in &resumption.notices {
-                    node.note(NoteKind::Notice, notice);
-                }
-                job::run(self.dispatcher, &leg, &node, resumption)
-            }
+            return Ended::new(outcome);
         };
-        node.finish(ended.outcome, reason.as_deref());
-        ended
+        if follows_new_work || !self.run.is_resumed() {
+            Record::Ended(passed.clone()).write(node);
+        }
+        let outputs = passed.outputs.iter().map(|(name, it)| (name.clone(), record::restored(it, node)));
+        Ended { outputs: Some(outputs.collect()), ..Ended::new(outcome) }
     }
 }
 

@@ -148,6 +148,10 @@ impl StepRecord {
         Self { node: node.reference(), ..self.clone() }
     }
 
+    pub fn has_lost_secret(&self) -> bool {
+        self.variables.iter().chain(&self.task_variables).any(|variable| variable.content == Content::MissingSecret)
+    }
+
     pub fn variables(&self) -> &[Variable] {
         &self.variables
     }

@@ -1,28 +1,41 @@
-//! Deciding what a job takes over from an earlier run, though its steps may have been edited since.
+//! A job's earlier attempt, and what is taken over from it where it is not known what its steps read.
 
 use std::collections::HashSet;
 
 use pipewright_azure_language::{HookKind, Step};
 use pipewright_config::Selection;
-use pipewright_engine::{Earlier, Run, Workspace};
+use pipewright_engine::reuse::{StartingPoint, Trace};
+use pipewright_engine::{Earlier, Recalled, Run, Workspace};
 use pipewright_model::{NoteKind, Outcome};
 
 use super::alignment;
 use super::record::{Identity, JOBS, JobRecord, Record, StepRecord};
 use crate::dispatch::{Leg, step_names};
 
+const STARTS_AFTER_IT: &str = "the resumed run starts after it";
+
 /// What becomes of one step.
 #[derive(Clone)]
 pub enum ResumeAction {
     Run,
+    /// It runs, although it has run before. This holds the reason.
+    Repeat(String),
     Carry(Box<StepRecord>),
-    /// It lies between the failure and the step that `--from` names.
-    Omit,
+    Omit(&'static str),
 }
 
 impl ResumeAction {
     pub fn runs(&self) -> bool {
-        matches!(self, Self::Run)
+        matches!(self, Self::Run | Self::Repeat(_))
+    }
+
+    /// A skipped step is decided again, and a login runs again because the job's end has undone it.
+    pub fn carrying(record: &StepRecord) -> Self {
+        if record.outcome == Outcome::Skipped || record.is_undone {
+            Self::Run
+        } else {
+            Self::Carry(record.clone().into())
+        }
     }
 }
 
@@ -31,8 +44,8 @@ impl ResumeAction {
 pub struct Attempt {
     ended: Option<JobRecord>,
     /// The records of its steps, up to and including the first that went wrong.
-    steps: Vec<StepRecord>,
-    workspace: Option<Workspace>,
+    pub steps: Vec<StepRecord>,
+    pub workspace: Option<Workspace>,
     disturbed: bool,
 }
 
@@ -40,25 +53,46 @@ pub struct Attempt {
 pub struct Resumption {
     /// There is one action for each step, through all passes in order. Steps beyond the end of the list run.
     pub resume_actions: Vec<ResumeAction>,
-    pub workspace: Option<Workspace>,
-    /// Whether the job passed, so that nothing of it runs.
-    pub is_whole: bool,
+    pub starting_point: Option<StartingPoint>,
+    /// The earlier end of a job that passed and of which nothing runs.
+    pub whole: Option<JobRecord>,
+    /// Why the job must not start.
+    pub refusal: Option<String>,
     /// What the user is told about how the job is resumed.
     pub notices: Vec<String>,
 }
 
-fn went_wrong(outcome: Outcome) -> bool {
+impl Resumption {
+    /// How many steps there are up to and including the last that is carried over.
+    pub fn carried_count(&self) -> usize {
+        self.resume_actions
+            .iter()
+            .rposition(|action| matches!(action, ResumeAction::Carry(_)))
+            .map_or(0, |last| last + 1)
+    }
+}
+
+pub fn went_wrong(outcome: Outcome) -> bool {
     matches!(outcome, Outcome::Failed | Outcome::Canceled | Outcome::Unavailable)
 }
 
-fn steps_of<'a>(leg: &'a Leg<'_>) -> Vec<&'a Step> {
+pub fn steps_of<'a>(leg: &'a Leg<'_>) -> Vec<&'a Step> {
     leg.passes.iter().flat_map(|pass| &pass.steps).map(|step| &**step).collect()
 }
 
 impl Attempt {
+    /// The attempt in the run that `run` goes on from.
     pub fn of(job: &str, run: &Run) -> Self {
+        Self::from_records(run.recall(&JOBS.about(job)))
+    }
+
+    pub fn in_run(earlier: &Earlier, job: &str, run: &Run) -> Self {
+        Self::from_records(run.recall_in(earlier, &JOBS.about(job)))
+    }
+
+    fn from_records(records: Vec<Recalled<Record>>) -> Self {
         let mut attempt = Self::default();
-        for record in run.recall(&JOBS.about(job)) {
+        for record in records {
             let has_failed = attempt.steps.last().is_some_and(|step| went_wrong(step.outcome));
             match record.value {
                 Record::Began => attempt = Self::default(),
@@ -76,8 +110,13 @@ impl Attempt {
         self.ended.as_ref().filter(|ended| !went_wrong(ended.outcome))
     }
 
+    /// The trace of each step, if all have one.
+    pub fn traces(&self, run: &Run) -> Option<Vec<Trace>> {
+        self.steps.iter().map(|record| run.trace_of(record.node)).collect()
+    }
+
     /// For each step, the position of its record.
-    fn align(&self, steps: &[&Step]) -> Vec<Option<usize>> {
+    pub fn align(&self, steps: &[&Step]) -> Vec<Option<usize>> {
         let recorded: Vec<_> = self.steps.iter().map(|record| record.identity.clone()).collect();
         let current: Vec<_> = steps.iter().map(|step| Identity::of(step)).collect();
         alignment::align(&recorded, &current)
@@ -85,11 +124,17 @@ impl Attempt {
 
     /// Carries over a job that passed. None of its steps runs, not even one that was added since.
     pub fn carried_whole(&self, leg: &Leg<'_>) -> Resumption {
-        let carried =
-            |at: Option<usize>| at.map_or(ResumeAction::Omit, |at| ResumeAction::Carry(self.steps[at].clone().into()));
+        let carried = |at: Option<usize>| {
+            at.map_or(ResumeAction::Omit(STARTS_AFTER_IT), |at| ResumeAction::Carry(self.steps[at].clone().into()))
+        };
         let resume_actions = self.align(&steps_of(leg)).into_iter().map(carried).collect();
         let notice = self.differs_from(leg).then(|| "the job was edited since it passed; --from runs it again".into());
-        Resumption { resume_actions, workspace: None, is_whole: true, notices: notice.into_iter().collect() }
+        Resumption {
+            resume_actions,
+            whole: self.ended.clone(),
+            notices: Vec::from_iter(notice),
+            ..Resumption::default()
+        }
     }
 
     /// Whether the job's steps are not those that ran.
@@ -99,7 +144,7 @@ impl Attempt {
         due.flat_map(|pass| &pass.steps).any(|step| !ran.contains(&Identity::of(step).digest))
     }
 
-    pub fn resume(self, leg: &Leg<'_>, from: Option<&str>) -> Resumption {
+    pub fn resume(&self, leg: &Leg<'_>, from: Option<&str>) -> Resumption {
         let steps = steps_of(leg);
         if self.workspace.as_ref().is_some_and(|workspace| !workspace.still_exists()) {
             let notices = vec!["its workspace is gone, so the job starts from its first step".into()];
@@ -122,18 +167,20 @@ impl Attempt {
             notices.push("files are as the steps after the failure left them, since no copy could be made".into());
         }
         let resume_action = |(position, record): (usize, Option<&StepRecord>)| match record {
-            _ if position >= failure => ResumeAction::Omit,
-            Some(record) if record.outcome != Outcome::Skipped && !record.is_undone => {
-                if record.identity.digest != Identity::of(steps[position]).digest {
+            _ if position >= failure => ResumeAction::Omit(STARTS_AFTER_IT),
+            Some(record) => {
+                let action = ResumeAction::carrying(record);
+                if !action.runs() && record.identity.digest != Identity::of(steps[position]).digest {
                     let name = &record.identity.name;
                     notices.push(format!("`{name}` was edited since it passed; --from runs it again"));
                 }
-                ResumeAction::Carry(record.clone().into())
+                action
             }
-            _ => ResumeAction::Run,
+            None => ResumeAction::Run,
         };
         let resume_actions = records.into_iter().take(start).enumerate().map(resume_action).collect();
-        Resumption { resume_actions, workspace: self.workspace, is_whole: false, notices }
+        let starting_point = self.workspace.clone().map(StartingPoint::as_left);
+        Resumption { resume_actions, starting_point, notices, ..Resumption::default() }
     }
 }
 

@@ -3,11 +3,13 @@
 use indexmap::IndexMap;
 use pipewright_azure_language::Step;
 use pipewright_azure_tasks as tasks;
-use pipewright_engine::steps::{EarlierResult, run_step};
+use pipewright_engine::reuse::Recording;
+use pipewright_engine::steps::{EarlierResult, Turn, run_step};
 use pipewright_engine::{Lease, Node};
 use pipewright_model::{Explanation, NodeInfo, NodeKind, Outcome};
 
 use super::failure_state::FailureState;
+use super::inputs::LegInputs;
 use super::journalled_step::AzureStep;
 use super::resume::ResumeAction;
 use super::stops::Stops;
@@ -19,6 +21,7 @@ use crate::dispatch::{
 pub struct Steps<'a> {
     pub dispatcher: &'a Dispatcher<'a>,
     pub leg: &'a Leg<'a>,
+    pub inputs: &'a LegInputs<'a>,
     pub pass: &'a Pass<'a>,
     pub machine_request: &'a MachineRequest,
     pub job_node: &'a Node,
@@ -68,8 +71,8 @@ impl StepPerformer for Steps<'_> {
     fn overrule(&self, position: usize, treatment: &Treatment<'_>, state: &JobState) -> Option<Decision> {
         if treatment.omitted.is_some() {
             treatment.omitted.clone()
-        } else if matches!(self.resume_actions.get(position), Some(ResumeAction::Omit)) {
-            Some(Decision::Omit("the resumed run starts after it".into()))
+        } else if let Some(ResumeAction::Omit(reason)) = self.resume_actions.get(position) {
+            Some(Decision::Omit(reason.to_string()))
         } else if self.stops.grace.is_canceled() {
             Some(Decision::Skip("the job was canceled".into()))
         } else if self.is_machine_lost() && state.status == Outcome::Failed {
@@ -89,16 +92,29 @@ impl StepPerformer for Steps<'_> {
     }
 
     fn perform(&mut self, decided: &DecidedStep<'_>, begun: BegunStep, state: &mut JobState) {
-        let earlier = match self.resume_actions.get(decided.position) {
-            Some(ResumeAction::Carry(record)) => Some(EarlierResult { node: record.node, record: &**record }),
-            _ => None,
+        let turn = match self.resume_actions.get(decided.position) {
+            Some(ResumeAction::Carry(record)) => {
+                Turn::CarryOver(EarlierResult { node: record.node, record: &**record })
+            }
+            Some(ResumeAction::Repeat(why)) => {
+                Turn::Run { recording: self.recording(decided), why_again: Some(why.clone()) }
+            }
+            _ => Turn::Run { recording: self.recording(decided), why_again: None },
         };
         let info = node_info(decided.step, &decided.treatment.name);
-        run_step(&mut AzureStep { steps: self, decided, begun, state }, self.job_node, info, earlier);
+        run_step(&mut AzureStep { steps: self, decided, begun, state }, self.job_node, info, turn);
     }
 }
 
-impl Steps<'_> {
+impl<'a> Steps<'a> {
+    fn recording(&self, decided: &DecidedStep<'_>) -> Option<Recording<'a>> {
+        self.job_node.run().settings().records_steps().then(|| Recording {
+            lease: self.lease,
+            inputs: self.inputs.of_step(&self.pass.steps[decided.position]),
+            is_deployment: self.pass.hook.is_some(),
+        })
+    }
+
     pub fn run(&mut self, state: &mut JobState) {
         let is_carried_over = self.lease.is_none()
             && self.resume_actions.len() >= self.pass.steps.len()

@@ -1,6 +1,8 @@
 //! A job's containers and their network, with Docker or Podman.
 
+use std::collections::HashSet;
 use std::io::Write;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -13,9 +15,9 @@ use super::exec::ExecContext;
 use super::inspect::{self, Inspection};
 use super::options::Options;
 use super::run_command::RunCommand;
-use super::{Container, ContainerId, ContainerRole, Containers, ledger};
+use super::{Container, ContainerId, ContainerRole, Containers, effects, ledger};
 use crate::machine::JobLocation;
-use crate::{MachineError, RunContext};
+use crate::{CheckpointObstacle, MachineError, RunContext};
 
 /// The most containers that one job may start, one after another or at once.
 const MAX_CONTAINERS: usize = 1000;
@@ -24,6 +26,15 @@ struct StartedContainer {
     container: Container,
     exec_context: ExecContext,
     stopped: AtomicBool,
+    /// This is `None` for a service, or any other container that runs a command of its own.
+    as_started: Option<InitialState>,
+}
+
+/// How a container for steps was before the first of them.
+struct InitialState {
+    changed_paths: HashSet<String>,
+    /// Whether it can write in a volume that pipewright has not given it.
+    has_own_volume: bool,
 }
 
 pub struct EngineContainers {
@@ -95,6 +106,23 @@ impl EngineContainers {
         }
     }
 
+    /// There is none where no checkpoint is taken, or if the engine cannot tell.
+    fn initial_state(&self, id: &str, found: &Inspection, client: &Client, cancel: &Cancel) -> Option<InitialState> {
+        if client.is_remote || !self.context.settings.records_steps() {
+            return None;
+        }
+        let socket = client.socket().map(|socket| socket.path);
+        let is_given = |source: &str| {
+            Path::new(source).starts_with(&self.context.run_paths.home) || Some(source) == socket.as_deref()
+        };
+        let has_own_volume = !found.writable_mounts().all(is_given);
+        Some(InitialState { changed_paths: effects::changed_paths(id, client, cancel).ok()?, has_own_volume })
+    }
+
+    fn all_running(&self) -> impl Iterator<Item = (&StartedContainer, &Client)> {
+        (0..self.started.count()).filter_map(|index| self.running(ContainerId(index)).ok())
+    }
+
     fn running(&self, id: ContainerId) -> Result<(&StartedContainer, &Client), WorkerError> {
         match (self.started.get(id.0), self.engine.get()) {
             (Some(found), Some(engine)) if !found.stopped.load(Relaxed) => Ok((found, &engine.client)),
@@ -117,6 +145,25 @@ impl Containers for EngineContainers {
             found.container.alias.eq_ignore_ascii_case(alias) && !found.stopped.load(Relaxed)
         };
         self.started.iter().find(|(_, found)| named(found)).map(|(index, _)| ContainerId(index))
+    }
+
+    fn has_background_process(&self, cancel: &Cancel) -> bool {
+        let mut for_steps = self.all_running().filter(|(found, _)| found.as_started.is_some());
+        for_steps.any(|(found, client)| effects::has_background_process(&found.container.id, client, cancel))
+    }
+
+    fn check_unchanged(&self, cancel: &Cancel) -> Result<(), CheckpointObstacle> {
+        for (found, client) in self.all_running() {
+            let as_started = found.as_started.as_ref().ok_or(CheckpointObstacle::Service)?;
+            if as_started.has_own_volume {
+                return Err(CheckpointObstacle::ContainerVolume);
+            }
+            let changed_paths = effects::changed_paths(&found.container.id, client, cancel)?;
+            if let Some(path) = changed_paths.difference(&as_started.changed_paths).max() {
+                return Err(CheckpointObstacle::ContainerFile(path.clone()));
+            }
+        }
+        if self.has_background_process(cancel) { Err(CheckpointObstacle::Process) } else { Ok(()) }
     }
 
     fn start_services(
@@ -196,7 +243,12 @@ impl Containers for EngineContainers {
         exec_context.env.extend(self.added_env.iter().filter(|(name, _)| name != "PATH").cloned());
         env.extend(exec_context.env.clone());
         let container = Container { alias: alias.clone(), spec: spec.clone(), id, ports: found.ports(), env };
-        let index = self.started.push(StartedContainer { container, exec_context, stopped: AtomicBool::new(false) });
+        let as_started = match role {
+            ContainerRole::Steps => self.initial_state(&container.id, &found, client, cancel),
+            ContainerRole::Command(_) => None,
+        };
+        let stopped = AtomicBool::new(false);
+        let index = self.started.push(StartedContainer { container, exec_context, stopped, as_started });
         Ok(ContainerId(index))
     }
 

@@ -53,6 +53,12 @@ impl Inspection {
         self.0["NetworkSettings"]["Ports"].as_object().into_iter().flatten().filter_map(port).collect()
     }
 
+    /// The paths on the engine's machine of the volumes in which the container can write.
+    pub fn writable_mounts(&self) -> impl Iterator<Item = &str> {
+        let mounts = self.0["Mounts"].as_array().into_iter().flatten();
+        mounts.filter(|mount| mount["RW"] != false).map(|mount| mount["Source"].as_str().unwrap_or_default())
+    }
+
     /// The exit code, or `None` while the container runs.
     pub fn exit_code(&self) -> Option<i64> {
         let state = &self.0["State"];

@@ -16,6 +16,8 @@ use crate::{MachineError, RunPaths, locks};
 
 const FOLDER: &str = "containers";
 
+pub const OWNER_LABEL: &str = "pipewright.owner";
+
 /// An engine may refuse to remove a container that it is still starting or clearing up after.
 const REMOVAL_TRIES: usize = 4;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(250);
@@ -108,7 +110,7 @@ fn remove_listed(client: &Client, list: &[&str], filter: &str, remove: &[&str]) 
 }
 
 fn label_of(owner: &str) -> String {
-    format!("pipewright.owner={owner}")
+    format!("{OWNER_LABEL}={owner}")
 }
 
 /// Removes the containers and networks of runs that were killed, and returns what went wrong.

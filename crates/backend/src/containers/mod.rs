@@ -1,6 +1,7 @@
 //! The containers that a job has beside its machine: from Docker or Podman, or in its Kubernetes pod.
 
 mod client;
+mod effects;
 mod engine;
 mod exec;
 mod inspect;
@@ -15,8 +16,9 @@ use std::io::Write;
 use pipewright_model::ContainerSpec;
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
-use crate::MachineError;
+use crate::{CheckpointObstacle, MachineError};
 pub(crate) use client::Client;
+pub(crate) use effects::engine_was_changed;
 pub(crate) use engine::EngineContainers;
 pub use inspect::Port;
 pub(crate) use ledger::sweep;
@@ -60,6 +62,16 @@ pub(crate) trait Containers: Send + Sync {
     /// Whether the connection to a container's own worker has ended unexpectedly.
     fn is_lost(&self) -> bool {
         false
+    }
+
+    /// Whether steps have left a process running in a container on this machine.
+    fn has_background_process(&self, _cancel: &Cancel) -> bool {
+        false
+    }
+
+    /// Checks that starting the running containers afresh would lose nothing.
+    fn check_unchanged(&self, _cancel: &Cancel) -> Result<(), CheckpointObstacle> {
+        Err(CheckpointObstacle::NoSandbox)
     }
 
     /// Returns once the services are up. All later containers can reach them.

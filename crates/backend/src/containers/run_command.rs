@@ -17,7 +17,7 @@ const AZURE_WORK_FOLDER: &str = "/__w";
 
 /// The command of a container for steps. It waits for input that never comes. The `:` keeps the shell as the first
 /// process, so that it reaps orphans.
-const IDLE_COMMAND: [&str; 3] = ["/bin/sh", "-c", "cat; :"];
+pub const IDLE_COMMAND: [&str; 3] = ["/bin/sh", "-c", "cat; :"];
 
 /// A bind mount for `--volume`. Mounts sort by their source.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

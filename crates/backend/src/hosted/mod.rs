@@ -83,7 +83,7 @@ impl<'a> ImageSetup<'a> {
 
     /// Whether the job has a home that it can write in, and whose changes are thrown away.
     fn has_disposable_home(&self) -> bool {
-        !matches!(self.isolation, Isolation::None | Isolation::Sandbox(OverlayScope::Nothing))
+        self.isolation != Isolation::None && self.isolation.overlay_scope() != Some(OverlayScope::Nothing)
     }
 
     fn add_python_stand_ins(&mut self) -> Result<(), WorkerError> {
@@ -133,7 +133,7 @@ impl<'a> ImageSetup<'a> {
 
     /// On the images apt asks no questions. That is copied only where what it installs is thrown away.
     fn let_apt_install(&mut self) -> Result<(), WorkerError> {
-        if !self.tools.has_apt || self.isolation != Isolation::Sandbox(OverlayScope::System) {
+        if !self.tools.has_apt || self.isolation.overlay_scope() != Some(OverlayScope::System) {
             return Ok(());
         }
         self.set("DEBIAN_FRONTEND", "noninteractive");

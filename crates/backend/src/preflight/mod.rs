@@ -16,6 +16,7 @@ use crate::containers::Client;
 use crate::guard::{backend, container_flag, may_run, runnable_steps, uses_sudo, with_span};
 use crate::quoted;
 use crate::sandbox::{self, Launcher, is_root};
+pub use publishing::publishes_or_deploys;
 
 /// The machine on which pipewright runs, and the way in which it was started.
 pub struct ThisMachine<'a> {

@@ -36,6 +36,34 @@ const RUNNERS: [&[&str]; 8] = [
     &["bundle", "exec"],
 ];
 
+/// Like [`PUBLISHERS`], for programs that change a running system. A pipeline may well do that to one of its own, so they
+/// get no warning.
+const DEPLOYERS: [(&[&str], &[&str]); 6] = [
+    (&["kubectl", "oc"], &["apply", "create", "replace", "rollout", "set", "patch", "delete"]),
+    (&["helm"], &["install", "upgrade"]),
+    (&["terraform", "tofu", "pulumi"], &["apply", "up", "destroy"]),
+    (&["az", "aws", "gcloud", "gsutil", "azcopy"], &["deploy", "deployment", "upload", "upload-batch", "cp", "sync"]),
+    (&["git"], &["push"]),
+    (&["make", "npm", "yarn", "cdk", "sam", "serverless", "firebase", "netlify", "fly", "wrangler"], &["deploy"]),
+];
+
+/// A program or script is taken to send something if its name starts with one of these.
+const SENDERS: [&str; 6] = ["deploy", "publish", "upload", "scp", "sftp", "ansible-playbook"];
+
+/// Whether a script plainly does something that must not be repeated unasked.
+pub fn publishes_or_deploys(script: &str) -> bool {
+    shell::parse(script).commands.iter().any(|command| publishing_command(command).is_some() || deploys(command))
+}
+
+fn deploys(command: &SimpleCommand) -> bool {
+    let is_interpreter =
+        |word: &&String| matches!(word.as_str(), "exec" | "sh" | "bash" | "python" | "python3" | "node");
+    let mut words = command.words.iter().skip_while(is_interpreter).map(String::as_str);
+    let program = words.next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let is_verb = |word| DEPLOYERS.iter().any(|(programs, verbs)| programs.contains(&program) && verbs.contains(&word));
+    SENDERS.iter().any(|start| program.starts_with(start)) || words.any(is_verb)
+}
+
 pub fn warning(step: &PlanStep) -> Option<Diagnostic> {
     let what = shell::parse(step.script()?).commands.iter().find_map(publishing_command)?;
     let message = format!("the step `{}` publishes with `{what}`, and would do so from this machine", step.name);

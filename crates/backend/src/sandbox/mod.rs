@@ -24,6 +24,7 @@ pub use availability::{LANDLOCK_LIMITS, Launcher, NoSandbox, launcher};
 pub use pipewright_sandbox::has_landlock;
 pub use registries::RegistryFile;
 use skeleton::Skeleton;
+pub use skeleton::package_state;
 
 const CHANGES_LOST: &str =
     "the sandbox keeps its changes in memory here, so what steps wrote outside their folder is gone";
@@ -42,16 +43,31 @@ pub enum OverlayScope {
 /// What stands between a job and this machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Isolation {
-    Sandbox(OverlayScope),
+    Sandbox(SandboxMode),
     Landlock,
     None,
 }
 
-#[derive(Clone, Copy)]
-struct SandboxMode {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SandboxMode {
     overlay_scope: OverlayScope,
     /// Whether overlays keep their changes on disk. They use memory if the state folder's file system cannot hold them.
     on_disk: bool,
+}
+
+impl Isolation {
+    /// There is a scope only in a sandbox.
+    pub fn overlay_scope(self) -> Option<OverlayScope> {
+        match self {
+            Self::Sandbox(mode) => Some(mode.overlay_scope),
+            Self::Landlock | Self::None => None,
+        }
+    }
+
+    /// Whether all that steps write outside their folder ends up in the job's layer.
+    pub fn keeps_changes_in_layer(self) -> bool {
+        matches!(self, Self::Sandbox(mode) if mode.on_disk)
+    }
 }
 
 impl SandboxMode {
@@ -142,7 +158,7 @@ impl Sandboxes {
                     if folders.restored && !mode.on_disk {
                         progress(Progress::Notice(CHANGES_LOST));
                     }
-                    return Ok(ConfinedWorker { worker, isolation: Isolation::Sandbox(mode.overlay_scope) });
+                    return Ok(ConfinedWorker { worker, isolation: Isolation::Sandbox(mode) });
                 }
                 Err(WorkerError::Canceled) => return Err(MachineError::Canceled),
                 Err(WorkerError::Lost(message)) => last_error = message,

@@ -115,11 +115,14 @@ fn remove_unused(store: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Returns texts that change when a package is installed or removed.
+pub fn package_state() -> Vec<String> {
+    let describe_database = |database: &Path| database.metadata().map(|metadata| describe(database, &metadata)).ok();
+    PACKAGE_DATABASES.map(Path::new).into_iter().filter_map(describe_database).collect()
+}
+
 fn digest_of_folders(is_left_out: &dyn Fn(&Path) -> bool) -> String {
-    let mut facts = Vec::new();
-    for database in PACKAGE_DATABASES.map(Path::new) {
-        facts.extend(database.metadata().map(|metadata| describe(database, &metadata)));
-    }
+    let mut facts = package_state();
     for (root, depth) in UNPACKAGED {
         let walk = WalkDir::new(root).max_depth(depth).same_file_system(true).sort_by_file_name().into_iter();
         let folders = walk.filter_entry(|entry| entry.file_type().is_dir() && !is_left_out(entry.path()));

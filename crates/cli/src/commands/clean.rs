@@ -1,6 +1,6 @@
 //! `pipewright clean`
 
-use pipewright_engine::upkeep::{self, Removal};
+use pipewright_engine::upkeep::{self, DiskUsage, Removal};
 use pipewright_model::RunId;
 
 use crate::failure::{Failure, Status};
@@ -17,7 +17,7 @@ pub struct Arguments {
     /// Keep the newest N runs
     #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "runs")]
     keep: usize,
-    /// Remove only the failed jobs' folders, and leave logs and artifacts
+    /// Remove only the failed jobs' folders and the checkpoints, and leave logs and artifacts
     #[arg(long)]
     workspaces: bool,
     /// Show what would be removed, and remove nothing
@@ -33,6 +33,8 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     };
     let removal = if arguments.workspaces { Removal::Workspaces } else { Removal::Everything };
     let home = history.store.home().clone();
+    pipewright_backend::recover_abandoned(home.path());
+    let mut usage = DiskUsage::default();
     let mut count = 0;
     let mut bytes = 0;
     let mut status = Status::Success;
@@ -42,14 +44,11 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         if removal == Removal::Everything {
             folders.push(home.run(id).path().to_owned());
         }
-        let workspaces = home.work(id);
-        if workspaces.exists() {
-            folders.push(workspaces);
-        }
+        folders.extend([home.work(id), home.checkpoints(id)].into_iter().filter(|folder| folder.exists()));
         if folders.is_empty() {
             continue;
         }
-        let size: u64 = folders.iter().map(|folder| upkeep::size_of(folder)).sum();
+        let size: u64 = folders.iter().map(|folder| usage.add(folder)).sum();
         let removed =
             if arguments.dry_run { Ok(!run.in_progress) } else { upkeep::remove(&mut history.store, id, removal) };
         match removed {

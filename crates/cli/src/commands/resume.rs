@@ -5,7 +5,7 @@ use pipewright_source::Diagnostic;
 
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
-use crate::invocation::{self, HeldRun, Invocation, Reopened};
+use crate::invocation::{self, Changes, HeldRun, Invocation, Reopened};
 use crate::output::terminal;
 use crate::session::{Options, Session};
 
@@ -16,6 +16,9 @@ pub struct Arguments {
     /// Resume from this step instead of the one that failed
     #[arg(long, value_name = "STEP")]
     from: Option<String>,
+    /// Repeat a step that publishes or deploys without asking, if an edit has made it stale
+    #[arg(long)]
+    yes: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -23,7 +26,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let Arguments { run, from, options, flags } = arguments;
+    let Arguments { run, from, yes, options, flags } = arguments;
     let HeldRun { store, earlier } = invocation::hold(run)?;
     let id = earlier.id();
     let file = earlier.tree.info.file.clone();
@@ -32,12 +35,19 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
     {
         terminal::say(&format!("note: the latest attempt of run {asked} is run {id}"));
     }
-    if from.is_none() && matches!(earlier.tree.result, Some(RunResult::Succeeded | RunResult::Partial)) {
+    let has_passed = matches!(earlier.tree.result, Some(RunResult::Succeeded | RunResult::Partial));
+    let has_other_failures = has_passed && !earlier.jobs_left_failed(&store)?.is_empty();
+    if from.is_none() && has_passed && !has_other_failures {
         let message = format!("nothing failed in run {id}, so there is nothing to resume");
         return Err(Diagnostic::error(message).help("`pipewright run` starts a new run").into());
     }
-    let Reopened { project, invocation, missing_secrets } =
-        Invocation::reopen(&earlier, flags, options.artifacts.clone())?;
+    let changes = Changes {
+        flags,
+        artifacts: options.artifacts.clone(),
+        selects_afresh: has_other_failures,
+        may_publish_again: yes,
+    };
+    let Reopened { project, invocation, missing_secrets } = Invocation::reopen(&earlier, changes)?;
     if !missing_secrets.is_empty() {
         let message = format!("run {id} was given secrets, which are never kept");
         return Err(Diagnostic::error(message).help(format!("give them again: {}", missing_secrets.join(" "))).into());

@@ -16,9 +16,15 @@ use crate::watch;
 pub struct Arguments {
     /// The pipeline [default: the one with a usual name in the repository's root]
     file: Option<PathBuf>,
-    /// Run again whenever a file is saved
+    /// Run again whenever a file is saved, with --reuse
     #[arg(long, conflicts_with_all = ["debug", "breaks", "commit"])]
     watch: bool,
+    /// Take the steps that no edit has touched from earlier runs
+    #[arg(long)]
+    reuse: bool,
+    /// Run every step under --watch too
+    #[arg(long, conflicts_with = "reuse")]
+    no_reuse: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -26,10 +32,11 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let Arguments { file, watch, options, flags } = arguments;
+    let Arguments { file, watch, reuse, no_reuse, options, flags } = arguments;
     let run = |file: Option<&Path>, cancel: Option<&Cancel>| {
         let ProjectPipeline { project, file } = Project::for_run(file, flags.clone(), |settings| {
             settings.inputs.fetch = true;
+            settings.inputs.reuse = reuse || (watch && !no_reuse);
             settings.inputs.artifacts = options.artifacts.clone().or(settings.inputs.artifacts.take());
         })?;
         let store = Store::open(&project.home)?;

@@ -54,6 +54,7 @@ fn as_json(run: &ListedRun) -> Value {
     json!({
         "run": info.id, "number": info.number, "project": info.project, "file": info.file, "result": run.state(),
         "started": info.started, "finished": run.row.finished, "revision": info.revision,
+        "shell_edits": run.has_shell_edits,
     })
 }
 
@@ -66,7 +67,7 @@ fn table(runs: &[ListedRun], with_project: bool) -> String {
         let file = if with_project { format!("{}/{}", info.project, info.file) } else { info.file.clone() };
         [
             info.id.to_string(),
-            run.state().into(),
+            if run.has_shell_edits { format!("{}, with shell edits", run.state()) } else { run.state().into() },
             style::age(now - info.started),
             ended.map(|ended| style::duration(ended - info.started)).unwrap_or_default(),
             printable(revision.branch().unwrap_or(&revision.reference)).into(),

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use pipewright_backend::{Progress, RunPaths};
-use pipewright_engine::{Earlier, Exit, FailedStep, Recalled};
+use pipewright_engine::{Earlier, Exit, Recalled, ShellRequest, ShellSite};
 use pipewright_model::{Node, NodeKind, RunId};
 use pipewright_source::{Diagnostic, printable};
 
 use super::is_named;
 use crate::failure::{Failure, Status};
 use crate::flags::Flags;
-use crate::invocation::{self, HeldRun, Invocation, Reopened};
+use crate::invocation::{self, Changes, HeldRun, Invocation, Reopened};
 use crate::output::terminal;
 use crate::{debugger, signals};
 
@@ -18,7 +18,7 @@ use crate::{debugger, signals};
 pub struct Arguments {
     /// The run's id [default: this project's latest]
     run: Option<String>,
-    /// The job's name [default: the job that failed]
+    /// The job's name [default: the job that failed, or else the one with a checkpoint]
     job: Option<String>,
     #[command(flatten)]
     flags: Flags,
@@ -36,10 +36,13 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         }
     }
     let HeldRun { store, earlier } = invocation::hold(run)?;
-    let Reopened { project, missing_secrets, .. } = Invocation::reopen(&earlier, arguments.flags, None)?;
-    let Recalled { value: failed_step, whole } =
-        choose(earlier.journal.failed_steps(&project.settings), job.as_deref(), &earlier)?;
-    terminal::say(&debugger::greeting(&format!("{} > {}", failed_step.job, failed_step.step), &failed_step.process));
+    let changes = Changes { flags: arguments.flags, ..Changes::default() };
+    let Reopened { project, missing_secrets, .. } = Invocation::reopen(&earlier, changes)?;
+    let failures = earlier.journal.failed_steps(&project.settings);
+    let checkpoints = earlier.checkpoint_sites(store.home(), &project.settings);
+    let Recalled { value: site, whole } = choose(failures, checkpoints, job.as_deref(), &earlier)?;
+    let when = if site.is_at_checkpoint() { ", as it ended; changes are not kept" } else { "" };
+    terminal::say(&debugger::greeting(&format!("{} > {}{when}", site.job, site.step), &site.process));
     if !whole {
         let fix =
             if missing_secrets.is_empty() { String::new() } else { format!("; add {}", missing_secrets.join(" ")) };
@@ -58,37 +61,50 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
         Progress::Waiting(text) | Progress::Notice(text) => terminal::say(&format!("note: {}", printable(text))),
         Progress::Output(bytes) => terminal::say(String::from_utf8_lossy(bytes).trim_end()),
     };
-    let exit =
-        failed_step.open_shell(&project.settings, paths, &signals::interrupts()?, &mut io::stdout(), &mut progress);
+    let cancel = &signals::interrupts()?;
+    let request =
+        ShellRequest { settings: &project.settings, paths, run_folder: store.home().run(earlier.id()), cancel };
+    let end = site.open_shell(request, &mut io::stdout(), &mut progress);
     let _ = io::stdout().flush();
-    Ok(if exit.map_err(Failure::system)? == Exit::Code(0) { Status::Success } else { Status::Failed })
+    let end = end.map_err(Failure::system)?;
+    debugger::offer_patch(&end);
+    Ok(if end.exit == Exit::Code(0) { Status::Success } else { Status::Failed })
 }
 
-/// Chooses the failed step to open a shell at: that of the job named, or else the only one.
+/// Chooses the place of the job named, or else the only failure. If nothing has failed, that may be the only checkpoint.
 fn choose(
-    mut failed_steps: Vec<Recalled<FailedStep>>,
+    mut failures: Vec<Recalled<ShellSite>>,
+    mut checkpoints: Vec<Recalled<ShellSite>>,
     job: Option<&str>,
     earlier: &Earlier,
-) -> Result<Recalled<FailedStep>, Failure> {
+) -> Result<Recalled<ShellSite>, Failure> {
     let id = earlier.id();
     let jobs = || earlier.tree.of_kind(NodeKind::Job);
     let ended_well = |job: &Node| job.outcome.is_some_and(|outcome| outcome.ran()) && !job.went_wrong();
-    failed_steps.retain(|failed_step| !jobs().any(|job| job.info.key == failed_step.value.job && ended_well(job)));
-    let names: Vec<_> = failed_steps.iter().map(|failed_step| failed_step.value.job.clone()).collect();
+    let has_passed = |site: &Recalled<ShellSite>| jobs().any(|job| job.info.key == site.value.job && ended_well(job));
+    failures.retain(|site| !has_passed(site));
+    checkpoints.retain(has_passed);
+    let has_failures = !failures.is_empty();
+    let mut sites = failures;
+    if job.is_some() || !has_failures {
+        sites.extend(checkpoints);
+    }
+    let names: Vec<_> = sites.iter().map(|site| site.value.job.clone()).collect();
     if let Some(pattern) = job {
         let is_exact = names.iter().any(|name| name == pattern);
         let fits =
             |key: &str| key == pattern || !is_exact && jobs().any(|it| it.info.key == key && is_named(it, pattern));
-        failed_steps.retain(|failed_step| fits(&failed_step.value.job));
+        sites.retain(|site| fits(&site.value.job));
     }
-    let message = match (failed_steps.len(), job) {
-        (1, _) => return Ok(failed_steps.remove(0)),
+    let message = match (sites.len(), job) {
+        (1, _) => return Ok(sites.remove(0)),
         _ if names.is_empty() => {
-            let message = format!("run {id} has no failed step whose workspace is still there");
+            let message = format!("run {id} has no failed step whose workspace is still there, and no checkpoint");
             return Err(Diagnostic::error(message).help("`pipewright run --break STEP` stops at any step").into());
         }
-        (0, Some(job)) => format!("`{job}` is not among the failed jobs of run {id}"),
-        _ => format!("several jobs of run {id} failed"),
+        (0, Some(job)) => format!("`{job}` is not among the failed jobs of run {id}, and has no checkpoint"),
+        _ if has_failures && job.is_none() => format!("several jobs of run {id} failed"),
+        _ => format!("a shell can open in several jobs of run {id}"),
     };
     Err(Diagnostic::error(message).help(format!("name one of these:\n{}", names.join("\n"))).into())
 }

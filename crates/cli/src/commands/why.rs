@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use pipewright_engine::{JournalReader, explanations};
-use pipewright_model::{Assignment, Explanation, Node, NodeKind, RunId, RunTree};
+use pipewright_model::{Assignment, Explanation, Node, NodeKind, NoteKind, RunId, RunTree};
 use pipewright_source::{Diagnostic, printable};
 
 use super::is_named;
@@ -108,12 +108,34 @@ fn explain_node(tree: &RunTree, node: &Node, journal: &JournalReader) -> String 
         paint(color, format!("{mark} {outcome}{}", printable(&reason)))
     });
     let mut text = format!("{}\n  {result}\n", paint(BOLD, printable(&(title + &place))));
+    text.extend(origin(tree, node).map(|origin| format!("  {}\n", printable(&origin))));
     text += &condition(node, journal).unwrap_or_else(|| "  It has no condition of its own.\n".into());
     // What keeps a stage from running keeps its jobs from it too.
     for outer in tree.lineage(node.id).skip(1).filter(|outer| outer.outcome.is_some_and(|it| !it.ran())) {
         text.extend(condition(outer, journal).map(|parts| format!("  In {}:\n{parts}", printable(&outer.info.key))));
     }
     text
+}
+
+/// Says where a result was taken from, or why an earlier one was not.
+fn origin(tree: &RunTree, node: &Node) -> Option<String> {
+    let steps = tree.of_kind(NodeKind::Step).filter(|step| tree.lineage(step.id).any(|outer| outer.id == node.id));
+    let steps: Vec<&Node> = steps.collect();
+    let all_carried_from = steps.iter().map(|step| step.info.carried_from).min().flatten();
+    if let Some(run) = node.info.carried_from.or(all_carried_from) {
+        return Some(format!("It was reused: its result is carried over from run {run}."));
+    }
+    let reruns = || tree.notes_of(NoteKind::Rerun).filter_map(|(step, why)| Some((step?, why)));
+    let own: Vec<String> = reruns()
+        .filter(|(step, _)| steps.iter().any(|own| own.id == step.id))
+        .map(|(step, why)| format!("`{}` ran again: {why}.", step.info.name))
+        .collect();
+    if !own.is_empty() {
+        return Some(own.join(" "));
+    }
+    let is_before = |step: &Node| step.id < node.id && tree.lineage(node.id).any(|outer| Some(outer.id) == step.parent);
+    let (step, why) = reruns().filter(|(step, _)| is_before(step)).last()?;
+    Some(format!("It comes after `{}`, which ran again: {why}.", step.info.name))
 }
 
 fn condition(node: &Node, journal: &JournalReader) -> Option<String> {

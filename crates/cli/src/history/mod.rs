@@ -25,6 +25,7 @@ pub struct ListedRun {
     pub in_progress: bool,
     /// Whether it has yet to start, which only a server's run can.
     pub queued: bool,
+    pub has_shell_edits: bool,
 }
 
 impl ListedRun {
@@ -76,7 +77,8 @@ impl Local {
             // The run looks interrupted, but it may have finished normally since its row was read.
             row = self.store.run(row.info.id)?.unwrap_or(row);
         }
-        Ok(ListedRun { row, in_progress, queued: false })
+        let has_shell_edits = self.store.home().run(row.info.id).has_shell_edits();
+        Ok(ListedRun { row, in_progress, queued: false, has_shell_edits })
     }
 
     fn artifacts_of(&self, run: RunId) -> Artifacts {

@@ -65,7 +65,7 @@ impl From<Run> for ListedRun {
         // A state such as `queued`, or one that this version does not know, is no result.
         let result = serde_json::from_value(run.state.into()).ok();
         let row = RunRow { info, result, finished };
-        Self { row, in_progress: finished.is_none(), queued: run.started.is_none() }
+        Self { row, in_progress: finished.is_none(), queued: run.started.is_none(), has_shell_edits: false }
     }
 }
 

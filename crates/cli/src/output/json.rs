@@ -75,7 +75,10 @@ fn object_for(tree: &RunTree, event: &Event) -> Option<Value> {
         Event::RunFinished { result, at } => {
             let run = tree.info.id;
             let is_fault = tree.failed_by_fault();
-            json!({"type": "run_finished", "run": run, "result": result, "at": at, "infrastructure_fault": is_fault})
+            json!({
+                "type": "run_finished", "run": run, "result": result, "at": at, "infrastructure_fault": is_fault,
+                "shell_edits": tree.has_shell_edits(),
+            })
         }
         _ => return None,
     })

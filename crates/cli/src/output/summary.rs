@@ -33,10 +33,16 @@ pub fn of(tree: &RunTree, folder: &RunFolder) -> String {
         let items = steps.map(|step| (Some(step), format!("{}{}", printable(&step.info.name), reason_suffix(step))));
         lines.extend(section(title, style::of_outcome(outcome).color, grouped_by_text(tree, items), usize::MAX));
     }
+    lines.extend(section("Reused", BOLD, reused(tree), MAX_LISTED));
+    let reruns = tree
+        .notes_of(NoteKind::Rerun)
+        .filter_map(|(step, why)| Some((step, format!("{}: {}", printable(&step?.info.name), printable(why)))));
+    lines.extend(section("Ran again", BOLD, grouped_by_text(tree, reruns), MAX_LISTED));
     for (title, kind, color) in [
         ("Infrastructure faults", NoteKind::Fault, RED),
         ("Not supported by pipewright", NoteKind::Unsupported, MAGENTA),
         ("Errors logged", NoteKind::Error, RED),
+        ("Changed in a shell", NoteKind::ShellEdit, YELLOW),
         ("Warnings", NoteKind::Warning, YELLOW),
         ("Notes", NoteKind::Notice, CYAN),
     ] {
@@ -122,6 +128,26 @@ fn jobs(tree: &RunTree) -> Vec<String> {
         format!("{} {name:width$}  {}", paint(color, mark), paint(color, detail))
     };
     tree.of_kind(NodeKind::Job).map(line).collect()
+}
+
+/// The steps that were carried over into jobs that are not carried over whole.
+fn reused(tree: &RunTree) -> Vec<String> {
+    let mut names_by_origin = IndexMap::<_, Vec<&str>>::new();
+    for step in tree.of_kind(NodeKind::Step) {
+        if let Some(run) = step.info.carried_from
+            && let Some(job) = tree.job_of(step.id).filter(|job| job.info.carried_from.is_none())
+        {
+            names_by_origin.entry((job.id, run)).or_default().push(&step.info.name);
+        }
+    }
+    let items = names_by_origin.into_iter().map(|((job, run), names)| {
+        let steps = match names[..] {
+            [first, .., last] => format!("{}, {first} to {last}", counted(names.len(), "step")),
+            _ => names.concat(),
+        };
+        (tree.node(job), format!("{}, from run {run}", printable(&steps)))
+    });
+    grouped_by_text(tree, items)
 }
 
 /// The innermost nodes that went wrong, with where they are written and what they printed last.
@@ -227,6 +253,9 @@ fn verdict(tree: &RunTree, folder: &RunFolder) -> String {
     let mut text = format!("Run {}: {}", tree.info.id, tree.result.map_or(unfinished, RunResult::word));
     if tree.failed_by_fault() {
         text += " by an infrastructure fault";
+    }
+    if tree.has_shell_edits() && matches!(tree.result, Some(RunResult::Succeeded | RunResult::Partial)) {
+        text += " only with changes made in a shell";
     }
     if let Some(finished) = tree.finished {
         text += &format!(", after {}", style::duration(finished - tree.info.started));

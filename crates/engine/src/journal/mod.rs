@@ -12,13 +12,13 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use pipewright_config::Settings;
-use pipewright_model::NoteKind;
+use pipewright_model::{NoteKind, RunId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::Run;
+use crate::{Earlier, Run};
 use placeholders::SecretPlaceholders;
 pub use topic::Topic;
 
@@ -250,10 +250,24 @@ impl Run {
         self.recall(topic).pop().map(|last| last.value)
     }
 
-    /// Copies an earlier run's journal into this run's, without the topics of one kind.
-    pub(crate) fn inherit<T>(&self, earlier: &JournalReader, except: &Topic<T>) {
-        let entries =
-            earlier.0.iter().filter(|(name, _)| except.subject_in(name).is_none()).flat_map(|(_, entries)| entries);
+    /// What any earlier run wrote on a topic, up to the first entry that cannot be read.
+    pub fn recall_in<T: DeserializeOwned>(&self, earlier: &Earlier, topic: &Topic<T>) -> Vec<Recalled<T>> {
+        let name = self.masker().mask_name(&topic.name);
+        earlier
+            .journal
+            .restored_entries(&name, topic.version, &self.0.journal.placeholders)
+            .map_while(Result::ok)
+            .collect()
+    }
+
+    /// The last entry that the run `id` wrote on a topic.
+    pub(crate) fn recall_from<T: DeserializeOwned>(&self, id: RunId, topic: &Topic<T>) -> Option<T> {
+        self.recall_in(&*self.other_run(id)?, topic).pop().map(|last| last.value)
+    }
+
+    /// Copies the topics of an earlier run's journal that are `wanted` into this run's.
+    pub(crate) fn inherit(&self, earlier: &JournalReader, wanted: impl Fn(&str) -> bool) {
+        let entries = earlier.0.iter().filter(|(name, _)| wanted(name)).flat_map(|(_, entries)| entries);
         for entry in entries {
             self.write_entry(Entry { inherited: true, ..entry.clone() });
         }

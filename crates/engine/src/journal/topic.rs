@@ -23,6 +23,11 @@ impl<T> Topic<T> {
         Self { name: format!("{}:{subject}", self.name).into(), version: self.version, entries: PhantomData }
     }
 
+    /// Whether `name` is that of a topic which [`Self::about`] has made from this one.
+    pub(crate) fn covers(&self, name: &str) -> bool {
+        self.subject_in(name).is_some()
+    }
+
     /// The subject, if `name` is that of a topic which [`Self::about`] has made from this one.
     pub(super) fn subject_in<'a>(&self, name: &'a str) -> Option<&'a str> {
         name.strip_prefix(&*self.name)?.strip_prefix(':')

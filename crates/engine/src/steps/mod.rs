@@ -11,7 +11,7 @@ mod substitutes;
 
 pub use debugging::{DebuggableStep, StepStatus, run_with_debugger};
 pub use faults::{FaultRetry, fault_retries};
-pub use flow::{EarlierResult, JournalledStep, run_step};
+pub use flow::{EarlierResult, JournalledStep, Turn, run_step};
 pub use omission::{Omission, StepChoice};
 pub use registry::RegistryLogin;
 pub use substitutes::{REPLACEMENT_SHELL, RecordedCall, replacement_environment};

@@ -24,7 +24,7 @@ pub struct BuildView(pub Option<EarlierBuild>);
 
 /// Lists the earlier builds of this branch, newest first.
 fn earlier(build: &Build, before: Option<RunId>) -> impl Iterator<Item = EarlierBuild> {
-    let rows = build.mode.run().and_then(|run| {
+    let rows = build.mode.seen_run().and_then(|run| {
         run.history().runs_of(run.info().into(), before.unwrap_or(run.build().id), MAX_EARLIER_RUNS).ok()
     });
     let same_branch = rows.into_iter().flatten().filter(|row| row.info.revision.reference == build.revision.reference);

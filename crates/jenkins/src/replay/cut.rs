@@ -7,11 +7,23 @@ use pipewright_model::MachinePath;
 use super::entries::{Entry, Line};
 use super::script::Script;
 
+#[derive(Clone)]
 pub struct Cuts {
     branches: HashMap<String, Branch>,
 }
 
-#[derive(Default)]
+pub struct PlacedEntry<'a> {
+    pub line: usize,
+    pub branch: &'a str,
+    pub entry: &'a Entry,
+    /// The workspace that it enters, works in or leaves.
+    pub root: Option<&'a MachinePath>,
+    pub is_replayed: bool,
+    /// Whether it is the first of its branch that is not replayed.
+    pub is_at_cut: bool,
+}
+
+#[derive(Clone, Default)]
 struct Branch {
     /// Each with the number of its line in the journal.
     entries: Vec<(usize, Entry)>,
@@ -75,17 +87,64 @@ impl Cuts {
         is_found
     }
 
+    /// Cuts a branch after the entry on this line of the journal, or with none at its start.
+    pub fn cut_after(&mut self, branch: &str, line: Option<usize>) {
+        let branch = self.branches.entry(branch.into()).or_default();
+        let position = branch.entries.iter().take_while(|(number, _)| Some(*number) <= line).count();
+        branch.cut = Some(branch.cut.map_or(position, |cut| cut.min(position)));
+    }
+
+    /// Every entry, in the order of the journal.
+    pub fn entries(&self) -> Vec<PlacedEntry<'_>> {
+        let mut all = Vec::new();
+        for (name, branch) in &self.branches {
+            let replayed_count = branch.replayed().len();
+            let mut open = Vec::new();
+            for (position, (line, entry)) in branch.entries.iter().enumerate() {
+                if let Entry::Machine(workspace) = entry {
+                    open.push(&workspace.root);
+                }
+                let root = if let Entry::Left = entry { open.pop() } else { entry.root() };
+                let is_replayed = position < replayed_count;
+                all.push(PlacedEntry {
+                    line: *line,
+                    branch: name,
+                    entry,
+                    root,
+                    is_replayed,
+                    is_at_cut: position == replayed_count,
+                });
+            }
+        }
+        all.sort_unstable_by_key(|placed| placed.line);
+        all
+    }
+
+    /// The roots of the workspaces in which a branch is when its replay ends.
+    pub fn open_workspaces(&self) -> HashSet<MachinePath> {
+        self.branches.values().flat_map(Branch::open_workspaces).collect()
+    }
+
+    pub fn settle_forks(&mut self) {
+        while self.cut_around_forks() {}
+    }
+
     /// Moves the cuts until they agree with each other. Says whether a lost workspace has moved one.
     pub fn settle(&mut self, lost_workspaces: &HashSet<MachinePath>) -> bool {
         let mut has_lost_steps = false;
         loop {
-            while self.cut_around_forks() {}
+            self.settle_forks();
             let has_moved = self.cut_for_lost_workspaces(lost_workspaces);
             if !has_moved {
                 return has_lost_steps;
             }
             has_lost_steps = true;
         }
+    }
+
+    /// Every entry of each branch, whatever its cut.
+    pub fn whole_scripts(&self) -> HashMap<String, Script> {
+        self.branches.iter().map(|(name, branch)| (name.clone(), branch.entries.iter().cloned().collect())).collect()
     }
 
     pub fn into_scripts(self) -> HashMap<String, Script> {
@@ -120,7 +179,7 @@ impl Cuts {
 
     /// Where steps must run in a workspace that is gone, those that filled it run again too.
     fn cut_for_lost_workspaces(&mut self, lost: &HashSet<MachinePath>) -> bool {
-        let needed: HashSet<MachinePath> = self.branches.values().flat_map(Branch::open_workspaces).collect();
+        let needed = self.open_workspaces();
         self.cut_before(|_, entry| entry.root().is_some_and(|root| lost.contains(root) && needed.contains(root)))
     }
 }

@@ -21,7 +21,7 @@ const RECORD_CLASSES: [&str; 3] = [
 ];
 
 /// One line of the journal. Lines come in the order in which things ended, which is the order of the branches' turns.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Line {
     Entry {
@@ -71,6 +71,19 @@ pub struct StepEntry {
     pub is_unstable: bool,
     /// This is `None` if the result could not be stored.
     pub result: Option<StoredResult>,
+}
+
+impl StepEntry {
+    pub fn key(&self) -> StepKey {
+        StepKey { job: self.job.clone(), digest: self.digest }
+    }
+}
+
+/// What a step that runs again has in common with its entry.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct StepKey {
+    pub job: String,
+    pub digest: u64,
 }
 
 impl Entry {

@@ -1,12 +1,18 @@
 //! The workspaces of a build that is resumed, or may be.
 
-use pipewright_engine::{Lease, Run, Workspace};
+use pipewright_config::looks_like_credential;
+use pipewright_engine::reuse::StartingPoint;
+use pipewright_engine::{Lease, Run, Topic};
 use pipewright_groovy::{Result, Vm};
 use pipewright_model::NoteKind;
 
 use super::entries::{Entry, Line};
+use crate::agents::Agent;
 use crate::results::Status;
 use crate::scope::Scope;
+
+/// Each entry has a key, and the value or its absence.
+pub const MACHINE_FACTS: Topic<(String, Option<String>)> = Topic::new("machine-facts", 1);
 
 /// Links in the stashes of the run that is resumed or, under `--no-deps`, of the last that has any stash or artifact.
 pub fn bring_back_stashes(run: &Run) {
@@ -30,9 +36,33 @@ pub fn bring_back_stashes(run: &Run) {
 }
 
 impl Scope {
-    /// The workspace that this `node` had in the run that is resumed.
-    pub fn earlier_workspace(&self, vm: &mut Vm) -> Result<Option<Workspace>> {
-        self.take(vm, "`node`", |entry| if let Entry::Machine(it) = entry { Some(it.clone()) } else { None })
+    /// The files that this `node` starts with, if the earlier run had it.
+    pub fn earlier_start(&self, vm: &mut Vm) -> Result<Option<StartingPoint>> {
+        let fits = |entry: &Entry| if let Entry::Machine(it) = entry { Some(it.clone()) } else { None };
+        let Some(workspace) = self.take(vm, "`node`", fits)? else { return Ok(None) };
+        let chosen = self.build.replay.takeover.starting_points.get(&workspace.root).cloned();
+        Ok(Some(chosen.unwrap_or_else(|| StartingPoint::as_left(workspace))))
+    }
+
+    /// Something that the script learns about its machine. A run writes it down, since a comparison has no machine to ask.
+    pub fn machine_fact(
+        &self,
+        agent: &Agent,
+        name: &str,
+        ask: impl FnOnce(&Lease) -> Option<String>,
+    ) -> Option<String> {
+        let key = format!("{} {} {name}", agent.root(), self.image.as_deref().unwrap_or_default());
+        if let Some(comparison) = self.build.mode.comparison() {
+            return comparison.machine_fact(&key);
+        }
+        let value = ask(agent.lease.as_ref()?);
+        let run = self.build.mode.run()?;
+        let is_credential = value.as_ref().is_some_and(|value| looks_like_credential(name, value));
+        if run.settings().records_steps() && !is_credential && self.build.replay.state.lock().facts.insert(key.clone())
+        {
+            run.remember(&MACHINE_FACTS, &(key, value.clone()));
+        }
+        value
     }
 
     /// A machine on which another branch has failed is preserved before this one uses it.

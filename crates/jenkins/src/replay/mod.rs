@@ -1,29 +1,37 @@
-//! Resuming a build. The script runs again from its start, and until it reaches the failure, whatever it would learn
-//! from outside comes from the journal: step results, machines, times, random numbers and the order of branches.
+//! Resuming or reusing a build. The script runs again from its start, and until it reaches the failure or a stale step,
+//! whatever it would learn from outside comes from the journal: step results, machines, times, random numbers and the
+//! order of branches.
 
+mod comparison;
 mod cut;
 mod debugging;
 mod entries;
 mod failures;
+mod inputs;
 mod machines;
+mod rewind;
 mod script;
 mod steps;
+mod takeover;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use pipewright_engine::{Earlier, Run, Topic};
+use pipewright_engine::{Run, Topic};
 use pipewright_groovy::{Result, Thrown, Vm};
 use pipewright_model::{MachinePath, NoteKind};
 
 use crate::jobs::ROOT;
 use crate::scope::Scope;
+pub use comparison::Comparison;
 pub use debugging::mark_failure;
 use entries::{Entry, Line};
 use script::Script;
 pub use steps::replay_or_run;
+use takeover::Takeover;
+pub use takeover::prepare;
 
 const TOPIC: Topic<Line> = Topic::new("jenkins", 1);
 
@@ -38,6 +46,7 @@ const MAX_LOOKAHEAD: usize = 64;
 pub struct Replay {
     state: Mutex<State>,
     moved: Condvar,
+    takeover: Takeover,
 }
 
 #[derive(Default)]
@@ -57,6 +66,8 @@ struct State {
     snapshot_owners: HashMap<MachinePath, Arc<BranchJournal>>,
     /// By a workspace's root, the branch that used it last.
     left_by: HashMap<MachinePath, Arc<BranchJournal>>,
+    /// The keys of the facts about machines that have been written down.
+    facts: HashSet<String>,
 }
 
 /// The part of the journal that belongs to one branch. The script itself counts as the root branch.
@@ -75,17 +86,9 @@ struct BranchState {
 }
 
 impl Replay {
-    pub fn of(run: Option<&Run>) -> Self {
-        let Some(run) = run else { return Self::default() };
-        machines::bring_back_stashes(run);
-        if !run.earlier().is_some_and(Earlier::is_resumed) {
-            return Self::default();
-        }
-        let scripts = script::read(run.recall(&TOPIC), run);
-        Self {
-            state: Mutex::new(State { scripts, unwritten: Some(Vec::new()), ..State::default() }),
-            ..Self::default()
-        }
+    fn of(scripts: HashMap<String, Script>, takeover: Takeover) -> Self {
+        let state = State { scripts, unwritten: Some(Vec::new()), ..State::default() };
+        Self { state: Mutex::new(state), takeover, ..Self::default() }
     }
 
     pub fn root_journal(&self) -> Arc<BranchJournal> {
@@ -176,8 +179,15 @@ impl Scope {
             script.pop_front()
         };
         self.check_not_diverged()?;
-        let Some((order, entry)) = next else { return Ok(None) };
+        let comparison = self.build.mode.comparison();
+        let Some((order, entry)) = next else {
+            return comparison.map_or(Ok(None), |comparison| Err(comparison.stop(&self.branch_journal.name)));
+        };
         let Some(found) = fits(&entry) else {
+            if let Some(comparison) = comparison {
+                replay.pass([(order, entry)]);
+                return Err(comparison.stop(&self.branch_journal.name));
+            }
             let before = entry.describe();
             let from = if self.job.key == ROOT { doing.trim_matches('`') } else { &self.job.key };
             let change = if before == doing {
@@ -189,6 +199,9 @@ impl Scope {
         };
         replay.await_turn(vm, order);
         replay.pass([(order, entry)]);
+        if let Some(comparison) = comparison {
+            comparison.confirm(&self.branch_journal.name, order);
+        }
         self.check_not_diverged().map(|()| Some(found))
     }
 
@@ -201,9 +214,13 @@ impl Scope {
 
     /// From here on no step runs, so that none cleans up what a better attempt will need.
     fn diverge(&self, how: &str) -> Thrown {
-        let message = format!(
-            "the script now takes a different path from the run that is being resumed: {how}, or start a new run"
-        );
+        let message = if self.build.mode.run().is_some_and(Run::is_resumed) {
+            format!(
+                "the script now takes a different path from the run that is being resumed: {how}, or start a new run"
+            )
+        } else {
+            "the script has taken a different path from the run that is being reused; run it without --reuse".into()
+        };
         self.build.replay.state.lock().diverged.get_or_insert(message.clone());
         self.build.replay.moved.notify_all();
         Thrown::halt(message)
@@ -238,7 +255,11 @@ impl Scope {
 
     /// A journal for each of these jobs, which are about to run beside each other.
     pub fn fork_journals(&self, vm: &mut Vm, jobs: Vec<String>) -> Result<Vec<Arc<BranchJournal>>> {
-        let is_replayed = self.take(vm, "`parallel`", |entry| matches!(entry, Entry::Fork(_)).then_some(()))?.is_some();
+        // A build without traces is replayed even if branches have been added to it.
+        let is_compared = self.build.mode.comparison().is_some();
+        let fits =
+            |entry: &Entry| matches!(entry, Entry::Fork(earlier) if *earlier == jobs || !is_compared).then_some(());
+        let is_replayed = self.take(vm, "`parallel`", fits)?.is_some();
         let branch = |job: &String| self.build.replay.branch(job, Some(self.branch_journal.clone()), is_replayed);
         let branches: Vec<_> = jobs.iter().map(branch).collect();
         self.append_entry(Entry::Fork(jobs));
@@ -253,6 +274,9 @@ impl Scope {
         let rest = std::mem::take(&mut self.branch_journal.state.lock().script);
         let left_out = rest.iter().find(|(_, entry)| !entry.is_optional()).map(|(_, entry)| entry.describe());
         self.build.replay.pass(rest);
+        if let Some(comparison) = self.build.mode.comparison() {
+            return if left_out.is_some() { Err(comparison.stop(&self.branch_journal.name)) } else { result };
+        }
         let result = match (result, left_out) {
             (Ok(_), Some(step)) => Err(self.diverge(&format!("it ends before {step}; name a step with --from"))),
             (result, _) => result,
@@ -263,7 +287,7 @@ impl Scope {
         }
         if self.branch_journal.parent.is_none() && self.check_not_diverged().is_ok() {
             let was_all_replayed = self.go_live();
-            if was_all_replayed {
+            if was_all_replayed && self.build.mode.run().is_some_and(Run::is_resumed) {
                 let notice = "every step's result came from the journal; --from STEP runs one again";
                 self.build.note(NoteKind::Notice, notice);
             }

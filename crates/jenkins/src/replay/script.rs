@@ -29,9 +29,8 @@ fn jobs_named<'a>(restart: &Restart, earlier: &'a RunTree) -> HashSet<&'a str> {
     jobs.map(|job| job.info.key.as_str()).collect()
 }
 
-/// What each branch is to replay, by its name.
-pub fn read(lines: Vec<Recalled<Line>>, run: &Run) -> HashMap<String, Script> {
-    let lines: Vec<Line> = lines.into_iter().map(without_masked_result).collect();
+/// What each branch is to replay, by its name, where only the failure and `--from` decide that.
+pub fn up_to_the_failure(lines: Vec<Line>, run: &Run) -> HashMap<String, Script> {
     let lost_workspaces = lost_workspaces(&lines);
     let mut cuts = Cuts::new(lines);
     if let Some(earlier) = run.earlier()
@@ -47,7 +46,7 @@ pub fn read(lines: Vec<Recalled<Line>>, run: &Run) -> HashMap<String, Script> {
 }
 
 /// A result in which a secret was masked cannot be given back, so its step runs again. An `echo` has none to give.
-fn without_masked_result(recalled: Recalled<Line>) -> Line {
+pub fn without_masked_result(recalled: Recalled<Line>) -> Line {
     let mut line = recalled.value;
     if let Line::Entry { entry: Entry::Step(step), .. } = &mut line
         && !recalled.whole

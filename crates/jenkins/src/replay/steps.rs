@@ -1,18 +1,21 @@
 //! A step that touches the world: taken from the journal, or done and written down.
 
 use pipewright_engine::Node;
-use pipewright_engine::steps::{EarlierResult, JournalledStep, run_step};
+use pipewright_engine::reuse::{Recording, Repeats};
+use pipewright_engine::steps::{EarlierResult, JournalledStep, Turn, run_step};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::{NoteKind, Outcome};
 
-use super::entries::{Entry, StepEntry, StoredResult};
+use super::entries::{Entry, StepEntry, StepKey, StoredResult};
 use super::failures::PossibleFailure;
+use super::inputs::{digest_of, inputs_of};
 use super::script::restarts_at;
 use crate::results::{self, Status};
-use crate::steps::{StepCall, node_info};
+use crate::scope::Scope;
+use crate::steps::{self, StepCall, node_info};
 
 /// These change no file of the workspace.
-const ONLY_READING: [&str; 18] = [
+pub const ONLY_READING: [&str; 18] = [
     "echo",
     "unstable",
     "sleep",
@@ -51,7 +54,7 @@ struct Replayed {
 /// Takes a step's result from the journal, or else does `work`, and journals the result either way.
 pub fn replay_or_run(call: &mut StepCall, job: &Node, work: &dyn Fn(&mut StepCall) -> Result) -> Result {
     let title = call.title()?;
-    let digest = digest_of(call, job)?;
+    let digest = digest_of(call)?;
     let entry = take_entry(call, job, &title, digest)?;
     call.scope.explain_variables();
     // A later build may have passed a milestone since this one did, so its result never comes from the journal.
@@ -73,30 +76,27 @@ pub fn replay_or_run(call: &mut StepCall, job: &Node, work: &dyn Fn(&mut StepCal
             None
         }
     };
-    if earlier.is_none() {
-        if !ONLY_READING.contains(&call.name) {
-            call.scope.before_changing_files();
-        }
-        call.scope.build.count_step()?;
-    }
+    let scope = call.scope.clone();
+    let turn = match earlier {
+        Some(earlier) => Turn::CarryOver(earlier),
+        None => prepare_to_run(call, &scope, digest)?,
+    };
     let info = node_info(call, &title);
-    run_step(&mut JenkinsStep { call, work, title, digest, is_repeated_milestone }, job, info, earlier)
+    run_step(&mut JenkinsStep { call, work, title, digest, is_repeated_milestone }, job, info, turn)
 }
 
-/// A digest of the step's arguments, its name and its job.
-fn digest_of(call: &mut StepCall, job: &Node) -> Result<u64> {
-    let mut parts = Vec::new();
-    for (name, value) in call.inputs()? {
-        parts.push(name);
-        parts.push(without_scratch_numbers(&job.run().masker().mask(&value)));
+fn prepare_to_run<'a>(call: &mut StepCall, scope: &'a Scope, digest: u64) -> Result<Turn<'a, Replayed>> {
+    if !ONLY_READING.contains(&call.name) {
+        scope.before_changing_files();
     }
-    Ok(pipewright_engine::digest(parts.iter().map(String::as_str).chain([call.name, &call.scope.job.key])))
-}
-
-/// `text` without the numbers of the folders for scripts and secret files, which differ from attempt to attempt.
-fn without_scratch_numbers(text: &str) -> String {
-    let pieces = text.split("@tmp/").enumerate();
-    pieces.map(|(at, piece)| piece.trim_start_matches(|c: char| at > 0 && c.is_ascii_digit())).collect()
+    scope.build.count_step()?;
+    let mut recording = None;
+    if scope.build.settings.records_steps() {
+        let lease = if call.name == "echo" { None } else { scope.lease().ok() };
+        recording = Some(Recording { lease, inputs: inputs_of(call)?, is_deployment: false });
+    }
+    let why_again = scope.build.replay.takeover.reasons.get(&StepKey { job: scope.job.key.clone(), digest }).cloned();
+    Ok(Turn::Run { recording, why_again })
 }
 
 /// The step's entry in the journal of the resumed run, unless its branch has stopped replaying.
@@ -123,14 +123,10 @@ impl JournalledStep for JenkinsStep<'_, '_> {
     type End = Result;
 
     fn restore(&mut self, replayed: Replayed, node: &Node) -> Result {
-        // Code that is loaded from the workspace counts as part of the pipeline, and so is taken as now edited.
-        let result = edited_code(self.call).map_or_else(|| replayed.result.result(), Ok);
+        let result = self.current_result(&replayed.result).map_or_else(|| replayed.result.result(), Ok);
         if replayed.is_unstable {
             let why = format!("`{}` made it unstable", self.title);
-            if !self.call.flag("skipMarkingBuildUnstable", false) {
-                self.call.scope.build.worsen(Status::Unstable);
-            }
-            self.call.scope.job.mark(Status::Unstable, &why);
+            restore_unstable(self.call, &why);
             node.finish(Outcome::Partial, Some(&why));
         }
         result
@@ -138,6 +134,13 @@ impl JournalledStep for JenkinsStep<'_, '_> {
 
     fn run(&mut self, node: &Node) -> Result {
         self.call.node = Some(node.clone());
+        self.describe(node);
+        let scope = &self.call.scope;
+        if scope.build.replay.takeover.declined.contains(&(scope.job.key.clone(), self.title.clone())) {
+            node.forbid_reuse("a resumed run left it out");
+            node.finish(Outcome::Omitted, Some(Repeats::DECLINED));
+            return Ok(steps::empty_result(self.call));
+        }
         if !self.is_repeated_milestone {
             return super::debugging::debuggable(self.call, self.work);
         }
@@ -147,6 +150,10 @@ impl JournalledStep for JenkinsStep<'_, '_> {
             self.call.scope.go_live();
         }
         result
+    }
+
+    fn has_passed(&self, result: &Result) -> bool {
+        result.is_ok() && !self.call.scope.branch_journal.has_open_failure()
     }
 
     fn journal(&mut self, result: &Result, node: &Node) {
@@ -187,12 +194,43 @@ impl JenkinsStep<'_, '_> {
         let possible_failure = PossibleFailure { after: state.written, thrown: result.as_ref().err().cloned() };
         state.failures.possible_failure = is_possible_failure.then_some(possible_failure);
     }
+
+    /// The result of a step that is carried over, where that follows the sources as they are now.
+    fn current_result(&mut self, stored: &StoredResult) -> Option<Value> {
+        let call = &mut *self.call;
+        match (call.name, stored) {
+            // Code that is loaded from the workspace counts as part of the pipeline.
+            ("load", _) => text_in_workspace(call).or_else(|| steps::text_in_project(call)),
+            ("checkout" | "git", StoredResult::Returned(_)) if call.scope.build.replay.takeover.has_current_commits => {
+                steps::current_checkout_variables(call)
+            }
+            _ => None,
+        }
+    }
+
+    /// Tells the engine what it cannot see of the step for itself.
+    fn describe(&self, node: &Node) {
+        match (self.call.name, self.call.scope.lease()) {
+            ("input", _) => node.forbid_reuse("it asks a person"),
+            ("copyArtifacts", _) => node.forbid_reuse("it copies from another run"),
+            // An edit to the code shows in the steps that it calls.
+            ("load", Ok(lease)) => lease.disregard_reads_of(node),
+            _ => {}
+        }
+    }
 }
 
-fn edited_code(call: &mut StepCall) -> Option<Value> {
-    if call.name != "load" {
-        return None;
+/// Marks the stage and the build as a step did that is carried over.
+pub fn restore_unstable(call: &StepCall, why: &str) {
+    if !call.flag("skipMarkingBuildUnstable", false) {
+        call.scope.build.worsen(Status::Unstable);
     }
+    call.scope.job.mark(Status::Unstable, why);
+}
+
+fn text_in_workspace(call: &mut StepCall) -> Option<Value> {
     let path = call.path("path").ok()?;
-    Some(pipewright_source::decode(&call.read(&path).ok()?).ok()?.into())
+    let bytes = call.read(&path).ok()?;
+    call.scope.lease().ok()?.forget_own_reads();
+    Some(pipewright_source::decode(&bytes).ok()?.into())
 }

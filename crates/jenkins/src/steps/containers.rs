@@ -62,7 +62,8 @@ pub fn enter(call: &mut StepCall, image: &str, options: &str) -> Result {
     let outer = call.scope.clone();
     let Some(chosen) = spec(&outer, image) else { return call.run_body_in((*outer).clone()) };
     let id = start(call.vm, &outer, image, options, None)?;
-    let result = call.run_body_in(scope_inside(&outer, id, chosen.image));
+    let result =
+        call.run_body_in(Scope { container_options: options.into(), ..scope_inside(&outer, id, chosen.image) });
     let stopped = id.map_or(Ok(()), |id| {
         outer.lease().and_then(|lease| call.vm.waiting(|| lease.stop_container(id)).map_err(abort))
     });
@@ -99,6 +100,7 @@ pub fn with_registry(call: &mut StepCall) -> Result {
     };
     let (user, password) = credentials::pair(&id, &secret)?;
     let folder = scope.scratch()?;
+    scope.lease()?.add_credentials(&folder, None);
     let scope = scope.with_variables([("DOCKER_CONFIG", &folder)]);
     let login = RegistryLogin { host, user, password }.process(shell::process(&scope, ["docker"]));
     let result = match shell::execute(call, login, false)?.code {

@@ -19,7 +19,7 @@ pub fn is_binding(name: &str) -> bool {
 
 /// A plan shows no secret, so a dry run gets none.
 pub fn secret(scope: &Scope, id: &str) -> Result<String> {
-    let Some(run) = scope.build.mode.run() else { return Ok(format!("{Unknown}:{Unknown}")) };
+    let Some(run) = scope.build.mode.seen_run() else { return Ok(format!("{Unknown}:{Unknown}")) };
     let value = scope.build.settings.inputs.secrets.get(id).and_then(|secret| secret.value());
     let value = value
         .ok_or_else(|| abort(format!("Could not find credentials entry with ID '{id}'; add --secret {id}=VALUE")))?;
@@ -108,6 +108,7 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
 
 fn write_secret_files(lease: &Lease, files: &[(MachinePath, String)]) -> Result<()> {
     for (path, content) in files {
+        lease.add_credentials(path, None);
         lease.worker().write_file(path, content.as_bytes(), Some(0o400)).map_err(abort)?;
     }
     Ok(())
@@ -145,6 +146,11 @@ pub fn ssh_agent(call: &mut StepCall) -> Result {
         .filter_map(|line| line.split(';').next()?.split_once('='))
         .map(|(name, value)| (name.to_string(), value.to_string()))
         .collect();
+    if let Some((_, id)) = variables.iter().find(|(name, _)| name == "SSH_AGENT_PID")
+        && let Ok(id) = id.parse()
+    {
+        call.scope.lease()?.disregard_process(id);
+    }
     let add_keys_and_run_body = || {
         for key in keys {
             run(call, &["ssh-add", "-q", "-"], &variables, Some(key))?;

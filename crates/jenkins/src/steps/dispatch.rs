@@ -28,6 +28,11 @@ pub fn is_skipped(settings: &Settings, name: &str) -> bool {
     is_omitted(settings, &[name], true)
 }
 
+/// Whether the user skips the step with this title.
+pub fn is_skipped_by_title(settings: &Settings, name: &str, title: &str) -> bool {
+    is_omitted(settings, &[name, title], true)
+}
+
 /// Calls a step on behalf of the dialect, as Declarative and the `docker` global do.
 pub fn invoke(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     invoke_with(vm, name, args, None)
@@ -76,7 +81,7 @@ fn find_and_call(vm: &mut Vm, script: &Value, name: &str, args: &[Value], body: 
 /// Handles a call that no step answers. A run fails, and a dry run lists the step as missing and goes on.
 pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
     let scope = Scope::of(vm)?;
-    if let Mode::Run(_) = scope.build.mode {
+    if let Mode::Run(_) | Mode::Compare(_) = scope.build.mode {
         let hint = pipewright_source::closest(name, names())
             .map_or_else(|| how_to_supply(name), |near| format!("did you mean `{near}`?"));
         scope.report_unsupported(&format!("there is no step `{name}`"), vm.span());
@@ -166,9 +171,10 @@ pub fn run_action(call: &mut StepCall, perform: &dyn Fn(&mut StepCall) -> Result
         let stand_in = mocked_result(call, stand_in.clone())?;
         scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) })
     };
-    match &scope.job.node {
-        Some(job) => crate::replay::replay_or_run(call, job, &work),
-        None => {
+    match (&scope.job.node, scope.build.mode.comparison()) {
+        (Some(job), _) => crate::replay::replay_or_run(call, job, &work),
+        (None, Some(comparison)) => comparison.step(call),
+        (None, None) => {
             begin_step(call, Support::Native, scope.prediction.clone())?;
             work(call)
         }

@@ -123,7 +123,9 @@ pub fn wait_until(call: &mut StepCall) -> Result {
         if !call.scope.build.mode.repeats_blocks() || call.vm.truth(&is_done)? {
             return Ok(Value::Null);
         }
-        pause(call, period)?;
+        if call.scope.build.mode.run().is_some() {
+            pause(call, period)?;
+        }
         period = period.max(period.min(LONGEST).mul_f32(1.2).min(LONGEST));
     }
 }

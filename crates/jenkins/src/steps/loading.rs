@@ -19,10 +19,22 @@ fn run(call: &mut StepCall, file: &Arc<SourceFile>) -> Result {
     call.vm.run_script(&script)
 }
 
+/// The path of a file in the workspace, as it would be in the project.
+fn name_in_project<'a>(call: &StepCall, path: &'a str) -> &'a str {
+    let workspace = call.scope.variable("WORKSPACE").unwrap_or_default();
+    path.strip_prefix(&format!("{workspace}/")).unwrap_or(path)
+}
+
+/// The text that the project has for the file which a `load` names.
+pub fn text_in_project(call: &mut StepCall) -> Option<Value> {
+    let path = call.path("path").ok()?;
+    let file = call.scope.build.loader.read(None, name_in_project(call, &path)).ok()?;
+    Some(file.text().into())
+}
+
 pub fn load(call: &mut StepCall) -> Result {
     let path = call.path("path")?;
-    let workspace = call.scope.variable("WORKSPACE").unwrap_or_default();
-    let name = path.strip_prefix(&format!("{workspace}/")).unwrap_or(&path);
+    let name = name_in_project(call, &path);
     let text = super::run_action(
         call,
         &|call| Ok(decode(&call.read(&path)?).map_err(|cause| abort(format!("cannot read {name}: {cause}")))?.into()),

@@ -34,14 +34,15 @@ use pipewright_model::Support;
 
 pub use call::{StepCall, member, title};
 pub use credentials::{DECLARED_CREDENTIAL, bind, is_binding};
-pub use dispatch::{Work, invoke, try_invoke, unknown, wrap};
+pub use dispatch::{Work, invoke, is_skipped_by_title, try_invoke, unknown, wrap};
 use dispatch::{invoke_with, is_skipped, run_action};
 pub use flow::mark_unstable;
+pub use loading::text_in_project;
 pub use parallel::fork;
 pub use pods::Pod;
 use reporting::{begin_step, record};
 pub use reporting::{list_steps_not_run, node_info};
-pub use scm::CHECKOUT_VARIABLES;
+pub use scm::{CHECKOUT_VARIABLES, current_checkout_variables};
 pub use shell::empty_result;
 pub use table::{DOCKER_PUSH, is_symbol, names, symbol_names, takes_symbols};
 use table::{Kind, Step};

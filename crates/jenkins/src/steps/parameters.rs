@@ -28,7 +28,7 @@ pub fn value(vm: &mut Vm, definition: &Value, given: Option<&str>) -> Result {
     if !class.starts_with("choice") {
         let text = text.unwrap_or_default();
         if class.starts_with("password") {
-            match Scope::of(vm)?.build.mode.run() {
+            match Scope::of(vm)?.build.mode.seen_run() {
                 Some(run) => run.add_secret(&name, &text),
                 None => return Ok(pipewright_groovy::Unknown.into()),
             }

@@ -57,7 +57,7 @@ pub fn wrap(call: &mut StepCall) -> Result {
         "MaskPasswordsBuildWrapper" => {
             for pair in super::call::member(&delegate, "varPasswordPairs").elements() {
                 let password = call.vm.text(&super::call::member(&pair, "password"))?;
-                if let Some(run) = call.scope.build.mode.run() {
+                if let Some(run) = call.scope.build.mode.seen_run() {
                     run.add_secret("varPasswordPairs", &password);
                 }
             }

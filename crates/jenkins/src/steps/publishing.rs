@@ -1,6 +1,6 @@
 //! Stashes and artifacts.
 
-use pipewright_engine::{IfPresent, Publication};
+use pipewright_engine::{ArtifactError, IfPresent, Publication};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::NoteKind;
 
@@ -56,10 +56,10 @@ pub fn publish(call: &mut StepCall, artifact: &str, folder: &str, paths: Vec<Str
     call.line(&format!("Archiving {} file(s)", paths.len()));
     call.on_machine(|lease, node, cancel| {
         let publication = Publication { name: artifact, from: folder, paths: Some(paths), if_present: IfPresent::Add };
-        node.publish_artifact(publication, lease.worker(), cancel)
-    })?;
-    call.scope.build.note(NoteKind::Artifact, artifact);
-    Ok(Value::Null)
+        node.publish_artifact(publication, lease.worker(), cancel)?;
+        node.note(NoteKind::Artifact, artifact);
+        Ok::<_, ArtifactError>(Value::Null)
+    })
 }
 
 /// Implements `archiveArtifacts` and the older `archive`, which by default allows an empty archive.

@@ -39,10 +39,15 @@ fn identity(url: &str) -> String {
     }
 }
 
-/// Checks out `url`, or the run's snapshot if that is the project's own repository, and returns the `GIT_` variables.
-fn check_out(call: &mut StepCall, url: Option<String>, branch: Option<String>, options: Checkout) -> Result {
+/// The repository that a `checkout` or a `git` step names, or `None` for the project's own.
+fn repository(call: &mut StepCall) -> Result<Option<Repository>> {
+    let scm = call.value("scm");
+    let (url, branch) = match call.name {
+        "git" => (Some(call.required("url")?), call.text("branch")?),
+        _ => (remote_of(&scm), first_text(&scm, "branches", "name")),
+    };
     let own = call.scope.build.revision.url.as_deref().unwrap_or(PROJECT_REMOTE);
-    let repository = url.filter(|url| identity(url) != identity(own)).map(|url| {
+    Ok(url.filter(|url| identity(url) != identity(own)).map(|url| {
         let plain = |name: String| {
             ["*/", "refs/remotes/", "origin/"].iter().fold(name, |name, prefix| name.trim_start_matches(prefix).into())
         };
@@ -54,7 +59,19 @@ fn check_out(call: &mut StepCall, url: Option<String>, branch: Option<String>, o
             url: Some(url),
             reference: branch.map(plain).filter(|name| !matches!(name.as_str(), "" | "**")),
         }
-    });
+    }))
+}
+
+/// What a `checkout` or a `git` step would return if it ran now.
+pub fn current_checkout_variables(call: &mut StepCall) -> Option<Value> {
+    let repository = repository(call).ok()?;
+    let revision = call.scope.build.mode.seen_run()?.revision_of(repository.as_ref()).ok()?;
+    Some(variables(&call.scope, &revision))
+}
+
+/// The project's own repository gives the run's snapshot. Returns the `GIT_` variables.
+fn check_out(call: &mut StepCall, options: Checkout) -> Result {
+    let repository = repository(call)?;
     let revision = call.on_machine(|lease, node, cancel| {
         lease.checkout(&Checkout { repository: repository.as_ref(), ..options }, node, cancel)
     })?;
@@ -62,10 +79,8 @@ fn check_out(call: &mut StepCall, url: Option<String>, branch: Option<String>, o
 }
 
 pub fn git(call: &mut StepCall) -> Result {
-    let url = call.required("url")?;
-    let branch = call.text("branch")?;
-    let options = Checkout { folder: call.scope.folder.clone(), local_branch: branch.clone(), ..Checkout::default() };
-    check_out(call, Some(url), branch, options)
+    let local_branch = call.text("branch")?;
+    check_out(call, Checkout { folder: call.scope.folder.clone(), local_branch, ..Checkout::default() })
 }
 
 pub fn checkout(call: &mut StepCall) -> Result {
@@ -109,5 +124,5 @@ pub fn checkout(call: &mut StepCall) -> Result {
             _ => call.line(&format!("The extension {} has no effect here", class_of(&extension))),
         }
     }
-    check_out(call, remote_of(&scm), first_text(&scm, "branches", "name"), options)
+    check_out(call, options)
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use pipewright_model::MachineError;
 
 use crate::protocol::{Request, VERSION};
-use crate::{Cancel, CopyOptions, Entry, MachineInfo, WalkOptions, os};
+use crate::{Cancel, CopyOptions, Entry, LiveProcess, MachineInfo, WalkOptions, os};
 pub use child::PipedChild;
 use connection::{Connection, SHUTDOWN_TIMEOUT};
 pub use process::{Exit, Running};
@@ -95,6 +95,11 @@ impl Worker {
     pub fn end_processes(&self) -> Result<(), WorkerError> {
         let answer = self.connection.request(&Request::EndProcesses)?.incoming.recv_timeout(SHUTDOWN_TIMEOUT);
         self.connection.decode(answer.ok().map(|frame| frame.payload))
+    }
+
+    /// The job's running processes, without their children. Only a worker on Linux can list them.
+    pub fn processes(&self) -> Result<Vec<LiveProcess>, WorkerError> {
+        self.connection.call(&Request::ListProcesses)
     }
 
     /// The full path of a program in `path`, or else in the worker's own `PATH`.

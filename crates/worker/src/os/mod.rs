@@ -16,7 +16,7 @@ mod windows;
 pub(crate) use children::Children;
 pub use mounts::{Mount, bound_sockets, has_mount_beneath, mounts};
 #[cfg(unix)]
-pub(crate) use process_table::kill_orphans;
+pub(crate) use process_table::{kill_orphans, live_children};
 #[cfg(unix)]
 pub(crate) use terminal::{Keyboard, give_terminal, resize};
 #[cfg(unix)]
@@ -27,15 +27,17 @@ pub(crate) use unix::{
 #[cfg(unix)]
 pub use unix::{
     copy_access, disk_space, identity, in_own_group, is_program, is_socket, make_link, may_change_folder, mode,
-    owning_group, set_mode,
+    owning_group, set_mode, shared_file_id,
 };
 #[cfg(windows)]
 pub(crate) use windows::{
     Children, Keyboard, PROGRAM_EXTENSIONS, adopt_orphans_and_handle_signals, as_local_worker, give_terminal,
-    kill_orphans, leave_the_terminal, resize, set_file_mode, standard_streams, without_a_terminal,
+    kill_orphans, leave_the_terminal, live_children, resize, set_file_mode, standard_streams, without_a_terminal,
 };
 #[cfg(windows)]
-pub use windows::{disk_space, identity, in_own_group, is_program, make_link, may_change_folder, mode, set_mode};
+pub use windows::{
+    disk_space, identity, in_own_group, is_program, make_link, may_change_folder, mode, set_mode, shared_file_id,
+};
 
 /// This machine's name, and the effective user and group of this process.
 pub struct Identity {

@@ -4,9 +4,11 @@ use std::fs;
 use std::process::Child;
 use std::time::Duration;
 
-use rustix::process::{self, Pid, Signal};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
 use super::MARKER_VARIABLE;
+use crate::LiveProcess;
 
 /// A process can fork between being listed and being killed, so the list is read again, up to this many times.
 const MAX_SWEEPS: usize = 200;
@@ -50,6 +52,21 @@ fn processes() -> impl Iterator<Item = ProcessInfo> {
 pub fn own_children() -> Vec<Pid> {
     let own_id = process::getpid().as_raw_pid();
     processes().filter(|info| info.parent == own_id).map(|info| info.pid).collect()
+}
+
+pub fn live_children() -> Vec<LiveProcess> {
+    // This is asked after every step. Most leave no child, and then the table need not be read.
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
+    if matches!(process::waitid(WaitId::All, options), Err(Errno::CHILD)) {
+        return Vec::new();
+    }
+    let own_id = process::getpid().as_raw_pid();
+    let describe = |info: ProcessInfo| {
+        let id = info.pid.as_raw_pid();
+        let command = fs::read(format!("/proc/{id}/cmdline")).ok()?;
+        Some(LiveProcess { id: id as u32, command: String::from_utf8_lossy(&command).replace('\0', " ") })
+    };
+    processes().filter(|info| info.parent == own_id && !info.is_zombie).filter_map(describe).collect()
 }
 
 /// Kills what a dead worker left: every process in its session or with its marker. `worker` must not have been waited

@@ -45,6 +45,11 @@ pub fn identity() -> Identity {
     }
 }
 
+/// A number that is the same under each of a file's names, if it has several.
+pub fn shared_file_id(metadata: &Metadata) -> Option<u64> {
+    (metadata.nlink() > 1).then(|| metadata.ino())
+}
+
 /// The id of the group that owns a file.
 pub fn owning_group(metadata: &Metadata) -> u32 {
     metadata.gid()

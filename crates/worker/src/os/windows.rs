@@ -156,3 +156,11 @@ impl Keyboard {
         match *self {}
     }
 }
+
+pub fn live_children() -> Vec<crate::LiveProcess> {
+    Vec::new()
+}
+
+pub fn shared_file_id(_: &std::fs::Metadata) -> Option<u64> {
+    None
+}

@@ -76,6 +76,7 @@ impl Server {
                 self.processes.kill_all();
                 reply(&channel, Ok(()));
             }
+            Request::ListProcesses => reply(&channel, Ok(os::live_children())),
             Request::Which { program, path } => reply(&channel, Ok(processes::which(&program, path, Path::new("/")))),
             Request::Stat { path, follow_links } => reply(&channel, files::stat(path, follow_links)),
             Request::Walk { root, options } => reply(&channel, tree::walk(Path::new(&root), options)),

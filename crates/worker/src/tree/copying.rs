@@ -90,6 +90,26 @@ fn copy_files(mut files: Vec<FileCopy<'_>>, cancel: &Cancel) -> io::Result<()> {
     })
 }
 
+/// Makes the new folder `to` a copy of `root` whose files are hard links, for files that are never changed in place.
+pub fn link(root: &Path, to: &Path) -> io::Result<()> {
+    let link_entry = |from: &Path, name: &Path, metadata: &Metadata| {
+        if metadata.is_dir() { copy_folder(metadata, &to.join(name)) } else { fs::hard_link(from, to.join(name)) }
+    };
+    fs::create_dir_all(to).map_err(about(to))?;
+    if visit_entries(root, None, link_entry).is_err() {
+        // Not every file system has hard links, so the files are copied instead.
+        super::remove(to)?;
+        copy(root, None, to, &Cancel::default())?;
+    }
+    Ok(())
+}
+
+/// Whether one of two paths could have been made from the other by [`link`].
+pub fn is_same_file(first: &Path, second: &Path) -> bool {
+    let facts = |path: &Path| path.symlink_metadata().and_then(|found| Ok((found.len(), found.modified()?))).ok();
+    facts(first).is_some_and(|facts_of_first| Some(facts_of_first) == facts(second))
+}
+
 /// Moves what is below `root` into `to`, which is on the same file system. Files of the same name are replaced.
 pub fn move_into(root: &Path, to: &Path) -> io::Result<()> {
     let sources = list_sources(root, None)?;

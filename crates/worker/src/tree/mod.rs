@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 
 use crate::{Entry, EntryKind, WalkOptions, os};
 pub(crate) use copying::copy_within;
-pub use copying::{copy, move_into};
+pub use copying::{copy, is_same_file, link, move_into};
 pub(crate) use destination::is_past_the_limit;
 pub use packing::{pack, unpack};
 pub(crate) use packing::{unpack_with_cache, unpack_within};
@@ -111,7 +111,7 @@ fn visit_entries(
 }
 
 /// Works through `items` on a few threads, each of which stops at its first error.
-fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) -> io::Result<()> + Sync) -> io::Result<()> {
+pub fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) -> io::Result<()> + Sync) -> io::Result<()> {
     let next = AtomicUsize::new(0);
     let work_through_items = || {
         while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {

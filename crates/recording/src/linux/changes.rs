@@ -1,0 +1,45 @@
+//! Telling from the kernel's time stamps whether a job's files have changed since some moment.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rustix::fs::{Mode, OFlags};
+
+use super::scan::{change_time, scan};
+use crate::{FileTime, JobFiles};
+
+/// Reads the clock that stamps files, which can lag behind the system's by some milliseconds.
+pub struct FileClock(File);
+
+impl FileClock {
+    /// Makes a file without a name on the file system of `folder`.
+    pub fn beside(folder: &Path) -> io::Result<Self> {
+        let file = rustix::fs::open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self(file.into()))
+    }
+
+    /// Every file that changes from now on gets this time or a later one.
+    pub fn now(&self) -> io::Result<FileTime> {
+        // Since Linux 6.13, a file whose times have just been read is stamped exactly. Before that, files that changed
+        // a moment ago may have the returned time too, and so count as changed after it.
+        self.0.metadata()?;
+        self.0.set_modified(SystemTime::now())?;
+        Ok(change_time(&self.0.metadata()?))
+    }
+}
+
+/// The time of the latest change to any of the job's files or folders, apart from those that `is_ignored`.
+pub fn last_change(files: JobFiles<'_>, is_ignored: &dyn Fn(&Path) -> bool) -> io::Result<FileTime> {
+    let found = scan(files)?;
+    let counted = found.iter().filter(|found| found.path != files.layer && !is_ignored(&found.path));
+    Ok(counted.map(|found| change_time(&found.metadata)).max().unwrap_or(0))
+}
+
+/// The files and links that have been made or changed since `time`.
+pub fn changed_files(files: JobFiles<'_>, time: FileTime) -> io::Result<Vec<PathBuf>> {
+    let mut found = scan(files)?;
+    found.retain(|found| !found.metadata.is_dir() && change_time(&found.metadata) >= time);
+    Ok(found.into_iter().map(|found| found.path).collect())
+}
