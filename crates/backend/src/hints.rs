@@ -23,10 +23,12 @@ enum Symptom {
     NoPrivilege,
     OnlyOneUser,
     RegistryRefusal,
+    NoSharedHistory,
 }
 
 /// What programs print for each symptom, in lower case and separated by `|`. The first symptom that has a hint wins.
-const SYMPTOMS: [(Symptom, &str); 12] = [
+const SYMPTOMS: [(Symptom, &str); 13] = [
+    (Symptom::NoSharedHistory, "normalize alternate object path|check .git/objects/info/alternates"),
     (Symptom::PortTaken, "address already in use|eaddrinuse|port is already allocated"),
     (Symptom::NoApt, "apt-get: not found|apt-get: command not found|apt: not found|apt: command not found"),
     (Symptom::NoSudo, "no new privileges|must be owned by uid 0|effective uid is not 0|sudo: command not found"),
@@ -96,6 +98,9 @@ impl Circumstances<'_> {
         let is_sandboxed = matches!(self.isolation, Isolation::Sandbox(_));
         let hint = match symptom {
             Symptom::PortTaken if self.is_beside_another_job => SHARED_PORTS.into(),
+            Symptom::NoSharedHistory => {
+                "checkouts borrow git's history from a folder that a step's own container lacks. Add --cold".into()
+            }
             Symptom::NoApt => format!("this machine has no apt. To run the job where there is one, add {flag}"),
             Symptom::NoSudo if is_confined => {
                 format!("sudo cannot work here; see `pipewright doctor`. It does in a container: add {flag}")

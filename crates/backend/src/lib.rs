@@ -6,6 +6,7 @@ mod checkpoints;
 mod cleanup;
 mod containers;
 mod context;
+mod downloads;
 mod environment;
 mod folders;
 pub mod guard;

@@ -41,7 +41,7 @@ pub fn start_worker(
         return sandbox::start_under_landlock(request, cancel);
     }
     let worker = context.host_workers.take(&context.run_paths.program, cancel)?;
-    Ok(ConfinedWorker { worker, isolation: Isolation::None })
+    Ok(ConfinedWorker { worker, isolation: Isolation::None, harvest: Default::default() })
 }
 
 fn check_settings_without_sandbox(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -11,6 +12,7 @@ use pipewright_recording::SavedFiles;
 use pipewright_worker::{Cancel, Exit, Process, Stream, Worker, WorkerError};
 
 use crate::containers::{Container, ContainerId, ContainerRole, Containers};
+use crate::downloads::Harvest;
 use crate::folders::LocalFolders;
 use crate::hints::{Circumstances, OutputTail};
 use crate::remote::RemoteWorkspace;
@@ -59,6 +61,7 @@ pub struct Machine {
     pub(crate) contained_until: Mutex<SystemTime>,
     /// What the job's latest checkpoint holds.
     pub(crate) saved_files: Mutex<Option<SavedFiles>>,
+    pub(crate) harvest: Harvest,
 }
 
 impl JobLocation {
@@ -115,6 +118,12 @@ impl Machine {
     /// Whether the connection to the machine, or to a container of its pod, has ended unexpectedly.
     pub fn is_lost(&self) -> bool {
         self.worker.is_lost() || self.containers.is_lost()
+    }
+
+    /// The folder from which this job's checkouts can borrow git's objects, if it can read that and not change it.
+    pub fn shared_history(&self) -> Option<PathBuf> {
+        let cache = self.context.cache()?;
+        (self.isolation != Isolation::None).then(|| cache.history())
     }
 
     /// The folder for installed tools, which outlives the job.
@@ -316,6 +325,11 @@ impl Machine {
             }
         }
         let containers_removed = self.containers.remove_all();
+        // A download that was cut short must not be kept.
+        let has_downloads = sandbox_worker.is_some() && !cancel.is_canceled();
+        if has_downloads {
+            self.harvest.gather(keep);
+        }
         if keep || !folders.is_disposable() {
             let released = folders.release(keep);
             return containers_removed.and(released);

@@ -13,6 +13,7 @@ use pipewright_remote::Pod;
 use pipewright_worker::{Cancel, Worker};
 
 use crate::containers::{self, ContainerRole, Containers, EngineContainers, PodContainers};
+use crate::downloads::Harvest;
 use crate::folders::LocalFolders;
 use crate::hints::{SHARED_PORTS, says_port_is_taken};
 use crate::hosted::ImageSetup;
@@ -41,6 +42,7 @@ struct StartedWorker {
     pod: Option<Pod>,
     /// The files that a checkpoint has given the job.
     saved_files: Option<SavedFiles>,
+    harvest: Harvest,
 }
 
 /// The pool that a job is placed in.
@@ -74,6 +76,7 @@ impl Machines {
     /// Ends the idle workers and waits for background clean-up. An error is about a folder that could not be removed.
     pub fn finish(&self) -> Result<(), MachineError> {
         self.context.host_workers.shut_down();
+        self.context.release_cache();
         self.context.cleanup.finish()
     }
 
@@ -134,7 +137,7 @@ impl Machines {
             (backend, _) => backend,
         };
         let keeping_pool = pool.filter(|pool| pool.settings.keep_workspaces).map(|pool| pool.name);
-        let StartedWorker { worker, location, isolation, pod, saved_files } = if backend.is_remote() {
+        let StartedWorker { worker, location, isolation, pod, saved_files, harvest } = if backend.is_remote() {
             self.start_remote(&backend, keeping_pool, job, cancel, progress)?
         } else {
             self.start_local(&backend, keeping_pool, job, cancel, progress)?
@@ -159,7 +162,7 @@ impl Machines {
         let worker = Arc::new(worker);
         let containers: Box<dyn Containers> = match pod {
             Some(pod) => Box::new(PodContainers::new(pod, job.needs, &worker, &user_env)),
-            None => Box::new(EngineContainers::new(&self.context, &backend, &location, &worker, &user_env)),
+            None => Box::new(EngineContainers::new(&self.context, &backend, &location, &worker, &user_env, job.key)),
         };
         let backend = match backend {
             Backend::Auto if isolation == Isolation::None => Backend::Host,
@@ -187,6 +190,7 @@ impl Machines {
             slot,
             contained_until: Mutex::new(SystemTime::now()),
             saved_files: Mutex::new(saved_files),
+            harvest,
         })
     }
 
@@ -237,6 +241,7 @@ impl Machines {
             isolation: Isolation::None,
             pod,
             saved_files: None,
+            harvest: Harvest::default(),
         })
     }
 
@@ -265,9 +270,14 @@ impl Machines {
             Ok((saved_files, local::start_worker(backend, &self.sandboxes, request, cancel, progress)?))
         });
         match started {
-            Ok((saved_files, ConfinedWorker { worker, isolation })) => {
-                Ok(StartedWorker { worker, location: JobLocation::Local(folders), isolation, pod: None, saved_files })
-            }
+            Ok((saved_files, ConfinedWorker { worker, isolation, harvest })) => Ok(StartedWorker {
+                worker,
+                location: JobLocation::Local(folders),
+                isolation,
+                pod: None,
+                harvest,
+                saved_files,
+            }),
             Err(error) => {
                 // An earlier run's folders are kept, so that it can still be resumed.
                 let _ = folders.release(job.has_kept_files());

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use pipewright_worker::os;
 use pipewright_worker::tree::about;
 
+use crate::sandbox::is_real_folder;
 use crate::{RunPaths, locks};
 
 /// The folder, inside the state folder, that holds the stable paths and their locks.
@@ -67,7 +68,7 @@ impl StablePath {
 impl Drop for StablePath {
     fn drop(&mut self) {
         // If this fails, the folder is found as that of a killed run.
-        if is_folder(&self.root) && self.put_to_rest().is_ok() {
+        if is_real_folder(&self.root) && self.put_to_rest().is_ok() {
             // The link keeps the paths in the job's log working until its next run.
             let _ = os::make_link(&self.resting_place, &self.root);
         }
@@ -86,7 +87,7 @@ pub fn recover_abandoned(state_folder: &Path) {
 
 /// Clears a path whose lock is held, without losing what a killed run has left there.
 fn vacate(root: &Path, state_folder: &Path) -> io::Result<()> {
-    if is_folder(root) {
+    if is_real_folder(root) {
         let resting_place = fs::read_to_string(lock_path(root)).map_err(about(root))?;
         move_folder(root, &state_folder.join(resting_place))
     } else if root.is_symlink() {
@@ -94,10 +95,6 @@ fn vacate(root: &Path, state_folder: &Path) -> io::Result<()> {
     } else {
         Ok(())
     }
-}
-
-fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
 }
 
 pub fn move_folder(from: &Path, to: &Path) -> io::Result<()> {

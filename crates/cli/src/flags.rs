@@ -101,6 +101,9 @@ pub struct Flags {
     /// Give steps no network but loopback
     #[arg(long, help_heading = "Machines")]
     offline: bool,
+    /// Do without the download and compiler caches, and give each job its own copy of git's history
+    #[arg(long, help_heading = "Machines")]
+    cold: bool,
 
     /// Exit with 1 on a warning, a partial result, a step that was only recorded or an edit made in a shell
     #[arg(long)]
@@ -252,6 +255,7 @@ impl Flags {
         put_first(&mut machines.containers, self.containers);
         machines.parallel = self.parallel.or(machines.parallel);
         machines.offline |= self.offline;
+        machines.cold |= self.cold;
 
         settings.inputs.strict |= self.strict;
         settings.site.allow.extend(self.allow);

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Confinement {
     /// The tool cache, in place of the one that all projects share.
     pub tools: PathBuf,
     /// Whether containers are refused every option and volume.
     pub plain_containers: bool,
+    /// The ref of a fork's pull request, which gets a cache of its own.
+    pub fork_reference: Option<String>,
 }
 
 impl crate::Settings {

@@ -11,6 +11,8 @@ pub struct HistorySettings {
     pub keep_runs: NonZeroU32,
     /// For the logs and artifacts of all runs together, and once more for their checkpoints.
     pub max_mib: u32,
+    /// For the project's downloads and its copy of git's history together.
+    pub cache_mib: u32,
     /// The largest artifact or stash.
     pub artifact_mib: u32,
     /// For each pipeline, how many runs keep the folders of their failed jobs, and how many keep their checkpoints.
@@ -25,6 +27,7 @@ impl Default for HistorySettings {
         Self {
             keep_runs: NonZeroU32::MIN.saturating_add(199),
             max_mib: 20 << 10,
+            cache_mib: 20 << 10,
             artifact_mib: 64 << 10,
             keep_workspaces: 3,
             workspace_days: 14,

@@ -21,6 +21,8 @@ pub struct MachineSettings {
     pub containers: IndexMap<String, String>,
     pub parallel: Option<NonZeroUsize>,
     pub offline: bool,
+    /// Whether jobs do without the caches that are kept from run to run.
+    pub cold: bool,
     /// What runs a pipeline's containers. If absent, the first of Docker and Podman that answers.
     pub engine: Option<ContainerEngine>,
     /// Whether steps may reach the container engine, and through it this whole machine. They may, if absent.

@@ -18,6 +18,7 @@ const HARMLESS: &[&str] = &[
     "select",
     "tasks.*.script",
     "steps.*.script",
+    "machines.cold",
     "machines.containers",
     "machines.parallel",
     "machines.pools.*.capabilities",

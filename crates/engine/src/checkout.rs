@@ -1,5 +1,7 @@
 //! Putting a snapshot on a job's machine as a git repository of its own.
 
+use std::path::PathBuf;
+
 use pipewright_backend::Target;
 use pipewright_git::{GitError, Seed, SeedOptions, Snapshot};
 use pipewright_model::{MachinePath, NoteKind, Revision};
@@ -118,7 +120,8 @@ impl GitRunner<'_> {
         let Checkout { folder, depth, without_tags, lfs: large_files, .. } = checkout.clone();
         let worker = self.lease.worker();
         let git = |arguments: &[&str]| self.git(&folder, arguments);
-        let seed = self.write_files(snapshot, SeedOptions { depth, without_tags, large_files }, checkout)?;
+        let options = SeedOptions { depth, without_tags, large_files, shared_history: self.shared_history() };
+        let seed = self.write_files(snapshot, options, checkout)?;
         let repository = checkout.repository.cloned();
         let commit = snapshot.revision.commit.clone();
         let record = CheckoutRecord { repository, submodule: submodule.into(), commit, depth, large_files };
@@ -202,6 +205,11 @@ impl GitRunner<'_> {
             self.git(folder, &["read-tree", "--reset", "-u", "HEAD"])?;
         }
         Ok(seed)
+    }
+
+    /// A container that a step starts itself would not have the shared history, so such a run's checkouts are copies.
+    pub fn shared_history(&self) -> Option<PathBuf> {
+        if self.step.run().0.starts_containers { None } else { self.lease.shared_history() }
     }
 
     pub fn git(&self, folder: &str, arguments: &[&str]) -> Result<(), CheckoutError> {

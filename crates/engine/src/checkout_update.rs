@@ -104,7 +104,8 @@ impl GitRunner<'_> {
         if old == new {
             return Ok(());
         }
-        let options = SeedOptions { depth: record.depth, without_tags: true, large_files: record.large_files };
+        let CheckoutRecord { depth, large_files, .. } = *record;
+        let options = SeedOptions { depth, without_tags: true, large_files, shared_history: self.shared_history() };
         let seed = self.step.run().sources().seed(snapshot, options)?;
         for part in ["objects", "lfs"].into_iter().filter(|part| seed.folder.join(part).exists()) {
             worker.send_tree(&seed.folder.join(part), None, &folder.join(".git").join(part), self.cancel)?;

@@ -112,7 +112,7 @@ pub fn run_pipeline<H: Hooks>(mut request: RunRequest<'_>, hooks: &mut H) -> Res
         VerdictPolicy::Local
     };
 
-    let run = Run::start(request, controls).map_err(RunError::from)?;
+    let run = Run::start(request, &plan, controls).map_err(RunError::from)?;
     let observer = spawn_observer(&run, hooks.observer(&run));
     run.warn_of_supplied_secrets();
     let resumed = earlier.map_or(Ok(()), |earlier| run.resume(earlier));

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
-use pipewright_backend::{Machines, RunPaths};
+use pipewright_backend::{Machines, RunPaths, guard};
 use pipewright_config::Settings;
 use pipewright_git::Sources;
-use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, RunId, RunInfo, RunResult, now_millis};
+use pipewright_model::{Event, Masked, NodeInfo, Note, NoteKind, Plan, RunId, RunInfo, RunResult, now_millis};
 use pipewright_store::{Home, PipelineKey, RunFolder, Store, StoreError};
 use pipewright_worker::Cancel;
 
@@ -54,6 +54,8 @@ pub(crate) struct Shared {
     pub debugger: Option<Arc<dyn Debugger>>,
     pub events: Events,
     pub machines: Machines,
+    /// Whether a step may start a container of its own.
+    pub starts_containers: bool,
     /// The notes about the whole run so far, which are not repeated.
     noted: Mutex<HashSet<Masked>>,
     /// The first failure to keep a log or the history.
@@ -65,7 +67,7 @@ pub(crate) struct Shared {
 
 impl Run {
     /// Enters a new run in the history.
-    pub(crate) fn start(request: RunRequest<'_>, controls: Controls) -> Result<Self, StoreError> {
+    pub(crate) fn start(request: RunRequest<'_>, plan: &Plan, controls: Controls) -> Result<Self, StoreError> {
         let RunRequest { dialect, file, settings, sources, revision, mut store, program, .. } = request;
         let project = sources.project().root().to_owned();
         let pipeline = PipelineKey { project: &project.to_string_lossy(), file };
@@ -83,6 +85,7 @@ impl Run {
         let run = Self(Arc::new(Shared {
             journal: Journal::new(home.run(info.id).journal(), settings),
             machines: Machines::new(settings, paths),
+            starts_containers: guard::may_start_containers(plan),
             masker: crate::masker_for(settings, dialect.mask_text()),
             info,
             settings: settings.clone(),
@@ -137,7 +140,8 @@ impl Run {
         let _ = std::fs::remove_dir(self.home().work(self.info().id));
         let workspaces = upkeep::limit_workspaces(&mut self.store(), self.info(), self.settings());
         let checkpoints = upkeep::limit_checkpoints(&self.store(), self.info(), self.settings());
-        runs.and(last_job).and(workspaces).and(checkpoints)
+        let caches = upkeep::limit_caches(&self.store(), self.info(), self.settings());
+        runs.and(last_job).and(workspaces).and(checkpoints).and(caches)
     }
 
     pub fn info(&self) -> &RunInfo {

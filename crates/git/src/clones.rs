@@ -90,6 +90,7 @@ impl<'a> CachedClone<'a> {
             large_files: vec![],
             partial: false,
             borrowed: None,
+            edited_commit: None,
             listing: Default::default(),
         })
     }

@@ -4,9 +4,10 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use pipewright_config::Settings;
+use pipewright_config::{ProjectCache, Settings};
 
 use crate::command::{Git, RunningGit, records};
+use crate::shared_history::{LARGE_FILE_BYTES, SharedHistory};
 use crate::snapshot::Layout;
 use crate::{GitError, Snapshot, WorkTree};
 
@@ -28,17 +29,21 @@ pub(crate) enum Edits<'a> {
     Listed(&'a [u8]),
 }
 
-/// What never goes into a snapshot as an edit.
-pub(crate) struct OffLimits {
+/// What never goes into a snapshot as an edit, and where large files go.
+pub(crate) struct EditRules {
     pub state_folder: PathBuf,
     /// Files that may hold credentials, with the links in their paths resolved.
     private_files: Vec<PathBuf>,
+    /// There is none in a cold run.
+    shared_history: Option<PathBuf>,
 }
 
-impl OffLimits {
-    pub fn new(settings: &Settings, state_folder: &Path) -> Self {
+impl EditRules {
+    pub fn new(settings: &Settings, state_folder: &Path, project_root: &Path) -> Self {
         let private_files = settings.private_files().iter().filter_map(|file| file.canonicalize().ok()).collect();
-        Self { state_folder: state_folder.into(), private_files }
+        let shared_history =
+            (!settings.site.machines.cold).then(|| ProjectCache::of(state_folder, project_root).history());
+        Self { state_folder: state_folder.into(), private_files, shared_history }
     }
 
     /// The paths in `tree` that may hold credentials. Its settings file is one, whether or not this run reads it.
@@ -70,11 +75,11 @@ impl Snapshot {
         layout: Option<&Layout>,
         edits: Edits<'_>,
         submodule_entries: Vec<u8>,
-        off_limits: &OffLimits,
+        rules: &EditRules,
     ) -> Result<(), GitError> {
         let status = match edits {
             Edits::LeftOut => return Ok(()),
-            Edits::AsOfNow => &start_listing_edits(tree, &self.repository, &off_limits.state_folder).bytes()?,
+            Edits::AsOfNow => &start_listing_edits(tree, &self.repository, &rules.state_folder).bytes()?,
             Edits::Listed(status) => status,
         };
         let parent = self.revision.commit.clone();
@@ -93,11 +98,11 @@ impl Snapshot {
             // Git trusts a file's size and time only if the index is the younger of the two.
             File::options().write(true).open(&index)?.set_modified(layout.index.metadata()?.modified()?)?;
         }
-        let index_git = || {
-            work_tree_git(tree, &self.repository).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects)
-        };
-        let EditedPaths { removed, changed, withheld } =
-            classify_edits(tree.root(), status, &off_limits.private_paths_in(tree))?;
+        let repository = self.repository.clone();
+        let index_git =
+            || work_tree_git(tree, &repository).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects);
+        let EditedPaths { removed, mut changed, large, withheld } =
+            classify_edits(tree.root(), status, &rules.private_paths_in(tree))?;
         if layout.is_some() && !withheld.is_empty() {
             // They may be staged, and so be in the copy of the index already.
             let paths = withheld.iter().map(String::as_str);
@@ -105,10 +110,23 @@ impl Snapshot {
             index_git().env("GIT_LITERAL_PATHSPECS", "1").bytes(&reset)?;
         }
         self.withheld = withheld;
+        let mut entries = submodule_entries;
+        match &rules.shared_history {
+            Some(folder) if !large.is_empty() => {
+                let history = SharedHistory::open(folder, layout.map_or("sha1", |layout| &layout.object_format))?;
+                entries.extend(history.store_large_files(
+                    || work_tree_git(tree, &self.repository),
+                    tree.root(),
+                    &large,
+                )?);
+                self.borrow_large_files(&history)?;
+            }
+            _ => changed.extend(large),
+        }
         for (paths, options) in [
             (removed, &["--force-remove", "--stdin"][..]),
             (changed, &["--add", "--remove", "--replace", "--stdin"]),
-            (submodule_entries, &["--index-info"]),
+            (entries, &["--index-info"]),
         ] {
             if !paths.is_empty() {
                 index_git().input(paths).bytes(&[&["update-index", "-z"], options].concat())?;
@@ -124,6 +142,14 @@ impl Snapshot {
         }
         // The commit takes its parent's date, so that the same edits always give the same id.
         self.commit_tree(&tree_id, Some(&parent), parent_date)
+    }
+
+    fn borrow_large_files(&mut self, history: &SharedHistory) -> Result<(), GitError> {
+        let file = self.repository.join("objects/info/alternates");
+        let others = fs::read(&file).unwrap_or_default();
+        fs::write(file, [history.objects().as_os_str().as_encoded_bytes(), b"\n", &others].concat())?;
+        self.large_files.push(history.large_file_storage());
+        Ok(())
     }
 
     /// Commits a tree, and makes that commit the snapshot's revision.
@@ -147,6 +173,7 @@ impl Snapshot {
         revision.commit = git.text(&command)?;
         revision.message = EDITS_MESSAGE.into();
         revision.edited = true;
+        self.edited_commit = parent.map(Into::into);
         Ok(())
     }
 }
@@ -157,6 +184,8 @@ struct EditedPaths {
     removed: Vec<u8>,
     /// The paths that have new content, in the same form.
     changed: Vec<u8>,
+    /// The large files that git does not track, in the same form.
+    large: Vec<u8>,
     /// The private files that have edits.
     withheld: Vec<String>,
 }
@@ -177,10 +206,15 @@ fn classify_edits(root: &Path, status: &[u8], private: &[PathBuf]) -> Result<Edi
             continue;
         }
         let is_removed = *unstaged == b'D' && *staged != b'U';
-        let list = if is_removed { &mut edited.removed } else { &mut edited.changed };
+        let size = root.join(&*name).symlink_metadata().map_or(0, |file| file.len());
+        let list = match *unstaged {
+            _ if is_removed => &mut edited.removed,
+            b'?' if size >= LARGE_FILE_BYTES => &mut edited.large,
+            _ => &mut edited.changed,
+        };
         list.extend_from_slice(path);
         list.push(0);
-        bytes += root.join(&*name).symlink_metadata().map_or(0, |file| file.len());
+        bytes += size;
         if count >= MAX_EDITED_FILES {
             return too_many(MAX_EDITED_FILES.to_string());
         } else if bytes > MAX_EDITED_BYTES {

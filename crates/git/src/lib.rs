@@ -10,6 +10,7 @@ mod mirror;
 mod references;
 mod scratch;
 mod seed;
+mod shared_history;
 mod snapshot;
 mod sources;
 mod work_tree;

@@ -1,23 +1,27 @@
-//! The `.git` folder that a job's checkout starts from. It borrows nothing and links to nothing, so it works on any
-//! machine, and no job can harm the user's repository through it.
+//! The `.git` folder that a job's checkout starts from. It borrows nothing from the user's repository, so no job can
+//! harm that through it.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::command::Git;
+use crate::shared_history::SharedHistory;
 use crate::snapshot::create_bare;
 use crate::{GitError, Snapshot};
 
 /// A job's `git push` would act on the real remote with the user's own credentials.
 const NO_PUSH: &str = "pipewright-jobs-do-not-push://origin";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SeedOptions {
     /// How many commits of history; zero for all.
     pub depth: u32,
     pub without_tags: bool,
     pub large_files: bool,
+    /// The folder of the shared history, if the job can read it. Otherwise the seed holds all its objects, and works on any
+    /// machine.
+    pub shared_history: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +41,8 @@ struct ShallowHistory {
 impl Snapshot {
     pub(crate) fn make_seed(&self, folder: PathBuf, options: SeedOptions) -> Result<Seed, GitError> {
         let commit = &self.revision.commit;
-        create_bare(&folder, if commit.len() == 64 { "sha256" } else { "sha1" }, "bare = false")?;
+        let object_format = if commit.len() == 64 { "sha256" } else { "sha1" };
+        create_bare(&folder, object_format, "bare = false")?;
         fs::write(folder.join("HEAD"), format!("{commit}\n"))?;
 
         let mut boundary: Vec<String> =
@@ -59,12 +64,20 @@ impl Snapshot {
             references.iter().map(|(name, target)| format!("{} {}\n", target.object, as_fetched(name))).collect();
         fs::write(folder.join("packed-refs"), lines)?;
 
-        let mut revisions: String = boundary.iter().map(|id| format!("--shallow {id}\n")).collect();
-        for (_, target) in references {
-            revisions += &format!("{}\n", target.object);
+        // A shallow checkout must not find older commits, since it would not on an agent.
+        let is_whole = boundary.is_empty() && !self.partial;
+        if is_whole && let Some(shared) = &options.shared_history {
+            let history = SharedHistory::open(shared, object_format)?;
+            history.add(self)?;
+            fs::write(folder.join("objects/info/alternates"), history.objects().as_os_str().as_encoded_bytes())?;
+        } else {
+            let mut revisions: String = boundary.iter().map(|id| format!("--shallow {id}\n")).collect();
+            for (_, target) in references {
+                revisions += &format!("{}\n", target.object);
+            }
+            revisions += &format!("{commit}\n");
+            self.pack(&folder, revisions)?;
         }
-        revisions += &format!("{commit}\n");
-        self.pack(&folder, revisions)?;
         self.add_remote(&folder)?;
         let large_files = if options.large_files { self.add_large_files(&folder)? } else { false };
         Ok(Seed { folder, large_files })

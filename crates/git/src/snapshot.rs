@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use pipewright_model::Revision;
 
 use crate::command::records;
-use crate::edits::{Edits, OffLimits};
+use crate::edits::{EditRules, Edits};
 use crate::references::{RefTarget, References, is_valid_reference, read_references, start_listing_references};
 use crate::scratch::Scratch;
 use crate::{GitError, Listing, WorkTree};
@@ -28,6 +28,8 @@ pub struct Snapshot {
     pub(crate) partial: bool,
     /// The user's objects, which `repository` borrows.
     pub(crate) borrowed: Option<PathBuf>,
+    /// The commit to which the uncommitted edits were made, if there are any.
+    pub(crate) edited_commit: Option<String>,
     pub(crate) listing: Mutex<Option<Arc<Listing>>>,
 }
 
@@ -35,7 +37,7 @@ pub struct Snapshot {
 pub(crate) struct Layout {
     common: PathBuf,
     pub index: PathBuf,
-    object_format: String,
+    pub object_format: String,
 }
 
 struct Submodule {
@@ -50,7 +52,7 @@ impl Snapshot {
         revision: Revision,
         edits: Edits<'_>,
         scratch: &Scratch,
-        off_limits: &OffLimits,
+        rules: &EditRules,
     ) -> Result<Self, GitError> {
         let frozen = matches!(edits, Edits::LeftOut);
         let mut reference_listing = None;
@@ -70,6 +72,7 @@ impl Snapshot {
             references: References::new(),
             partial: false,
             borrowed: None,
+            edited_commit: None,
             listing: Mutex::default(),
         };
         if let Some(layout) = &layout {
@@ -80,11 +83,11 @@ impl Snapshot {
         for Submodule { path, recorded_commit } in snapshot.checked_out_submodules(tree, frozen)? {
             let inner_tree = WorkTree::at(&tree.root().join(&path));
             let revision = inner_tree.revision(frozen.then_some(&recorded_commit))?;
-            let inner = Self::take(&inner_tree, revision, submodule_edits, scratch, off_limits)?;
+            let inner = Self::take(&inner_tree, revision, submodule_edits, scratch, rules)?;
             moved_submodules.extend(format!("160000 {}\t{path}\0", inner.revision.commit).bytes());
             snapshot.submodules.push((path, inner));
         }
-        snapshot.commit_edits(tree, layout.as_ref(), edits, moved_submodules, off_limits)?;
+        snapshot.commit_edits(tree, layout.as_ref(), edits, moved_submodules, rules)?;
         if let Some(listing) = reference_listing {
             snapshot.references = read_references(listing)?;
         }

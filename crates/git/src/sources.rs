@@ -12,7 +12,7 @@ use pipewright_source::{LoadError, Loader, Repository, RepositoryKind, SourceFil
 
 use crate::clones::CachedClone;
 use crate::command::{Git, records};
-use crate::edits::{Edits, OffLimits, start_listing_edits};
+use crate::edits::{EditRules, Edits, start_listing_edits};
 use crate::scratch::Scratch;
 use crate::work_tree::files_below;
 use crate::{GitError, Seed, SeedOptions, Snapshot, WorkTree, full_reference};
@@ -135,7 +135,7 @@ impl Sources {
     }
 
     pub fn seed(&self, snapshot: &Snapshot, options: SeedOptions) -> Result<Seed, GitError> {
-        let key = (snapshot.repository.clone(), snapshot.revision.commit.clone(), options);
+        let key = (snapshot.repository.clone(), snapshot.revision.commit.clone(), options.clone());
         let mut seeds = self.seeds.lock();
         if let Some(seed) = seeds.get(&key) {
             return Ok(seed.clone());
@@ -177,9 +177,9 @@ impl Sources {
 
     /// Takes a new snapshot. `edits` applies to the project only: other folders are taken as they are now.
     fn take(&self, origin: &Origin, repository: Option<&Repository>, edits: Edits<'_>) -> Result<Snapshot, LoadError> {
-        let off_limits = OffLimits::new(&self.settings, &self.home);
+        let rules = EditRules::new(&self.settings, &self.home, self.project.root());
         let of_folder =
-            |tree: &WorkTree, revision, edits| Snapshot::take(tree, revision, edits, self.scratch()?, &off_limits);
+            |tree: &WorkTree, revision, edits| Snapshot::take(tree, revision, edits, self.scratch()?, &rules);
         let taken = match origin {
             Origin::Project if self.settings.inputs.commit.is_some() => {
                 of_folder(&self.project, self.revision.clone(), Edits::LeftOut)

@@ -44,6 +44,8 @@ pub enum MountKind {
     Overlay {
         /// The folders that show through, the topmost first.
         layers: Vec<PathBuf>,
+        /// A further layer on top. It may lie inside one of the others, and is left out if it cannot be mounted.
+        downloads: Option<PathBuf>,
         storage: OverlayStorage,
     },
     /// An empty folder in memory.

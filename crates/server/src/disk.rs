@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use pipewright_backend::POOL_WORKSPACES;
+use pipewright_config::PROJECT_CACHES;
 use pipewright_engine::upkeep;
 use pipewright_model::RunId;
 use pipewright_store::Home;
@@ -96,6 +97,7 @@ impl Disk {
     /// Removes what runs use without holding a lock on it. No run may be under way.
     fn make_room_while_idle(&self) {
         self.remove_if_low(&self.home.path().join(POOL_WORKSPACES));
+        self.remove_if_low(&self.home.path().join(PROJECT_CACHES));
         for project in fs::read_dir(self.home.path().join("projects")).into_iter().flatten().flatten() {
             self.remove_if_low(&project.path().join("stock"));
         }

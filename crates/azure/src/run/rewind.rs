@@ -62,7 +62,11 @@ impl<'a> Rewinder<'a> {
             None => ResumeAction::Run,
         };
         let resume_actions = staleness.into_iter().enumerate().take(steps.len()).map(action).collect();
-        Resumption { resume_actions, starting_point, ..Resumption::default() }
+        let mut notices = Vec::new();
+        if attempt.passed().is_none() && review.is_workspace_lost() {
+            notices.push("its workspace is gone, so the job starts from its last checkpoint or its first step".into());
+        }
+        Resumption { resume_actions, starting_point, notices, ..Resumption::default() }
     }
 
     /// The steps that run if none fails. A deployment's hook for a failure is its last.

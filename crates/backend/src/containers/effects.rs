@@ -17,8 +17,8 @@ use crate::{MachineError, RunContext, environment};
 /// These count as changed when a temporary file has come and gone.
 const TEMPORARY_FOLDERS: [&str; 4] = ["/tmp", "/var", "/var/tmp", "/run"];
 
-/// Runtimes keep caches of their own under these names, and do as well without them.
-const RUNTIME_CACHES: [&str; 3] = ["/tmp/hsperfdata_", "/tmp/node-compile-cache", "/tmp/v8-compile-cache"];
+/// Runtimes keep caches and logs of their own under these names, and do as well without them.
+const RUNTIME_CACHES: [&str; 4] = ["/tmp/hsperfdata_", "/tmp/node-compile-cache", "/tmp/v8-compile-cache", "/.npm/_"];
 
 /// Prints the command line of each of the container's other processes.
 const LIST_PROCESSES: &str = r#"for p in /proc/[0-9]*; do [ "$p" = /proc/1 ] || [ "$p" = /proc/$$ ] || cat "$p/cmdline"; echo; done 2>/dev/null"#;
@@ -33,7 +33,7 @@ pub fn changed_paths(id: &str, client: &Client, cancel: &Cancel) -> Result<HashS
     let listing = client.run(&["container", "diff", id], cancel)?;
     let paths = listing.lines().filter_map(|line| line.split_once(' ')).map(|(_kind, path)| path);
     let is_of_no_account =
-        |path: &str| TEMPORARY_FOLDERS.contains(&path) || RUNTIME_CACHES.iter().any(|cache| path.starts_with(cache));
+        |path: &str| TEMPORARY_FOLDERS.contains(&path) || RUNTIME_CACHES.iter().any(|cache| path.contains(cache));
     Ok(paths.filter(|path| !is_of_no_account(path)).map(String::from).collect())
 }
 

@@ -16,6 +16,7 @@ use super::inspect::{self, Inspection};
 use super::options::Options;
 use super::run_command::RunCommand;
 use super::{Container, ContainerId, ContainerRole, Containers, effects, ledger};
+use crate::downloads::ContainerDownloads;
 use crate::machine::JobLocation;
 use crate::{CheckpointObstacle, MachineError, RunContext};
 
@@ -51,6 +52,9 @@ pub struct EngineContainers {
     root: MachinePath,
     tools: MachinePath,
     added_env: Vec<(String, String)>,
+    job_key: String,
+    /// It is taken with the first container for steps.
+    downloads: OnceLock<Option<ContainerDownloads>>,
 }
 
 struct Engine {
@@ -65,6 +69,7 @@ impl EngineContainers {
         location: &JobLocation,
         worker: &Arc<Worker>,
         added_env: &[(String, String)],
+        job_key: &str,
     ) -> Self {
         let backend_engine = if let Backend::Container(engine, _) = backend { Some(*engine) } else { None };
         Self {
@@ -78,6 +83,8 @@ impl EngineContainers {
             root: location.root().clone(),
             tools: location.tools().clone(),
             added_env: added_env.to_vec(),
+            job_key: job_key.into(),
+            downloads: OnceLock::new(),
         }
     }
 
@@ -103,6 +110,26 @@ impl EngineContainers {
             root: &self.root,
             tools: &self.tools,
             shared: &self.context.run_paths.shared,
+            downloads: self.downloads_folder(),
+        }
+    }
+
+    /// There are none on another machine, in a cold run, or if the folder cannot be had.
+    fn take_downloads(&self) -> Option<&ContainerDownloads> {
+        let take = || {
+            let cache = if self.remote_worker.is_none() { self.context.cache()? } else { return None };
+            ContainerDownloads::take(cache, &self.context.run_paths.file, &self.job_key).ok()
+        };
+        self.downloads.get_or_init(take).as_ref()
+    }
+
+    fn downloads_folder(&self) -> Option<&str> {
+        self.downloads.get()?.as_ref()?.folder.to_str()
+    }
+
+    fn restore_ownership(&self, found: &StartedContainer, client: &Client) {
+        for folder in [self.root.as_str()].into_iter().chain(self.downloads_folder()) {
+            found.exec_context.restore_ownership(&found.container.id, folder, client);
         }
     }
 
@@ -163,6 +190,10 @@ impl Containers for EngineContainers {
                 return Err(CheckpointObstacle::ContainerFile(path.clone()));
             }
         }
+        let downloads = self.downloads.get().and_then(Option::as_ref);
+        if let Some(package) = downloads.and_then(ContainerDownloads::installed_package) {
+            return Err(CheckpointObstacle::ContainerFile(package));
+        }
         if self.has_background_process(cancel) { Err(CheckpointObstacle::Process) } else { Ok(()) }
     }
 
@@ -220,6 +251,9 @@ impl Containers for EngineContainers {
         }
         output(format!("Starting the container {alias} from {image}\n").as_bytes());
         let user_chosen = options.has(&["--user", "-u"]);
+        // Another user could not write in the caches.
+        let has_caches = matches!(role, ContainerRole::Steps) && !user_chosen;
+        let downloads = if has_caches { self.take_downloads() } else { None };
         let run = self.run_command(engine).build(spec, options, role)?;
         // This cannot be canceled: if the client were stopped half way, the container could appear after the clean-up.
         let answer = client.run_process(run, &Cancel::default())?;
@@ -242,6 +276,12 @@ impl Containers for EngineContainers {
         // The machine's PATH is left out, since its folders mean nothing in an image.
         exec_context.env.extend(self.added_env.iter().filter(|(name, _)| name != "PATH").cloned());
         env.extend(exec_context.env.clone());
+        if let (Some(downloads), Some(owner)) = (downloads, exec_context.owner()) {
+            let mut link =
+                client.command(&["exec", "--user=0:0", &id, "/bin/sh", "-c", ContainerDownloads::SCRIPT, "sh"]);
+            link.argv.extend(downloads.arguments(owner, &env, &found.mount_points()));
+            client.run_process(link, cancel)?;
+        }
         let container = Container { alias: alias.clone(), spec: spec.clone(), id, ports: found.ports(), env };
         let as_started = match role {
             ContainerRole::Steps => self.initial_state(&container.id, &found, client, cancel),
@@ -287,7 +327,7 @@ impl Containers for EngineContainers {
             return Ok(());
         }
         let Some(Engine { client, .. }) = self.engine.get() else { return Ok(()) };
-        found.exec_context.restore_ownership(&found.container.id, &self.root, client);
+        self.restore_ownership(found, client);
         client.run(&["rm", "--force", "--volumes", &found.container.id], &Cancel::default())?;
         Ok(())
     }
@@ -295,7 +335,7 @@ impl Containers for EngineContainers {
     fn remove_all(&mut self) -> Result<(), MachineError> {
         let Some(Engine { client, entry }) = self.engine.take() else { return Ok(()) };
         for (_, found) in self.started.iter().filter(|(_, found)| !found.stopped.load(Relaxed)) {
-            found.exec_context.restore_ownership(&found.container.id, &self.root, &client);
+            self.restore_ownership(found, &client);
         }
         if let Some(worker) = &self.remote_worker {
             // If the machine is lost, the job's supervisor there removes the containers.

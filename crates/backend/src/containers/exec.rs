@@ -75,7 +75,11 @@ impl ExecContext {
         Ok(Self { owner, user, has_bash, env })
     }
 
-    /// Hands everything in the job's folder back to its owner, in case a step ran as root. In a container that has
+    pub fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
+    }
+
+    /// Hands everything in one of the job's folders back to its owner, in case a step ran as root. In a container that has
     /// already ended this does nothing.
     pub fn restore_ownership(&self, id: &str, root: &str, client: &Client) {
         if let Some(owner) = self.owner.as_deref().filter(|owner| *owner != "0:0") {

@@ -53,6 +53,10 @@ impl Inspection {
         self.0["NetworkSettings"]["Ports"].as_object().into_iter().flatten().filter_map(port).collect()
     }
 
+    pub fn mount_points(&self) -> Vec<&str> {
+        self.0["Mounts"].as_array().into_iter().flatten().filter_map(|mount| mount["Destination"].as_str()).collect()
+    }
+
     /// The paths on the engine's machine of the volumes in which the container can write.
     pub fn writable_mounts(&self) -> impl Iterator<Item = &str> {
         let mounts = self.0["Mounts"].as_array().into_iter().flatten();

@@ -180,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_fork_gets_no_option_and_no_volume() {
-        let confinement = Some(pipewright_config::Confinement { tools: "tools".into(), plain_containers: true });
+        let confinement = Some(pipewright_config::Confinement { plain_containers: true, ..Default::default() });
         let fork = MachineSettings { confinement, ..Default::default() };
         assert!(command("", &fork).is_ok() && command("--cpus 2", &fork).is_err());
         let volume = ContainerSpec { image: "image".into(), volumes: vec!["/data".into()], ..ContainerSpec::default() };

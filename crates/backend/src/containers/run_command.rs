@@ -41,6 +41,8 @@ pub struct RunCommand<'a> {
     pub tools: &'a str,
     /// Folders that steps must be able to read, if the engine is on this machine.
     pub shared: &'a [PathBuf],
+    /// The job's folder of download caches.
+    pub downloads: Option<&'a str>,
 }
 
 impl RunCommand<'_> {
@@ -106,6 +108,7 @@ impl RunCommand<'_> {
             Volume { from: self.tools.into(), to: self.tools.into(), mode: "z" },
             Volume { from: self.root.into(), to: AZURE_WORK_FOLDER.into(), mode: "z" },
         ];
+        volumes.extend(self.downloads.map(|folder| Volume { from: folder.into(), to: folder.into(), mode: "z" }));
         if !self.client.is_remote {
             let shared = self.shared.iter().filter(|folder| folder.exists());
             for folder in shared.filter_map(|folder| folder.to_str()) {

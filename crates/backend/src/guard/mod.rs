@@ -89,3 +89,14 @@ fn any_input(step: &PlanStep, test: fn(&str) -> bool) -> bool {
 pub(crate) fn with_span(diagnostic: Diagnostic, step: &PlanStep) -> Diagnostic {
     Diagnostic { span: step.span.clone(), ..diagnostic }
 }
+
+/// Whether a step may start a container of its own, in which only what the step mounts is there.
+pub fn may_start_containers(plan: &Plan) -> bool {
+    let starts_one = |step: &PlanStep| {
+        let script = step.script().unwrap_or_default();
+        let calls_engine = script.contains("docker") || script.contains("podman");
+        step.needs.container_engine
+            || (calls_engine && [" run", " build", "compose"].iter().any(|verb| script.contains(verb)))
+    };
+    plan.jobs.iter().flat_map(|job| &job.steps).any(starts_one) && crate::environment::docker_socket().is_some()
+}

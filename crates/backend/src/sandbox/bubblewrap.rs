@@ -47,9 +47,10 @@ fn add_mount(bwrap: &mut Command, Mount { path, kind }: &Mount) {
         MountKind::ReadOnly => bwrap.arg("--ro-bind-try").args([path, path]),
         MountKind::Writable { source } => bwrap.arg("--bind").args([source, path]),
         MountKind::Device => bwrap.arg("--dev-bind").args([path, path]),
-        MountKind::Overlay { layers, storage } => {
-            // bubblewrap takes the lowest layer first.
-            for layer in layers.iter().rev() {
+        MountKind::Overlay { layers, downloads, storage } => {
+            // One layer may not lie inside another, and bubblewrap has no way round that. It takes the lowest first.
+            let downloads = downloads.iter().filter(|folder| !layers.iter().any(|layer| folder.starts_with(layer)));
+            for layer in layers.iter().rev().chain(downloads) {
                 bwrap.arg("--overlay-src").arg(layer);
             }
             match storage {

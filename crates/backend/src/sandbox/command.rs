@@ -12,6 +12,7 @@ use super::layer::Layer;
 use super::skeleton::Skeleton;
 use super::view::{Access, View};
 use super::{Launcher, OverlayScope, SandboxMode, SandboxRequest, bubblewrap, landlock, layout};
+use crate::downloads::{CompilerCaches, Harvest};
 use crate::{MachineError, RunContext, environment, host};
 
 /// These lead to sockets that have no path, and so cannot be hidden.
@@ -24,18 +25,27 @@ const SUDO_ONLY: [&str; 6] = ["/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64"]
 /// On the hosted Ubuntu images, every user may write in these folders.
 const OPEN_ON_HOSTED_IMAGES: [&str; 2] = ["/usr/local/bin", "/usr/share"];
 
+pub struct SandboxCommand {
+    pub command: Command,
+    pub harvest: Harvest,
+}
+
 pub fn in_sandbox(
     request: SandboxRequest<'_>,
     launcher: &Launcher,
     mode: SandboxMode,
     skeleton: Option<&Skeleton>,
-) -> Result<Command, MachineError> {
+) -> Result<SandboxCommand, MachineError> {
     let SandboxRequest { context, folders, .. } = request;
     let program = real_program(context)?;
     let socket = shared_socket(context);
     let mut view = layout::system_view(mode.overlay_scope, skeleton, &context.run_paths.home);
     layout::apply_job_rules(&mut view, context, folders, socket.as_deref())?;
-    let mut mounts = Layer { folder: &folders.layer, on_disk: mode.on_disk, skeleton }.mounts(&view)?;
+    let layer =
+        Layer { folder: &folders.layer, on_disk: mode.on_disk, skeleton, downloads: context.sandbox_downloads() };
+    layer.make_room_for_downloads(&mut view);
+    let mut mounts = layer.mounts(&view)?;
+    mounts.extend(context.compiler_caches().iter().flat_map(|caches| caches.links()));
     let has_sudo = mode.overlay_scope == OverlayScope::System;
     if has_sudo {
         for link in [SUDO_LINK, DPKG_HOOK_LINK] {
@@ -60,10 +70,18 @@ pub fn in_sandbox(
     // The process that stays outside the sandbox must not get Ctrl-C.
     os::in_own_group(&mut command);
     adjust_environment(&mut command, context, socket.as_deref());
-    if has_sudo && let Ok(path) = std::env::var("PATH") {
-        command.env("PATH", environment::insert_before_system(&path, SUDO_FOLDER));
+    if let Ok(mut path) = std::env::var("PATH") {
+        let compilers = context.compiler_caches().and_then(CompilerCaches::link_folder);
+        for folder in has_sudo.then_some(SUDO_FOLDER).into_iter().chain(compilers) {
+            path = environment::insert_before_system(&path, folder);
+        }
+        command.env("PATH", path);
     }
-    Ok(command)
+    if let (Some(downloads), Some(compilers)) = (context.sandbox_downloads(), context.compiler_caches()) {
+        command.envs(downloads.conda_variable());
+        command.envs(compilers.variables(folders.has_private_path().then_some(folders.root.as_str())));
+    }
+    Ok(SandboxCommand { command, harvest: layer.harvest(&view) })
 }
 
 pub fn under_landlock(request: SandboxRequest<'_>) -> Result<Command, MachineError> {

@@ -11,6 +11,7 @@ use pipewright_worker::tree::{self, about};
 
 use super::skeleton::Skeleton;
 use super::view::{Access, View};
+use crate::downloads::{Harvest, SandboxDownloads};
 use crate::locks;
 
 /// A rebuilt folder gets copies of its files up to these sizes, for one file and for all. The rest are shown read-only.
@@ -22,9 +23,41 @@ pub struct Layer<'a> {
     /// Whether overlays keep their changes in `folder`, and not in memory.
     pub on_disk: bool,
     pub skeleton: Option<&'a Skeleton>,
+    pub downloads: Option<&'a SandboxDownloads>,
 }
 
 impl Layer<'_> {
+    /// Gives an overlay to each folder of kept downloads that no other overlay would show.
+    pub fn make_room_for_downloads(&self, view: &mut View) {
+        for path in self.downloads.iter().flat_map(|downloads| downloads.warm_paths()) {
+            let Some((rebuilt, Access::Rebuilt)) = view.entry_for(path) else { continue };
+            let Some(folder) = path.ancestors().find(|folder| folder.parent() == Some(rebuilt)) else { continue };
+            // An earlier attempt of the job may have made the folder itself.
+            if !self.backing(rebuilt).join(folder.file_name().unwrap_or_default()).exists()
+                || self.backing(folder).exists()
+            {
+                view.set(folder, Access::DownloadsOnly);
+            }
+        }
+    }
+
+    pub fn harvest(&self, view: &View) -> Harvest {
+        let changes_at = |path: &Path| {
+            let (top, access) = view.entry_for(path)?;
+            let is_overlay = matches!(access, Access::Overlay | Access::SkeletonOnly | Access::DownloadsOnly);
+            let is_in_layer = access == Access::Rebuilt || (is_overlay && self.on_disk);
+            is_in_layer.then_some(self.backing(top).join(path.strip_prefix(top).ok()?))
+        };
+        self.downloads.map(|downloads| downloads.harvest(changes_at)).unwrap_or_default()
+    }
+
+    /// The kept downloads that the overlay at `top` must show.
+    fn downloads_in(&self, view: &View, top: &Path) -> Option<PathBuf> {
+        let downloads = self.downloads?;
+        let has_any = downloads.warm_paths().any(|path| view.entry_for(path).is_some_and(|(above, _)| above == top));
+        has_any.then(|| downloads.kept_below(top))
+    }
+
     pub fn mounts(&self, view: &View) -> io::Result<Vec<Mount>> {
         fs::create_dir_all(self.folder).map_err(about(self.folder))?;
         let mut mounts = Vec::new();
@@ -42,10 +75,13 @@ impl Layer<'_> {
 
     fn mount_kind(&self, view: &View, path: &Path, access: Access) -> io::Result<MountKind> {
         let in_skeleton = self.skeleton.map(|skeleton| skeleton.mirror_of(path));
+        let overlay =
+            |layers, downloads| self.storage(path).map(|storage| MountKind::Overlay { layers, downloads, storage });
         Ok(match access {
-            Access::Overlay => self.overlay(path, vec![path.into()])?,
-            Access::SystemOverlay => self.overlay(path, in_skeleton.into_iter().chain([path.into()]).collect())?,
-            Access::SkeletonOnly => self.overlay(path, Vec::from_iter(in_skeleton))?,
+            Access::Overlay => overlay(vec![path.into()], self.downloads_in(view, path))?,
+            Access::SystemOverlay => overlay(in_skeleton.into_iter().chain([path.into()]).collect(), None)?,
+            Access::SkeletonOnly => overlay(Vec::from_iter(in_skeleton), self.downloads_in(view, path))?,
+            Access::DownloadsOnly => overlay(Vec::from_iter(self.downloads_in(view, path)), None)?,
             Access::Scratch | Access::Rebuilt => MountKind::Writable { source: self.create_backing_folder(path)? },
             Access::Replaced => {
                 let source = self.backing(path);
@@ -71,16 +107,17 @@ impl Layer<'_> {
     /// It gets the mode and, if possible, the owner of the machine's folder.
     fn create_backing_folder(&self, path: &Path) -> io::Result<PathBuf> {
         let backing = self.backing(path);
-        let metadata = fs::metadata(path).map_err(about(path))?;
         fs::create_dir_all(&backing).map_err(about(&backing))?;
-        os::copy_access(&metadata, &backing).map_err(about(&backing))?;
+        if let Ok(metadata) = fs::metadata(path) {
+            os::copy_access(&metadata, &backing).map_err(about(&backing))?;
+        }
         os::set_mode(&backing, mode_for_owner(path)).map_err(about(&backing))?;
         Ok(backing)
     }
 
-    fn overlay(&self, path: &Path, layers: Vec<PathBuf>) -> io::Result<MountKind> {
+    fn storage(&self, path: &Path) -> io::Result<OverlayStorage> {
         if !self.on_disk {
-            return Ok(MountKind::Overlay { layers, storage: OverlayStorage::Memory { mode: mode_for_owner(path) } });
+            return Ok(OverlayStorage::Memory { mode: mode_for_owner(path) });
         }
         // The top of an overlay has the mode and the owner of the folder for its changes.
         let changes = self.create_backing_folder(path)?;
@@ -88,7 +125,7 @@ impl Layer<'_> {
         let work = changes.with_extension("work");
         tree::remove(&work)?;
         fs::create_dir(&work).map_err(about(&work))?;
-        Ok(MountKind::Overlay { layers, storage: OverlayStorage::Disk { changes, work } })
+        Ok(OverlayStorage::Disk { changes, work })
     }
 
     /// Fills a rebuilt folder if it `is_new`, and returns the mounts for the files that are too large to copy.

@@ -18,13 +18,15 @@ use std::sync::OnceLock;
 use pipewright_config::SandboxSettings;
 use pipewright_worker::{Cancel, Worker, WorkerError, os, tree};
 
+use crate::downloads::Harvest;
 use crate::folders::LocalFolders;
 use crate::{MachineError, Progress, RunContext};
 pub use availability::{LANDLOCK_LIMITS, Launcher, NoSandbox, launcher};
+use command::SandboxCommand;
 pub use pipewright_sandbox::has_landlock;
 pub use registries::RegistryFile;
 use skeleton::Skeleton;
-pub use skeleton::package_state;
+pub use skeleton::{is_real_folder, package_state};
 
 const CHANGES_LOST: &str =
     "the sandbox keeps its changes in memory here, so what steps wrote outside their folder is gone";
@@ -114,6 +116,7 @@ pub struct SandboxRequest<'a> {
 pub struct ConfinedWorker {
     pub worker: Worker,
     pub isolation: Isolation,
+    pub harvest: Harvest,
 }
 
 /// The sandboxes of one run.
@@ -149,7 +152,8 @@ impl Sandboxes {
                     continue;
                 }
             };
-            match Worker::start(command::in_sandbox(request, launcher, mode, skeleton)?, cancel) {
+            let SandboxCommand { command, harvest } = command::in_sandbox(request, launcher, mode, skeleton)?;
+            match Worker::start(command, cancel) {
                 Ok(worker) => {
                     let is_first_sandbox = self.working_mode.set(mode).is_ok();
                     if is_first_sandbox && !last_error.is_empty() {
@@ -158,7 +162,7 @@ impl Sandboxes {
                     if folders.restored && !mode.on_disk {
                         progress(Progress::Notice(CHANGES_LOST));
                     }
-                    return Ok(ConfinedWorker { worker, isolation: Isolation::Sandbox(mode) });
+                    return Ok(ConfinedWorker { worker, isolation: Isolation::Sandbox(mode), harvest });
                 }
                 Err(WorkerError::Canceled) => return Err(MachineError::Canceled),
                 Err(WorkerError::Lost(message)) => last_error = message,
@@ -199,5 +203,5 @@ fn tell_of_fallback(mode: SandboxMode, cause: &str, progress: &mut dyn FnMut(Pro
 
 pub fn start_under_landlock(request: SandboxRequest<'_>, cancel: &Cancel) -> Result<ConfinedWorker, MachineError> {
     let worker = Worker::start(command::under_landlock(request)?, cancel)?;
-    Ok(ConfinedWorker { worker, isolation: Isolation::Landlock })
+    Ok(ConfinedWorker { worker, isolation: Isolation::Landlock, harvest: Harvest::default() })
 }

@@ -11,6 +11,8 @@ pub enum Access {
     SystemOverlay,
     /// Like `SystemOverlay`, but it shows only the skeleton's files, and none of the machine's.
     SkeletonOnly,
+    /// An overlay with only kept downloads in it, in a rebuilt folder where the machine has nothing.
+    DownloadsOnly,
     /// A scratch folder with copies of the machine's files and links. Its subfolders have entries of their own. This is
     /// for a folder that cannot take an overlay.
     Rebuilt,
@@ -64,7 +66,12 @@ impl View {
     }
 
     pub fn at(&self, path: &Path) -> Access {
-        path.ancestors().find_map(|above| self.entries.get(above)).copied().unwrap_or(Access::Empty)
+        self.entry_for(path).map_or(Access::Empty, |(_, access)| access)
+    }
+
+    /// The nearest entry at or above `path`.
+    pub fn entry_for<'a>(&self, path: &'a Path) -> Option<(&'a Path, Access)> {
+        path.ancestors().find_map(|above| Some((above, *self.entries.get(above)?)))
     }
 
     pub fn overlay_count(&self) -> usize {

@@ -1,5 +1,8 @@
 //! `pipewright clean`
 
+use std::path::Path;
+
+use pipewright_config::ProjectCache;
 use pipewright_engine::upkeep::{self, DiskUsage, Removal};
 use pipewright_model::RunId;
 
@@ -20,13 +23,41 @@ pub struct Arguments {
     /// Remove only the failed jobs' folders and the checkpoints, and leave logs and artifacts
     #[arg(long)]
     workspaces: bool,
+    /// Remove only the kept downloads and the shared copy of git's history, and with them the checkpoints
+    #[arg(long, conflicts_with_all = ["runs", "keep", "workspaces"])]
+    caches: bool,
     /// Show what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
-    let mut history = Local::open()?;
+    let history = Local::open()?;
+    if arguments.caches { clean_caches(&history, &arguments) } else { clean_runs(history, &arguments) }
+}
+
+fn clean_caches(history: &Local, arguments: &Arguments) -> Result<Status, Failure> {
+    let home = history.store.home().path();
+    let caches =
+        if arguments.all { ProjectCache::all(home) } else { vec![ProjectCache::of(home, Path::new(&history.project))] };
+    let mut bytes = 0;
+    for cache in caches {
+        let size = upkeep::size_of(cache.folder());
+        if arguments.dry_run || upkeep::remove_cache(&history.store, &cache).map_err(Failure::system)? {
+            bytes += size;
+        } else {
+            terminal::say("A run is using a project's caches, so they stay.");
+        }
+    }
+    terminal::print(&format!("{} caches: {}\n", verb(arguments), pipewright_views::size(bytes)));
+    Ok(Status::Success)
+}
+
+fn verb(arguments: &Arguments) -> &'static str {
+    if arguments.dry_run { "Would remove" } else { "Removed" }
+}
+
+fn clean_runs(mut history: Local, arguments: &Arguments) -> Result<Status, Failure> {
     let runs = match &arguments.runs[..] {
         [] => history.runs(arguments.all, u32::MAX)?,
         named => named.iter().map(|id| history.run(Some(*id))).collect::<Result<_, _>>()?,
@@ -60,7 +91,7 @@ pub fn execute(arguments: Arguments) -> Result<Status, Failure> {
             Err(error) => status = Failure::system(error).report(),
         }
     }
-    let verb = if arguments.dry_run { "Would remove" } else { "Removed" };
+    let verb = verb(arguments);
     let what = if arguments.workspaces { "the workspaces of " } else { "" };
     terminal::print(&format!("{verb} {what}{}: {}\n", counted(count, "run"), pipewright_views::size(bytes)));
     Ok(status)

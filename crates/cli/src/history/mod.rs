@@ -62,7 +62,7 @@ pub trait History {
 /// The history in this machine's state folder.
 pub struct Local {
     pub store: Store,
-    project: String,
+    pub project: String,
 }
 
 impl Local {

@@ -2,7 +2,7 @@
 
 use pipewright_testkit::{Output, Project, Value, json};
 
-use crate::{on_every_back_end, pipeline, resume, start_until_ready};
+use crate::{NO_RECORD, on_every_back_end, pipeline, resume, start_until_ready};
 
 on_every_back_end!(here: ten_steps_go_on_from_the_ninth);
 on_every_back_end!(elsewhere: a_distant_job_goes_on_in_the_copy_of_its_folder);
@@ -27,6 +27,7 @@ fn ten_steps_go_on_from_the_ninth(backend: &str) {
     steps.push(json!({"bash": "echo '@@ tidy'; rm -rf build ~/outside", "condition": "always()"}));
     let project = pipeline(json!({"variables": {"n": "$[counter('n', 5)]"}, "steps": steps}));
     let project = project.file("kept.txt", "kept\n").file("gone.txt", "").commit().file("nine.sh", "#!/bin/sh\nexit 1");
+    let project = project.user_settings(NO_RECORD);
     let first = project.run(&["--backend", backend]).code(1);
     assert_eq!(first.prints().join(" "), "1 2 3 4 5 6 7 8 9 tidy");
 
@@ -40,6 +41,7 @@ fn ten_steps_go_on_from_the_ninth(backend: &str) {
         echo "@@ $COLOR $(tool) $(date -r build/a +%Y) $(cat ~/outside || echo afresh)""#,
     );
     let second = resume(&project, &[]).code(0).stdout_has("background are not restored");
+    let second = second.stdout_has("run 1 has no record of which files its steps read");
     // Only the sandbox can preserve more than the job's own folder.
     let outside = if backend == "sandbox" { "outside" } else { "afresh" };
     assert_eq!(second.prints(), ["9", &format!("green tool 2020 {outside}"), "10", " M kept.txt", "tidy"]);
@@ -92,10 +94,11 @@ fn a_job_alone_takes_what_it_needs_from_the_last_run_that_has_it() {
 }
 
 #[test]
-fn steps_are_told_apart_after_an_edit() {
+fn without_a_record_steps_are_told_apart_after_an_edit() {
     let plain = |text: &str| json!({"bash": text});
     let project =
         pipeline(json!({"steps": [plain("echo @@ a"), plain("echo @@ b"), plain("echo @@ c"), plain("false")]}));
+    let project = project.user_settings(NO_RECORD);
     project.run(&[]).code(1);
     rewrite(
         &project,
@@ -124,12 +127,12 @@ fn from_goes_back_or_forward() {
 fn flags_come_back_and_secrets_do_not() {
     let sets = "echo '##vso[task.setvariable variable=made;isSecret=true]'$(rev <<< 'terc3s-wen'); \
                 echo '##vso[task.setvariable variable=url]me:$(key)@db'";
-    let uses = "test -e ok; test $(url) = me:$(key)@db; echo \"@@ $(v) $PLAIN ${#MY_TOKEN} $(made)\"";
-    let project = pipeline(json!({"steps": [step("sets", sets), step("uses", uses)]}));
+    let uses = "grep -q yes ok; test $(url) = me:$(key)@db; echo \"@@ $(v) $PLAIN ${#MY_TOKEN} $(made)\"";
+    let project = pipeline(json!({"steps": [step("sets", sets), step("uses", uses)]})).file("ok", "no");
     let given = ["-s", "key=hunter2", "--env", "MY_TOKEN=t0ken-1"];
     project.run(&[&given[..], &["--var", "v=1", "--env", "PLAIN=p"]].concat()).code(1);
     ["hunter2", "t0ken-1", "new-s3cret"].iter().for_each(|secret| project.assert_not_stored(secret));
-    project.write("ok", "");
+    project.write("ok", "yes");
     resume(&project, &[]).code(2).stderr_has("--secret key=… --env MY_TOKEN=…");
     resume(&project, &given).code(1).stdout_has("the secret `made`, which a step set, is not restored");
     let last = resume(&project, &[&given[..], &["-s", "made=other", "--var", "v=2"]].concat()).code(0);

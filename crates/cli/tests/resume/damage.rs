@@ -7,13 +7,14 @@ use crate::{pipeline, resume};
 /// A run that has failed at its third step, with its journal as `damage` leaves it.
 fn failed_run(damage: impl Fn(&mut Vec<String>)) -> Project {
     let project =
-        pipeline(json!({"steps": [{"bash": "echo @@ 1"}, {"bash": "echo @@ 2"}, {"bash": "test -e mended"}]}));
+        pipeline(json!({"steps": [{"bash": "echo @@ 1"}, {"bash": "echo @@ 2"}, {"bash": "grep yes mended"}]}));
+    project.write("mended", "no");
     project.run(&[]).code(1);
     let journal = project.state().join("runs/1/journal.jsonl");
     let mut lines = std::fs::read_to_string(&journal).unwrap().split_inclusive('\n').map(String::from).collect();
     damage(&mut lines);
     std::fs::write(journal, lines.concat()).unwrap();
-    project.file("mended", "")
+    project.file("mended", "yes")
 }
 
 #[test]

@@ -86,12 +86,16 @@ fn neither_clean_nor_a_limit_removes_a_run_in_progress() {
     assert_eq!(listed(&project), ["4 failed", "3 failed", "1 running"]);
     project.pipewright(&["clean", "--dry-run"]).code(0).stdout_has("Would remove 2 runs");
     project.pipewright(&["clean"]).code(0).stderr_has("Run 1 is in use").stdout_has("Removed 2 runs");
-    assert!(project.state().join("work/1").exists() && !project.state().join("runs/4").exists());
+    let job_folders = || {
+        let entries = std::fs::read_dir(project.state().join("jobs")).unwrap();
+        entries.filter(|entry| entry.as_ref().unwrap().file_type().unwrap().is_dir()).count()
+    };
+    assert!(job_folders() == 1 && !project.state().join("runs/4").exists());
     run.kill().and_then(|()| run.wait()).unwrap();
     assert_eq!(listed(&project), ["1 interrupted"]);
     project.pipewright(&["logs", "--follow"]).code(0).stderr_has("was interrupted");
     project.pipewright(&["clean", "--workspaces"]).code(0);
-    assert!(!project.state().join("work/1").exists() && listed(&project).len() == 1);
+    assert!(job_folders() == 0 && !project.state().join("work/1").exists() && listed(&project).len() == 1);
 }
 
 #[test]

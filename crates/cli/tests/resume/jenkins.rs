@@ -3,7 +3,7 @@
 use pipewright_testkit::{Project, project};
 
 use crate::terminal::Terminal;
-use crate::{on_every_back_end, resume};
+use crate::{NO_RECORD, on_every_back_end, resume};
 
 on_every_back_end!(parallel_branches_go_on_in_their_random_folder);
 
@@ -51,11 +51,11 @@ pipeline {
 }
 
 #[test]
-fn a_different_path_stops_the_replay_and_loses_nothing() {
+fn without_a_record_a_different_path_stops_the_replay_and_loses_nothing() {
     let script = |first: &str, last: &str| {
         format!("node {{ try {{ sh 'touch a'; stage('S') {{ sh '{first}'; sh '{last}' }} }} finally {{ sh 'rm a' }} }}")
     };
-    let project = jenkinsfile(&script("echo @@ one", "false"));
+    let project = jenkinsfile(&script("echo @@ one", "false")).user_settings(NO_RECORD);
     project.run(&[]).code(1);
     project.write("Jenkinsfile", script("echo @@ two", "test -e a"));
     let astray = resume(&project, &[]).code(1).stdout_has("takes a different path").stdout_has("--from S");
@@ -87,12 +87,13 @@ fn failures_that_the_script_got_over_are_replayed() {
 #[test]
 fn an_exit_code_that_led_to_an_error_is_asked_for_again() {
     let project = jenkinsfile(
-        "node { checkout scm; sh 'echo @@ first'; def code = sh(script: 'test -e ok', returnStatus: true)
+        "node { checkout scm; sh 'echo @@ first'; def code = sh(script: 'grep yes ok', returnStatus: true)
                 catchError { if (code) { error 'no' } }; load('more.groovy') }",
     );
     project.write("more.groovy", "sh 'echo @@ more'");
+    project.write("ok", "no");
     project.run(&[]).code(1);
-    project.write("ok", "");
+    project.write("ok", "yes");
     assert_eq!(resume(&project, &[]).code(0).prints(), ["more"]);
 }
 
@@ -104,13 +105,14 @@ fn the_journal_and_the_workspace_hold_no_secret() {
                            file(credentialsId: 'key', variable: 'KEY')]) {
             def told = sh(script: 'echo $P', returnStdout: true).trim()
             sh "echo @@ once; test -s ${KEY}"
-            try { sh "test -e ok -a -s ${KEY}; echo @@ ${told.length()} ${P}" } finally { sh 'true' }
+            try { sh "grep yes ok; test -s ${KEY}; echo @@ ${told.length()} ${P}" } finally { sh 'true' }
           } }"#,
     );
     let secrets = ["-s", "id=somebody:hunter2", "-s", "key=private-bits"];
+    project.write("ok", "no");
     project.run(&secrets).code(1);
     ["hunter2", "private-bits"].iter().for_each(|secret| project.assert_not_stored(secret));
-    project.write("ok", "");
+    project.write("ok", "yes");
     assert_eq!(resume(&project, &secrets).code(0).stdout_has("runs again").prints(), ["7 ****"]);
 }
 
@@ -174,16 +176,16 @@ fn each_branch_goes_on_in_its_own_workspace_and_finished_nodes_need_none() {
              try {
                checkout scm
                lock('one') { sh "echo @@ build; mkdir $folder; echo $name > $folder/f" }
-               sh "sh check.sh $name; echo @@ \$(cat $folder/f)"
+               sh "sh check-${name}.sh; echo @@ \$(cat $folder/f)"
              } finally { cleanWs() }
            } }] })
            node { sh 'echo @@ last' }"#,
     );
-    project.write("check.sh", "[ $1 = x ]");
+    let project = project.file("check-x.sh", "").file("check-y.sh", "false").file("check-z.sh", "false");
     project.run(&["--parallel", "2"]).code(1);
-    project.write("check.sh", "[ $1 != z ]");
+    project.write("check-y.sh", "");
     assert_eq!(resume(&project, &[]).code(1).prints(), ["y"]);
-    project.write("check.sh", "");
+    project.write("check-z.sh", "");
     assert_eq!(resume(&project, &[]).code(0).prints(), ["z", "last"]);
 }
 

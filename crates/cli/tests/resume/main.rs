@@ -41,6 +41,9 @@ fn in_an_image(backend: &str) -> String {
     format!("{backend}:{}", std::env::var("PIPEWRIGHT_TEST_IMAGE").unwrap_or_else(|_| "testbed/base".into()))
 }
 
+/// Settings under which a run has no record of what its steps read, like one of version 0.1.0.
+const NO_RECORD: &str = "history.reuse-hours = 0";
+
 fn resume(project: &Project, arguments: &[&str]) -> Output {
     project.pipewright(&[&["resume", "--json"], arguments].concat())
 }

@@ -120,6 +120,11 @@ impl Review<'_> {
         Some(StartingPoint::Kept { workspace: self.workspace.clone()?, is_untouched })
     }
 
+    /// Whether this run is resumed, and finds the workspace gone.
+    pub fn is_workspace_lost(&self) -> bool {
+        self.run.is_resumed() && self.workspace.is_some() && self.kept.is_none()
+    }
+
     /// Says why a step that stands runs again all the same.
     pub fn why_not_carried(&self, trace: &Trace) -> String {
         let cause = match (&trace.obstacle, &trace.checkpoint) {

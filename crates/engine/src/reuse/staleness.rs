@@ -11,8 +11,7 @@ use pipewright_model::now_millis;
 use super::reads::{Extent, SourceReads};
 use super::{StepInputs, Trace};
 use crate::Run;
-
-const HOUR_MILLIS: i64 = 3600 * 1000;
+use crate::upkeep::HOUR_MILLIS;
 
 /// How many changed files are named.
 const MAX_NAMED_FILES: usize = 3;

@@ -72,6 +72,10 @@ impl Comparison {
         if call.name == "echo" {
             return Ok(Value::Null);
         }
+        // This is clean-up after the branch has stopped.
+        if self.findings.lock().stops.contains_key(&call.scope.branch_journal.name) {
+            return Err(self.stop(&call.scope.branch_journal.name));
+        }
         let digest = digest_of(call)?;
         let inputs = inputs_of(call)?;
         let staleness = Cell::new(None);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pipewright_engine::reuse::{Review, Rewound, StartingPoint, Timeline, Trace};
 use pipewright_engine::{Run, Workspace};
-use pipewright_model::MachinePath;
+use pipewright_model::{MachinePath, NoteKind};
 
 use super::comparison::Findings;
 use super::cut::{Cuts, PlacedEntry};
@@ -146,6 +146,9 @@ impl<'a> Rewinder<'a> {
 
         let Rewound { carried, starting_point } =
             review.rewind(&Timeline { steps: &traces, standing, passed, is_edited });
+        if passed < steps.len() && review.is_workspace_lost() {
+            self.run.note(NoteKind::Notice, "a workspace is gone, so steps that ran in it may run again");
+        }
         let start =
             starting_point.unwrap_or_else(|| StartingPoint::Empty { workspace: workspace.clone(), replaces: false });
         let is_as_at_the_failure = matches!(start, StartingPoint::Kept { .. }) && !is_edited;

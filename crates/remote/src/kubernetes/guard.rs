@@ -206,7 +206,7 @@ mod tests {
         let mut settings = MachineSettings::default();
         settings.kubernetes.pod_fields = vec!["spec.volumes.hostPath".into()];
         assert_eq!(refusal(spec, &settings), "");
-        settings.confinement = Some(Confinement { tools: "tools".into(), plain_containers: true });
+        settings.confinement = Some(Confinement { plain_containers: true, ..Default::default() });
         assert!(refusal(spec, &settings).contains("a fork's pull request may not"));
         assert_eq!(refusal("{containers: [{name: a, image: b, command: [cat], tty: true}]}", &settings), "");
     }

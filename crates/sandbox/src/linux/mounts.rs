@@ -91,7 +91,16 @@ fn make(Mount { path, kind }: &Mount, number: usize) -> io::Result<()> {
         MountKind::ReadOnly => bind(path, &target, restricted | libc::MOUNT_ATTR_RDONLY),
         MountKind::Writable { source } => bind(source, &target, restricted),
         MountKind::Device => bind(path, &target, libc::MOUNT_ATTR_NOSUID),
-        MountKind::Overlay { layers, storage } => mount_overlay(layers, storage, &target, number),
+        MountKind::Overlay { layers, downloads, storage } => {
+            let layers: Vec<PathBuf> = layers.iter().map(|layer| under(MACHINE, layer)).collect();
+            let storage = prepare_storage(storage, number)?;
+            let with_downloads = downloads.as_ref().map(|downloads| {
+                let top = as_separate_layer(&under(MACHINE, downloads), &layers, number)?;
+                mount_overlay(&[&[top], &layers[..]].concat(), &storage, &target)
+            });
+            // Overlays can be stacked only two deep, and the machine's own files may be in one already.
+            if matches!(with_downloads, Some(Ok(()))) { Ok(()) } else { mount_overlay(&layers, &storage, &target) }
+        }
         MountKind::Memory { mode } => mount_memory(&target, *mode),
         MountKind::Link { target: destination } => make_link(destination, &target),
         MountKind::Proc => mount_new("proc", &target, NO_PRIVILEGES | MountFlags::NOEXEC, c""),
@@ -130,7 +139,8 @@ fn mount_new(file_system: &str, target: &Path, flags: MountFlags, options: &CStr
     Ok(mount::mount(file_system, target, file_system, flags, options)?)
 }
 
-fn mount_overlay(layers: &[PathBuf], storage: &OverlayStorage, target: &Path, number: usize) -> io::Result<()> {
+/// Returns the mount options that say where an overlay keeps its changes.
+fn prepare_storage(storage: &OverlayStorage, number: usize) -> io::Result<String> {
     let (changes, work) = match storage {
         OverlayStorage::Disk { changes, work } => (under(MACHINE, changes), under(MACHINE, work)),
         OverlayStorage::Memory { mode } => {
@@ -142,16 +152,30 @@ fn mount_overlay(layers: &[PathBuf], storage: &OverlayStorage, target: &Path, nu
             (changes, work)
         }
     };
-    let layers: Vec<String> = layers.iter().map(|layer| escape(&under(MACHINE, layer))).collect();
-    // With `userxattr` an overlay needs no privilege. With `volatile` it never flushes the disk, which is of no use for
-    // changes that are thrown away.
-    let options = format!(
-        "lowerdir={},upperdir={},workdir={},userxattr,volatile",
-        layers.join(":"),
-        escape(&changes),
-        escape(&work)
-    );
+    // With `volatile` an overlay never flushes the disk, which is of no use for changes that are thrown away.
+    Ok(format!(",upperdir={},workdir={},volatile", escape(&changes), escape(&work)))
+}
+
+/// Without `storage` options, the overlay is read-only.
+fn mount_overlay(layers: &[PathBuf], storage: &str, target: &Path) -> io::Result<()> {
+    let layers: Vec<String> = layers.iter().map(|layer| escape(layer)).collect();
+    // With `userxattr` an overlay needs no privilege.
+    let options = format!("lowerdir={},userxattr{storage}", layers.join(":"));
     mount_new("overlay", target, NO_PRIVILEGES, &CString::new(options)?)
+}
+
+/// The kernel refuses a layer that lies inside another, as the state folder does in the home. Seen through an overlay of
+/// its own, it no longer does.
+fn as_separate_layer(folder: &Path, others: &[PathBuf], number: usize) -> io::Result<PathBuf> {
+    if !others.iter().any(|other| folder.starts_with(other)) {
+        return Ok(folder.into());
+    }
+    let separate = Path::new(IN_MEMORY).join(format!("{number}.layer"));
+    // A read-only overlay needs two layers.
+    let empty = separate.with_extension("empty");
+    fs::create_dir_all(&empty)?;
+    mount_overlay(&[folder.into(), empty], "", &separate)?;
+    Ok(separate)
 }
 
 /// Escapes the characters that separate an overlay's options and layers.

@@ -72,8 +72,11 @@ fn settings_for(assignment: &Assignment) -> Result<Settings> {
     }
     let machines = &mut settings.site.machines;
     machines.sandbox.hidden.extend(assignment.hidden.iter().cloned().map(SettingPath));
-    machines.confinement =
-        Some(Confinement { tools: assignment.tool_cache.join("tools"), plain_containers: from_fork });
+    machines.confinement = Some(Confinement {
+        tools: assignment.tool_cache.join("tools"),
+        plain_containers: from_fork,
+        fork_reference: from_fork.then(|| request.revision.reference.clone()),
+    });
     Ok(settings)
 }
 

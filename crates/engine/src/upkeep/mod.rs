@@ -1,21 +1,26 @@
 //! Removing what earlier runs have left. Nothing here touches a run that is in progress, or that a resumed run or a
 //! shell is using.
 
+mod caches;
+mod checkpoints;
+
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::Path;
 use std::time::Duration;
-use std::{fs, io};
 
-use pipewright_config::{Settings, SiteSettings};
+use pipewright_config::Settings;
 use pipewright_model::{RunId, RunInfo, now_millis};
 use pipewright_store::{Home, Store, StoreError};
 use pipewright_worker::{os, tree};
 
-const HOUR_MILLIS: i64 = 3600 * 1000;
-const DAY_MILLIS: i64 = 24 * HOUR_MILLIS;
+pub(crate) use caches::limit_caches;
+pub use caches::remove_cache;
+pub(crate) use checkpoints::limit_checkpoints;
+use checkpoints::remove_checkpoints;
 
-/// A list of a commit's files is removed when no run has checked such a commit out for this long.
-const FILE_LIST_LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
+pub(crate) const HOUR_MILLIS: i64 = 3600 * 1000;
+const DAY_MILLIS: i64 = 24 * HOUR_MILLIS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum UpkeepError {
@@ -125,61 +130,6 @@ pub(crate) fn limit_workspaces(store: &mut Store, latest: &RunInfo, settings: &S
     result
 }
 
-/// Removes the checkpoints that are past the limits of number, age and size. Those of other projects go only by the
-/// site's limits of age and size.
-pub(crate) fn limit_checkpoints(store: &Store, latest: &RunInfo, settings: &Settings) -> Result<(), UpkeepError> {
-    let home = store.home();
-    let SiteSettings { history, shared_history, .. } = &settings.site;
-    let mut runs = home.runs_with_checkpoints();
-    runs.retain(|run| *run == latest.id || !home.run(*run).is_in_progress());
-    runs.sort_unstable_by(|a, b| b.cmp(a));
-    let mut kept_by_file = HashMap::<String, u32>::new();
-    let mut usage = DiskUsage::default();
-    let mut kept_bytes = 0;
-    for run in runs {
-        let Some(row) = store.run(run)? else { continue };
-        let is_own = row.info.project == latest.project;
-        let limits = if is_own { history } else { shared_history };
-        let age = now_millis() - row.finished.unwrap_or(row.info.started);
-        let mut is_surplus = age > i64::from(limits.reuse_hours) * HOUR_MILLIS;
-        if is_own {
-            let kept = kept_by_file.entry(row.info.file).or_default();
-            *kept += 1;
-            is_surplus |= *kept > history.keep_workspaces;
-        }
-        if !is_surplus {
-            kept_bytes += usage.add(&home.checkpoints(run));
-            is_surplus = kept_bytes > u64::from(limits.max_mib) << 20;
-        }
-        if is_surplus && let Some(_held) = home.run(run).hold()? {
-            remove_checkpoints(home, run)?;
-        }
-    }
-    remove_older_than(&home.file_lists(), FILE_LIST_LIFETIME);
-    Ok(())
-}
-
-/// They are renamed first, so that another run never finds half a checkpoint.
-fn remove_checkpoints(home: &Home, run: RunId) -> io::Result<()> {
-    let folder = home.checkpoints(run);
-    let doomed = folder.with_extension("removing");
-    tree::remove(&doomed)?;
-    if folder.exists() {
-        fs::rename(&folder, &doomed).map_err(tree::about(&folder))?;
-    }
-    tree::remove(&doomed)
-}
-
-/// Failure is passed over, since another run may be removing the same files.
-fn remove_older_than(folder: &Path, age: Duration) {
-    for file in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let modified = file.metadata().and_then(|metadata| metadata.modified());
-        if modified.is_ok_and(|time| time.elapsed().is_ok_and(|own| own > age)) {
-            let _ = fs::remove_file(file.path());
-        }
-    }
-}
-
 /// Tries every run, even after one cannot be removed, and returns the first error.
 fn remove_each(store: &mut Store, runs: Vec<RunId>) -> Result<(), UpkeepError> {
     let mut result = Ok(());
@@ -200,17 +150,23 @@ fn surplus_workspaces(store: &Store, latest: &RunInfo, settings: &Settings) -> R
     for run in runs {
         let Some(row) = store.run(run)? else { continue };
         let age = now_millis() - row.finished.unwrap_or(row.info.started);
-        let is_older_than = |days: u32| age > i64::from(days) * DAY_MILLIS;
+        let is_past = |days: u32| age > i64::from(days) * DAY_MILLIS;
         let is_surplus = if row.info.project == latest.project {
             let kept = kept_by_file.entry(row.info.file).or_default();
             *kept += 1;
-            *kept > settings.site.history.keep_workspaces || is_older_than(settings.site.history.workspace_days)
+            *kept > settings.site.history.keep_workspaces || is_past(settings.site.history.workspace_days)
         } else {
-            is_older_than(settings.site.shared_history.workspace_days)
+            is_past(settings.site.shared_history.workspace_days)
         };
         if is_surplus {
             surplus.push(run);
         }
     }
     Ok(surplus)
+}
+
+/// A file that is not there has no age.
+fn is_older_than(file: &Path, age: Duration) -> bool {
+    let modified = file.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|own| own > age))
 }
