@@ -49,10 +49,12 @@ pub type WatchedPath = (usize, String);
 /// What has happened in the watched folders.
 #[derive(Clone, Debug, Default)]
 pub struct Accesses {
-    /// The files that were opened, moved, removed or given another mode.
+    /// The files that were opened, moved or given another mode.
     pub files: HashSet<WatchedPath>,
-    /// The folders that were moved or removed, with all that was in them.
+    /// The folders that were moved, with all that was in them.
     pub folders: HashSet<WatchedPath>,
+    /// The files and the folders that were removed.
+    pub removed: HashSet<WatchedPath>,
     /// Whether events were lost, so that any file may have been opened.
     pub is_incomplete: bool,
 }
@@ -61,6 +63,7 @@ impl Accesses {
     pub fn add(&mut self, other: &Self) {
         self.files.extend(other.files.iter().cloned());
         self.folders.extend(other.folders.iter().cloned());
+        self.removed.extend(other.removed.iter().cloned());
         self.is_incomplete |= other.is_incomplete;
     }
 }

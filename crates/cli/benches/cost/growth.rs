@@ -22,7 +22,7 @@ const TARGET: f64 = 12.0;
 fn tenfold(what: &str, count: usize, make: fn(usize) -> Project) -> Vec<Finding> {
     let large = make(10 * count);
     let small = make(count);
-    let smaller = Runner { name: format!("with {count}"), ..Runner::pipewright(&small, &[]) };
+    let smaller = Runner::pipewright(&small, &[]).named(&format!("with {count}"));
     let scores = race(3, vec![Runner::pipewright(&large, &[]), smaller], || {});
     let what = format!("{} {what}", 10 * count);
     let memory = Finding {

@@ -6,7 +6,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod growth;
+mod noise;
+mod projects;
 mod race;
+mod second_run;
 mod workloads;
 
 use std::process::ExitCode;
@@ -31,7 +34,7 @@ impl Finding {
         let Self { what, measured, against, ratio, target } = self;
         let verdict = if self.is_met() { "" } else { ", MISSED" };
         let target = target.map(|target| format!("{target}{verdict}")).unwrap_or_default();
-        println!("| {what} | {measured} | {against} | {ratio:.2} | {target} |");
+        println!("| {what} | {measured} | {against} | {ratio:.3} | {target} |");
     }
 }
 
@@ -53,7 +56,7 @@ fn is_installed(program: &str) -> bool {
 
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let all = workloads::ALL.iter().chain(growth::ALL);
+    let all = workloads::ALL.iter().chain(second_run::ALL).chain(growth::ALL);
     let chosen: Vec<_> =
         all.clone().filter(|(name, _)| words.is_empty() || words.iter().any(|word| name.contains(word))).collect();
     if chosen.is_empty() {

@@ -13,6 +13,8 @@ pub struct Runner<'a> {
     pub name: String,
     pub project: &'a Project,
     pub command: Command,
+    /// It comes before each of this runner's turns, and is not timed.
+    preparation: Box<dyn Fn() + 'a>,
 }
 
 /// The medians of a runner's rounds.
@@ -27,15 +29,28 @@ impl<'a> Runner<'a> {
     pub fn new(name: &str, project: &'a Project, program: &str, arguments: &[&str]) -> Self {
         let mut command = project.program(program);
         command.args(arguments);
-        Self { name: name.into(), project, command }
+        Self::of(name, project, command)
     }
 
     /// `pipewright run ARGUMENTS`
     pub fn pipewright(project: &'a Project, arguments: &[&str]) -> Self {
-        Self { name: "pipewright".into(), project, command: project.command(&[&["run"], arguments].concat()) }
+        Self::of("pipewright", project, project.command(&[&["run"], arguments].concat()))
+    }
+
+    fn of(name: &str, project: &'a Project, command: Command) -> Self {
+        Self { name: name.into(), project, command, preparation: Box::new(|| {}) }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    pub fn prepared_by(self, preparation: impl Fn() + 'a) -> Self {
+        Self { preparation: Box::new(preparation), ..self }
     }
 
     pub fn once(&mut self) -> (f64, f64) {
+        (self.preparation)();
         let output = self.project.scratch().join("output");
         let _ = fs::remove_file(&output);
         let file = File::create(&output).unwrap();

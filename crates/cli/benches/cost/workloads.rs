@@ -5,6 +5,7 @@ use std::io::{BufWriter, Write};
 
 use pipewright_testkit::Project;
 
+use crate::noise::Noise;
 use crate::race::{Runner, Score, race};
 use crate::{Finding, Workload, is_installed, project};
 
@@ -19,8 +20,8 @@ pub const ALL: &[Workload] = &[
     ("sandbox", sandbox),
 ];
 
-const PIPELINE: &str = "azure-pipelines.yml";
-const SCRIPT: &str = "echo hello";
+pub const PIPELINE: &str = "azure-pipelines.yml";
+pub const SCRIPT: &str = "echo hello";
 
 const GROOVY_LOOP: &str = r#"
 def counts = [:]
@@ -132,7 +133,8 @@ fn log() -> Vec<Finding> {
     findings(WHAT, &scores, 3.0).into_iter().chain([memory]).collect()
 }
 
-fn checkout() -> Vec<Finding> {
+/// It has 20,000 source files, of which 100 are edited, and one that is new.
+pub fn large_project() -> Project {
     let project = project().file(PIPELINE, "steps:\n- bash: test -f src/new.c\n");
     let mut noise = Noise::default();
     let mut source = || (0..40).map(|_| format!("int v{:x} = {};\n", noise.next(), noise.next())).collect::<String>();
@@ -142,6 +144,11 @@ fn checkout() -> Vec<Finding> {
     project.git(&["gc", "--quiet"]);
     (0..100).for_each(|file| project.write(&format!("src/{file}/{}.c", file * 100), source()));
     project.write("src/new.c", source());
+    project
+}
+
+fn checkout() -> Vec<Finding> {
+    let project = large_project();
     let floor = Runner::new("`git clone`", &project, "git", &["clone", "--quiet", ".", "../copy"]);
     let scores = race(5, vec![Runner::pipewright(&project, &[]), floor], || clear(&project, &["copy", "state"]));
     findings("checkout of 20,000 files with edits", &scores, 1.3)
@@ -158,8 +165,7 @@ fn artifacts() -> Vec<Finding> {
     let project = project().file(PIPELINE, pipeline).commit();
     let mut noise = Noise::default();
     for file in 0..10_000 {
-        let content: Vec<_> = (0..12_500).flat_map(|_| noise.next().to_le_bytes()).collect();
-        project.write(&format!("../built/{}/{file}.bin", file / 100), content);
+        project.write(&format!("../built/{}/{file}.bin", file / 100), noise.bytes(100_000));
     }
     let scratch = format!("--var=SCRATCH={}", project.scratch().display());
     let floor = Runner::new("`cp -r` twice", &project, "bash", &["-c", "cd .. && cp -r built one && cp -r one two"]);
@@ -212,26 +218,8 @@ fn sandbox() -> Vec<Finding> {
 }
 
 /// Removes what a turn has left in the scratch folder, and lets the disk catch up.
-fn clear(project: &Project, names: &[&str]) {
+pub fn clear(project: &Project, names: &[&str]) {
     let paths = names.iter().map(|name| project.scratch().join(name));
     assert!(project.program("rm").arg("-rf").args(paths).status().unwrap().success());
     assert!(project.program("sync").status().unwrap().success());
-}
-
-/// The same numbers in every run, by xorshift.
-struct Noise(u64);
-
-impl Default for Noise {
-    fn default() -> Self {
-        Self(0x2545_f491_4f6c_dd1d)
-    }
-}
-
-impl Noise {
-    fn next(&mut self) -> u64 {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        self.0
-    }
 }

@@ -7,6 +7,7 @@ mod azure;
 mod damage;
 mod history;
 mod jenkins;
+mod shell_edits;
 mod shells;
 mod terminal;
 mod why;

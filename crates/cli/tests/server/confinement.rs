@@ -99,6 +99,25 @@ fn a_fork_gets_no_secret_and_leaves_nothing_for_other_runs_needs_sandbox() {
 }
 
 #[test]
+#[ignore = "needs the sandbox"]
+fn each_forks_pull_request_has_download_caches_of_its_own_needs_sandbox() {
+    let script = "mkdir -p ~/.cache/pip; echo found=$(ls ~/.cache/pip).; touch ~/.cache/pip/$(Build.BuildId); sleep 2";
+    let site = Site::with_flags(repository(&format!("trigger: none\nsteps:\n- bash: {script}")), &[]);
+    site.define("app", hooked("github"));
+    site.ends_as(site.run_by_hand("app"), "succeeded");
+    for (run, number) in [(2, 7), (3, 8), (4, 7)] {
+        site.propose(PullRequest { fork: true, number, ..PullRequest::of(&site.commit_aside("a")) });
+        site.post(&format!("runs/{run}/release")).is(204);
+        site.ends_as(run, "succeeded");
+    }
+    site.ends_as(site.run_by_hand("app"), "succeeded");
+    for (run, found) in [(2, "found=."), (3, "found=."), (4, "found=2."), (5, "found=1.")] {
+        assert!(site.log(run).contains(found), "{}", site.log(run));
+    }
+    assert!(!site.repository.state().join("server/checkpoints").exists());
+}
+
+#[test]
 fn a_pull_request_is_trusted_only_if_its_head_is_on_the_branch_that_it_names() {
     for forge in ["github", "gitlab", "gitea"] {
         let site =

@@ -45,6 +45,7 @@ pub fn push(reference: &str, before: &str, after: &str) -> Value {
 #[derive(Clone, Copy)]
 pub struct PullRequest<'a> {
     pub forge: &'a str,
+    pub number: u32,
     pub head: &'a str,
     pub draft: bool,
     pub fork: bool,
@@ -55,20 +56,20 @@ pub struct PullRequest<'a> {
 
 impl<'a> PullRequest<'a> {
     pub fn of(head: &'a str) -> Self {
-        Self { forge: "github", head, draft: false, fork: false, has_branch: true, closed: false }
+        Self { forge: "github", number: 7, head, draft: false, fork: false, has_branch: true, closed: false }
     }
 
     fn payload(self) -> Value {
-        let Self { head, draft, closed, .. } = self;
+        let Self { number, head, draft, closed, .. } = self;
         let source = 1 + i32::from(self.fork);
         if self.forge == "gitlab" {
             return json!({"object_attributes": {
-                "iid": 7, "action": if closed { "close" } else { "open" }, "draft": draft, "last_commit": {"id": head},
+                "iid": number, "action": if closed { "close" } else { "open" }, "draft": draft, "last_commit": {"id": head},
                 "source_branch": "topic", "target_branch": "main", "source_project_id": source, "target_project_id": 1,
             }});
         }
         let pushed = if self.forge == "gitea" { "synchronized" } else { "synchronize" };
-        json!({"action": if closed { "closed" } else { pushed }, "number": 7, "pull_request": {
+        json!({"action": if closed { "closed" } else { pushed }, "number": number, "pull_request": {
             "draft": draft, "head": {"ref": "topic", "sha": head, "repo": {"id": source}}, "base": {"ref": "main", "repo": {"id": 1}},
         }})
     }
@@ -89,8 +90,9 @@ impl Site {
     }
 
     pub fn propose(&self, request: PullRequest<'_>) {
-        let name = if request.forge == "gitlab" { "refs/merge-requests/7/head" } else { "refs/pull/7/head" };
-        self.repository.git(&["update-ref", name, request.head]);
+        let kind = if request.forge == "gitlab" { "merge-requests" } else { "pull" };
+        let name = format!("refs/{kind}/{}/head", request.number);
+        self.repository.git(&["update-ref", &name, request.head]);
         if request.has_branch && !request.fork {
             self.repository.git(&["update-ref", "refs/heads/topic", request.head]);
         }

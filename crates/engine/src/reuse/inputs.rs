@@ -53,12 +53,22 @@ impl StepInputs {
     }
 }
 
-/// Dots and hyphens may belong to a name, as in `$(Build.BuildId)`, or end it, as in `$VERSION.tar`. Both are tried.
-fn possible_names(text: &str) -> impl Iterator<Item = &str> {
-    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
-    let short = text.split(move |c| !is_in_name(c));
-    let long = text.split(move |c| !is_in_name(c) && c != '.' && c != '-');
-    short.chain(long).filter(|word| !word.is_empty())
+/// The words that may be a variable's name: those in capitals, and those that follow a sign such as `$(` or `['`.
+fn possible_names(text: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    // Dots and hyphens may belong to a name, as in `$(Build.BuildId)`, or end it, as in `$VERSION.tar`. Both are tried.
+    for signs_in_names in ["_", "_.-"] {
+        let is_separator = |c: char| !c.is_alphanumeric() && !signs_in_names.contains(c);
+        let mut follows_sign = false;
+        for piece in text.split_inclusive(is_separator) {
+            let word = piece.trim_end_matches(is_separator);
+            if !word.is_empty() && (follows_sign || !word.contains(char::is_lowercase)) {
+                names.push(word);
+            }
+            follows_sign = piece.ends_with(['$', '(', '{', '\'', '"', '.', ':', '%']);
+        }
+    }
+    names
 }
 
 fn environment_name(name: &str) -> String {
@@ -79,6 +89,6 @@ mod tests {
         for script in ["echo $(build.buildid)", "cp a $BUILD_BUILDID.tar", "eq(variables['Build.BuildId'], 1)"] {
             assert_ne!(inputs(script, "1"), inputs(script, "2"), "{script}");
         }
-        assert_eq!(inputs("make build", "1"), inputs("make build", "2"));
+        assert_eq!(inputs("make build.buildid", "1"), inputs("make build.buildid", "2"));
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pipewright_git::Listing;
-use pipewright_recording::{Accesses, Watcher};
+use pipewright_recording::{Accesses, WatchedPath, Watcher};
 use pipewright_source::Repository;
 use serde::{Deserialize, Serialize};
 
@@ -112,18 +112,26 @@ impl ReadLog {
 }
 
 impl Source {
-    fn extent(&mut self, number: usize, accesses: &Accesses) -> Extent {
+    fn extent<'a>(&mut self, number: usize, accesses: &'a Accesses) -> Extent {
         if !self.is_watched || accesses.is_incomplete {
             return Extent::Unknown;
         }
-        let files = accesses.files.iter().filter(|(of, _)| *of == number).map(|(_, path)| path);
-        let folders = accesses.folders.iter().filter(|(of, _)| *of == number).map(|(_, path)| path);
-        if files.clone().chain(folders.clone()).any(|path| Path::new(path).starts_with(GIT_FOLDER)) {
+        let own = |paths: &'a HashSet<WatchedPath>| -> HashSet<&'a str> {
+            paths.iter().filter(|(of, _)| *of == number).map(|(_, path)| path.as_str()).collect()
+        };
+        let mut files = own(&accesses.files);
+        let folders = own(&accesses.folders);
+        let removed = own(&accesses.removed);
+        // A file that is removed counts, or else an edit would bring it back. When the whole checkout goes, none can.
+        if !self.is_whole(&removed) {
+            files.extend(removed);
+        }
+        if files.iter().chain(&folders).any(|path| Path::new(path).starts_with(GIT_FOLDER)) {
             return Extent::Git;
         }
         let listed = &self.listing.files;
-        let opened = files.filter_map(|path| listed.get_key_value(path));
-        let moved = folders.flat_map(|folder| files_below(listed, folder));
+        let opened = files.iter().filter_map(|path| listed.get_key_value(*path));
+        let moved = folders.iter().flat_map(|folder| files_below(listed, folder));
         let new = opened.chain(moved).filter(|(path, _)| !self.already_read.contains(*path));
         let read: BTreeMap<String, String> = new.map(|(path, id)| (path.clone(), id.clone())).collect();
         if read.len() > MAX_FILES {
@@ -131,6 +139,11 @@ impl Source {
         }
         self.already_read.extend(read.keys().cloned());
         Extent::Files(read)
+    }
+
+    fn is_whole(&self, paths: &HashSet<&str>) -> bool {
+        let is_covered = |path: &String| paths.contains(path.as_str()) || self.already_read.contains(path);
+        paths.contains(GIT_FOLDER) && self.listing.files.keys().all(is_covered)
     }
 }
 

@@ -116,14 +116,17 @@ impl State {
     fn add(&mut self, event: &inotify::Event<'_>) {
         let accesses = &mut self.accesses;
         let kind = event.events();
-        if kind.contains(ReadFlags::QUEUE_OVERFLOW) || accesses.files.len() + accesses.folders.len() >= MAX_ENTRIES {
+        let count = accesses.files.len() + accesses.folders.len() + accesses.removed.len();
+        if kind.contains(ReadFlags::QUEUE_OVERFLOW) || count >= MAX_ENTRIES {
             accesses.is_incomplete = true;
             return;
         }
         let (Some((number, folder)), Some(name)) = (self.folders.get(&event.wd()), event.file_name()) else { return };
         let name = name.to_string_lossy();
         let path = if folder.is_empty() { name.into_owned() } else { format!("{folder}/{name}") };
-        if !kind.contains(ReadFlags::ISDIR) {
+        if kind.contains(ReadFlags::DELETE) {
+            accesses.removed.insert((*number, path));
+        } else if !kind.contains(ReadFlags::ISDIR) {
             accesses.files.insert((*number, path));
         } else if !kind.intersects(ReadFlags::OPEN | ReadFlags::ATTRIB) {
             accesses.folders.insert((*number, path));
