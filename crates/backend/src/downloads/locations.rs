@@ -47,7 +47,8 @@ pub fn all(variable: &dyn Fn(&str) -> Option<String>) -> Vec<Location> {
     let moved = |name, usual: PathBuf| folder_in(name).unwrap_or(usual);
     let cache = moved("XDG_CACHE_HOME", home.join(".cache"));
     let data = moved("XDG_DATA_HOME", home.join(".local/share"));
-    let first_of = |name, separator| variable(name).and_then(|list| list.split(separator).next().map(PathBuf::from));
+    let first_of =
+        |name, separator| variable(name)?.split(separator).map(PathBuf::from).find(|path| path.is_absolute());
 
     let npm = moved("npm_config_cache", moved("NPM_CONFIG_CACHE", home.join(".npm")));
     let cargo = moved("CARGO_HOME", home.join(".cargo"));
@@ -91,7 +92,7 @@ impl Filter {
         let extension = path.extension().unwrap_or_default().to_string_lossy();
         // Deeper down, these may be the names of a package's own files.
         let is_transient =
-            depth <= 2 && (TRANSIENT.contains(&&*name) || name.starts_with(".tmp") || extension == "lock");
+            depth <= 2 && (TRANSIENT.contains(&&*name) || name.starts_with(".tmp") || name.ends_with(".lock"));
         match self {
             Self::Finished => !is_transient,
             Self::Archives(extensions) => !is_folder && extensions.contains(&&*extension),

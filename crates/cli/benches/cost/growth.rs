@@ -64,8 +64,9 @@ fn templates(count: usize) -> Project {
 
 fn stored_runs(count: usize) -> Project {
     let project = with(steps_of("echo hello", 1)).user_settings(&format!("[history]\nkeep-runs = {count}"));
-    let mut runner = Runner::pipewright(&project, &[]);
-    (0..count).for_each(|_| _ = runner.once());
+    for _ in 0..count {
+        Runner::pipewright(&project, &[]).once();
+    }
     project
 }
 

@@ -18,21 +18,22 @@ fn any_bytes_pass_and_the_log_keeps_them_as_they_were() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_line_of_fifty_megabytes_passes_whole_in_less_memory_than_that() {
-    let project = pipeline(
-        r"steps:
-- bash: yes é | tr -d '\n' | head -c 50000000; echo
+    let print_peaks = r"
 - bash: |
     sleep 0.5
     process=$$
     while process=$(awk '/^PPid/ { print $2 }' /proc/$process/status) && grep -q pipewright /proc/$process/comm; do
       awk '/^VmHWM/ { print mark, $2 }' mark=@@ /proc/$process/status
     done
-",
-    );
+";
+    let print_line = r"- bash: yes é | tr -d '\n' | head -c 50000000; echo";
+    let project = pipeline(&format!("steps:{print_peaks}{print_line}{print_peaks}"));
     let output = project.run(&["--secret", "unseen=never-printed"]).code(0);
     assert!(output.lines().iter().any(|line| line.len() == 50_000_000 && !line.contains('\u{fffd}')));
     let peaks: Vec<u32> = output.prints().iter().map(|kilobytes| kilobytes.parse().unwrap()).collect();
-    assert!(peaks.len() >= 2 && peaks.iter().all(|peak| *peak < 48_000), "{peaks:?}");
+    let (before, after) = peaks.split_at(peaks.len() / 2);
+    assert!(before.len() >= 2, "{peaks:?}");
+    assert!(before.iter().zip(after).all(|(before, after)| *after < before + 25_000), "{peaks:?}");
 }
 
 #[test]

@@ -99,10 +99,10 @@ fn needs_sandbox_apt_installs_and_upgrades_even_with_mounts_inside_the_system() 
 #[test]
 #[ignore = "needs the sandbox"]
 fn needs_sandbox_a_resumed_job_has_what_sudo_installed() {
-    let scripts = ["sudo dpkg -i ~/repository/hostname.deb; echo @@ installed", "test -e fixed; echo @@ $(hostname)"];
-    let project = with_repository(scripts_on_a_plain_system(&scripts));
+    let scripts = ["sudo dpkg -i ~/repository/hostname.deb; echo @@ installed", "grep -q . fixed; echo @@ $(hostname)"];
+    let project = with_repository(scripts_on_a_plain_system(&scripts)).file("fixed", "");
     assert_eq!(run_as_user(&project).code(1).prints(), ["installed"]);
-    project.write("fixed", "");
+    project.write("fixed", "yes");
     assert_eq!(as_user_after("", &project, &["resume", "--json"]).code(0).prints(), ["upgraded"]);
 }
 

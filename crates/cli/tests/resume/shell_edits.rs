@@ -57,7 +57,8 @@ fn needs_sandbox_a_shell_opens_at_a_green_jobs_checkpoint_and_leaves_it_alone() 
     let project = pipeline(json!({"steps": [{"bash": "sleep 2; echo 7 > ~/made", "env": {"WORD": "eight"}}]}));
     project.run(&["--backend", "sandbox"]).code(0);
     for _ in 0..2 {
-        in_shell(&project, "echo $WORD-$(cat ~/made); echo 9 > ~/made").sees("eight-7").ends_with(0);
+        let mut shell = Terminal::start(&project, &["shell"]);
+        shell.enters("echo $WORD-$(cat ~/made); echo 9 > ~/made").sees("eight-7").enters("exit").ends_with(0);
     }
     assert_eq!(std::fs::read_dir(project.state().join("work")).unwrap().count(), 0);
 }
