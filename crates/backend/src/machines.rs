@@ -143,6 +143,11 @@ impl Machines {
             self.start_local(&backend, keeping_pool, job, cancel, progress)?
         };
 
+        if isolation.keeps_changes_in_layer()
+            && let Some(downloads) = self.context.sandbox_downloads()
+        {
+            downloads.add_settings(&worker);
+        }
         let user_env = self.user_env(pool, slot.number());
         let mut added_env = Vec::new();
         let is_hosted = stands_in_for_hosted_image(&backend, job.needs);

@@ -10,6 +10,7 @@ use pipewright_worker::tree;
 
 use super::locations::{self, Filter, Location};
 use super::merging::not_downloaded;
+use super::pnpm::{self, SettingsFile};
 use crate::locks;
 use crate::slots::MAX_SLOTS;
 
@@ -50,9 +51,17 @@ impl ContainerDownloads {
     /// is the pipeline's own business.
     pub fn arguments(&self, owner: &str, env: &BTreeMap<String, String>, mounts: &[&str]) -> Vec<String> {
         let mut arguments = vec![self.folder.display().to_string(), owner.into()];
-        for Location { name, programs, path, .. } in locations::all(&|name| env.get(name).cloned()) {
-            if !mounts.iter().any(|mount| path.starts_with(Path::new(mount))) {
+        let variable = |name: &str| env.get(name).cloned();
+        let is_mounted = |path: &Path| mounts.iter().any(|mount| path.starts_with(mount));
+        for Location { name, programs, path, .. } in locations::all(&variable) {
+            if !is_mounted(&path) {
                 arguments.extend([name.into(), programs.into(), path.display().to_string()]);
+            }
+        }
+        arguments.push("--".into());
+        for SettingsFile { path, text } in pnpm::settings_files(&variable) {
+            if !is_mounted(&path) {
+                arguments.extend([path.display().to_string(), text]);
             }
         }
         arguments

@@ -6,10 +6,11 @@ use std::{env, fs};
 
 use pipewright_config::ProjectCache;
 use pipewright_sandbox::under;
-use pipewright_worker::os;
+use pipewright_worker::{Worker, os};
 
 use super::locations::{self, CONDA_PACKAGES, Location};
 use super::merging::Merge;
+use super::pnpm::{self, SettingsFile};
 use crate::sandbox::is_real_folder;
 use crate::workspace::has_real_parent;
 
@@ -20,6 +21,7 @@ pub struct SandboxDownloads {
     locations: Vec<Location>,
     /// The paths of those that had kept files when the run began.
     warm: Vec<PathBuf>,
+    pnpm_settings: Vec<SettingsFile>,
 }
 
 /// Where a job's additions to the caches will be.
@@ -46,7 +48,18 @@ impl SandboxDownloads {
         }
         let kept = cache.sandbox_downloads();
         let paths = locations.iter().map(|location| location.path.clone());
-        Self { warm: paths.filter(|path| under(&kept, path).exists()).collect(), kept, locations }
+        let warm = paths.filter(|path| under(&kept, path).exists()).collect();
+        Self { kept, locations, warm, pnpm_settings: pnpm::settings_files(variable) }
+    }
+
+    /// Gives a new sandbox the settings files that it lacks. Where its home is read-only, pnpm only starts cold.
+    pub fn add_settings(&self, worker: &Worker) {
+        for SettingsFile { path, text } in &self.pnpm_settings {
+            let path = path.to_string_lossy();
+            if matches!(worker.stat(&path, false), Ok(None)) {
+                let _ = worker.write_file(&path, text.as_bytes(), None);
+            }
+        }
     }
 
     /// The paths at which there is something to show.

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Runs once as root in a container that steps will enter. $1 is the job's folder of caches, and $2 is the steps' user.
 # Three arguments follow for each cache: its name, the programs that use it, and its path in the container.
+# After `--` come two for each of pnpm's settings files: its path and its text.
 kept=$1 owner=$2
 shift 2
 
@@ -16,7 +17,7 @@ has_any() {
   return 1
 }
 
-while [ $# -ge 3 ]; do
+while [ "$1" != -- ]; do
   name=$1 programs=$2 path=$3
   shift 3
   has_any "$programs" || continue
@@ -28,6 +29,12 @@ while [ $# -ge 3 ]; do
     # A cache that the image brings along is left as it is, since a build may rely on its contents.
     make_folder "$kept/$name" && make_folder "${path%/*}" && ln -s "$kept/$name" "$path"
   fi
+done
+shift
+
+while [ $# -ge 2 ] && has_any node; do
+  [ -e "$1" ] || { make_folder "${1%/*}" && printf %s "$2" >"$1" && chown "$owner" "$1"; }
+  shift 2
 done
 
 if ccache=$(command -v ccache) && mkdir -p /.pipewright/bin; then

@@ -22,8 +22,10 @@ pub enum Filter {
     Maven,
     /// NuGet's folder also holds packages from local feeds, such as the project's own.
     NuGet,
-    /// Only files with these extensions.
-    Archives(&'static [&'static str]),
+    /// Conda's folder also holds each package unpacked, and environments share those files.
+    Conda,
+    /// Only Debian's packages.
+    Apt,
 }
 
 pub const APT_ARCHIVES: &str = "/var/cache/apt/archives";
@@ -65,7 +67,7 @@ pub fn all(variable: &dyn Fn(&str) -> Option<String>) -> Vec<Location> {
         all("pnpm-metadata", "node", cache.join("pnpm")),
         all("pip", "python3", moved("PIP_CACHE_DIR", cache.join("pip"))),
         all("uv", "python3 uv", moved("UV_CACHE_DIR", cache.join("uv"))),
-        only(Filter::Archives(&["conda", "bz2"]), all("conda", "conda mamba micromamba", conda)),
+        only(Filter::Conda, all("conda", "conda mamba micromamba", conda)),
         all("cargo-archives", "cargo", cargo.join("registry/cache")),
         all("cargo-index", "cargo", cargo.join("registry/index")),
         all("cargo-git", "cargo", cargo.join("git/db")),
@@ -74,7 +76,7 @@ pub fn all(variable: &dyn Fn(&str) -> Option<String>) -> Vec<Location> {
         all("gradle", "java", gradle.join("caches/modules-2")),
         all("gradle-wrapper", "java", gradle.join("wrapper/dists")),
         only(Filter::NuGet, all("nuget", "dotnet nuget", moved("NUGET_PACKAGES", home.join(".nuget/packages")))),
-        only(Filter::Archives(&["deb"]), all("apt", "apt-get", APT_ARCHIVES.into())),
+        only(Filter::Apt, all("apt", "apt-get", APT_ARCHIVES.into())),
         all("ccache", "ccache", moved("CCACHE_DIR", cache.join("ccache"))),
         all("sccache", "sccache", moved("SCCACHE_DIR", cache.join("sccache"))),
     ];
@@ -95,7 +97,10 @@ impl Filter {
             depth <= 2 && (TRANSIENT.contains(&&*name) || name.starts_with(".tmp") || name.ends_with(".lock"));
         match self {
             Self::Finished => !is_transient,
-            Self::Archives(extensions) => !is_folder && extensions.contains(&&*extension),
+            Self::Conda if is_folder => path.join("info").symlink_metadata().is_err(),
+            // These are the packages' archives and the channels' indexes.
+            Self::Conda => ["conda", "bz2", "json", "solv"].contains(&&*extension),
+            Self::Apt => !is_folder && extension == "deb",
             Self::Maven if is_folder => !name.ends_with("-SNAPSHOT"),
             Self::Maven => extension != "lastUpdated" && path.parent().is_some_and(came_from_maven_repository),
             Self::NuGet => depth != 2 || came_from_nuget_server(path),

@@ -8,6 +8,7 @@ mod in_containers;
 mod in_sandbox;
 mod locations;
 mod merging;
+mod pnpm;
 
 use std::fs::{self, File};
 use std::io;

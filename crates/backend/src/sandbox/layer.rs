@@ -44,7 +44,10 @@ impl Layer<'_> {
     pub fn harvest(&self, view: &View) -> Harvest {
         let changes_at = |path: &Path| {
             let (top, access) = view.entry_for(path)?;
-            let is_overlay = matches!(access, Access::Overlay | Access::SkeletonOnly | Access::DownloadsOnly);
+            let is_overlay = matches!(
+                access,
+                Access::Overlay | Access::SystemOverlay | Access::SkeletonOnly | Access::DownloadsOnly
+            );
             let is_in_layer = access == Access::Rebuilt || (is_overlay && self.on_disk);
             is_in_layer.then_some(self.backing(top).join(path.strip_prefix(top).ok()?))
         };
@@ -79,7 +82,9 @@ impl Layer<'_> {
             |layers, downloads| self.storage(path).map(|storage| MountKind::Overlay { layers, downloads, storage });
         Ok(match access {
             Access::Overlay => overlay(vec![path.into()], self.downloads_in(view, path))?,
-            Access::SystemOverlay => overlay(in_skeleton.into_iter().chain([path.into()]).collect(), None)?,
+            Access::SystemOverlay => {
+                overlay(in_skeleton.into_iter().chain([path.into()]).collect(), self.downloads_in(view, path))?
+            }
             Access::SkeletonOnly => overlay(Vec::from_iter(in_skeleton), self.downloads_in(view, path))?,
             Access::DownloadsOnly => overlay(Vec::from_iter(self.downloads_in(view, path)), None)?,
             Access::Scratch | Access::Rebuilt => MountKind::Writable { source: self.create_backing_folder(path)? },

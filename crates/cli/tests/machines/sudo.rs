@@ -131,3 +131,17 @@ fn needs_sandbox_private_files_in_etc_can_be_read_but_are_never_copied() {
     assert_eq!(as_user_after(setup, &project, &["run", "--json"]).code(0).prints(), ["26"]);
     project.assert_not_stored("private-word");
 }
+
+#[test]
+#[ignore = "needs the sandbox"]
+fn needs_sandbox_the_next_run_has_apts_archives_and_not_what_they_installed() {
+    // Unlike `file:`, this method puts the archive in apt's cache.
+    let use_repository = USE_REPOSITORY.replace("file:", "copy:");
+    let look = "echo @@ $(ls /var/cache/apt/archives | grep -c hostname) $(hostname | grep -c upgraded)";
+    for setup in ["", "mount -t tmpfs tmpfs /var/mail"] {
+        let project = with_repository(scripts_on_a_plain_system(&[look, &use_repository, "sudo apt install hostname"]));
+        for expected in ["0 0", "1 0"] {
+            assert_eq!(as_user_after(setup, &project, &["run", "--json"]).code(0).prints(), [expected]);
+        }
+    }
+}

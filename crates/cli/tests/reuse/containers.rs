@@ -67,3 +67,16 @@ fn downloads_are_kept_and_installations_are_not(engine: &str) {
     assert!(project.run(&[]).code(0).prints().is_empty());
     assert_eq!(project.run(&[]).code(0).prints(), ["./got/1/a.pom"]);
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn needs_docker_pnpm_is_told_to_use_the_kept_store() {
+    let script = r#"cd "$(cut -d'"' -f2 ~/.config/pnpm/rc)"; echo @@ $(ls); touch fetched"#;
+    let project = project!().file("../bin/node", "#!/bin/sh\n");
+    let volume = format!("{}:/usr/local/bin/node:ro", project.scratch().join("bin/node").display());
+    let container = json!({"image": image(), "options": format!("-v {volume}")});
+    project.write("azure-pipelines.yml", json!({"container": container, "steps": [{"bash": script}]}).to_string());
+    let project = project.commit().env("PIPEWRIGHT_BACKEND", "auto");
+    assert!(project.run(&[]).code(0).prints().is_empty());
+    assert_eq!(project.run(&[]).code(0).prints(), ["fetched"]);
+}

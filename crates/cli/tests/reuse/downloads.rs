@@ -17,7 +17,8 @@ const FILL: &str = r#"
     put ~/.cargo/bin/installed
     put ~/.cache/uv/archive-v0/fetched
     put ~/.cache/uv/.lock
-    put ~/.conda/pkgs/fetched.conda
+    put ~/.conda/pkgs/https/channel/fetched.conda
+    put ~/.conda/pkgs/https/channel/fetched/info/index.json
     put ~/go/pkg/mod/cache/download/fetched.zip
     put ~/.gradle/caches/modules-2/files-2.1/fetched.jar
 "#;
@@ -44,7 +45,7 @@ fn needs_sandbox_downloads_are_kept_beside_the_users_own_and_installations_are_n
         ".cache/uv/archive-v0/fetched",
         ".cache/uv/mine",
         ".cargo/registry/cache/index/fetched.crate",
-        ".conda/pkgs/fetched.conda",
+        ".conda/pkgs/https/channel/fetched.conda",
         ".gradle/caches/modules-2/files-2.1/fetched.jar",
         ".m2/repository/org/fetched/1/_remote.repositories",
         ".m2/repository/org/fetched/1/fetched-1.pom",
@@ -88,4 +89,13 @@ fn needs_sandbox_ccache_hits_in_the_second_run() {
     let project = in_sandbox(project.commit());
     assert_eq!(project.run(&[]).code(0).prints(), ["build"]);
     assert_eq!(project.run(&[]).code(0).prints(), ["build", "Result: direct_cache_hit"]);
+}
+
+#[test]
+#[ignore = "needs the sandbox"]
+fn needs_sandbox_pnpm_is_told_to_use_the_kept_store_unless_the_user_has_settings() {
+    let project = with_script("sed 's/^/@@ /' ~/.config/pnpm/*").file("../home/.config/pnpm/rc", "own=1\n");
+    let project = project.env("PNPM_HOME", "/opt/pnpm");
+    assert_eq!(project.run(&[]).code(0).prints(), [r#"storeDir: "/opt/pnpm/store""#, "own=1"]);
+    assert_eq!(contents(&project.home().join(".config")).len(), 1);
 }

@@ -19,6 +19,9 @@ const APT_SETTINGS_FILE: &str = "/etc/apt/apt.conf.d/zzz-pipewright";
 const APT_SETTINGS: &str = r#"// Only one user exists in the sandbox, so downloads cannot be handed to another.
 APT::Sandbox::User "root";
 
+// Downloaded packages serve the project's next run.
+Binary::apt::APT::Keep-Downloaded-Packages "true";
+
 // The machine's hooks talk to its services, or rewrite files of root's.
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
