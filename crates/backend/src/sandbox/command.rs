@@ -77,6 +77,10 @@ pub fn in_sandbox(
         }
         command.env("PATH", path);
     }
+    // The home and the job's folder are two mounts, so uv would warn of every hard link that it cannot make.
+    if std::env::var_os("UV_LINK_MODE").is_none() {
+        command.env("UV_LINK_MODE", "copy");
+    }
     if let (Some(downloads), Some(compilers)) = (context.sandbox_downloads(), context.compiler_caches()) {
         command.envs(downloads.conda_variable());
         command.envs(compilers.variables(folders.has_private_path().then_some(folders.root.as_str())));

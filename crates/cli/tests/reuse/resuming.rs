@@ -23,6 +23,18 @@ fn it_goes_back_only_as_far_as_the_files_require() {
 }
 
 #[test]
+fn what_a_failed_attempt_read_still_counts_after_a_second_one_has_built_on_it() {
+    let build = "test -e built || { cp source.txt built; exit 1; }";
+    let project = pipeline(json!({"steps": [step("build", build), step("test", "grep good built")]}));
+    let project = project.file("source.txt", "bad").commit();
+    project.run(&[]).code(1);
+    assert_eq!(resume(&project, &[]).code(1).prints(), ["build", "test"]);
+    project.write("source.txt", "good");
+    assert_eq!(resume(&project, &[]).code(1).prints(), ["build"]);
+    assert_eq!(resume(&project, &[]).code(0).prints(), ["build", "test"]);
+}
+
+#[test]
 fn a_job_that_passed_runs_again_and_takes_back_what_it_had_published() {
     let publish = json!({"task": "PublishBuildArtifacts@1", "inputs": {"PathtoPublish": "out"}});
     let project = pipeline(json!({"jobs": [

@@ -66,6 +66,8 @@ pub struct ReadLog {
     /// It starts with the first checkout.
     watcher: Option<Watcher>,
     sources: Vec<Source>,
+    /// Whether the next step runs among the files of a failed attempt, and so builds on whatever that one read.
+    pub has_leftovers: bool,
 }
 
 impl ReadLog {
@@ -101,8 +103,9 @@ impl ReadLog {
 
     /// Turns the accesses of a step that has ended into its reads.
     pub fn settle(&mut self, accesses: &Accesses) -> Vec<SourceReads> {
+        let has_leftovers = std::mem::take(&mut self.has_leftovers);
         let settle_source = |(number, source): (usize, &mut Source)| SourceReads {
-            extent: source.extent(number, accesses),
+            extent: if has_leftovers { Extent::Unknown } else { source.extent(number, accesses) },
             source: source.id.clone(),
             commit: source.listing.commit.clone(),
             layout_digest: source.listing.layout_digest.clone(),

@@ -17,6 +17,8 @@ use crate::{Lease, Node, Run, StepProcess};
 /// A checkpoint is taken after a step that took at least this long.
 const SLOW_STEP: Duration = Duration::from_secs(2);
 
+const LEFTOVERS: &str = "it ran among the files that a failed attempt had left";
+
 /// What a dialect says about a step that is about to run.
 pub struct Recording<'a> {
     pub lease: Option<&'a Lease>,
@@ -88,6 +90,14 @@ impl Recorder {
         for step in state.running.values_mut() {
             step.publishes_or_deploys |= publishes_or_deploys;
             step.last_process = Some(step_process.clone());
+        }
+    }
+
+    /// Notes that the job goes on among files that a failed attempt has left.
+    pub(super) fn note_leftovers(&self) {
+        self.doubt(LEFTOVERS);
+        if let Some(mut state) = self.state() {
+            state.reads.has_leftovers = true;
         }
     }
 

@@ -9,8 +9,6 @@ use super::{KeptState, ShellEdits};
 use crate::lease::EarlierFiles;
 use crate::{Lease, Node, Run};
 
-const LEFTOVERS: &str = "it ran among the files that a failed attempt had left";
-
 #[derive(Clone)]
 pub enum StartingPoint {
     /// The workspace as it was at the failure.
@@ -112,7 +110,7 @@ impl Lease {
                 self.recall_checkouts();
                 self.adopt_shell_edits(KeptState::of(workspace).shell_edits);
                 if !is_untouched {
-                    self.recorder.doubt(LEFTOVERS);
+                    self.recorder.note_leftovers();
                 }
             }
             StartingPoint::Checkpoint { checkpoint, .. } => {
