@@ -88,6 +88,11 @@ impl Claims {
         named.flat_map(|(_, claim)| claim.publications.iter().cloned()).collect()
     }
 
+    /// Frees a name under which nothing is left, so that any job may use it.
+    pub fn release(&self, name: &str) {
+        self.0.lock().remove(&name.to_ascii_lowercase());
+    }
+
     /// The step that published this artifact is carried over, so the artifact counts as this run's own.
     pub fn confirm(&self, name: &str) {
         if let Some(claim) = self.0.lock().get_mut(&name.to_ascii_lowercase()) {
@@ -144,11 +149,7 @@ struct Shelf<'a> {
 impl<'a> Shelf<'a> {
     fn of(step: &'a Node, kind: ShelfKind) -> Self {
         let run = step.run();
-        let claims = match kind {
-            ShelfKind::Artifacts => &run.0.artifact_claims,
-            ShelfKind::Stashes => &run.0.stash_claims,
-        };
-        Self { kind, artifacts: kind.of(&run.folder()), claims, step }
+        Self { kind, artifacts: kind.of(&run.folder()), claims: kind.claims(run), step }
     }
 
     fn publish(

@@ -20,9 +20,10 @@ mod step;
 mod stops;
 mod takeover;
 mod task;
+mod withdrawal;
 mod workspace;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 use pipewright_azure_language::Stage;
@@ -46,6 +47,8 @@ struct Runner<'a> {
     dispatcher: &'a Dispatcher<'a>,
     /// The keys of the legs whose results are not those of an earlier run.
     redone: Mutex<HashSet<String>>,
+    /// The key of each leg that has been decided, and whether the user has left it out.
+    decided: Mutex<HashMap<String, bool>>,
 }
 
 pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
@@ -77,8 +80,14 @@ pub fn run(prepared: &Prepared<'_>, run: &Run) -> RunResult {
             return RunResult::Failed;
         }
     }
-    let outcome = dispatcher.walk(&Runner { run, dispatcher: &dispatcher, redone: Mutex::default() });
-    if run.cancel().is_canceled() { RunResult::Canceled } else { outcome.into() }
+    withdrawal::forget_removed_jobs(run, &prepared.pipeline);
+    let runner = Runner { run, dispatcher: &dispatcher, redone: Mutex::default(), decided: Mutex::default() };
+    let outcome = dispatcher.walk(&runner);
+    if run.cancel().is_canceled() {
+        return RunResult::Canceled;
+    }
+    runner.forget_removed_legs();
+    outcome.into()
 }
 
 fn name_build(number: &str, dispatcher: &Dispatcher<'_>, run: &Run) {
@@ -104,6 +113,7 @@ impl Performer for Runner<'_> {
     }
 
     fn leg(&self, stage: &Self::Stage, leg: Leg<'_>) -> Ended {
+        self.decided.lock().insert(leg.key.clone(), leg.decision.outcome() == Some(Outcome::Omitted));
         let follows_new_work = leg.depends_on.iter().any(|key| self.redone.lock().contains(key));
         if let Some(outcome) = leg.decision.outcome() {
             let node = self.begin_leg(stage, &leg, None);
@@ -149,8 +159,8 @@ impl Runner<'_> {
         }
         let attempt = if outcome == Outcome::Omitted { Attempt::of(&leg.key, self.run) } else { Attempt::default() };
         let Some(passed) = attempt.passed() else {
-            if follows_new_work && self.run.is_resumed() {
-                Record::Began.write(node);
+            if follows_new_work || outcome == Outcome::Skipped {
+                withdrawal::forget_leg(self.run, &leg.key);
             }
             return Ended::new(outcome);
         };
@@ -159,6 +169,14 @@ impl Runner<'_> {
         }
         let outputs = passed.outputs.iter().map(|(name, it)| (name.clone(), record::restored(it, node)));
         Ended { outputs: Some(outputs.collect()), ..Ended::new(outcome) }
+    }
+
+    /// Only now is it known which legs a matrix has. That of a job which the user has left out may never be expanded.
+    fn forget_removed_legs(&self) {
+        let decided = self.decided.lock();
+        let is_left_out =
+            |key: &str| decided.iter().any(|(job, is_omitted)| *is_omitted && withdrawal::belongs_to(key, job));
+        withdrawal::forget_legs(self.run, |key| !decided.contains_key(key) && !is_left_out(key));
     }
 }
 

@@ -10,6 +10,7 @@ use pipewright_model::{NoteKind, Outcome};
 
 use super::alignment;
 use super::record::{Identity, JOBS, JobRecord, Record, StepRecord};
+use super::withdrawal::belongs_to;
 use crate::dispatch::{Leg, step_names};
 
 const STARTS_AFTER_IT: &str = "the resumed run starts after it";
@@ -187,9 +188,7 @@ impl Attempt {
 /// Under `--no-deps`, takes what the jobs in `needed` would have given from the last run in which they all passed.
 pub fn borrow(needed: &[String], run: &Run) {
     let passed_in = |earlier: &Earlier, job: &String| {
-        let leg_prefix = format!("{job}.");
-        let mut legs =
-            earlier.journal.subjects(&JOBS).into_iter().filter(|key| key == job || key.starts_with(&leg_prefix));
+        let mut legs = earlier.journal.subjects(&JOBS).into_iter().filter(|key| belongs_to(key, job));
         legs.any(|leg| {
             let last = earlier.journal.recall(&JOBS.about(leg), run.settings()).pop().map(|last| last.value);
             matches!(last, Some(Record::Ended(ended)) if !went_wrong(ended.outcome))

@@ -2,7 +2,7 @@
 
 use pipewright_engine::Run;
 use pipewright_engine::reuse::{Repeats, Trace};
-use pipewright_model::{NoteKind, Outcome};
+use pipewright_model::Outcome;
 
 use super::inputs::LegInputs;
 use super::resume::{Attempt, ResumeAction, Resumption, steps_of};
@@ -37,7 +37,9 @@ pub fn choose<'a>(run: &'a Run, leg: &'a Leg<'a>, inputs: &'a LegInputs<'a>, fol
     {
         confirm_repeats(&rewinder, &attempt, &traces, &mut resumption);
         if resumption.refusal.is_none() {
-            withdraw(run, &traces[resumption.carried_count().min(traces.len())..]);
+            for trace in traces.iter().skip(resumption.carried_count()) {
+                run.withdraw_publications(trace);
+            }
         }
     }
     resumption
@@ -65,14 +67,6 @@ fn confirm_repeats(rewinder: &Rewinder<'_>, attempt: &Attempt, traces: &[Trace],
             for position in positions {
                 resumption.resume_actions[position] = ResumeAction::Omit(Repeats::DECLINED);
             }
-        }
-    }
-}
-
-fn withdraw(run: &Run, traces: &[Trace]) {
-    for trace in traces {
-        if let Err(error) = run.withdraw_publications(trace) {
-            run.note(NoteKind::Warning, &format!("an artifact may still hold files of the earlier attempt: {error}"));
         }
     }
 }

@@ -51,6 +51,26 @@ fn a_job_that_passed_runs_again_and_takes_back_what_it_had_published() {
 }
 
 #[test]
+fn a_job_that_is_now_skipped_renamed_or_without_its_leg_leaves_no_artifact() {
+    let document = |name: &str, condition: &str, matrix| {
+        let publish = |artifact: &str| json!([{"publish": "test.sh", "artifact": artifact}]);
+        json!({"jobs": [
+            {"job": name, "steps": publish("renamed")},
+            {"job": "Optional", "condition": condition, "steps": publish("optional")},
+            {"job": "Legs", "strategy": {"matrix": matrix}, "steps": publish("$(leg)")},
+            {"job": "Test", "steps": [step("test", "sh test.sh")]},
+        ]})
+    };
+    let both_legs = json!({"left": {"leg": "left"}, "right": {"leg": "right"}});
+    let project = pipeline(document("Old", "true", both_legs)).file("test.sh", "false").commit();
+    project.run(&[]).code(1);
+    project.write("azure-pipelines.yml", document("New", "false", json!({"left": {"leg": "left"}})).to_string());
+    project.write("test.sh", "true");
+    resume(&project, &[]).code(0);
+    assert_eq!(Vec::from_iter(artifacts_of(&project, 2).into_keys()), ["left/test.sh", "renamed/test.sh"]);
+}
+
+#[test]
 fn one_leg_after_another_is_resumed() {
     let matrix = json!({"left": {"leg": "left"}, "right": {"leg": "right"}});
     let project = pipeline(json!({"strategy": {"matrix": matrix}, "steps": [{"bash": "sh test.sh"}]}));

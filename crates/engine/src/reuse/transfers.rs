@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use pipewright_model::RunId;
+use pipewright_model::{NoteKind, RunId};
 use pipewright_store::RunFolder;
 use pipewright_worker::tree;
 use pipewright_worker::{EntryKind, WalkOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{Staleness, Trace};
+use crate::publishing::Claims;
 use crate::{ArtifactError, Artifacts, IfPresent, Node, Run};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -53,6 +54,13 @@ impl ShelfKind {
             Self::Artifacts => run.artifacts(),
             Self::Stashes => run.stashes(),
         })
+    }
+
+    pub(crate) fn claims(self, run: &Run) -> &Claims {
+        match self {
+            Self::Artifacts => &run.0.artifact_claims,
+            Self::Stashes => &run.0.stash_claims,
+        }
     }
 }
 
@@ -120,7 +128,13 @@ impl Run {
     }
 
     /// Takes out of a resumed run's artifacts and stashes what a step that is not carried over had put there.
-    pub fn withdraw_publications(&self, trace: &Trace) -> Result<(), ArtifactError> {
+    pub fn withdraw_publications(&self, trace: &Trace) {
+        if let Err(error) = self.remove_published_files(trace) {
+            self.note(NoteKind::Warning, &format!("an artifact may still hold files of the earlier attempt: {error}"));
+        }
+    }
+
+    fn remove_published_files(&self, trace: &Trace) -> Result<(), ArtifactError> {
         for published in &trace.transfers.published {
             let from = self.folder_of(published, trace.holder);
             let Ok(target) = published.shelf.of(&self.folder()).path(&published.name) else { continue };
@@ -134,7 +148,9 @@ impl Run {
                     tree::remove(&path)?;
                 }
             }
-            let _ = fs::remove_dir(target);
+            if fs::remove_dir(target).is_ok() {
+                published.shelf.claims(self).release(&published.name);
+            }
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pipewright_engine::reuse::{Repeats, StartingPoint, Trace};
 use pipewright_engine::{Earlier, Run};
-use pipewright_model::{MachinePath, NoteKind};
+use pipewright_model::MachinePath;
 
 use super::comparison::Comparison;
 use super::cut::Cuts;
@@ -60,10 +60,8 @@ fn resume(jenkinsfile: &Jenkinsfile<'_>, run: &Run, earlier: &Earlier) -> Result
     let mut candidate = Candidate::of(jenkinsfile, run, earlier, lines, &traces);
     candidate.takeover.declined = confirm_repeats(run, &candidate.sent)?;
     for placed in candidate.cuts.entries().iter().filter(|placed| !placed.is_replayed) {
-        if let Some(trace) = traces.get(&placed.line)
-            && let Err(error) = run.withdraw_publications(trace)
-        {
-            run.note(NoteKind::Warning, &format!("an artifact may still hold files of the earlier attempt: {error}"));
+        if let Some(trace) = traces.get(&placed.line) {
+            run.withdraw_publications(trace);
         }
     }
     Ok(candidate.into_replay(run))
