@@ -3,12 +3,16 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{Mode, OFlags};
 
 use super::scan::{change_time, scan};
 use crate::{FileTime, JobFiles};
+
+/// Together these are longer than the kernel's longest tick, which is 10 ms.
+const WAIT: Duration = Duration::from_millis(1);
+const MAX_WAITS: usize = 12;
 
 /// Reads the clock that stamps files, which can lag behind the system's by some milliseconds.
 pub struct FileClock(File);
@@ -20,11 +24,23 @@ impl FileClock {
         Ok(Self(file.into()))
     }
 
-    /// Every file that changes from now on gets this time or a later one.
+    /// Returns a time that is later than every change so far. Files that change from now on get it or a later one.
+    ///
+    /// Since Linux 6.13, the second of two stamps in one tick is exact. An older kernel's next tick is waited for. Where
+    /// times are coarser still, files that changed a moment ago count as changed afterwards.
     pub fn now(&self) -> io::Result<FileTime> {
-        // Since Linux 6.13, a file whose times have just been read is stamped exactly. Before that, files that changed
-        // a moment ago may have the returned time too, and so count as changed after it.
-        self.0.metadata()?;
+        let first = self.stamp()?;
+        for _ in 0..MAX_WAITS {
+            let next = self.stamp()?;
+            if next > first {
+                return Ok(next);
+            }
+            std::thread::sleep(WAIT);
+        }
+        self.stamp()
+    }
+
+    fn stamp(&self) -> io::Result<FileTime> {
         self.0.set_modified(SystemTime::now())?;
         Ok(change_time(&self.0.metadata()?))
     }

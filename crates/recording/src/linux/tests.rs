@@ -142,3 +142,20 @@ fn a_watcher_follows_a_folder_that_moves_and_does_not_count_a_listing() {
     assert_eq!(accesses.folders, HashSet::from([(7, "docs".into())]));
     assert!(watcher.take().files.is_empty());
 }
+
+#[test]
+fn the_clock_parts_a_change_just_before_it_from_one_just_after() {
+    let folder = tempfile::tempdir().unwrap();
+    let clock = super::FileClock::beside(folder.path()).unwrap();
+    let time_of_new_file = |name: String| {
+        let file = fs::File::create(folder.path().join(name)).unwrap();
+        super::scan::change_time(&file.metadata().unwrap())
+    };
+    for round in 0..50 {
+        std::thread::sleep(std::time::Duration::from_millis(round % 5));
+        let before = time_of_new_file(format!("before-{round}"));
+        let now = clock.now().unwrap();
+        let after = time_of_new_file(format!("after-{round}"));
+        assert!(before < now && now <= after, "{before} {now} {after}");
+    }
+}
