@@ -205,6 +205,15 @@ impl Scope {
         self.check_not_diverged().map(|()| Some(found))
     }
 
+    /// Waits for the turn of the branch's next entry. A branch that took a lock before then would wait, holding it, for one
+    /// that had it first.
+    pub fn await_next_turn(&self, vm: &mut Vm) {
+        let next = self.branch_journal.state.lock().script.front().map(|(order, _)| *order);
+        if let Some(order) = next {
+            self.build.replay.await_turn(vm, order);
+        }
+    }
+
     fn check_not_diverged(&self) -> Result<()> {
         match self.build.replay.state.lock().diverged.clone() {
             Some(why) => Err(Thrown::halt(why)),

@@ -17,6 +17,7 @@ pub fn lock(call: &mut StepCall) -> Result {
     let skip_if_locked = call.flag("skipIfLocked", false);
     let mut held = None;
     if let Some(job) = &scope.job.node {
+        scope.await_next_turn(call.vm);
         held = scope.wait(call.vm, |cancel| {
             if skip_if_locked { job.try_lock(&resource) } else { job.lock(&resource, cancel).map(Some) }
         })?;
