@@ -105,11 +105,10 @@ impl JobSelection {
         let with_dependencies = Self::new(pipeline, &Selection { no_deps: false, ..self.selection.clone() });
         let mut keys = Vec::new();
         for (index, stage) in pipeline.stages.iter().enumerate() {
-            let stage_name = pipeline.has_stages.then_some(stage.unit.name.as_str());
             for (job_index, job) in stage.jobs.iter().enumerate() {
                 let position = JobPosition { stage: index, job: job_index };
                 if self.omits_job(position).is_some() && with_dependencies.omits_job(position).is_none() {
-                    keys.push(LegKey { stage: stage_name, job: &job.unit.name, leg: None }.to_string());
+                    keys.push(LegKey::of_job(pipeline, stage, job).to_string());
                 }
             }
         }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use pipewright_azure_language::{Job, Pipeline, Stage};
+
 /// Where a job stands in the pipeline. Positions sort in the order in which the jobs are written.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobPosition {
@@ -20,6 +22,14 @@ pub struct LegKey<'a> {
     pub job: &'a str,
     /// This is `None` for a job without a matrix or slices, and for a job as a whole.
     pub leg: Option<&'a str>,
+}
+
+impl<'a> LegKey<'a> {
+    /// The key of a job as a whole.
+    pub fn of_job(pipeline: &Pipeline, stage: &'a Stage, job: &'a Job) -> Self {
+        let stage = pipeline.has_stages.then_some(stage.unit.name.as_str());
+        Self { stage, job: &job.unit.name, leg: None }
+    }
 }
 
 impl fmt::Display for LegKey<'_> {

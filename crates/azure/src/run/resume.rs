@@ -81,6 +81,12 @@ pub fn steps_of<'a>(leg: &'a Leg<'_>) -> Vec<&'a Step> {
     leg.passes.iter().flat_map(|pass| &pass.steps).map(|step| &**step).collect()
 }
 
+/// The steps that run if none fails. A deployment's hook for a failure is its last.
+pub fn due_steps<'a>(leg: &'a Leg<'_>) -> Vec<&'a Step> {
+    let passes = leg.passes.iter().filter(|pass| pass.hook != Some(HookKind::Failure));
+    passes.flat_map(|pass| &pass.steps).map(|step| &**step).collect()
+}
+
 impl Attempt {
     /// The attempt in the run that `run` goes on from.
     pub fn of(job: &str, run: &Run) -> Self {
@@ -141,8 +147,7 @@ impl Attempt {
     /// Whether the job's steps are not those that ran.
     fn differs_from(&self, leg: &Leg<'_>) -> bool {
         let ran: HashSet<_> = self.steps.iter().map(|record| record.identity.digest).collect();
-        let due = leg.passes.iter().filter(|pass| pass.hook != Some(HookKind::Failure));
-        due.flat_map(|pass| &pass.steps).any(|step| !ran.contains(&Identity::of(step).digest))
+        due_steps(leg).into_iter().any(|step| !ran.contains(&Identity::of(step).digest))
     }
 
     pub fn resume(&self, leg: &Leg<'_>, from: Option<&str>) -> Resumption {

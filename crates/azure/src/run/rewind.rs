@@ -1,11 +1,11 @@
 //! Deciding from what a job's steps have read how much of an earlier attempt still stands, for `resume` and `--reuse`.
 
-use pipewright_azure_language::{HookKind, Step};
+use pipewright_azure_language::Step;
 use pipewright_engine::Run;
 use pipewright_engine::reuse::{Review, Rewound, Staleness, Timeline, Trace};
 
 use super::inputs::LegInputs;
-use super::resume::{Attempt, ResumeAction, Resumption, went_wrong};
+use super::resume::{Attempt, ResumeAction, Resumption, due_steps, went_wrong};
 use crate::dispatch::Leg;
 
 const LOST_SECRET: &str = "it sets a secret, which is never stored";
@@ -39,7 +39,7 @@ impl<'a> Rewinder<'a> {
     /// `traces` has one entry for each of the attempt's steps.
     pub fn rewind(&self, attempt: &Attempt, traces: &[Trace]) -> Resumption {
         let review = self.run.review(attempt.workspace.as_ref());
-        let steps = self.due_steps();
+        let steps = due_steps(self.leg);
         let staleness: Vec<Option<Staleness>> =
             (0..traces.len()).map(|position| self.staleness(&review, attempt, traces, &steps, position)).collect();
         let passed = attempt.steps.iter().take_while(|record| !went_wrong(record.outcome)).count();
@@ -67,12 +67,6 @@ impl<'a> Rewinder<'a> {
             notices.push("its workspace is gone, so the job starts from its last checkpoint or its first step".into());
         }
         Resumption { resume_actions, starting_point, notices, ..Resumption::default() }
-    }
-
-    /// The steps that run if none fails. A deployment's hook for a failure is its last.
-    fn due_steps(&self) -> Vec<&'a Step> {
-        let passes = self.leg.passes.iter().filter(|pass| pass.hook != Some(HookKind::Failure));
-        passes.flat_map(|pass| &pass.steps).map(|step| &**step).collect()
     }
 
     fn staleness(

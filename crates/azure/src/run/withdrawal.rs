@@ -35,9 +35,7 @@ pub fn forget_legs(run: &Run, is_gone: impl Fn(&str) -> bool) {
 pub fn forget_removed_jobs(run: &Run, pipeline: &Pipeline) {
     let mut jobs = Vec::new();
     for stage in &pipeline.stages {
-        let stage_name = pipeline.has_stages.then_some(stage.unit.name.as_str());
-        let keys = stage.jobs.iter().map(|job| LegKey { stage: stage_name, job: &job.unit.name, leg: None });
-        jobs.extend(keys.map(|key| key.to_string()));
+        jobs.extend(stage.jobs.iter().map(|job| LegKey::of_job(pipeline, stage, job).to_string()));
     }
     forget_legs(run, |key| !jobs.iter().any(|job| belongs_to(key, job)));
 }

@@ -53,14 +53,17 @@ impl Inspection {
         self.0["NetworkSettings"]["Ports"].as_object().into_iter().flatten().filter_map(port).collect()
     }
 
+    fn mounts(&self) -> impl Iterator<Item = &Value> {
+        self.0["Mounts"].as_array().into_iter().flatten()
+    }
+
     pub fn mount_points(&self) -> Vec<&str> {
-        self.0["Mounts"].as_array().into_iter().flatten().filter_map(|mount| mount["Destination"].as_str()).collect()
+        self.mounts().filter_map(|mount| mount["Destination"].as_str()).collect()
     }
 
     /// The paths on the engine's machine of the volumes in which the container can write.
     pub fn writable_mounts(&self) -> impl Iterator<Item = &str> {
-        let mounts = self.0["Mounts"].as_array().into_iter().flatten();
-        mounts.filter(|mount| mount["RW"] != false).map(|mount| mount["Source"].as_str().unwrap_or_default())
+        self.mounts().filter(|mount| mount["RW"] != false).map(|mount| mount["Source"].as_str().unwrap_or_default())
     }
 
     /// The exit code, or `None` while the container runs.

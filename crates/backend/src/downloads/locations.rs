@@ -42,11 +42,15 @@ const TRANSIENT: [&str; 8] = [
     "_update-notifier-last-checked",
 ];
 
+/// The folder that a variable names. Tools ignore an empty or a relative one.
+pub fn folder_in(variable: &dyn Fn(&str) -> Option<String>, name: &str) -> Option<PathBuf> {
+    variable(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
 /// `variable` looks a name up in the job's environment.
 pub fn all(variable: &dyn Fn(&str) -> Option<String>) -> Vec<Location> {
-    let folder_in = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let Some(home) = folder_in("HOME") else { return Vec::new() };
-    let moved = |name, usual: PathBuf| folder_in(name).unwrap_or(usual);
+    let Some(home) = folder_in(variable, "HOME") else { return Vec::new() };
+    let moved = |name, usual: PathBuf| folder_in(variable, name).unwrap_or(usual);
     let cache = moved("XDG_CACHE_HOME", home.join(".cache"));
     let data = moved("XDG_DATA_HOME", home.join(".local/share"));
     let first_of =

@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use super::locations;
+use super::locations::{self, folder_in};
 
 pub struct SettingsFile {
     pub path: PathBuf,
@@ -14,10 +14,10 @@ pub struct SettingsFile {
 
 /// The file that pnpm reads up to version 10, and the one that it reads from version 11 on.
 pub fn settings_files(variable: &dyn Fn(&str) -> Option<String>) -> Vec<SettingsFile> {
-    let folder_in = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let config = folder_in("XDG_CONFIG_HOME").or_else(|| Some(folder_in("HOME")?.join(".config")));
-    let store = locations::all(variable).into_iter().find(|location| location.name == "pnpm");
-    let (Some(config), Some(store)) = (config, store) else { return Vec::new() };
+    let caches = locations::all(variable);
+    let Some(store) = caches.iter().find(|location| location.name == "pnpm") else { return Vec::new() };
+    let Some(home) = folder_in(variable, "HOME") else { return Vec::new() };
+    let config = folder_in(variable, "XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
     // Both formats take a string as JSON writes it.
     let store = serde_json::Value::from(store.path.to_string_lossy());
     let file = |name, text| SettingsFile { path: config.join("pnpm").join(name), text };

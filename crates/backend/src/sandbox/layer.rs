@@ -78,15 +78,17 @@ impl Layer<'_> {
 
     fn mount_kind(&self, view: &View, path: &Path, access: Access) -> io::Result<MountKind> {
         let in_skeleton = self.skeleton.map(|skeleton| skeleton.mirror_of(path));
-        let overlay =
-            |layers, downloads| self.storage(path).map(|storage| MountKind::Overlay { layers, downloads, storage });
+        let overlay = |layers| -> io::Result<MountKind> {
+            Ok(MountKind::Overlay { layers, downloads: self.downloads_in(view, path), storage: self.storage(path)? })
+        };
         Ok(match access {
-            Access::Overlay => overlay(vec![path.into()], self.downloads_in(view, path))?,
-            Access::SystemOverlay => {
-                overlay(in_skeleton.into_iter().chain([path.into()]).collect(), self.downloads_in(view, path))?
+            Access::Overlay => overlay(vec![path.into()])?,
+            Access::SystemOverlay => overlay(in_skeleton.into_iter().chain([path.into()]).collect())?,
+            Access::SkeletonOnly => overlay(Vec::from_iter(in_skeleton))?,
+            Access::DownloadsOnly => {
+                let layers = Vec::from_iter(self.downloads_in(view, path));
+                MountKind::Overlay { layers, downloads: None, storage: self.storage(path)? }
             }
-            Access::SkeletonOnly => overlay(Vec::from_iter(in_skeleton), self.downloads_in(view, path))?,
-            Access::DownloadsOnly => overlay(Vec::from_iter(self.downloads_in(view, path)), None)?,
             Access::Scratch | Access::Rebuilt => MountKind::Writable { source: self.create_backing_folder(path)? },
             Access::Replaced => {
                 let source = self.backing(path);

@@ -106,10 +106,7 @@ fn remove_unused(store: &Path) -> io::Result<()> {
     for entry in fs::read_dir(store).map_err(about(store))? {
         let path = entry?.path();
         if path.is_dir() && File::open(&path)?.try_lock().is_ok() {
-            // A removal that is cut short must not leave what looks like a whole part.
-            let doomed = path.with_extension("removing");
-            fs::rename(&path, &doomed).map_err(about(&path))?;
-            tree::remove(&doomed)?;
+            tree::remove_at_once(&path)?;
         }
     }
     Ok(())

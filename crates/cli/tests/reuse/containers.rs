@@ -53,17 +53,20 @@ fn needs_docker_a_step_that_makes_an_image_is_not_reused() {
     assert_eq!(reuse(&project).code(0).stderr_has("engine's images").prints(), ["work", "last"]);
 }
 
+/// A tool's cache is set up only in an image that has its `program`.
+fn in_image_with(program: &str, script: &str) -> Project {
+    let project = project!().file("../stand-in", "#!/bin/sh\n");
+    let volume = format!("{}:/usr/local/bin/{program}:ro", project.scratch().join("stand-in").display());
+    let container = json!({"image": image(), "options": format!("-v {volume}")});
+    project.write("azure-pipelines.yml", json!({"container": container, "steps": [{"bash": script}]}).to_string());
+    project.commit().env("PIPEWRIGHT_BACKEND", "auto")
+}
+
 fn downloads_are_kept_and_installations_are_not(engine: &str) {
     let script =
         "cd ~/.m2/repository; echo @@ $(find . -name '*.pom'); mkdir -p got/1 made/1; touch got/1/a.pom made/1/b.pom
         echo 'a.pom>central=' > got/1/_remote.repositories; echo 'b.pom>=' > made/1/_remote.repositories";
-    let project = project!().file("../bin/java", "#!/bin/sh\n");
-    // Maven's cache is set up only in an image that has Java.
-    let volume = format!("{}:/usr/local/bin/java:ro", project.scratch().join("bin/java").display());
-    let container = json!({"image": image(), "options": format!("-v {volume}")});
-    project.write("azure-pipelines.yml", json!({"container": container, "steps": [{"bash": script}]}).to_string());
-    let project =
-        project.commit().user_settings(&format!("machines.engine = '{engine}'")).env("PIPEWRIGHT_BACKEND", "auto");
+    let project = in_image_with("java", script).user_settings(&format!("machines.engine = '{engine}'"));
     assert!(project.run(&[]).code(0).prints().is_empty());
     assert_eq!(project.run(&[]).code(0).prints(), ["./got/1/a.pom"]);
 }
@@ -72,11 +75,7 @@ fn downloads_are_kept_and_installations_are_not(engine: &str) {
 #[ignore = "needs Docker"]
 fn needs_docker_pnpm_is_told_to_use_the_kept_store() {
     let script = r#"cd "$(cut -d'"' -f2 ~/.config/pnpm/rc)"; echo @@ $(ls); touch fetched"#;
-    let project = project!().file("../bin/node", "#!/bin/sh\n");
-    let volume = format!("{}:/usr/local/bin/node:ro", project.scratch().join("bin/node").display());
-    let container = json!({"image": image(), "options": format!("-v {volume}")});
-    project.write("azure-pipelines.yml", json!({"container": container, "steps": [{"bash": script}]}).to_string());
-    let project = project.commit().env("PIPEWRIGHT_BACKEND", "auto");
+    let project = in_image_with("node", script);
     assert!(project.run(&[]).code(0).prints().is_empty());
     assert_eq!(project.run(&[]).code(0).prints(), ["fetched"]);
 }

@@ -9,7 +9,7 @@ use pipewright_model::RunInfo;
 use pipewright_store::Store;
 use pipewright_worker::tree::{self, about};
 
-use super::{UpkeepError, is_older_than, remove_checkpoints, size_of};
+use super::{UpkeepError, is_older_than, size_of};
 
 /// Measuring a large cache takes seconds, so it is not done after every run.
 const MEASURING_INTERVAL: Duration = Duration::from_secs(3600);
@@ -48,17 +48,12 @@ pub fn remove_cache(store: &Store, cache: &ProjectCache) -> Result<bool, UpkeepE
     for run in home.runs_with_checkpoints() {
         let project = store.run(run)?.map(|row| ProjectCache::of(home.path(), Path::new(&row.info.project)));
         if project.is_some_and(|project| project.folder() == cache.folder()) {
-            remove_checkpoints(home, run)?;
+            tree::remove_at_once(&home.checkpoints(run))?;
         }
     }
     // The lock stays, since a run that is starting may be waiting for it.
     for part in [cache.history(), cache.sandbox_downloads(), cache.container_downloads()] {
-        let doomed = part.with_extension("removing");
-        tree::remove(&doomed)?;
-        if part.exists() {
-            fs::rename(&part, &doomed).map_err(about(&part))?;
-        }
-        tree::remove_abandoned(&doomed)?;
+        tree::remove_at_once(&part)?;
     }
     Ok(true)
 }

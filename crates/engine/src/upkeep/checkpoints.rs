@@ -1,13 +1,13 @@
 //! Keeping checkpoints within the history's limits.
 
 use std::collections::HashMap;
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
-use std::{fs, io};
 
 use pipewright_config::{Settings, SiteSettings};
-use pipewright_model::{RunId, RunInfo, now_millis};
-use pipewright_store::{Home, Store};
+use pipewright_model::{RunInfo, now_millis};
+use pipewright_store::Store;
 use pipewright_worker::tree;
 
 use super::{DiskUsage, HOUR_MILLIS, UpkeepError, is_older_than};
@@ -42,22 +42,11 @@ pub(crate) fn limit_checkpoints(store: &Store, latest: &RunInfo, settings: &Sett
             is_surplus = kept_bytes > u64::from(limits.max_mib) << 20;
         }
         if is_surplus && let Some(_held) = home.run(run).hold()? {
-            remove_checkpoints(home, run)?;
+            tree::remove_at_once(&home.checkpoints(run))?;
         }
     }
     remove_older_than(&home.file_lists(), FILE_LIST_LIFETIME);
     Ok(())
-}
-
-/// They are renamed first, so that another run never finds half a checkpoint.
-pub(super) fn remove_checkpoints(home: &Home, run: RunId) -> io::Result<()> {
-    let folder = home.checkpoints(run);
-    let doomed = folder.with_extension("removing");
-    tree::remove(&doomed)?;
-    if folder.exists() {
-        fs::rename(&folder, &doomed).map_err(tree::about(&folder))?;
-    }
-    tree::remove(&doomed)
 }
 
 /// Failure is passed over, since another run may be removing the same files.

@@ -17,7 +17,6 @@ use pipewright_worker::{os, tree};
 pub(crate) use caches::limit_caches;
 pub use caches::remove_cache;
 pub(crate) use checkpoints::limit_checkpoints;
-use checkpoints::remove_checkpoints;
 
 pub(crate) const HOUR_MILLIS: i64 = 3600 * 1000;
 const DAY_MILLIS: i64 = 24 * HOUR_MILLIS;
@@ -72,7 +71,7 @@ impl DiskUsage {
 pub fn remove(store: &mut Store, run: RunId, part: Removal) -> Result<bool, UpkeepError> {
     let home = store.home().clone();
     remove_workspaces_and(&home, run, || {
-        remove_checkpoints(&home, run)?;
+        tree::remove_at_once(&home.checkpoints(run))?;
         if part == Removal::Everything {
             // The row goes last, so that a removal that is cut short is taken up again.
             tree::remove(home.run(run).path())?;

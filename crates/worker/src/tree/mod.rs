@@ -19,7 +19,7 @@ pub use copying::{copy, is_same_file, link, move_into};
 pub(crate) use destination::is_past_the_limit;
 pub use packing::{pack, unpack};
 pub(crate) use packing::{unpack_with_cache, unpack_within};
-pub use removal::{SetAside, find_unremovable, remove, remove_abandoned, remove_or_set_aside};
+pub use removal::{SetAside, find_unremovable, remove, remove_abandoned, remove_at_once, remove_or_set_aside};
 
 /// More threads would only queue up at the file system's locks.
 const MAX_THREADS: usize = 4;

@@ -61,6 +61,19 @@ pub fn remove_abandoned(root: &Path) -> io::Result<()> {
     remove(root)
 }
 
+/// Like [`remove_abandoned`], but the folder is renamed first, so that nobody ever finds a part of it under its name.
+pub fn remove_at_once(folder: &Path) -> io::Result<()> {
+    let doomed = folder.with_extension("removing");
+    // An earlier removal may have been cut short.
+    if doomed != folder {
+        remove(&doomed)?;
+    }
+    if folder.exists() {
+        fs::rename(folder, &doomed).map_err(about(folder))?;
+    }
+    remove_abandoned(&doomed)
+}
+
 /// A folder that could not be removed, and has been renamed so that it is in nobody's way.
 #[derive(Debug, thiserror::Error)]
 #[error(
