@@ -271,10 +271,15 @@ impl Machines {
         };
         let is_hosted = stands_in_for_hosted_image(backend, job.needs);
         let request = SandboxRequest { context: &self.context, folders: &folders, is_hosted };
-        let started = job.rewind.map_or(Ok(None), |rewind| rewind.fill(&folders)).and_then(|saved_files| {
-            Ok((saved_files, local::start_worker(backend, &self.sandboxes, request, cancel, progress)?))
-        });
-        match started {
+        let mut fill_and_start = || -> Result<_, MachineError> {
+            let saved_files = match job.rewind {
+                Some(rewind) => rewind.fill(&folders)?,
+                None => None,
+            };
+            let worker = local::start_worker(backend, &self.sandboxes, request, cancel, progress)?;
+            Ok((saved_files, worker))
+        };
+        match fill_and_start() {
             Ok((saved_files, ConfinedWorker { worker, isolation, harvest })) => Ok(StartedWorker {
                 worker,
                 location: JobLocation::Local(folders),

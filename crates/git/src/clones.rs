@@ -90,7 +90,7 @@ impl<'a> CachedClone<'a> {
             large_files: vec![],
             partial: false,
             borrowed: None,
-            edited_commit: None,
+            base_of_edits: None,
             listing: Default::default(),
         })
     }

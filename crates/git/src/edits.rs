@@ -173,7 +173,7 @@ impl Snapshot {
         revision.commit = git.text(&command)?;
         revision.message = EDITS_MESSAGE.into();
         revision.edited = true;
-        self.edited_commit = parent.map(Into::into);
+        self.base_of_edits = parent.map(Into::into);
         Ok(())
     }
 }

@@ -70,8 +70,10 @@ impl Snapshot {
         let mut files = Vec::new();
         let mut layout = String::new();
         for record in records(&output).map(String::from_utf8_lossy) {
+            // A record is `MODE TYPE ID`, a tab, and the path.
             let Some((fields, path)) = record.split_once('\t') else { continue };
-            let (Some((mode, _)), Some((_, id))) = (fields.split_once(' '), fields.rsplit_once(' ')) else { continue };
+            let Some((mode, _)) = fields.split_once(' ') else { continue };
+            let Some((_, id)) = fields.rsplit_once(' ') else { continue };
             let id = id.get(..ID_DIGITS).unwrap_or(id);
             let is_regular = REGULAR_FILE_MODES.contains(&mode);
             if is_regular {

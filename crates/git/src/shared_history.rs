@@ -70,7 +70,7 @@ impl SharedHistory {
             self.add_objects(snapshot, missing)?;
         }
         // The commit of a run's edits is unknown to the next run, so its parent must be listed too.
-        wanted.extend(snapshot.edited_commit.as_deref());
+        wanted.extend(snapshot.base_of_edits.as_deref());
         let draft = tips_file.with_extension("new");
         fs::write(&draft, wanted.into_iter().map(|id| format!("{id}\n")).collect::<String>())?;
         Ok(fs::rename(draft, tips_file)?)

@@ -29,7 +29,7 @@ pub struct Snapshot {
     /// The user's objects, which `repository` borrows.
     pub(crate) borrowed: Option<PathBuf>,
     /// The commit to which the uncommitted edits were made, if there are any.
-    pub(crate) edited_commit: Option<String>,
+    pub(crate) base_of_edits: Option<String>,
     pub(crate) listing: Mutex<Option<Arc<Listing>>>,
 }
 
@@ -72,7 +72,7 @@ impl Snapshot {
             references: References::new(),
             partial: false,
             borrowed: None,
-            edited_commit: None,
+            base_of_edits: None,
             listing: Mutex::default(),
         };
         if let Some(layout) = &layout {

@@ -276,7 +276,9 @@ impl Containers for EngineContainers {
         // The machine's PATH is left out, since its folders mean nothing in an image.
         exec_context.env.extend(self.added_env.iter().filter(|(name, _)| name != "PATH").cloned());
         env.extend(exec_context.env.clone());
-        if let (Some(downloads), Some(owner)) = (downloads, exec_context.owner()) {
+        if let Some(downloads) = downloads
+            && let Some(owner) = exec_context.owner()
+        {
             let mut link =
                 client.command(&["exec", "--user=0:0", &id, "/bin/sh", "-c", ContainerDownloads::SCRIPT, "sh"]);
             link.argv.extend(downloads.arguments(owner, &env, &found.mount_points()));

@@ -81,9 +81,12 @@ pub fn in_sandbox(
     if std::env::var_os("UV_LINK_MODE").is_none() {
         command.env("UV_LINK_MODE", "copy");
     }
-    if let (Some(downloads), Some(compilers)) = (context.sandbox_downloads(), context.compiler_caches()) {
+    if let Some(downloads) = context.sandbox_downloads() {
         command.envs(downloads.conda_variable());
-        command.envs(compilers.variables(folders.has_private_path().then_some(folders.root.as_str())));
+    }
+    if let Some(compilers) = context.compiler_caches() {
+        let changing_root = folders.has_private_path().then_some(folders.root.as_str());
+        command.envs(compilers.variables(changing_root));
     }
     Ok(SandboxCommand { command, harvest: layer.harvest(&view) })
 }

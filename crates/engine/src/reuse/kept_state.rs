@@ -1,7 +1,8 @@
 //! What is known about a kept workspace. It is in a file beside the workspace and not in the journal, because a shell
 //! adds to it after the run has ended.
 
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
 
 use pipewright_backend::Workspace;
 use pipewright_recording::FileTime;
@@ -27,9 +28,13 @@ impl KeptState {
 
     /// If this fails, as on a full disk, a resumed run knows nothing of the workspace and goes back further.
     pub fn write(&self, workspace: &Workspace) {
-        let file = workspace.state_file();
-        if let (Some(folder), Ok(bytes)) = (file.parent(), serde_json::to_vec(self)) {
-            let _ = fs::create_dir_all(folder).and_then(|()| fs::write(&file, bytes));
+        let _ = self.write_to(&workspace.state_file());
+    }
+
+    fn write_to(&self, file: &Path) -> io::Result<()> {
+        if let Some(folder) = file.parent() {
+            fs::create_dir_all(folder)?;
         }
+        fs::write(file, serde_json::to_vec(self)?)
     }
 }

@@ -112,7 +112,9 @@ impl<'a> EditTracker<'a> {
                 edits.files.push(edit);
             }
         }
-        if let (Some(files), Some(opened)) = (self.machine.local_files(), self.opened) {
+        if let Some(files) = self.machine.local_files()
+            && let Some(opened) = self.opened
+        {
             let changed = pipewright_recording::changed_files(files, opened).unwrap_or_default();
             let is_trace_of_looking =
                 |path: &PathBuf| path.iter().any(|name| TRACES_OF_LOOKING.iter().any(|it| name == *it));

@@ -84,7 +84,8 @@ impl<'a> Rewinder<'a> {
             {
                 stale_lines.insert(placed.line);
             }
-            let (Some(step), Some(trace)) = (step_of(placed), self.traces.get(&placed.line)) else { continue };
+            let Some(step) = step_of(placed) else { continue };
+            let Some(trace) = self.traces.get(&placed.line) else { continue };
             let review = workspace.map_or(&without_workspace, |(_, review)| review);
             let staleness = if placed.entry.is_optional() { None } else { review.staleness(trace) };
             let is_edited = stops.get(placed.branch).is_some_and(|confirmed| Some(placed.line) > *confirmed);

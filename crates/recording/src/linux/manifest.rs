@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::scan::{Tree, change_time};
 use crate::FileTime;
 
-/// The number is that of the format. A checkpoint in another format counts as absent.
+/// The number is that of the format. Restoring a checkpoint in another format fails, since it lacks this file.
 const FILE_NAME: &str = "manifest-1";
 
 /// The attribute by which a folder in an overlay hides the machine's folder of the same name.

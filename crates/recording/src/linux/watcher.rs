@@ -121,7 +121,9 @@ impl State {
             accesses.is_incomplete = true;
             return;
         }
-        let (Some((number, folder)), Some(name)) = (self.folders.get(&event.wd()), event.file_name()) else { return };
+        let Some((number, folder)) = self.folders.get(&event.wd()) else { return };
+        // An event without a name is about the watched folder itself.
+        let Some(name) = event.file_name() else { return };
         let name = name.to_string_lossy();
         let path = if folder.is_empty() { name.into_owned() } else { format!("{folder}/{name}") };
         if kind.contains(ReadFlags::DELETE) {
