@@ -72,7 +72,7 @@ impl Dialect for Azure {
         if let Some(pipeline) = pipeline {
             lints::lint(&pipeline, request, &mut diagnostics);
         }
-        diagnostics.retain(|diagnostic| !lints::is_silenced(diagnostic));
+        diagnostics.remove_silenced("#");
         diagnostics
     }
 
@@ -91,7 +91,7 @@ impl Dialect for Azure {
             diagnostics.extend(plan::survey(&surveyed));
             prepared = Some(surveyed);
         }
-        diagnostics.retain(|diagnostic| !lints::is_silenced(diagnostic));
+        diagnostics.remove_silenced("#");
         if diagnostics.has_errors() {
             return (None, diagnostics);
         }

@@ -16,6 +16,10 @@ pub struct JenkinsSettings {
     pub push_to: Vec<String>,
     /// Whether `input` goes ahead without asking.
     pub approve_input: bool,
+    /// How the controller saves a running build, unless the Jenkinsfile says otherwise.
+    pub durability: Durability,
+    /// The calls that an administrator has approved, each as the controller's Script Approval page shows it.
+    pub approved_signatures: Vec<String>,
     /// Local working trees that stand in for libraries, by name. A file gives them at its top level, as `libraries`.
     #[serde(skip)]
     pub library_folders: IndexMap<String, SettingPath>,
@@ -23,8 +27,20 @@ pub struct JenkinsSettings {
 
 impl JenkinsSettings {
     pub(crate) fn for_fork(self) -> Self {
-        Self { libraries: self.libraries, library_folders: self.library_folders, tools: self.tools, ..Self::default() }
+        let Self { libraries, library_folders, tools, durability, approved_signatures, .. } = self;
+        Self { libraries, library_folders, tools, durability, approved_signatures, ..Self::default() }
     }
+}
+
+/// Jenkins's "Pipeline Default Speed/Durability Level".
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Durability {
+    #[default]
+    MaxSurvivability,
+    SurvivableNonatomic,
+    /// The only level at which a build is not saved each time a step waits.
+    PerformanceOptimized,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pipewright_backend::Target;
-use pipewright_git::{GitError, Seed, SeedOptions, Snapshot};
+use pipewright_git::{ChangesSince, Commit, GitError, Seed, SeedOptions, Snapshot};
 use pipewright_model::{MachinePath, NoteKind, Revision};
 use pipewright_source::{LoadError, Repository};
 use pipewright_worker::{Cancel, Exit, Process, WorkerError};
@@ -63,6 +63,11 @@ impl Run {
     /// The revision that a checkout gives in this run. `None` stands for the project's own repository.
     pub fn revision_of(&self, repository: Option<&Repository>) -> Result<Revision, LoadError> {
         Ok(self.sources().snapshot(repository)?.revision.clone())
+    }
+
+    /// The project's commits since an earlier point, oldest first. It is `None` if the history lacks that point.
+    pub fn commits_since(&self, since: ChangesSince<'_>) -> Result<Option<Vec<Commit>>, CheckoutError> {
+        Ok(self.sources().snapshot(None)?.commits_since(since)?)
     }
 }
 

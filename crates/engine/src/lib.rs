@@ -47,8 +47,9 @@ pub use journal::{JournalError, JournalReader, Recalled, Topic, digest};
 pub use lease::{Captured, Lease};
 pub use life_cycle::{Controls, Hooks, Observer, RunError, RunReport, RunRequest, run_pipeline};
 pub use locks::ResourceLock;
-pub use node::{Log, Node};
+pub use node::{Log, Node, OutputListener};
 pub use pipewright_backend::{JobRequest, Machine, MachineError, Target, Workspace};
+pub use pipewright_git::{ChangesSince, Commit};
 pub use pipewright_mask::{Masked, MaskedStream, Masker};
 pub use pipewright_store::{PipelineKey, RunRow, StoreError};
 pub use pipewright_worker::{

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 use pipewright_model::{Coverage, Event, NodeId, NodeInfo, NodeKind, Note, NoteKind, Outcome, TestReport, now_millis};
@@ -30,7 +30,11 @@ struct Shared {
     notes: AtomicU32,
     outcome: OnceLock<Outcome>,
     transfers: Mutex<Transfers>,
+    output_listeners: Mutex<Vec<Weak<OutputListener>>>,
 }
+
+/// A function that is given each piece of masked output. It must not write to a log itself.
+pub type OutputListener = dyn Fn(&[u8]) + Send + Sync;
 
 #[derive(Default)]
 struct LogFile {
@@ -65,6 +69,7 @@ impl Node {
             notes: 0.into(),
             outcome: OnceLock::new(),
             transfers: Mutex::default(),
+            output_listeners: Mutex::default(),
         }))
     }
 
@@ -87,8 +92,19 @@ impl Node {
 
     /// The key of the innermost job that it is or belongs to.
     pub fn job_key(&self) -> &str {
-        let mut lineage = std::iter::successors(Some(self), |node| node.0.parent.as_ref());
-        lineage.find(|node| node.0.kind == NodeKind::Job).map_or("", Node::key)
+        self.lineage().find(|node| node.0.kind == NodeKind::Job).map_or("", Node::key)
+    }
+
+    /// This node and those around it, from the inside out.
+    fn lineage(&self) -> impl Iterator<Item = &Node> {
+        std::iter::successors(Some(self), |node| node.0.parent.as_ref())
+    }
+
+    /// Gives `listener` the output of this node and of all inside it, until the caller drops the listener.
+    pub fn listen_to_output(&self, listener: &Arc<OutputListener>) {
+        let mut listeners = self.0.output_listeners.lock();
+        listeners.retain(|known| known.strong_count() > 0);
+        listeners.push(Arc::downgrade(listener));
     }
 
     pub fn run(&self) -> &Run {
@@ -161,6 +177,11 @@ impl Node {
         log.length = bytes.end;
         log.mid_line = *last != b'\n';
         self.emit(Event::Output { node: self.id(), bytes });
+        for node in self.lineage() {
+            for listener in node.0.output_listeners.lock().iter().filter_map(Weak::upgrade) {
+                listener(masked);
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to the `pipewright` binary: any release may change its interface.
 
+mod changes;
 mod clones;
 mod command;
 mod edits;
@@ -15,6 +16,7 @@ mod snapshot;
 mod sources;
 mod work_tree;
 
+pub use changes::{ChangesSince, Commit};
 pub use command::GitError;
 pub use listing::Listing;
 pub use mirror::{Mirror, is_commit_id};

@@ -55,6 +55,7 @@ impl WorkTree {
         }
         let url = self.git().start(&["config", "remote.origin.url"]);
         let branch = self.git().start(&["symbolic-ref", "-q", "HEAD"]);
+        let default_branch = self.git().start(&["symbolic-ref", "-q", "refs/remotes/origin/HEAD"]);
         let has_commit = describe(self.git(), commit.as_deref().unwrap_or("HEAD"), &mut revision).is_ok();
         let reference = match branch.text() {
             Ok(branch) => Some(branch),
@@ -67,6 +68,8 @@ impl WorkTree {
         if let Ok(url) = url.text() {
             set_url(&mut revision, &url);
         }
+        revision.default_branch =
+            default_branch.text().ok().map(|it| it.replacen("refs/remotes/origin/", "refs/heads/", 1));
         Ok(revision)
     }
 

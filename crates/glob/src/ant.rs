@@ -30,6 +30,12 @@ impl AntSet {
         Ok(Self { includes, excludes })
     }
 
+    /// A set of the paths that fit one pattern, in which a comma or a space is an ordinary character.
+    pub fn of_one_pattern(pattern: &str, ignore_case: bool) -> Result<Self, PatternError> {
+        let includes = vec![Pattern::new(pattern, Syntax { ignore_case, ..Syntax::ANT })?];
+        Ok(Self { includes, excludes: Vec::new() })
+    }
+
     /// `path` is relative to the set's folder.
     pub fn matches(&self, path: &str) -> bool {
         let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(path));

@@ -10,8 +10,8 @@ use indexmap::{Equivalent, IndexMap};
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
-use crate::Value;
 use crate::ast::Name;
+use crate::{Result, Thrown, Value};
 
 /// A value that scripts can change. Dropping a long chain of these does not overflow the stack.
 #[derive(Default)]
@@ -63,16 +63,32 @@ impl<T: Default + 'static> Drop for Shared<T> {
     }
 }
 
+/// How a list or a map differs from Groovy's own.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Flavor {
+    #[default]
+    Plain,
+    /// A map that cannot be changed.
+    ReadOnly,
+    /// A `JSONObject` or a `JSONArray`.
+    JsonLib,
+}
+
 /// A Groovy list, or a Java array.
 pub struct List {
     /// The type of an array's elements. A list has none.
     pub(crate) element_type: Option<Name>,
+    pub(crate) flavor: Flavor,
     pub(crate) items: Shared<Vec<Value>>,
 }
 
 impl List {
     pub(crate) fn new(element_type: Option<Name>, items: Vec<Value>) -> Arc<Self> {
-        Arc::new(Self { element_type, items: Shared::new(items) })
+        Arc::new(Self { element_type, flavor: Flavor::Plain, items: Shared::new(items) })
+    }
+
+    pub(crate) fn with_flavor(flavor: Flavor, items: Vec<Value>) -> Self {
+        Self { element_type: None, flavor, items: Shared::new(items) }
     }
 
     pub(crate) fn is_array(&self) -> bool {
@@ -181,6 +197,7 @@ impl Key {
 #[derive(Default)]
 pub struct Map {
     pub(crate) sorted: bool,
+    pub(crate) flavor: Flavor,
     table: Shared<Table>,
     /// The closure given to `withDefault`, which supplies the value of a missing key.
     pub(crate) default: Shared<Option<Value>>,
@@ -206,6 +223,25 @@ impl Map {
         let map = Self { sorted, ..Self::default() };
         map.insert_all(entries);
         Arc::new(map)
+    }
+
+    pub(crate) fn with_flavor(flavor: Flavor, entries: impl IntoIterator<Item = (Value, Value)>) -> Arc<Self> {
+        let map = Self { flavor, ..Self::default() };
+        map.insert_all(entries);
+        Arc::new(map)
+    }
+
+    /// Makes a map that a script can read but not change.
+    pub fn read_only(entries: impl IntoIterator<Item = (Value, Value)>) -> Arc<Self> {
+        Self::with_flavor(Flavor::ReadOnly, entries)
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.flavor == Flavor::ReadOnly {
+            let message = "this map cannot be changed; make a copy of it with `[:] + map`";
+            return Err(Thrown::new("UnsupportedOperationException", message));
+        }
+        Ok(())
     }
 
     pub fn get(&self, key: impl Into<Value>) -> Option<Value> {

@@ -55,6 +55,14 @@ pub trait Host: Any + Send + Sync {
     /// Reports that, in a dry run, the script's control flow depended on an unknown value.
     fn report_guess(&self, _at: Option<Span>) {}
 
+    /// Whether scripts run as they do on Jenkins's CPS engine, and not as plain Groovy.
+    fn uses_cps(&self) -> bool {
+        false
+    }
+
+    /// Reports that the native method `caller` was abandoned, because it called the CPS code that `callee` describes.
+    fn report_mismatch(&self, _caller: &str, _callee: &str, _at: Option<Span>) {}
+
     /// Reports that an exception has reached a `try`, whose `catch` and `finally` run next.
     fn handling(&self, _thrown: &Thrown) {}
 

@@ -55,6 +55,8 @@ org.codehaus.groovy.runtime.typehandling GroovyCastException<ClassCastException
 org.codehaus.groovy.runtime.powerassert PowerAssertionError<AssertionError
 org.apache.commons.lang RandomStringUtils StringUtils
 org.apache.commons.lang3 RandomStringUtils StringUtils
+com.cloudbees.groovy.cps.impl CpsCallableInvocation<Error
+org.jenkinsci.plugins.workflow.cps CpsCompilationErrorsException<RuntimeException
 pipewright Halt
 ";
 

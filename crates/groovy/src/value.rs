@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 
-use crate::collections::Shared;
+use crate::collections::{Flavor, Shared};
 use crate::{Class, Closure, List, Map, Native, Object, Result, Text, Thrown};
 
 pub(crate) const MAX_TEXT_BYTES: usize = 128 << 20;
@@ -48,6 +48,8 @@ pub struct GString {
     /// The interpolated values. They are kept only if one of them can change, in which case the text is rendered again
     /// whenever a variable that holds the string is read.
     pub(crate) pieces: Option<Shared<Vec<Value>>>,
+    /// The text of the first interpolated value that took CPS code to write. See [`crate::Vm::abandoned_for`].
+    pub(crate) first_cps_result: Option<Text>,
 }
 
 /// A `Map.Entry`.
@@ -105,7 +107,7 @@ impl Value {
     }
 
     pub(crate) fn gstring(text: impl Into<Text>) -> Self {
-        Self::GStr(Arc::new(GString { text: text.into(), pieces: None }))
+        Self::GStr(Arc::new(GString { text: text.into(), pieces: None, first_cps_result: None }))
     }
 
     pub(crate) fn bytes(bytes: &[u8]) -> Self {
@@ -175,6 +177,19 @@ impl Value {
 
     pub fn as_map(&self) -> Option<&Arc<Map>> {
         if let Self::Map(map) = self { Some(map) } else { None }
+    }
+
+    pub(crate) fn flavor(&self) -> Flavor {
+        match self {
+            Self::List(list) => list.flavor,
+            Self::Map(map) => map.flavor,
+            _ => Flavor::Plain,
+        }
+    }
+
+    /// Whether this is a Java array, which is not a `List`.
+    pub fn is_array(&self) -> bool {
+        matches!(self, Self::List(list) if list.is_array())
     }
 
     pub fn downcast<T: Native>(&self) -> Option<&T> {

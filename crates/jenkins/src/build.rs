@@ -1,12 +1,12 @@
 //! One build, in any mode: what all its branches share.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use pipewright_config::Settings;
-use pipewright_engine::{Cancel, Masker};
+use pipewright_config::{Durability, Settings};
+use pipewright_engine::{Cancel, Commit, Masker};
 use pipewright_groovy::{Class, Thrown, Value, Vm};
 use pipewright_model::{NoteKind, Outcome, Revision, now_millis};
 use pipewright_source::{Loader, Span};
@@ -31,6 +31,8 @@ pub struct Build {
     pub libraries: Mutex<Vec<Arc<Library>>>,
     /// The calls in the Jenkinsfile that nothing answers. Only a dry run needs them.
     pub unknown_steps: Vec<(String, Span)>,
+    /// The commits that the build brings, which are read when the script first asks for them.
+    pub commits: OnceLock<Vec<Commit>>,
     pub idle_agents: IdleAgents,
     pub replay: Replay,
     pub state: Mutex<State>,
@@ -53,6 +55,10 @@ pub struct State {
     pub keys: HashMap<String, usize>,
     pub milestone: i64,
     pub ran_declarative: bool,
+    /// Whether Jenkins would save the program each time a step waits.
+    pub saves_program: bool,
+    /// The method mismatches that have been reported, each of which is reported once.
+    pub mismatches: HashSet<String>,
     steps: usize,
     /// What ended the script.
     pub error: Option<String>,
@@ -84,8 +90,14 @@ impl Build {
             loader: Arc::clone(request.loader),
             choice: jenkinsfile.choice.clone(),
             libraries: Mutex::new(jenkinsfile.libraries.clone()),
+            commits: OnceLock::new(),
             idle_agents: IdleAgents::default(),
-            state: Mutex::new(State { params, symbols: jenkinsfile.compiled.symbols.clone(), ..State::default() }),
+            state: Mutex::new(State {
+                params,
+                symbols: jenkinsfile.compiled.symbols.clone(),
+                saves_program: request.settings.jenkins.durability != Durability::PerformanceOptimized,
+                ..State::default()
+            }),
         })
     }
 

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use pipewright_groovy::ast::{Expr, ExprKind, Module};
-use pipewright_source::{Diagnostics, SourceFile, Span};
+use pipewright_source::{Diagnostic, Diagnostics, SourceFile, Span};
 
-use crate::{declarative, steps};
+use crate::declarative::{self, DeclarativeCall};
+use crate::steps;
 
 pub struct Compiled {
     /// The syntax tree, in which each `pipeline { }` has become a call that carries its model.
@@ -15,29 +16,34 @@ pub struct Compiled {
     pub libraries: Vec<(String, Span)>,
     /// Names that are called only to describe something to a step, such as a plugin's report format.
     pub symbols: HashSet<String>,
-    pub is_declarative: bool,
+    /// The syntax tree as it was written.
+    pub written: Module,
+    /// The calls that Declarative holds to their signatures before the build starts.
+    pub declarative_calls: Vec<DeclarativeCall>,
 }
 
 pub fn compile(file: &Arc<SourceFile>, diagnostics: &mut Diagnostics) -> Compiled {
     let (mut module, errors) = pipewright_groovy::parse(file);
-    let mut libraries = annotated_libraries(&module, file);
-    let mut symbols = HashSet::new();
-    let mut is_declarative = false;
     let mut structure = Diagnostics::default();
-    module.visit(&mut |expr| {
-        is_declarative |= declarative::rewrite(expr, file, &mut libraries, &mut symbols, &mut structure);
+    structure.extend(module.cps_errors());
+    let libraries = annotated_libraries(&module, &mut structure);
+    let mut compiled =
+        Compiled { written: module.clone(), module, libraries, symbols: HashSet::new(), declarative_calls: vec![] };
+    declarative::rewrite_pipelines(&mut compiled, &mut structure);
+    compiled.module.visit(&mut |expr| {
         if expr.as_plain_call().is_some_and(|(name, _)| steps::takes_symbols(name)) {
-            collect_symbols(expr, &mut symbols);
+            collect_symbols(expr, &mut compiled.symbols);
         }
         true
     });
     // After a syntax error the tree lacks statements, so errors about its structure would be false.
     diagnostics.extend(if errors.is_empty() { structure.into_iter().collect() } else { errors });
-    Compiled { module, libraries, symbols, is_declarative }
+    compiled
 }
 
 /// Lists the libraries that `@Library` annotations name.
-fn annotated_libraries(module: &Module, file: &Arc<SourceFile>) -> Vec<(String, Span)> {
+fn annotated_libraries(module: &Module, diagnostics: &mut Diagnostics) -> Vec<(String, Span)> {
+    let file = &module.file;
     let mut libraries = vec![];
     for annotation in module.annotations.iter().filter(|annotation| &*annotation.name == "Library") {
         for argument in &annotation.args {
@@ -53,8 +59,17 @@ fn annotated_libraries(module: &Module, file: &Arc<SourceFile>) -> Vec<(String, 
                 ExprKind::List(all) => all,
                 _ => std::slice::from_ref(value),
             };
-            for name in names.iter().filter_map(Expr::as_text) {
-                libraries.push((name.to_string(), annotation.at.span(file)));
+            for name in names {
+                match name.as_text() {
+                    Some(name) => libraries.push((name.to_string(), annotation.at.span(file))),
+                    None => {
+                        let error = Diagnostic::error(
+                            "`@Library` is read before the script runs, so it takes only literal text",
+                        );
+                        diagnostics
+                            .push(error.at(&name.at.span(file)).help("use the `library` step for a computed name"));
+                    }
+                }
             }
         }
     }

@@ -17,6 +17,7 @@ type ValueIn = fn(&Build) -> Option<String>;
 const OF_THE_BUILD: &[(&str, ValueIn)] = &[
     ("CI", |_| Some("true".into())),
     ("BRANCH_NAME", |build| Some(build.branch_name())),
+    ("BRANCH_IS_PRIMARY", |build| build.revision.is_on_default_branch().then(|| "true".into())),
     ("BUILD_NUMBER", |build| Some(build.number().to_string())),
     ("BUILD_ID", |build| Some(build.number().to_string())),
     ("BUILD_DISPLAY_NAME", |build| Some(format!("#{}", build.number()))),
@@ -53,6 +54,10 @@ pub struct Definition {
     pub value: String,
 }
 
+pub fn url_of_job(name: &str) -> String {
+    format!("{URL}job/{}/", name.replace('/', "/job/"))
+}
+
 impl Build {
     pub fn branch_name(&self) -> String {
         let revision = &self.revision;
@@ -69,7 +74,7 @@ impl Build {
     }
 
     pub fn job_url(&self) -> String {
-        format!("{URL}job/{}/", self.job_name().replace('/', "/job/"))
+        url_of_job(&self.job_name())
     }
 
     fn change_url(&self) -> Option<String> {

@@ -6,6 +6,7 @@
 mod agents;
 mod build;
 mod calls;
+mod changes;
 mod compile;
 mod cron;
 mod declarative;
@@ -28,6 +29,7 @@ mod replay;
 mod results;
 mod scope;
 mod selection;
+mod signatures;
 mod static_outline;
 mod steps;
 mod test_run;
@@ -92,7 +94,7 @@ impl Dialect for Jenkins {
         if let Some(jenkinsfile) = &mut jenkinsfile
             && selection::is_partial(&request.settings.inputs.select)
         {
-            match StageSelection::of(&jenkinsfile.outline(), &request.settings.inputs.select) {
+            match StageSelection::of(&jenkinsfile.outline(None), &request.settings.inputs.select) {
                 Ok(choice) => jenkinsfile.choice = choice,
                 Err(error) => diagnostics.push(error),
             }
@@ -126,6 +128,7 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
     let NamedLibraries { libraries, all_found } =
         libraries::named_by(&compiled, request, only_checking, &mut diagnostics);
     lints::lint(&compiled, &libraries, lints::Context { request, all_found, only_checking }, &mut diagnostics);
+    diagnostics.remove_silenced("//");
     let jenkinsfile =
         Jenkinsfile { request, compiled, libraries, choice: StageSelection::default(), plan: OnceLock::new() };
     ((!diagnostics.has_errors()).then_some(jenkinsfile), diagnostics)
@@ -138,8 +141,8 @@ impl Jenkinsfile<'_> {
         FinishedDryRun { build, outcome }
     }
 
-    fn outline(&self) -> Outline {
-        let FinishedDryRun { build, .. } = self.dry_run(Mode::Plan(DryRun::within(DRY_RUN_TIME)));
+    fn outline(&self, changed: Option<&[String]>) -> Outline {
+        let FinishedDryRun { build, .. } = self.dry_run(Mode::Plan(DryRun::within(DRY_RUN_TIME).with_changes(changed)));
         let mut outline = build.mode.take_outline();
         outline.add_unreached(unknown_steps::find(&self.compiled, &build.libraries.lock(), self.request));
         outline
@@ -152,13 +155,16 @@ struct FinishedDryRun {
 }
 
 impl Pipeline for Jenkinsfile<'_> {
-    fn plan(&self, _changed: Option<&[String]>) -> Plan {
-        self.plan.get_or_init(|| self.outline().into_plan()).clone()
+    fn plan(&self, changed: Option<&[String]>) -> Plan {
+        match changed {
+            Some(_) => self.outline(changed).into_plan(),
+            None => self.plan.get_or_init(|| self.outline(None).into_plan()).clone(),
+        }
     }
 
     fn test_run(&self, scenario: Arc<dyn Scenario>) -> TestRun {
         let FinishedDryRun { build, outcome } = self.dry_run(Mode::Test(DryRun::within(DRY_RUN_TIME), scenario));
-        test_run::report(&build, outcome, &static_outline::StaticOutline::of(&self.compiled.module.file))
+        test_run::report(&build, outcome, &static_outline::StaticOutline::of_module(self.compiled.written.clone()))
     }
 
     fn expanded(&self) -> Option<String> {

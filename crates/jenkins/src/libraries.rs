@@ -10,6 +10,7 @@ use pipewright_source::{
 };
 
 use crate::compile::{Compiled, compile};
+use crate::lints;
 use crate::results::abort;
 use crate::scope::Scope;
 
@@ -64,6 +65,10 @@ impl Library {
         paths.filter_map(move |path| loader.read(Some(&self.repository), path).ok())
     }
 
+    pub fn has_class(&self, name: &str) -> bool {
+        self.files.contains(&path_of_class(name))
+    }
+
     pub fn has_variable(&self, name: &str) -> bool {
         self.files.contains(&format!("vars/{name}.groovy"))
     }
@@ -111,11 +116,17 @@ pub fn named_by(
 pub fn load(vm: &mut Vm, file: &Arc<SourceFile>, name: &str) -> Result<Arc<Class>> {
     let mut diagnostics = Diagnostics::default();
     let compiled = compile(file, &mut diagnostics);
+    let build = &Scope::of(vm)?.build;
+    let is_own = |name: &str| {
+        let is_variable = build.libraries.lock().iter().any(|library| library.has_variable(name));
+        is_variable || compiled.module.script.methods.iter().any(|method| &*method.name == name)
+    };
+    diagnostics.extend(lints::arguments::of_declarative(&compiled, &build.settings, &is_own));
     if let Some(error) = diagnostics.iter().find(|it| it.is_error()) {
         let location = error.span.as_ref().map_or_else(|| file.name().into(), |span| span.location().to_string());
-        return Err(Thrown::new("LinkageError", format!("{location}: {}", error.message)));
+        return Err(Thrown::new("CpsCompilationErrorsException", format!("{location}: {}", error.message)));
     }
-    Scope::of(vm)?.build.state.lock().symbols.extend(compiled.symbols);
+    build.state.lock().symbols.extend(compiled.symbols);
     for (identifier, _) in &compiled.libraries {
         add(vm, identifier, None)?;
     }
@@ -134,14 +145,23 @@ pub fn add(vm: &mut Vm, identifier: &str, url: Option<String>) -> Result<()> {
     Ok(())
 }
 
+pub fn names_of_those_with(scope: &Scope, path: &str) -> Vec<String> {
+    let libraries = scope.build.libraries.lock();
+    libraries.iter().filter(|it| it.files.contains(path)).map(|it| it.repository.alias.clone()).collect()
+}
+
 /// Reads a file from the first library that has it.
 pub fn read(scope: &Scope, path: &str) -> Result<Option<Arc<SourceFile>>> {
     let library = scope.build.libraries.lock().iter().find(|library| library.files.contains(path)).cloned();
     library.map(|library| scope.build.loader.read(Some(&library.repository), path).map_err(abort)).transpose()
 }
 
+fn path_of_class(name: &str) -> String {
+    format!("src/{}.groovy", name.replace('.', "/"))
+}
+
 pub fn class(vm: &mut Vm, name: &str) -> Result<Option<Arc<Class>>> {
-    let file = read(&*Scope::of(vm)?, &format!("src/{}.groovy", name.replace('.', "/")))?;
+    let file = read(&*Scope::of(vm)?, &path_of_class(name))?;
     file.map(|file| load(vm, &file, name.rsplit('.').next().unwrap_or(name))).transpose()
 }
 

@@ -35,13 +35,19 @@ pub enum Mode {
 
 pub struct DryRun {
     time_limit: Duration,
+    /// The paths that `plan --changed` names.
+    changed_paths: Option<Vec<String>>,
     outline: Mutex<Outline>,
     masker: OnceLock<Masker>,
 }
 
 impl DryRun {
     pub fn within(time_limit: Duration) -> Self {
-        Self { time_limit, outline: Mutex::default(), masker: OnceLock::new() }
+        Self { time_limit, changed_paths: None, outline: Mutex::default(), masker: OnceLock::new() }
+    }
+
+    pub fn with_changes(self, paths: Option<&[String]>) -> Self {
+        Self { changed_paths: paths.map(<[_]>::to_vec), ..self }
     }
 }
 
@@ -82,6 +88,15 @@ impl Mode {
         match self {
             Self::Test(_, scenario) => Some(scenario),
             Self::Run(_) | Self::Compare(_) | Self::Plan(_) => None,
+        }
+    }
+
+    /// The paths that a dry run is told have changed. A real run asks git.
+    pub fn changed_paths(&self) -> Option<&[String]> {
+        match self {
+            Self::Plan(dry_run) => dry_run.changed_paths.as_deref(),
+            Self::Test(_, scenario) => scenario.changed(),
+            Self::Run(_) | Self::Compare(_) => None,
         }
     }
 

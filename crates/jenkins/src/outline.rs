@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
-use pipewright_model::{Placement, Plan, PlanJob, PlanStep, Prediction, Support};
+use indexmap::{IndexMap, IndexSet};
+use pipewright_model::{MachinePath, Placement, Plan, PlanJob, PlanStep, Prediction, Support};
 use pipewright_source::Span;
 
 use crate::jobs::ROOT;
@@ -15,8 +15,10 @@ pub struct Outline {
     pub jobs: Vec<PlanJob>,
     /// The index of each job's parent. The root is its own parent.
     pub parents: Vec<usize>,
-    /// The first reason why a real run may do more than the outline shows.
-    pub partial_reason: Option<String>,
+    /// The reasons why a real run may do more than the outline shows.
+    pub partial_reasons: IndexSet<String>,
+    /// The folders in which the script has checked the project out.
+    pub checkout_folders: Vec<MachinePath>,
 }
 
 pub fn new_job(id: &str, name: &str, span: Option<Span>) -> PlanJob {
@@ -81,14 +83,16 @@ impl Outline {
     }
 
     pub fn mark_partial(&mut self, why: &str, at: Option<&Span>) {
-        if self.partial_reason.is_none() {
-            self.partial_reason = Some(at.map_or_else(|| why.into(), |at| format!("{}: {why}", at.location())));
-        }
+        self.partial_reasons.insert(at.map_or_else(|| why.into(), |at| format!("{}: {why}", at.location())));
+    }
+
+    pub fn is_partial(&self) -> bool {
+        !self.partial_reasons.is_empty()
     }
 
     /// A partial plan also lists the missing steps that the dry run did not get to.
     pub fn add_unreached(&mut self, missing: Vec<(String, Span)>) {
-        if self.partial_reason.is_none() {
+        if !self.is_partial() {
             return;
         }
         let mut listed: HashSet<String> =
@@ -113,8 +117,9 @@ impl Outline {
     pub fn into_plan(self) -> Plan {
         let jobs = self.jobs.into_iter().filter(|job| job.id != ROOT || !job.steps.is_empty());
         Plan {
-            partial: self.partial_reason.is_some(),
-            partial_reason: self.partial_reason,
+            partial: !self.partial_reasons.is_empty(),
+            partial_reason: self.partial_reasons.first().cloned(),
+            partial_reasons: self.partial_reasons.into_iter().collect(),
             trigger: None,
             jobs: jobs.collect(),
         }

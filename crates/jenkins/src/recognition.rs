@@ -18,6 +18,11 @@ pub fn is_pipeline_file(root: &Path, path: &str) -> bool {
         || name.ends_with(".groovy") && library_roots(path).any(|library| root.join(library).join("vars").is_dir())
 }
 
+/// Whether a file lies where a shared library keeps its code.
+pub(crate) fn is_library_source(path: &str) -> bool {
+    path.ends_with(".groovy") && library_roots(path).next().is_some()
+}
+
 /// Where the library that holds a file could start, innermost first. Each is empty or ends in `/`.
 pub(crate) fn library_roots(path: &str) -> impl Iterator<Item = &str> {
     let starts = path.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]);

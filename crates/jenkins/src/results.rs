@@ -111,6 +111,18 @@ pub fn is_interruption(thrown: &Thrown) -> bool {
     thrown.is_a(INTERRUPTED)
 }
 
+/// Whether it is an interruption that is still inside the block that it is meant to stop.
+pub fn is_actual_interruption(thrown: &Thrown) -> bool {
+    is_interruption(thrown) && matches!(thrown.0.field("actualInterruption"), Some(Value::Bool(true)))
+}
+
+/// Notes that an interruption has left the block that it was meant to stop.
+pub fn end_interruption(thrown: &Thrown) {
+    if is_interruption(thrown) {
+        thrown.0.set_field("actualInterruption", false.into());
+    }
+}
+
 /// Ends the branch with no blame on the pipeline, so nothing catches it.
 pub fn unavailable(reason: impl Into<String>) -> Thrown {
     let thrown = Thrown::halt(reason.into());

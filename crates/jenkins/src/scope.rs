@@ -31,8 +31,8 @@ pub struct Scope {
     pub container_options: String,
     /// The variables that enclosing blocks set, outermost first. As in `withEnv`, an empty value unsets the name.
     pub overrides: Vec<(String, String)>,
-    /// Whether an undefined name gives null instead of an error, as it does in `environment { }`.
-    pub names_default_to_null: bool,
+    /// The variables of the `environment { }` that is being evaluated, in which an undefined name gives null.
+    pub declared_variables: Option<Arc<crate::declarative::DeclaredVariables>>,
     /// The host name that `docker.withRegistry` gave.
     pub registry: Option<String>,
     pub pod: Option<Arc<steps::Pod>>,
@@ -55,7 +55,7 @@ impl Scope {
             image: None,
             container_options: String::new(),
             overrides: vec![],
-            names_default_to_null: false,
+            declared_variables: None,
             registry: None,
             pod: None,
             status_in_post: None,
@@ -124,6 +124,22 @@ impl Host for Scope {
         );
     }
 
+    fn uses_cps(&self) -> bool {
+        true
+    }
+
+    fn report_mismatch(&self, caller: &str, callee: &str, at: Option<Span>) {
+        let place = at.map(|at| format!("{}: ", at.location())).unwrap_or_default();
+        let warning = format!(
+            "{place}`{caller}` cannot call {callee} on Jenkins, so it stops there and gives that call's result; \
+             do this in a @NonCPS method that calls no step and no ordinary method"
+        );
+        let is_new = self.build.state.lock().mismatches.insert(warning.clone());
+        if is_new {
+            self.build.note(NoteKind::Warning, &warning);
+        }
+    }
+
     fn handling(&self, thrown: &Thrown) {
         self.unwinding(thrown);
     }
@@ -142,7 +158,8 @@ impl Host for Scope {
 
     fn call(&self, vm: &mut Vm, script: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
         if let Some(variable) = libraries::variable(vm, script, name)? {
-            return vm.call(&variable, "call", args).map(Some);
+            let called = vm.try_call(&variable, "call", args)?;
+            return called.map(Some).ok_or_else(|| vm.no_such_method(name, "call", args));
         }
         steps::try_invoke(vm, script, name, args)
     }
@@ -161,7 +178,7 @@ impl Host for Scope {
         if globals::UNSUPPORTED.contains(&name) {
             return vm.unsupported(&format!("the global variable `{name}`"));
         }
-        if self.names_default_to_null {
+        if self.declared_variables.is_some() {
             return Ok(Value::Null);
         }
         match self.build.mode {

@@ -35,7 +35,7 @@ impl StageSelection {
             .chain(&selection.stages)
             .find(|pattern| !jobs.iter().any(|job| Selection::fits(pattern, &[&job.id, &job.name])));
         if let Some(pattern) = unmatched
-            && outline.partial_reason.is_none()
+            && !outline.is_partial()
         {
             let error = Diagnostic::error(format!("no stage or branch is called `{pattern}`"))
                 .help("`pipewright plan` lists them");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pipewright_groovy::ast::{Expr, ExprKind};
+use pipewright_groovy::ast::{Expr, ExprKind, Module};
 use pipewright_model::{PlanStep, Prediction, Support};
 use pipewright_source::{SourceFile, Span};
 
@@ -28,7 +28,11 @@ pub struct StaticOutline {
 
 impl StaticOutline {
     pub fn of(file: &Arc<SourceFile>) -> Self {
-        let (mut module, _) = pipewright_groovy::parse(file);
+        Self::of_module(pipewright_groovy::parse(file).0)
+    }
+
+    pub fn of_module(mut module: Module) -> Self {
+        let file = &module.file.clone();
         let methods = module.classes.iter().chain([&module.script]).flat_map(|class| &class.methods);
         let methods = methods.map(|method| (method.name.to_string(), method.at.span(file))).collect();
         let mut written = Self {

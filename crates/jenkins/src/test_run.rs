@@ -38,7 +38,7 @@ pub fn report(build: &Build, outcome: Outcome, written: &StaticOutline) -> TestR
     let mut jobs = outline.jobs;
     add_unreached(&mut jobs, written);
     let tested = |names: [&String; 2], prediction: &Prediction, span: &Option<Span>| {
-        let (outcome, why) = match (&outline.partial_reason, prediction) {
+        let (outcome, why) = match (outline.partial_reasons.first(), prediction) {
             (Some(reason), _) => (None, Some(reason.clone())),
             (None, Prediction::Run) => (Some(Outcome::Succeeded), None),
             (None, Prediction::Skip(why) | Prediction::Omit(why)) => (Some(Outcome::Skipped), Some(why.clone())),

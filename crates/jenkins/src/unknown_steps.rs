@@ -1,11 +1,10 @@
 //! The calls in a script that nothing here would answer.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 use std::sync::Arc;
 
 use pipewright_config::Request;
-use pipewright_groovy::ast::{ExprKind, Module};
+use pipewright_groovy::ast::{Expr, ExprKind, Module, TextRange};
 use pipewright_source::Span;
 
 use crate::calls::script_of;
@@ -37,6 +36,9 @@ const GROOVY_METHODS: &[&str] = &[
 
 /// Code with one of these words may give a closure another object to speak to, whose methods are then no steps.
 const DELEGATING: [&str; 4] = ["delegate", "Delegate", "rehydrate", ".with("];
+
+/// The method that runs its closure with another object as the delegate.
+const WITH: &str = "with";
 
 /// Names that mean something other than a step in this script.
 pub struct OwnNames<'a> {
@@ -70,6 +72,32 @@ impl<'a> OwnNames<'a> {
             || self.libraries.iter().any(|library| library.has_variable(name))
     }
 
+    /// Drops the names that stand in a closure whose names may belong to another object.
+    pub fn drop_delegated(&self, found: &mut Vec<(String, Span)>, script: &mut Module, request: Request) {
+        // For `with` and for each of the script's own names, where the closures that are passed to it lie.
+        let mut closures: HashMap<String, Vec<TextRange>> = HashMap::new();
+        script.visit(&mut |expr| {
+            let ExprKind::Call(call) = &expr.kind else { return true };
+            let receiver = match call.name.as_text() {
+                Some(name) if name == WITH || call.target.is_none() => Some(name.to_string()),
+                _ => call.target.as_ref().and_then(Expr::as_path),
+            };
+            if let Some(receiver) = receiver.filter(|name| name == WITH || self.has(name)) {
+                let passed = call.args.iter().filter(|it| matches!(it.kind, ExprKind::Closure(_)));
+                closures.entry(receiver).or_default().extend(passed.map(|it| it.at));
+            }
+            true
+        });
+        for (receiver, ranges) in closures {
+            let is_inside = |(_, span): &(String, Span)| {
+                ranges.iter().any(|range| range.span(&script.file).range().contains(&span.range().start))
+            };
+            if found.iter().any(is_inside) && (receiver == WITH || self.may_delegate(&receiver, script, request)) {
+                found.retain(|name| !is_inside(name));
+            }
+        }
+    }
+
     /// Whether a closure that is passed to `name` may be written in a language of its own.
     fn may_delegate(&self, name: &str, script: &Module, request: Request) -> bool {
         let own = self.written.contains(name).then(|| script.file.clone());
@@ -91,30 +119,16 @@ pub fn find(compiled: &Compiled, libraries: &[Arc<Library>], request: Request) -
         return vec![];
     }
     let mut found: Vec<(String, Span)> = vec![];
-    // For each of the script's own names, where the closures that are passed to it lie.
-    let mut closures: HashMap<String, Vec<Range<usize>>> = HashMap::new();
     script.visit(&mut |expr| {
-        let ExprKind::Call(call) = &expr.kind else { return true };
-        let plain_name = expr.as_plain_call().map(|(name, _)| name);
-        if let Some(name) = plain_name
+        if let ExprKind::Call(call) = &expr.kind
+            && let Some((name, _)) = expr.as_plain_call()
             && !(own.has(name) || GROOVY_METHODS.contains(&name) || compiled.symbols.contains(name))
             && steps::support(name, request.settings).is_none()
         {
             found.push((name.to_string(), call.name.at.span(file)));
         }
-        let receiver = plain_name.map(String::from).or_else(|| call.target.as_ref()?.as_path());
-        if let Some(receiver) = receiver.filter(|name| own.has(name)) {
-            let passed = call.args.iter().filter(|it| matches!(it.kind, ExprKind::Closure(_)));
-            closures.entry(receiver).or_default().extend(passed.map(|it| it.at.span(file).range()));
-        }
-        // Calls in the closure of `with` go to another object, so they are not visited.
-        call.name.as_text() != Some("with")
+        true
     });
-    for (receiver, ranges) in closures {
-        let is_inside = |(_, span): &(String, Span)| ranges.iter().any(|range| range.contains(&span.range().start));
-        if found.iter().any(is_inside) && own.may_delegate(&receiver, &script, request) {
-            found.retain(|call| !is_inside(call));
-        }
-    }
+    own.drop_delegated(&mut found, &mut script, request);
     found
 }

@@ -10,8 +10,11 @@ use crate::Placement;
 pub struct Plan {
     /// Whether the course of the run depends on a command's output, so that there may be more to it.
     pub partial: bool,
+    /// The first of `partial_reasons`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partial_reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partial_reasons: Vec<String>,
     /// Whether the push or pull request that was described would start the pipeline.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<TriggerPrediction>,

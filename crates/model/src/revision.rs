@@ -21,9 +21,20 @@ pub struct Revision {
     pub edited: bool,
     /// Why the run started, in Azure's words: `Manual`, `IndividualCI`, `PullRequest`…
     pub reason: String,
+    /// The full ref of the repository's default branch, if it names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_branch: Option<String>,
 }
 
 impl Revision {
+    /// In a repository that names no default branch, `main` and `master` count.
+    pub fn is_on_default_branch(&self) -> bool {
+        match &self.default_branch {
+            Some(default) => *default == self.reference,
+            None => matches!(self.branch(), Some("main" | "master")),
+        }
+    }
+
     pub fn branch(&self) -> Option<&str> {
         self.reference.strip_prefix("refs/heads/")
     }

@@ -40,6 +40,17 @@ pub fn closest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
+/// Whether two names are one edit apart. A difference in a digit, as in `PORT1` and `PORT2`, is taken to be meant.
+pub fn is_typo_of(written: &str, known: &str) -> bool {
+    /// Shorter names are too often one edit from each other by chance.
+    const MIN_LENGTH: usize = 5;
+    let letters = |name: &str| name.to_lowercase().replace(|c: char| c.is_ascii_digit(), "");
+    written.len() >= MIN_LENGTH
+        && written.len().abs_diff(known.len()) <= 1
+        && strsim::osa_distance(&written.to_lowercase(), &known.to_lowercase()) == 1
+        && letters(written) != letters(known)
+}
+
 /// Makes untrusted text safe for a terminal: tabs and line breaks become spaces, and other control characters are
 /// written as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {

@@ -10,11 +10,9 @@ use pipewright_azure_language::expression::{Expression, Function};
 use pipewright_azure_language::{Action, Condition, Origin, Pipeline, Step, Unit, limits};
 use pipewright_azure_tasks as tasks;
 use pipewright_config::Request;
-use pipewright_source::{Diagnostic, Diagnostics};
+use pipewright_source::{Diagnostic, Diagnostics, is_typo_of};
 
 pub use scripts::variables_set_by;
-
-const SILENCER: &str = "pipewright: allow";
 
 pub fn lint(pipeline: &Pipeline, request: Request<'_>, diagnostics: &mut Diagnostics) {
     let mut names = scripts::Names::new(pipeline, request);
@@ -75,7 +73,7 @@ fn lint_task(step: &Step) -> Vec<Diagnostic> {
     let mut found = Vec::from_iter(retired::task(uses));
     let Some(task) = tasks::find(uses) else {
         let name = uses.split('@').next().unwrap_or_default();
-        let is_typo = |known: &&str| scripts::is_typo_of(name, known);
+        let is_typo = |known: &&str| is_typo_of(name, known);
         if let Some(known) = tasks::known_tasks().map(|task| task.name).find(is_typo) {
             let warning = Diagnostic::warning("unknown-task", format!("no task `{name}` is known")).at(&uses.span);
             found.push(warning.help(format!("did you mean `{known}`?")));
@@ -94,18 +92,4 @@ fn lint_task(step: &Step) -> Vec<Diagnostic> {
         found.push(warning.suggest(name, known.iter().copied()));
     }
     found
-}
-
-/// Whether `# pipewright: allow ID` stands on a warning's line or the one above, or `allow-file ID` anywhere in its file.
-pub fn is_silenced(diagnostic: &Diagnostic) -> bool {
-    let (Some(id), Some(span), false) = (diagnostic.id, &diagnostic.span, diagnostic.is_error()) else { return false };
-    let file = span.file();
-    let line = span.file().line_at(span.range().start).0;
-    memchr::memmem::find_iter(file.text().as_bytes(), SILENCER).any(|at| {
-        let (comment_line, start) = file.line_at(at);
-        let before = file.text()[start..at].trim();
-        let rest = file.text()[at + SILENCER.len()..].lines().next().unwrap_or_default();
-        let reaches = rest.starts_with("-file") || comment_line == line || (comment_line + 1 == line && before == "#");
-        before.ends_with('#') && reaches && rest.split([' ', ',', '\t']).any(|word| word == id)
-    })
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use pipewright_azure_language::{self as language, Action, Legs, Pipeline, Step, Text, narrow};
 use pipewright_backend::guard::{METADATA_ADDRESS, metadata_address};
 use pipewright_config::Request;
-use pipewright_source::Diagnostic;
+use pipewright_source::{Diagnostic, is_typo_of};
 
 use crate::{macros, predefined};
 
@@ -21,8 +21,6 @@ const UNTRUSTED_VARIABLES: [&str; 7] = [
 ];
 const MARK: &str = "##vso[";
 const SCRIPT_INPUTS: [&str; 3] = ["script", "inlineScript", "inline"];
-/// Shorter names are too often a command, or one edit from each other by chance.
-const MIN_TYPO_LENGTH: usize = 5;
 /// Past this many variables, comparing each macro with all of them would take too long.
 const MAX_COMPARED: usize = 5000;
 
@@ -36,15 +34,6 @@ pub fn variables_set_by(script: &str) -> impl Iterator<Item = &str> {
             .find(|(key, _)| key.eq_ignore_ascii_case("variable"))?;
         Some(name)
     })
-}
-
-/// Whether two names are one edit apart. A difference in a digit, as in `PORT1` and `PORT2`, is taken to be meant.
-pub fn is_typo_of(written: &str, known: &str) -> bool {
-    let letters = |name: &str| name.to_lowercase().replace(|c: char| c.is_ascii_digit(), "");
-    written.len() >= MIN_TYPO_LENGTH
-        && written.len().abs_diff(known.len()) <= 1
-        && strsim::osa_distance(&written.to_lowercase(), &known.to_lowercase()) == 1
-        && letters(written) != letters(known)
 }
 
 struct DefinedVariable {

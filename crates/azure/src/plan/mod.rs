@@ -56,9 +56,11 @@ fn draft_plan(prepared: &Prepared<'_>) -> PlanDraft {
 
 pub fn plan(prepared: &Prepared<'_>, changed: Option<&[String]>) -> Plan {
     let PlanDraft { jobs, placeholder, .. } = prepared.surveyed.lock().take().unwrap_or_else(|| draft_plan(prepared));
+    let partial_reason = placeholder.map(|job| format!("the legs of `{job}` are known only when it runs"));
     Plan {
-        partial: placeholder.is_some(),
-        partial_reason: placeholder.map(|job| format!("the legs of `{job}` are known only when it runs")),
+        partial: partial_reason.is_some(),
+        partial_reasons: Vec::from_iter(partial_reason.clone()),
+        partial_reason,
         trigger: predict_trigger(prepared, changed),
         jobs: jobs.into_iter().map(|(_, job)| job).collect(),
     }

@@ -36,8 +36,7 @@ pub fn tree(plan: &Plan) -> String {
         }
     }
     lines.extend([String::new(), totals(plan)]);
-    if plan.partial {
-        let reason = plan.partial_reason.as_deref().unwrap_or("its control flow depends on what commands print");
+    for reason in &plan.partial_reasons {
         lines.push(paint(YELLOW, format!("This plan is partial: {}", printable(reason))));
     }
     lines.join("\n") + "\n"

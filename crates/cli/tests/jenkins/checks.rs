@@ -39,9 +39,9 @@ fn declarative_structure_is_validated() {
 }
 
 #[test]
-fn an_unknown_parameter_is_an_error_but_a_class_map_is_one_argument() {
-    check("node { sh script: 'x', returnStdOut: true }").code(2).stderr_has("did you mean `returnStdout`?");
-    check("node { checkout([$class: 'GitSCM', branches: []]) }").code(0);
+fn an_unknown_parameter_is_a_warning_but_a_class_map_is_one_argument() {
+    check("node { sh script: 'x', returnStdOut: true }").code(0).stderr_has("did you mean `returnStdout`?");
+    check("node { checkout([$class: 'GitSCM', branches: []]) }").code(0).never_says("warning[");
 }
 
 #[test]

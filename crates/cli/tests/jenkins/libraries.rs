@@ -23,7 +23,7 @@ fn an_unmapped_library_stops_a_run_but_only_warns_a_check() {
 
 #[test]
 fn an_implicit_library_is_cloned_at_its_version_and_may_hold_the_pipeline() {
-    let step = "def call(Map config) {\n pipeline { agent none; stages { stage(config.name) { steps { echo libraryResource('say.txt') } } } }\n}";
+    let step = "def call(Map config) {\n pipeline { agent none; stages { stage('One') { steps { echo config.name; echo libraryResource('say.txt') } } } }\n}";
     let library =
         pipewright_testkit::project!().file("vars/standard.groovy", step).file("resources/say.txt", "@@ old").commit();
     library.git(&["tag", "v1"]);

@@ -50,7 +50,7 @@ fn a_declarative_plan_has_a_verdict_for_each_stage() {
     let project = jenkinsfile(
         "pipeline { agent none; stages {
             stage('A') { when { branch 'other' }; steps { sh 'a' } }
-            stage('B') { agent any; when { expression { fileExists 'f' } }; steps { sh 'b' }; post { failure { emailext to: 'x' } } }
+            stage('B') { agent any; when { expression { fileExists 'f' } }; steps { sh 'b' }; post { failure { emailext subject: 's', body: 'b' } } }
         } }",
     );
     let expected =

@@ -28,7 +28,11 @@ pub(crate) fn construct(vm: &mut Vm, class: &Arc<Class>, args: &[Value]) -> Meth
         ("Expando", [] | [_]) => {
             Value::native(objects::Variables { map: Map::of(entries, false), class: "groovy.util.Expando" })
         }
-        ("Object", []) => Value::Object(crate::Object::new(class.clone(), None)),
+        ("Object", []) => {
+            let object = Value::Object(crate::Object::new(class.clone(), None));
+            vm.mark_unserializable(&object, "java.lang.Object");
+            object
+        }
         ("String", [bytes @ Value::List(list), ..]) if list.element_type.as_deref() == Some("byte") => {
             String::from_utf8_lossy(&codecs::bytes_of(bytes)).into_owned().into()
         }
@@ -46,11 +50,11 @@ pub(crate) fn construct(vm: &mut Vm, class: &Arc<Class>, args: &[Value]) -> Meth
         ("Date", [] | [Int(_) | Value::Long(_)]) => {
             dates::date(args.first().map_or_else(|| vm.host.now(), Value::to_long))
         }
-        ("SimpleDateFormat", [Str(pattern), ..]) => dates::formatter(pattern)?,
+        ("SimpleDateFormat", [Str(pattern), ..]) => dates::formatter("java.text.SimpleDateFormat", pattern)?,
         ("Random", [] | [_]) => {
             Value::native(Random::new(args.first().map_or_else(|| vm.host.random(), |seed| seed.to_long() as u64)))
         }
-        ("JsonSlurper" | "JsonSlurperClassic", []) => Value::native(json::Slurper),
+        ("JsonSlurper" | "JsonSlurperClassic", []) => Value::native(json::Slurper { is_lazy: name == "JsonSlurper" }),
         ("JsonBuilder", [] | [_]) => Value::native(json::Builder(Shared::new(args.first().cloned().into()))),
         ("XmlSlurper", _) => Value::native(xml::Slurper),
         (_, []) if name.ends_with("TemplateEngine") => Value::native(templates::Template(None)),

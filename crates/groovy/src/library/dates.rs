@@ -188,19 +188,20 @@ impl Native for DateTime {
 
 /// Serves as both `SimpleDateFormat` and `DateTimeFormatter`.
 pub struct Formatter {
+    class_name: &'static str,
     pattern: String,
     zone: Mutex<TimeZone>,
 }
 
-pub fn formatter(pattern: &str) -> Result {
+pub fn formatter(class_name: &'static str, pattern: &str) -> Result {
     // Java rejects a bad pattern here, before it is used.
     strftime(pattern)?;
-    Ok(Value::native(Formatter { pattern: pattern.into(), zone: Mutex::new(TimeZone::UTC) }))
+    Ok(Value::native(Formatter { class_name, pattern: pattern.into(), zone: Mutex::new(TimeZone::UTC) }))
 }
 
 impl Native for Formatter {
     fn class_name(&self) -> &str {
-        "java.text.SimpleDateFormat"
+        self.class_name
     }
 
     fn call(&self, vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {

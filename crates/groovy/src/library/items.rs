@@ -1,7 +1,7 @@
 //! Reading a value's items, and calling closures on them. In Groovy every object can be iterated.
 
 use crate::Value::{self, Closure};
-use crate::{Map, Result, Unknown, Vm};
+use crate::{List, Map, Result, Unknown, Vm};
 
 /// The items that passed a test and those that did not, each in their original order.
 #[derive(Default)]
@@ -80,8 +80,16 @@ impl Vm {
 
     /// Like `items`, but a range takes no memory.
     pub(crate) fn iterate(&mut self, value: &Value) -> Result<Box<dyn Iterator<Item = Value>>> {
-        let Value::Range(range) = value.clone() else { return Ok(Box::new(self.items(value)?.into_iter())) };
-        Ok(Box::new((0..range.len()).map(move |index| range.at(index))))
+        let list = match value.clone() {
+            Value::Range(range) => return Ok(Box::new((0..range.len()).map(move |index| range.at(index)))),
+            // Jenkins goes through a list by index, and so sees what the loop adds to it.
+            Value::List(list) if self.uses_cps() => list,
+            _ => List::new(None, self.items(value)?),
+        };
+        if value.as_text().is_some() && !self.is_unknown(value) {
+            self.mark_unserializable(&Value::List(list.clone()), "java.util.ArrayList$Itr");
+        }
+        Ok(Box::new((0..).map_while(move |index| list.items.lock().get(index).cloned())))
     }
 
     /// Calls `block` with `item` between the arguments `before` and `after`.

@@ -82,8 +82,10 @@ impl Native for Stream {
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         let list = self.0.get();
-        let terminal = |vm: &mut Vm, method: &str| vm.call(&list, method, args).map(Some);
-        let intermediate = |vm: &mut Vm, method: &str| returning(stream(vm.call(&list, method, args)?.elements()));
+        let terminal = |vm: &mut Vm, method: &str| vm.natively(name, |vm| vm.call(&list, method, args).map(Some));
+        let intermediate = |vm: &mut Vm, method: &str| {
+            vm.natively(name, |vm| returning(stream(vm.call(&list, method, args)?.elements())))
+        };
         match (name, args) {
             // A collector is represented by the name of a list's method, followed by its arguments.
             ("collect", [Value::List(collector)]) => match collector.to_vec().as_slice() {

@@ -1,5 +1,6 @@
 //! Reading and writing JSON, as the classes of `groovy.json` do.
 
+use super::json_lib::JsonNull;
 use super::{MethodResult, parse_number, returning};
 use crate::{Native, Result, Thrown, Value, Vm};
 
@@ -61,7 +62,8 @@ fn write(vm: &mut Vm, out: &mut String, value: &Value, indent: usize, level: usi
         _ if value.is_sequence() => ("[]", vm.items(value)?.into_iter().map(|item| (None, item)).collect()),
         _ => {
             let text = vm.text(value)?;
-            if value.is_number() || matches!(value, Value::Null | Value::Bool(_)) {
+            let is_null = value.is_null() || value.downcast::<JsonNull>().is_some();
+            if is_null || value.is_number() || matches!(value, Value::Bool(_)) {
                 out.push_str(&text);
             } else {
                 out.extend(["\"", &escaped(&text), "\""]);
@@ -88,7 +90,21 @@ fn write(vm: &mut Vm, out: &mut String, value: &Value, indent: usize, level: usi
     Ok(())
 }
 
-pub struct Slurper;
+pub struct Slurper {
+    /// Whether it is a `JsonSlurper`, whose maps are lazy, and not a `JsonSlurperClassic`.
+    pub is_lazy: bool,
+}
+
+fn mark_lazy_maps(vm: &Vm, parsed: &Value) {
+    let mut children = parsed.elements();
+    if let Value::Map(map) = parsed {
+        vm.mark_unserializable(parsed, "groovy.json.internal.LazyMap");
+        children.extend(map.entries().into_iter().map(|(_, value)| value));
+    }
+    for child in &children {
+        mark_lazy_maps(vm, child);
+    }
+}
 
 impl Native for Slurper {
     fn class_name(&self) -> &str {
@@ -97,7 +113,11 @@ impl Native for Slurper {
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         let ("parseText", [text]) = (name, args) else { return Ok(None) };
-        from_json(&vm.text(text)?).map(Some)
+        let parsed = from_json(&vm.text(text)?)?;
+        if self.is_lazy {
+            mark_lazy_maps(vm, &parsed);
+        }
+        returning(parsed)
     }
 }
 

@@ -39,13 +39,9 @@ impl Slice {
     }
 }
 
-fn is_array(this: &Value) -> bool {
-    matches!(this, Value::List(list) if list.is_array())
-}
-
 fn out_of_bounds(this: &Value, index: impl std::fmt::Display) -> Thrown {
     let message = format!("Index {index} out of bounds for length {}", this.size().unwrap_or(0));
-    Thrown::new(if is_array(this) { "ArrayIndexOutOfBoundsException" } else { "IndexOutOfBoundsException" }, message)
+    Thrown::new(if this.is_array() { "ArrayIndexOutOfBoundsException" } else { "IndexOutOfBoundsException" }, message)
 }
 
 fn item(this: &Value, index: usize) -> Option<Value> {
@@ -131,7 +127,11 @@ fn read(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
             Value::list(indices.to_vec().iter().map(pick).collect::<Result<Vec<_>>>()?)
         }
         ("get", [Int(index)]) => item(this, *index as usize).ok_or_else(|| out_of_bounds(this, index))?,
-        ("subList", [Int(begin), Int(end)]) => Value::list(slice(vm, *begin as usize, *end as usize)?),
+        ("subList", [Int(begin), Int(end)]) => {
+            let part = Value::list(slice(vm, *begin as usize, *end as usize)?);
+            vm.mark_unserializable(&part, "java.util.ArrayList$SubList");
+            part
+        }
         ("first" | "head" | "last" | "getFirst" | "getLast", []) => {
             let index = if matches!(name, "last" | "getLast") { size.wrapping_sub(1) } else { 0 };
             let empty =

@@ -7,12 +7,30 @@ use super::{MethodResult, returning, sequences};
 use crate::Value::{self, Closure};
 use crate::{Map, Vm};
 
+/// The methods that change a map.
+const WRITERS: [&str; 11] = [
+    "clear",
+    "computeIfAbsent",
+    "leftShift",
+    "put",
+    "putAll",
+    "putAt",
+    "putIfAbsent",
+    "remove",
+    "removeAll",
+    "retainAll",
+    "setProperty",
+];
+
 pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value]) -> MethodResult {
     let values = || map.entries().into_iter().map(|(_, value)| value);
     let store = |key: &Value, value: Value| {
         map.insert(key.clone(), value.clone());
         value
     };
+    if WRITERS.contains(&name) {
+        map.check_writable()?;
+    }
     vm.reserve_items(map.len(), 1)?;
     returning(match (name, args) {
         ("size", []) => map.len().into(),
@@ -23,7 +41,10 @@ pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value
         ("get" | "getAt" | "getProperty", [key]) => vm.index(this, key)?,
         ("get", [key, default]) => match map.get(key.clone()) {
             Some(present) => present,
-            None => store(key, default.clone()),
+            None => {
+                map.check_writable()?;
+                store(key, default.clone())
+            }
         },
         ("getOrDefault" | "getProperty", [key, default]) => map.get(key.clone()).unwrap_or_else(|| default.clone()),
         ("put" | "setProperty", [key, value]) => map.insert(key.clone(), value.clone()).into(),
@@ -75,7 +96,8 @@ pub fn call(vm: &mut Vm, this: &Value, map: &Arc<Map>, name: &str, args: &[Value
             this.clone()
         }
         ("sort", []) => Value::Map(Map::of(map.entries(), true)),
-        ("clone" | "asImmutable", []) => Value::Map(Map::of(map.entries(), map.sorted)),
+        ("asImmutable", []) => Value::Map(Map::read_only(map.entries())),
+        ("clone", []) => Value::Map(Map::of(map.entries(), map.sorted)),
         ("asSynchronized", []) => this.clone(),
         ("toMapString", []) => vm.text(this)?.into(),
         _ => return sequences::shared_with_maps(vm, this, name, args),

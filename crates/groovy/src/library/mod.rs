@@ -13,6 +13,7 @@ mod items;
 mod iteration;
 mod iterators;
 mod json;
+mod json_lib;
 mod lists;
 mod locations;
 mod maps;
@@ -32,12 +33,14 @@ mod xml;
 pub(crate) use constructors::construct;
 pub(crate) use dry_run::call_with_unknown;
 pub use json::{from_json, to_json};
+pub use json_lib::to_json_lib;
 pub(crate) use numbers::{arithmetic, parse_number};
 pub use pattern_syntax::compile_pattern;
 pub(crate) use patterns::{PatternCache, match_operator};
 pub(crate) use statics::constant;
 pub use utilities::Random;
 
+use crate::collections::Flavor;
 use crate::{Result, Value, Vm};
 
 /// The value that a method returned, or `None` if no method has that name and takes those arguments.
@@ -59,6 +62,11 @@ use first_match;
 
 /// Calls a built-in method: first among those of the value's own type, then among those that every object has.
 pub(crate) fn call(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
+    if this.flavor() == Flavor::JsonLib
+        && let Some(value) = json_lib::call(vm, this, name, args)?
+    {
+        return Ok(Some(value));
+    }
     let plain_args = || args.iter().map(Value::gstring_to_string).collect::<Vec<_>>();
     let own = match this {
         Value::Str(_) | Value::GStr(_) if name == "equals" => Ok(None),
@@ -90,7 +98,12 @@ pub(crate) fn may_exist(this: &Value, name: &str) -> bool {
         _ if this.is_sequence() => "List",
         _ => "Number",
     };
+    methods_of(kind).any(|known| known == name)
+}
+
+/// The names of all the methods that real Groovy gives a `String`, `List`, `Map`, `Number` or `Throwable`.
+pub fn methods_of(kind: &str) -> impl Iterator<Item = &'static str> {
     // Each line is a kind of value, then the names in its metaclass in Groovy 2.4.21.
     let lines = include_str!("groovy_methods.txt").lines().filter_map(|line| line.split_once(' '));
-    lines.filter(|(owner, _)| [kind, "Object"].contains(owner)).any(|(_, names)| names.split(' ').any(|it| it == name))
+    lines.filter(move |(owner, _)| [kind, "Object"].contains(owner)).flat_map(|(_, names)| names.split(' '))
 }

@@ -11,12 +11,15 @@ use crate::ast::Operator;
 use crate::collections::Key;
 use crate::{Result, Thrown, Vm};
 
-/// Compares two items. `by` is a closure that compares two items, or one that gives an item's key, or absent.
+/// Compares two items. `by` is a `Comparator`, a closure that compares two items, one that gives an item's key, or absent.
 fn compare_by(vm: &mut Vm, by: Option<&Value>, a: &Value, b: &Value) -> Result<Ordering> {
     vm.count_iteration()?;
     match by {
         Some(Closure(closure)) if closure.arity() == 2 => {
             Ok(vm.call_closure(closure, &[a.clone(), b.clone()])?.to_long().cmp(&0))
+        }
+        Some(comparator @ Value::Object(_)) => {
+            Ok(vm.call(comparator, "compare", &[a.clone(), b.clone()])?.to_long().cmp(&0))
         }
         _ => {
             let a = vm.apply(by, a)?;
@@ -33,7 +36,8 @@ pub fn sorted(vm: &mut Vm, mut items: Vec<Value>, by: Option<&Value>) -> Result<
         return Ok(items);
     }
     let mut merged = Vec::with_capacity(items.len());
-    let second_half = items.split_off(items.len() / 2);
+    // Rounding up makes the first comparison the one that Java makes first, which a method mismatch shows.
+    let second_half = items.split_off(items.len().div_ceil(2));
     let mut left = sorted(vm, items, by)?.into_iter().peekable();
     let mut right = sorted(vm, second_half, by)?.into_iter().peekable();
     while let (Some(a), Some(b)) = (left.peek(), right.peek()) {
@@ -126,11 +130,14 @@ fn combinations(vm: &mut Vm, this: &Value) -> Result {
 
 /// The methods that work on a map's entries just as on a list's items.
 pub fn shared_with_maps(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> MethodResult {
-    let by = args.last().filter(|it| matches!(it, Closure(_)));
+    let by = args.last().filter(|it| matches!(it, Closure(_) | Value::Object(_)));
     returning(match (name, args) {
-        ("max", [] | [Closure(_)]) => extreme(vm, this, by, Ordering::Greater)?,
-        ("min", [] | [Closure(_)]) => extreme(vm, this, by, Ordering::Less)?,
-        ("sort" | "toSorted" | "unique" | "toUnique", [] | [Closure(_) | Bool(_)] | [Bool(_), Closure(_)]) => {
+        ("max", [] | [Closure(_) | Value::Object(_)]) => extreme(vm, this, by, Ordering::Greater)?,
+        ("min", [] | [Closure(_) | Value::Object(_)]) => extreme(vm, this, by, Ordering::Less)?,
+        (
+            "sort" | "toSorted" | "unique" | "toUnique",
+            [] | [Closure(_) | Bool(_) | Value::Object(_)] | [Bool(_), Closure(_)],
+        ) => {
             let items = if matches!(name, "unique" | "toUnique") {
                 distinct(vm, this, by)?
             } else {

@@ -196,7 +196,9 @@ fn utility_method(vm: &mut Vm, class_name: &str, name: &str, args: &[Value]) -> 
             dates::date_time(class_name, vm.host.now(), args.first())
         }
         ("Instant", "ofEpochMilli", [millis]) => dates::date_time(class_name, millis.to_long(), None),
-        ("DateTimeFormatter", "ofPattern", [Str(pattern), ..]) => dates::formatter(pattern)?,
+        ("DateTimeFormatter", "ofPattern", [Str(pattern), ..]) => {
+            dates::formatter("java.time.format.DateTimeFormatter", pattern)?
+        }
         ("RandomStringUtils", _, [Int(length), rest @ ..]) => match (name, rest) {
             ("randomAlphanumeric", []) | ("random", [Bool(true), Bool(true)]) => {
                 utilities::random_text(vm, *length, printable(char::is_ascii_alphanumeric))?

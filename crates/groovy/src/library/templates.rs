@@ -52,7 +52,8 @@ impl Native for Template {
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> MethodResult {
         match (name, args, &self.0) {
             ("createTemplate", [text], None) => {
-                let (module, errors) = crate::parse(&SourceFile::new("template", script(&vm.text(text)?)));
+                let (mut module, errors) = crate::parse(&SourceFile::new("template", script(&vm.text(text)?)));
+                module.main.is_non_cps = true;
                 match errors.first() {
                     Some(error) => Err(Thrown::new(
                         "GroovyRuntimeException",

@@ -65,6 +65,7 @@ pub struct Import {
     /// The name by which the file refers to the import. A `*` import has none.
     pub alias: Option<Name>,
     pub is_static: bool,
+    pub at: TextRange,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +96,25 @@ pub struct ClassDecl {
     pub fields: Vec<Field>,
     pub methods: Vec<Arc<Function>>,
     pub constructors: Vec<Arc<Function>>,
+    /// The position of an anonymous class, which tells it from the others in its file.
+    pub(crate) at: TextRange,
+}
+
+impl ClassDecl {
+    /// Has the class pass the arguments of its constructor on to its superclass.
+    pub(crate) fn inherit_constructors(&mut self) {
+        self.annotations.push(Annotation { name: "InheritConstructors".into(), args: vec![], at: self.at });
+    }
+}
+
+/// `new Supertype(args) { members }`
+#[derive(Clone, Debug)]
+pub struct AnonymousClass {
+    pub supertype: Type,
+    pub args: Vec<Expr>,
+    pub decl: ClassDecl,
+    /// The local variables around it that its members use.
+    pub(crate) captures: Vec<Variable>,
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +124,7 @@ pub struct Field {
     pub ty: Option<Type>,
     pub is_static: bool,
     pub is_final: bool,
+    pub is_transient: bool,
     /// Whether this is an enum constant, whose initialiser gives the list of its constructor's arguments.
     pub is_constant: bool,
     pub initializer: Option<Function>,
@@ -123,6 +144,9 @@ pub struct Function {
     pub returns: Option<Type>,
     pub is_static: bool,
     pub is_abstract: bool,
+    /// Whether Jenkins leaves it as plain Groovy: a `@NonCPS` method, a constructor, an initialiser, or a closure in one.
+    /// A closure gets this when its module is resolved.
+    pub is_non_cps: bool,
     pub body: Vec<Stmt>,
     pub at: TextRange,
     /// How many local variables a call needs room for.
@@ -181,6 +205,7 @@ pub enum StmtKind {
         catches: Vec<Catch>,
         finally: Vec<Stmt>,
     },
+    Synchronized(Expr, Box<Stmt>),
     Return(Option<Expr>),
     Break(Option<Name>),
     Continue(Option<Name>),
@@ -222,6 +247,7 @@ pub enum ExprKind {
     Index(Box<Expr>, Box<Expr>),
     Call(Box<Call>),
     New(Type, Vec<Expr>),
+    Anonymous(Box<AnonymousClass>),
     NewArray(Type, Box<Expr>),
     Closure(Arc<Function>),
     Not(Box<Expr>),

@@ -22,12 +22,17 @@ impl Modifiers<'_> {
         self.words.contains(&word)
     }
 
+    fn is_annotated(&self, name: &str) -> bool {
+        self.annotations.iter().any(|annotation| &*annotation.name == name)
+    }
+
     fn field(&self, variable: Variable, value: Option<Expr>) -> Field {
         Field {
             name: variable.name,
             ty: variable.ty,
             is_static: self.has("static"),
             is_final: self.has("final"),
+            is_transient: self.has("transient"),
             is_constant: false,
             initializer: value.map(|value| initializer(vec![value.into_statement()])),
         }
@@ -35,7 +40,7 @@ impl Modifiers<'_> {
 }
 
 fn initializer(body: Vec<Stmt>) -> Function {
-    Function { name: "<init>".into(), body, ..Function::default() }
+    Function { name: "<init>".into(), body, is_non_cps: true, ..Function::default() }
 }
 
 impl<'a> Parser<'a> {
@@ -61,7 +66,7 @@ impl<'a> Parser<'a> {
                 module.script.methods.push(self.method(&modifiers, ty, false)?);
                 return Ok(());
             }
-            let is_field = modifiers.annotations.iter().any(|annotation| &*annotation.name == "Field");
+            let is_field = modifiers.is_annotated("Field");
             match self.variables(ty)? {
                 StmtKind::Declare(all) if is_field => {
                     module
@@ -85,6 +90,7 @@ impl<'a> Parser<'a> {
     }
 
     fn import(&mut self) -> Parsed<Import> {
+        let start = self.peek().at;
         let is_static = self.eat("static");
         let path = self.dotted_name()?;
         let alias = if self.eat(".") {
@@ -95,7 +101,7 @@ impl<'a> Parser<'a> {
         } else {
             path.rsplit('.').next().map(Name::from)
         };
-        Ok(Import { path: path.into(), alias, is_static })
+        Ok(Import { path: path.into(), alias, is_static, at: self.range_from(start) })
     }
 
     pub fn modifiers(&mut self) -> Parsed<Modifiers<'a>> {
@@ -189,6 +195,7 @@ impl<'a> Parser<'a> {
             returns,
             is_static: modifiers.has("static"),
             is_abstract,
+            is_non_cps: modifiers.is_annotated("NonCPS"),
             body,
             at: self.range_from(token.at),
             ..Function::default()
@@ -253,6 +260,7 @@ impl<'a> Parser<'a> {
                 ty: None,
                 is_static: true,
                 is_final: true,
+                is_transient: false,
                 is_constant: true,
                 initializer,
             });
@@ -278,8 +286,9 @@ impl<'a> Parser<'a> {
         let ty = self.leading_type()?;
         if self.at_method() {
             let is_constructor = ty.is_none() && class.name.rsplit('$').next() == Some(self.peek().text());
-            let method = self.method(&modifiers, ty, class.is_abstract)?;
+            let mut method = self.method(&modifiers, ty, class.is_abstract)?;
             if is_constructor {
+                Arc::make_mut(&mut method).is_non_cps = true;
                 class.constructors.push(method);
             } else {
                 class.methods.push(method);

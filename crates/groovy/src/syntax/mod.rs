@@ -1,6 +1,7 @@
 //! Turns text into a syntax tree.
 
 pub mod ast;
+mod cps_limits;
 mod declarations;
 mod expressions;
 mod lexer;

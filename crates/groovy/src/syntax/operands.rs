@@ -77,11 +77,18 @@ impl Parser<'_> {
             }
             return Ok(self.expr_from(start, kind));
         }
-        let mut kind = ExprKind::New(ty, self.arguments()?);
-        if self.at("{") && self.same_line() {
-            self.class_body(&mut ClassDecl::default(), &mut vec![])?;
-            kind = ExprKind::Unsupported("an anonymous class");
+        let args = self.arguments()?;
+        if !(self.at("{") && self.same_line()) {
+            return Ok(self.expr_from(start, ExprKind::New(ty, args)));
         }
+        let mut decl = ClassDecl { at: start, ..ClassDecl::default() };
+        let mut inner_classes = vec![];
+        self.class_body(&mut decl, &mut inner_classes)?;
+        let kind = if inner_classes.is_empty() {
+            ExprKind::Anonymous(Box::new(AnonymousClass { supertype: ty, args, decl, captures: vec![] }))
+        } else {
+            ExprKind::Unsupported("a class inside an anonymous class")
+        };
         Ok(self.expr_from(start, kind))
     }
 

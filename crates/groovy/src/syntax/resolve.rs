@@ -1,5 +1,6 @@
 //! Gives each local variable a slot in its function's frame, and each closure the list of slots that it shares.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pipewright_source::{Diagnostic, SourceFile};
@@ -9,9 +10,7 @@ use super::ast::*;
 
 /// Assigns the slots. It reports variables that are declared twice, and `break` or `continue` outside a loop.
 pub fn resolve(module: &mut Module) -> Vec<Diagnostic> {
-    let file = module.file.clone();
-    let mut resolver =
-        Resolver { file, frames: vec![], visible: FxHashMap::default(), declared: vec![], errors: vec![] };
+    let mut resolver = Resolver::new(&module.file);
     for function in module.functions() {
         resolver.function(function);
     }
@@ -36,9 +35,14 @@ struct FrameLayout {
     captures: FxHashMap<usize, usize>,
     /// How many loops and switches are open.
     breakable: usize,
+    is_non_cps: bool,
 }
 
 impl Resolver {
+    fn new(file: &Arc<SourceFile>) -> Self {
+        Self { file: file.clone(), frames: vec![], visible: FxHashMap::default(), declared: vec![], errors: vec![] }
+    }
+
     fn error(&mut self, at: TextRange, message: String) {
         self.errors.push(Diagnostic::error(message).at(&at.span(&self.file)));
     }
@@ -81,7 +85,8 @@ impl Resolver {
     }
 
     fn function(&mut self, function: &mut Function) {
-        self.frames.push(FrameLayout::default());
+        function.is_non_cps |= self.frames.last().is_some_and(|outer| outer.is_non_cps);
+        self.frames.push(FrameLayout { is_non_cps: function.is_non_cps, ..FrameLayout::default() });
         self.scoped(|this| {
             for param in &mut function.params {
                 if let Some(default) = &mut param.default {
@@ -187,6 +192,7 @@ impl Resolver {
                 return;
             }
             ExprKind::Closure(function) => return self.function(Arc::make_mut(function)),
+            ExprKind::Anonymous(class) => self.anonymous_class(class),
             ExprKind::Call(call) if call.target.is_none() => {
                 // `name(args)` on a local variable means `name.call(args)`.
                 if let Some(name) = call.name.as_text()
@@ -205,6 +211,22 @@ impl Resolver {
             let otherwise = std::mem::replace(value, Expr::literal(false, value.at));
             value.kind = ExprKind::Qualified(path.into(), otherwise.into());
         }
+    }
+
+    /// The members of an anonymous class have frames of their own, and find the variables around them by name.
+    fn anonymous_class(&mut self, class: &mut AnonymousClass) {
+        let mut members = Self::new(&self.file);
+        let mut names = BTreeSet::new();
+        for function in class.decl.functions() {
+            function.visit(&mut |part| {
+                let called = part.as_plain_call().map(|(name, _)| name.to_string());
+                names.extend(called.or_else(|| part.as_path()));
+                true
+            });
+            members.function(function);
+        }
+        self.errors.extend(members.errors);
+        class.captures = names.iter().filter_map(|name| self.find(name)).collect();
     }
 
     /// The text of a path that may name a class, such as `java.util.Date`. It must not start with a local variable.

@@ -67,11 +67,7 @@ impl Parser<'_> {
                 let message = if has_message { Some(self.expression()?) } else { None };
                 StmtKind::Assert(test, message)
             }
-            // Only one branch runs at a time, so there is nothing to lock.
-            "synchronized" if self.at("(") => {
-                self.condition()?;
-                StmtKind::Block(self.block()?)
-            }
+            "synchronized" if self.at("(") => StmtKind::Synchronized(self.condition()?, self.body()?),
             "do" => return Err(self.error(first.at, "Groovy 2.4 has no `do … while`; use `while`")),
             "import" => return Err(self.error(first.at, "an import must be outside every block")),
             _ => {

@@ -15,12 +15,9 @@ impl Module {
     }
 
     /// The script's body, and every method, constructor and field initialiser.
-    pub(crate) fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
+    pub fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
         let classes = self.classes.iter_mut().chain([&mut self.script]);
-        [&mut self.main].into_iter().chain(classes.flat_map(|class| {
-            let methods = class.methods.iter_mut().chain(&mut class.constructors).map(Arc::make_mut);
-            methods.chain(class.fields.iter_mut().filter_map(|field| field.initializer.as_mut()))
-        }))
+        [&mut self.main].into_iter().chain(classes.flat_map(ClassDecl::functions))
     }
 
     /// Calls `visitor` on each expression, outermost first. It returns whether to visit the expression's children.
@@ -28,6 +25,13 @@ impl Module {
         for function in self.functions() {
             function.visit(visitor);
         }
+    }
+}
+
+impl ClassDecl {
+    pub fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
+        let methods = self.methods.iter_mut().chain(&mut self.constructors).map(Arc::make_mut);
+        methods.chain(self.fields.iter_mut().filter_map(|field| field.initializer.as_mut()))
     }
 }
 
@@ -54,7 +58,7 @@ impl Stmt {
     }
 
     /// The expressions and the statements directly inside this statement.
-    pub(crate) fn children(&mut self) -> (Vec<&mut Expr>, Vec<&mut Stmt>) {
+    pub fn children(&mut self) -> (Vec<&mut Expr>, Vec<&mut Stmt>) {
         use StmtKind::*;
         match &mut self.kind {
             Expr(value) | Unpack(_, value) | Throw(value) | Return(Some(value)) => (vec![value], vec![]),
@@ -68,7 +72,7 @@ impl Stmt {
                 test.iter_mut().chain(update).collect(),
                 start.as_deref_mut().into_iter().chain([&mut **body]).collect(),
             ),
-            ForIn(_, items, body) => (vec![items], vec![body]),
+            ForIn(_, value, body) | Synchronized(value, body) => (vec![value], vec![body]),
             Switch(value, cases) => {
                 let mut values = vec![value];
                 let mut statements = vec![];
@@ -108,6 +112,7 @@ impl Expr {
         use ExprKind::*;
         match &mut self.kind {
             Template(items) | List(items) | New(_, items) => items.iter_mut().collect(),
+            Anonymous(class) => class.args.iter_mut().collect(),
             Map(entries) => entries.iter_mut().flat_map(|(key, value)| key.iter_mut().chain([value])).collect(),
             Spread(value) | Qualified(_, value) | NewArray(_, value) | Not(value) | Unary(_, value) => vec![value],
             Increment { target: value, .. } | Cast(_, value) | As(_, value) | InstanceOf(_, value) => vec![value],

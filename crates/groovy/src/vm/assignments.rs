@@ -17,6 +17,7 @@ pub(super) enum LValue<'a> {
 impl Vm {
     pub(super) fn set_local(&mut self, frame: &mut Frame, variable: &Variable, value: Value) -> Result {
         let value = self.coerce(frame.class, variable.ty.as_ref(), value)?;
+        self.note_variable(&variable.name, &value);
         match &mut frame.slots[variable.slot] {
             Slot::Own(own) => *own = value.clone(),
             Slot::Cell(cell) => *cell.lock() = value.clone(),
@@ -61,7 +62,10 @@ impl Vm {
     fn write(&mut self, frame: &mut Frame, lvalue: &LValue, value: Value) -> Result {
         match lvalue {
             LValue::Local(variable) => return self.set_local(frame, variable, value),
-            LValue::Name(name) => self.set_name(frame, name, &value)?,
+            LValue::Name(name) => {
+                self.note_variable(name, &value);
+                self.set_name(frame, name, &value)?;
+            }
             LValue::Element(target, index) => self.set_index(target, index, &value)?,
             LValue::Member(target, name, member) => match member.access {
                 Access::Safe if target.is_null() => {}

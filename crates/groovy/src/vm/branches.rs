@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::cps::Context;
 use super::{Activation, Runtime, STACK_BYTES, Vm, stack_position};
 use crate::ast::TextRange;
 use crate::{Host, Limits, Result, Thrown};
@@ -99,6 +100,7 @@ impl ForkPoint {
             runtime.interpreter_lock.acquire(ticket.recv().unwrap_or_default());
             let _release = ReleaseOnDrop(runtime.clone());
             work(&mut Vm {
+                context: if host.uses_cps() { Context::Cps } else { Context::Plain },
                 runtime,
                 host,
                 calls,
@@ -136,6 +138,7 @@ impl Vm {
             running_branches: AtomicUsize::new(0),
             classes: Mutex::default(),
             patterns: Default::default(),
+            unserializable: Mutex::default(),
         };
         let fork_point = ForkPoint { runtime: runtime.into(), host, calls: vec![], at: TextRange::default(), depth: 0 };
         std::thread::scope(|scope| join(fork_point.spawn(scope, Box::new(work))))

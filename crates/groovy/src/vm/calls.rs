@@ -167,7 +167,7 @@ impl Vm {
         if let Some(value) = self.call_accessor(target, name, args)? {
             return Ok(Some(value));
         }
-        library::call(self, target, name, args)
+        self.call_library(target, name, args)
     }
 
     /// Calls the getter or setter that Groovy generates for a property.
@@ -244,7 +244,7 @@ impl Vm {
         }
     }
 
-    pub(crate) fn no_such_method(&self, class: &str, name: &str, args: &[Value]) -> Thrown {
+    pub fn no_such_method(&self, class: &str, name: &str, args: &[Value]) -> Thrown {
         let message = format!(
             "No signature of method: {class}.{name}() is applicable for argument types: ({})",
             argument_types(args)

@@ -77,6 +77,19 @@ impl Vm {
         Ok(chosen)
     }
 
+    pub(super) fn define_inner_class(
+        &mut self,
+        name: String,
+        decl: ClassDecl,
+        outer: &Arc<Class>,
+    ) -> Result<Arc<Class>> {
+        let Some(source) = &outer.source else { return Ok(Class::missing(&name)) };
+        let class = define(name, &source.unit, decl, None, Some(outer.clone()));
+        self.link(&class)?;
+        self.runtime.classes.lock().insert(class.name.clone(), class.clone());
+        Ok(class)
+    }
+
     /// Resolves a class's supertypes, linking each of them first.
     fn link(&mut self, class: &Arc<Class>) -> Result<()> {
         let Some(source) = &class.source else { return Ok(()) };
@@ -223,6 +236,6 @@ impl Vm {
         if was_initialized {
             return Ok(());
         }
-        self.initialize_fields(&Value::Class(class.clone()), class)
+        self.strictly("a static initialiser", |vm| vm.initialize_fields(&Value::Class(class.clone()), class))
     }
 }

@@ -29,7 +29,7 @@ pub struct Closure {
 /// What a closure does when it is called.
 #[derive(Clone)]
 pub(crate) enum Code {
-    /// Runs a `{ }` of the script. `cells` are its captured variables.
+    /// Runs a `{ }` of the script. `cells` are its captured variables, and then any that it only keeps alive.
     Literal { function: Arc<Function>, class: Arc<Class>, cells: Vec<Arc<Shared<Value>>> },
     /// Calls this method of the owner, as `owner.&name` does.
     Method(Name),
@@ -49,15 +49,25 @@ impl Closure {
     }
 
     /// Makes a closure from a literal, sharing with it the variables of `frame` that it uses.
-    pub(super) fn capture(frame: &mut Frame, function: &Arc<Function>) -> Value {
-        let cells = function.captures.iter().map(|(outer, _)| frame.slots[*outer].share());
-        let code = Code::Literal { function: function.clone(), class: frame.class.clone(), cells: cells.collect() };
+    pub(super) fn capture(vm: &Vm, frame: &mut Frame, function: &Arc<Function>) -> Value {
+        let mut cells: Vec<_> = function.captures.iter().map(|(outer, _)| frame.slots[*outer].share()).collect();
+        // On Jenkins a closure holds its whole scope, which matters only for values that cannot be serialised.
+        if vm.uses_cps() && !function.is_non_cps {
+            let unserializable = frame.slots.iter_mut().filter(|slot| vm.is_marked_unserializable(&slot.get()));
+            cells.extend(unserializable.map(Slot::share));
+        }
+        let code = Code::Literal { function: function.clone(), class: frame.class.clone(), cells };
         let owner = frame.closure.map_or_else(|| frame.this.clone(), |outer| Value::Closure(outer.clone()));
         Self::value(code, vec![], frame.this.clone(), owner)
     }
 
     pub(super) fn method(target: Value, name: Name) -> Value {
         Self::value(Code::Method(name), vec![], Value::Null, target)
+    }
+
+    /// Whether it is a literal that Jenkins would rewrite in continuation-passing style.
+    pub(super) fn is_cps(&self) -> bool {
+        matches!(&self.code, Code::Literal { function, .. } if !function.is_non_cps)
     }
 
     /// Sets the delegate, and has names looked up in it before the owner.
@@ -146,11 +156,20 @@ impl Vm {
 
     pub(crate) fn call_closure(&mut self, closure: &Arc<Closure>, args: &[Value]) -> Result {
         let Code::Literal { function, class, cells } = &closure.code else {
-            return self.deeper(|vm| vm.call_derived(closure, args));
+            return self.deeper(|vm| match closure.code {
+                Code::Composed => vm.natively(">>", |vm| vm.call_derived(closure, args)),
+                Code::Memoized => vm.natively("memoize", |vm| vm.call_derived(closure, args)),
+                _ => vm.call_derived(closure, args),
+            });
         };
         let adapted;
         let args = match args {
             [_] if function.implicit => args,
+            [unknown] if self.is_unknown(unknown) => {
+                adapted = vec![unknown.clone(); function.params.len()];
+                &adapted
+            }
+            _ if self.uses_cps() && closure.is_cps() => args,
             _ if args.len() == function.params.len() && function.params.iter().all(|it| it.variable.ty.is_none()) => {
                 args
             }
@@ -158,10 +177,6 @@ impl Vm {
             // A single list is spread over several parameters.
             [list @ Value::List(_)] if best_overload(self, [(class, function)], &list.elements())?.is_some() => {
                 adapted = list.elements();
-                &adapted
-            }
-            [unknown] if self.is_unknown(unknown) => {
-                adapted = vec![unknown.clone(); function.params.len()];
                 &adapted
             }
             _ => return Err(self.no_such_method("groovy.lang.Closure", "call", args)),

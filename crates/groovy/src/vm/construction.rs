@@ -61,7 +61,7 @@ impl Vm {
     }
 
     /// Gives a new object's fields their default values, and runs its constructor.
-    fn build(&mut self, object: Arc<Object>, args: &[Value]) -> Result {
+    pub(super) fn build(&mut self, object: Arc<Object>, args: &[Value]) -> Result {
         let class = object.class.clone();
         class.visit_hierarchy(|_, source| {
             for field in instance_fields(&source.decl) {
@@ -69,7 +69,7 @@ impl Vm {
             }
         });
         let this = Value::Object(object);
-        self.run_constructor(&this, &class, args)?;
+        self.strictly("a constructor or a field's initialiser", |vm| vm.run_constructor(&this, &class, args))?;
         Ok(this)
     }
 

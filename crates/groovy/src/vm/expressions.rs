@@ -17,15 +17,15 @@ impl Vm {
                 self.refresh_gstring(value)
             }
             ExprKind::This | ExprKind::Super => Ok(frame.this.clone()),
-            ExprKind::Call(call) => self.eval_call(frame, call),
+            ExprKind::Call(call) => self.eval_call(frame, call).map(|value| self.tracked(value)),
             ExprKind::Binary(operator, left, right) => self.eval_binary(frame, *operator, left, right),
             ExprKind::Assign(target, operator, value) => self.assign(frame, target, *operator, value),
             ExprKind::Increment { target, up, prefix } => self.increment(frame, target, *up, *prefix),
             ExprKind::Property(_) | ExprKind::Index(..) => {
                 let lvalue = self.lvalue(frame, expr)?;
-                self.read(frame, &lvalue)
+                self.read(frame, &lvalue).map(|value| self.tracked(value))
             }
-            ExprKind::Closure(function) => Ok(Closure::capture(frame, function)),
+            ExprKind::Closure(function) => Ok(Closure::capture(self, frame, function)),
             ExprKind::Template(pieces) => self.eval_all(frame, pieces).and_then(|pieces| self.interpolate(pieces)),
             ExprKind::Ternary(parts) => match self.eval_condition(frame, &parts[0])? {
                 Some(true) => self.eval(frame, &parts[1]),
@@ -50,8 +50,9 @@ impl Vm {
                 let class = self.resolve_class(frame.class, &ty.0)?;
                 let args = self.eval_all(frame, args)?;
                 self.at = expr.at;
-                self.construct_within(&class, &args, Some(frame.this))
+                self.construct_within(&class, &args, Some(frame.this)).map(|value| self.tracked(value))
             }
+            ExprKind::Anonymous(class) => self.eval_anonymous(frame, class),
             ExprKind::NewArray(ty, length) => {
                 let length = self.eval(frame, length)?.to_long().max(0) as usize;
                 self.reserve_items(length, length)?;
@@ -139,7 +140,8 @@ impl Vm {
             }
             _ => {
                 let second = self.eval(frame, right)?;
-                self.binary(operator, &first, &second)
+                self.at = left.at.to(right.at);
+                self.binary(operator, &first, &second).map(|value| self.tracked(value))
             }
         }
     }

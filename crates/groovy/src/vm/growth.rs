@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::assignments::LValue;
 use super::{Frame, Vm};
 use crate::ast::Access;
+use crate::collections::Flavor;
 use crate::{Result, Value};
 
 /// How many references there are to `collection`, if it is of a kind that can grow in place.
 fn reference_count(collection: &Value) -> Option<usize> {
     match collection {
+        _ if collection.flavor() != Flavor::Plain => None,
         Value::List(list) if !list.is_array() => Some(Arc::strong_count(list)),
         Value::Set(map) | Value::Map(map) if map.default.lock().is_none() => Some(Arc::strong_count(map)),
         _ => None,

@@ -1,6 +1,7 @@
 //! The interpreter, which walks the syntax tree.
 //! Each parallel branch of a script has a [`Vm`], and all share a [`Runtime`].
 
+mod anonymous;
 mod assignments;
 mod branches;
 mod calls;
@@ -8,6 +9,7 @@ mod casts;
 mod classes;
 mod closures;
 mod construction;
+mod cps;
 mod expressions;
 mod growth;
 mod limits;
@@ -15,6 +17,7 @@ mod names;
 mod operators;
 mod overloads;
 mod properties;
+mod serialization;
 mod statements;
 mod subscripts;
 mod text;
@@ -31,6 +34,7 @@ use rustc_hash::FxHashMap;
 pub use branches::Branch;
 pub use closures::Closure;
 pub(crate) use closures::Code;
+pub use serialization::Unserializable;
 pub(crate) use text::Style;
 
 use crate::ast::{Name, TextRange};
@@ -50,12 +54,14 @@ pub(crate) struct Runtime {
     /// The loaded classes, by full name.
     classes: Mutex<FxHashMap<Name, Arc<Class>>>,
     pub patterns: PatternCache,
+    unserializable: Mutex<serialization::Tracker>,
 }
 
 /// The interpreter of one branch of a script.
 pub struct Vm {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) host: Arc<dyn Host>,
+    context: cps::Context,
     /// The calls in progress, innermost last.
     calls: Vec<Activation>,
     /// The position in the source that the innermost call has reached.
@@ -111,6 +117,8 @@ impl Slot {
 /// The local variables and the context of one call.
 struct Frame<'a> {
     slots: Vec<Slot>,
+    /// The slots of the variables that are in scope, in the order of their declaration.
+    declared: Vec<usize>,
     /// The instance, or the class in a static method.
     this: &'a Value,
     /// The class in which the running code is written.

@@ -176,6 +176,19 @@ impl Vm {
         if !appends && (self.is_unknown(left) || self.is_unknown(right)) {
             return Ok(Unknown.into());
         }
+        let is_comparison =
+            matches!(operator, Equal | NotEqual | Compare | Less | LessOrEqual | Greater | GreaterOrEqual);
+        if is_comparison && matches!(left, Value::Object(_)) {
+            return self.natively("a comparison", |vm| vm.apply_operator(operator, left, right));
+        }
+        if operator == Plus && left.as_text().is_some() {
+            return self.natively("plus", |vm| vm.concatenate(left, right));
+        }
+        self.apply_operator(operator, left, right)
+    }
+
+    fn apply_operator(&mut self, operator: Operator, left: &Value, right: &Value) -> Result {
+        use Operator::*;
         Ok(match operator {
             Equal | NotEqual => (self.equal(left, right)? == (operator == Equal)).into(),
             Compare => Value::Int(self.compare(left, right)? as i32),
@@ -188,7 +201,6 @@ impl Vm {
             Match if left.is_null() || right.is_null() => false.into(),
             Match | Find => library::match_operator(self, left, right, operator == Match)?,
             _ if left.is_number() && right.is_number() => library::arithmetic(operator, left, right)?,
-            Plus if left.as_text().is_some() => self.concatenate(left, right)?,
             _ => self.call(left, method_of(operator), std::slice::from_ref(right))?,
         })
     }

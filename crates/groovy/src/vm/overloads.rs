@@ -86,7 +86,15 @@ impl<'a> Frame<'a> {
         class: &'a Arc<Class>,
         closure: Option<&'a Arc<Closure>>,
     ) -> Self {
-        Self { slots: (0..function.slots).map(|_| Slot::Own(Value::Null)).collect(), this, class, closure }
+        let slots = (0..function.slots).map(|_| Slot::Own(Value::Null)).collect();
+        Self { slots, declared: Vec::new(), this, class, closure }
+    }
+
+    /// Passes arguments as Jenkins does to a closure: whatever their number and classes, and with no default values.
+    fn bind_by_position(&mut self, function: &Function, args: &[Value]) {
+        for (param, arg) in function.params.iter().zip(args) {
+            self.slots[param.variable.slot] = Slot::Own(arg.clone());
+        }
     }
 }
 
@@ -144,8 +152,22 @@ impl Vm {
 
     /// Runs `function`, which `args` are known to fit.
     pub(super) fn enter(&mut self, frame: &mut Frame, function: &Function, args: &[Value]) -> Result {
+        let work = |vm: &mut Self| vm.run_body(frame, function, args);
+        match (&*function.name, function.is_non_cps) {
+            ("", true) => self.natively("closure", work),
+            ("", false) => self.as_cps(|| "a closure".into(), work),
+            (name, true) => self.natively(name, work),
+            (name, false) => self.as_cps(|| format!("the method `{name}`"), work),
+        }
+    }
+
+    fn run_body(&mut self, frame: &mut Frame, function: &Function, args: &[Value]) -> Result {
         self.activate(frame, function, |vm, frame| {
-            vm.bind(frame, function, args)?;
+            if frame.closure.is_some_and(|closure| vm.uses_cps() && closure.is_cps()) {
+                frame.bind_by_position(function, args);
+            } else {
+                vm.bind(frame, function, args)?;
+            }
             let (Flow::Next(value) | Flow::Return(value)) = vm.block(frame, &function.body)? else {
                 return Ok(Value::Null);
             };

@@ -53,6 +53,10 @@ impl Vm {
         let Some((class, field)) = class_of(target).and_then(|class| class.field(name)) else { return Ok(false) };
         self.initialize(class)?;
         let value = self.coerce(class, field.ty.as_ref(), value.clone())?;
+        self.note_variable(&field.name, &value);
+        if field.is_transient {
+            self.exempt_from_saving(vec![value.clone()]);
+        }
         match (target, &class.source) {
             (_, Some(source)) if field.is_static => source.statics.lock().insert(field.name.clone(), value),
             (Value::Object(object), _) => object.fields.lock().insert(field.name.clone(), value),

@@ -29,7 +29,21 @@ impl Flow {
 }
 
 impl Vm {
+    /// Runs `work`, and then drops the values of the variables that it has declared.
+    fn scoped<T>(&mut self, frame: &mut Frame, work: impl FnOnce(&mut Self, &mut Frame) -> T) -> T {
+        let outer_count = frame.declared.len();
+        let result = work(self, frame);
+        for slot in frame.declared.drain(outer_count..) {
+            frame.slots[slot] = Slot::Own(Value::Null);
+        }
+        result
+    }
+
     pub(super) fn block(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Result<Flow> {
+        self.scoped(frame, |vm, frame| vm.execute_all(frame, statements))
+    }
+
+    fn execute_all(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Result<Flow> {
         let mut flow = DONE;
         for statement in statements {
             // Keeping the last statement's value would count as a reference to it, and make `+=` copy it.
@@ -45,7 +59,9 @@ impl Vm {
     /// Starts a new variable, which no closure made earlier shares.
     pub(super) fn declare(&mut self, frame: &mut Frame, variable: &Variable, value: Value) -> Result {
         let value = self.coerce(frame.class, variable.ty.as_ref(), value)?;
+        self.note_variable(&variable.name, &value);
         frame.slots[variable.slot] = Slot::Own(value.clone());
+        frame.declared.push(variable.slot);
         Ok(value)
     }
 
@@ -70,14 +86,18 @@ impl Vm {
             },
             StmtKind::Declare(all) => self.declare_all(frame, all).map(Flow::Next),
             StmtKind::Unpack(variables, value) => self.unpack(frame, variables, value).map(Flow::Next),
-            StmtKind::Loop { start, test, update, body } => {
+            StmtKind::Loop { start, test, update, body } => self.scoped(frame, |vm, frame| {
                 if let Some(start) = start {
-                    self.execute(frame, start, None)?;
+                    vm.execute(frame, start, None)?;
                 }
-                self.run_loop(frame, test.as_ref(), update, body, label)
+                vm.run_loop(frame, test.as_ref(), update, body, label)
+            }),
+            StmtKind::ForIn(variable, items, body) => {
+                self.scoped(frame, |vm, frame| vm.for_in(frame, variable, items, body, label))
             }
-            StmtKind::ForIn(variable, items, body) => self.for_in(frame, variable, items, body, label),
-            StmtKind::Switch(value, cases) => self.switch(frame, value, cases),
+            StmtKind::Switch(value, cases) => self.scoped(frame, |vm, frame| vm.switch(frame, value, cases)),
+            // Only one branch runs at a time, so there is nothing to lock.
+            StmtKind::Synchronized(_, body) => self.execute(frame, body, None),
             StmtKind::Try { body, catches, finally } => self.run_try(frame, body, catches, finally),
             StmtKind::Throw(value) => Err(self.exception(frame, value)?),
             StmtKind::Assert(test, message) => self.assert(frame, test, message.as_ref()),
@@ -179,8 +199,14 @@ impl Vm {
     ) -> Result<Flow> {
         let items = self.eval(frame, items)?;
         frame.slots[variable.slot] = Slot::Own(Value::Null);
+        frame.declared.push(variable.slot);
+        let loop_at = self.at;
         for item in self.iterate(&items)? {
             self.count_iteration()?;
+            if items.as_map().is_some() {
+                self.at = loop_at;
+                self.mark_unserializable(&item, "java.util.LinkedHashMap$Entry");
+            }
             self.set_local(frame, variable, item)?;
             if let Some(flow) = self.execute(frame, body, None)?.loop_exit(label) {
                 return Ok(flow);
@@ -201,7 +227,7 @@ impl Vm {
         for (index, (case, _)) in cases.iter().enumerate() {
             let Some(case) = case else { continue };
             let case = self.eval(frame, case)?;
-            if self.is_case(&case, &value)? {
+            if self.strictly("a `case`", |vm| vm.is_case(&case, &value))? {
                 first = index;
                 break;
             }
@@ -233,7 +259,9 @@ impl Vm {
     /// Runs the first of `catches` that matches `thrown`. If none does, the exception goes on.
     fn run_catch(&mut self, frame: &mut Frame, catches: &[Catch], thrown: Thrown) -> Result<Flow> {
         let thrown = self.locate(thrown);
-        self.host.handling(&thrown);
+        if !super::cps::is_invocation(&thrown) {
+            self.host.handling(&thrown);
+        }
         for catch in catches {
             let mut matches = catch.types.is_empty() && thrown.is_a("java.lang.Exception");
             for ty in &catch.types {

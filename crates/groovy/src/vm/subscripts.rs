@@ -13,11 +13,11 @@ impl Vm {
         }
         match map.default.get() {
             _ if self.is_unknown(index) => Ok(Unknown.into()),
-            Some(default) => {
-                let value = self.invoke(&default, &[index.gstring_to_string()])?;
+            Some(default) => self.natively("withDefault", |vm| {
+                let value = vm.invoke(&default, &[index.gstring_to_string()])?;
                 map.insert(index.gstring_to_string(), value.clone());
                 Ok(value)
-            }
+            }),
             None => Ok(Value::Null),
         }
     }
@@ -29,6 +29,7 @@ impl Vm {
         let Value::Map(map) = target else {
             return self.call(target, "putAt", &[index.clone(), value.clone()]).map(drop);
         };
+        map.check_writable()?;
         self.reserve_items(map.len(), ENTRY_COST)?;
         match index.as_str() {
             Some(name) => map.insert_named(name, value.clone()),

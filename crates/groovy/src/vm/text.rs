@@ -225,13 +225,18 @@ impl Vm {
         let start = pieces.get(first).and_then(Value::as_text).filter(|text| text.is_long()).cloned();
         let mut out = String::with_capacity(pieces.len() * USUAL_PIECE_BYTES);
         let rest = if start.is_some() { &pieces[first + 1..] } else { &pieces };
+        let mut first_cps_result = None;
         for piece in rest {
+            let piece_start = out.len();
             match piece {
                 Value::Closure(closure) if closure.arity() == 0 => {
                     let value = self.call_closure(closure, &[])?;
                     self.write_text(&mut out, &value, Style::Plain)?;
                 }
                 _ => self.write_text(&mut out, piece, Style::Plain)?,
+            }
+            if first_cps_result.is_none() && self.has_cps_text(piece) {
+                first_cps_result = Some(out[piece_start..].into());
             }
         }
         self.count_work(out.len())?;
@@ -242,7 +247,7 @@ impl Vm {
         let can_change =
             |piece: &Value| matches!(piece, Value::List(_) | Value::Set(_) | Value::Map(_) | Value::Closure(_));
         let pieces = pieces.iter().any(can_change).then(|| Shared::new(pieces));
-        Ok(Value::GStr(Arc::new(GString { text, pieces })))
+        Ok(Value::GStr(Arc::new(GString { text, pieces, first_cps_result })))
     }
 
     /// Renders a GString again if one of its interpolated values can have changed.

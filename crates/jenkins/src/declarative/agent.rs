@@ -96,11 +96,14 @@ fn pod_template(vm: &mut Vm, settings: &Value) -> Result {
     entries.retain(|(name, _)| name.as_str().is_some_and(|name| !NOT_OF_THE_POD.contains(&name)));
     let template = Value::map(entries);
     let yaml = text(settings, "yamlFile").map(|file| steps::invoke(vm, "readTrusted", &[file.into()])).transpose()?;
-    let containers = ["containerTemplates", "containerTemplate"].map(|name| member(settings, name));
+    let containers = match member(settings, "containerTemplate") {
+        Value::Null => member(settings, "containerTemplates"),
+        one => Value::list([one]),
+    };
     let inherit_from = text(settings, "inheritFrom");
     let added = [
         ("yaml", yaml),
-        ("containers", containers.into_iter().find(|it| !it.is_null())),
+        ("containers", Some(containers).filter(|it| !it.is_null())),
         // A template from Jenkins's settings is not known here, so its name serves as the label that picks a pool.
         ("label", text(settings, "label").or(inherit_from.clone()).map(Value::from)),
         // Setting `inheritFrom` keeps the pod from inheriting from an enclosing `podTemplate`.

@@ -2,10 +2,11 @@
 
 use pipewright_glob::AntSet;
 use pipewright_groovy::{Result, Value, Vm, compile_pattern};
-use pipewright_model::NoteKind;
 
 use super::execute::Executor;
 use super::model::Directive;
+use crate::build::Build;
+use crate::mode::Mode;
 use crate::results::{Status, abort};
 use crate::scope::Scope;
 use crate::steps::member;
@@ -41,14 +42,67 @@ pub fn post_applies(condition: &str, status: Status, previous: impl Fn() -> Opti
     }
 }
 
-fn fits(comparator: &str, pattern: &str, actual: Option<String>) -> Result<bool> {
-    let Some(actual) = actual else { return Ok(false) };
-    match comparator.to_uppercase().as_str() {
-        "EQUALS" => Ok(actual == pattern),
-        "REGEXP" => compile_pattern(pattern, true)?.is_match(&actual).map_err(abort),
-        "GLOB" => Ok(AntSet::new(pattern, "", false, true).map_err(abort)?.matches(&actual)),
-        other => Err(abort(format!("`{other}` is not a comparator; use EQUALS, GLOB or REGEXP"))),
+/// How a condition compares its pattern with a branch, a tag or a path.
+#[derive(Clone, Copy)]
+enum Comparator {
+    Equals,
+    Glob { is_case_sensitive: bool },
+    Regexp,
+}
+
+const GLOB: Comparator = Comparator::Glob { is_case_sensitive: false };
+
+impl Comparator {
+    /// As in Jenkins, a name that is no comparator means the default.
+    fn of(condition: &Value, default: Self) -> Self {
+        let is_case_sensitive = matches!(member(condition, "caseSensitive"), Value::Bool(true));
+        match (member(condition, "comparator").as_str().map(str::to_uppercase).as_deref(), default) {
+            (Some("EQUALS"), _) => Self::Equals,
+            (Some("REGEXP"), _) => Self::Regexp,
+            (Some("GLOB"), _) | (_, Self::Glob { .. }) => Self::Glob { is_case_sensitive },
+            _ => default,
+        }
     }
+
+    fn matches_any(self, pattern: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> Result<bool> {
+        let mut candidates = candidates.into_iter();
+        match self {
+            Self::Equals => Ok(candidates.any(|it| it.as_ref() == pattern)),
+            Self::Glob { is_case_sensitive } => {
+                let glob = AntSet::of_one_pattern(pattern, !is_case_sensitive).map_err(abort)?;
+                Ok(candidates.any(|it| glob.matches(it.as_ref())))
+            }
+            Self::Regexp => {
+                let regex = compile_pattern(pattern, true)?;
+                candidates.try_fold(false, |found, it| Ok(found || regex.is_match(it.as_ref()).map_err(abort)?))
+            }
+        }
+    }
+}
+
+/// The paths that the build has changed. It is `None` for a plan that has not been told them.
+fn changed_paths(scope: &Scope) -> Result<Option<Vec<String>>> {
+    Ok(match (scope.build.mode.changed_paths(), &scope.build.mode) {
+        (Some(paths), _) => Some(paths.to_vec()),
+        (None, Mode::Plan(_)) => None,
+        (None, _) => Some(scope.commits()?.iter().flat_map(|it| &it.files).map(|(_, path)| path.clone()).collect()),
+    })
+}
+
+/// The messages of the build's commits. A dry run knows only that of the last.
+fn commit_messages(scope: &Scope) -> Result<Vec<&str>> {
+    if scope.build.mode.seen_run().is_none() {
+        return Ok(vec![&scope.build.revision.message]);
+    }
+    Ok(scope.commits()?.iter().map(|commit| commit.message.as_str()).collect())
+}
+
+fn is_triggered_by(build: &Build, cause: &str, detail: Option<String>) -> bool {
+    let class = globals::build_cause(build).class.rsplit(['.', '$']).next().unwrap_or_default();
+    if class == "UserIdCause" && cause == class {
+        return detail.is_none_or(|user| user == build.revision.author);
+    }
+    class.to_lowercase().starts_with(&cause.to_lowercase())
 }
 
 impl Executor<'_> {
@@ -78,8 +132,8 @@ impl Executor<'_> {
             let value = member(&named, key);
             if value.is_null() { None } else { value.scalar_text().map(String::from) }
         };
-        let compare = |default: &str, pattern: &str, variable| {
-            fits(given("comparator").as_deref().unwrap_or(default), pattern, scope.variable(variable))
+        let compare = |default, pattern: &str, variable| {
+            Comparator::of(&named, default).matches_any(pattern, scope.variable(variable))
         };
         let main = given("pattern").or(given("value")).unwrap_or_default();
         let tested = given("name").and_then(|name| scope.variable(&name));
@@ -96,9 +150,9 @@ impl Executor<'_> {
                 tested.unwrap_or_default().eq_ignore_ascii_case(&main)
             }
             "environment" => tested.unwrap_or_default() == main,
-            "branch" => !main.is_empty() && compare("GLOB", &main, "BRANCH_NAME")?,
+            "branch" => !main.is_empty() && compare(GLOB, &main, "BRANCH_NAME")?,
             "tag" | "buildingTag" if main.is_empty() => scope.variable("TAG_NAME").is_some(),
-            "tag" => compare("GLOB", &main, "TAG_NAME")?,
+            "tag" => compare(GLOB, &main, "TAG_NAME")?,
             "changeRequest" => {
                 let filters = [
                     ("id", "CHANGE_ID"),
@@ -111,31 +165,23 @@ impl Executor<'_> {
                     ("authorDisplayName", "CHANGE_AUTHOR_DISPLAY_NAME"),
                     ("authorEmail", "CHANGE_AUTHOR_EMAIL"),
                 ];
-                let matches =
-                    filters.iter().filter_map(|(key, variable)| Some(compare("EQUALS", &given(key)?, variable)));
+                let matches = filters
+                    .iter()
+                    .filter_map(|(key, variable)| Some(compare(Comparator::Equals, &given(key)?, variable)));
                 scope.variable("CHANGE_ID").is_some()
                     && matches.collect::<Result<Vec<_>>>()?.into_iter().all(|fits| fits)
             }
-            "triggeredBy" => {
-                let cause = given("cause").unwrap_or(main);
-                globals::build_cause(&scope.build)
-                    .class
-                    .rsplit(['.', '$'])
-                    .take(2)
-                    .any(|part| part == cause || part.strip_suffix("Cause") == Some(&cause))
+            "triggeredBy" => is_triggered_by(&scope.build, &given("cause").unwrap_or(main), given("detail")),
+            "changelog" => {
+                let in_any_line = format!("(?sm)^[^\\r\\n]*?{main}[^\\r\\n]*?$");
+                let messages = commit_messages(&scope)?;
+                Comparator::Regexp.matches_any(&main, messages.iter().filter_map(|it| it.lines().next()))?
+                    || Comparator::Regexp.matches_any(&in_any_line, messages)?
             }
-            "changelog" => compile_pattern(&format!("(?sm){main}"), false)?
-                .is_match(&scope.build.revision.message)
-                .map_err(abort)?,
-            "changeset" if let Some(paths) = scope.build.mode.scenario().and_then(|it| it.changed()) => {
-                let comparator = given("comparator").unwrap_or_else(|| "GLOB".into());
-                let matches = paths.iter().map(|path| fits(&comparator, &main, Some(path.clone())));
-                matches.collect::<Result<Vec<_>>>()?.contains(&true)
-            }
-            "changeset" => {
-                scope.build.note(NoteKind::Notice, "`when { changeset }` is false here, as in a branch's first build");
-                false
-            }
+            "changeset" => match changed_paths(&scope)? {
+                Some(paths) => Comparator::of(&named, GLOB).matches_any(&main, paths)?,
+                None => return Ok(None),
+            },
             _ => false,
         }))
     }

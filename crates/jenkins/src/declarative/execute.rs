@@ -1,5 +1,7 @@
 //! Running a declarative pipeline with the scripted steps, nested in the order in which Jenkins nests them.
 
+use std::cell::Cell;
+
 use pipewright_groovy::{Branch, Result, Value, Vm};
 use pipewright_model::{Outcome, Prediction};
 
@@ -7,6 +9,7 @@ use super::model::{Body, Code, Directive, Pipeline, Settings, Stage, WhenPositio
 use crate::jobs::NOT_CHOSEN;
 use crate::results::{self, Status};
 use crate::scope::Scope;
+use crate::signatures::{self, PROPERTY};
 use crate::steps::{self, Work};
 
 type Axes = [(String, String)];
@@ -26,44 +29,54 @@ pub struct Inherited<'a> {
 }
 
 impl<'a> Executor<'a> {
+    pub fn closure(&self, code: Code) -> &Value {
+        &self.closures[code.0]
+    }
+
     pub fn eval(&self, vm: &mut Vm, code: Code) -> Result {
-        vm.run_block(&self.closures[code.0])
+        vm.run_block(self.closure(code))
     }
 
     pub fn run(&self, vm: &mut Vm) -> Result {
         let top = &self.pipeline.top;
-        let parameters = self.symbols(vm, &self.pipeline.parameters)?;
-        steps::parameters::define(vm, &parameters)?;
-        self.declare(vm, parameters)?;
-        let inherited = self.inherit(vm, &top.settings, &Inherited::default())?;
-        let entered = std::cell::Cell::new(false);
-        let result = self.on_agent(vm, top.settings.agent.as_ref(), &inherited, &|vm| {
-            entered.set(true);
-            // Unlike a stage's, the pipeline's post lies outside its options, so that a timeout does not cut it short.
-            self.with_post(vm, top, &|vm| {
-                self.in_options(vm, &top.settings.options, &|vm| {
-                    self.with_tools(vm, &top.settings, &inherited, &|vm| self.body(vm, top, &inherited))
-                })
-            })
+        let has_reached_stages = Cell::new(false);
+        let result = self.set_up_pipeline(vm, &|vm, inherited| {
+            has_reached_stages.set(true);
+            let result = self.body(vm, top, inherited);
+            self.post(vm, top, result)
         });
-        if let Err(thrown) = &result
-            && !entered.get()
-        {
-            self.skip_children(vm, top, outcome_after(thrown), &results::summary(thrown))?;
+        match result {
+            // What failed lies around the stages, so `post` runs outside it all, and without the agent.
+            Err(thrown) if !has_reached_stages.get() => {
+                self.skip_children(vm, top, outcome_after(&thrown), &results::summary(&thrown))?;
+                if thrown.is_halt() { Err(thrown) } else { self.post(vm, top, Err(thrown)) }
+            }
+            result => result,
         }
-        result
     }
 
-    /// Tells a server the job's properties.
-    fn declare(&self, vm: &mut Vm, parameters: Vec<Value>) -> Result<()> {
-        if !Scope::of(vm)?.build.is_on_server() {
-            return Ok(());
-        }
+    /// Does `work` inside all that the pipeline's own sections set up.
+    fn set_up_pipeline(&self, vm: &mut Vm, work: &dyn Fn(&mut Vm, &Inherited<'a>) -> Result) -> Result {
+        let settings = &self.pipeline.top.settings;
+        self.apply_job_properties(vm)?;
+        let inherited = self.inherit(vm, settings, &Inherited::default())?;
+        let with_tools: Work = &|vm| self.with_tools(vm, settings, &inherited, &|vm| work(vm, &inherited));
+        let in_options: Work = &|vm| self.in_options(vm, &settings.options, with_tools);
+        self.on_agent(vm, settings.agent.as_ref(), &inherited, &|vm| self.in_environment(vm, settings, in_options))
+    }
+
+    fn apply_job_properties(&self, vm: &mut Vm) -> Result<()> {
+        let parameters = self.symbols(vm, &self.pipeline.parameters)?;
+        // The triggers and options may read the parameters.
+        steps::parameters::define(vm, &parameters)?;
         let lists = [("parameters", parameters), ("pipelineTriggers", self.symbols(vm, &self.pipeline.triggers)?)];
         let mut properties = Vec::from(lists.map(|(name, list)| steps::symbol(name, &[Value::list(list)])));
-        for option in self.pipeline.top.settings.options.iter().filter(|option| steps::is_symbol(&option.name)) {
-            properties.extend(self.symbols(vm, std::slice::from_ref(option))?);
+        for option in &self.pipeline.top.settings.options {
+            if signatures::find(PROPERTY, &option.name).is_some() {
+                properties.extend(self.symbols(vm, std::slice::from_ref(option))?);
+            }
         }
+        signatures::check_descriptions(vm, PROPERTY, &properties)?;
         steps::job_properties::declare(vm, &properties)
     }
 
@@ -92,37 +105,46 @@ impl<'a> Executor<'a> {
         if scope.build.choice.leaves_out(&scope.job) {
             return self.skip(vm, stage, Outcome::Omitted, NOT_CHOSEN);
         }
+        // It is `None` if a dry run cannot tell.
+        let when_holds = Cell::new(Some(true));
         // `beforeOptions`, `beforeInput` and `beforeAgent` choose the one gate at which `when` is evaluated.
         let gate = |vm: &mut Vm, moment: WhenPosition, work: Work| {
-            let holds = if settings.when_moment == moment { self.hold(vm, &settings.when, false)? } else { Some(true) };
+            if settings.when_moment != moment {
+                return work(vm);
+            }
+            when_holds.set(self.hold(vm, &settings.when, false)?);
             scope.explain_when();
-            match holds {
+            match when_holds.get() {
                 Some(true) => work(vm),
                 Some(false) => self.skip(vm, stage, Outcome::Skipped, "its `when` does not hold"),
-                None => {
-                    let prediction = Prediction::Depend("only a run can tell whether its `when` holds".into());
-                    if let Some(mut outline) = scope.build.mode.outline() {
-                        outline.job(scope.job.index).prediction = prediction.clone();
-                    }
-                    Scope { prediction, ..(*Scope::of(vm)?).clone() }.enter(vm, work)
-                }
+                None => undecided(vm)?.enter(vm, work),
             }
         };
+        let forks = matches!(stage.body, Body::Parallel(_) | Body::Matrix(..));
         (*scope).clone().run_job(vm, |vm| {
             let inherited = self.inherit(vm, settings, outer)?;
-            let inner: Work = &|vm| {
-                self.with_post(vm, stage, &|vm| {
-                    self.with_tools(vm, settings, &inherited, &|vm| self.body(vm, stage, &inherited))
-                })
+            let body: Work = &|vm| {
+                let result = self.body(vm, stage, &inherited);
+                if forks { result } else { self.post(vm, stage, result) }
             };
+            let in_environment: Work =
+                &|vm| self.in_environment(vm, settings, &|vm| self.with_tools(vm, settings, &inherited, body));
             let on_agent: Work = &|vm| {
-                self.on_agent(vm, settings.agent.as_ref(), &inherited, &|vm| gate(vm, WhenPosition::Environment, inner))
+                self.on_agent(vm, settings.agent.as_ref(), &inherited, &|vm| {
+                    gate(vm, WhenPosition::Environment, in_environment)
+                })
             };
             let after_input: Work =
                 &|vm| self.after_input(vm, &settings.input, &|vm| gate(vm, WhenPosition::Agent, on_agent));
-            gate(vm, WhenPosition::Options, &|vm| {
+            let result = gate(vm, WhenPosition::Options, &|vm| {
                 self.in_options(vm, &settings.options, &|vm| gate(vm, WhenPosition::Input, after_input))
-            })
+            });
+            // The `post` of a stage that forks lies outside its options and its environment.
+            match when_holds.get() {
+                Some(true) if forks => self.post(vm, stage, result),
+                None if forks => undecided(vm)?.enter(vm, |vm| self.post(vm, stage, result)),
+                _ => result,
+            }
         })
     }
 
@@ -141,7 +163,7 @@ impl<'a> Executor<'a> {
                 "Matrix - {}",
                 axes.iter().map(|(axis, value)| format!("{axis} = '{value}'")).collect::<Vec<_>>().join(", ")
             ),
-            None => self.eval(vm, stage.name).and_then(|name| vm.text(&name))?,
+            None => stage.name.clone(),
         };
         let axes = axes.unwrap_or_default();
         let scope = Scope::of(vm)?.with_variables(axes.iter().cloned().chain([("STAGE_NAME".into(), name.clone())]));
@@ -160,7 +182,8 @@ impl<'a> Executor<'a> {
                     scope.stopped_by(&thrown);
                     Ok(Value::Null)
                 }
-                result => result,
+                // The last step's value is dropped, so that it is not saved with the program while `post` runs.
+                result => result.map(|_| Value::Null),
             },
             Body::Stages(children) => self.in_sequence(vm, stage, children, inherited),
             Body::Parallel(_) | Body::Matrix(..) => self.in_parallel(vm, stage, inherited),
@@ -233,6 +256,16 @@ impl<'a> Executor<'a> {
         }
         Ok(())
     }
+}
+
+/// Marks the current stage as one whose `when` a dry run cannot decide, and returns the scope for its steps.
+fn undecided(vm: &Vm) -> Result<Scope> {
+    let scope = Scope::of(vm)?;
+    let prediction = Prediction::Depend("only a run can tell whether its `when` holds".into());
+    if let Some(mut outline) = scope.build.mode.outline() {
+        outline.job(scope.job.index).prediction = prediction.clone();
+    }
+    Ok(Scope { prediction, ..(*scope).clone() })
 }
 
 fn outcome_after(thrown: &pipewright_groovy::Thrown) -> Outcome {

@@ -4,50 +4,62 @@
 mod agent;
 mod conditions;
 mod directives;
+mod environment;
 mod execute;
+mod matrix;
 mod model;
+mod options;
+mod placement;
 mod post;
 mod reader;
 mod stages;
+mod step_lists;
 mod wrappers;
-
-use std::collections::HashSet;
-use std::sync::Arc;
 
 use pipewright_groovy::ast::{Expr, ExprKind};
 use pipewright_groovy::{Result, Value};
-use pipewright_source::{Diagnostics, SourceFile, Span};
+use pipewright_source::Diagnostics;
 
+use crate::compile::Compiled;
 use crate::results::abort;
+use crate::signatures::{Family, UNNAMED};
 use crate::steps::StepCall;
+pub use environment::DeclaredVariables;
 
 /// The step that takes a block's place. No script can spell it as a name.
 pub const STEP: &str = "declarative pipeline";
 
-/// If `expr` is a `pipeline { }`, turns it into a call of [`STEP`] and returns true.
-pub fn rewrite(
-    expr: &mut Expr,
-    file: &Arc<SourceFile>,
-    libraries: &mut Vec<(String, Span)>,
-    symbols: &mut HashSet<String>,
-    diagnostics: &mut Diagnostics,
-) -> bool {
-    let Some(item) = reader::Item::of(expr) else { return false };
-    if item.name != "pipeline" || !item.args.is_empty() || item.block.is_none() {
-        return false;
-    }
-    let mut reader = reader::Reader { file, symbols, diagnostics, closures: vec![] };
-    let model = reader.pipeline(item, libraries);
-    let at = item.at;
-    if let ExprKind::Call(call) = &mut expr.kind {
-        call.name = Expr::literal(STEP, at);
-        call.args = vec![Expr::literal(Value::native(model), at), Expr { kind: ExprKind::List(reader.closures), at }];
-    }
-    true
+/// A step or a directive of a `pipeline { }`, with the family in which its signature is.
+pub struct DeclarativeCall {
+    pub family: Family,
+    pub call: Expr,
+}
+
+/// Validates each `pipeline { }`, and turns it into a call of [`STEP`].
+pub fn rewrite_pipelines(compiled: &mut Compiled, diagnostics: &mut Diagnostics) {
+    let Compiled { module, libraries, symbols, declarative_calls, .. } = compiled;
+    let file = &module.file.clone();
+    let allowed = placement::allowed_positions(module);
+    module.visit(&mut |expr| {
+        let Some(item) = placement::as_pipeline(expr) else { return true };
+        if !allowed.contains(&item.at.start) {
+            diagnostics.extend(placement::misplaced(item, file));
+            return true;
+        }
+        let mut reader = reader::Reader { file, symbols, diagnostics, calls: declarative_calls, closures: vec![] };
+        let model = reader.pipeline(item, libraries);
+        let at = item.at;
+        if let ExprKind::Call(call) = &mut expr.kind {
+            call.name = Expr::literal(STEP, at);
+            call.args =
+                vec![Expr::literal(Value::native(model), at), Expr { kind: ExprKind::List(reader.closures), at }];
+        }
+        true
+    });
 }
 
 pub fn run(call: &mut StepCall) -> Result {
-    let [model, closures] = <[Value; 2]>::try_from(call.list("model")?).unwrap_or_default();
+    let [model, closures] = <[Value; 2]>::try_from(call.list(UNNAMED)?).unwrap_or_default();
     let is_second = std::mem::replace(&mut call.scope.build.state.lock().ran_declarative, true);
     if is_second && !call.scope.build.mode.takes_both_branches() {
         return Err(abort("only one `pipeline { }` can run in a build"));

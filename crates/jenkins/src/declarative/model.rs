@@ -28,7 +28,7 @@ pub struct Pipeline {
 }
 
 pub struct Stage {
-    pub name: Code,
+    pub name: String,
     pub span: Span,
     pub settings: Settings,
     pub body: Body,
@@ -41,7 +41,6 @@ pub struct Settings {
     pub agent: Option<Directive>,
     /// The closures that each return a credential binding.
     pub credentials: Vec<Code>,
-    /// The variables, ordered so that each comes after those that it mentions.
     pub environment: Vec<(String, Code)>,
     pub options: Vec<Directive>,
     pub tools: Vec<Directive>,

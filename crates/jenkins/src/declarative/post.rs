@@ -8,23 +8,11 @@ use super::model::Stage;
 use crate::globals;
 use crate::results::{self, Status};
 use crate::scope::Scope;
-use crate::steps::{self, Work};
+use crate::steps;
 
 impl Executor<'_> {
-    /// Does `work` and then the `post` blocks, both in the stage's environment.
-    pub fn with_post(&self, vm: &mut Vm, stage: &Stage, work: Work) -> Result {
-        let has_run = std::cell::Cell::new(false);
-        let result = self.in_environment(vm, &stage.settings, &|vm| {
-            has_run.set(true);
-            let result = work(vm);
-            self.post(vm, stage, result)
-        });
-        // If the environment could not be set up, the `post` blocks run without it.
-        if has_run.get() { result } else { self.post(vm, stage, result) }
-    }
-
     /// Runs the blocks that apply after `result`. The first error is kept, and later ones are only logged.
-    fn post(&self, vm: &mut Vm, stage: &Stage, mut result: Result) -> Result {
+    pub fn post(&self, vm: &mut Vm, stage: &Stage, mut result: Result) -> Result {
         let scope = Scope::of(vm)?;
         let is_top = std::ptr::eq(stage, &self.pipeline.top);
         for (condition, block) in &stage.settings.post {
@@ -42,8 +30,9 @@ impl Executor<'_> {
                 steps::list_steps_not_run(&scope, &block.calls, &prediction);
                 continue;
             }
-            let outcome =
-                Scope { status_in_post: Some(status), ..(*scope).clone() }.enter(vm, |vm| self.eval(vm, block.code));
+            let stage_name = is_top.then_some(("STAGE_NAME", "Declarative: Post Actions"));
+            let inside = Scope { status_in_post: Some(status), ..scope.with_variables(stage_name) };
+            let outcome = inside.enter(vm, |vm| self.eval(vm, block.code));
             match (&result, outcome) {
                 (Ok(_), Err(thrown)) => result = Err(thrown),
                 (Err(_), Err(thrown)) => {

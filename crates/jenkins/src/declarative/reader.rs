@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use pipewright_groovy::Value;
 use pipewright_groovy::ast::{Expr, ExprKind, Stmt, StmtKind, TextRange};
 use pipewright_source::{Diagnostic, Diagnostics, SourceFile};
 
-use super::model::{Code, Directive, Steps};
+use super::DeclarativeCall;
+use super::model::{Code, Directive};
+use crate::signatures::Family;
 
 /// A call with no receiver, with its closure set apart.
 #[derive(Clone, Copy)]
@@ -31,13 +34,8 @@ impl<'a> Item<'a> {
         })
     }
 
-    fn of_statement(statement: &'a Stmt) -> Option<Self> {
+    pub fn of_statement(statement: &'a Stmt) -> Option<Self> {
         if let StmtKind::Expr(expr) = &statement.kind { Self::of(expr) } else { None }
-    }
-
-    /// Whether its one argument is `true`.
-    pub fn is_set(&self) -> bool {
-        matches!(self.args, [Expr { kind: ExprKind::Literal(pipewright_groovy::Value::Bool(true)), .. }])
     }
 }
 
@@ -45,12 +43,46 @@ pub struct Reader<'a> {
     pub file: &'a Arc<SourceFile>,
     pub symbols: &'a mut HashSet<String>,
     pub diagnostics: &'a mut Diagnostics,
+    pub calls: &'a mut Vec<DeclarativeCall>,
     pub closures: Vec<Expr>,
 }
 
 impl Reader<'_> {
     pub fn error(&mut self, at: TextRange, message: impl Into<String>) {
         self.diagnostics.push(Diagnostic::error(message).at(&at.span(self.file)));
+    }
+
+    /// Reads a setting such as `failFast true`.
+    pub fn flag(&mut self, item: Item) -> bool {
+        if let [Expr { kind: ExprKind::Literal(Value::Bool(flag)), .. }] = item.args {
+            return *flag;
+        }
+        self.error(item.at, format!("`{}` takes the literal `true` or `false`", item.name));
+        false
+    }
+
+    /// Reads a name, which Jenkins takes from the syntax tree. A variable thus gives its own name, and not its value.
+    pub fn literal_name(&mut self, written: &Expr, what: &str) -> String {
+        match (&written.kind, written.as_text()) {
+            (_, Some(text)) => text.into(),
+            (ExprKind::Name(name), _) => name.to_string(),
+            _ => {
+                self.error(written.at, format!("{what} must be literal text, with nothing interpolated"));
+                String::new()
+            }
+        }
+    }
+
+    /// Reports a setting that does not have exactly one value, or else one block.
+    pub fn expect_one_value(&mut self, item: Item) {
+        if item.args.len() + usize::from(item.block.is_some()) != 1 {
+            self.error(item.at, format!("`{}` takes one value", item.name));
+        }
+    }
+
+    /// Has the arguments of a call checked against its signature in `family`.
+    pub fn check_arguments(&mut self, family: Family, item: Item) {
+        self.calls.push(DeclarativeCall { family, call: item.whole.clone() });
     }
 
     pub fn code(&mut self, body: Vec<Stmt>, at: TextRange) -> Code {
@@ -122,44 +154,9 @@ impl Reader<'_> {
 
     /// Reads a directive with all that its block holds, at any depth.
     pub fn tree(&mut self, item: Item) -> Directive {
+        self.expect_one_value(item);
         let children = if item.block.is_some_and(|block| !block.is_empty()) { self.items(item, &[]) } else { vec![] };
         let children = children.into_iter().map(|child| self.tree(child)).collect();
         self.directive(item, children)
-    }
-
-    pub fn steps(&mut self, item: Item) -> Steps {
-        let body = self.statements(item);
-        self.check_steps(body);
-        let mut calls = vec![];
-        for mut statement in body.iter().cloned() {
-            statement.visit(&mut |expr| {
-                if let Some(call) = Item::of(expr) {
-                    calls.push((call.name.to_string(), call.at.span(self.file)));
-                }
-                true
-            });
-        }
-        Steps { code: self.code(body.to_vec(), item.at), calls }
-    }
-
-    fn check_steps(&mut self, body: &[Stmt]) {
-        for statement in body {
-            match Item::of_statement(statement) {
-                None => {
-                    let error = Diagnostic::error("expected a step").help("put other Groovy inside `script { }`");
-                    self.diagnostics.push(error.at(&statement.at.span(self.file)));
-                }
-                Some(Item { name: name @ ("stage" | "properties"), at, .. }) => {
-                    self.error(at, format!("`{name}` cannot be used as a step outside `script {{ }}`"))
-                }
-                Some(Item { name: "parallel", at, .. }) if body.len() > 1 => {
-                    self.error(at, "`parallel` must be the only step of its stage")
-                }
-                Some(Item { name, block: Some(block), .. }) if name != "script" && crate::steps::takes_body(name) => {
-                    self.check_steps(block)
-                }
-                Some(_) => {}
-            }
-        }
     }
 }

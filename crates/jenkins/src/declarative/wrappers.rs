@@ -1,11 +1,11 @@
-//! The directives that wrap a stage's body: `options`, `tools`, `environment` and `input`.
+//! The directives that wrap a stage's body: `options`, `tools` and `input`.
 
 use pipewright_groovy::{Result, Value, Vm};
 
 use super::agent::with_map_as_variables;
-use super::directives::OWN_OPTIONS;
 use super::execute::{Executor, Inherited};
 use super::model::{Directive, Settings};
+use super::options::is_wrapper;
 use crate::scope::Scope;
 use crate::steps::{self, Work, member};
 
@@ -14,7 +14,7 @@ impl Executor<'_> {
     pub fn in_options(&self, vm: &mut Vm, options: &[Directive], work: Work) -> Result {
         let Some((option, rest)) = options.split_first() else { return work(vm) };
         let is_replaced = Scope::of(vm)?.build.settings.step_replacement(&[&option.name]).is_some();
-        if OWN_OPTIONS.contains(&option.name.as_str()) || !(steps::takes_body(&option.name) || is_replaced) {
+        if !is_wrapper(&option.name) && !is_replaced {
             return self.in_options(vm, rest, work);
         }
         let args = self.eval(vm, option.args)?.elements();
@@ -32,19 +32,6 @@ impl Executor<'_> {
             }
         }
         scope.enter(vm, work)
-    }
-
-    pub fn in_environment(&self, vm: &mut Vm, settings: &Settings, work: Work) -> Result {
-        let bindings = settings.credentials.iter().map(|code| self.eval(vm, *code)).collect::<Result<Vec<_>>>()?;
-        steps::bind(vm, &bindings, |vm| {
-            let mut scope = (*Scope::of(vm)?).clone();
-            for (name, code) in &settings.environment {
-                let value =
-                    Scope { names_default_to_null: true, ..scope.clone() }.enter(vm, |vm| self.eval(vm, *code))?;
-                scope.overrides.push((name.clone(), vm.text(&value)?));
-            }
-            scope.enter(vm, work)
-        })
     }
 
     /// Asks the stage's `input`, and then runs `work` with the answers as variables.

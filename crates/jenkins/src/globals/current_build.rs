@@ -10,6 +10,17 @@ use crate::scope::Scope;
 /// How far back the history is searched.
 const MAX_EARLIER_RUNS: u32 = 200;
 
+pub const RUN_WRAPPER: &str = "org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper";
+
+/// All the properties that a build has on Jenkins.
+pub const BUILD_PROPERTIES: &str = "absoluteUrl buildCauses buildVariables changeSets class currentResult description \
+    displayName duration durationString externalizableId fullDisplayName fullProjectName id keepLog nextBuild number \
+    previousBuild previousBuildInProgress previousBuiltBuild previousCompletedBuild previousFailedBuild \
+    previousNotFailedBuild previousSuccessfulBuild projectName rawBuild result startTimeInMillis timeInMillis \
+    upstreamBuilds";
+
+pub const WRITABLE_BUILD_PROPERTIES: [&str; 4] = ["description", "displayName", "keepLog", "result"];
+
 #[derive(Clone)]
 pub struct EarlierBuild {
     pub id: RunId,
@@ -17,6 +28,8 @@ pub struct EarlierBuild {
     status: Option<Status>,
     started: i64,
     finished: Option<i64>,
+    /// This is `None` if the build had uncommitted edits, whose commit is in no history.
+    commit: Option<String>,
 }
 
 /// The current build, unless it holds an earlier one.
@@ -34,11 +47,16 @@ fn earlier(build: &Build, before: Option<RunId>) -> impl Iterator<Item = Earlier
         status: row.result.map(Status::from),
         started: row.info.started,
         finished: row.finished,
+        commit: (!row.info.revision.edited).then_some(row.info.revision.commit),
     })
 }
 
 pub fn previous_status(build: &Build) -> Option<Status> {
     earlier(build, None).find_map(|earlier| earlier.status)
+}
+
+pub fn last_built_commit(build: &Build) -> Option<String> {
+    earlier(build, None).find_map(|earlier| earlier.commit)
 }
 
 /// What started a build, as in `hudson.model.Cause`.
@@ -76,7 +94,7 @@ impl BuildView {
 
 impl Native for BuildView {
     fn class_name(&self) -> &str {
-        "org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper"
+        RUN_WRAPPER
     }
 
     fn call(&self, vm: &mut Vm, _: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
@@ -134,6 +152,7 @@ impl Native for BuildView {
             "durationString" => (duration_text(duration()) + if past.is_some() { "" } else { " and counting" }).into(),
             "description" | "nextBuild" => Value::Null,
             "keepLog" => false.into(),
+            "changeSets" if past.is_none() => scope.change_sets()?,
             "changeSets" | "upstreamBuilds" => Value::list(Vec::<Value>::new()),
             "buildVariables" if past.is_none() => Value::map(build.state.lock().env.clone()),
             "previousBuild" => previous(|_| true),

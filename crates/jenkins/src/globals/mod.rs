@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use pipewright_groovy::{Map, Native, Result, Value, Vm};
 
-pub use current_build::{build_cause, previous_status};
+pub use current_build::{
+    BUILD_PROPERTIES, RUN_WRAPPER, WRITABLE_BUILD_PROPERTIES, build_cause, last_built_commit, previous_status,
+};
 pub use docker::{build_image, pull_image};
 
 use crate::scope::Scope;
@@ -16,12 +18,17 @@ use crate::steps;
 /// The global variables of common plugins that are not implemented. Using one is reported as unsupported.
 pub const UNSUPPORTED: &[&str] = &["manager", "pullRequest", "Artifactory", "openshift", "fileLoader"];
 
+pub const NAMES: [&str; 6] = ["env", "params", "currentBuild", "docker", "steps", "scm"];
+
 pub const PROJECT_REMOTE: &str = "pipewright:project";
 
 pub fn named(scope: &Scope, script: &Value, name: &str) -> Option<Value> {
     Some(match name {
         "env" => Value::native(Env),
-        "params" => Value::map(scope.build.state.lock().params.clone()),
+        "params" => {
+            let params = scope.build.state.lock().params.clone();
+            Value::Map(Map::read_only(params.into_iter().map(|(name, value)| (name.into(), value))))
+        }
         "currentBuild" => Value::native(current_build::BuildView(None)),
         "docker" => Value::native(docker::Docker),
         "steps" => Value::native(Steps(script.clone())),

@@ -6,7 +6,7 @@ use pipewright_model::MachinePath;
 use serde::{Deserialize, Serialize};
 
 use crate::exception_marks;
-use crate::globals::Record;
+use crate::globals::{RUN_WRAPPER, Record};
 use crate::results::{self, Status};
 
 /// A result with more in it is not kept, and its step runs again.
@@ -14,10 +14,11 @@ const MAX_RESULT_BYTES: usize = 4 << 20;
 const MAX_RESULT_DEPTH: usize = 32;
 
 /// The classes of the records that steps return.
-const RECORD_CLASSES: [&str; 3] = [
+const RECORD_CLASSES: [&str; 4] = [
     "hudson.tasks.junit.TestResultSummary",
+    "org.jenkinsci.plugins.pipeline.utility.steps.conf.mf.SimpleManifest",
     "org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper",
-    "org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper",
+    RUN_WRAPPER,
 ];
 
 /// One line of the journal. Lines come in the order in which things ended, which is the order of the branches' turns.

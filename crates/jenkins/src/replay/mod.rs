@@ -29,7 +29,7 @@ pub use comparison::Comparison;
 pub use debugging::mark_failure;
 use entries::{Entry, Line};
 use script::Script;
-pub use steps::replay_or_run;
+pub use steps::{ONLY_READING, replay_or_run};
 use takeover::Takeover;
 pub use takeover::prepare;
 

@@ -15,7 +15,7 @@ use crate::scope::Scope;
 use crate::steps::{self, StepCall, node_info};
 
 /// These change no file of the workspace.
-pub const ONLY_READING: [&str; 18] = [
+pub const ONLY_READING: [&str; 28] = [
     "echo",
     "unstable",
     "sleep",
@@ -30,6 +30,16 @@ pub const ONLY_READING: [&str; 18] = [
     "readJSON",
     "readYaml",
     "readProperties",
+    "readMavenPom",
+    "readCSV",
+    "readTOML",
+    "md5",
+    "sha1",
+    "sha256",
+    "verifyMd5",
+    "verifySha1",
+    "verifySha256",
+    "realtimeJUnit",
     "stash",
     "junit",
     "archiveArtifacts",

@@ -10,12 +10,12 @@ use pipewright_glob::AntSet;
 use pipewright_groovy::{Map, Result, Thrown, Value, Vm};
 use pipewright_model::MachinePath;
 
-use super::table::Step;
 use crate::globals::Record;
 use crate::results::abort;
 use crate::scope::Scope;
+use crate::signatures::{self, Signature, UNNAMED};
 
-const MAX_FILE_BYTES: usize = 64 << 20;
+pub const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// A script's closure, or the dialect's own work.
 pub type Body<'a> = Rc<dyn Fn(&mut Vm) -> Result + 'a>;
@@ -70,27 +70,50 @@ pub fn class_of(description: &Value) -> String {
     member(description, "$class").as_str().and_then(|class| class.rsplit('.').next()).unwrap_or_default().into()
 }
 
-impl<'a> StepCall<'a> {
-    pub(super) fn new(vm: &'a mut Vm, script: &Value, name: &'a str, step: &Step, args: &[Value]) -> Result<Self> {
-        let body = args.last().filter(|last| matches!(last, Value::Closure(_)));
-        let named = Arc::new(Map::default());
-        let main = step.parameters.split([' ', '…']).find(|it| !it.is_empty()).unwrap_or("value");
-        match &args[..args.len() - usize::from(body.is_some())] {
-            [Value::Map(given)] if given.get("$class").is_none() => {
-                for (key, value) in given.entries() {
-                    named.insert(vm.text(&key)?, value);
-                }
-            }
-            [] => {}
-            [only] => _ = named.insert(main, only.clone()),
-            several if step.parameters.ends_with('…') => _ = named.insert(main, Value::list(several.to_vec())),
-            _ => {
-                return Err(Thrown::new(
-                    "IllegalArgumentException",
-                    format!("`{name}` takes named arguments, or one that has no name"),
-                ));
+fn is_missing_file(thrown: &Thrown) -> bool {
+    thrown.is_a("java.nio.file.NoSuchFileException")
+}
+
+pub fn file_not_found(path: &str) -> Thrown {
+    Thrown::new("FileNotFoundException", format!("{path} does not exist"))
+}
+
+pub fn illegal_argument(message: String) -> Thrown {
+    Thrown::new("IllegalArgumentException", message)
+}
+
+fn unchecked_arguments(vm: &mut Vm, args: &[Value]) -> Result<Arc<Map>> {
+    let named = Arc::new(Map::default());
+    match args {
+        [Value::Map(given)] if given.get("$class").is_none() => {
+            for (key, value) in given.entries() {
+                named.insert(vm.text(&key)?, value);
             }
         }
+        [] => {}
+        [only] => _ = named.insert(UNNAMED, only.clone()),
+        several => _ = named.insert(UNNAMED, Value::list(several.to_vec())),
+    }
+    Ok(named)
+}
+
+impl<'a> StepCall<'a> {
+    /// With no `signature`, any arguments are accepted as they are.
+    pub(super) fn new(
+        vm: &'a mut Vm,
+        script: &Value,
+        name: &'a str,
+        signature: Option<&Signature>,
+        args: &[Value],
+    ) -> Result<Self> {
+        let may_have_body = signature.is_none() || super::takes_body(name);
+        let body = args.last().filter(|last| may_have_body && matches!(last, Value::Closure(_)));
+        let args = &args[..args.len() - usize::from(body.is_some())];
+        let main = signature.and_then(|it| it.parameters.first()).map_or(UNNAMED, |first| first.name);
+        let named = match signature {
+            Some(signature) => signatures::bind(vm, name, signature, args)?,
+            None => unchecked_arguments(vm, args)?,
+        };
         let body = body.cloned().map(|closure| Rc::new(move |vm: &mut Vm| vm.run_block(&closure)) as Body);
         Ok(Self {
             scope: Scope::of(vm)?,
@@ -128,8 +151,7 @@ impl<'a> StepCall<'a> {
     }
 
     pub fn required(&mut self, name: &str) -> Result<String> {
-        self.text(name)?
-            .ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs `{name}`", self.name)))
+        self.text(name)?.ok_or_else(|| illegal_argument(format!("`{}` needs `{name}`", self.name)))
     }
 
     pub fn flag(&self, name: &str, default: bool) -> bool {
@@ -140,12 +162,7 @@ impl<'a> StepCall<'a> {
     pub fn number(&mut self, name: &str) -> Result<f64> {
         let text = self.required(name)?;
         let number = if self.vm.is_unknown(&self.value(name)) { Ok(1.0) } else { text.trim().parse() };
-        number.map_err(|_| {
-            Thrown::new(
-                "IllegalArgumentException",
-                format!("the `{name}` of `{}` must be a number, not `{text}`", self.name),
-            )
-        })
+        number.map_err(|_| illegal_argument(format!("the `{name}` of `{}` must be a number, not `{text}`", self.name)))
     }
 
     /// Reads the arguments `time` and `unit`.
@@ -198,9 +215,7 @@ impl<'a> StepCall<'a> {
     }
 
     pub fn block(&self) -> Result<Body<'a>> {
-        self.body
-            .clone()
-            .ok_or_else(|| Thrown::new("IllegalArgumentException", format!("`{}` needs a block", self.name)))
+        self.body.clone().ok_or_else(|| illegal_argument(format!("`{}` needs a block", self.name)))
     }
 
     pub fn run_body(&mut self) -> Result {
@@ -239,9 +254,28 @@ impl<'a> StepCall<'a> {
     }
 
     pub fn read(&mut self, path: &str) -> Result<Vec<u8>> {
+        if let Some(file) = super::project_files::untouched_file(&self.scope, path) {
+            return Ok(file.text().into());
+        }
         match self.on_machine(|lease, _, _| Ok::<_, String>(lease.worker().read_file(path, MAX_FILE_BYTES)))? {
             Err(WorkerError::NotFound(_)) => Err(Thrown::new("NoSuchFileException", path)),
             other => other.map_err(abort),
+        }
+    }
+
+    /// Like `read`, for the steps that throw `FileNotFoundException` if the file is missing.
+    pub fn read_existing(&mut self, path: &str) -> Result<Vec<u8>> {
+        match self.read(path) {
+            Err(thrown) if is_missing_file(&thrown) => Err(file_not_found(path)),
+            result => result,
+        }
+    }
+
+    /// Like `read`, for the steps that go on without a missing file.
+    pub fn read_if_present(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.read(path) {
+            Err(thrown) if is_missing_file(&thrown) => Ok(None),
+            result => result.map(Some),
         }
     }
 

@@ -13,8 +13,16 @@ use crate::scope::Scope;
 pub const DECLARED_CREDENTIAL: &str = "declaredCredential";
 
 pub fn is_binding(name: &str) -> bool {
-    ["string", "file", "usernamePassword", "usernameColonPassword", "sshUserPrivateKey", DECLARED_CREDENTIAL]
-        .contains(&name)
+    [
+        "string",
+        "file",
+        "usernamePassword",
+        "usernameColonPassword",
+        "sshUserPrivateKey",
+        "dockerCert",
+        DECLARED_CREDENTIAL,
+    ]
+    .contains(&name)
 }
 
 /// A plan shows no secret, so a dry run gets none.
@@ -40,6 +48,12 @@ fn ssh_key(secret: &str) -> (&str, String) {
         _ => ("git", secret),
     };
     (user, format!("{}\n", key.trim_end()))
+}
+
+/// Splits text into at most three PEM blocks. The last has all that is left, since an authority may be a chain.
+fn pem_blocks(text: &str) -> impl Iterator<Item = String> {
+    const BEGIN: &str = "-----BEGIN ";
+    text.splitn(4, BEGIN).skip(1).map(|block| format!("{BEGIN}{}\n", block.trim_end()))
 }
 
 /// Does `work` with the variables of `bindings` set. The files that hold secrets are removed afterwards.
@@ -76,6 +90,12 @@ pub fn bind(vm: &mut Vm, bindings: &[Value], work: impl FnOnce(&mut Vm) -> Resul
                 let (user, key) = ssh_key(&secret);
                 set("usernameVariable", user);
                 set("keyFileVariable", &file(key)?);
+            }
+            "dockerCert" | "DockerServerCredentialsBinding" => {
+                let folder = scope.scratch()?;
+                let parts = ["key.pem", "cert.pem", "ca.pem"].into_iter().zip(pem_blocks(&secret));
+                files.extend(parts.map(|(name, block)| (folder.join(name), block)));
+                set("variable", &folder);
             }
             "aws" | "AmazonWebServicesCredentialsBinding" => {
                 let (key, private) = pair(&id, &secret)?;

@@ -1,126 +1,117 @@
-//! Steps that read and write JSON, YAML, properties and Maven's POM.
+//! Steps that read and write JSON, YAML, CSV and TOML.
 
-use pipewright_groovy::{Result, Unknown, Value, from_json, to_json};
+use pipewright_groovy::{Result, Unknown, Value, from_json, to_json, to_json_lib};
 
-use super::{StepCall, files, yaml};
-use crate::globals::Record;
+use super::call::illegal_argument;
+use super::{StepCall, files, run_action, yaml};
 use crate::results::abort;
 
-pub fn read(call: &mut StepCall) -> Result {
-    if call.name == "readMavenPom" && call.text_or_empty("file")?.is_empty() {
-        call.args.insert("file", "pom.xml".into());
+/// Gives `parse` the step's `text`, or else runs `from_file` as an action. A dry run that cannot know either gets the
+/// unknown value.
+pub fn from_text_or_file(
+    call: &mut StepCall,
+    parse: fn(&mut StepCall, &str) -> Result,
+    from_file: &dyn Fn(&mut StepCall) -> Result,
+) -> Result {
+    if call.vm.is_unknown(&call.value("text")) {
+        return Ok(Unknown.into());
     }
+    if !call.text_or_empty("file")?.trim().is_empty() {
+        return run_action(call, from_file, Unknown.into());
+    }
+    match call.text("text")? {
+        Some(text) => parse(call, &text),
+        None => Err(illegal_argument(format!("`{}` needs `file` or `text`", call.name))),
+    }
+}
+
+pub fn refuse_text_and_file(call: &mut StepCall) -> Result<()> {
+    if call.text_or_empty("file")?.trim().is_empty() || call.text_or_empty("text")?.trim().is_empty() {
+        return Ok(());
+    }
+    Err(illegal_argument(format!("`{}` takes `file` or `text`, not both", call.name)))
+}
+
+pub fn decode(path: &str, bytes: &[u8]) -> Result<String> {
+    pipewright_source::decode(bytes).map_err(|cause| abort(format!("cannot read {path}: {cause}")))
+}
+
+fn text_of_file(call: &mut StepCall) -> Result<String> {
+    let path = call.path("file")?;
+    decode(&path, &call.read_existing(&path)?)
+}
+
+/// json-lib takes only an object or an array for a whole document.
+fn parse_json_document(_: &mut StepCall, text: &str) -> Result {
+    let parsed = from_json(text)?;
+    if parsed.scalar_text().is_some() && !parsed.is_null() {
+        return Err(pipewright_groovy::Thrown::new("JsonException", "JSON must start with `{` or `[`"));
+    }
+    Ok(parsed)
+}
+
+pub fn read_json(call: &mut StepCall) -> Result {
+    refuse_text_and_file(call)?;
+    let from_file = |call: &mut StepCall| text_of_file(call).and_then(|text| parse_json_document(call, &text));
+    let plain = from_text_or_file(call, parse_json_document, &from_file)?;
+    Ok(if call.flag("returnPojo", false) { plain } else { to_json_lib(&plain) })
+}
+
+pub fn read_yaml(call: &mut StepCall) -> Result {
+    let from_file = |call: &mut StepCall| {
+        let text = text_of_file(call)?;
+        yaml::read(&format!("{text}\n{}", call.text_or_empty("text")?))
+    };
+    from_text_or_file(call, |_, text| yaml::read(text), &from_file)
+}
+
+fn parse_toml(_: &mut StepCall, text: &str) -> Result {
+    let table: toml::Table = text.parse().map_err(|error| abort(format!("this is not valid TOML: {error}")))?;
+    Ok(from_toml(toml::Value::Table(table)))
+}
+
+fn from_toml(value: toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(number) => Value::integer(number),
+        toml::Value::Float(number) => number.into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => Value::list(items.into_iter().map(from_toml)),
+        toml::Value::Table(entries) => Value::map(entries.into_iter().map(|(key, value)| (key, from_toml(value)))),
+    }
+}
+
+pub fn read_toml(call: &mut StepCall) -> Result {
+    refuse_text_and_file(call)?;
+    from_text_or_file(call, parse_toml, &|call| text_of_file(call).and_then(|text| parse_toml(call, &text)))
+}
+
+/// Each record is a list of its fields.
+fn parse_csv(_: &mut StepCall, text: &str) -> Result {
+    let reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let records = reader.into_records().map(|record| Ok(Value::list(&record.map_err(abort)?)));
+    records.collect::<Result<Vec<_>>>().map(Value::list)
+}
+
+pub fn read_csv(call: &mut StepCall) -> Result {
+    refuse_text_and_file(call)?;
+    // As in Jenkins, a missing file has no records.
     let from_file = |call: &mut StepCall| {
         let path = call.path("file")?;
-        let text =
-            decode(call.name, &call.read(&path)?).map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
-        let more = call.text_or_empty("text")?;
-        parse(call, &format!("{text}\n{more}"))
+        let text = decode(&path, &call.read_if_present(&path)?.unwrap_or_default())?;
+        parse_csv(call, &text)
     };
-    match call.text("text")? {
-        _ if call.vm.is_unknown(&call.value("text")) => Ok(Unknown.into()),
-        Some(text) if call.value("file").is_null() => parse(call, &text),
-        _ => super::run_action(call, &from_file, Unknown.into()),
-    }
+    from_text_or_file(call, parse_csv, &from_file)
 }
 
-/// A POM declares its own encoding.
-fn decode(step: &str, bytes: &[u8]) -> std::result::Result<String, Box<dyn std::error::Error>> {
-    if step == "readMavenPom" && bytes.len() <= pipewright_source::MAX_FILE_BYTES {
-        return Ok(pipewright_reports::decode_xml(bytes)?.into_owned());
+/// Returns `text` if the step has `returnText: true`, and otherwise writes it to the step's `file`.
+fn return_or_write(call: &mut StepCall, text: String) -> Result {
+    let returns_text = call.flag("returnText", false);
+    if returns_text != call.value("file").is_null() {
+        return Err(illegal_argument(format!("`{}` takes either `file` or `returnText: true`", call.name)));
     }
-    Ok(pipewright_source::decode(bytes)?)
-}
-
-fn parse(call: &mut StepCall, text: &str) -> Result {
-    match call.name {
-        "readJSON" => from_json(text),
-        "readYaml" => yaml::read(text),
-        "readMavenPom" => {
-            roxmltree::Document::parse(text).map(|document| pom(document.root_element(), 0)).map_err(abort)
-        }
-        _ => properties(call, text),
-    }
-}
-
-fn properties(call: &mut StepCall, text: &str) -> Result {
-    let mut all = indexmap::IndexMap::new();
-    for (name, value) in call.value("defaults").as_map().map(|map| map.entries()).unwrap_or_default() {
-        all.insert(call.vm.text(&name)?, call.vm.text(&value)?);
-    }
-    // The parser reads Latin-1, so all but ASCII is given to it as escapes.
-    let mut escaped = String::new();
-    for unit in text.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => escaped.push(char::from(byte)),
-            _ => escaped.push_str(&format!("\\u{unit:04x}")),
-        }
-    }
-    java_properties::PropertiesIter::new(escaped.as_bytes())
-        .read_into(|name, value| _ = all.insert(name, value))
-        .map_err(abort)?;
-    if call.flag("interpolate", false) {
-        interpolate(&mut all);
-    }
-    Ok(Value::map(all))
-}
-
-/// Replaces each `${name}` in the values with that property.
-fn interpolate(all: &mut indexmap::IndexMap<String, String>) {
-    /// A longer value is not filled in, so that properties which name each other cannot keep doubling in size.
-    const MAX_VALUE_BYTES: usize = 1 << 16;
-    for index in 0..all.len() {
-        let mut filled = String::new();
-        let mut rest = all[index].as_str();
-        while let Some((before, (name, after))) =
-            rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
-        {
-            filled.push_str(before);
-            match all.get(name) {
-                Some(value) if value.len() < MAX_VALUE_BYTES => filled.push_str(value),
-                _ => filled.push_str(&format!("${{{name}}}")),
-            }
-            rest = after;
-        }
-        all[index] = filled + rest;
-    }
-}
-
-fn pom(element: roxmltree::Node, depth: usize) -> Value {
-    const LISTS: [&str; 8] =
-        ["modules", "dependencies", "plugins", "profiles", "developers", "licenses", "repositories", "executions"];
-    const ALWAYS: [&str; 9] =
-        ["artifactId", "groupId", "version", "name", "description", "url", "parent", "scope", "build"];
-    let children = element.children().filter(|child| child.is_element() && depth < 32);
-    let named = children.clone().map(|child| (child.tag_name().name(), pom(child, depth + 1)));
-    match element.tag_name().name() {
-        name if LISTS.contains(&name) => Value::list(named.map(|(_, value)| value)),
-        "properties" | "configuration" => Value::map(named),
-        _ if children.count() == 0 => element.text().unwrap_or_default().trim().into(),
-        _ => {
-            let lists = LISTS.map(|name| (name, Value::list(Vec::<Value>::new())));
-            let others = [("packaging", "jar".into()), ("properties", Value::Map(Default::default()))];
-            Record::value(
-                "org.apache.maven.model.Model",
-                ALWAYS.map(|name| (name, Value::Null)).into_iter().chain(lists).chain(others).chain(named),
-            )
-        }
-    }
-}
-
-pub fn write(call: &mut StepCall) -> Result {
-    let text = match call.name {
-        "writeJSON" => {
-            let indent = call.number("pretty").unwrap_or(0.0) as usize;
-            let json = call.value("json");
-            to_json(call.vm, &json, indent)?
-        }
-        _ => {
-            let documents = if call.value("datas").is_null() { vec![call.value("data")] } else { call.list("datas")? };
-            documents.iter().map(|document| yaml::write(call.vm, document)).collect::<Result<Vec<_>>>()?.join("---\n")
-        }
-    };
-    if call.flag("returnText", false) {
+    if returns_text {
         return Ok(text.into());
     }
     let to_file = |call: &mut StepCall| {
@@ -130,5 +121,54 @@ pub fn write(call: &mut StepCall) -> Result {
         }
         call.write(&path, text.as_bytes(), None)
     };
-    super::run_action(call, &to_file, Value::Null)
+    run_action(call, &to_file, Value::Null)
+}
+
+fn required_value(call: &StepCall, name: &str) -> Result {
+    match call.value(name) {
+        Value::Null => Err(illegal_argument(format!("`{}` needs `{name}`", call.name))),
+        value => Ok(value),
+    }
+}
+
+pub fn write_json(call: &mut StepCall) -> Result {
+    let given = required_value(call, "json")?;
+    let json = match given.as_str() {
+        Some(_) if call.vm.is_unknown(&given) => return return_or_write(call, Unknown.to_string()),
+        Some(text) => parse_json_document(call, text)?,
+        None => given,
+    };
+    let indent = call.number("pretty").unwrap_or(0.0) as usize;
+    let text = to_json(call.vm, &json, indent)?;
+    return_or_write(call, text)
+}
+
+pub fn write_yaml(call: &mut StepCall) -> Result {
+    let documents =
+        if call.value("datas").is_null() { vec![required_value(call, "data")?] } else { call.list("datas")? };
+    let texts = documents.iter().map(|document| yaml::write(call.vm, document)).collect::<Result<Vec<_>>>()?;
+    return_or_write(call, texts.join("---\n"))
+}
+
+pub fn write_toml(call: &mut StepCall) -> Result {
+    let given = required_value(call, "toml")?;
+    if call.vm.is_unknown(&given) {
+        return return_or_write(call, Unknown.to_string());
+    }
+    let json = to_json(call.vm, &given, 0)?;
+    let table: toml::Table =
+        serde_json::from_str(&json).map_err(|error| abort(format!("this cannot be written as TOML: {error}")))?;
+    return_or_write(call, table.to_string())
+}
+
+pub fn write_csv(call: &mut StepCall) -> Result {
+    let records = required_value(call, "records")?;
+    let mut writer = csv::WriterBuilder::new().flexible(true).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+    for record in call.vm.items(&records)? {
+        let fields = if record.is_sequence() { call.vm.items(&record)? } else { vec![record] };
+        let texts = fields.iter().map(|field| if field.is_null() { Ok(String::new()) } else { call.vm.text(field) });
+        writer.write_record(texts.collect::<Result<Vec<_>>>()?).map_err(abort)?;
+    }
+    let bytes = writer.into_inner().map_err(abort)?;
+    return_or_write(call, String::from_utf8_lossy(&bytes).into_owned())
 }

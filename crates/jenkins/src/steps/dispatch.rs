@@ -1,18 +1,21 @@
 //! Calling a step: finding it, and deciding whether it is skipped, replaced, recorded or run.
 
+use std::borrow::Cow;
+
 use pipewright_config::{Replacement, Settings};
 use pipewright_engine::steps::StepChoice;
 use pipewright_groovy::{Host, Result, Thrown, Unknown, Value, Vm};
 use pipewright_model::{Outcome, Prediction, Support};
 
-use super::call::{Body, StepCall};
+use super::call::{Body, StepCall, illegal_argument};
 use super::reporting::{begin_step, record};
 use super::table::{self, Kind, Step, is_symbol, names};
-use super::{how_to_supply, serving, shell, symbol};
+use super::waiting::{save_program, waits};
+use super::{how_to_supply, project_files, recorded, serving, shell, symbol};
 use crate::effects::Effect;
 use crate::mode::Mode;
-use crate::results;
 use crate::scope::Scope;
+use crate::{results, signatures};
 
 const SKIPPED: &str = "it was skipped on request";
 
@@ -69,13 +72,29 @@ fn find_and_call(vm: &mut Vm, script: &Value, name: &str, args: &[Value], body: 
         None if settings.step_replacement(&[name]).is_some() || is_skipped(settings, name) && !is_symbol(name) => {
             &table::UNKNOWN_STEP
         }
+        None if is_symbol(name) && args.len() > 1 => {
+            return Err(illegal_argument(format!("`{name}` takes named arguments, or one that has no name")));
+        }
         None => {
             return Ok((is_symbol(name) || scope.build.state.lock().symbols.contains(name)).then(|| symbol(name, args)));
         }
     };
-    let mut call = StepCall::new(vm, script, name, step, args)?;
-    call.body = body.or(call.body);
-    dispatch(&mut call, step).map(Some).map_err(|thrown| call.vm.locate(thrown))
+    let named = args.iter().filter_map(Value::as_map).flat_map(|map| map.entries()).map(|(_, value)| value);
+    if let Some(value) = vm.abandoned_for(name, &args.iter().cloned().chain(named).collect::<Vec<_>>()) {
+        return Ok(Some(value));
+    }
+    let mut signature = signatures::find(signatures::STEP, name).map(Cow::Borrowed);
+    // A replaced step may belong to another version of its plugin, with other parameters.
+    if settings.step_replacement(&[name]).is_some() {
+        signature = signature.map(|signature| Cow::Owned(signature.loosened()));
+    }
+    let work = |vm: &mut Vm| {
+        let mut call = StepCall::new(vm, script, name, signature.as_deref(), args)?;
+        call.body = body.or(call.body);
+        dispatch(&mut call, step)
+    };
+    let result = if waits(name) { vm.as_cps(|| format!("the step `{name}`"), work) } else { work(vm) };
+    result.map(Some).map_err(|thrown| vm.locate(thrown))
 }
 
 /// Handles a call that no step answers. A run fails, and a dry run lists the step as missing and goes on.
@@ -87,7 +106,7 @@ pub fn unknown(vm: &mut Vm, name: &str, args: &[Value]) -> Result {
         scope.report_unsupported(&format!("there is no step `{name}`"), vm.span());
         return Err(Thrown::new("NoSuchMethodError", format!("No such DSL method '{name}' found among steps; {hint}")));
     }
-    let mut call = StepCall::new(vm, &Value::Null, name, &table::UNKNOWN_STEP, args)?;
+    let mut call = StepCall::new(vm, &Value::Null, name, None, args)?;
     begin_step(&mut call, Support::Missing, scope.prediction.clone())?;
     // The block may be a body or a description, so an ordinary failure in it is ignored.
     if let Some(body) = call.body.clone()
@@ -105,6 +124,12 @@ fn dispatch(call: &mut StepCall, step: &Step) -> Result {
     let settings = &scope.build.settings;
     let names = [call.name, &title];
     scope.interrupts.token()?;
+    if waits(call.name) {
+        save_program(call)?;
+    }
+    if matches!(step.kind, Kind::Setting | Kind::Decoration) {
+        call.block()?;
+    }
     // When the user picks steps to run, some others must run too: blocks, steps that fetch sources, and steps whose
     // results steer the script.
     let is_prerequisite = !step.is_leaf()
@@ -131,12 +156,14 @@ fn dispatch(call: &mut StepCall, step: &Step) -> Result {
         }
         (Some(Replacement::Record), _) | (None, Kind::Recorded | Kind::Setting) => {
             record(call)?;
-            let answer = mocked_result(call, shell::empty_result(call))?;
+            let answer = recorded::answer(call)?;
+            let answer = mocked_result(call, answer)?;
             call.body_or(answer)
         }
         (Some(_), _) | (None, Kind::Decoration) => call.body_or(Value::Null),
         (None, Kind::Action(perform, _)) => {
             let stand_in = if step.answers(call) { Unknown.into() } else { step.stand_in(&scope) };
+            project_files::note_step(call)?;
             run_action(call, &perform, stand_in)
         }
         (None, Kind::Block(perform) | Kind::Inline(perform)) => {
@@ -168,7 +195,8 @@ fn mocked_result(call: &mut StepCall, otherwise: Value) -> Result {
 pub fn run_action(call: &mut StepCall, perform: &dyn Fn(&mut StepCall) -> Result, stand_in: Value) -> Result {
     let scope = call.scope.clone();
     let work = |call: &mut StepCall| {
-        let stand_in = mocked_result(call, stand_in.clone())?;
+        let stand_in = project_files::result_from_project(call, perform)?.unwrap_or_else(|| stand_in.clone());
+        let stand_in = mocked_result(call, stand_in)?;
         scope.observe(Effect::Step { stand_in, perform: &mut || perform(call) })
     };
     match (&scope.job.node, scope.build.mode.comparison()) {

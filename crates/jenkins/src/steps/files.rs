@@ -3,12 +3,12 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use encoding_rs::{Encoding, UTF_8};
-use pipewright_engine::{EntryKind, WalkOptions};
+use pipewright_engine::{Entry, EntryKind, WalkOptions};
 use pipewright_glob::AntSet;
 use pipewright_groovy::{Result, Value};
 use pipewright_model::MachinePath;
 
-use super::call::member;
+use super::call::{file_not_found, member};
 use super::{StepCall, shell};
 use crate::globals::Record;
 use crate::results::{Status, abort};
@@ -22,9 +22,9 @@ pub fn is_base64(call: &mut StepCall) -> Result<bool> {
     Ok(call.text_or_empty("encoding")?.eq_ignore_ascii_case("base64"))
 }
 
-fn encoding(call: &mut StepCall) -> Result<&'static Encoding> {
-    match call.text_or_empty("encoding")?.as_str() {
-        "" => Ok(UTF_8),
+pub fn encoding(call: &mut StepCall, parameter: &str, default: &'static Encoding) -> Result<&'static Encoding> {
+    match call.text_or_empty(parameter)?.as_str() {
+        "" => Ok(default),
         name => Encoding::for_label_no_replacement(name.as_bytes())
             .ok_or_else(|| abort(format!("the encoding `{name}` is not supported"))),
     }
@@ -35,7 +35,7 @@ pub fn read(call: &mut StepCall) -> Result {
     if is_base64(call)? {
         return Ok(BASE64_STANDARD.encode(bytes).into());
     }
-    Ok(encoding(call)?.decode(&bytes).0.as_ref().into())
+    Ok(encoding(call, "encoding", UTF_8)?.decode(&bytes).0.as_ref().into())
 }
 
 pub fn write(call: &mut StepCall) -> Result {
@@ -44,14 +44,14 @@ pub fn write(call: &mut StepCall) -> Result {
     if is_base64(call)? {
         return call.write(&path, &BASE64_STANDARD.decode(text.trim()).map_err(abort)?, None);
     }
-    let wanted = encoding(call)?;
+    let wanted = encoding(call, "encoding", UTF_8)?;
     match wanted.encode(&text) {
         (bytes, used, false) if used == wanted => call.write(&path, &bytes, None),
         _ => Err(abort(format!("`writeFile` cannot write this text as {}", wanted.name()))),
     }
 }
 
-fn is_there(call: &mut StepCall, path: &str) -> Result<bool> {
+pub fn is_there(call: &mut StepCall, path: &str) -> Result<bool> {
     call.on_machine(|lease, _, _| lease.worker().stat(path, true)).map(|entry| entry.is_some())
 }
 
@@ -74,9 +74,9 @@ pub fn touch(call: &mut StepCall) -> Result {
     if !is_there(call, &path)? {
         call.write(&path, b"", None)?;
     }
-    let process = shell::process(&call.scope, ["touch".to_string()].into_iter().chain(time).chain([path.into()]));
+    let process = shell::process(&call.scope, ["touch".to_string()].into_iter().chain(time).chain([path.to_string()]));
     match shell::execute(call, process, false)?.code {
-        0 => Ok(Value::Null),
+        0 => describe_file(call, &path),
         code => Err(abort(format!("touch returned exit code {code}"))),
     }
 }
@@ -89,28 +89,42 @@ pub fn find(call: &mut StepCall) -> Result {
         "" => call.walk(&folder, WalkOptions { max_depth: Some(1), ..WalkOptions::default() })?,
         _ => call.matching(&folder, &glob, &excludes)?,
     };
-    let files = entries.into_iter().map(|entry| {
-        let is_folder = entry.kind == EntryKind::Folder;
-        Record::value(
-            "org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper",
-            [
-                ("path", format!("{}{}", entry.path, if is_folder { "/" } else { "" }).into()),
-                ("name", entry.path.rsplit('/').next().into()),
-                ("directory", is_folder.into()),
-                ("length", (entry.size as i64).into()),
-                ("lastModified", entry.modified.into()),
-            ],
-        )
-    });
-    Ok(Value::array("FileWrapper", files))
+    Ok(Value::array("FileWrapper", entries.iter().map(|entry| file_wrapper(&entry.path, entry))))
 }
 
-/// Removes the `chosen` entries. The folder itself stays, since it may be a container's working folder.
+fn file_wrapper(path: &str, entry: &Entry) -> Value {
+    let is_folder = entry.kind == EntryKind::Folder;
+    Record::value(
+        "org.jenkinsci.plugins.pipeline.utility.steps.fs.FileWrapper",
+        [
+            ("path", format!("{path}{}", if is_folder { "/" } else { "" }).into()),
+            ("name", path.rsplit('/').next().into()),
+            ("directory", is_folder.into()),
+            ("length", (entry.size as i64).into()),
+            ("lastModified", entry.modified.into()),
+        ],
+    )
+}
+
+fn describe_file(call: &mut StepCall, path: &str) -> Result {
+    let entry = call.on_machine(|lease, _, _| lease.worker().stat(path, true))?;
+    entry.map(|entry| file_wrapper(path, &entry)).ok_or_else(|| file_not_found(path))
+}
+
+pub fn prepend(call: &mut StepCall) -> Result {
+    let path = call.path("file")?;
+    let mut content = call.required("content")?.into_bytes();
+    content.extend(call.read_if_present(&path)?.unwrap_or_default());
+    call.write(&path, &content, None)?;
+    describe_file(call, &path)
+}
+
+/// Removes the `chosen` entries, and leaves the folder itself.
 fn remove_below(
     call: &mut StepCall,
     folder: &MachinePath,
     max_depth: Option<usize>,
-    chosen: impl Fn(&pipewright_engine::Entry) -> bool,
+    chosen: impl Fn(&Entry) -> bool,
 ) -> Result {
     if !std::path::Path::new(folder.as_str()).starts_with(call.scope.agent()?.root().as_str())
         && *call.scope.lease()?.backend() == pipewright_model::Backend::Host
@@ -125,8 +139,15 @@ fn remove_below(
     call.on_machine(|lease, _, _| lease.worker().remove(paths)).map(Value::from)
 }
 
+/// Removes the current folder. A workspace is only emptied, since it may be a container's working folder.
 pub fn delete_folder(call: &mut StepCall) -> Result {
-    remove_below(call, &call.scope.folder.clone(), Some(1), |_| true)
+    let folder = call.scope.folder.clone();
+    remove_below(call, &folder, Some(1), |_| true)?;
+    let workspace = call.scope.variable("WORKSPACE").unwrap_or_default();
+    if folder.starts_with(&format!("{workspace}/")) && folder.starts_with(call.scope.agent()?.root().as_str()) {
+        call.on_machine(|lease, _, _| lease.worker().remove(vec![folder.into()]))?;
+    }
+    Ok(Value::Null)
 }
 
 pub fn clean_workspace(call: &mut StepCall) -> Result {

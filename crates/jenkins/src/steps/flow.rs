@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use pipewright_groovy::{Result, Thrown, Value};
-use pipewright_model::{NoteKind, Outcome, Prediction, Support};
+use pipewright_model::{NoteKind, Outcome, Placement, Prediction, Support};
 
 use super::StepCall;
-use super::call::class_of;
+use super::call::{class_of, illegal_argument};
 use crate::exception_marks;
-use crate::interrupts::Reason;
 use crate::results::{self, Status, abort};
 use crate::scope::Scope;
 
@@ -22,6 +21,14 @@ pub fn node(call: &mut StepCall) -> Result {
     let label = call.text("label")?;
     let body = call.block()?;
     call.scope.retrying_faults(call.vm, &|vm| call.scope.on_node(vm, label.as_deref(), |vm| body(vm)))
+}
+
+/// Machines have no names of their own here, so a label that can be served stands for one machine of that name.
+pub fn nodes_by_label(call: &mut StepCall) -> Result {
+    let label = call.required("label")?;
+    let placement = call.scope.build.settings.site.machines.place(&crate::labels::needs(&label));
+    let is_served = !matches!(placement, Placement::Unavailable { .. });
+    Ok(Value::list(is_served.then_some(label)))
 }
 
 pub fn stage(call: &mut StepCall) -> Result {
@@ -53,25 +60,12 @@ pub fn with_env(call: &mut StepCall) -> Result {
     let mut variables = vec![];
     for entry in call.list("overrides")? {
         match call.vm.text(&entry)?.split_once('=') {
-            Some((name, value)) => variables.push((name.trim().to_string(), value.to_string())),
+            Some((name, value)) => variables.push((name.to_string(), value.to_string())),
             None if call.vm.is_unknown(&entry) => call.vm.record_guess(),
             None => return Err(abort(format!("`withEnv` takes NAME=VALUE, not `{}`", call.vm.text(&entry)?))),
         }
     }
     call.run_body_in(call.scope.with_variables(variables))
-}
-
-pub fn timeout(call: &mut StepCall) -> Result {
-    let duration = call.duration("MINUTES")?;
-    // A build that is stopped in the debugger must not run out of time.
-    let is_timed = call.scope.build.mode.run().is_some_and(|run| run.debugger().is_none());
-    let mut limit = is_timed.then_some(duration);
-    if call.flag("activity", false) {
-        call.scope.build.note(NoteKind::Notice, "`timeout(activity: true)` sets no limit here");
-        limit = None;
-    }
-    let (interrupts, _) = call.scope.interrupts.within(Reason::Timeout, limit)?;
-    call.run_body_in(Scope { interrupts, ..(*call.scope).clone() })
 }
 
 pub fn retry(call: &mut StepCall) -> Result {
@@ -130,19 +124,26 @@ pub fn wait_until(call: &mut StepCall) -> Result {
     }
 }
 
+fn result_argument(call: &StepCall, name: &str, default: Status) -> Result<Status> {
+    let Some(value) = call.args.get(name).filter(|value| !call.vm.is_unknown(value)) else { return Ok(default) };
+    let Some(text) = value.as_str() else { return Ok(Status::Success) };
+    Status::named(text).ok_or_else(|| {
+        illegal_argument(format!("`{text}` is no `{name}`; use SUCCESS, UNSTABLE, FAILURE, NOT_BUILT or ABORTED"))
+    })
+}
+
 /// Implements both `catchError` and `warnError`.
 pub fn catch_error(call: &mut StepCall) -> Result {
+    let build_result = result_argument(call, "buildResult", Status::Failure)?;
+    let stage_result = result_argument(call, "stageResult", Status::Success)?;
     let Err(thrown) = call.run_body() else { return Ok(Value::Null) };
-    let status = |name, default| {
-        call.args.get(name).map_or(default, |it| if it.is_null() { Status::Success } else { Status::of(&it) })
-    };
     let (for_build, for_stage) = match call.name {
-        _ if thrown.is_halt() || results::is_interruption(&thrown) && !call.flag("catchInterruptions", true) => {
+        _ if thrown.is_halt() || results::is_actual_interruption(&thrown) && !call.flag("catchInterruptions", true) => {
             return Err(thrown);
         }
         _ if results::is_interruption(&thrown) => (Status::after(&thrown), Status::after(&thrown)),
         "warnError" => (Status::Unstable, Status::Unstable),
-        _ => (status("buildResult", Status::Failure), status("stageResult", Status::Success)),
+        _ => (build_result, stage_result),
     };
     let why = call.text("message")?.unwrap_or_else(|| results::summary(&thrown));
     call.line(&results::report(&call.vm.locate(thrown.clone())));
@@ -159,7 +160,7 @@ pub fn catch_error(call: &mut StepCall) -> Result {
 
 pub fn error(call: &mut StepCall) -> Result {
     let thrown = abort(call.text_or_empty("message")?);
-    let prediction = if call.scope.build.mode.outline().is_some_and(|outline| outline.partial_reason.is_some()) {
+    let prediction = if call.scope.build.mode.outline().is_some_and(|outline| outline.is_partial()) {
         Prediction::Depend("it comes after a branch that the dry run had to guess".into())
     } else {
         call.scope.prediction.clone()

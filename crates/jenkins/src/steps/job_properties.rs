@@ -1,6 +1,7 @@
-//! The job properties that a server acts on: parameters, triggers, concurrency and how long builds are kept.
+//! Job properties. Every build checks them and obeys those about its durability. A server also acts on parameters,
+//! triggers, concurrency and how long builds are kept.
 
-use pipewright_groovy::{Result, Value, Vm};
+use pipewright_groovy::{Result, Unknown, Value, Vm};
 use pipewright_model::{NoteKind, Overlap, Retention, Rules, RunResult, Schedule, Scheduled, Timing, Upstream};
 
 use super::call::{class_of, member};
@@ -14,30 +15,32 @@ fn argument(of: &Value, name: &str) -> Value {
     Some(member(of, name)).filter(|value| !value.is_null()).unwrap_or_else(|| member(of, "value"))
 }
 
-/// Tells the server the rules for later builds of this branch. They replace those of earlier builds.
+/// Applies the properties. On a server they become the rules for later builds of this branch, in place of earlier ones.
 pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
     let build = &Scope::of(vm)?.build;
-    let Some(run) = build.mode.run().filter(|run| run.is_on_server()) else { return Ok(()) };
+    let resumes =
+        !properties.iter().any(|it| matches!(class_of(it).as_str(), "disableResume" | "DisableResumeJobProperty"));
     let mut rules = Rules::default();
     for property in properties {
         match class_of(property).as_str() {
-            "parameters" | "ParametersDefinitionProperty" => {
+            "parameters" | "ParametersDefinitionProperty" if build.is_on_server() => {
                 let definitions = argument(property, "parameterDefinitions").elements();
                 rules.parameters = definitions.iter().map(|it| parameter(vm, it)).collect::<Result<_>>()?;
             }
             "pipelineTriggers" | "PipelineTriggersJobProperty" => {
                 for trigger in argument(property, "triggers").elements() {
-                    add_trigger(&trigger, build, &mut rules)?;
+                    let is_known = !Unknown::is_in(&vm.text(&trigger)?);
+                    if is_known {
+                        add_trigger(&trigger, build, &mut rules)?;
+                    }
                 }
             }
             "disableConcurrentBuilds" | "DisableConcurrentBuildsJobProperty" => {
                 let aborts = text(&member(property, "abortPrevious")) == "true";
                 rules.overlap = if aborts { Overlap::Cancel } else { Overlap::Wait };
             }
-            "buildDiscarder" | "BuildDiscarderProperty" | "logRotator" | "LogRotator" => {
-                // `buildDiscarder(logRotator(…))` comes as one map, in which the inner class has won.
-                let strategy =
-                    Some(argument(property, "strategy")).filter(|it| !it.is_null()).unwrap_or_else(|| property.clone());
+            "buildDiscarder" | "BuildDiscarderProperty" => {
+                let strategy = argument(property, "strategy");
                 let limit = |name: &str| {
                     [name, &format!("{name}Str")].iter().find_map(|it| text(&member(&strategy, it)).parse().ok())
                 };
@@ -49,11 +52,25 @@ pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
                 let paths = names(&argument(property, "projectNames"));
                 rules.artifact_readers = paths.iter().map(|path| split_job_path(path).0.into()).collect();
             }
-            other => build.note(NoteKind::Notice, &format!("the job property `{other}` has no effect here")),
+            "durabilityHint" | "DurabilityHintJobProperty" => {
+                build.state.lock().saves_program = text(&argument(property, "hint")) != "PERFORMANCE_OPTIMIZED";
+            }
+            "disableResume" | "DisableResumeJobProperty" => {}
+            other => note_no_effect(build, &format!("the job property `{other}`")),
         }
     }
-    run.declare(rules);
+    build.state.lock().saves_program &= resumes;
+    if let Some(run) = build.mode.run().filter(|run| run.is_on_server()) {
+        run.declare(rules);
+    }
     Ok(())
+}
+
+/// Only a server has later builds, so nothing is lost elsewhere.
+fn note_no_effect(build: &Build, what: &str) {
+    if build.is_on_server() {
+        build.note(NoteKind::Notice, &format!("{what} has no effect here"));
+    }
 }
 
 fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> {
@@ -62,7 +79,9 @@ fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> 
             text(&[field, "spec", "value"].iter().map(|it| member(trigger, it)).find(|it| !it.is_null()).into());
         let timings = crate::cron::timings(&written, &build.job_name())
             .map_err(|line| abort(format!("`{line}` is not a schedule")))?;
-        if let Some(Timing::Cron { zone: Some(zone), .. }) = timings.first() {
+        if let Some(Timing::Cron { zone: Some(zone), .. }) = timings.first()
+            && build.is_on_server()
+        {
             jiff::tz::TimeZone::get(zone).map_err(|_| abort(format!("the server knows no time zone `{zone}`")))?;
         }
         Ok::<_, pipewright_groovy::Thrown>(timings.into_iter().map(move |timing| Schedule {
@@ -74,7 +93,7 @@ fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> 
     match class_of(trigger).as_str() {
         "cron" | "TimerTrigger" => rules.schedules.extend(schedules("spec", Scheduled::Run)?),
         "pollSCM" | "SCMTrigger" => rules.schedules.extend(schedules("scmpoll_spec", Scheduled::Poll)?),
-        "PeriodicFolderTrigger" => {
+        "PeriodicFolderTrigger" if build.is_on_server() => {
             let written = text(&argument(trigger, "interval"));
             let seconds =
                 seconds(&written).ok_or_else(|| abort(format!("`{written}` is not an interval such as 5m or 1d")))?;
@@ -100,7 +119,7 @@ fn add_trigger(trigger: &Value, build: &Build, rules: &mut Rules) -> Result<()> 
         }
         // The server starts a build for every push anyway.
         "githubPush" | "GitHubPushTrigger" => {}
-        other => build.note(NoteKind::Notice, &format!("the trigger `{other}` has no effect here")),
+        other => note_no_effect(build, &format!("the trigger `{other}`")),
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Test results.
 
-use pipewright_groovy::{Result, Value};
+use pipewright_groovy::{Result, Unknown, Value};
 use pipewright_model::{FailedTest, TestReport};
 use pipewright_reports::{MAX_REPORT_BYTES, add_tests, read_tests};
 
@@ -8,6 +8,17 @@ use super::publishing::paths;
 use super::{StepCall, flow};
 use crate::globals::Record;
 use crate::results::abort;
+
+/// Implements `realtimeJUnit`, whose reports are read once its body has ended.
+pub fn after_body(call: &mut StepCall) -> Result {
+    let result = call.run_body();
+    // A body that has failed may not have come as far as its tests.
+    if result.is_err() {
+        call.args.insert("allowEmptyResults", true.into());
+    }
+    let summary = super::run_action(call, &junit, Unknown.into());
+    result.and(summary)
+}
 
 pub fn junit(call: &mut StepCall) -> Result {
     let folder = call.scope.folder.clone();

@@ -102,10 +102,12 @@ pub fn resource(call: &mut StepCall) -> Result {
     if call.vm.is_unknown(&call.value("resource")) {
         return Ok(Unknown.into());
     }
-    let file = normalize_path(&name)
-        .map(|path| libraries::read(&call.scope, &format!("resources/{path}")))
-        .transpose()?
-        .flatten();
+    let path = format!("resources/{}", normalize_path(&name).unwrap_or_default());
+    let owners = libraries::names_of_those_with(&call.scope, &path);
+    if owners.len() > 1 {
+        return Err(abort(format!("the resource {name} is ambiguous: the libraries {} have it", owners.join(" and "))));
+    }
+    let file = libraries::read(&call.scope, &path)?;
     let file = file.ok_or_else(|| abort(format!("No such library resource {name} could be found.")))?;
     Ok(if super::files::is_base64(call)? {
         base64::prelude::BASE64_STANDARD.encode(file.text()).into()

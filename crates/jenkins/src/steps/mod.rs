@@ -3,36 +3,46 @@
 
 mod archives;
 mod call;
+mod checksums;
 pub mod containers;
 mod coordination;
 mod copy_artifacts;
 mod credentials;
 mod data;
 mod dispatch;
+mod display;
 mod files;
 mod flow;
 pub mod job_properties;
 mod junit;
 mod loading;
+mod manifest;
+mod output;
 mod parallel;
 pub mod parameters;
 mod plugins;
 mod pod_manifest;
 mod pods;
+mod pom;
+mod project_files;
+mod properties_file;
 mod publishing;
+mod recorded;
 mod reporting;
 mod scm;
 pub mod serving;
 mod shell;
 mod table;
 pub mod tools;
+mod versions;
+mod waiting;
 mod yaml;
 
 use pipewright_config::{Replacement, Settings};
 use pipewright_groovy::Value;
 use pipewright_model::Support;
 
-pub use call::{StepCall, member, title};
+pub use call::{StepCall, class_of, illegal_argument, member, title};
 pub use credentials::{DECLARED_CREDENTIAL, bind, is_binding};
 pub use dispatch::{Work, invoke, is_skipped_by_title, try_invoke, unknown, wrap};
 use dispatch::{invoke_with, is_skipped, run_action};
@@ -44,8 +54,11 @@ use reporting::{begin_step, record};
 pub use reporting::{list_steps_not_run, node_info};
 pub use scm::{CHECKOUT_VARIABLES, current_checkout_variables};
 pub use shell::empty_result;
-pub use table::{DOCKER_PUSH, is_symbol, names, symbol_names, takes_symbols};
+pub use table::{DOCKER_PUSH, is_symbol, names, takes_symbols};
 use table::{Kind, Step};
+pub use waiting::waits;
+
+use crate::signatures::{self, UNNAMED};
 
 /// How a step would be run here, if at all.
 pub fn support(name: &str, settings: &Settings) -> Option<Support> {
@@ -58,9 +71,7 @@ pub fn support(name: &str, settings: &Settings) -> Option<Support> {
 
 /// The names of a step's parameters, if they are all known.
 pub fn parameters(name: &str) -> Option<Vec<&'static str>> {
-    table::find(name)
-        .filter(|step| !step.parameters.ends_with('…'))
-        .map(|step| step.parameters.split_whitespace().collect())
+    signatures::find(signatures::STEP, name).filter(|signature| !signature.is_open).map(|signature| signature.names())
 }
 
 pub fn is_leaf(name: &str) -> bool {
@@ -80,8 +91,8 @@ pub fn how_to_supply(name: &str) -> String {
 /// A description such as `cron('@daily')`, in the form that `[$class: …]` has.
 pub fn symbol(name: &str, args: &[Value]) -> Value {
     let named = match args {
-        [Value::Map(named), ..] => named.entries(),
-        _ => args.iter().take(1).map(|value| ("value".into(), value.clone())).collect(),
+        [Value::Map(named), ..] if named.get("$class").is_none() => named.entries(),
+        _ => args.iter().take(1).map(|value| (UNNAMED.into(), value.clone())).collect(),
     };
     Value::map([("$class".into(), name.into())].into_iter().chain(named))
 }

@@ -9,9 +9,10 @@ use super::StepCall;
 use crate::interrupts::Reason;
 use crate::results::{self, abort};
 use crate::scope::Scope;
+use crate::signatures::UNNAMED;
 
 pub fn parallel(call: &mut StepCall) -> Result {
-    if call.vm.is_unknown(&call.value("branches")) {
+    if call.vm.is_unknown(&call.value(UNNAMED)) {
         call.vm.record_guess();
         return Ok(Value::Null);
     }

@@ -1,4 +1,4 @@
-//! Job properties. Only `parameters` bears on the build that sets them.
+//! A job's parameters, and the step `properties` that defines them.
 
 use pipewright_groovy::{Result, Value, Vm};
 

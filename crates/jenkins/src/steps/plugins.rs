@@ -35,8 +35,7 @@ pub fn step(call: &mut StepCall) -> Result {
         None if REPORTERS.iter().any(|end| class.ends_with(end))
             && call.scope.build.settings.step_replacement(&[&class]).is_none() =>
         {
-            super::record(&mut StepCall::new(call.vm, &Value::Null, &class, &super::table::UNKNOWN_STEP, &args)?)
-                .map(Value::from)
+            super::record(&mut StepCall::new(call.vm, &Value::Null, &class, None, &args)?).map(Value::from)
         }
         None => super::invoke_with(call.vm, &class, &args, call.body.clone()),
     }

@@ -4,17 +4,27 @@ use pipewright_engine::{ArtifactError, IfPresent, Publication};
 use pipewright_groovy::{Result, Value};
 use pipewright_model::NoteKind;
 
-use super::StepCall;
+use super::{StepCall, illegal_argument};
 use crate::results::{Status, abort};
 
 /// The artifact that holds all that a build archives.
 pub const ARCHIVE: &str = "archive";
 
-/// Escapes a stash's name, which is case-sensitive and may hold any character, into a valid artifact name.
+/// Escapes a stash's name, which is case-sensitive and may hold almost any character, into a valid artifact name.
 fn stash_key(name: &str) -> String {
     name.chars()
         .map(|c| if c.is_ascii_lowercase() || c.is_ascii_digit() { c.into() } else { format!("_{:x}_", c as u32) })
         .collect()
+}
+
+/// Jenkins holds a stash's name to the rules for a job's.
+fn check_stash_name(name: &str) -> Result<()> {
+    const UNSAFE: &str = r"?*/\%!@#$^&|<>[]:;";
+    if name.is_empty() || name.trim().ends_with('.') || name.contains(|c: char| c.is_control() || UNSAFE.contains(c)) {
+        let rule = format!("it may not be empty, end in a dot, or hold any of {UNSAFE}");
+        return Err(illegal_argument(format!("`{name}` cannot be the name of a stash: {rule}")));
+    }
+    Ok(())
 }
 
 pub fn paths(call: &mut StepCall, folder: &str, includes: &str) -> Result<Vec<String>> {
@@ -24,12 +34,14 @@ pub fn paths(call: &mut StepCall, folder: &str, includes: &str) -> Result<Vec<St
 }
 
 pub fn stash(call: &mut StepCall) -> Result {
-    let key = stash_key(&call.required("name")?);
+    let name = call.required("name")?;
+    check_stash_name(&name)?;
+    let key = stash_key(&name);
     let folder = call.scope.folder.clone();
     let includes = call.text_or_empty("includes")?;
     let paths = paths(call, &folder, &includes)?;
     if paths.is_empty() && !call.flag("allowEmpty", false) {
-        return Err(abort(format!("No files included in stash ‘{}’", call.required("name")?)));
+        return Err(abort(format!("No files included in stash ‘{name}’")));
     }
     call.line(&format!("Stashed {} file(s)", paths.len()));
     call.on_machine(|lease, node, cancel| {

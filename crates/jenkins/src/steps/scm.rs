@@ -2,7 +2,7 @@
 
 use pipewright_engine::{Checkout, Submodules};
 use pipewright_groovy::{Result, Value};
-use pipewright_model::{GitAddress, Revision};
+use pipewright_model::{GitAddress, MachinePath, Revision};
 use pipewright_source::{Repository, RepositoryKind};
 
 use super::StepCall;
@@ -62,6 +62,23 @@ fn repository(call: &mut StepCall) -> Result<Option<Repository>> {
     }))
 }
 
+/// The folder into which the step checks the project's own repository out, if it does that.
+pub fn folder_of_project_checkout(call: &mut StepCall) -> Result<Option<MachinePath>> {
+    if !matches!(call.name, "checkout" | "git") || repository(call)?.is_some() {
+        return Ok(None);
+    }
+    Ok(Some(target_folder(call)))
+}
+
+fn target_folder(call: &StepCall) -> MachinePath {
+    let extensions = member(&call.value("scm"), "extensions").elements();
+    let relative = extensions.iter().map(|it| member(it, "relativeTargetDir")).find(|it| !it.is_null());
+    match relative.as_ref().and_then(Value::as_str) {
+        Some(relative) => call.scope.path(relative),
+        None => call.scope.folder.clone(),
+    }
+}
+
 /// What a `checkout` or a `git` step would return if it ran now.
 pub fn current_checkout_variables(call: &mut StepCall) -> Option<Value> {
     let repository = repository(call).ok()?;
@@ -85,17 +102,14 @@ pub fn git(call: &mut StepCall) -> Result {
 
 pub fn checkout(call: &mut StepCall) -> Result {
     let scm = call.value("scm");
-    if !matches!(class_of(&scm).as_str(), "" | "GitSCM" | "scmGit") {
+    if !matches!(class_of(&scm).as_str(), "" | "GitSCM" | "gitSCM" | "scmGit") {
         return call.vm.unsupported(&format!("checking out with {}", class_of(&scm)));
     }
-    let mut options = Checkout { folder: call.scope.folder.clone(), ..Checkout::default() };
+    let mut options = Checkout { folder: target_folder(call), ..Checkout::default() };
     for extension in member(&scm, "extensions").elements() {
         let is_set = |name| matches!(member(&extension, name), Value::Bool(true));
         let text = |name| [name, "value"].iter().find_map(|name| member(&extension, name).as_str().map(String::from));
         match class_of(&extension).to_lowercase().as_str() {
-            "relativetargetdirectory" => {
-                options.folder = call.scope.path(&text("relativeTargetDir").unwrap_or_default())
-            }
             "cleancheckout" | "cleanbeforecheckout" | "cleanaftercheckout" | "wipeworkspace" => options.clean = true,
             "gitlfspull" | "lfs" => options.lfs = true,
             "localbranch" => {
@@ -120,7 +134,7 @@ pub fn checkout(call: &mut StepCall) -> Result {
                 options.sparse_patterns =
                     paths.iter().filter_map(|it| member(it, "path").as_str().map(String::from)).collect();
             }
-            "submoduleoption" | "submodule" => {}
+            "submoduleoption" | "submodule" | "relativetargetdirectory" => {}
             _ => call.line(&format!("The extension {} has no effect here", class_of(&extension))),
         }
     }

@@ -8,7 +8,7 @@ use pipewright_model::{Answer, Approval, BuildRequest, Parameter, ParameterKind,
 use super::StepCall;
 use super::call::{class_of, member};
 use crate::build::Build;
-use crate::globals::Record;
+use crate::globals::{RUN_WRAPPER, Record};
 use crate::results::{Status, abort, interruption};
 
 impl Build {
@@ -77,17 +77,26 @@ pub fn build(call: &mut StepCall) -> Result {
     }
     let row = scope.build.mode.run().map(|run| run.history().run(built.run)).transpose().map_err(abort)?.flatten();
     let number = row.map_or(0, |row| row.info.number);
-    let fields: [(&str, Value); 8] = [
+    Ok(finished_build(&pipeline, number, status, &built.url))
+}
+
+/// The run of another job, as the `build` step returns it.
+pub fn finished_build(job: &str, number: i64, status: Status, url: &str) -> Value {
+    let fields = [
         ("displayName", format!("#{number}").into()),
-        ("number", number.into()),
+        ("fullDisplayName", format!("{job} #{number}").into()),
+        ("number", Value::integer(number)),
         ("id", number.to_string().into()),
+        ("externalizableId", format!("{job}#{number}").into()),
         ("result", status.name().into()),
         ("currentResult", status.name().into()),
-        ("absoluteUrl", built.url.into()),
-        ("projectName", pipeline.as_str().into()),
-        ("fullProjectName", pipeline.into()),
+        ("description", Value::Null),
+        ("absoluteUrl", url.into()),
+        ("projectName", job.into()),
+        ("fullProjectName", job.into()),
+        ("buildVariables", Value::Map(Default::default())),
     ];
-    Ok(Record::value("org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper", fields))
+    Record::value(RUN_WRAPPER, fields)
 }
 
 /// Waits for a user of the server to answer an `input`. Returns `None` if there is no server.

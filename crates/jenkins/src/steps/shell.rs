@@ -73,6 +73,10 @@ fn run_text(
         return Ok(code.into());
     }
     if code != 0 {
+        // The script cannot return what it printed, which may say why it failed.
+        if !stdout.is_empty() {
+            call.line(stdout.strip_suffix('\n').unwrap_or(&stdout));
+        }
         return Err(abort(format!("script returned exit code {code}")));
     }
     Ok(wants_stdout.then_some(stdout).into())
@@ -100,7 +104,7 @@ pub fn replacement(call: &mut StepCall, script: &str) -> Result {
     let StepCall { vm, script: caller, name, args, node, .. } = call;
     scope.on_some_node(vm, |vm| {
         // The call is made again so that it has the scope of the node, which may be new.
-        let mut on_node = StepCall::new(vm, caller, name, &super::table::UNKNOWN_STEP, &[Value::Map(args.clone())])?;
+        let mut on_node = StepCall::new(vm, caller, name, None, &[Value::Map(args.clone())])?;
         on_node.node = node.clone();
         run_text(&mut on_node, script.into(), &REPLACEMENT_SHELL, "script.sh", inputs)
     })

@@ -1,10 +1,12 @@
-//! The table of known steps and symbols. A new step needs a function and one row in `STEPS`.
+//! The table of known steps and symbols. A new step needs a function, a row in `STEPS`, and its parameters in
+//! `signatures.txt`.
 
 use pipewright_groovy::{Result, Value};
 
 use super::{
-    StepCall, archives, containers, coordination, copy_artifacts, credentials, data, files, flow, junit, loading,
-    parallel, parameters, plugins, pods, publishing, scm, shell, tools,
+    StepCall, archives, checksums, containers, coordination, copy_artifacts, credentials, data, display, files, flow,
+    junit, loading, manifest, output, parallel, parameters, plugins, pods, pom, properties_file, publishing, scm,
+    shell, tools, versions,
 };
 use crate::scope::Scope;
 use Answer::*;
@@ -39,8 +41,6 @@ pub enum Answer {
 
 pub struct Step {
     pub name: &'static str,
-    /// The names, separated by spaces. The first may be passed unnamed, and `…` at the end allows any others.
-    pub parameters: &'static str,
     pub kind: Kind,
 }
 
@@ -66,114 +66,122 @@ impl Step {
     }
 }
 
-const fn step(name: &'static str, parameters: &'static str, kind: Kind) -> Step {
-    Step { name, parameters, kind }
+const fn step(name: &'static str, kind: Kind) -> Step {
+    Step { name, kind }
 }
 
 pub const DOCKER_PUSH: &str = "docker.push";
-pub const UNKNOWN_STEP: Step = step("", "…", Recorded);
-const SHELL: &str = "script returnStdout returnStatus label encoding";
+pub const UNKNOWN_STEP: Step = step("", Recorded);
 
 static STEPS: &[Step] = &[
-    step("sh", SHELL, Action(shell::run, OutputIfAsked)),
-    step("bat", SHELL, Action(shell::run, OutputIfAsked)),
-    step("pwsh", SHELL, Action(shell::run, OutputIfAsked)),
-    step("powershell", SHELL, Action(shell::run, OutputIfAsked)),
-    step("echo", "message", Action(flow::echo, Nothing)),
-    step("isUnix", "", Inline(shell::is_unix)),
+    step("sh", Action(shell::run, OutputIfAsked)),
+    step("bat", Action(shell::run, OutputIfAsked)),
+    step("pwsh", Action(shell::run, OutputIfAsked)),
+    step("powershell", Action(shell::run, OutputIfAsked)),
+    step("echo", Action(flow::echo, Nothing)),
+    step("isUnix", Inline(shell::is_unix)),
     // Flow
-    step("node", "label", Block(flow::node)),
-    step("stage", "name concurrency", Block(flow::stage)),
-    step("parallel", "branches…", Block(parallel::parallel)),
-    step("script", "", Decoration),
-    step("dir", "path", Block(flow::dir)),
-    step("ws", "dir", Block(flow::workspace)),
-    step("withEnv", "overrides", Block(flow::with_env)),
-    step("timeout", "time unit activity", Block(flow::timeout)),
-    step("retry", "count conditions", Block(flow::retry)),
-    step("waitUntil", "initialRecurrencePeriod quiet", Block(flow::wait_until)),
-    step("catchError", "message buildResult stageResult catchInterruptions", Block(flow::catch_error)),
-    step("warnError", "message catchInterruptions", Block(flow::catch_error)),
-    step("error", "message", Inline(flow::error)),
-    step("unstable", "message", Action(flow::unstable, Nothing)),
-    step("sleep", "time unit", Inline(flow::sleep)),
-    step("lock", "resource…", Block(coordination::lock)),
-    step("milestone", "ordinal label unsafe", Action(coordination::milestone, Nothing)),
-    step(
-        "input",
-        "message id ok cancel parameters submitter submitterParameter",
-        Action(coordination::input, Something),
-    ),
-    step("properties", "properties", Inline(parameters::properties)),
-    step(crate::declarative::STEP, "model…", Inline(crate::declarative::run)),
+    step("node", Block(flow::node)),
+    step("nodesByLabel", Inline(flow::nodes_by_label)),
+    step("stage", Block(flow::stage)),
+    step("parallel", Block(parallel::parallel)),
+    step("script", Decoration),
+    step("dir", Block(flow::dir)),
+    step("ws", Block(flow::workspace)),
+    step("withEnv", Block(flow::with_env)),
+    step("timeout", Block(output::timeout)),
+    step("retry", Block(flow::retry)),
+    step("waitUntil", Block(flow::wait_until)),
+    step("catchError", Block(flow::catch_error)),
+    step("warnError", Block(flow::catch_error)),
+    step("error", Inline(flow::error)),
+    step("unstable", Action(flow::unstable, Nothing)),
+    step("sleep", Inline(flow::sleep)),
+    step("lock", Block(coordination::lock)),
+    step("milestone", Action(coordination::milestone, Nothing)),
+    step("input", Action(coordination::input, Something)),
+    step("properties", Inline(parameters::properties)),
+    step(crate::declarative::STEP, Inline(crate::declarative::run)),
     // Code
-    step("load", "path", Inline(loading::load)),
-    step("evaluate", "text", Inline(loading::evaluate)),
-    step("library", "identifier retriever changelog", Inline(loading::library)),
-    step("libraryResource", "resource encoding", Inline(loading::resource)),
-    step("readTrusted", "path", Inline(loading::read_trusted)),
-    step("checkout", "scm changelog poll", Action(scm::checkout, Revision)),
-    step("git", "url branch credentialsId changelog poll", Action(scm::git, Revision)),
+    step("load", Inline(loading::load)),
+    step("evaluate", Inline(loading::evaluate)),
+    step("library", Inline(loading::library)),
+    step("libraryResource", Inline(loading::resource)),
+    step("readTrusted", Inline(loading::read_trusted)),
+    step("checkout", Action(scm::checkout, Revision)),
+    step("git", Action(scm::git, Revision)),
     // Files
-    step("pwd", "tmp", Inline(files::pwd)),
-    step("readFile", "file encoding", Action(files::read, Something)),
-    step("writeFile", "file text encoding", Action(files::write, Nothing)),
-    step("fileExists", "file", Action(files::exists, Something)),
-    step("findFiles", "glob excludes", Action(files::find, Something)),
-    step("deleteDir", "", Action(files::delete_folder, Nothing)),
-    step("cleanWs", "patterns…", Action(files::clean_workspace, Nothing)),
-    step("touch", "file timestamp", Action(files::touch, Nothing)),
-    step("zip", "zipFile file dir glob exclude archive overwrite defaultExcludes", Action(archives::pack, Nothing)),
-    step("tar", "file dir glob exclude archive overwrite compress defaultExcludes", Action(archives::pack, Nothing)),
-    step("unzip", "zipFile file dir glob charset quiet read test", Action(archives::unpack, Nothing)),
-    step("untar", "file dir glob quiet test keepPermissions", Action(archives::unpack, Nothing)),
-    step("readJSON", "file text returnPojo", Inline(data::read)),
-    step("readYaml", "file text codePointLimit maxAliasesForCollections", Inline(data::read)),
-    step("readProperties", "file text defaults interpolate charset", Inline(data::read)),
-    step("readMavenPom", "file", Inline(data::read)),
-    step("writeJSON", "file json pretty returnText", Inline(data::write)),
-    step("writeYaml", "file data datas charset overwrite returnText", Inline(data::write)),
+    step("pwd", Inline(files::pwd)),
+    step("readFile", Action(files::read, Something)),
+    step("writeFile", Action(files::write, Nothing)),
+    step("fileExists", Action(files::exists, Something)),
+    step("findFiles", Action(files::find, Something)),
+    step("deleteDir", Action(files::delete_folder, Nothing)),
+    step("cleanWs", Action(files::clean_workspace, Nothing)),
+    step("touch", Action(files::touch, Something)),
+    step("prependToFile", Action(files::prepend, Something)),
+    step("tee", Block(output::tee)),
+    step("md5", Action(checksums::compute, Something)),
+    step("sha1", Action(checksums::compute, Something)),
+    step("sha256", Action(checksums::compute, Something)),
+    step("verifyMd5", Action(checksums::verify, Nothing)),
+    step("verifySha1", Action(checksums::verify, Nothing)),
+    step("verifySha256", Action(checksums::verify, Nothing)),
+    step("zip", Action(archives::pack, Nothing)),
+    step("tar", Action(archives::pack, Nothing)),
+    step("unzip", Action(archives::unpack, Nothing)),
+    step("untar", Action(archives::unpack, Nothing)),
+    // Data
+    step("readJSON", Inline(data::read_json)),
+    step("readYaml", Inline(data::read_yaml)),
+    step("readCSV", Inline(data::read_csv)),
+    step("readTOML", Inline(data::read_toml)),
+    step("readProperties", Inline(properties_file::read)),
+    step("readManifest", Inline(manifest::read)),
+    step("readMavenPom", Inline(pom::read)),
+    step("writeJSON", Inline(data::write_json)),
+    step("writeYaml", Inline(data::write_yaml)),
+    step("writeCSV", Inline(data::write_csv)),
+    step("writeTOML", Inline(data::write_toml)),
+    step("writeMavenPom", Inline(pom::write)),
+    step("compareVersions", Inline(versions::compare)),
     // Results
-    step("stash", "name includes excludes allowEmpty useDefaultExcludes", Action(publishing::stash, Nothing)),
-    step("unstash", "name", Action(publishing::unstash, Nothing)),
-    step(
-        "archiveArtifacts",
-        "artifacts excludes allowEmptyArchive onlyIfSuccessful fingerprint caseSensitive defaultExcludes followSymlinks",
-        Action(publishing::archive, Nothing),
-    ),
-    step("archive", "includes excludes", Action(publishing::archive, Nothing)),
-    step("copyArtifacts", "projectName…", Action(copy_artifacts::copy, Nothing)),
-    step("publishHTML", "target…", Action(publishing::html, Nothing)),
-    step(
-        "junit",
-        "testResults allowEmptyResults skipMarkingBuildUnstable skipMarkingStageUnstable skipPublishingChecks skipOldReports checksName healthScaleFactor keepLongStdio keepProperties keepTestNames stdioRetention testDataPublishers",
-        Action(junit::junit, Something),
-    ),
+    step("stash", Action(publishing::stash, Nothing)),
+    step("unstash", Action(publishing::unstash, Nothing)),
+    step("archiveArtifacts", Action(publishing::archive, Nothing)),
+    step("archive", Action(publishing::archive, Nothing)),
+    step("copyArtifacts", Action(copy_artifacts::copy, Nothing)),
+    step("publishHTML", Action(publishing::html, Nothing)),
+    step("junit", Action(junit::junit, Something)),
+    step("realtimeJUnit", Block(junit::after_body)),
     // Credentials, tools and containers
-    step("withCredentials", "bindings", Block(credentials::with_credentials)),
-    step("configFileProvider", "managedFiles", Block(credentials::config_files)),
-    step("sshagent", "credentials ignoreMissing", Block(credentials::ssh_agent)),
-    step("tool", "name type", Action(tools::tool, Something)),
-    step("withMaven", "maven…", Block(tools::with_tool)),
-    step("withAnt", "installation jdk", Block(tools::with_tool)),
-    step("nodejs", "nodeJSInstallationName configId", Block(tools::with_tool)),
-    step("withDockerContainer", "image args toolName", Block(containers::inside)),
-    step("withDockerRegistry", "registry url credentialsId toolName", Block(containers::with_registry)),
-    step("podTemplate", "label…", Block(pods::template)),
-    step("container", "name shell", Block(pods::container)),
-    step("step", "delegate", Inline(plugins::step)),
-    step("wrap", "delegate", Block(plugins::wrap)),
-    step("timestamps", "", Decoration),
-    step("ansiColor", "colorMapName", Decoration),
-    step("withGradle", "", Decoration),
-    step("withChecks", "name…", Setting),
-    step("throttle", "categories", Setting),
-    step("gitlabCommitStatus", "name…", Setting),
-    step("gitlabBuilds", "builds", Setting),
-    step("withSonarQubeEnv", "installationName…", Setting),
-    step("mail", "subject body to cc bcc from replyTo charset mimeType", Recorded),
-    step("build", "job…", Recorded),
-    step(DOCKER_PUSH, "image", Recorded),
+    step("withCredentials", Block(credentials::with_credentials)),
+    step("configFileProvider", Block(credentials::config_files)),
+    step("sshagent", Block(credentials::ssh_agent)),
+    step("tool", Action(tools::tool, Something)),
+    step("withMaven", Block(tools::with_tool)),
+    step("withAnt", Block(tools::with_tool)),
+    step("nodejs", Block(tools::with_tool)),
+    step("withDockerContainer", Block(containers::inside)),
+    step("withDockerRegistry", Block(containers::with_registry)),
+    step("podTemplate", Block(pods::template)),
+    step("container", Block(pods::container)),
+    step("step", Inline(plugins::step)),
+    step("wrap", Block(plugins::wrap)),
+    step("xvnc", Block(display::with_display)),
+    step("timestamps", Decoration),
+    step("ansiColor", Decoration),
+    step("withGradle", Decoration),
+    step("withChecks", Setting),
+    step("throttle", Setting),
+    step("gitlabCommitStatus", Setting),
+    step("gitlabBuilds", Setting),
+    step("withSonarQubeEnv", Setting),
+    step("gitStatusWrapper", Setting),
+    step("withAWS", Setting),
+    step("mail", Recorded),
+    step("build", Recorded),
+    step(DOCKER_PUSH, Recorded),
 ];
 
 /// Notifications and report publishers.
@@ -237,6 +245,14 @@ const RECORDED: &[&str] = &[
     "xunit",
     "zulipSend",
 ];
+
+/// The steps that reach S3 or Artifactory, which are recorded too.
+const OF_STORAGE_SERVICES: &str = "s3Copy s3Delete s3DoesObjectExist s3Download s3FindFiles s3PresignURL s3Upload \
+    rtAddInteractivePromotion rtBuildAppend rtBuildInfo rtBuildTrigger rtCollectIssues rtConanClient rtConanRemote \
+    rtConanRun rtCreateDockerBuild rtDeleteProps rtDockerPull rtDockerPush rtDotnetResolver rtDotnetRun rtDownload \
+    rtGoDeployer rtGoPublish rtGoResolver rtGoRun rtGradleDeployer rtGradleResolver rtGradleRun rtMavenDeployer \
+    rtMavenResolver rtMavenRun rtNpmCi rtNpmDeployer rtNpmInstall rtNpmPublish rtNpmResolver rtNugetResolver \
+    rtNugetRun rtPipInstall rtPipResolver rtPromote rtPublishBuildInfo rtServer rtSetProps rtUpload xrayScan";
 
 /// Calls that only describe something to a step.
 const SYMBOLS: &[&str] = &[
@@ -302,6 +318,17 @@ const SYMBOLS: &[&str] = &[
     "textParam",
     "throttleJobProperty",
     "upstream",
+    // Of git
+    "checkoutOption",
+    "cleanAfterCheckout",
+    "cleanBeforeCheckout",
+    "cloneOption",
+    "lfs",
+    "localBranch",
+    "pruneStaleBranch",
+    "pruneTags",
+    "sparseCheckout",
+    "submodule",
     // Of Maven, and of the report publishers
     "artifactsPublisher",
     "checkStyle",
@@ -321,16 +348,20 @@ const SYMBOLS: &[&str] = &[
     "taskScanner",
 ];
 
+fn recorded_names() -> impl Iterator<Item = &'static str> {
+    RECORDED.iter().copied().chain(OF_STORAGE_SERVICES.split(' '))
+}
+
+fn is_recorded(name: &str) -> bool {
+    recorded_names().any(|known| known == name)
+}
+
 pub fn find(name: &str) -> Option<&'static Step> {
-    STEPS.iter().find(|step| step.name == name).or(RECORDED.contains(&name).then_some(&UNKNOWN_STEP))
+    STEPS.iter().find(|step| step.name == name).or_else(|| is_recorded(name).then_some(&UNKNOWN_STEP))
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    STEPS.iter().map(|step| step.name).chain(RECORDED.iter().copied())
-}
-
-pub fn symbol_names() -> impl Iterator<Item = &'static str> {
-    SYMBOLS.iter().copied()
+    STEPS.iter().map(|step| step.name).chain(recorded_names())
 }
 
 pub fn is_symbol(name: &str) -> bool {
@@ -341,5 +372,5 @@ pub fn is_symbol(name: &str) -> bool {
 pub fn takes_symbols(name: &str) -> bool {
     let describes =
         ["properties", "checkout", "junit", "withMaven", "podTemplate", "copyArtifacts", "withCredentials", "input"];
-    describes.contains(&name) || RECORDED.contains(&name) || SYMBOLS.contains(&name)
+    describes.contains(&name) || is_recorded(name) || SYMBOLS.contains(&name)
 }

@@ -40,6 +40,7 @@ impl Server {
         let project = self.database.read(|tables| tables.project(run.project_id))?;
         let mirror = self.mirror(&project);
         let mut request = run.request.clone();
+        request.revision.default_branch = Some(project.default_branch.clone());
         request.provenance.project = run.project.clone();
         request.provenance.pipeline = run.pipeline.clone();
         request.provenance.url = self.url_of(run.id);
