@@ -6,8 +6,9 @@ use std::sync::Arc;
 use pipewright_groovy::ast::{Expr, ExprKind, Module};
 use pipewright_source::{Diagnostic, Diagnostics, SourceFile, Span};
 
+use crate::calls::named_arguments;
 use crate::declarative::{self, DeclarativeCall};
-use crate::steps;
+use crate::{signatures, steps};
 
 pub struct Compiled {
     /// The syntax tree, in which each `pipeline { }` has become a call that carries its model.
@@ -23,13 +24,13 @@ pub struct Compiled {
 }
 
 pub fn compile(file: &Arc<SourceFile>, diagnostics: &mut Diagnostics) -> Compiled {
-    let (mut module, errors) = pipewright_groovy::parse(file);
+    let (module, errors) = pipewright_groovy::parse(file);
     let mut structure = Diagnostics::default();
-    structure.extend(module.cps_errors());
     let libraries = annotated_libraries(&module, &mut structure);
     let mut compiled =
         Compiled { written: module.clone(), module, libraries, symbols: HashSet::new(), declarative_calls: vec![] };
     declarative::rewrite_pipelines(&mut compiled, &mut structure);
+    structure.extend(compiled.module.cps_errors());
     compiled.module.visit(&mut |expr| {
         if expr.as_plain_call().is_some_and(|(name, _)| steps::takes_symbols(name)) {
             collect_symbols(expr, &mut compiled.symbols);
@@ -76,18 +77,30 @@ fn annotated_libraries(module: &Module, diagnostics: &mut Diagnostics) -> Vec<(S
     libraries
 }
 
-/// Adds the names of the calls among a call's arguments to `symbols`.
+/// Adds the names of the calls among a call's arguments to `symbols`. A call that stands where text is needed is no
+/// description, and is left out.
 pub fn collect_symbols(call: &Expr, symbols: &mut HashSet<String>) {
-    let mut pending: Vec<&Expr> = call.as_plain_call().into_iter().flat_map(|(_, args)| args).collect();
+    let mut pending = described_arguments(call);
     while let Some(expr) = pending.pop() {
         match (&expr.kind, expr.as_plain_call()) {
             (ExprKind::List(items), _) => pending.extend(items),
             (ExprKind::Map(entries), _) => pending.extend(entries.iter().map(|(_, value)| value)),
-            (_, Some((name, args))) => {
+            (_, Some((name, _))) => {
                 symbols.insert(name.into());
-                pending.extend(args);
+                pending.extend(described_arguments(expr));
             }
             _ => {}
         }
+    }
+}
+
+fn described_arguments(call: &Expr) -> Vec<&Expr> {
+    match call.as_plain_call() {
+        Some((name, args @ [Expr { kind: ExprKind::Map(_), .. }])) => {
+            let described = named_arguments(args).filter(|(key, ..)| !signatures::takes_text(name, Some(key)));
+            described.map(|(.., value)| value).collect()
+        }
+        Some((name, args)) if !signatures::takes_text(name, None) => args.iter().collect(),
+        _ => vec![],
     }
 }

@@ -64,7 +64,10 @@ impl StaticOutline {
                 }
             }
             (_, Some(("stage", args))) => self.stages.extend(text(args, "name").map(|name| (name.into(), span))),
-            (_, Some((kind, args))) if PARAMETER_KINDS.contains(&kind) => {
+            // A call with a `value` passes a parameter to another job.
+            (_, Some((kind, args)))
+                if PARAMETER_KINDS.contains(&kind) && named_arguments(args).all(|(key, ..)| key != "value") =>
+            {
                 self.parameters.extend(text(args, "name").map(|name| (name.into(), span)));
             }
             (_, Some((name, args)))

@@ -43,7 +43,10 @@ fn client() -> Client {
 fn diagnostics_follow_the_editors_text() {
     let mut client = client();
     client.edit(MAIN, "node {\n  sh scrpit: 'ls'\n}\n");
-    assert_eq!(client.diagnostics(MAIN), ["2: `sh` has no parameter `scrpit`, so it is ignored\ndid you mean `script`?"]);
+    assert_eq!(
+        client.diagnostics(MAIN),
+        ["2: `sh` has no parameter `scrpit`, so it is ignored\ndid you mean `script`?"]
+    );
     client.edit(MAIN, DECLARATIVE);
     assert_eq!(client.diagnostics(MAIN), [""; 0]);
     client.stop();

@@ -263,5 +263,9 @@ fn change_by_value(vm: &mut Vm, this: &Value, name: &str, args: &[Value]) -> Met
             return Err(Thrown::new("UnsupportedOperationException", message));
         }
     }
-    if name == "leftShift" { returning(this.clone()) } else { returning(this.size() != Some(size_before)) }
+    match name {
+        "leftShift" => returning(this.clone()),
+        "clear" => returning(()),
+        _ => returning(this.size() != Some(size_before)),
+    }
 }

@@ -24,8 +24,11 @@ fn compare_by(vm: &mut Vm, by: Option<&Value>, a: &Value, b: &Value) -> Result<O
         _ => {
             let a = vm.apply(by, a)?;
             let b = vm.apply(by, b)?;
-            // Groovy falls back on hash codes here, so any fixed order will do.
-            Ok(vm.compare(&a, &b).unwrap_or_else(|_| Key::of(&a).cmp(&Key::of(&b))))
+            match vm.compare(&a, &b) {
+                // Groovy falls back on hash codes here, so any fixed order will do.
+                Err(thrown) if thrown.is_a("java.lang.RuntimeException") => Ok(Key::of(&a).cmp(&Key::of(&b))),
+                order => order,
+            }
         }
     }
 }

@@ -51,19 +51,20 @@ pub fn rewrite_pipelines(compiled: &mut Compiled, diagnostics: &mut Diagnostics)
         let at = item.at;
         if let ExprKind::Call(call) = &mut expr.kind {
             call.name = Expr::literal(STEP, at);
-            call.args =
-                vec![Expr::literal(Value::native(model), at), Expr { kind: ExprKind::List(reader.closures), at }];
+            call.args = reader.closures;
+            call.args.push(Expr::literal(Value::native(model), at));
         }
         true
     });
 }
 
 pub fn run(call: &mut StepCall) -> Result {
-    let [model, closures] = <[Value; 2]>::try_from(call.list(UNNAMED)?).unwrap_or_default();
+    let mut closures = call.list(UNNAMED)?;
+    let model = closures.pop().unwrap_or_default();
     let is_second = std::mem::replace(&mut call.scope.build.state.lock().ran_declarative, true);
     if is_second && !call.scope.build.mode.takes_both_branches() {
         return Err(abort("only one `pipeline { }` can run in a build"));
     }
     let pipeline = model.downcast::<model::Pipeline>().ok_or_else(|| abort("this is not a pipeline"))?;
-    execute::Executor { pipeline, closures: closures.elements() }.run(call.vm)
+    execute::Executor { pipeline, closures }.run(call.vm)
 }

@@ -1,10 +1,12 @@
 //! Reading and validating `options`, `triggers`, `parameters` and `tools`. Plugins add to each of these, so a name
 //! that is not known here is an error only if it is close to one that is, or belongs in another section.
 
+use pipewright_groovy::ast::ExprKind;
 use pipewright_source::{Diagnostic, closest, is_typo_of};
 
 use super::model::Directive;
 use super::reader::{Item, Reader};
+use crate::calls::named_arguments;
 use crate::signatures::{self, Family, OPTION, PARAMETER, PROPERTY, STEP, TRIGGER};
 use crate::steps;
 
@@ -16,6 +18,11 @@ const NO_OPTIONS: &str = "configFileProvider container dir node nodejs parallel 
     withDockerContainer withDockerRegistry withGradle withMaven withSonarQubeEnv xvnc";
 
 const TOOLS: [&str; 7] = ["ant", "dockerTool", "git", "gradle", "jdk", "maven", "nodejs"];
+
+/// The triggers, parameters and tools of well-known plugins.
+const OF_PLUGINS: &str = "GenericTrigger activeChoice base64File bitbucketPush buildSelector cmake extendedChoice gerrit \
+    gitParameter gitlab go issueCommentTrigger parameterizedCron reactiveChoice sbt snapshotDependencies stashedFile \
+    terraform";
 
 /// Whether an option is a block step, which wraps the stages.
 pub fn is_wrapper(name: &str) -> bool {
@@ -96,18 +103,46 @@ impl Reader<'_> {
 
     fn check_name(&mut self, item: Item, kind: &str, known: &[&str]) {
         let name = item.name;
+        if known.contains(&name) || OF_PLUGINS.split(' ').any(|known| known == name) {
+            return;
+        }
         let is_near = |known: &&str| is_typo_of(name, known) || name.eq_ignore_ascii_case(known);
         let is_something_else = family_of_option(name).is_some() || signatures::find(TRIGGER, name).is_some();
-        if !known.contains(&name) && (is_something_else || known.iter().any(is_near)) {
-            let error = Diagnostic::error(format!("`{name}` is not a kind of {kind}")).at(&item.at.span(self.file));
-            self.diagnostics.push(error.suggest(name, known.iter().copied()));
-        }
+        let found = if is_something_else || known.iter().any(is_near) {
+            Diagnostic::error(format!("`{name}` is not a kind of {kind}"))
+        } else {
+            Diagnostic::warning(
+                "unknown-option",
+                format!("Jenkins refuses the {kind} `{name}` unless a plugin supplies it"),
+            )
+        };
+        self.diagnostics.push(found.at(&item.at.span(self.file)).suggest(name, known.iter().copied()));
     }
 
     fn directive_without_block(&mut self, item: Item) -> Directive {
         if item.block.is_some() {
             self.error(item.at, format!("`{}` cannot have a block here", item.name));
         }
+        self.check_nested_calls(item);
         self.directive(item, vec![])
+    }
+
+    /// No call among a directive's arguments may be a step that starts a part of the pipeline, or have a block.
+    fn check_nested_calls(&mut self, directive: Item) {
+        let values = directive.args.iter().chain(named_arguments(directive.args).map(|(.., value)| value));
+        for value in values {
+            match Item::of(value) {
+                _ if matches!(value.kind, ExprKind::Closure(_)) => {
+                    self.error(value.at, "an argument here cannot be a block")
+                }
+                Some(call)
+                    if call.block.is_some() || matches!(call.name, "node" | "parallel" | "properties" | "stage") =>
+                {
+                    self.error(call.at, format!("this call of `{}` cannot be an argument here", call.name));
+                }
+                Some(call) => self.check_nested_calls(call),
+                None => {}
+            }
+        }
     }
 }

@@ -14,8 +14,8 @@ const GUARDED_PACKAGES: [&str; 4] = ["java.", "javax.", "groovy.", "org.apache.c
 const CONTROLLERS: [&str; 4] = ["Jenkins", "Hudson", "jenkins.model.Jenkins", "hudson.model.Hudson"];
 
 /// The methods that are rejected whatever their receiver.
-const ALWAYS_REJECTED: [&str; 6] =
-    ["decodeBase64", "encodeBase64", "getRawBuild", "hasProperty", "respondsTo", "sprintf"];
+const ALWAYS_REJECTED: [&str; 8] =
+    ["decodeBase64", "encodeBase64", "getRawBuild", "hasProperty", "memoize", "respondsTo", "sprintf", "stream"];
 
 /// A use of a constructor, a method or a field.
 struct Use {
@@ -115,7 +115,10 @@ impl Finder<'_> {
             ExprKind::Name(name) => Some(name.to_string()),
             _ => None,
         });
-        if let Some(class) = written_class.and_then(|written| self.guarded_class(&written)) {
+        let is_of_class_object = methods_of("Class").any(|known| known == name) && name != "forName";
+        if let Some(class) =
+            written_class.filter(|_| !is_of_class_object).and_then(|written| self.guarded_class(&written))
+        {
             return Some(Use { group: format!("static {class}"), class: Some(class), name: name.into(), arguments });
         }
         let method = if arguments.is_some() { name.into() } else { getter_of(name) };

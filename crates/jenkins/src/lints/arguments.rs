@@ -50,7 +50,7 @@ pub fn of_declarative(compiled: &Compiled, settings: &Settings, is_own: &dyn Fn(
     let mut checker = Checker { file: &compiled.module.file, found: vec![] };
     for DeclarativeCall { family, call } in &compiled.declarative_calls {
         let Some((name, args)) = call.as_plain_call() else { continue };
-        checker.refuse_bare_interpolation(args);
+        checker.refuse_unreadable_values(args);
         if *family != STEP || is_real_step(name, settings, is_own) {
             let rules = if matches!(*family, STEP | CONDITION) { Rules::OfSteps } else { Rules::OfDirectives };
             checker.call(family, call, rules);
@@ -88,6 +88,10 @@ fn sample_of(expr: &Expr) -> Option<Value> {
     }
 }
 
+fn may_be_anything(expr: &Expr) -> bool {
+    sample_of(expr).is_none() && !matches!(expr.kind, ExprKind::Template(_))
+}
+
 impl Checker<'_> {
     fn report(&mut self, diagnostic: Diagnostic, at: TextRange) {
         self.found.push(diagnostic.at(&at.span(self.file)));
@@ -103,8 +107,12 @@ impl Checker<'_> {
         self.report(diagnostic, at);
     }
 
-    fn refuse_bare_interpolation(&mut self, args: &[Expr]) {
+    /// Reports the values that Declarative refuses in any call, whatever its signature.
+    fn refuse_unreadable_values(&mut self, args: &[Expr]) {
         for value in args.iter().chain(named_arguments(args).map(|(.., value)| value)) {
+            if matches!(value.kind, ExprKind::Literal(Value::Big(_))) {
+                self.report(Diagnostic::error("a number here must fit in 64 bits"), value.at);
+            }
             if value.at.span(self.file).text().starts_with("${") {
                 let error = Diagnostic::error("`${…}` means something only inside double quotes");
                 self.report(error.help("put quotes around it, or leave out the `${` and `}`"), value.at);
@@ -115,8 +123,13 @@ impl Checker<'_> {
     fn call(&mut self, family: Family, expr: &Expr, rules: Rules) {
         let (ExprKind::Call(written), Some((name, mut args))) = (&expr.kind, expr.as_plain_call()) else { return };
         let Some(signature) = signatures::find(family, name) else { return };
-        if let [rest @ .., Expr { kind: ExprKind::Closure(_), .. }] = args
-            && (family != STEP || steps::takes_body(name))
+        // A script may pass a step its body in a variable.
+        let is_body = |last: &Expr| match last.kind {
+            ExprKind::Closure(_) => family != STEP || steps::takes_body(name),
+            _ => family == STEP && steps::takes_body(name) && rules == Rules::None && may_be_anything(last),
+        };
+        if let [rest @ .., last] = args
+            && is_body(last)
         {
             args = rest;
         }
@@ -140,7 +153,7 @@ impl Checker<'_> {
             [only] => match signature.unnamed() {
                 Some(parameter) => self.value(call, parameter, &parameter.ty, only),
                 // Outside Declarative's steps, a variable may hold a map of named arguments.
-                None if !is_strict && sample_of(only).is_none() && !matches!(only.kind, ExprKind::Template(_)) => {}
+                None if !is_strict && may_be_anything(only) => {}
                 None if signature.is_open => {}
                 None => self.bad_argument(is_strict, format!("`{name}` takes only named arguments"), only.at),
             },

@@ -13,7 +13,7 @@ const NATIVE_METHODS: &str =
 
 /// A method and its closures compile to one Java method, which may have 64 kB of bytecode. That is reached at
 /// somewhere between 2,000 and 3,000 expressions.
-const LARGE_METHOD_EXPRESSIONS: usize = 2000;
+const LARGE_METHOD_EXPRESSIONS: usize = 2400;
 
 /// `module` must be resolved.
 pub fn lint(module: &mut Module) -> Vec<Diagnostic> {

@@ -113,6 +113,13 @@ pub fn find(family: Family, name: &str) -> Option<&'static Signature> {
     SIGNATURES.get(family)?.get(name)
 }
 
+/// Whether the step or symbol `name` takes text for its `parameter`, or else as its unnamed argument.
+pub fn takes_text(name: &str, parameter: Option<&str>) -> bool {
+    let signatures = SIGNATURES.values().filter_map(|family| family.get(name));
+    let mut parameters = signatures.filter_map(|it| parameter.map_or(it.unnamed(), |name| it.parameter(name)));
+    parameters.any(|parameter| matches!(parameter.ty, Type::Text))
+}
+
 /// The names and symbols in a family, without the names of classes.
 pub fn symbols_in(family: Family) -> impl Iterator<Item = &'static str> {
     let names = SIGNATURES.get(family).into_iter().flat_map(HashMap::keys).copied();
