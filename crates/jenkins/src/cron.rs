@@ -60,6 +60,8 @@ impl JobHash {
         };
         let (from, to) = match span.strip_prefix('H') {
             None if span == "*" => (least, greatest),
+            // Jenkins has no `5/15`, which other crons read as `5-59/15`.
+            None if term.contains('/') && !span.contains('-') => return None,
             None => range(span)?,
             Some(limits) => {
                 let written = || range(limits.strip_prefix('(')?.strip_suffix(')')?);
@@ -115,7 +117,16 @@ mod tests {
 
     #[test]
     fn what_is_no_schedule_is_refused() {
-        for text in ["H H", "60 * * * *", "H/0 * * * *", "*/0 * * * *", "H(5-1) * * * *", "H/61 * * * *", "@often"] {
+        for text in [
+            "H H",
+            "60 * * * *",
+            "H/0 * * * *",
+            "*/0 * * * *",
+            "H(5-1) * * * *",
+            "H/61 * * * *",
+            "0/5 * * * *",
+            "@often",
+        ] {
             assert_eq!(fields(text, "job"), None, "{text}");
         }
     }

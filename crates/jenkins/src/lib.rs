@@ -52,6 +52,8 @@ use crate::outline::Outline;
 use crate::replay::Replay;
 use crate::selection::StageSelection;
 
+const MAX_WARNINGS: usize = 1000;
+
 pub struct Jenkins;
 
 impl Dialect for Jenkins {
@@ -128,6 +130,11 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
     let NamedLibraries { libraries, all_found } =
         libraries::named_by(&compiled, request, only_checking, &mut diagnostics);
     lints::lint(&compiled, &libraries, lints::Context { request, all_found, only_checking }, &mut diagnostics);
+    let mut warnings = 0;
+    diagnostics.retain(|diagnostic| {
+        warnings += usize::from(!diagnostic.is_error());
+        diagnostic.is_error() || warnings <= MAX_WARNINGS
+    });
     diagnostics.remove_silenced("//");
     let jenkinsfile =
         Jenkinsfile { request, compiled, libraries, choice: StageSelection::default(), plan: OnceLock::new() };

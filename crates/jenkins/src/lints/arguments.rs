@@ -201,7 +201,8 @@ impl Checker<'_> {
         if let Some(sample) = sample_of(value) {
             let is_literal = matches!(value.kind, ExprKind::Literal(_));
             let is_refused = call.rules != Rules::None && is_literal && ty.is_invalid_in_declarative(&sample);
-            if is_refused || ty.convert(&sample).is_none() {
+            let takes_default = sample.is_null() && parameter.is_in_constructor;
+            if is_refused || (ty.convert(&sample).is_none() && !takes_default) {
                 return self.bad_argument(is_refused, ty.mismatch(call.name, parameter.name, &sample), value.at);
             }
         }

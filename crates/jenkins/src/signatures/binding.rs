@@ -17,7 +17,7 @@ pub fn bind(vm: &mut Vm, owner: &str, signature: &Signature, args: &[Value]) -> 
             Some(parameter) => vec![(parameter.name.into(), only.clone())],
             // A dry run cannot tell whether this is a map of named arguments.
             None if vm.is_unknown(only) => {
-                signature.names().iter().map(|it| ((*it).into(), only.clone())).take(1).collect()
+                Vec::from_iter(signature.parameters.first().map(|first| (first.name.into(), only.clone())))
             }
             None => {
                 return Err(illegal_argument(format!(
@@ -42,6 +42,7 @@ fn bind_named(vm: &mut Vm, owner: &str, signature: &Signature, named: Vec<(Value
     for (key, value) in named {
         let name = vm.text(&key)?;
         match signature.parameter(&name) {
+            Some(parameter) if parameter.is_in_constructor && value.is_null() => _ = bound.insert(name, value),
             Some(parameter) => _ = bound.insert(name, convert(vm, owner, parameter.name, &parameter.ty, &value)?),
             None if signature.is_open => _ = bound.insert(name, value),
             None => Scope::of(vm)?.job.line(&format!("WARNING: `{owner}` has no parameter `{name}`, so it is ignored")),

@@ -40,6 +40,8 @@ pub struct Parameter {
     pub ty: Type,
     /// Whether Declarative refuses a call without it.
     pub is_required: bool,
+    /// A constructor's parameter takes null whatever its type, and then has Java's default value.
+    pub is_in_constructor: bool,
 }
 
 impl Signature {
@@ -66,7 +68,7 @@ impl Signature {
     /// A signature that gives an unnamed argument the same name, but accepts any names and values.
     pub fn loosened(&self) -> Self {
         let main = self.parameters.first().map_or(UNNAMED, |first| first.name);
-        let parameters = vec![Parameter { name: main, ty: Type::Any, is_required: false }];
+        let parameters = vec![Parameter { name: main, ty: Type::Any, is_required: false, is_in_constructor: true }];
         Self { parameters, constructor_arity: 1, is_open: true }
     }
 
@@ -79,8 +81,14 @@ impl Signature {
                 continue;
             }
             let (name, ty) = word.split_once(':').unwrap_or((word, "text"));
-            let is_required = index < signature.constructor_arity && !name.ends_with('?');
-            signature.parameters.push(Parameter { name: name.trim_end_matches('?'), ty: Type::parse(ty), is_required });
+            let is_in_constructor = index < signature.constructor_arity;
+            let is_required = is_in_constructor && !name.ends_with('?');
+            signature.parameters.push(Parameter {
+                name: name.trim_end_matches('?'),
+                ty: Type::parse(ty),
+                is_required,
+                is_in_constructor,
+            });
         }
         signature
     }

@@ -6,7 +6,7 @@ use super::StepCall;
 use super::call::class_of;
 
 /// A class, and the step that does the same.
-const EQUIVALENTS: [(&str, &str); 8] = [
+const EQUIVALENTS: [(&str, &str); 9] = [
     ("ArtifactArchiver", "archiveArtifacts"),
     ("JUnitResultArchiver", "junit"),
     ("CopyArtifact", "copyArtifacts"),
@@ -14,6 +14,7 @@ const EQUIVALENTS: [(&str, &str); 8] = [
     ("Fingerprinter", "fingerprint"),
     ("JavadocArchiver", "javadoc"),
     ("AnsiColorBuildWrapper", "ansiColor"),
+    ("Xvnc", "xvnc"),
     ("TimestamperBuildWrapper", "timestamps"),
 ];
 
