@@ -2,15 +2,21 @@
 
 #![cfg(unix)]
 
+mod arguments;
+mod changes;
 mod checks;
 mod containers;
+mod continuations;
 mod declarative;
 mod libraries;
+mod lints;
 mod outside;
 mod plans;
 mod scripted;
 mod steps;
 mod tools;
+mod utilities;
+mod validation;
 
 use pipewright_testkit::{Project, project};
 

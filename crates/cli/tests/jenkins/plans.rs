@@ -104,3 +104,16 @@ fn a_loop_of_slow_iterations_makes_the_plan_partial() {
 fn a_loop_of_slow_iterations_obeys_its_timeout() {
     crate::jenkinsfile(SLOW_LOOP).run(&[]).code(1).stdout_has("Timeout has been exceeded");
 }
+
+#[test]
+fn a_plan_reads_the_files_that_no_step_has_touched() {
+    let script = "node { checkout scm; sh 'make'\nreadJSON(file: 'ci/targets.json').each { stage(it) { echo it } }\n\
+        sh 'date > VERSION'\nif (readFile('VERSION') == 'a') { echo 'a' }\nif (fileExists('built')) { echo 'b' } }";
+    let project = jenkinsfile(script).file("ci/targets.json", r#"["arm"]"#).file("VERSION", "a").commit();
+    let plan = project.pipewright(&["plan", "--json"]).code(0).json();
+    assert_eq!(plan["jobs"][1]["id"], "arm");
+    let reasons = plan["partial_reasons"].as_array().unwrap();
+    let lines: Vec<_> = reasons.iter().map(|reason| reason.as_str().unwrap().split(' ').next().unwrap()).collect();
+    assert_eq!(lines, ["Jenkinsfile:4:", "Jenkinsfile:5:"]);
+    assert_eq!(plan["partial_reason"], reasons[0]);
+}
