@@ -26,7 +26,7 @@ fn data_files_may_have_a_byte_order_mark_and_crlf() {
 
 #[test]
 fn a_manifest_is_read_from_a_jar() {
-    let script = "writeFile file: 'in/META-INF/MANIFEST.MF', text: 'Version: 2\\n'; zip zipFile: 'a.jar', dir: 'in'\n\
+    let script = "writeFile file: 'in/META-INF/MANIFEST.MF', text: 'Version: 2\\rA: b\\n'; zip zipFile: 'a.jar', dir: 'in'\n\
         say readManifest(file: 'a.jar').main.Version";
     assert_eq!(prints(script), ["2"]);
 }

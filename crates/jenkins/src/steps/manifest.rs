@@ -28,9 +28,11 @@ fn read_file(call: &mut StepCall) -> Result {
     parse(call, &text)
 }
 
-/// Blank lines separate the sections, and a line that starts with a space continues the one above.
+/// Blank lines separate the sections, and a line that starts with a space continues the one above. The JAR
+/// specification lets a line end with CR LF, LF or CR.
 fn parse(_: &mut StepCall, text: &str) -> Result {
-    let unfolded = text.replace("\r\n", "\n").replace("\n ", "");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let unfolded = text.replace("\n ", "");
     let mut sections = unfolded.trim_start_matches('\n').split("\n\n").map(attributes);
     let main = sections.next().transpose()?.unwrap_or_default();
     let mut entries = vec![];
