@@ -71,7 +71,8 @@ fn stored_runs(count: usize) -> Project {
 }
 
 fn jenkins_steps(count: usize) -> Project {
-    project().file("Jenkinsfile", format!("node {{ for (i in 0..<{count}) {{ sh 'echo hello' }} }}")).commit()
+    let script = format!("node {{ for (int i = 0; i < {count}; i++) {{ sh 'echo hello' }} }}");
+    project().file("Jenkinsfile", script).commit()
 }
 
 fn jenkins_branches(count: usize) -> Project {
