@@ -25,6 +25,23 @@ fn data_files_may_have_a_byte_order_mark_and_crlf() {
 }
 
 #[test]
+fn every_data_file_has_the_same_size_limit() {
+    for step in ["readCSV", "readJSON", "readManifest", "readMavenPom", "readProperties", "readTOML", "readYaml"] {
+        let script =
+            format!("sh 'head -c 9000000 /dev/zero >big'; try {{ {step} file: 'big' }} catch (e) {{ say e.message }}");
+        assert!(prints(&script).concat().ends_with("it is larger than the limit of 8 MiB"), "{step}");
+    }
+}
+
+#[test]
+fn a_csv_format_is_refused_by_name() {
+    for (step, arguments) in [("readCSV", "text: 'a;b'"), ("writeCSV", "file: 'a', records: []")] {
+        let script = format!("try {{ {step} {arguments}, format: [delimiter: ';'] }} catch (e) {{ say e.message }}");
+        assert_eq!(prints(&script), [format!("pipewright does not support the `format` of `{step}`")]);
+    }
+}
+
+#[test]
 fn a_manifest_is_read_from_a_jar() {
     let script = "writeFile file: 'in/META-INF/MANIFEST.MF', text: 'Version: 2\\rA: b\\n'; zip zipFile: 'a.jar', dir: 'in'\n\
         say readManifest(file: 'a.jar').main.Version";

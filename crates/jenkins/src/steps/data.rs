@@ -1,6 +1,9 @@
 //! Steps that read and write JSON, YAML, CSV and TOML.
 
-use pipewright_groovy::{Result, Unknown, Value, from_json, to_json, to_json_lib};
+use std::fmt::Display;
+
+use pipewright_groovy::{Result, Thrown, Unknown, Value, from_json, to_json, to_json_lib};
+use pipewright_source::{DecodeError, MAX_FILE_BYTES};
 
 use super::call::illegal_argument;
 use super::{StepCall, files, run_action, yaml};
@@ -32,8 +35,20 @@ pub fn refuse_text_and_file(call: &mut StepCall) -> Result<()> {
     Err(illegal_argument(format!("`{}` takes `file` or `text`, not both", call.name)))
 }
 
+pub fn cannot_read(path: &str, cause: impl Display) -> Thrown {
+    abort(format!("cannot read {path}: {cause}"))
+}
+
 pub fn decode(path: &str, bytes: &[u8]) -> Result<String> {
-    pipewright_source::decode(bytes).map_err(|cause| abort(format!("cannot read {path}: {cause}")))
+    pipewright_source::decode(bytes).map_err(|cause| cannot_read(path, cause))
+}
+
+/// Applies the size limit of [`decode`], for the formats that have an encoding of their own.
+pub fn check_size(path: &str, bytes: &[u8]) -> Result<()> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(cannot_read(path, DecodeError::TooLarge));
+    }
+    Ok(())
 }
 
 fn text_of_file(call: &mut StepCall) -> Result<String> {
@@ -45,7 +60,7 @@ fn text_of_file(call: &mut StepCall) -> Result<String> {
 fn parse_json_document(_: &mut StepCall, text: &str) -> Result {
     let parsed = from_json(text)?;
     if parsed.scalar_text().is_some() && !parsed.is_null() {
-        return Err(pipewright_groovy::Thrown::new("JsonException", "JSON must start with `{` or `[`"));
+        return Err(Thrown::new("JsonException", "JSON must start with `{` or `[`"));
     }
     Ok(parsed)
 }
@@ -94,7 +109,15 @@ fn parse_csv(_: &mut StepCall, text: &str) -> Result {
     records.collect::<Result<Vec<_>>>().map(Value::list)
 }
 
+fn refuse_csv_format(call: &mut StepCall) -> Result<()> {
+    if !call.value("format").is_null() {
+        call.vm.unsupported(&format!("the `format` of `{}`", call.name))?;
+    }
+    Ok(())
+}
+
 pub fn read_csv(call: &mut StepCall) -> Result {
+    refuse_csv_format(call)?;
     refuse_text_and_file(call)?;
     // As in Jenkins, a missing file has no records.
     let from_file = |call: &mut StepCall| {
@@ -162,6 +185,7 @@ pub fn write_toml(call: &mut StepCall) -> Result {
 }
 
 pub fn write_csv(call: &mut StepCall) -> Result {
+    refuse_csv_format(call)?;
     let records = required_value(call, "records")?;
     let mut writer = csv::WriterBuilder::new().flexible(true).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
     for record in call.vm.items(&records)? {

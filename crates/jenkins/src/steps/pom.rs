@@ -6,6 +6,7 @@ use std::ops::Range;
 use pipewright_groovy::{Result, Unknown, Value, Vm};
 use roxmltree::{Document, Node};
 
+use super::data::{cannot_read, check_size};
 use super::{StepCall, member, run_action};
 use crate::globals::Record;
 use crate::results::abort;
@@ -37,8 +38,9 @@ pub fn read(call: &mut StepCall) -> Result {
 fn read_file(call: &mut StepCall) -> Result {
     let path = call.path("file")?;
     let bytes = call.read_existing(&path)?;
+    check_size(&path, &bytes)?;
     // A POM declares its own encoding.
-    let text = pipewright_reports::decode_xml(&bytes).map_err(|cause| abort(format!("cannot read {path}: {cause}")))?;
+    let text = pipewright_reports::decode_xml(&bytes).map_err(|cause| cannot_read(&path, cause))?;
     let model = model_of(Document::parse(&text).map_err(abort)?.root_element(), 0);
     if let Some(record) = model.downcast::<Record>() {
         record.fields.insert(SOURCE, text.as_ref().into());

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use pipewright_groovy::{Result, Value};
 
-use super::data::from_text_or_file;
+use super::data::{check_size, from_text_or_file};
 use super::{StepCall, files};
 use crate::results::abort;
 
@@ -20,6 +20,7 @@ fn read_file(call: &mut StepCall) -> Result {
     // Java reads properties as Latin-1 unless it is told otherwise.
     let encoding = files::encoding(call, "charset", encoding_rs::WINDOWS_1252)?;
     let bytes = bytes.unwrap_or_default();
+    check_size(&path, &bytes)?;
     let (text, ..) = encoding.decode(&bytes);
     let more = call.text_or_empty("text")?;
     parse(call, &format!("{text}\n{more}"))
