@@ -26,4 +26,4 @@ pub use string::Text;
 pub use syntax::{ast, parse};
 pub use unknown::Unknown;
 pub use value::Value;
-pub use vm::{Branch, Closure, Unserializable, Vm};
+pub use vm::{Branch, Closure, Unserializable, Vm, accessor_name};

@@ -20,6 +20,19 @@ pub fn named_arguments(args: &[Expr]) -> impl Iterator<Item = (&str, &Expr, &Exp
     entries.iter().filter_map(|(key, value)| Some((key.as_ref()?.as_text()?, key.as_ref()?, value)))
 }
 
+/// Each argument, and then the value of each named one.
+pub fn argument_values(args: &[Expr]) -> impl Iterator<Item = &Expr> {
+    args.iter().chain(named_arguments(args).map(|(.., value)| value))
+}
+
+/// The text of a path such as `env.HOME`, also where resolving has marked it as a possible class.
+pub fn written_path(expr: &Expr) -> Option<String> {
+    match &expr.kind {
+        ExprKind::Qualified(path, _) => Some(path.to_string()),
+        _ => expr.as_path(),
+    }
+}
+
 /// The argument called `name`, or else the first.
 pub fn main_argument<'a>(args: &'a [Expr], name: &str) -> Option<&'a Expr> {
     named_arguments(args).find(|(key, ..)| *key == name).map(|(.., value)| value).or(args.first())

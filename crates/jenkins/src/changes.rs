@@ -13,12 +13,11 @@ use crate::scope::Scope;
 impl Scope {
     /// The build's commits, oldest first. A dry run has none.
     pub fn commits(&self) -> Result<&[Commit]> {
-        let known = &self.build.commits;
-        if known.get().is_none() {
-            let commits = self.read_commits()?;
-            known.get_or_init(|| commits);
+        if let Some(known) = self.build.commits.get() {
+            return Ok(known);
         }
-        Ok(known.get().map_or(&[], Vec::as_slice))
+        let commits = self.read_commits()?;
+        Ok(self.build.commits.get_or_init(|| commits))
     }
 
     fn read_commits(&self) -> Result<Vec<Commit>> {

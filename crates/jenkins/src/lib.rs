@@ -130,15 +130,23 @@ fn read(request: Request<'_>, only_checking: bool) -> (Option<Jenkinsfile<'_>>, 
     let NamedLibraries { libraries, all_found } =
         libraries::named_by(&compiled, request, only_checking, &mut diagnostics);
     lints::lint(&compiled, &libraries, lints::Context { request, all_found, only_checking }, &mut diagnostics);
-    let mut warnings = 0;
-    diagnostics.retain(|diagnostic| {
-        warnings += usize::from(!diagnostic.is_error());
-        diagnostic.is_error() || warnings <= MAX_WARNINGS
-    });
+    // Each warning costs a search of the file for comments, so their number is limited first.
+    limit_warnings(&mut diagnostics);
     diagnostics.remove_silenced("//");
     let jenkinsfile =
         Jenkinsfile { request, compiled, libraries, choice: StageSelection::default(), plan: OnceLock::new() };
     ((!diagnostics.has_errors()).then_some(jenkinsfile), diagnostics)
+}
+
+fn limit_warnings(diagnostics: &mut Diagnostics) {
+    let mut warnings = 0;
+    diagnostics.retain(|diagnostic| {
+        if diagnostic.is_error() {
+            return true;
+        }
+        warnings += 1;
+        warnings <= MAX_WARNINGS
+    });
 }
 
 impl Jenkinsfile<'_> {

@@ -115,9 +115,10 @@ impl Outline {
     }
 
     pub fn into_plan(self) -> Plan {
+        let partial = self.is_partial();
         let jobs = self.jobs.into_iter().filter(|job| job.id != ROOT || !job.steps.is_empty());
         Plan {
-            partial: !self.partial_reasons.is_empty(),
+            partial,
             partial_reason: self.partial_reasons.first().cloned(),
             partial_reasons: self.partial_reasons.into_iter().collect(),
             trigger: None,

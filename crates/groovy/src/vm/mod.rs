@@ -34,6 +34,7 @@ use rustc_hash::FxHashMap;
 pub use branches::Branch;
 pub use closures::Closure;
 pub(crate) use closures::Code;
+pub use properties::accessor_name;
 pub use serialization::Unserializable;
 pub(crate) use text::Style;
 

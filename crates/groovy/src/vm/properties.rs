@@ -12,7 +12,7 @@ pub(super) const CLOSURE_PROPERTIES: [&str; 6] =
     ["delegate", "owner", "thisObject", "resolveStrategy", "maximumNumberOfParameters", "class"];
 
 /// The name of a property's accessor: `getName` for `get` and `name`.
-pub(super) fn accessor_name(prefix: &str, name: &str) -> String {
+pub fn accessor_name(prefix: &str, name: &str) -> String {
     let mut rest = name.chars();
     let mut method = String::with_capacity(prefix.len() + name.len());
     method.push_str(prefix);

@@ -95,7 +95,10 @@ fn addresses_within(roots: Vec<Value>) -> FxHashSet<usize> {
 impl Vm {
     /// Notes that `value`, which has just been made, is of a `class` that cannot be serialised.
     pub(crate) fn mark_unserializable(&self, value: &Value, class: &'static str) {
-        let Some(value) = weak_reference(value).filter(|_| self.uses_cps()) else { return };
+        if !self.uses_cps() {
+            return;
+        }
+        let Some(value) = weak_reference(value) else { return };
         let mut tracker = self.runtime.unserializable.lock();
         if tracker.records.len() >= tracker.next_sweep {
             tracker.sweep();

@@ -6,7 +6,7 @@ use pipewright_source::{Diagnostic, closest, is_typo_of};
 
 use super::model::Directive;
 use super::reader::{Item, Reader};
-use crate::calls::named_arguments;
+use crate::calls::argument_values;
 use crate::signatures::{self, Family, OPTION, PARAMETER, PROPERTY, STEP, TRIGGER};
 use crate::steps;
 
@@ -129,8 +129,7 @@ impl Reader<'_> {
 
     /// No call among a directive's arguments may be a step that starts a part of the pipeline, or have a block.
     fn check_nested_calls(&mut self, directive: Item) {
-        let values = directive.args.iter().chain(named_arguments(directive.args).map(|(.., value)| value));
-        for value in values {
+        for value in argument_values(directive.args) {
             match Item::of(value) {
                 _ if matches!(value.kind, ExprKind::Closure(_)) => {
                     self.error(value.at, "an argument here cannot be a block")

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use pipewright_groovy::ast::{Expr, ExprKind, Member, Module};
-use pipewright_groovy::{Class, methods_of};
+use pipewright_groovy::{Class, accessor_name, methods_of};
 use pipewright_source::Diagnostic;
 
 use super::inference::{Kind, LocalTypes};
@@ -28,18 +28,13 @@ struct Use {
     arguments: Option<usize>,
 }
 
-fn getter_of(property: &str) -> String {
-    let mut rest = property.chars();
-    format!("get{}{}", rest.next().unwrap_or_default().to_ascii_uppercase(), rest.as_str())
-}
-
 fn is_listed(group: &str, name: &str, arguments: Option<usize>) -> bool {
     let lines = include_str!("approved.txt").lines().filter_map(|line| line.strip_prefix(group)?.strip_prefix(": "));
     lines.flat_map(|members| members.split(' ')).any(|member| match (member.split_once('/'), arguments) {
         (Some((known, counts)), Some(count)) => {
             known == name && counts.split(',').any(|known| known == "*" || known.parse() == Ok(count))
         }
-        (Some((known, _)), None) => known == getter_of(name),
+        (Some((known, _)), None) => known == accessor_name("get", name),
         (None, _) => member == name,
     })
 }
@@ -59,7 +54,7 @@ impl Use {
                 // Groovy's own additions to a class are approved as static methods of its helper classes.
                 let fits_class =
                     self.class.as_ref().is_none_or(|own| *own == simple(class) || class.ends_with("Methods"));
-                fits_class && (member == self.name || member == getter_of(&self.name))
+                fits_class && (member == self.name || member == accessor_name("get", &self.name))
             }
             _ => false,
         }
@@ -109,19 +104,21 @@ impl Finder<'_> {
         }
     }
 
-    fn member(&self, target: Option<&Expr>, name: &str, arguments: Option<usize>) -> Option<Use> {
-        let written_class = target.and_then(|target| match &target.kind {
-            ExprKind::Qualified(path, _) => Some(path.to_string()),
-            ExprKind::Name(name) => Some(name.to_string()),
+    /// The simple name of the guarded class that `target` names, if `member` is one of its static members.
+    fn static_owner(&self, target: &Expr, member: &str) -> Option<String> {
+        let is_of_class_object = methods_of("Class").any(|known| known == member) && member != "forName";
+        match &target.kind {
+            _ if is_of_class_object => None,
+            ExprKind::Qualified(written, _) | ExprKind::Name(written) => self.guarded_class(written),
             _ => None,
-        });
-        let is_of_class_object = methods_of("Class").any(|known| known == name) && name != "forName";
-        if let Some(class) =
-            written_class.filter(|_| !is_of_class_object).and_then(|written| self.guarded_class(&written))
-        {
+        }
+    }
+
+    fn member(&self, target: Option<&Expr>, name: &str, arguments: Option<usize>) -> Option<Use> {
+        if let Some(class) = target.and_then(|target| self.static_owner(target, name)) {
             return Some(Use { group: format!("static {class}"), class: Some(class), name: name.into(), arguments });
         }
-        let method = if arguments.is_some() { name.into() } else { getter_of(name) };
+        let method = if arguments.is_some() { name.into() } else { accessor_name("get", name) };
         let kind = target.and_then(|target| self.types.kind_of(target));
         let exists = match kind {
             // A property of a map is an entry, and one of a list is that of its items.

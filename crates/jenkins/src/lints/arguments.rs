@@ -11,7 +11,7 @@ use pipewright_groovy::Value;
 use pipewright_groovy::ast::{Expr, ExprKind, Module, TextRange};
 use pipewright_source::{Diagnostic, SourceFile};
 
-use crate::calls::named_arguments;
+use crate::calls::{argument_values, named_arguments};
 use crate::compile::Compiled;
 use crate::declarative::DeclarativeCall;
 use crate::signatures::{self, CONDITION, Family, Parameter, STEP, Signature, TRIGGER, Type};
@@ -109,7 +109,7 @@ impl Checker<'_> {
 
     /// Reports the values that Declarative refuses in any call, whatever its signature.
     fn refuse_unreadable_values(&mut self, args: &[Expr]) {
-        for value in args.iter().chain(named_arguments(args).map(|(.., value)| value)) {
+        for value in argument_values(args) {
             if matches!(value.kind, ExprKind::Literal(Value::Big(_))) {
                 self.report(Diagnostic::error("a number here must fit in 64 bits"), value.at);
             }
@@ -121,7 +121,8 @@ impl Checker<'_> {
     }
 
     fn call(&mut self, family: Family, expr: &Expr, rules: Rules) {
-        let (ExprKind::Call(written), Some((name, mut args))) = (&expr.kind, expr.as_plain_call()) else { return };
+        let ExprKind::Call(written) = &expr.kind else { return };
+        let Some((name, mut args)) = expr.as_plain_call() else { return };
         let Some(signature) = signatures::find(family, name) else { return };
         // A script may pass a step its body in a variable.
         let is_body = |last: &Expr| match last.kind {
@@ -157,11 +158,7 @@ impl Checker<'_> {
                 None if signature.is_open => {}
                 None => self.bad_argument(is_strict, format!("`{name}` takes only named arguments"), only.at),
             },
-            _ => self.bad_argument(
-                is_strict,
-                format!("`{name}` takes named arguments, or one that has no name"),
-                call.at,
-            ),
+            _ => self.bad_argument(is_strict, signatures::too_many_arguments(name), call.at),
         }
     }
 

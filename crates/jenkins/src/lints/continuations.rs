@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pipewright_groovy::ast::{ClassDecl, Expr, ExprKind, Function, Module};
+use pipewright_groovy::ast::{Call, ClassDecl, Expr, ExprKind, Function, Module};
 use pipewright_source::Diagnostic;
 
 use crate::steps;
@@ -24,8 +24,9 @@ pub fn lint(module: &mut Module) -> Vec<Diagnostic> {
         let mut expressions = 0;
         function.visit(&mut |expr| {
             expressions += 1;
-            let mismatch = if is_non_cps { call_of_cps_code(expr, cps_methods) } else { closure_for_native_code(expr) };
-            if let (Some(warning), ExprKind::Call(call)) = (mismatch, &expr.kind) {
+            let ExprKind::Call(call) = &expr.kind else { return true };
+            let mismatch = if is_non_cps { call_of_cps_code(expr, cps_methods) } else { closure_for_native_code(call) };
+            if let Some(warning) = mismatch {
                 found.push(warning.at(&call.name.at.span(file)));
             }
             true
@@ -65,8 +66,7 @@ fn call_of_cps_code(expr: &Expr, cps_methods: &HashSet<String>) -> Option<Diagno
     Some(Diagnostic::warning("cps-mismatch", message).help(fix))
 }
 
-fn closure_for_native_code(expr: &Expr) -> Option<Diagnostic> {
-    let ExprKind::Call(call) = &expr.kind else { return None };
+fn closure_for_native_code(call: &Call) -> Option<Diagnostic> {
     let name = call.name.as_text().filter(|name| NATIVE_METHODS.split(' ').any(|native| native == *name))?;
     let has_closure = matches!(call.args.last()?.kind, ExprKind::Closure(_));
     let message = format!("on Jenkins `{name}` stops at the first call of its closure, and gives that call's result");

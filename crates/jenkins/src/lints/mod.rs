@@ -108,8 +108,10 @@ fn imports_that_come_too_early(module: &Module, annotated: &[Arc<Library>], late
             Some((class, _)) if import.is_static && import.alias.is_some() => class,
             _ => &import.path,
         };
-        let has_class = |library: &&Arc<Library>| library.has_class(class);
-        if let (None, Some(library)) = (annotated.iter().find(has_class), later.iter().find(has_class)) {
+        if annotated.iter().any(|library| library.has_class(class)) {
+            continue;
+        }
+        if let Some(library) = later.iter().find(|library| library.has_class(class)) {
             let name = &library.repository.alias;
             let error =
                 Diagnostic::error(format!("`{class}` cannot be imported, since a step loads its library later"));

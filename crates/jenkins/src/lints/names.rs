@@ -12,7 +12,7 @@ use pipewright_source::{Diagnostic, SourceFile, Span, is_typo_of};
 
 use super::Context;
 use super::inference::{Kind, LocalTypes};
-use crate::calls::main_argument;
+use crate::calls::{main_argument, written_path};
 use crate::compile::Compiled;
 use crate::globals::{self, BUILD_PROPERTIES, WRITABLE_BUILD_PROPERTIES};
 use crate::static_outline::StaticOutline;
@@ -58,10 +58,9 @@ impl Definitions {
     }
 
     fn note(&mut self, expr: &Expr, file: &Arc<SourceFile>) {
-        // The name of a member is a literal too, but has no quotes.
-        let is_quoted = |_: &&str| expr.at.span(file).text().starts_with(['\'', '"']);
-        let name_in_text = expr.as_text().filter(is_quoted).and_then(|text| text.split('=').next());
-        self.variables.extend(name_in_text.filter(|name| !name.contains(char::is_whitespace)).map(String::from));
+        if let Some(name) = name_defined_by_text(expr, file) {
+            self.variables.insert(name.into());
+        }
         match expr.as_plain_call() {
             Some(("load" | "evaluate", _)) => self.loads_code = true,
             Some(("stash", args)) => match (&mut self.stashes, main_argument(args, "name").and_then(Expr::as_text)) {
@@ -78,10 +77,21 @@ impl Definitions {
 
     /// The environment variable that `name` is a slip for. Their names ignore case.
     fn misspelt_variable(&self, name: &str) -> Option<&str> {
+        if self.is_variable(name) {
+            return None;
+        }
         let capitals = self.variables.iter().map(String::as_str).filter(|known| !known.contains(char::is_lowercase));
         let mut known = capitals.take(MAX_COMPARED).chain(environment::names().map(|name| name as &str));
-        known.find(|known| is_typo_of(name, known)).filter(|_| !self.is_variable(name))
+        known.find(|known| is_typo_of(name, known))
     }
+}
+
+/// The variable that a quoted text may define, as `'X'` and `'X=1'` do.
+fn name_defined_by_text<'a>(expr: &'a Expr, file: &Arc<SourceFile>) -> Option<&'a str> {
+    let name = expr.as_text()?.split('=').next()?;
+    // The name of a member is a literal too, but has no quotes.
+    let is_quoted = expr.at.span(file).text().starts_with(['\'', '"']);
+    (is_quoted && !name.contains(char::is_whitespace)).then_some(name)
 }
 
 fn declared_names(statement: &Stmt) -> Vec<String> {
@@ -190,7 +200,7 @@ fn property(expr: &Expr, definitions: &Definitions, is_self_contained: bool) -> 
 }
 
 fn read_only_property(target: &Expr) -> Option<Diagnostic> {
-    let path = if let ExprKind::Qualified(path, _) = &target.kind { path.to_string() } else { target.as_path()? };
+    let path = written_path(target)?;
     let help = match path.split_once('.')? {
         ("params", _) => "copy it into a variable of your own".into(),
         ("currentBuild", name)
@@ -217,7 +227,8 @@ pub fn methods_of_text(module: &mut Module, types: &LocalTypes) -> Vec<Diagnosti
     let mut found = vec![];
     module.visit(&mut |expr| {
         if let ExprKind::Call(call) = &expr.kind
-            && let (Some(target), Some(name)) = (&call.target, call.name.as_text())
+            && let Some(target) = &call.target
+            && let Some(name) = call.name.as_text()
             && types.kind_of(target) == Some(Kind::Text)
             && !methods_of("String").any(|known| known == name)
         {

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use pipewright_groovy::ast::{Expr, ExprKind, Module};
+use pipewright_groovy::ast::{Expr, Module};
 use pipewright_source::{Diagnostic, MissingSetting};
 
 use super::Context;
-use crate::calls::{main_argument, named_arguments};
+use crate::calls::{main_argument, named_arguments, written_path};
 use crate::steps;
 use crate::unknown_steps::OwnNames;
 
@@ -53,7 +53,7 @@ fn missing_secret(id: &str) -> Diagnostic {
 
 fn shell_script(expr: &Expr) -> Option<&Expr> {
     let (name, args) = expr.as_plain_call()?;
-    main_argument(args, "script").filter(|_| SHELLS.contains(&name))
+    if SHELLS.contains(&name) { main_argument(args, "script") } else { None }
 }
 
 fn interpolated_secrets(script: &mut Module, secrets: &HashSet<String>) -> Vec<Diagnostic> {
@@ -62,8 +62,7 @@ fn interpolated_secrets(script: &mut Module, secrets: &HashSet<String>) -> Vec<D
     script.visit(&mut |expr| {
         let Some(mut command) = shell_script(expr).cloned() else { return true };
         command.visit(&mut |part| {
-            let path =
-                if let ExprKind::Qualified(path, _) = &part.kind { Some(path.to_string()) } else { part.as_path() };
+            let path = written_path(part);
             let name = path.as_deref().map(|path| path.trim_start_matches("env."));
             let Some(name) = name.filter(|name| secrets.contains(*name)) else { return true };
             let message = format!("Groovy puts the secret `{name}` into the script's text");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipewright_groovy::{Map, Result, Value, Vm};
 
-use super::{Family, Signature, Type, UNNAMED, find};
+use super::{Family, Signature, Type, UNNAMED, find, too_many_arguments};
 use crate::scope::Scope;
 use crate::steps::{class_of, illegal_argument};
 
@@ -26,7 +26,7 @@ pub fn bind(vm: &mut Vm, owner: &str, signature: &Signature, args: &[Value]) -> 
                 )));
             }
         },
-        _ => return Err(illegal_argument(format!("`{owner}` takes named arguments, or one that has no name"))),
+        _ => return Err(illegal_argument(too_many_arguments(owner))),
     };
     bind_named(vm, owner, signature, named)
 }

@@ -121,6 +121,11 @@ pub fn find(family: Family, name: &str) -> Option<&'static Signature> {
     SIGNATURES.get(family)?.get(name)
 }
 
+/// The message for a call of `name` that has several arguments with no names.
+pub fn too_many_arguments(name: &str) -> String {
+    format!("`{name}` takes named arguments, or one that has no name")
+}
+
 /// Whether the step or symbol `name` takes text for its `parameter`, or else as its unnamed argument.
 pub fn takes_text(name: &str, parameter: Option<&str>) -> bool {
     let signatures = SIGNATURES.values().filter_map(|family| family.get(name));

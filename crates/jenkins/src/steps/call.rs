@@ -151,7 +151,18 @@ impl<'a> StepCall<'a> {
     }
 
     pub fn required(&mut self, name: &str) -> Result<String> {
-        self.text(name)?.ok_or_else(|| illegal_argument(format!("`{}` needs `{name}`", self.name)))
+        self.text(name)?.ok_or_else(|| self.missing_argument(name))
+    }
+
+    pub fn required_value(&self, name: &str) -> Result {
+        match self.value(name) {
+            Value::Null => Err(self.missing_argument(name)),
+            value => Ok(value),
+        }
+    }
+
+    fn missing_argument(&self, name: &str) -> Thrown {
+        illegal_argument(format!("`{}` needs `{name}`", self.name))
     }
 
     pub fn flag(&self, name: &str, default: bool) -> bool {

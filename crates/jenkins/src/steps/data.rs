@@ -147,15 +147,8 @@ fn return_or_write(call: &mut StepCall, text: String) -> Result {
     run_action(call, &to_file, Value::Null)
 }
 
-fn required_value(call: &StepCall, name: &str) -> Result {
-    match call.value(name) {
-        Value::Null => Err(illegal_argument(format!("`{}` needs `{name}`", call.name))),
-        value => Ok(value),
-    }
-}
-
 pub fn write_json(call: &mut StepCall) -> Result {
-    let given = required_value(call, "json")?;
+    let given = call.required_value("json")?;
     let json = match given.as_str() {
         Some(_) if call.vm.is_unknown(&given) => return return_or_write(call, Unknown.to_string()),
         Some(text) => parse_json_document(call, text)?,
@@ -168,13 +161,13 @@ pub fn write_json(call: &mut StepCall) -> Result {
 
 pub fn write_yaml(call: &mut StepCall) -> Result {
     let documents =
-        if call.value("datas").is_null() { vec![required_value(call, "data")?] } else { call.list("datas")? };
+        if call.value("datas").is_null() { vec![call.required_value("data")?] } else { call.list("datas")? };
     let texts = documents.iter().map(|document| yaml::write(call.vm, document)).collect::<Result<Vec<_>>>()?;
     return_or_write(call, texts.join("---\n"))
 }
 
 pub fn write_toml(call: &mut StepCall) -> Result {
-    let given = required_value(call, "toml")?;
+    let given = call.required_value("toml")?;
     if call.vm.is_unknown(&given) {
         return return_or_write(call, Unknown.to_string());
     }
@@ -186,7 +179,7 @@ pub fn write_toml(call: &mut StepCall) -> Result {
 
 pub fn write_csv(call: &mut StepCall) -> Result {
     refuse_csv_format(call)?;
-    let records = required_value(call, "records")?;
+    let records = call.required_value("records")?;
     let mut writer = csv::WriterBuilder::new().flexible(true).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
     for record in call.vm.items(&records)? {
         let fields = if record.is_sequence() { call.vm.items(&record)? } else { vec![record] };

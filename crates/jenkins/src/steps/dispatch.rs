@@ -73,7 +73,7 @@ fn find_and_call(vm: &mut Vm, script: &Value, name: &str, args: &[Value], body: 
             &table::UNKNOWN_STEP
         }
         None if is_symbol(name) && args.len() > 1 => {
-            return Err(illegal_argument(format!("`{name}` takes named arguments, or one that has no name")));
+            return Err(illegal_argument(signatures::too_many_arguments(name)));
         }
         None => {
             return Ok((is_symbol(name) || scope.build.state.lock().symbols.contains(name)).then(|| symbol(name, args)));

@@ -18,8 +18,7 @@ fn argument(of: &Value, name: &str) -> Value {
 /// Applies the properties. On a server they become the rules for later builds of this branch, in place of earlier ones.
 pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
     let build = &Scope::of(vm)?.build;
-    let resumes =
-        !properties.iter().any(|it| matches!(class_of(it).as_str(), "disableResume" | "DisableResumeJobProperty"));
+    let mut can_resume = true;
     let mut rules = Rules::default();
     for property in properties {
         match class_of(property).as_str() {
@@ -55,11 +54,11 @@ pub fn declare(vm: &mut Vm, properties: &[Value]) -> Result<()> {
             "durabilityHint" | "DurabilityHintJobProperty" => {
                 build.state.lock().saves_program = text(&argument(property, "hint")) != "PERFORMANCE_OPTIMIZED";
             }
-            "disableResume" | "DisableResumeJobProperty" => {}
+            "disableResume" | "DisableResumeJobProperty" => can_resume = false,
             other => note_no_effect(build, &format!("the job property `{other}`")),
         }
     }
-    build.state.lock().saves_program &= resumes;
+    build.state.lock().saves_program &= can_resume;
     if let Some(run) = build.mode.run().filter(|run| run.is_on_server()) {
         run.declare(rules);
     }

@@ -101,7 +101,7 @@ fn text_element(name: &str, value: &Value) -> Option<String> {
     if value.is_null() {
         return Some(String::new());
     }
-    let escaped = value.scalar_text()?.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escaped = quick_xml::escape::partial_escape(value.scalar_text()?);
     Some(format!("<{name}>{escaped}</{name}>"))
 }
 
