@@ -50,9 +50,20 @@ impl Merge<'_> {
         let draft = self.staging.join(depth.to_string());
         fs::create_dir(&draft)?;
         self.add_contents(from, &draft, depth + 1)?;
-        // An empty folder is not added, nor is one that another job has just added too.
-        let is_unwanted = fs::remove_dir(&draft).is_ok() || fs::rename(&draft, target).is_err();
-        if is_unwanted { tree::remove(&draft) } else { Ok(()) }
+        let was_empty = fs::remove_dir(&draft).is_ok();
+        if was_empty {
+            return Ok(());
+        }
+        let is_added = fs::rename(&draft, target).is_ok();
+        if is_added {
+            return Ok(());
+        }
+        tree::remove(&draft)?;
+        // Another job has just added a folder of this name, which may hold other files.
+        if is_real_folder(target) {
+            self.add_contents(from, target, depth + 1)?;
+        }
+        Ok(())
     }
 
     fn add_file(&self, entry: &DirEntry, target: &Path, depth: usize) -> io::Result<()> {
@@ -88,4 +99,26 @@ pub fn not_downloaded(cache: &Path, filter: Filter) -> Vec<PathBuf> {
         }
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_another_job_has_just_added_gets_this_jobs_files_too() {
+        let root = tempfile::tempdir().unwrap();
+        let [ours, kept, staging] = ["ours", "kept", "staging"].map(|name| root.path().join(name));
+        for folder in [&ours, &kept, &staging] {
+            fs::create_dir(folder).unwrap();
+        }
+        fs::write(ours.join("first"), "").unwrap();
+        fs::write(kept.join("second"), "").unwrap();
+
+        Merge { filter: Filter::Finished, copies: false, staging: &staging }.add_new_folder(&ours, &kept, 1).unwrap();
+
+        assert!(kept.join("first").exists());
+        assert!(kept.join("second").exists());
+        assert_eq!(fs::read_dir(&staging).unwrap().count(), 0);
+    }
 }
