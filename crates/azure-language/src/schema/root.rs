@@ -65,7 +65,6 @@ pub(crate) fn read(expanded: Expanded, diagnostics: &mut Diagnostics) -> Pipelin
     let resources = reader.resources(root);
     let pool = reader.pool(root).unwrap_or_default();
     let variables = reader.variables(root);
-    // The value is checked, but the model has no use for it.
     let lock_behavior = reader.lock_behavior(root);
     let stages = match body {
         Some((key, body)) => reader.with_origin_of(body, |reader| reader.body_as_stages(root, key, body, &pool)),

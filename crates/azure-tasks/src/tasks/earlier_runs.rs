@@ -34,12 +34,16 @@ pub fn artifacts(step: &Step<'_>) -> TaskResult<Artifacts> {
 /// The run that has started this one, if it is of the pipeline that the step names and the step is to use it.
 fn triggering_run(step: &Step<'_>) -> Option<String> {
     let inputs = &step.inputs;
-    let name = inputs.optional("pipeline").filter(|_| inputs.is("buildType", "specific"))?;
+    if !inputs.is("buildType", "specific") {
+        return None;
+    }
+    let name = inputs.optional("pipeline")?;
     let is_named = |variable| step.variable(variable).eq_ignore_ascii_case(name);
     // `download: ALIAS` always takes the resource's run. The task does so only if it is asked to.
     let is_wanted = is_named("Resources.TriggeringAlias")
         || (inputs.flag("specificBuildWithTriggering") && is_named("Build.TriggeredBy.DefinitionName"));
-    Some(step.variable("Build.TriggeredBy.BuildId")).filter(|id| is_wanted && !id.is_empty())
+    let id = step.variable("Build.TriggeredBy.BuildId");
+    (is_wanted && !id.is_empty()).then_some(id)
 }
 
 /// A pipeline as the history identifies it.

@@ -115,8 +115,8 @@ impl Performer for Runner<'_> {
         let info = NodeInfo::new(NodeKind::Stage, &stage.unit.name, name).at(stage.unit.origin.span.location());
         let info = NodeInfo { order: Order { index, leg: 0 }, ..info };
         let node = pipeline.has_stages.then(|| self.run.begin(info.after(earlier)));
-        let is_left_out = self.dispatcher.prepared.choice.omits_stage(index).is_some();
-        if let Some(node) = node.as_ref().filter(|_| stage.is_manual && is_left_out) {
+        let awaits_start = stage.is_manual && self.dispatcher.prepared.choice.omits_stage(index).is_some();
+        if awaits_start && let Some(node) = &node {
             node.note(NoteKind::Manual, &stage.unit.name);
         }
         StageRun { node, lock: StageLock::of(stage, pipeline) }

@@ -1,5 +1,6 @@
 //! Sending a folder without the secrets that are in it.
 
+use std::collections::VecDeque;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
@@ -92,9 +93,10 @@ impl Scrubbing<'_> {
 
     /// If `path` makes a checkout borrow from the shared history, this sends those objects in its place and says so.
     fn append_borrowed_objects(&self, archive: &mut Builder<impl Write>, path: &Path, name: &Path) -> io::Result<bool> {
-        let Some(own_objects) = name.ancestors().nth(2).filter(|_| name.ends_with("objects/info/alternates")) else {
+        if !name.ends_with("objects/info/alternates") {
             return Ok(false);
-        };
+        }
+        let Some(own_objects) = name.ancestors().nth(2) else { return Ok(false) };
         let lender = pipewright_config::read_text(path).and_then(|text| Path::new(text.trim_end()).canonicalize());
         let Some(lender) = lender.ok().filter(|lender| lender.starts_with(self.shared_history)) else {
             return Ok(false);
@@ -125,34 +127,40 @@ fn header_of(metadata: &Metadata) -> Header {
 
 /// Reads a file with its secrets masked.
 struct MaskedFile<'a> {
-    /// This is `None` once its end has been read.
-    file: Option<File>,
+    file: File,
+    has_ended: bool,
     masker: &'a Masker,
     stream: MaskedStream,
-    masked: io::Cursor<Vec<u8>>,
+    /// What has been masked, and not read yet.
+    masked: VecDeque<u8>,
 }
 
 impl<'a> MaskedFile<'a> {
     fn open(path: &Path, masker: &'a Masker) -> io::Result<Self> {
-        Ok(Self { file: Some(File::open(path)?), masker, stream: MaskedStream::default(), masked: Default::default() })
+        let file = File::open(path)?;
+        Ok(Self { file, has_ended: false, masker, stream: MaskedStream::default(), masked: VecDeque::new() })
+    }
+
+    fn mask_next_piece(&mut self) -> io::Result<()> {
+        let mut piece = Vec::new();
+        (&self.file).take(BUFFER_BYTES as u64).read_to_end(&mut piece)?;
+        self.has_ended = piece.is_empty();
+        let mut keep = |bytes: &[u8]| self.masked.extend(bytes);
+        if self.has_ended {
+            self.stream.finish(self.masker, &mut keep);
+        } else {
+            self.stream.push(self.masker, &piece, &mut keep);
+        }
+        Ok(())
     }
 }
 
 impl Read for MaskedFile<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let count = self.masked.read(buffer)?;
-            let Some(file) = self.file.as_mut().filter(|_| count == 0 && !buffer.is_empty()) else { return Ok(count) };
-            let mut piece = Vec::new();
-            file.take(BUFFER_BYTES as u64).read_to_end(&mut piece)?;
-            let mut masked = Vec::new();
-            if piece.is_empty() {
-                self.stream.finish(self.masker, &mut |bytes| masked.extend_from_slice(bytes));
-                self.file = None;
-            } else {
-                self.stream.push(self.masker, &piece, &mut |bytes| masked.extend_from_slice(bytes));
-            }
-            self.masked = io::Cursor::new(masked);
+        // A piece may give nothing yet, if all of it could be the start of a secret.
+        while self.masked.is_empty() && !self.has_ended {
+            self.mask_next_piece()?;
         }
+        self.masked.read(buffer)
     }
 }

@@ -52,10 +52,14 @@ impl Server {
 
     /// Only the run that speaks for its branch counts, so that running an old commit again tells nobody anything.
     fn turn_of(&self, project: &Project, run: &RunRecord) -> Result<Option<&'static str>> {
-        let reference = &run.request.revision.reference;
-        let pipeline = project.pipelines.iter().find(|pipeline| pipeline.id == run.pipeline_id);
-        let is_wanted = !project.definition.notify.is_empty() && reference.starts_with("refs/heads/");
-        let Some(pipeline) = pipeline.filter(|_| is_wanted) else { return Ok(None) };
+        let revision = &run.request.revision;
+        if project.definition.notify.is_empty() || revision.branch().is_none() {
+            return Ok(None);
+        }
+        let reference = &revision.reference;
+        let Some(pipeline) = project.pipelines.iter().find(|pipeline| pipeline.id == run.pipeline_id) else {
+            return Ok(None);
+        };
         let is_good = match run.result() {
             Some(RunResult::Succeeded) => true,
             Some(RunResult::Failed | RunResult::Partial) => false,

@@ -20,13 +20,17 @@ const MAX_BYTES: usize = 1 << 20;
 impl Server {
     /// What a run's steps may send. A fork's pull request may send nothing.
     pub fn media_for(&self, project: &Project, run: &RunRecord) -> Result<Vec<Medium>> {
-        let has_chat = self.secret_names(project)?.iter().any(|name| name == CHAT_WEBHOOK);
-        let media = [(Medium::Mail, self.config.mail.is_some()), (Medium::Chat, has_chat)];
-        Ok(media
-            .into_iter()
-            .filter(|(_, is_set_up)| *is_set_up && !run.request.is_from_fork())
-            .map(|(medium, _)| medium)
-            .collect())
+        let mut media = Vec::new();
+        if run.request.is_from_fork() {
+            return Ok(media);
+        }
+        if self.config.mail.is_some() {
+            media.push(Medium::Mail);
+        }
+        if self.secret_names(project)?.iter().any(|name| name == CHAT_WEBHOOK) {
+            media.push(Medium::Chat);
+        }
+        Ok(media)
     }
 
     pub fn send_for(&self, run: &RunRecord, mut notification: Notification) -> Result<()> {

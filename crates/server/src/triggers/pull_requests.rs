@@ -63,22 +63,28 @@ impl<'a> Proposal<'a> {
         Ok(Self { repository, pull, request, target, base, changed, is_overtaken: false })
     }
 
-    /// What the pipeline's file at `commit` says. Azure Repos ignores `pr`, and the project names the targets instead.
+    /// What the pipeline's file at `commit` says.
     fn decide(&self, pipeline: &Pipeline, commit: &str, changed: Option<&[String]>) -> Result<Option<TriggerDecision>> {
-        let Project { definition, default_branch, .. } = &self.repository.project;
         let occasion = RefEvent::PullRequest { target: self.target, draft: self.pull.draft, changed };
-        let mut decision =
+        let decision =
             self.repository.evaluate_triggers(pipeline, &self.request.revision.reference, commit, occasion)?;
-        if let Some(decision) = decision.as_mut().filter(|_| definition.forge == Some(Forge::AzureRepos)) {
-            let is_built = match &definition.pull_request_targets[..] {
-                [] => self.target == default_branch,
-                patterns => patterns.iter().any(|it| WildMatch::new(short_reference(it)).matches(&self.pull.target)),
-            };
-            decision.starts = is_built && !self.pull.draft;
-            decision.reason = "it is a draft, or the project does not build pull requests into this branch".into();
-            decision.rules.get_or_insert_default().overlap = Overlap::Cancel;
+        if self.repository.project.definition.forge == Some(Forge::AzureRepos) {
+            return Ok(decision.map(|decision| self.as_on_azure_repos(decision)));
         }
         Ok(decision)
+    }
+
+    /// Azure Repos ignores `pr`, and the project names the targets instead.
+    fn as_on_azure_repos(&self, mut decision: TriggerDecision) -> TriggerDecision {
+        let Project { definition, default_branch, .. } = &self.repository.project;
+        let is_built = match &definition.pull_request_targets[..] {
+            [] => self.target == default_branch,
+            patterns => patterns.iter().any(|it| WildMatch::new(short_reference(it)).matches(&self.pull.target)),
+        };
+        decision.starts = is_built && !self.pull.draft;
+        decision.reason = "it is a draft, or the project does not build pull requests into this branch".into();
+        decision.rules.get_or_insert_default().overlap = Overlap::Cancel;
+        decision
     }
 
     /// The target's own file must agree, or a pull request could pass its check by editing the filter.
