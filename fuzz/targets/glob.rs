@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use pipewright_glob::{AntSet, OrderedSet, Pattern, Syntax};
+use pipewright_glob::{AntSet, MatchOptions, OrderedSet, Pattern, Syntax};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Some((path, patterns)) = text.split_once('\n') else { return };
@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
     let ignore_case = text.len().is_multiple_of(2);
     let syntax = Syntax { extended: true, dot_names: true, ignore_case };
-    let _ = OrderedSet::new(patterns).map(|set| (set.matches(path), set.starts().count()));
+    let _ = OrderedSet::new(patterns, MatchOptions::LIBRARY).map(|set| (set.matches(path), set.starts().count()));
     let _ = AntSet::new(patterns, "", false, ignore_case).map(|set| set.matches(path));
 
     if Pattern::new(patterns, syntax).is_ok_and(|pattern| pattern.matches(path))

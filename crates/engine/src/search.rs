@@ -51,12 +51,10 @@ impl Lease {
     ///
     /// What a walk finds has a normalised path, so a pattern with both a wildcard and a `.` or `..` matches nothing.
     pub fn search(&self, search: Search<'_>) -> Result<Vec<Entry>, SearchError> {
-        let is_on_windows = self.os() == Os::Windows;
-        let written = if is_on_windows { &search.patterns.replace('\\', "/") } else { search.patterns };
         let default_root = MachinePath::new(search.root);
         let roots = Roots { default: &default_root, literal: self.root() };
-        let patterns =
-            OrderedSet::rooted(written, roots, MatchOptions { ignore_case: is_on_windows, ..search.options })?;
+        let options = MatchOptions { on_windows: self.os() == Os::Windows, ..search.options };
+        let patterns = OrderedSet::rooted(search.patterns, roots, options)?;
         let mut found = BTreeMap::new();
         // Each starting folder is walked once, as deep as its deepest pattern needs.
         let mut depths = BTreeMap::<MachinePath, usize>::new();

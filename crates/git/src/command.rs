@@ -117,6 +117,11 @@ impl Git {
             other => other,
         }
     }
+
+    /// Whether `later` is `earlier` or comes after it. That is false for a commit that is not here.
+    pub fn descends_from(self, later: &str, earlier: &str) -> bool {
+        self.bytes(&["merge-base", "--is-ancestor", "--end-of-options", earlier, later]).is_ok()
+    }
 }
 
 /// A git process, which is killed if it is dropped before it has been waited for.

@@ -79,7 +79,7 @@ impl Mirror {
     }
 
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
-        self.git().bytes(&["merge-base", "--is-ancestor", "--end-of-options", earlier, later]).is_ok()
+        self.git().descends_from(later, earlier)
     }
 
     /// The latest commits of a branch or tag, starting with its head.

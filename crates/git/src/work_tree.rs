@@ -79,8 +79,7 @@ impl WorkTree {
 
     /// Whether `HEAD` is this commit, or one that comes after it.
     pub fn builds_on(&self, commit: &str) -> bool {
-        let question = ["merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD"];
-        self.under_git && self.git().bytes(&question).is_ok()
+        self.under_git && self.git().descends_from("HEAD", commit)
     }
 
     /// A tag or branch at a detached commit.

@@ -12,15 +12,15 @@ pub struct MatchOptions {
     pub braces: bool,
     /// Whether a pattern without a slash matches a file's name at any depth.
     pub base_names: bool,
-    /// The task library sets this on Windows.
-    pub ignore_case: bool,
+    /// On Windows the task library ignores case, and takes a backslash for a slash.
+    pub on_windows: bool,
 }
 
 impl MatchOptions {
     /// What the task library uses for a task that gives no options.
-    pub const LIBRARY: Self = Self { dot_names: true, braces: false, base_names: false, ignore_case: false };
+    pub const LIBRARY: Self = Self { dot_names: true, braces: false, base_names: false, on_windows: false };
     /// minimatch's own defaults. They apply as soon as a task gives any options, even empty ones.
-    pub const MINIMATCH: Self = Self { dot_names: false, braces: true, base_names: false, ignore_case: false };
+    pub const MINIMATCH: Self = Self { dot_names: false, braces: true, base_names: false, on_windows: false };
     pub const BASE_NAMES: Self = Self { base_names: true, ..Self::MINIMATCH };
 }
 
@@ -66,14 +66,15 @@ enum Rest {
 
 impl OrderedSet {
     /// Reads patterns for relative paths.
-    pub fn new(text: &str) -> Result<Self, PatternError> {
-        Self::rooted(text, Roots { default: "", literal: "" }, MatchOptions::LIBRARY)
+    pub fn new(text: &str, options: MatchOptions) -> Result<Self, PatternError> {
+        Self::rooted(text, Roots { default: "", literal: "" }, options)
     }
 
     /// Reads patterns for absolute paths.
     ///
     /// Each leading `!` flips a line's meaning, so `!` excludes and `!!` includes. `#` starts a line of comment.
     pub fn rooted(text: &str, roots: Roots<'_>, options: MatchOptions) -> Result<Self, PatternError> {
+        let text = if options.on_windows { &text.replace('\\', "/") } else { text };
         let mut rules = Vec::new();
         for line in text.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
             if line.len() > MAX_PATTERN_BYTES {
@@ -113,7 +114,7 @@ fn split_drive(pattern: &str) -> Option<(&str, &str)> {
 
 impl Rule {
     fn new(includes: bool, pattern: &str, roots: Roots<'_>, options: MatchOptions) -> Result<Self, PatternError> {
-        let MatchOptions { dot_names, ignore_case, .. } = options;
+        let MatchOptions { dot_names, on_windows: ignore_case, .. } = options;
         let syntax = Syntax { dot_names, ignore_case, ..Syntax::AZURE };
         let default_root = roots.default.trim_end_matches('/');
         if options.base_names && !pattern.contains('/') {
@@ -170,7 +171,7 @@ mod tests {
 
     #[test]
     fn a_later_line_overrules_an_earlier_one() {
-        let set = OrderedSet::new("!a\r\n*\r\n\r\n # c\r\n!b*\r\n!!bb").unwrap();
+        let set = OrderedSet::new("!a\r\n*\r\n\r\n # c\r\n!b*\r\n!!bb", MatchOptions::LIBRARY).unwrap();
         assert_eq!(["a", "b", "bb"].map(|path| set.matches(path)), [true, false, true]);
     }
 

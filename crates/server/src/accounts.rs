@@ -90,6 +90,14 @@ fn hash(password: &str) -> Result<String> {
     hashed.map(|hash| hash.to_string()).map_err(|error| Error::Setup(format!("cannot hash a password: {error}")))
 }
 
+/// What a user is known by when they sign in.
+pub(crate) enum Identity<'a> {
+    /// The hash of their password.
+    Password(&'a str),
+    /// The OpenID provider's id for them.
+    Subject(&'a str),
+}
+
 pub(crate) fn user_id(tables: &Tables<'_>, name: &str) -> Result<i64> {
     tables
         .value("SELECT id FROM users WHERE name = ?", [name])?
@@ -116,14 +124,26 @@ impl State {
         check_name("user", name)?;
         let password = random_secret()?;
         let hashed = hash(&password)?;
-        self.database.change(|tables| {
-            let insert = "INSERT OR IGNORE INTO users (name, password, role) VALUES (?, ?, ?)";
-            if tables.execute(insert, [name, &hashed, role.word()])? == 0 {
-                return Err(Error::Conflict(format!("there is a user `{name}` already")));
-            }
-            tables.audit(by, &format!("added the user {name} with the role {}", role.word()))
-        })?;
+        if !self.insert_user(name, Identity::Password(&hashed), role, by)? {
+            return Err(Error::Conflict(format!("there is a user `{name}` already")));
+        }
         Ok(password)
+    }
+
+    /// Says whether the name was free.
+    pub(crate) fn insert_user(&self, name: &str, identity: Identity<'_>, role: Role, by: &str) -> Result<bool> {
+        let (password, subject) = match identity {
+            Identity::Password(hashed) => (hashed, None),
+            Identity::Subject(subject) => ("", Some(subject)),
+        };
+        self.database.change(|tables| {
+            let insert = "INSERT OR IGNORE INTO users (name, password, role, subject) VALUES (?, ?, ?, ?)";
+            let is_new = tables.execute(insert, params![name, password, role.word(), subject])? > 0;
+            if is_new {
+                tables.audit(by, &format!("added the user {name} with the role {}", role.word()))?;
+            }
+            Ok(is_new)
+        })
     }
 
     pub fn set_role(&self, name: &str, role: Role, by: &str) -> Result<()> {

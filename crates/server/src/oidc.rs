@@ -7,12 +7,11 @@ use std::path::PathBuf;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use pipewright_model::now_millis;
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::accounts::check_name;
+use crate::accounts::{Identity, check_name};
 use crate::config::read_secret;
 use crate::error::invalid;
 use crate::forges::Login;
@@ -202,15 +201,10 @@ impl Server {
             }
             (None, Some(role)) => {
                 check_name("user", name)?;
-                self.database.change(|tables| {
-                    let insert = "INSERT OR IGNORE INTO users (name, password, role, subject) VALUES (?, '', ?, ?)";
-                    if tables.execute(insert, params![name, role.word(), subject])? == 0 {
-                        return Err(refused(format!(
-                            "another account here is called `{name}`; an admin must remove it first"
-                        )));
-                    }
-                    tables.audit(BY, &format!("added the user {name} with the role {}", role.word()))
-                })?;
+                if !self.insert_user(name, Identity::Subject(subject), role, BY)? {
+                    let why = format!("another account here is called `{name}`; an admin must remove it first");
+                    return Err(refused(why));
+                }
                 Ok(name.into())
             }
             (known, None) => {

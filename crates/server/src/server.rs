@@ -191,8 +191,8 @@ impl Listening {
         })?;
 
         // A slow forge holds this loop up, and that is no fault of the server's.
-        repeat(&server, "commit status", Watched::No, move |server| {
-            forges::send_statuses(server, &server.client)?;
+        repeat(&server, "commit status", Watched::No, |server| {
+            forges::send_statuses(server)?;
             std::thread::sleep(TICK);
             Ok(())
         })?;

@@ -1,7 +1,7 @@
 //! Downloading artifacts.
 
 use pipewright_engine::{ArtifactError, Artifacts};
-use pipewright_glob::{MatchOptions, OrderedSet, Roots};
+use pipewright_glob::{MatchOptions, OrderedSet};
 use pipewright_model::{NoteKind, Os};
 use pipewright_source::{closest, counted};
 
@@ -31,13 +31,8 @@ fn download(step: &Step<'_>, from: &Artifacts, name: &str, named_paths: bool, to
         let hint = meant.map(|meant| format!("; did you mean `{meant}`?"));
         return Err(TaskError::failed(format!("{}{}", ArtifactError::Missing(name.into()), hint.unwrap_or_default())));
     };
-    let written = step.inputs.optional("itemPattern").unwrap_or("**");
-    let patterns = if step.os() == Os::Windows {
-        let options = MatchOptions { ignore_case: true, ..MatchOptions::LIBRARY };
-        OrderedSet::rooted(&written.replace('\\', "/"), Roots { default: "", literal: "" }, options)?
-    } else {
-        OrderedSet::new(written)?
-    };
+    let options = MatchOptions { on_windows: step.os() == Os::Windows, ..MatchOptions::LIBRARY };
+    let patterns = OrderedSet::new(step.inputs.optional("itemPattern").unwrap_or("**"), options)?;
     let prefix = if named_paths { format!("{name}/") } else { String::new() };
     let mut entries = from.entries(&name)?;
     let all = entries.len();

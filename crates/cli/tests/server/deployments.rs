@@ -2,7 +2,7 @@
 
 use pipewright_testkit::{json, wait_until};
 
-use crate::site::Site;
+use crate::site::{Site, WAIT_FOR_GATE};
 use crate::{TWO_DEPLOYMENTS, jenkins_repository, repository};
 
 const MANUAL: &str = "
@@ -33,7 +33,7 @@ fn a_manual_stage_starts_by_hand_with_the_runs_artifacts() {
 
 /// Starts three runs while the first holds the environment, and then lets them go.
 fn three_deployments(lock_behavior: &str) -> Site {
-    let script = "echo $(Build.BuildId) >> ~/ran; for n in {1..1200}; do [ -e ~/gate ] && exit; sleep 0.1; done";
+    let script = format!("echo $(Build.BuildId) >> ~/ran; {WAIT_FOR_GATE}");
     let job = json!({"deployment": "a", "environment": "Live", "strategy": {"runOnce": {"deploy": {"steps": [{"bash": script}]}}}});
     let yaml = format!("lockBehavior: {lock_behavior}\njobs: [{job}]");
     let site = Site::configured(repository(&yaml), "parallel-runs = 3", crate::site::ANY_PORT);

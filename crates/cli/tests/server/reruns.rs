@@ -2,7 +2,7 @@
 
 use pipewright_testkit::json;
 
-use crate::site::Site;
+use crate::site::{Site, WAIT_FOR_GATE};
 use crate::{jenkins_repository, repository};
 
 const FLAKY_JOBS: &str = r#"
@@ -71,7 +71,7 @@ fn a_failed_jenkins_stage_runs_whole_on_the_files_of_the_stages_before_it() {
 
 #[test]
 fn a_run_that_a_restart_interrupted_goes_on_with_the_jobs_that_are_left() {
-    let slow = "echo waiting; for n in {1..1200}; do [ -e ~/gate ] && exit; sleep 0.1; done";
+    let slow = format!("echo waiting; {WAIT_FOR_GATE}");
     let jobs = json!([
         {"job": "Quick", "steps": [{"bash": "echo quick >> ~/ran"}]},
         {"job": "Slow", "dependsOn": "Quick", "steps": [{"bash": slow}]},

@@ -287,11 +287,12 @@ impl Site {
     }
 }
 
+/// A script that succeeds once the test calls [`Site::open_gate`], and fails after two minutes.
+pub const WAIT_FOR_GATE: &str = "for n in {1..1200}; do [ -e ~/gate ] && exit; sleep 0.1; done; exit 1";
+
 /// A pipeline that prints `waiting`, and ends when the test lets it.
 pub fn gated(head: &str) -> String {
-    format!(
-        "{head}\nsteps:\n- bash: echo waiting; for n in {{1..1200}}; do [ -e ~/gate ] && exit; sleep 0.1; done; exit 1\n"
-    )
+    format!("{head}\nsteps:\n- bash: echo waiting; {WAIT_FOR_GATE}\n")
 }
 
 /// A browser without scripts.

@@ -1,6 +1,6 @@
 use pipewright_testkit::json;
 
-use crate::site::Site;
+use crate::site::{Site, WAIT_FOR_GATE};
 use crate::{FILE, repository};
 
 #[test]
@@ -109,8 +109,7 @@ fn a_broken_pipeline_fails_and_says_why() {
 
 #[test]
 fn a_download_takes_the_run_that_triggered_and_not_the_latest() {
-    let wait = "- bash: for n in {1..1200}; do [ -e ~/gate ] && exit; sleep 0.1; done\n";
-    let follows = FOLLOWS.replace("steps:\n", &format!("steps:\n{wait}"));
+    let follows = FOLLOWS.replace("steps:\n", &format!("steps:\n- bash: {WAIT_FOR_GATE}\n"));
     let repository = repository(PUBLISHES).file("next.yml", follows).commit();
     let site = Site::serving(repository, json!({"pipelines": [FILE, "next=next.yml"]}));
     site.ends_as(site.run_by_hand("app"), "succeeded");

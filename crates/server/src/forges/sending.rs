@@ -28,10 +28,10 @@ struct Attempt<'a> {
 }
 
 /// Sends every status that is due, the oldest of each kind first.
-pub fn send_statuses(server: &Server, client: &ureq::Agent) -> Result<()> {
+pub fn send_statuses(server: &Server) -> Result<()> {
     loop {
-        let sent_of_run = send_next_of_run(server, client)?;
-        let sent_of_unaffected = send_next_of_unaffected(server, client)?;
+        let sent_of_run = send_next_of_run(server)?;
+        let sent_of_unaffected = send_next_of_unaffected(server)?;
         if !sent_of_run && !sent_of_unaffected {
             return Ok(());
         }
@@ -39,7 +39,7 @@ pub fn send_statuses(server: &Server, client: &ureq::Agent) -> Result<()> {
 }
 
 /// Says whether any was due.
-fn send_next_of_run(server: &Server, client: &ureq::Agent) -> Result<bool> {
+fn send_next_of_run(server: &Server) -> Result<bool> {
     let query = "SELECT run, attempts FROM statuses JOIN runs ON runs.id = run JOIN projects ON projects.id = project
         WHERE due IS NOT NULL AND due <= ?1 AND quiet_until <= ?1 ORDER BY due LIMIT 1";
     let due: Option<(RunId, u32)> = server.database.read(|tables| tables.tuples(query, [now_millis()]))?.pop();
@@ -47,8 +47,8 @@ fn send_next_of_run(server: &Server, client: &ureq::Agent) -> Result<bool> {
     let run = server.run(id)?;
     let _span = log::run_span(&run.project, id).entered();
     let status = CommitStatus::of_run(server, &run);
-    let retry_at = Attempt { project: run.project_id, status, subject: format!("run {id}"), earlier_attempts }
-        .make(server, client)?;
+    let retry_at =
+        Attempt { project: run.project_id, status, subject: format!("run {id}"), earlier_attempts }.make(server)?;
     server.database.change(|tables| {
         // If the run has moved on meanwhile, its status stays due so that the new state is sent too.
         if tables.run(id)?.state == run.state {
@@ -60,7 +60,7 @@ fn send_next_of_run(server: &Server, client: &ureq::Agent) -> Result<bool> {
 }
 
 /// Says whether any was due.
-fn send_next_of_unaffected(server: &Server, client: &ureq::Agent) -> Result<bool> {
+fn send_next_of_unaffected(server: &Server) -> Result<bool> {
     let query = "SELECT unaffected.id, project, pipeline, coalesce(pipelines.name, file), pull_request, attempts
         FROM unaffected JOIN pipelines ON pipelines.id = pipeline JOIN projects ON projects.id = project
         WHERE due <= ?1 AND quiet_until <= ?1 ORDER BY due LIMIT 1";
@@ -74,7 +74,7 @@ fn send_next_of_unaffected(server: &Server, client: &ureq::Agent) -> Result<bool
     if !server.database.read(|tables| tables.exists(run_speaks, params![pipeline_id, pull.head]))? {
         let status = CommitStatus::of_unaffected(server, &pipeline, &pull);
         let subject = format!("{pipeline} for pull request {}", pull.number);
-        retry_at = Attempt { project, status, subject, earlier_attempts }.make(server, client)?;
+        retry_at = Attempt { project, status, subject, earlier_attempts }.make(server)?;
     }
     match retry_at {
         Some(time) => server
@@ -95,13 +95,13 @@ impl Tables<'_> {
 
 impl Attempt<'_> {
     /// Notes on the project how it went, and gives the time of the next try if there is to be one.
-    fn make(&self, server: &Server, client: &ureq::Agent) -> Result<Option<i64>> {
+    fn make(&self, server: &Server) -> Result<Option<i64>> {
         let unreachable = |error: crate::Error| StatusOutcome {
             fault: Some(error.to_string()),
             worth_retrying: true,
             quiet_millis: 0,
         };
-        let outcome = self.send(server, client).unwrap_or_else(unreachable);
+        let outcome = self.send(server).unwrap_or_else(unreachable);
         server.count("statuses", if outcome.fault.is_some() { "failed" } else { "sent" });
         let fault = outcome.fault.map(|fault| format!("the status of {} was not sent: {fault}", self.subject));
         if let Some(fault) = &fault {
@@ -116,7 +116,7 @@ impl Attempt<'_> {
         Ok(will_retry.then(|| now_millis() + backoff))
     }
 
-    fn send(&self, server: &Server, client: &ureq::Agent) -> Result<StatusOutcome> {
+    fn send(&self, server: &Server) -> Result<StatusOutcome> {
         let project = server.database.read(|tables| tables.project(self.project))?;
         let token = server.forge_token(&project)?;
         let repository_api = project.definition.repository_api();
@@ -125,7 +125,7 @@ impl Attempt<'_> {
             return Ok(StatusOutcome { fault: None, worth_retrying: false, quiet_millis: 0 });
         };
         let request = forge.api().status_request(&repository_api, &self.status);
-        let post = client.post(request.url).config().timeout_global(Some(REQUEST_TIMEOUT)).build();
+        let post = server.client.post(request.url).config().timeout_global(Some(REQUEST_TIMEOUT)).build();
         let post = post.header("Authorization", forge.api().authorization(&token)).content_type("application/json");
         let mut response = post.send(request.body.to_string()).map_err(std::io::Error::other)?;
         let body = response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_string().unwrap_or_default();

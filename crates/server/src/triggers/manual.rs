@@ -132,7 +132,7 @@ impl Server {
             return Err(Error::NotFound(format!("stage `{stage}` that waits to be started")));
         }
         // A resumed run goes on from the latest attempt, which may have failed jobs that nobody has asked to repeat.
-        if let Some(later) = self.home.run(run.history_id).successor() {
+        if let Some(later) = self.files_of(&run).successor() {
             return Err(Error::Conflict(format!("this run has gone on as run {later}; start the stage there")));
         }
         let action = format!("started the stage {stage} of run {} of {}", run.id, run.pipeline);

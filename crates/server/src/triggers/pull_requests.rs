@@ -1,6 +1,6 @@
 //! What starts the run of a pull request: a change to it, a comment on it, or its place in a merge queue.
 
-use pipewright_model::{Overlap, PullRequest, RefEvent, TriggerDecision};
+use pipewright_model::{Overlap, PullRequest, RefEvent, Revision, TriggerDecision};
 use pipewright_views::short_reference;
 use regex::RegexBuilder;
 use rusqlite::params;
@@ -53,10 +53,16 @@ fn fetch_latest(repository: &Repository<'_>, pull: &PullRequest) -> Result<Optio
 }
 
 impl<'a> Proposal<'a> {
-    fn new(repository: &'a Repository<'a>, pull: &PullRequest, reference: &str, merged: &str) -> Result<Self> {
+    fn new(
+        repository: &'a Repository<'a>,
+        pull: &PullRequest,
+        head: Revision,
+        reference: &str,
+        merged: &str,
+    ) -> Result<Self> {
         let (target, base) = repository.resolve(Some(&format!("refs/heads/{}", pull.target)))?;
         let pull = PullRequest { fork: !is_trusted(repository, pull), ..pull.clone() };
-        let mut request = request_of(repository.mirror.describe(&pull.head)?.0, reference, "PullRequest");
+        let mut request = request_of(head, reference, "PullRequest");
         request.revision.commit = merged.into();
         request.provenance.pull_request = Some(pull.clone());
         let changed = repository.mirror.changed(&format!("{base}..{merged}"))?;
@@ -147,10 +153,11 @@ fn with_proposal(
     })?;
 
     let (_, base) = repository.resolve(Some(&format!("refs/heads/{}", pull.target)))?;
-    let Some(merged) = mirror.merge(base, &mirror.describe(&pull.head)?.0)? else {
+    let (head, _) = mirror.describe(&pull.head)?;
+    let Some(merged) = mirror.merge(base, &head)? else {
         return Ok(repository.skip_all("it conflicts with its target"));
     };
-    let proposal = Proposal { is_overtaken, ..Proposal::new(repository, &pull, &reference, &merged)? };
+    let proposal = Proposal { is_overtaken, ..Proposal::new(repository, &pull, head, &reference, &merged)? };
     project.pipelines.iter().map(|pipeline| outcome_of(&proposal, pipeline)).collect()
 }
 
@@ -160,7 +167,9 @@ pub fn on_change(repository: &Repository<'_>, pull: &PullRequest) -> Result<Vec<
 
 /// The queue's branch has the request merged already. Its run reports under the same check as the request's own.
 pub fn on_merge_group(repository: &Repository<'_>, group: &PullRequest) -> Result<Vec<TriggerOutcome>> {
-    let proposal = Proposal::new(repository, group, &format!("refs/pull/{}/queue", group.number), &group.head)?;
+    let (head, _) = repository.mirror.describe(&group.head)?;
+    let reference = format!("refs/pull/{}/queue", group.number);
+    let proposal = Proposal::new(repository, group, head, &reference, &group.head)?;
     repository.project.pipelines.iter().map(|pipeline| proposal.outcome_unless_built(pipeline)).collect()
 }
 

@@ -9,7 +9,8 @@ use std::process::Command;
 use pipewright_testkit::{Project, Value, json, wait_until};
 
 use crate::certificates::{free_port, make_certificates, succeed};
-use crate::site::Process;
+use crate::forge::SECRET;
+use crate::site::{Process, Site};
 
 const PASSWORD: &str = "the-gitea-password";
 
@@ -100,6 +101,12 @@ impl Gitea {
     fn add_private_repository(&self, name: &str, project: &Project) {
         self.api("user/repos", Some(json!({"name": name, "private": true, "default_branch": "main"})));
         self.push(project, name, "main");
+    }
+
+    fn add_webhook(&self, site: &Site, event: &str) {
+        let config = json!({"url": format!("{}/hooks/app", site.url), "content_type": "json", "secret": SECRET});
+        let hook = json!({"type": "gitea", "active": true, "events": [event], "config": config});
+        self.api("repos/team/app/hooks", Some(hook));
     }
 
     fn wait_for_success(&self, commit: &str, context: &str) {

@@ -65,11 +65,7 @@ fn a_private_project_has_its_large_files_submodules_templates_and_statuses_needs
     gitea.wait_for_success(&site.repository.git(&["rev-parse", "HEAD"]), "pipewright/app");
     site.repository.assert_not_stored(&gitea.token);
 
-    let config = json!({"url": format!("{}/hooks/app", site.url), "content_type": "json", "secret": SECRET});
-    gitea.api(
-        "repos/team/app/hooks",
-        Some(json!({"type": "gitea", "active": true, "events": ["pull_request"], "config": config})),
-    );
+    gitea.add_webhook(&site, "pull_request");
     for folder in ["docs", "src"] {
         site.repository.git(&["checkout", "-qb", folder, "main"]);
         let head = site.commit(&format!("{folder}/a"), "Propose");
@@ -105,9 +101,7 @@ fn polling_finds_pull_requests_and_other_repositories_pushes_and_a_comment_build
     gitea.api("repos/team/app/pulls", Some(json!({"title": "Topic", "head": "topic", "base": "main"})));
     gitea.wait_for_success(&head, "pipewright/app (pull request)");
 
-    let config = json!({"url": format!("{}/hooks/app", site.url), "content_type": "json", "secret": SECRET});
-    let hook = json!({"type": "gitea", "active": true, "events": ["pull_request_comment"], "config": config});
-    gitea.api("repos/team/app/hooks", Some(hook));
+    gitea.add_webhook(&site, "pull_request_comment");
     gitea.api("repos/team/app/issues/1/comments", Some(json!({"body": "/azp run"})));
     site.ends_as(2, "succeeded");
 
