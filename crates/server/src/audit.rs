@@ -27,10 +27,9 @@ impl State {
     /// Newest first.
     pub fn audit_log(&self, before: Option<i64>, limit: u32) -> Result<Page<AuditEntry>> {
         let query = "SELECT id, time, user, action FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?";
-        let rows = self.database.read(|tables| tables.tuples(query, params![before.unwrap_or(i64::MAX), limit]))?;
-        let items: Vec<_> =
-            rows.into_iter().map(|(id, time, user, action)| AuditEntry { id, time, user, action }).collect();
-        let next = items.last().filter(|_| items.len() == limit as usize).map(|entry| entry.id);
-        Ok(Page { items, next })
+        let values = params![before.unwrap_or(i64::MAX), limit + 1];
+        let rows = self.database.read(|tables| tables.tuples(query, values))?;
+        let entries = rows.into_iter().map(|(id, time, user, action)| AuditEntry { id, time, user, action });
+        Ok(Page::by_id(entries.collect(), limit, |entry| entry.id))
     }
 }

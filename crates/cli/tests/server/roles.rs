@@ -56,4 +56,6 @@ fn the_audit_log_has_approvals_secrets_settings_and_users_but_no_value() {
     let newest = site.get("audit?limit=1").json();
     assert!(newest["items"][0]["action"].as_str().unwrap().contains("ann"), "{newest}");
     site.get(&format!("audit?limit=1&before={}", newest["next"])).says("added the user ann");
+    let count = site.get("audit").json()["items"].as_array().unwrap().len();
+    assert!(site.get(&format!("audit?limit={count}")).json()["next"].is_null());
 }

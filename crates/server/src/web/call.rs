@@ -196,14 +196,7 @@ impl HttpCall {
                 reference: self.query("branch").map(full_reference),
                 before: self.number("before")?,
             };
-            // One run more than the limit tells whether there is a next page.
-            let mut items = tables.runs(&filter, limit + 1)?;
-            let mut next = None;
-            if items.len() > limit as usize {
-                items.truncate(limit as usize);
-                next = items.last().map(|run| run.id);
-            }
-            Ok(Page { items, next })
+            Ok(Page::by_id(tables.runs(&filter, limit + 1)?, limit, |run| run.id))
         })
     }
 }

@@ -30,6 +30,16 @@ pub struct Page<T> {
     pub next: Option<i64>,
 }
 
+impl<T> Page<T> {
+    /// `items` must have been fetched with `limit + 1`, since only that one more tells whether there is a next page.
+    pub(crate) fn by_id(mut items: Vec<T>, limit: u32, id_of: impl Fn(&T) -> i64) -> Self {
+        let has_more = items.len() > limit as usize;
+        items.truncate(limit as usize);
+        let next = if has_more { items.last().map(id_of) } else { None };
+        Self { items, next }
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Project {
     pub name: String,
