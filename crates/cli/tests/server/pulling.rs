@@ -1,5 +1,7 @@
 //! Bringing a failed run to a laptop, which has a state folder and a clone of its own.
 
+use std::os::unix::net::UnixListener;
+
 use pipewright_testkit::{Project, json, project};
 
 use crate::forge::{PullRequest, hooked};
@@ -101,16 +103,21 @@ fn a_pulled_run_opens_a_shell_and_resumes_with_a_fix_from_the_working_tree_needs
 #[test]
 #[ignore = "needs the sandbox"]
 fn a_forks_run_goes_on_at_its_own_commit_without_secrets_or_the_docker_socket_needs_sandbox() {
-    let yaml = "trigger: none\nsteps:\n- bash: ls; echo key=$(key).; test ! -S /run/docker.sock; test -e fixed";
+    let yaml = "trigger: none\nsteps:\n- bash: ls; echo key=$(key). engine=$DOCKER_HOST.; test ! -S /run/docker.sock && test -e fixed";
     let site = Site::serving(repository(yaml), hooked("github"));
     let laptop = clone_of(&site).user_settings("secrets.key = 'the-laptops'\nmachines.backend = 'host'");
+    let socket = laptop.scratch().join("docker.sock");
+    drop(UnixListener::bind(&socket).unwrap());
+    let laptop = laptop.env("DOCKER_HOST", format!("unix://{}", socket.display()));
+    laptop.write("own.yml", "steps: [bash: echo engine=$DOCKER_HOST.]");
+    laptop.run(&["own.yml", "--backend", "sandbox"]).code(0).says("engine=unix://");
     site.propose(PullRequest { fork: true, ..PullRequest::of(&site.commit_aside("proposed")) });
     site.post("runs/1/release").is(204);
     site.ends_as(1, "failed");
     site.client_in(&laptop, &site.token, &["pull", "1"]).code(0).says("gets no secrets").says("git fetch ");
     laptop.pipewright(&["shell", "-s", "key=given"]).code(2).says("gets no secrets");
     laptop.pipewright(&["shell", "-c", "touch fixed ~/escaped"]).code(0);
-    laptop.pipewright(&["resume"]).code(0).says("proposed").says("key=.").says("uses the run's commit");
+    laptop.pipewright(&["resume"]).code(0).says("proposed").says("key=. engine=.").says("uses the run's commit");
     assert!(!laptop.home().join("escaped").exists());
     laptop.pipewright(&["runs"]).says("succeeded");
 }
