@@ -54,7 +54,9 @@ impl Destination {
             fs::create_dir_all(&folder).map_err(about(&folder))?;
             self.checked = name.parent().map(Into::into);
         }
-        Ok(self.root.join(name))
+        // After a trailing `/` or `/.`, the system would follow a link of this name, even when asked whether it is one.
+        let plain_name: PathBuf = name.components().collect();
+        Ok(self.root.join(plain_name))
     }
 
     /// Makes a link at `path`, which must come from [`Self::prepare_path`]. On Windows that waits for its target.

@@ -147,6 +147,9 @@ mod tests {
             vec![("l", EntryType::Symlink, "../outside"), ("l/new", EntryType::Regular, "")],
             vec![("l", EntryType::Symlink, "../outside"), ("l/sub/new", EntryType::Regular, "")],
             vec![("l", EntryType::Symlink, "../outside"), ("l", EntryType::Directory, "")],
+            vec![("l", EntryType::Symlink, "../outside"), ("l/", EntryType::Directory, "")],
+            vec![("l", EntryType::Symlink, "../outside"), ("./l/.", EntryType::Directory, "")],
+            vec![("l", EntryType::Symlink, "../outside"), ("l/", EntryType::Regular, "")],
             vec![("l", EntryType::Symlink, "../outside/kept"), ("l", EntryType::Regular, "")],
             vec![("h", EntryType::Link, "../outside/kept"), ("h", EntryType::Regular, "")],
         ];
